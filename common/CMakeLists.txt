@@ -1,0 +1,25 @@
+find_package(Boost 1.81 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+find_program(RPCGEN rpcgen REQUIRED)
+pkg_check_modules(TIRPC REQUIRED IMPORTED_TARGET libtirpc)
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated}/wire)
+file(GLOB protocols CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} wire/*.x)
+foreach(protocol ${protocols})
+    string(REGEX REPLACE "\\.x$" "" stem ${generated}/${protocol})
+    add_custom_command(OUTPUT ${stem}.h ${stem}.c
+        COMMAND ${CMAKE_COMMAND} -E rm -f ${stem}.h ${stem}.c
+        COMMAND ${RPCGEN} -i 0 -h -o ${stem}.h ${protocol}
+        COMMAND ${RPCGEN} -i 0 -c -o ${stem}.c ${protocol}
+        DEPENDS ${protocol} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    list(APPEND codecs ${stem}.c)
+endforeach()
+
+pleat_sources(sources)
+add_library(pleat_common STATIC ${sources} ${codecs})
+pleat_folder(pleat_common common)
+target_include_directories(pleat_common SYSTEM PUBLIC ${generated})
+target_compile_definitions(pleat_common PUBLIC PLEAT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(pleat_common PUBLIC Boost::headers fmt::fmt PkgConfig::TIRPC Threads::Threads)

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "common/metric.hpp"
+#include "common/time.hpp"
+
+#include <optional>
+#include <vector>
+
+namespace pleat {
+
+/// A run of buckets copied out of a histogram, to mirror it in a visi or a recording.
+struct Slice {
+    int first = 0;
+    std::vector<std::int64_t> words; ///< one for each bucket, meaningful only to a Histogram of the same kind
+    std::vector<Span> measured;      ///< the time measured within these buckets
+};
+
+/// Amounts over time, in buckets of equal width from time 0, with the spans of time that were measured.
+/// Whoever owns a set of histograms folds them together, before adding anything past the last bucket.
+class Histogram {
+public:
+    Histogram(MetricKind kind, double scale, Nanos width);
+
+    /// Marks `span` as measured and shares `amount` among its buckets by overlap, losing nothing. For a level,
+    /// `amount` is the mean over the span. Spans may come late or overlap: amounts add up, time counts once.
+    void add(Span span, std::int64_t amount);
+    /// Adds all of `other`, which has the same kind and width.
+    void merge(const Histogram& other);
+    /// Doubles the width. The total and the time measured stay the same.
+    void fold();
+
+    Slice slice(int first, int last) const;
+    /// Replaces the slice's buckets. Fails on a slice that no histogram of `bins` buckets could have given.
+    void assign(const Slice& slice, int bins);
+
+    Nanos width() const { return width_; }
+    /// -1 before any data.
+    int first_bucket() const;
+    int last_bucket() const;
+    Nanos measured(int bucket) const;
+    Nanos measured() const;
+    /// In the metric's units; nothing where no time was measured.
+    std::optional<double> value(int bucket) const;
+    /// The sum of each value times the seconds measured in its bucket.
+    double total() const;
+    /// A rate's total before scaling, exact.
+    std::int64_t exact_total() const;
+    /// The mean value over the time measured, or 0.
+    double mean() const;
+
+private:
+    std::vector<std::int64_t> words_;
+    std::vector<Span> measured_;
+    Nanos width_;
+    double scale_;
+    int first_ = 0;
+    MetricKind kind_;
+};
+
+} // namespace pleat

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace pleat {
+
+enum class MetricKind : std::uint8_t { rate, level };
+
+/// The marks of a histogram, as bits.
+using Marks = std::uint32_t;
+constexpr Marks estimated = 1;
+constexpr Marks partial = 2;
+
+/// What the probes of a metric add up over a set of functions.
+struct Recipe {
+    enum class Sum : std::uint8_t { calls, time, argument, result };
+
+    /// Patterns, as for --count. None: the procedure in the focus. Otherwise a procedure in the focus restricts
+    /// the sum to what happens while that procedure is running.
+    std::vector<std::string> functions;
+    Sum sum = Sum::calls;
+    std::string operand;   ///< for Sum::argument: `arg1` to `arg6`, or an expression of them
+    std::string condition; ///< empty: always
+};
+
+struct Metric {
+    std::string name;
+    std::string units;
+    std::string help; ///< one line
+    MetricKind kind = MetricKind::rate;
+    /// What one integer amount is worth: 1e-9 for time kept in nanoseconds, 1e-3 for levels, 1 for counts.
+    double scale = 1;
+    std::vector<Recipe> recipes; ///< their sums are added; none for a metric that probes do not measure
+};
+
+/// A metric's place in its MetricCatalog.
+using MetricId = std::uint32_t;
+
+/// The built-in metrics come first in every catalog, in this order.
+namespace metric {
+enum : MetricId {
+    cpu,
+    cpu_inclusive,
+    procedure_calls,
+    wall_time,
+    sync_wait,
+    io_wait,
+    io_ops,
+    io_bytes,
+    msgs,
+    msg_bytes,
+    page_faults,
+    context_switches,
+    memory,
+    active_processes,
+    active_threads,
+    observed_cost,
+    instructions,
+    cycles,
+    cache_misses,
+};
+} // namespace metric
+
+/// The built-in metrics and the user's own.
+class MetricCatalog {
+public:
+    MetricCatalog();
+
+    /// Fails if the name is taken.
+    MetricId define(Metric metric);
+    std::optional<MetricId> find(std::string_view name) const;
+    /// Fails with the nearest names if there is no such metric.
+    MetricId require(std::string_view name) const;
+    const Metric& operator[](MetricId id) const { return metrics_[id]; }
+    const std::vector<Metric>& all() const { return metrics_; }
+
+private:
+    std::vector<Metric> metrics_;
+};
+
+} // namespace pleat

@@ -1,0 +1,129 @@
+#pragma once
+
+#include "common/focus.hpp"
+#include "common/metric.hpp"
+#include "common/time.hpp"
+
+#include <functional>
+#include <span>
+
+// Where the daemon's core and the platforms meet. Neither knows more of the other than this.
+namespace pleat {
+
+/// A node of the Process hierarchy: a process or a thread. Never used twice.
+using TaskId = std::uint64_t;
+constexpr TaskId whole_host = 0;
+
+/// A node of the Procedure hierarchy: a procedure or a library.
+using ProcedureId = std::uint32_t;
+constexpr ProcedureId any_procedure = 0;
+
+/// A node of the Opcode hierarchy.
+using OpcodeId = std::uint32_t;
+constexpr OpcodeId any_opcode = 0;
+
+using RequestId = std::uint32_t;
+
+/// As wire_activity.
+enum class Activity : std::uint8_t { computing, sync_wait, sync_spin, io_wait, idle };
+
+/// As wire_state.
+enum class TaskState : std::uint8_t { running, paused, ended, detached };
+
+/// Where an amount arose. It counts for the task and the tasks above it, but for exactly this procedure and
+/// opcode: only the source knows whether a library's or the whole program's figure is the sum of its parts.
+struct Place {
+    TaskId task = whole_host;
+    ProcedureId procedure = any_procedure;
+    OpcodeId opcode = any_opcode;
+};
+
+struct Request {
+    RequestId id = 0;
+    MetricId metric = 0;
+    Focus focus;
+    std::string function;  ///< if not empty, stands for the focus's procedure; see Sink::resolved
+    bool optional = false; ///< chosen by pleat itself
+};
+
+struct CostLimit {
+    double slowdown = 0.05;
+    bool covers_all = false; ///< not only optional requests
+};
+
+struct ModuleInfo {
+    std::string name;
+    std::string file;
+    std::string build_id;
+    bool executable = false;
+    std::function<std::vector<std::string>()> procedures; ///< called only if somebody wants the list
+};
+
+/// What sources tell the daemon's core, at any time. Amounts go into the next tick.
+class Sink {
+public:
+    virtual ~Sink() = default;
+
+    virtual const MetricCatalog& metrics() const = 0;
+
+    virtual TaskId process_started(int pid, const std::string& name, int rank) = 0;
+    virtual TaskId thread_started(TaskId process, int tid, const std::string& name) = 0;
+    /// Tasks are announced at the next tick. Until then they can be renamed; afterwards this returns false.
+    virtual bool rename(TaskId task, const std::string& name, int rank) = 0;
+    /// An ended or detached task takes amounts up to the end of the next collect(), and is then forgotten.
+    virtual void set_state(TaskId task, TaskState state) = 0;
+    /// Whether the focus's Machine and Process cover this process or any of its threads.
+    virtual bool covers(const Focus& focus, TaskId process) const = 0;
+
+    virtual void module_loaded(ModuleInfo module) = 0;
+    virtual ProcedureId procedure(const Path& path) = 0;
+    virtual OpcodeId opcode(const std::string& label) = 0;
+    /// The request's `function` names this procedure, among others perhaps.
+    virtual void resolved(RequestId request, ProcedureId procedure) = 0;
+
+    /// The first amount for a place, even 0, opens the series that requests have for it. They count as measured
+    /// from the later of the request and the task's start, until either ends. Marks stay once set.
+    virtual void add(MetricId metric, Place place, std::int64_t amount, Marks marks = 0) = 0;
+    /// The task's level for the part of this tick in which it lived.
+    virtual void level(MetricId metric, TaskId task, double value) = 0;
+    /// `frames` has the innermost first.
+    virtual void stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, Nanos time) = 0;
+
+    virtual void notice(const std::string& text) = 0;
+    /// An adopted process has its first libraries and probes.
+    virtual void live() = 0;
+};
+
+/// One kind of data. A source ignores the requests that are not its business.
+class Source {
+public:
+    virtual ~Source() = default;
+
+    /// Measuring has begun when this returns.
+    virtual void enable(const Request&) {}
+    virtual void disable(const Request&) {}
+    virtual void limit_cost(CostLimit) {}
+    /// Hands the sink everything up to now.
+    virtual void collect() = 0;
+};
+
+/// The programs on one machine. Failures are thrown as Error.
+class Machine {
+public:
+    virtual ~Machine() = default;
+
+    virtual std::string name() const = 0;
+    virtual std::string architecture() const = 0;
+    virtual std::vector<Source*> sources() = 0;
+
+    /// `target` is a process id or a name. The probes are live when this returns.
+    virtual void attach(const std::string& target) = 0;
+    /// Follows a process that waits to call exec, and measures it from then on.
+    virtual void adopt(int pid) = 0;
+    /// In these three, pid 0 stands for every process. Detaching leaves the code as it was.
+    virtual void pause(int pid) = 0;
+    virtual void resume(int pid) = 0;
+    virtual void detach(int pid) = 0;
+};
+
+} // namespace pleat

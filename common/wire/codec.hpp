@@ -1,0 +1,77 @@
+#pragma once
+
+#include "common/focus.hpp"
+#include "wire/shared.h"
+
+#include <span>
+#include <string>
+#include <string_view>
+
+// Messages are rpcgen's C structures. One being sent borrows its strings and arrays (text, lend);
+// one received owns them until its Received goes.
+namespace pleat::wire {
+
+/// Each protocol's header specialises this with the `codec` of its messages.
+template <class Message>
+struct Protocol;
+
+std::string encode_record(xdrproc_t codec, const void* message);
+void decode_record(xdrproc_t codec, std::string_view frame, void* message);
+
+/// The message as one record, ready to write. Fails if a field is past its bound.
+template <class Message>
+std::string encode(const Message& message) {
+    return encode_record(Protocol<Message>::codec(), &message);
+}
+
+template <class Message>
+class Received {
+public:
+    /// Fails on a malformed frame.
+    explicit Received(std::string_view frame) { decode_record(Protocol<Message>::codec(), frame, &message_); }
+    ~Received() { xdr_free(Protocol<Message>::codec(), &message_); }
+    Received(const Received&) = delete;
+    Received& operator=(const Received&) = delete;
+
+    const Message& operator*() const { return message_; }
+    const Message* operator->() const { return &message_; }
+
+private:
+    Message message_{};
+};
+
+inline char* text(const std::string& string) { return const_cast<char*>(string.c_str()); }
+
+/// The elements of a variable-length XDR array.
+template <class Array>
+auto items(const Array& array) {
+    const auto& [length, elements] = array;
+    return std::span(elements, length);
+}
+
+/// Points a variable-length XDR array at a contiguous range.
+template <class Array, class Range>
+void lend(Array& array, const Range& range) {
+    auto& [length, elements] = array;
+    length = static_cast<u_int>(std::size(range));
+    elements = const_cast<std::remove_reference_t<decltype(elements)>>(std::data(range));
+}
+
+/// Borrows the names in `focus`.
+wire_focus to_wire(const Focus& focus);
+wire_path to_wire(const Path& path);
+Focus from_wire(const wire_focus& focus);
+Path from_wire(const wire_path& path);
+
+/// The first message of each side of every connection.
+wire_hello hello();
+/// Fails, naming `peer`, unless it is pleat and speaks this version.
+void check_hello(const wire_hello& hello, std::string_view peer);
+
+} // namespace pleat::wire
+
+#define PLEAT_WIRE_MESSAGE(Message)                                                                                    \
+    template <>                                                                                                        \
+    struct pleat::wire::Protocol<Message> {                                                                            \
+        static xdrproc_t codec() { return reinterpret_cast<xdrproc_t>(xdr_##Message); }                                \
+    }

@@ -1,0 +1,202 @@
+/* Between the frontend and pleatd. Times are on the daemon's monotonic clock; the frontend converts them. */
+
+%#include "wire/shared.h"
+
+const DAEMON_MAX_SERIES = 1000000;
+const DAEMON_MAX_RECIPES = 256;
+
+/* ---- Requests ---- */
+
+/* Tick at origin + k * period. */
+struct daemon_schedule {
+    hyper origin;
+    hyper period;
+    double cost_limit; /* the slowdown that probes may cause, as a fraction */
+    bool limit_all;    /* the limit covers the user's own timers too, not only optional requests */
+};
+
+struct daemon_recipe {
+    wire_name functions<WIRE_MAX_BATCH>;
+    unsigned sum;
+    wire_text operand;
+    wire_text condition;
+};
+
+/* A metric of the user's own. Both sides number metrics alike: the built-in ones, then these in order. */
+struct daemon_metric {
+    wire_name name;
+    wire_name units;
+    double scale;
+    daemon_recipe recipes<DAEMON_MAX_RECIPES>;
+};
+
+/* Opens a series for each resource that fits the focus, now and later. Requests that overlap share a series. */
+struct daemon_enable {
+    unsigned request;
+    unsigned metric;
+    wire_focus focus;
+    wire_name function; /* if not empty, stands for the focus's procedure, as in --count */
+    bool optional;      /* chosen by pleat itself, so bound by the cost limit */
+};
+
+/* Answered by DAEMON_DONE once the probes are live. */
+struct daemon_attach {
+    unsigned token;
+    wire_name target; /* a process id or a name */
+};
+
+/* A process that waits to call exec, and is measured from then on. DAEMON_DONE says that it may go on. */
+struct daemon_adopt {
+    unsigned token;
+    int pid;
+};
+
+struct daemon_control {
+    unsigned token;
+    wire_control action;
+    int pid; /* 0: every process */
+};
+
+enum to_daemon_kind {
+    TO_DAEMON_HELLO = 0,
+    TO_DAEMON_SCHEDULE = 1,
+    TO_DAEMON_METRIC = 2,
+    TO_DAEMON_ENABLE = 3,
+    TO_DAEMON_DISABLE = 4,
+    TO_DAEMON_ATTACH = 5,
+    TO_DAEMON_ADOPT = 6,
+    TO_DAEMON_CONTROL = 7,
+    TO_DAEMON_LIST_PROCEDURES = 8, /* of every module not listed before; then DAEMON_DONE */
+    TO_DAEMON_FINISH = 9           /* detach, send a last tick, then DAEMON_DONE; pleatd exits when the link closes */
+};
+
+union to_daemon switch (to_daemon_kind kind) {
+case TO_DAEMON_HELLO: wire_hello hello;
+case TO_DAEMON_SCHEDULE: daemon_schedule schedule;
+case TO_DAEMON_METRIC: daemon_metric metric;
+case TO_DAEMON_ENABLE: daemon_enable enable;
+case TO_DAEMON_DISABLE: unsigned request;
+case TO_DAEMON_ATTACH: daemon_attach attach;
+case TO_DAEMON_ADOPT: daemon_adopt adopt;
+case TO_DAEMON_CONTROL: daemon_control control;
+case TO_DAEMON_LIST_PROCEDURES: unsigned list_token;
+case TO_DAEMON_FINISH: unsigned finish_token;
+};
+
+/* ---- Data ---- */
+
+struct daemon_host {
+    wire_name name;
+    wire_name architecture;
+};
+
+struct daemon_done {
+    unsigned token;
+    wire_text error; /* empty: it worked */
+};
+
+/* A process or thread has appeared or changed its state. */
+struct daemon_task {
+    wire_path path; /* NAME:PID@HOST, then NAME:TID for a thread */
+    int id;
+    int rank; /* -1: none */
+    wire_state state;
+    hyper at;
+};
+
+struct daemon_module {
+    wire_name name;
+    wire_text file;
+    wire_name build_id;
+    bool executable;
+};
+
+struct daemon_procedures {
+    wire_name module; /* empty for an executable */
+    wire_name names<WIRE_MAX_BATCH>;
+};
+
+/* This host's share of one histogram. It was zero from `since` up to the next tick's begin. */
+struct daemon_series {
+    unsigned series; /* a small number, used again once closed */
+    unsigned metric;
+    wire_focus focus;
+    unsigned marks;
+    hyper since;
+};
+
+/* The request covers this open series. Sent once for each pair, and with `series` open. */
+struct daemon_serves {
+    unsigned request;
+    unsigned series;
+};
+
+struct daemon_marks {
+    unsigned series;
+    unsigned marks;
+};
+
+/* The next tick is the series' last, and counts for it only up to `until`. */
+struct daemon_closing {
+    unsigned series;
+    hyper until;
+};
+
+/* Ticks follow one another without a gap. A level's amount is its mean over the series' part of the span. */
+struct daemon_tick {
+    wire_span span;
+    hyper amounts<DAEMON_MAX_SERIES>; /* by series; those left off the end are 0 */
+};
+
+/* Names a procedure for the stacks that follow. */
+struct daemon_frame {
+    unsigned frame;
+    wire_path procedure;
+};
+
+/* The time that a thread spent in one stack during the next tick. */
+struct daemon_stack {
+    int pid;
+    int tid;
+    wire_activity activity;
+    hyper time;
+    unsigned frames<WIRE_MAX_FRAMES>; /* innermost first */
+};
+
+enum from_daemon_kind {
+    DAEMON_HELLO = 0,
+    DAEMON_HOST = 1,
+    DAEMON_DONE = 2,
+    DAEMON_LIVE = 3,   /* an adopted process has its first libraries and probes; their series are open */
+    DAEMON_EMPTY = 4,  /* the last process has ended or been let go */
+    DAEMON_NOTICE = 5, /* something to tell the user */
+    DAEMON_TASK = 6,
+    DAEMON_MODULE = 7,
+    DAEMON_PROCEDURES = 8,
+    DAEMON_SERIES = 9,
+    DAEMON_SERVES = 10,
+    DAEMON_MARKS = 11,
+    DAEMON_CLOSING = 12,
+    DAEMON_TICK = 13,
+    DAEMON_FRAME = 14,
+    DAEMON_STACKS = 15
+};
+
+union from_daemon switch (from_daemon_kind kind) {
+case DAEMON_HELLO: wire_hello hello;
+case DAEMON_HOST: daemon_host host;
+case DAEMON_DONE: daemon_done done;
+case DAEMON_LIVE: void;
+case DAEMON_EMPTY: void;
+case DAEMON_NOTICE: wire_text notice;
+case DAEMON_TASK: daemon_task task;
+case DAEMON_MODULE: daemon_module module;
+case DAEMON_PROCEDURES: daemon_procedures procedures;
+case DAEMON_SERIES: daemon_series series;
+case DAEMON_SERVES: daemon_serves serves;
+case DAEMON_MARKS: daemon_marks marks;
+case DAEMON_CLOSING: daemon_closing closing;
+case DAEMON_TICK: daemon_tick tick;
+case DAEMON_FRAME: daemon_frame frame;
+case DAEMON_STACKS: daemon_stack stacks<WIRE_MAX_BATCH>;
+};

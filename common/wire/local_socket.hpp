@@ -1,0 +1,26 @@
+#pragma once
+
+#include "common/descriptor.hpp"
+
+#include <string>
+#include <vector>
+
+// Sockets in Linux's abstract namespace, so none is ever left behind. Both ends refuse another user.
+namespace pleat::wire {
+
+/// Names the run, by its frontend's process id, in the environment of the visis that it starts.
+inline constexpr const char* run_variable = "PLEAT_RUN";
+
+/// Where the frontend with this process id takes visis.
+std::string visi_socket_name(int run);
+/// The process ids of this user's frontends.
+std::vector<int> runs_in_progress();
+
+/// A listening socket that does not block.
+Descriptor listen_locally(const std::string& name);
+/// The next waiting connection of this user's, or none.
+Descriptor accept_locally(const Descriptor& listener);
+/// Fails if nobody, or another user, listens there.
+Descriptor connect_locally(const std::string& name);
+
+} // namespace pleat::wire

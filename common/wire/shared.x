@@ -1,0 +1,49 @@
+/* What the daemon's and the visis' protocols have in common. Times are nanoseconds. */
+
+const WIRE_MAGIC = 0x706c6561;
+const WIRE_VERSION = 1;
+
+const WIRE_MAX_NAME = 16384;
+const WIRE_MAX_TEXT = 65536;
+const WIRE_MAX_BATCH = 4096; /* longer lists take several messages */
+const WIRE_MAX_DEPTH = 2;
+const WIRE_MAX_FRAMES = 512;
+
+typedef string wire_name<WIRE_MAX_NAME>;
+typedef string wire_text<WIRE_MAX_TEXT>;
+
+struct wire_hello {
+    unsigned magic;
+    unsigned version;
+    wire_name release;
+};
+
+struct wire_path {
+    unsigned depth;
+    wire_name nodes[WIRE_MAX_DEPTH];
+};
+
+struct wire_focus {
+    wire_path machine;
+    wire_path process;
+    wire_path procedure;
+    wire_path opcode;
+};
+
+struct wire_span {
+    hyper begin;
+    hyper end;
+};
+
+/* What a thread was doing when its stack was sampled. */
+enum wire_activity {
+    WIRE_COMPUTING = 0,
+    WIRE_SYNC_WAIT = 1,  /* blocked on a lock, barrier or message */
+    WIRE_SYNC_SPIN = 2,  /* the same, but using the processor */
+    WIRE_IO_WAIT = 3,
+    WIRE_IDLE = 4        /* asleep, or waiting for a child or a signal */
+};
+
+enum wire_state { WIRE_RUNNING = 0, WIRE_PAUSED = 1, WIRE_ENDED = 2, WIRE_DETACHED = 3, WIRE_LOST = 4 };
+
+enum wire_control { WIRE_PAUSE = 0, WIRE_CONTINUE = 1, WIRE_DETACH = 2 };

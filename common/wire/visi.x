@@ -1,0 +1,190 @@
+/* Between the frontend and a visi, for a live run and a recording alike. Times count from the run's start,
+ * and within histograms from the start of their phase.
+ *
+ * After the hellos the frontend sends VISI_RUN, VISI_METRICS, VISI_PHASES and VISI_GRID, then VISI_VALID for the
+ * first histograms, VISI_CONFIGURED, and all their data so far. */
+
+%#include "wire/shared.h"
+
+const VISI_MAX_BINS = 100000;
+
+/* ---- Requests. Each is answered by one VISI_ANSWER with its token, after any lists. ---- */
+
+struct visi_start {
+    wire_name metric;
+    wire_text focus; /* as typed; it may hold `*` nodes */
+};
+
+struct visi_search {
+    wire_name text; /* part of a name, in any letter case */
+    unsigned limit;
+};
+
+struct visi_control {
+    wire_control action;
+    wire_name process; /* its node's name; empty: every process */
+};
+
+struct visi_open {
+    wire_text visi; /* a stock name or a script */
+    visi_start histograms<WIRE_MAX_BATCH>;
+    unsigned phase;
+};
+
+enum visi_request_kind {
+    VISI_ASK_START = 0,      /* answered as soon as the names are checked; VISI_VALID follows */
+    VISI_ASK_STOP = 1,
+    VISI_ASK_CHECK = 2,      /* the answer's error says why this pair cannot be measured */
+    VISI_ASK_CHILDREN = 3,   /* VISI_NODES */
+    VISI_ASK_SEARCH = 4,     /* VISI_NODES, best first */
+    VISI_ASK_STACKS = 5,     /* VISI_CALLS */
+    VISI_ASK_NEW_PHASE = 6,
+    VISI_ASK_SHOW_PHASE = 7, /* VISI_GRID, then this visi's histograms again, for that phase */
+    VISI_ASK_CONTROL = 8,
+    VISI_ASK_RUN = 9,
+    VISI_ASK_ATTACH = 10,
+    VISI_ASK_OPEN = 11
+};
+
+enum visi_hierarchy { VISI_MACHINE = 0, VISI_PROCESS = 1, VISI_PROCEDURE = 2, VISI_OPCODE = 3 };
+
+struct visi_place {
+    visi_hierarchy hierarchy;
+    wire_path path;
+};
+
+union visi_question switch (visi_request_kind kind) {
+case VISI_ASK_START: visi_start start;
+case VISI_ASK_STOP: unsigned histogram;
+case VISI_ASK_CHECK: visi_start check;
+case VISI_ASK_CHILDREN: visi_place parent;
+case VISI_ASK_SEARCH: visi_search search;
+case VISI_ASK_STACKS: wire_text stacks_focus;
+case VISI_ASK_NEW_PHASE: wire_name phase_name;
+case VISI_ASK_SHOW_PHASE: unsigned phase;
+case VISI_ASK_CONTROL: visi_control control;
+case VISI_ASK_RUN: wire_text command<WIRE_MAX_BATCH>;
+case VISI_ASK_ATTACH: wire_name target;
+case VISI_ASK_OPEN: visi_open open;
+};
+
+struct visi_request {
+    unsigned token;
+    visi_question question;
+};
+
+enum from_visi_kind { FROM_VISI_HELLO = 0, FROM_VISI_REQUEST = 1 };
+
+union from_visi switch (from_visi_kind kind) {
+case FROM_VISI_HELLO: wire_hello hello;
+case FROM_VISI_REQUEST: visi_request request;
+};
+
+/* ---- Data ---- */
+
+struct visi_run {
+    wire_text title; /* the command, or what was attached to */
+    bool recording;
+    bool opcodes; /* the Opcode hierarchy is defined */
+};
+
+struct visi_metric {
+    wire_name name;
+    wire_name units;
+    wire_text help;
+    bool level;
+    double scale;
+};
+
+/* Phase 0 is the whole run. */
+struct visi_phase {
+    wire_name name;
+    hyper begin;
+    hyper end; /* -1: still going on */
+};
+
+/* Empties every histogram of this visi. */
+struct visi_grid {
+    unsigned phase;
+    unsigned bins;
+    hyper width;
+};
+
+/* A histogram has become valid, or its marks have changed. */
+struct visi_valid {
+    unsigned histogram;
+    unsigned metric; /* its place in VISI_METRICS */
+    wire_focus focus;
+    unsigned marks;
+};
+
+struct visi_slice {
+    unsigned histogram;
+    int first;
+    hyper words<VISI_MAX_BINS>;
+    wire_span measured<VISI_MAX_BINS>;
+};
+
+/* The slices sent since the last of these are complete, and lie within these buckets. */
+struct visi_buckets {
+    int first;
+    int last;
+};
+
+struct visi_node {
+    visi_place place;
+    bool has_children;
+    wire_state state; /* of a machine, process or thread */
+    int rank;         /* -1: none */
+};
+
+/* A node of the tree of sampled stacks. Parents come first; nodes count from 0 through the whole answer. */
+struct visi_call {
+    int parent; /* -1: an outermost frame */
+    wire_path procedure;
+    hyper own_time[5]; /* by wire_activity */
+};
+
+struct visi_answer {
+    unsigned token;
+    wire_text error; /* empty: it worked */
+    wire_text note;  /* for the user, such as the nearest names to one that has not turned up yet */
+};
+
+enum to_visi_kind {
+    VISI_HELLO = 0,
+    VISI_RUN = 1,
+    VISI_METRICS = 2,
+    VISI_PHASES = 3, /* all of them, whenever one starts */
+    VISI_GRID = 4,
+    VISI_VALID = 5,
+    VISI_INVALID = 6,    /* stopped, or merged into the entry for ended processes */
+    VISI_CONFIGURED = 7, /* ends a batch of VISI_VALID and VISI_INVALID */
+    VISI_SLICES = 8,
+    VISI_BUCKETS = 9,
+    VISI_FOLD = 10,
+    VISI_RESOURCES_CHANGED = 11, /* at most once a bucket */
+    VISI_NODES = 12,
+    VISI_CALLS = 13,
+    VISI_ANSWER = 14,
+    VISI_END = 15 /* all data is in; requests for what was recorded still work */
+};
+
+union to_visi switch (to_visi_kind kind) {
+case VISI_HELLO: wire_hello hello;
+case VISI_RUN: visi_run run;
+case VISI_METRICS: visi_metric metrics<WIRE_MAX_BATCH>;
+case VISI_PHASES: visi_phase phases<WIRE_MAX_BATCH>;
+case VISI_GRID: visi_grid grid;
+case VISI_VALID: visi_valid valid;
+case VISI_INVALID: unsigned invalid;
+case VISI_CONFIGURED: void;
+case VISI_SLICES: visi_slice slices<WIRE_MAX_BATCH>;
+case VISI_BUCKETS: visi_buckets buckets;
+case VISI_FOLD: void;
+case VISI_RESOURCES_CHANGED: void;
+case VISI_NODES: visi_node nodes<WIRE_MAX_BATCH>;
+case VISI_CALLS: visi_call calls<WIRE_MAX_BATCH>;
+case VISI_ANSWER: visi_answer answer;
+case VISI_END: void;
+};

@@ -1,0 +1,78 @@
+#pragma once
+
+#include "common/focus.hpp"
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+namespace pleat {
+
+/// An address in a process, or in a module as it was linked.
+using Address = std::uint64_t;
+
+/// A stretch of a module's code, from a symbol or, failing that, from the unwind tables. Aliases make one Function.
+struct Function {
+    enum class Role : std::uint8_t {
+        entry,    ///< calls of its procedure arrive here; also clones, and the implementations behind an ifunc
+        cold,     ///< `.cold`: reached by jumps from within its parent's frame
+        outlined, ///< `.part`, `._omp_fn`: called like a function, but no call of its procedure
+        stub,     ///< PLT entries and ifunc resolvers: never the procedure that they lead to
+    };
+
+    Address address = 0;
+    std::uint32_t size = 0;
+    Role role = Role::entry;
+    bool named = false; ///< by a symbol
+};
+
+struct Segment {
+    Address address = 0;
+    std::span<const std::uint8_t> bytes; ///< as in the file
+    bool executable = false;
+    bool writable = false;
+};
+
+/// An executable or library, shared by all the processes that map it. Tables are read when first needed.
+class Module {
+public:
+    ~Module();
+
+    /// Its node in the Procedure hierarchy: `libc.so.6`.
+    const std::string& name() const;
+    const std::string& file() const;
+    std::string build_id() const;
+    Address entry_point() const;
+    bool has_section(std::string_view name) const;
+    std::span<const Segment> segments() const;
+    /// From `address` to the end of its segment; empty outside the file.
+    std::span<const std::uint8_t> bytes_at(Address address) const;
+
+    /// By address; they do not overlap.
+    std::span<const Function> functions() const;
+    const Function* function_at(Address address) const;
+    /// What a programmer calls it, or `MODULE+0xOFFSET`.
+    const std::string& procedure_name(const Function& function) const;
+    /// Every function of the procedures that `pattern` names: as a procedure name, else as a linker name (any
+    /// alias), else as a glob. No stubs.
+    std::vector<const Function*> find(const std::string& pattern) const;
+    std::vector<std::string> procedure_names() const;
+    /// A function or variable by its exact linker name. Quick, without reading all the tables.
+    std::optional<Address> symbol(std::string_view linker_name) const;
+
+    /// Where the unwinder can enter the code, sorted.
+    std::span<const Address> landing_pads() const;
+    /// The addresses that dynamic relocations store into data, such as computed-goto labels, sorted.
+    std::span<const Address> relocation_targets() const;
+    /// Whether the return address is on top of the stack before the instruction at `address`; nothing if the
+    /// unwind tables do not say.
+    std::optional<bool> return_address_on_top(Address address) const;
+
+private:
+    Module();
+    struct Tables;
+    std::unique_ptr<Tables> tables_;
+};
+
+} // namespace pleat

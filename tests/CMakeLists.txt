@@ -1,0 +1,24 @@
+find_package(Catch2 REQUIRED)
+find_program(TCLSH tclsh REQUIRED)
+
+# The Catch2 tests in unit/AREA become the program test_AREA, linked with the given libraries.
+function(pleat_unit_test area)
+    pleat_sources(sources)
+    add_executable(test_${area} ${sources})
+    set_target_properties(test_${area} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    target_compile_options(test_${area} PRIVATE -O0)
+    target_link_libraries(test_${area} PRIVATE Catch2::Catch2WithMain ${ARGN})
+    add_test(NAME unit/${area} COMMAND test_${area})
+endfunction()
+
+file(GLOB parts CONFIGURE_DEPENDS unit/*/CMakeLists.txt bench/CMakeLists.txt bench/*/CMakeLists.txt)
+foreach(part ${parts})
+    cmake_path(GET part PARENT_PATH folder)
+    add_subdirectory(${folder})
+endforeach()
+
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} e2e/*.test)
+foreach(script ${scripts})
+    add_test(NAME ${script} COMMAND ${TCLSH} ${CMAKE_CURRENT_SOURCE_DIR}/${script})
+    set_tests_properties(${script} PROPERTIES ENVIRONMENT PLEAT_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600)
+endforeach()
