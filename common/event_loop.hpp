@@ -19,7 +19,7 @@ public:
     EventLoop();
     ~EventLoop();
 
-    /// Runs until stop(). It may be called again afterwards.
+    /// Runs until stop(), also one that came first. It may be called again afterwards.
     void run();
     void stop();
     /// May be called from any thread.
@@ -38,6 +38,20 @@ public:
     /// Calls `work` once when now() reaches `time`, in place of any earlier setting.
     void at(Nanos time, std::function<void()> work);
     void cancel();
+
+private:
+    struct State;
+    std::shared_ptr<State> state_;
+};
+
+/// Single waits on a descriptor, which stays the caller's.
+class DescriptorWatch {
+public:
+    DescriptorWatch(EventLoop& loop, int descriptor);
+    ~DescriptorWatch();
+
+    void when_readable(std::function<void()> work);
+    void when_writable(std::function<void()> work);
 
 private:
     struct State;

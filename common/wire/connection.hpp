@@ -23,7 +23,7 @@ public:
     Connection(EventLoop& loop, Descriptor socket, Handlers handlers);
     ~Connection();
 
-    /// Queues a record from encode(). Senders of data hold back while queued() is large; past a limit the
+    /// Queues one or more records from encode(). Senders of data hold back while queued() is large; past a limit the
     /// connection closes.
     void send(std::string record);
     std::size_t queued() const;

@@ -14,7 +14,7 @@ typedef string wire_text<WIRE_MAX_TEXT>;
 
 struct wire_hello {
     unsigned magic;
-    unsigned version;
+    unsigned protocol;
     wire_name release;
 };
 

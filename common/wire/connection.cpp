@@ -1,0 +1,109 @@
+#include "common/wire/connection.hpp"
+
+#include "common/error.hpp"
+#include "common/wire/framing.hpp"
+
+#include <array>
+#include <sys/socket.h>
+
+namespace pleat::wire {
+
+namespace {
+constexpr std::size_t max_queued = 8 * max_frame_size;
+} // namespace
+
+struct Connection::State : std::enable_shared_from_this<State> {
+    State(EventLoop& event_loop, Descriptor connected, Handlers callbacks)
+        : loop(event_loop), socket(std::move(connected)), watch(std::in_place, loop, socket.get()),
+          handlers(std::move(callbacks)) {}
+
+    void await_input() {
+        watch->when_readable([self = shared_from_this()] {
+            try {
+                self->read();
+            } catch (const Error& error) {
+                self->close(error.what());
+            }
+        });
+    }
+
+    /// One chunk a turn, so that a flood on one connection cannot starve the others.
+    void read() {
+        std::array<char, 65536> chunk;
+        const ssize_t size = recv(socket.get(), chunk.data(), chunk.size(), MSG_DONTWAIT);
+        if (size == 0 || (size < 0 && errno == ECONNRESET))
+            return close(reader.within_record() ? "it stopped in the middle of a message" : "");
+        if (size < 0 && errno != EAGAIN) fail_errno("the connection failed");
+        if (size > 0) reader.feed({chunk.data(), static_cast<std::size_t>(size)});
+        while (const auto frame = reader.next()) {
+            handlers.received(*frame);
+            if (!watch) return;
+        }
+        await_input();
+    }
+
+    void write() {
+        const ssize_t size = ::send(socket.get(), output.data() + written, queued(), MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (size >= 0) written += static_cast<std::size_t>(size);
+        // The reader reports a peer that has gone, after its last records.
+        if (size < 0 && errno != EAGAIN) written = output.size();
+        if (queued() > 0) {
+            if (written > queued()) output.erase(0, std::exchange(written, 0));
+            return watch->when_writable([self = shared_from_this()] { self->write(); });
+        }
+        std::string().swap(output);
+        written = 0;
+        if (!handlers.drained || std::exchange(drain_posted, true)) return;
+        loop.post([self = shared_from_this()] {
+            self->drain_posted = false;
+            if (self->watch && self->queued() == 0) self->handlers.drained();
+        });
+    }
+
+    void shut() {
+        watch.reset();
+        socket = Descriptor();
+    }
+
+    void close(const std::string& reason) {
+        if (!watch) return;
+        shut();
+        handlers.closed(reason);
+    }
+
+    std::size_t queued() const { return output.size() - written; }
+
+    EventLoop& loop;
+    Descriptor socket;
+    std::optional<DescriptorWatch> watch; ///< none once closed
+    Handlers handlers;
+    FrameReader reader;
+    std::string output;
+    std::size_t written = 0;
+    bool drain_posted = false;
+    bool overflowed = false;
+};
+
+Connection::Connection(EventLoop& loop, Descriptor socket, Handlers handlers)
+    : state_(std::make_shared<State>(loop, std::move(socket), std::move(handlers))) {
+    state_->await_input();
+}
+
+Connection::~Connection() { state_->shut(); }
+
+void Connection::send(std::string record) {
+    if (!state_->watch || state_->overflowed) return;
+    if (queued() == 0) {
+        state_->output = std::move(record);
+        state_->write();
+    } else if (queued() + record.size() <= max_queued) {
+        state_->output += record;
+    } else {
+        state_->overflowed = true;
+        state_->loop.post([state = state_] { state->close("it has stopped reading"); });
+    }
+}
+
+std::size_t Connection::queued() const { return state_->queued(); }
+
+} // namespace pleat::wire
