@@ -1,0 +1,62 @@
+#include "common/files.hpp"
+
+#include "common/descriptor.hpp"
+#include "common/error.hpp"
+
+#include <climits>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <tuple>
+
+namespace pleat {
+
+std::string read_whole_file(const std::string& path, std::size_t largest) {
+    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file) fail_errno("cannot read {}", path);
+    std::string text;
+    char block[1 << 16];
+    while (const ssize_t got = read(file.get(), block, sizeof block)) {
+        if (got < 0) fail_errno("cannot read {}", path);
+        text.append(block, got);
+        if (text.size() > largest) fail("{} is larger than the limit of {} bytes", path, largest);
+    }
+    return text;
+}
+
+void replace_file(const std::string& path, std::string_view text) {
+    const std::string target = real_path(path);
+    struct stat old {};
+    const bool exists = stat(target.c_str(), &old) == 0;
+    if (exists && !S_ISREG(old.st_mode)) fail("cannot replace {}: it is not a regular file", path);
+    if (exists && access(target.c_str(), W_OK) != 0) fail_errno("cannot write {}", path);
+
+    const std::string draft = fmt::format("{}.{}.new", target, getpid());
+    const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    if (!file) fail_errno("cannot write {}", path);
+    // Only root can keep another user's ownership; for the rest the new file is theirs, as with any editor.
+    if (exists) std::ignore = fchown(file.get(), old.st_uid, old.st_gid);
+    bool good = !exists || fchmod(file.get(), old.st_mode & 0777) == 0;
+    while (good && !text.empty()) {
+        const ssize_t written = write(file.get(), text.data(), text.size());
+        good = written > 0;
+        if (good) text.remove_prefix(written);
+    }
+    if (good && fsync(file.get()) == 0 && rename(draft.c_str(), target.c_str()) == 0) return;
+    const int cause = errno;
+    unlink(draft.c_str());
+    errno = cause;
+    fail_errno("cannot write {}", path);
+}
+
+std::string real_path(const std::string& path) {
+    char resolved[PATH_MAX];
+    return realpath(path.c_str(), resolved) ? resolved : path;
+}
+
+std::string installed_file(std::string_view relative_path) {
+    const std::string program = real_path("/proc/self/exe");
+    const std::size_t prefix_end = program.rfind('/', program.rfind('/') - 1);
+    return fmt::format("{}/{}", program.substr(0, prefix_end), relative_path);
+}
+
+} // namespace pleat

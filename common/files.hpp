@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace pleat {
+
+/// A whole file. Fails past `largest` bytes, so that an endless one is refused too.
+std::string read_whole_file(const std::string& path, std::size_t largest);
+/// Writes a file in one step, so that readers see all of the old text or all of the new. Symbolic links to it and
+/// its permissions stay.
+void replace_file(const std::string& path, std::string_view text);
+/// The absolute path without links, or the path as given if there is no such file.
+std::string real_path(const std::string& path);
+/// A file of this installation, such as "bin/pleatd".
+std::string installed_file(std::string_view relative_path);
+
+} // namespace pleat

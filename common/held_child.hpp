@@ -1,0 +1,46 @@
+#pragma once
+
+#include "common/descriptor.hpp"
+
+#include <csignal>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace pleat {
+
+/// The signals that a process ignores and blocks, which its children would inherit.
+class InheritedSignals {
+public:
+    /// Notes them as they are now, so make one before handling any signal.
+    InheritedSignals();
+    /// For a forked child: puts them back, and every handled signal to its default.
+    void restore() const;
+    bool ignored(int signal) const { return sigismember(&ignored_, signal) == 1; }
+
+private:
+    sigset_t ignored_{};
+    sigset_t blocked_{};
+};
+
+/// A forked child that waits to call exec, so that a tracer can take hold of it first. If it is never released it
+/// exits with 125. If exec fails it says why and exits with 126 or 127, as under a shell. Its parent reaps it.
+class HeldChild {
+public:
+    /// `tracer` may trace it though it is no ancestor. Only descriptors without FD_CLOEXEC are inherited.
+    /// `prepare` runs in the child, where only async-signal-safe calls may be made.
+    HeldChild(const std::vector<std::string>& command, const InheritedSignals& signals, int tracer = 0,
+              const std::function<void()>& prepare = {});
+
+    int pid() const { return pid_; }
+    void release();
+
+private:
+    int pid_ = 0;
+    Descriptor gate_;
+};
+
+/// What a shell makes of a status from waitpid: the exit code, or 128 plus the signal.
+int shell_status(int wait_status);
+
+} // namespace pleat

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "common/metric.hpp"
+#include "common/section_file.hpp"
+
+namespace pleat {
+
+/// Reads a `%begin metric NAME` section. `check` sees each attribute that holds an expression.
+Metric read_metric(const SectionFile::Section& section,
+                   const std::function<void(const SectionFile::Attribute&)>& check = {});
+
+} // namespace pleat
