@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <compare>
 #include <string>
 #include <string_view>
@@ -13,6 +14,8 @@ using Path = std::vector<std::string>;
 /// The node that stands for each child in turn.
 inline constexpr std::string_view each_child = "*";
 
+inline constexpr std::array<std::string_view, 4> hierarchy_names{"Machine", "Process", "Procedure", "Opcode"};
+
 /// One node of each hierarchy.
 struct Focus {
     Path machine;
@@ -24,7 +27,13 @@ struct Focus {
     static Focus parse(std::string_view text);
     /// The full name, which parse accepts back. Opcode shows where it is refined or the run traces instructions.
     std::string name(bool with_opcode = false) const;
+    /// The refined hierarchies alone, such as `Procedure/main`, which parse accepts back too.
+    std::string brief_name() const;
     bool has_wildcard() const;
+
+    /// By place in hierarchy_names.
+    Path& operator[](std::size_t hierarchy) { return *std::array{&machine, &process, &procedure, &opcode}[hierarchy]; }
+    const Path& operator[](std::size_t hierarchy) const { return const_cast<Focus&>(*this)[hierarchy]; }
 
     auto operator<=>(const Focus&) const = default;
 };

@@ -23,6 +23,7 @@ public:
 
     /// Marks `span` as measured and shares `amount` among its buckets by overlap, losing nothing. For a level,
     /// `amount` is the mean over the span. Spans may come late or overlap: amounts add up, time counts once.
+    /// Past a thousand gaps, the older ones are known only by how much of each bucket they take.
     void add(Span span, std::int64_t amount);
     /// Adds all of `other`, which has the same kind and width.
     void merge(const Histogram& other);
@@ -49,8 +50,15 @@ public:
     double mean() const;
 
 private:
-    std::vector<std::int64_t> words_;
-    std::vector<Span> measured_;
+    Span times(int first, int last) const { return {first * width_, (last + 1) * width_}; }
+    std::int64_t word(int bucket) const;
+    std::int64_t& word_to_write(int bucket);
+    void accumulate(int bucket, std::int64_t word);
+    void mark(Span span);
+    void bound_spans();
+
+    std::vector<std::int64_t> words_; ///< from bucket first_ on; those outside are 0
+    std::vector<Span> measured_;      ///< in order, with a gap between each two
     Nanos width_;
     double scale_;
     int first_ = 0;

@@ -1,0 +1,241 @@
+#include "common/histogram.hpp"
+
+#include "common/error.hpp"
+
+#include <bit>
+#include <cmath>
+#include <span>
+
+namespace pleat {
+namespace {
+
+// Buckets fill slowly and histograms are many, so a vector's doubling would waste more than it saves.
+constexpr std::size_t growth_step = 16;
+// A histogram keeps this many spans beyond what packing needs, and never packs the newest, where late data lands.
+constexpr std::size_t spare_spans = 1024;
+constexpr std::size_t newest_spans = 256;
+
+// A level's word is a double: its mean times the nanoseconds measured, which would overflow an integer.
+double as_level(std::int64_t word) { return std::bit_cast<double>(word); }
+std::int64_t level_word(double level) { return std::bit_cast<std::int64_t>(level); }
+
+std::int64_t add_words(MetricKind kind, std::int64_t left, std::int64_t right) {
+    if (kind == MetricKind::level) return level_word(as_level(left) + as_level(right));
+    return static_cast<std::int64_t>(static_cast<std::uint64_t>(left) + static_cast<std::uint64_t>(right));
+}
+
+/// amount * part / whole, to the nearest integer.
+std::int64_t share(std::int64_t amount, Nanos part, Nanos whole) {
+    const __int128_t product = static_cast<__int128_t>(amount) * part;
+    return static_cast<std::int64_t>((product + (amount < 0 ? -whole : whole) / 2) / whole);
+}
+
+/// The spans that share some time with `window`.
+std::span<const Span> touching(const std::vector<Span>& spans, Span window) {
+    const auto from =
+        std::partition_point(spans.begin(), spans.end(), [&](Span span) { return span.end <= window.begin; });
+    return {from, std::partition_point(from, spans.end(), [&](Span span) { return span.begin < window.end; })};
+}
+
+Nanos time_within(const std::vector<Span>& spans, Span window) {
+    Nanos time = 0;
+    for (const Span span : touching(spans, window)) time += span.overlap(window).length();
+    return time;
+}
+
+/// Adds a span that begins no earlier than the last one does.
+void append(std::vector<Span>& spans, Span span) {
+    if (span.length() == 0) return;
+    if (spans.empty() || span.begin > spans.back().end)
+        spans.push_back(span);
+    else
+        spans.back().end = std::max(spans.back().end, span.end);
+}
+
+void unite(std::vector<Span>& spans, Span span) {
+    const auto from =
+        std::partition_point(spans.begin(), spans.end(), [&](Span other) { return other.end < span.begin; });
+    const auto to = std::partition_point(from, spans.end(), [&](Span other) { return other.begin <= span.end; });
+    if (from == to) {
+        spans.insert(from, span);
+        return;
+    }
+    *from = {std::min(from->begin, span.begin), std::max(to[-1].end, span.end)};
+    spans.erase(from + 1, to);
+}
+
+} // namespace
+
+Histogram::Histogram(MetricKind kind, double scale, Nanos width) : width_(width), scale_(scale), kind_(kind) {}
+
+void Histogram::add(Span span, std::int64_t amount) {
+    span.begin = std::max<Nanos>(span.begin, 0);
+    if (span.length() == 0) {
+        if (amount == 0 || kind_ == MetricKind::level) return;
+        span.end = std::max<Nanos>(span.end, 1); // an amount needs some time to be seen in
+        span.begin = span.end - 1;
+    }
+    mark(span);
+    if (amount == 0) return;
+
+    std::int64_t given = 0;
+    for (auto bucket = static_cast<int>(span.begin / width_); bucket * width_ < span.end; ++bucket) {
+        const Span part = span.overlap(times(bucket, bucket));
+        if (kind_ == MetricKind::level) {
+            accumulate(bucket, level_word(static_cast<double>(amount) * static_cast<double>(part.length())));
+        } else {
+            const std::int64_t due =
+                part.end == span.end ? amount : share(amount, part.end - span.begin, span.length());
+            accumulate(bucket, due - given);
+            given = due;
+        }
+    }
+}
+
+void Histogram::merge(const Histogram& other) {
+    for (int bucket = other.first_; const std::int64_t word : other.words_) accumulate(bucket++, word);
+    for (const Span span : other.measured_) unite(measured_, span);
+    bound_spans();
+}
+
+void Histogram::fold() {
+    if (!words_.empty()) {
+        const int last = first_ + static_cast<int>(words_.size()) - 1;
+        std::vector<std::int64_t> folded(static_cast<std::size_t>(last / 2 - first_ / 2 + 1));
+        for (int bucket = first_ / 2; std::int64_t & sum : folded) {
+            sum = add_words(kind_, word(2 * bucket), word(2 * bucket + 1));
+            ++bucket;
+        }
+        words_ = std::move(folded);
+        first_ /= 2;
+    }
+    width_ *= 2;
+    bound_spans();
+}
+
+Slice Histogram::slice(int first, int last) const {
+    Slice slice{first};
+    if (last < first) return slice;
+    slice.words.reserve(static_cast<std::size_t>(last - first) + 1);
+    for (int bucket = first; bucket <= last; ++bucket) slice.words.push_back(word(bucket));
+    const Span window = times(first, last);
+    for (const Span span : touching(measured_, window)) slice.measured.push_back(span.overlap(window));
+    return slice;
+}
+
+void Histogram::assign(const Slice& slice, int bins) {
+    if (slice.first < 0 || slice.first + std::ssize(slice.words) > bins)
+        fail("{} buckets from bucket {} do not fit a histogram of {}", slice.words.size(), slice.first, bins);
+    const int last = slice.first + static_cast<int>(slice.words.size()) - 1;
+    const Span window = times(slice.first, last);
+    for (Nanos earliest = window.begin; const Span span : slice.measured) {
+        if (span.begin < earliest || span.end <= span.begin || span.end > window.end)
+            fail("a histogram's measured times are out of order or outside its buckets");
+        earliest = span.end;
+    }
+    for (int bucket = slice.first; const std::int64_t word : slice.words) {
+        if (kind_ == MetricKind::level && !std::isfinite(as_level(word))) fail("a histogram's level is not a number");
+        if (word != 0 && touching(slice.measured, times(bucket, bucket)).empty())
+            fail("a histogram has an amount in bucket {}, where no time was measured", bucket);
+        ++bucket;
+    }
+
+    for (int bucket = slice.first; const std::int64_t wanted : slice.words) {
+        if (wanted != word(bucket)) word_to_write(bucket) = wanted;
+        ++bucket;
+    }
+    std::vector<Span> spans;
+    for (const Span span : measured_) append(spans, span.overlap({0, window.begin}));
+    for (const Span span : slice.measured) append(spans, span);
+    for (const Span span : measured_) append(spans, span.overlap({window.end, span.end}));
+    measured_ = std::move(spans);
+    bound_spans();
+}
+
+int Histogram::first_bucket() const {
+    return measured_.empty() ? -1 : static_cast<int>(measured_.front().begin / width_);
+}
+
+int Histogram::last_bucket() const {
+    return measured_.empty() ? -1 : static_cast<int>((measured_.back().end - 1) / width_);
+}
+
+Nanos Histogram::measured(int bucket) const { return time_within(measured_, times(bucket, bucket)); }
+
+Nanos Histogram::measured() const {
+    Nanos time = 0;
+    for (const Span span : measured_) time += span.length();
+    return time;
+}
+
+std::optional<double> Histogram::value(int bucket) const {
+    const auto time = static_cast<double>(measured(bucket));
+    if (time == 0) return std::nullopt;
+    // In this order, round amounts give round values.
+    if (kind_ == MetricKind::level) return as_level(word(bucket)) / time / (1 / scale_);
+    return static_cast<double>(word(bucket)) * (scale_ * second) / time;
+}
+
+double Histogram::total() const {
+    const std::int64_t sum = exact_total();
+    return (kind_ == MetricKind::level ? as_level(sum) / second : static_cast<double>(sum)) * scale_;
+}
+
+std::int64_t Histogram::exact_total() const {
+    std::int64_t sum = 0;
+    for (const std::int64_t word : words_) sum = add_words(kind_, sum, word);
+    return sum;
+}
+
+double Histogram::mean() const { return measured_.empty() ? 0 : total() / to_seconds(measured()); }
+
+std::int64_t Histogram::word(int bucket) const {
+    const auto index = static_cast<std::size_t>(bucket) - static_cast<std::size_t>(first_);
+    return index < words_.size() ? words_[index] : 0;
+}
+
+std::int64_t& Histogram::word_to_write(int bucket) {
+    if (words_.empty()) first_ = bucket;
+    const auto before = static_cast<std::size_t>(std::max(first_ - bucket, 0));
+    const auto index = static_cast<std::size_t>(std::max(bucket - first_, 0));
+    const std::size_t size = std::max(words_.size() + before, index + 1);
+    if (size > words_.capacity()) words_.reserve(size + std::max(growth_step, size / 64) - 1);
+    if (before > 0) {
+        words_.insert(words_.begin(), before, 0);
+        first_ = bucket;
+    }
+    while (words_.size() < size) words_.push_back(0);
+    return words_[index];
+}
+
+void Histogram::accumulate(int bucket, std::int64_t word) {
+    if (word == 0) return;
+    std::int64_t& sum = word_to_write(bucket);
+    sum = add_words(kind_, sum, word);
+}
+
+void Histogram::mark(Span span) {
+    if (!measured_.empty() && span.begin >= measured_.back().begin && span.begin <= measured_.back().end) {
+        measured_.back().end = std::max(measured_.back().end, span.end);
+        return;
+    }
+    unite(measured_, span);
+    bound_spans();
+}
+
+// Slides the time measured in each two neighbouring buckets together, which leaves one span for the pair.
+void Histogram::bound_spans() {
+    if (measured_.size() <= spare_spans + static_cast<std::size_t>(last_bucket() - first_bucket()) / 2) return;
+    const auto newest = measured_.end() - newest_spans;
+    const Span old{measured_.front().begin, newest->begin};
+    std::vector<Span> packed;
+    for (int bucket = first_bucket(); bucket * width_ < old.end; ++bucket) {
+        const Span room = times(bucket, bucket).overlap(old);
+        const Nanos time = time_within(measured_, room);
+        append(packed, bucket % 2 == 0 ? Span{room.end - time, room.end} : Span{room.begin, room.begin + time});
+    }
+    for (const Span span : std::span(newest, measured_.end())) append(packed, span);
+    measured_ = std::move(packed);
+}
+
+} // namespace pleat
