@@ -91,13 +91,13 @@ Connection::Connection(EventLoop& loop, Descriptor socket, Handlers handlers)
 
 Connection::~Connection() { state_->shut(); }
 
-void Connection::send(std::string record) {
+void Connection::send(std::string records) {
     if (!state_->watch || state_->overflowed) return;
     if (queued() == 0) {
-        state_->output = std::move(record);
+        state_->output = std::move(records);
         state_->write();
-    } else if (queued() + record.size() <= max_queued) {
-        state_->output += record;
+    } else if (queued() + records.size() <= max_queued) {
+        state_->output += records;
     } else {
         state_->overflowed = true;
         state_->loop.post([state = state_] { state->close("it has stopped reading"); });

@@ -2,6 +2,7 @@
 
 #include "common/descriptor.hpp"
 #include "common/event_loop.hpp"
+#include "common/wire/channel.hpp"
 
 #include <string>
 #include <string_view>
@@ -9,7 +10,7 @@
 namespace pleat::wire {
 
 /// Records over a stream socket. Nothing here blocks. It may be destroyed by its own callbacks.
-class Connection {
+class Connection final : public Channel {
 public:
     struct Handlers {
         /// If this throws Error, the connection closes with that reason.
@@ -21,12 +22,10 @@ public:
     };
 
     Connection(EventLoop& loop, Descriptor socket, Handlers handlers);
-    ~Connection();
+    ~Connection() override;
 
-    /// Queues one or more records from encode(). Senders of data hold back while queued() is large; past a limit the
-    /// connection closes.
-    void send(std::string record);
-    std::size_t queued() const;
+    void send(std::string records) override;
+    std::size_t queued() const override;
 
 private:
     struct State;

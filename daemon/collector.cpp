@@ -1,0 +1,129 @@
+#include "daemon/collector.hpp"
+
+namespace pleat {
+
+namespace {
+constexpr std::size_t max_recent_notices = 1000;
+/// Keeps a batch of the longest names within one message.
+constexpr std::size_t names_in_batch = 512;
+} // namespace
+
+Collector::Collector(Outbox& outbox, std::function<void()> urgent)
+    : tasks(outbox), series(outbox, tasks, catalog), outbox_(outbox), urgent_(std::move(urgent)) {}
+
+TaskId Collector::process_started(int pid, const std::string& name, int rank) {
+    occupied_ = true;
+    return tasks.start(whole_host, pid, name, rank);
+}
+
+TaskId Collector::thread_started(TaskId process, int tid, const std::string& name) {
+    return tasks.start(process, tid, name, -1);
+}
+
+bool Collector::rename(TaskId task, const std::string& name, int rank) { return tasks.rename(task, name, rank); }
+
+void Collector::set_state(TaskId task, TaskState state) {
+    tasks.set_state(task, state);
+    if (tasks.host().live_children == 0 || state == TaskState::paused || state == TaskState::running) urgent_();
+}
+
+bool Collector::take_emptied() { return tasks.host().live_children == 0 && std::exchange(occupied_, false); }
+
+bool Collector::covers_host(const Focus& focus) const {
+    return focus.machine.empty() || matches(focus.machine, {tasks.host_name()});
+}
+
+bool Collector::covers(const Focus& focus, TaskId process) const {
+    if (!covers_host(focus)) return false;
+    if (focus.process.empty() || focus.process[0] == each_child) return true;
+    const Task* const task = tasks.find(process);
+    return task && !task->path.empty() && focus.process[0] == task->path[0];
+}
+
+void Collector::module_loaded(ModuleInfo module) {
+    if (!known_modules_.emplace(module.file, module.build_id, module.executable).second) return;
+    module.name = bounded(module.name);
+    const std::string file = bounded(module.file, WIRE_MAX_TEXT);
+    const std::string build_id = bounded(module.build_id);
+    const daemon_module news{wire::text(module.name), wire::text(file), wire::text(build_id), module.executable};
+    outbox_.put({DAEMON_MODULE, {.module = news}});
+    unlisted_modules_.push_back(std::move(module));
+}
+
+void Collector::list_procedures() {
+    for (const ModuleInfo& module : std::exchange(unlisted_modules_, {})) {
+        if (!module.procedures) continue;
+        const std::string parent = module.executable ? "" : module.name;
+        std::vector<std::string> names = module.procedures();
+        std::vector<char*> texts;
+        for (std::string& name : names) texts.push_back(wire::text(name = bounded(name)));
+        in_batches(texts, names_in_batch, [&](std::span<char* const> batch) {
+            daemon_procedures list{wire::text(parent), {}};
+            wire::lend(list.names, batch);
+            outbox_.put({DAEMON_PROCEDURES, {.procedures = list}});
+        });
+    }
+}
+
+ProcedureId Collector::procedure(const Path& path) { return series.procedures.number(path); }
+OpcodeId Collector::opcode(const std::string& label) { return series.opcodes.number({label}); }
+void Collector::resolved(RequestId request, ProcedureId procedure) { series.resolve(request, procedure); }
+
+void Collector::add(MetricId metric, Place place, std::int64_t amount, Marks marks) {
+    series.add(metric, place, amount, marks);
+}
+
+void Collector::level(MetricId metric, TaskId task, double value) { series.set_level(metric, task, value); }
+
+void Collector::stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, Nanos time) {
+    frames = frames.first(std::min<std::size_t>(frames.size(), WIRE_MAX_FRAMES));
+    stacks_[{thread, activity, {frames.begin(), frames.end()}}] += time;
+}
+
+void Collector::send_stacks() {
+    named_frames_.resize(series.procedures.size());
+    std::vector<daemon_stack> stacks;
+    for (const auto& [key, time] : stacks_) {
+        const auto& [id, activity, frames] = key;
+        Task* const task = tasks.find(id);
+        if (!task) continue;
+        tasks.announce(*task);
+        for (const ProcedureId frame : frames) {
+            if (named_frames_[frame]) continue;
+            named_frames_[frame] = true;
+            outbox_.put({DAEMON_FRAME, {.frame = {frame, wire::to_wire(series.procedures[frame])}}});
+        }
+        const int pid = task->is_thread() ? task->parent->number : task->number;
+        stacks.push_back({pid, task->number, static_cast<wire_activity>(activity), time, {}});
+        wire::lend(stacks.back().frames, frames);
+    }
+    in_batches(stacks, WIRE_MAX_BATCH, [&](std::span<const daemon_stack> batch) {
+        from_daemon message{DAEMON_STACKS, {}};
+        wire::lend(message.from_daemon_u.stacks, batch);
+        outbox_.put(message);
+    });
+    stacks_.clear();
+}
+
+void Collector::tick(Nanos time) {
+    tasks.announce_new();
+    send_stacks();
+    series.tick(time);
+    tasks.forget_ended_before(time);
+}
+
+void Collector::notice(const std::string& text) {
+    // What is true of one process is often true of the next thousand.
+    if (recent_notices_.size() == max_recent_notices) recent_notices_.clear();
+    const auto [entry, is_new] = recent_notices_.insert(bounded(text, WIRE_MAX_TEXT));
+    if (!is_new) return;
+    outbox_.put({DAEMON_NOTICE, {.notice = wire::text(*entry)}});
+    urgent_();
+}
+
+void Collector::live() {
+    ++gone_live_;
+    urgent_();
+}
+
+} // namespace pleat

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "daemon/series_table.hpp"
+
+#include <tuple>
+
+namespace pleat {
+
+/// Takes in all that the sources say, and words it for the frontend.
+class Collector final : public Sink {
+public:
+    /// `urgent` is called, perhaps from deep within a source, when there is news that should not wait for a tick.
+    Collector(Outbox& outbox, std::function<void()> urgent);
+
+    MetricCatalog catalog;
+    TaskTable tasks;
+    SeriesTable series;
+
+    /// Whether the focus's Machine covers this host.
+    bool covers_host(const Focus& focus) const;
+    /// Sends the procedures of each module not listed before.
+    void list_procedures();
+    /// How many adopted processes have gone live since the last call.
+    int take_gone_live() { return std::exchange(gone_live_, 0); }
+    /// Whether the last process has gone since the last call.
+    bool take_emptied();
+    /// Sends the stacks and amounts up to `time`, and forgets the tasks that had ended by then.
+    void tick(Nanos time);
+
+    const MetricCatalog& metrics() const override { return catalog; }
+    TaskId process_started(int pid, const std::string& name, int rank) override;
+    TaskId thread_started(TaskId process, int tid, const std::string& name) override;
+    bool rename(TaskId task, const std::string& name, int rank) override;
+    void set_state(TaskId task, TaskState state) override;
+    bool covers(const Focus& focus, TaskId process) const override;
+    void module_loaded(ModuleInfo module) override;
+    ProcedureId procedure(const Path& path) override;
+    OpcodeId opcode(const std::string& label) override;
+    void resolved(RequestId request, ProcedureId procedure) override;
+    void add(MetricId metric, Place place, std::int64_t amount, Marks marks) override;
+    void level(MetricId metric, TaskId task, double value) override;
+    void stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, Nanos time) override;
+    void notice(const std::string& text) override;
+    void live() override;
+
+private:
+    void send_stacks();
+
+    Outbox& outbox_;
+    std::function<void()> urgent_;
+    std::set<std::tuple<std::string, std::string, bool>> known_modules_;
+    std::vector<ModuleInfo> unlisted_modules_;
+    std::map<std::tuple<TaskId, Activity, std::vector<ProcedureId>>, Nanos> stacks_;
+    std::vector<bool> named_frames_;
+    std::set<std::string> recent_notices_;
+    int gone_live_ = 0;
+    bool occupied_ = false;
+};
+
+} // namespace pleat

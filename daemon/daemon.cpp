@@ -1,0 +1,198 @@
+#include "daemon/daemon.hpp"
+
+#include "common/error.hpp"
+
+namespace pleat {
+
+namespace {
+
+/// Requests that come this close together are one batch, for which the sources are collected once.
+constexpr Nanos batch_time = 2 * millisecond;
+/// Each further backlog of this size doubles the time between ticks, so it grows ever more slowly.
+constexpr std::size_t backlog_step = std::size_t{4} << 20;
+constexpr std::size_t max_doublings = 24;
+/// Only a tick frees ended tasks, so this many bring one about whatever the backlog.
+constexpr std::size_t max_ended_tasks = 10'000;
+
+Nanos own_cpu_time() {
+    timespec time{};
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+    return time.tv_sec * second + time.tv_nsec;
+}
+
+} // namespace
+
+Daemon::Daemon(EventLoop& loop, wire::Channel& frontend, const MakeMachine& make_machine, const std::string& host_name)
+    : frontend_(frontend), tick_timer_(loop), news_timer_(loop),
+      collector_(outbox_, [this] { news_timer_.at(0, [this] { send_urgent_news(); }); }) {
+    outbox_.put({DAEMON_HELLO, {.hello = wire::hello()}});
+    machine_ = make_machine(loop, collector_);
+    collector_.tasks.name_host(host_name.empty() ? machine_->name() : host_name);
+    const std::string architecture = machine_->architecture();
+    outbox_.put({DAEMON_HOST, {.host = {wire::text(collector_.tasks.host_name()), wire::text(architecture)}}});
+    flush();
+}
+
+void Daemon::receive(std::string_view frame) {
+    const wire::Received<to_daemon> message(frame);
+    const auto& body = message->to_daemon_u;
+    if (!greeted_ && message->kind != TO_DAEMON_HELLO) fail("the frontend did not begin with a hello");
+    switch (message->kind) {
+    case TO_DAEMON_HELLO:
+        wire::check_hello(body.hello, "the frontend");
+        greeted_ = true;
+        break;
+    case TO_DAEMON_SCHEDULE: schedule(body.schedule); break;
+    case TO_DAEMON_METRIC: define(body.metric); break;
+    case TO_DAEMON_ENABLE: enable(body.enable); break;
+    case TO_DAEMON_DISABLE: disable(body.request); break;
+    case TO_DAEMON_ATTACH:
+        answer(body.attach.token, [&] {
+            machine_->attach(body.attach.target);
+            collect();
+            collector_.series.settle(now());
+        });
+        break;
+    case TO_DAEMON_ADOPT: answer(body.adopt.token, [&] { machine_->adopt(body.adopt.pid); }); break;
+    case TO_DAEMON_CONTROL: answer(body.control.token, [&] { control(body.control); }); break;
+    case TO_DAEMON_LIST_PROCEDURES: answer(body.list_token, [&] { collector_.list_procedures(); }); break;
+    case TO_DAEMON_FINISH: answer(body.finish_token, [&] { finish(); }); break;
+    }
+    flush();
+}
+
+void Daemon::answer(unsigned token, const std::function<void()>& work) {
+    std::string problem;
+    try {
+        work();
+    } catch (const Error& error) {
+        problem = bounded(error.what(), WIRE_MAX_TEXT);
+    }
+    outbox_.put({DAEMON_DONE, {.done = {token, wire::text(problem)}}});
+}
+
+void Daemon::for_each_source(const std::function<void(Source&)>& work) {
+    for (Source* const source : machine_->sources()) {
+        try {
+            work(*source);
+        } catch (const Error& error) {
+            collector_.notice(error.what());
+        }
+    }
+}
+
+void Daemon::schedule(const daemon_schedule& schedule) {
+    if (schedule.period <= 0) fail("the frontend asked for ticks {} ns apart", schedule.period);
+    origin_ = schedule.origin;
+    period_ = schedule.period;
+    for_each_source([&](Source& source) { source.limit_cost({schedule.cost_limit, schedule.limit_all != 0}); });
+    await_tick();
+}
+
+void Daemon::define(const daemon_metric& metric) {
+    Metric defined{.name = metric.name, .units = metric.units, .scale = metric.scale};
+    for (const daemon_recipe& recipe : wire::items(metric.recipes)) {
+        if (recipe.sum > static_cast<unsigned>(Recipe::Sum::result)) fail("metric {} has an unknown sum", metric.name);
+        const auto functions = wire::items(recipe.functions);
+        defined.recipes.push_back({{functions.begin(), functions.end()},
+                                   static_cast<Recipe::Sum>(recipe.sum),
+                                   recipe.operand,
+                                   recipe.condition});
+    }
+    collector_.catalog.define(std::move(defined));
+}
+
+void Daemon::enable(const daemon_enable& enable) {
+    if (enable.metric >= collector_.catalog.all().size()) fail("there is no metric number {}", enable.metric);
+    const Request request{enable.request, enable.metric, wire::from_wire(enable.focus), enable.function,
+                          enable.optional != 0};
+    if (!collector_.covers_host(request.focus)) return;
+    catch_up();
+    collector_.series.add_request(request);
+    for_each_source([&](Source& source) { source.enable(request); });
+    collector_.series.start_request(request.id);
+    caught_up_ = now();
+}
+
+void Daemon::disable(RequestId id) {
+    const Request* const request = collector_.series.find_request(id);
+    if (!request) return;
+    catch_up();
+    for_each_source([&](Source& source) { source.disable(*request); });
+    collector_.series.remove_request(id);
+}
+
+void Daemon::control(const daemon_control& control) {
+    switch (control.action) {
+    case WIRE_PAUSE: return machine_->pause(control.pid);
+    case WIRE_CONTINUE: return machine_->resume(control.pid);
+    case WIRE_DETACH: return machine_->detach(control.pid);
+    }
+    fail("there is no action number {}", static_cast<int>(control.action));
+}
+
+void Daemon::collect() {
+    for_each_source([](Source& source) { source.collect(); });
+    const Nanos earlier = std::exchange(own_cpu_time_, own_cpu_time());
+    if (collector_.tasks.host().life.begin != forever)
+        collector_.add(metric::observed_cost, {}, own_cpu_time_ - earlier, 0);
+}
+
+/// What happened before a request began or ended must reach the series that were open then.
+void Daemon::catch_up() {
+    if (now() - caught_up_ < batch_time) return;
+    collect();
+    collector_.series.settle(now());
+    caught_up_ = now();
+}
+
+void Daemon::tick() {
+    ticked_ = now();
+    collect();
+    collector_.tick(ticked_);
+    flush();
+}
+
+void Daemon::await_tick() {
+    if (finished_) return;
+    const Nanos time = now();
+    const Nanos into_period = ((time - origin_) % period_ + period_) % period_;
+    tick_timer_.at(time - into_period + period_, [this] {
+        const std::size_t doublings = std::min(frontend_.queued() / backlog_step, max_doublings);
+        if (doublings == 0 || (now() - ticked_) >> doublings >= period_ ||
+            collector_.tasks.ended_count() >= max_ended_tasks)
+            tick();
+        await_tick();
+    });
+}
+
+void Daemon::send_urgent_news() {
+    if (const int processes = collector_.take_gone_live(); processes > 0) {
+        collect();
+        collector_.series.settle(now());
+        for (int i = 0; i < processes; ++i) outbox_.put({DAEMON_LIVE, {}});
+    }
+    // An exec ends one task and starts another, but both before the event loop comes here.
+    if (collector_.take_emptied()) {
+        collector_.tasks.announce_new();
+        outbox_.put({DAEMON_EMPTY, {}});
+    }
+    flush();
+}
+
+void Daemon::finish() {
+    if (std::exchange(finished_, true)) return;
+    tick_timer_.cancel();
+    try {
+        machine_->detach(0);
+    } catch (const Error& error) {
+        collector_.notice(error.what());
+    }
+    tick();
+}
+
+void Daemon::flush() {
+    if (!outbox_.empty()) frontend_.send(outbox_.take());
+}
+
+} // namespace pleat

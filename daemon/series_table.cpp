@@ -1,0 +1,219 @@
+#include "daemon/series_table.hpp"
+
+#include "common/error.hpp"
+
+#include <cmath>
+
+namespace pleat {
+
+SeriesTable::SeriesTable(Outbox& outbox, TaskTable& tasks, const MetricCatalog& metrics)
+    : outbox_(outbox), tasks_(tasks), metrics_(metrics) {}
+
+void SeriesTable::add_request(const Request& request) {
+    const auto [entry, is_new] = wishes_.try_emplace(request.id, Wish{request, now(), {}});
+    if (!is_new) fail("request {} was made twice", request.id);
+    if (!request.function.empty()) return;
+    const Path& procedure = request.focus.procedure;
+    if (std::find(procedure.begin(), procedure.end(), each_child) == procedure.end())
+        return resolve(request.id, procedures.number(procedure));
+    for_each_procedure_.push_back(&entry->second);
+    ++changes_;
+}
+
+void SeriesTable::start_request(RequestId id) { wishes_.at(id).since = now(); }
+
+const Request* SeriesTable::find_request(RequestId id) const {
+    const auto found = wishes_.find(id);
+    return found == wishes_.end() ? nullptr : &found->second.request;
+}
+
+void SeriesTable::resolve(RequestId id, ProcedureId procedure) {
+    const auto found = wishes_.find(id);
+    if (found == wishes_.end() || !found->second.procedures.insert(procedure).second) return;
+    by_procedure_[{found->second.request.metric, procedure}].push_back(&found->second);
+    ++changes_;
+}
+
+void SeriesTable::remove_request(RequestId id) {
+    settle(now());
+    const Wish& wish = wishes_.at(id);
+    for (const ProcedureId procedure : wish.procedures)
+        std::erase(by_procedure_[{wish.request.metric, procedure}], &wish);
+    std::erase(for_each_procedure_, &wish);
+    wishes_.erase(id);
+    for (SeriesId number = 0; number < series_.size(); ++number) {
+        Series& series = series_[number];
+        if (series.cell && std::erase(series.requests, id) > 0 && series.requests.empty())
+            close(number, std::min(settled_, series.cell->task->life.end));
+    }
+}
+
+SeriesTable::Cell& SeriesTable::cell(Task& task, Key key) {
+    Cell& found = cells_[task.id].cells[key];
+    if (!found.task) found = {.key = key, .task = &task, .above = task.parent ? &cell(*task.parent, key) : nullptr};
+    return found;
+}
+
+void SeriesTable::add(MetricId metric, Place place, std::int64_t amount, Marks marks) {
+    Task* const task = tasks_.find(place.task);
+    if (!task) return;
+    Cell& found = cell(*task, {metric, place.procedure, place.opcode});
+    found.amount += amount;
+    found.marks |= marks;
+    if (!std::exchange(found.waiting, true)) waiting_.push_back(&found);
+}
+
+void SeriesTable::set_level(MetricId metric, TaskId id, double value) {
+    Task* const task = tasks_.find(id);
+    if (!task) return;
+    Cell* const found = &cell(*task, {metric, any_procedure, any_opcode});
+    auto& levels = cells_[id].levels;
+    std::erase_if(levels, [found](const auto& level) { return level.first == found; });
+    levels.emplace_back(found, value);
+}
+
+void SeriesTable::match(Cell& cell) {
+    if (std::exchange(cell.matched_at, changes_) == changes_) return;
+
+    std::vector<const Wish*> wishes;
+    if (const auto named = by_procedure_.find({cell.key.metric, cell.key.procedure}); named != by_procedure_.end())
+        wishes = named->second;
+    for (const Wish* wish : for_each_procedure_)
+        if (wish->request.metric == cell.key.metric &&
+            matches(wish->request.focus.procedure, procedures[cell.key.procedure]))
+            wishes.push_back(wish);
+    std::erase_if(wishes, [&](const Wish* wish) {
+        const Focus& focus = wish->request.focus;
+        return !matches(focus.process, cell.task->path) || !matches(focus.opcode, opcodes[cell.key.opcode]);
+    });
+    // The oldest request opens the series, and so decides since when it has been measured.
+    std::sort(wishes.begin(), wishes.end(), [](const Wish* a, const Wish* b) { return a->since < b->since; });
+
+    for (const Wish* wish : wishes) {
+        if (wish->since > cell.task->life.end) continue;
+        const bool names_host = !wish->request.focus.machine.empty();
+        SeriesId& id = cell.series[names_host];
+        if (id == no_series) id = open(cell, names_host, wish->since);
+        if (id == no_series) continue;
+        std::vector<RequestId>& served = series_[id].requests;
+        if (std::find(served.begin(), served.end(), wish->request.id) != served.end()) continue;
+        served.push_back(wish->request.id);
+        outbox_.put({DAEMON_SERVES, {.serves = {wish->request.id, id}}});
+    }
+}
+
+SeriesTable::SeriesId SeriesTable::open(Cell& cell, bool names_host, Nanos since) {
+    if (free_.empty()) {
+        if (series_.size() == DAEMON_MAX_SERIES) return no_series;
+        free_.insert(static_cast<SeriesId>(series_.size()));
+        series_.emplace_back();
+        amounts_.push_back(0);
+        if (series_.size() == DAEMON_MAX_SERIES) {
+            const std::string notice = fmt::format("{} has reached its limit of {} histograms; ask for fewer `*` nodes",
+                                                   tasks_.host_name(), DAEMON_MAX_SERIES);
+            outbox_.put({DAEMON_NOTICE, {.notice = wire::text(notice)}});
+        }
+    }
+    // The lowest number keeps ticks short.
+    const SeriesId id = free_.extract(free_.begin()).value();
+    const Metric& metric = metrics_[cell.key.metric];
+    // A task that turns up while the sources are being collected has its first amounts in this tick.
+    since = std::min(std::max(since, cell.task->life.begin), settled_ - 1);
+    series_[id] = {.cell = &cell,
+                   .span = {since, forever},
+                   .marks = cell.marks,
+                   .level_scale = metric.kind == MetricKind::level ? metric.scale : 0};
+
+    tasks_.announce(*cell.task);
+    const Path machine = names_host ? Path{tasks_.host_name()} : Path{};
+    const wire_focus focus{wire::to_wire(machine), wire::to_wire(cell.task->path),
+                           wire::to_wire(procedures[cell.key.procedure]), wire::to_wire(opcodes[cell.key.opcode])};
+    outbox_.put({DAEMON_SERIES, {.series = {id, cell.key.metric, focus, cell.marks, since}}});
+    return id;
+}
+
+void SeriesTable::close(SeriesId id, Nanos until) {
+    Series& series = series_[id];
+    std::replace(series.cell->series.begin(), series.cell->series.end(), id, no_series);
+    series.cell = nullptr;
+    series.span.end = std::max({until, series.span.begin + 1, ticked_ + 1});
+    closing_.push_back(id);
+    outbox_.put({DAEMON_CLOSING, {.closing = {id, series.span.end}}});
+}
+
+void SeriesTable::carry_amounts() {
+    for (Cell* const origin : waiting_) {
+        for (Cell* cell = origin; cell; cell = cell->above) {
+            match(*cell);
+            for (const SeriesId id : cell->series) {
+                if (id == no_series) continue;
+                amounts_[id] += origin->amount;
+                Marks& marks = series_[id].marks;
+                if ((origin->marks & ~marks) == 0) continue;
+                marks |= origin->marks;
+                outbox_.put({DAEMON_MARKS, {.marks = {id, marks}}});
+            }
+        }
+        origin->amount = 0;
+        origin->marks = 0;
+        origin->waiting = false;
+    }
+    waiting_.clear();
+}
+
+void SeriesTable::integrate_levels(Span span) {
+    for (const auto& [task, owned] : cells_) {
+        for (const auto& [origin, value] : owned.levels) {
+            const Span lived = span.overlap(origin->task->life);
+            for (Cell* cell = origin; cell; cell = cell->above) {
+                match(*cell);
+                for (const SeriesId id : cell->series)
+                    if (id != no_series)
+                        series_[id].level_integral +=
+                            value * static_cast<double>(lived.overlap(series_[id].span).length());
+            }
+        }
+    }
+}
+
+void SeriesTable::settle(Nanos time) {
+    const Span span{std::exchange(settled_, time), time};
+    tasks_.announce_new();
+    carry_amounts();
+    integrate_levels(span);
+    if (std::exchange(series_matched_at_, changes_) == changes_) return;
+    // A new request also covers the open series to which nothing has been added lately.
+    for (std::size_t id = 0; id < series_.size(); ++id)
+        if (series_[id].cell) match(*series_[id].cell);
+}
+
+void SeriesTable::tick(Nanos time) {
+    settle(time);
+    for (const Task* task : tasks_.ended_before(time)) {
+        const auto owned = cells_.extract(task->id);
+        if (!owned) continue;
+        for (const auto& [key, cell] : owned.mapped().cells)
+            for (const SeriesId id : cell.series)
+                if (id != no_series) close(id, task->life.end);
+    }
+
+    const Span span{std::exchange(ticked_, time), time};
+    for (std::size_t id = 0; id < series_.size(); ++id) {
+        Series& series = series_[id];
+        if (series.level_integral == 0) continue;
+        const auto measured = static_cast<double>(series.span.overlap(span).length());
+        amounts_[id] = std::llround(std::exchange(series.level_integral, 0) / measured / series.level_scale);
+    }
+
+    std::span<const std::int64_t> amounts(amounts_);
+    while (!amounts.empty() && amounts.back() == 0) amounts = amounts.first(amounts.size() - 1);
+    daemon_tick tick{{span.begin, span.end}, {}};
+    wire::lend(tick.amounts, amounts);
+    outbox_.put({DAEMON_TICK, {.tick = tick}});
+
+    std::fill(amounts_.begin(), amounts_.end(), 0);
+    free_.insert(closing_.begin(), closing_.end());
+    closing_.clear();
+}
+
+} // namespace pleat

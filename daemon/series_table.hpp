@@ -1,0 +1,116 @@
+#pragma once
+
+#include "daemon/path_table.hpp"
+#include "daemon/task_table.hpp"
+
+#include <array>
+#include <set>
+
+namespace pleat {
+
+/// Turns amounts by place into the series that requests ask for, summed within this host.
+///
+/// An amount waits in the cell of its place. Settling carries it up through the cells of the process and the host,
+/// and into the series of each. Names are compared only when a cell is new or the requests have changed.
+class SeriesTable {
+public:
+    SeriesTable(Outbox& outbox, TaskTable& tasks, const MetricCatalog& metrics);
+
+    PathTable procedures;
+    PathTable opcodes;
+
+    void add_request(const Request& request);
+    /// The request's series count as measured from now.
+    void start_request(RequestId id);
+    /// Null if there is none.
+    const Request* find_request(RequestId id) const;
+    void resolve(RequestId id, ProcedureId procedure);
+    /// Closes the series that no other request covers.
+    void remove_request(RequestId id);
+
+    void add(MetricId metric, Place place, std::int64_t amount, Marks marks);
+    /// The level holds until it is set again or the task ends.
+    void set_level(MetricId metric, TaskId task, double value);
+
+    /// Brings the series up to `time`, opening those that are due.
+    void settle(Nanos time);
+    /// Settles, closes the series of the tasks that have ended, and sends the amounts since the last tick.
+    void tick(Nanos time);
+
+private:
+    using SeriesId = std::uint32_t;
+    static constexpr SeriesId no_series = ~SeriesId{0};
+
+    struct Key {
+        MetricId metric;
+        ProcedureId procedure;
+        OpcodeId opcode;
+
+        bool operator==(const Key&) const = default;
+    };
+    struct HashKey {
+        std::size_t operator()(const Key& key) const noexcept {
+            return (std::size_t{key.opcode} << 40) + (std::size_t{key.procedure} << 8) + key.metric;
+        }
+    };
+
+    struct Cell {
+        Key key{};
+        Task* task = nullptr;
+        Cell* above = nullptr;
+        std::int64_t amount = 0;
+        Marks marks = 0;
+        bool waiting = false;
+        std::uint64_t matched_at = 0; ///< the value of changes_ when it was last matched with the requests
+        std::array<SeriesId, 2> series{no_series, no_series}; ///< for Machine, and for Machine/HOST
+    };
+
+    struct TaskCells {
+        std::unordered_map<Key, Cell, HashKey> cells;
+        std::vector<std::pair<Cell*, double>> levels;
+    };
+
+    struct Series {
+        Cell* cell = nullptr; ///< null once it is closing
+        Span span;
+        Marks marks = 0;
+        double level_scale = 0; ///< 0 for a rate
+        double level_integral = 0;
+        std::vector<RequestId> requests;
+    };
+
+    struct Wish {
+        Request request;
+        Nanos since = 0;
+        std::set<ProcedureId> procedures; ///< those that it names without a `*`
+    };
+
+    Cell& cell(Task& task, Key key);
+    void match(Cell& cell);
+    SeriesId open(Cell& cell, bool names_host, Nanos since);
+    void close(SeriesId id, Nanos until);
+    void carry_amounts();
+    void integrate_levels(Span span);
+
+    Outbox& outbox_;
+    TaskTable& tasks_;
+    const MetricCatalog& metrics_;
+
+    std::map<RequestId, Wish> wishes_;
+    std::map<std::pair<MetricId, ProcedureId>, std::vector<const Wish*>> by_procedure_;
+    std::vector<const Wish*> for_each_procedure_;
+    std::uint64_t changes_ = 1;
+    std::uint64_t series_matched_at_ = 1;
+
+    std::unordered_map<TaskId, TaskCells> cells_;
+    std::vector<Cell*> waiting_;
+
+    std::vector<Series> series_;
+    std::vector<std::int64_t> amounts_; ///< by series, since the last tick
+    std::vector<SeriesId> closing_;
+    std::set<SeriesId> free_;
+    Nanos ticked_ = now();
+    Nanos settled_ = ticked_;
+};
+
+} // namespace pleat

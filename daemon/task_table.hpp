@@ -1,0 +1,72 @@
+#pragma once
+
+#include "common/source.hpp"
+#include "daemon/outbox.hpp"
+
+#include <limits>
+#include <map>
+#include <unordered_map>
+
+namespace pleat {
+
+constexpr Nanos forever = std::numeric_limits<Nanos>::max();
+
+/// A thread, a process, or the whole host.
+struct Task {
+    TaskId id = whole_host;
+    Task* parent = nullptr;
+    int number = 0; ///< the process or thread id
+    int rank = -1;
+    Path path;
+    Span life{forever, forever};
+    TaskState state = TaskState::running;
+    int live_children = 0;
+    bool announced = false;
+
+    bool is_thread() const { return path.size() == 2; }
+    bool is_over() const { return life.end != forever; }
+};
+
+/// This host's part of the Process hierarchy. The frontend hears of a task only when that is due.
+class TaskTable {
+public:
+    explicit TaskTable(Outbox& outbox);
+
+    void name_host(std::string name) { host_name_ = std::move(name); }
+    const std::string& host_name() const { return host_name_; }
+    /// Its life begins with that of its first process.
+    const Task& host() const { return tasks_.at(whole_host); }
+
+    /// Null for a task that has been forgotten.
+    Task* find(TaskId id);
+    const Task* find(TaskId id) const;
+
+    TaskId start(TaskId parent, int number, const std::string& name, int rank);
+    bool rename(TaskId id, const std::string& name, int rank);
+    void set_state(TaskId id, TaskState state);
+
+    void announce(Task& task);
+    /// Announces the tasks that have started, but for threads that have already ended.
+    void announce_new();
+
+    /// The tasks that ended before `time`, threads before their process.
+    std::span<Task* const> ended_before(Nanos time) const;
+    /// Tells the frontend of these and forgets them.
+    void forget_ended_before(Nanos time);
+    std::size_t ended_count() const { return ended_.size(); }
+
+private:
+    void set_path(Task& task, const std::string& name) const;
+    void tell(const Task& task, TaskState state, Nanos time);
+
+    Outbox& outbox_;
+    std::string host_name_;
+    std::unordered_map<TaskId, Task> tasks_;
+    TaskId last_id_ = whole_host;
+    std::vector<TaskId> new_;
+    std::vector<Task*> ended_;
+    /// After an exec two tasks can have one path, and the end of the first is then no news.
+    std::map<Path, TaskId> latest_;
+};
+
+} // namespace pleat
