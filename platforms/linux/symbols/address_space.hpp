@@ -7,6 +7,8 @@
 
 namespace pleat {
 
+struct MappedFile;
+
 /// Opens each file once, however many processes map it, and tells the sink of it.
 class ModuleCache {
 public:
@@ -14,6 +16,9 @@ public:
     ~ModuleCache();
 
 private:
+    friend class AddressSpace;
+    std::shared_ptr<const Module> module_of(int tid, const MappedFile& mapped, bool executable);
+
     struct State;
     std::unique_ptr<State> state_;
 };
@@ -24,7 +29,9 @@ struct LoadedModule {
     Address bias = 0;  ///< added to the module's addresses
     Address begin = 0; ///< of all its segments, in the process
     Address end = 0;
-    bool executable = false; ///< the process's main program
+    bool executable = false;  ///< the process's main program
+    std::uint64_t device = 0; ///< with the inode, as the maps give them
+    std::uint64_t inode = 0;
 
     /// `main`, or `libc.so.6`, `malloc`.
     Path procedure_path(const Function& function) const;

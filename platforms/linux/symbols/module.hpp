@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/focus.hpp"
+#include "platforms/linux/symbols/frame_rule.hpp"
 
 #include <cstdint>
 #include <memory>
@@ -34,14 +35,23 @@ struct Segment {
     bool writable = false;
 };
 
+class ElfFile;
+
 /// An executable or library, shared by all the processes that map it. Tables are read when first needed.
 class Module {
 public:
+    /// `root` is where the process's own file system shows, in which to look for a debug file.
+    Module(std::unique_ptr<ElfFile> file, std::string path, std::string root);
     ~Module();
+    /// Nothing if the file is no x86-64 ELF file.
+    static std::shared_ptr<const Module> open(const std::string& path);
 
     /// Its node in the Procedure hierarchy: `libc.so.6`.
     const std::string& name() const;
     const std::string& file() const;
+    const ElfFile& elf() const;
+    /// The separate one, if there is any.
+    const ElfFile* debug_file() const;
     std::string build_id() const;
     Address entry_point() const;
     bool has_section(std::string_view name) const;
@@ -57,20 +67,21 @@ public:
     /// Every function of the procedures that `pattern` names: as a procedure name, else as a linker name (any
     /// alias), else as a glob. No stubs.
     std::vector<const Function*> find(const std::string& pattern) const;
+    /// Those that have a name, sorted.
     std::vector<std::string> procedure_names() const;
     /// A function or variable by its exact linker name. Quick, without reading all the tables.
     std::optional<Address> symbol(std::string_view linker_name) const;
 
     /// Where the unwinder can enter the code, sorted.
     std::span<const Address> landing_pads() const;
-    /// The addresses that dynamic relocations store into data, such as computed-goto labels, sorted.
+    /// The code addresses that dynamic relocations store into data, such as computed-goto labels, sorted.
     std::span<const Address> relocation_targets() const;
+    std::optional<FrameRule> frame_rule(Address address) const;
     /// Whether the return address is on top of the stack before the instruction at `address`; nothing if the
     /// unwind tables do not say.
     std::optional<bool> return_address_on_top(Address address) const;
 
 private:
-    Module();
     struct Tables;
     std::unique_ptr<Tables> tables_;
 };

@@ -1,0 +1,91 @@
+#pragma once
+
+#include "platforms/linux/symbols/module.hpp"
+
+#include <elf.h>
+
+struct Elf;
+
+namespace pleat {
+
+using Bytes = std::span<const std::uint8_t>;
+
+/// The whole records at the start of `bytes`; none if they are misaligned, as only in a damaged file.
+template <class Record>
+std::span<const Record> records(Bytes bytes) {
+    if (reinterpret_cast<std::uintptr_t>(bytes.data()) % alignof(Record) != 0) return {};
+    return {reinterpret_cast<const Record*>(bytes.data()), bytes.size() / sizeof(Record)};
+}
+
+/// As much of the range as lies within `bytes`.
+Bytes clipped(Bytes bytes, std::uint64_t offset, std::uint64_t size = UINT64_MAX);
+std::string_view string_at(Bytes strings, std::uint64_t offset);
+
+struct SymbolTable {
+    std::span<const Elf64_Sym> symbols;
+    Bytes strings;
+    std::span<const Elf64_Versym> versions;
+
+    std::string_view name(const Elf64_Sym& symbol) const { return string_at(strings, symbol.st_name); }
+    /// Whether the symbol is there only for programs linked against an older release.
+    bool superseded(const Elf64_Sym& symbol) const;
+    bool mentions(std::string_view text) const;
+};
+
+struct Section {
+    std::string_view name;
+    Elf64_Shdr header{};
+    Bytes bytes;
+};
+
+/// An x86-64 ELF file in memory. Every view that it gives is in bounds, whatever the file holds.
+class ElfFile {
+public:
+    /// These give nothing for what is unreadable or not such a file.
+    static std::unique_ptr<ElfFile> open(const std::string& path);
+    /// Puts together the loaded part of a file whose header a process has at `header`.
+    static std::unique_ptr<ElfFile> from_process(int tid, Address header);
+    ~ElfFile();
+
+    Elf* elf() const { return elf_; }
+    Bytes bytes() const { return image_; }
+    Address entry_point() const;
+    std::span<const Elf64_Phdr> program_headers() const { return program_headers_; }
+    std::span<const Segment> segments() const { return segments_; }
+    /// From `address` to the end of its segment.
+    Bytes bytes_at(Address address) const;
+    bool is_code(Address address) const;
+    std::span<const Section> sections() const { return sections_; }
+    const Section* section(std::string_view name) const;
+
+    std::string build_id() const;
+    std::string_view soname() const;
+    SymbolTable dynamic_symbols() const;
+    SymbolTable static_symbols() const;
+    /// The code addresses that dynamic relocations store, in no order.
+    std::vector<Address> relocation_targets() const;
+
+private:
+    ElfFile(std::span<std::uint8_t> image, Address applied_bias);
+    static std::unique_ptr<ElfFile> parse(std::span<std::uint8_t> image, Address applied_bias);
+    std::optional<std::uint64_t> dynamic(Elf64_Sxword tag) const;
+    Bytes dynamic_table(Elf64_Sxword address_tag, Elf64_Sxword size_tag = DT_NULL) const;
+    std::size_t dynamic_symbol_count() const;
+    Address as_linked(Address stored) const { return stored >= applied_bias_ ? stored - applied_bias_ : stored; }
+
+    std::span<std::uint8_t> image_;
+    Address applied_bias_; ///< what the loader added to the pointers in an image taken from a process
+    Elf* elf_ = nullptr;
+    std::span<const Elf64_Phdr> program_headers_;
+    std::span<const Elf64_Dyn> dynamic_;
+    std::vector<Segment> segments_;
+    std::vector<Section> sections_;
+};
+
+/// Reads without stopping anything. Returns how many bytes could be read.
+std::size_t read_memory(int tid, Address address, std::span<std::uint8_t> bytes);
+
+/// The separate debug file of `file`, by build id or debuglink, looked for under `root` and then on this host.
+std::unique_ptr<ElfFile> find_debug_file(const ElfFile& file, const std::string& path, const std::string& root);
+
+} // namespace pleat

@@ -1,0 +1,218 @@
+#include "platforms/linux/symbols/module.hpp"
+
+#include "common/text.hpp"
+#include "platforms/linux/symbols/function_table.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <fmt/core.h>
+#include <fnmatch.h>
+#include <map>
+#include <set>
+#include <unordered_map>
+
+namespace pleat {
+namespace {
+
+using Functions = std::vector<const Function*>;
+
+constexpr std::size_t remembered_searches = 4096;
+
+template <class Value>
+std::vector<Value> sorted_once_each(std::vector<Value> values) {
+    std::ranges::sort(values);
+    values.erase(std::unique(values.begin(), values.end()), values.end());
+    return values;
+}
+
+} // namespace
+
+struct Module::Tables {
+    std::unique_ptr<ElfFile> file;
+    std::string path;
+    std::string root;
+    std::string name;
+
+    const ElfFile* debug_file() {
+        if (!debug_file_) debug_file_ = find_debug_file(*file, path, root);
+        return debug_file_->get();
+    }
+
+    std::span<const SymbolTable> symbols() {
+        if (symbols_.empty()) {
+            symbols_ = {file->dynamic_symbols(), file->static_symbols()};
+            if (symbols_.back().symbols.empty() && debug_file()) symbols_.back() = debug_file()->static_symbols();
+        }
+        return symbols_;
+    }
+
+    bool mentions(std::string_view text) {
+        return std::ranges::any_of(symbols(), [&](const SymbolTable& table) { return table.mentions(text); });
+    }
+
+    Dialect dialect() {
+        if (!dialect_)
+            dialect_ = go_function_section(*file) ? Dialect::go
+                       : mentions("_gfortran_")   ? Dialect::fortran
+                                                  : Dialect::c;
+        return *dialect_;
+    }
+
+    const UnwindTables& unwinding() { return unwinding_ ? *unwinding_ : unwinding_.emplace(*file); }
+    const FunctionTable& table() { return table_ ? *table_ : table_.emplace(*file, symbols(), unwinding(), dialect()); }
+
+    const std::string& procedure_name(const Function& function) {
+        const auto [entry, fresh] = procedure_names_.try_emplace(&function);
+        if (fresh && function.named)
+            entry->second =
+                source_name(table().names[static_cast<std::size_t>(&function - table().functions.data())], dialect());
+        if (entry->second.empty()) entry->second = fmt::format("{}+{:#x}", name, function.address);
+        return entry->second;
+    }
+
+    /// Calls `visit` for the aliases that hold `part`. Most modules have none, and their tables then stay unread.
+    void each_alias_with(std::string_view part, const auto& visit) {
+        if (!part.empty() && dialect() != Dialect::go && !mentions(part)) return;
+        for (const FunctionTable::Alias& alias : table().aliases)
+            if (alias.name.find(part) != alias.name.npos) visit(alias.name, table().functions[alias.function]);
+    }
+
+    Functions with_procedure_name(const std::string& wanted) {
+        Functions found;
+        const auto consider = [&](std::string_view, const Function& function) {
+            if (procedure_name(function) == wanted) found.push_back(&function);
+        };
+        if (const std::string prefix = name + "+0x"; wanted.starts_with(prefix)) {
+            Address address = 0;
+            std::from_chars(wanted.data() + prefix.size(), wanted.data() + wanted.size(), address, 16);
+            if (const Function* function = table().at(address)) consider({}, *function);
+        } else {
+            each_alias_with(literal_part(wanted), consider);
+        }
+        return found;
+    }
+
+    /// A linker name, or the source name of a function that the linker folded into another.
+    Functions with_alias(const std::string& wanted) {
+        std::set<std::string> procedures;
+        each_alias_with(literal_part(wanted), [&](std::string_view alias, const Function& function) {
+            if (alias == wanted || source_name(alias, dialect()) == wanted) procedures.insert(procedure_name(function));
+        });
+        Functions found;
+        for (const std::string& procedure : procedures)
+            std::ranges::copy(with_procedure_name(procedure), std::back_inserter(found));
+        return found;
+    }
+
+    Functions matching(const std::string& glob) {
+        Functions found;
+        for (const Function& function : table().functions)
+            if (glob == "*" || fnmatch(glob.c_str(), procedure_name(function).c_str(), 0) == 0)
+                found.push_back(&function);
+        return found;
+    }
+
+    Functions search(const std::string& pattern) {
+        if (pattern == "*") return matching(pattern);
+        Functions found = with_procedure_name(pattern);
+        if (found.empty()) found = with_alias(pattern);
+        if (found.empty() && pattern.find_first_of("*?[") != pattern.npos) found = matching(pattern);
+        if (found.empty() && dialect() == Dialect::fortran) { // which ignores case
+            const std::string lower = lower_case(pattern);
+            if (mentions(lower + '_') || lower.find("::") != lower.npos) found = with_procedure_name(lower);
+        }
+        return found;
+    }
+
+    std::map<std::string, Functions> searches;
+    std::optional<std::vector<Address>> landing_pads;
+    std::optional<std::vector<Address>> relocation_targets;
+
+private:
+    std::optional<std::unique_ptr<ElfFile>> debug_file_;
+    std::vector<SymbolTable> symbols_;
+    std::optional<Dialect> dialect_;
+    std::optional<UnwindTables> unwinding_;
+    std::optional<FunctionTable> table_;
+    std::unordered_map<const Function*, std::string> procedure_names_;
+};
+
+Module::Module(std::unique_ptr<ElfFile> file, std::string path, std::string root)
+    : tables_(std::make_unique<Tables>()) {
+    const std::string_view soname = file->soname().substr(0, 255);
+    tables_->name = soname.empty() ? path.substr(path.rfind('/') + 1) : std::string(soname);
+    tables_->file = std::move(file);
+    tables_->path = std::move(path);
+    tables_->root = std::move(root);
+}
+
+Module::~Module() = default;
+
+std::shared_ptr<const Module> Module::open(const std::string& path) {
+    auto file = ElfFile::open(path);
+    return file ? std::make_shared<Module>(std::move(file), path, "") : nullptr;
+}
+
+const std::string& Module::name() const { return tables_->name; }
+const std::string& Module::file() const { return tables_->path; }
+const ElfFile& Module::elf() const { return *tables_->file; }
+const ElfFile* Module::debug_file() const { return tables_->debug_file(); }
+std::string Module::build_id() const { return elf().build_id(); }
+Address Module::entry_point() const { return elf().entry_point(); }
+bool Module::has_section(std::string_view name) const { return elf().section(name) != nullptr; }
+std::span<const Segment> Module::segments() const { return elf().segments(); }
+Bytes Module::bytes_at(Address address) const { return elf().bytes_at(address); }
+std::span<const Function> Module::functions() const { return tables_->table().functions; }
+const Function* Module::function_at(Address address) const { return tables_->table().at(address); }
+const std::string& Module::procedure_name(const Function& function) const { return tables_->procedure_name(function); }
+
+Functions Module::find(const std::string& pattern) const {
+    if (const auto known = tables_->searches.find(pattern); known != tables_->searches.end()) return known->second;
+    Functions found = sorted_once_each(tables_->search(pattern));
+    std::erase_if(found, [](const Function* function) { return function->role == Function::Role::stub; });
+    if (tables_->searches.size() >= remembered_searches) tables_->searches.clear();
+    return tables_->searches[pattern] = std::move(found);
+}
+
+std::vector<std::string> Module::procedure_names() const {
+    std::vector<std::string> names;
+    for (const Function& function : functions())
+        if (function.named && function.role != Function::Role::stub) names.push_back(procedure_name(function));
+    return sorted_once_each(std::move(names));
+}
+
+std::optional<Address> Module::symbol(std::string_view linker_name) const {
+    std::optional<Address> old_version;
+    for (const SymbolTable& table : tables_->symbols()) {
+        if (!table.mentions(linker_name)) continue;
+        for (const Elf64_Sym& symbol : table.symbols) {
+            const int type = ELF64_ST_TYPE(symbol.st_info);
+            if (symbol.st_shndx == SHN_UNDEF || type > STT_FUNC || table.name(symbol) != linker_name) continue;
+            if (!table.superseded(symbol)) return symbol.st_value;
+            old_version = symbol.st_value;
+        }
+    }
+    return old_version;
+}
+
+std::span<const Address> Module::landing_pads() const {
+    if (!tables_->landing_pads) tables_->landing_pads = sorted_once_each(tables_->unwinding().landing_pads());
+    return *tables_->landing_pads;
+}
+
+std::span<const Address> Module::relocation_targets() const {
+    if (!tables_->relocation_targets) tables_->relocation_targets = sorted_once_each(elf().relocation_targets());
+    return *tables_->relocation_targets;
+}
+
+std::optional<FrameRule> Module::frame_rule(Address address) const { return tables_->unwinding().rule_at(address); }
+
+std::optional<bool> Module::return_address_on_top(Address address) const {
+    const auto rule = frame_rule(address);
+    if (!rule || rule->cfa.base == dwarf_register::none) return std::nullopt;
+    const FrameRule::Value& return_address = rule->registers.front();
+    return rule->cfa.base == dwarf_register::rsp && !rule->cfa.stored && return_address.stored &&
+           return_address.base == dwarf_register::cfa && rule->cfa.offset + std::int64_t{return_address.offset} == 0;
+}
+
+} // namespace pleat

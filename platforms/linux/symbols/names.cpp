@@ -1,0 +1,108 @@
+#include "platforms/linux/symbols/names.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#define HAVE_DECL_BASENAME 1 // or libiberty declares it against glibc's own
+#include <libiberty/demangle.h>
+
+namespace pleat {
+namespace {
+
+constexpr std::size_t longest_name = 8192; // the demangler's stack grows with the name; the wire has a bound too
+constexpr std::string_view fortran_module = "_MOD_";
+constexpr auto none = std::string_view::npos;
+
+/// Where suffixes such as `.constprop.0` begin. Rust names and Fortran submodules have dots of their own.
+std::size_t suffix_start(std::string_view name) {
+    if (name.find('.') == none) return name.size();
+    constexpr std::size_t rust_hash = 19; // "17h" and sixteen digits, before the closing E
+    std::size_t stem = 1;
+    if (const auto hash = name.rfind("17h");
+        name.starts_with("_ZN") && hash != none && hash + rust_hash < name.size() && name[hash + rust_hash] == 'E')
+        stem = hash;
+    else if (const auto separator = name.find(fortran_module); name.starts_with("__") && separator != none)
+        stem = separator;
+    return std::min(name.find('.', stem), name.size());
+}
+
+std::optional<std::string> demangled(const std::string& name) {
+    if (!name.starts_with("_Z") && !name.starts_with("_R")) return std::nullopt;
+    char* text = rust_demangle(name.c_str(), DMGL_NO_OPTS);
+    if (!text) text = cplus_demangle_v3(name.c_str(), DMGL_NO_RECURSE_LIMIT);
+    if (!text) return std::nullopt;
+    std::string result = text;
+    std::free(text);
+    for (std::size_t tag = 0; (tag = result.find("[abi:", tag)) != none && result.find(']', tag) != none;)
+        result.erase(tag, result.find(']', tag) + 1 - tag);
+    result.resize(std::min(result.size(), longest_name));
+    return result;
+}
+
+bool in_identifier(char letter) {
+    const auto code = static_cast<unsigned char>(letter);
+    return std::isalnum(code) || letter == '_' || code >= 0x80;
+}
+
+} // namespace
+
+std::string source_name(std::string_view linker_name, Dialect dialect) {
+    linker_name = linker_name.substr(0, longest_name);
+    if (dialect == Dialect::go) return std::string(linker_name);
+    linker_name = linker_name.substr(0, linker_name.find('@', 1));
+    std::string name(linker_name.substr(0, suffix_start(linker_name)));
+    if (auto text = demangled(name)) return std::move(*text);
+    if (const auto separator = name.find(fortran_module, 2); name.starts_with("__") && separator != none)
+        return name.substr(2, std::min(separator, name.find('.')) - 2) +
+               "::" + name.substr(separator + fortran_module.size());
+    if (dialect == Dialect::fortran && name.ends_with('_') && !name.starts_with('_') &&
+        std::ranges::none_of(name, [](unsigned char letter) { return std::isupper(letter); }))
+        name.pop_back();
+    return name;
+}
+
+Function::Role role_of(std::string_view linker_name, Dialect dialect) {
+    if (dialect == Dialect::go) return Function::Role::entry;
+    const std::string_view suffixes = linker_name.substr(suffix_start(linker_name));
+    if (suffixes.empty()) return Function::Role::entry;
+    if (suffixes.find(".cold") != none) return Function::Role::cold;
+    for (const std::string_view piece : {".part.", "._omp_", ".omp_outlined", "._loopfn"})
+        if (suffixes.find(piece) != none) return Function::Role::outlined;
+    return Function::Role::entry;
+}
+
+int obscurity(std::string_view linker_name) {
+    if (linker_name.starts_with("_Z")) return 0;
+    for (const std::string_view twin : {"PMPI_", "pmpi_", "ompi_"}) // MPI's own names are the weak aliases
+        if (linker_name.starts_with(twin)) return 1;
+    return static_cast<int>(std::min(linker_name.find_first_not_of('_'), linker_name.size()));
+}
+
+std::string_view literal_part(std::string_view name) {
+    // The C++ ABI abbreviates these, and spells operators and template arguments in codes.
+    constexpr std::array<std::string_view, 10> abbreviated{"std",      "allocator",     "string",  "basic_string",
+                                                           "istream",  "basic_istream", "ostream", "basic_ostream",
+                                                           "iostream", "basic_iostream"};
+    std::string_view part;
+    int depth = 0;
+    for (std::size_t at = 0; at < name.size();) {
+        if (!in_identifier(name[at])) {
+            if (name[at] == ' ' && depth == 0) return {}; // "virtual thunk to ...", "TLS init function for ..."
+            depth += std::string_view("<({[").find(name[at]) != none;
+            depth -= std::string_view(">)}]").find(name[at]) != none && (at == 0 || name[at - 1] != '-');
+            ++at;
+            continue;
+        }
+        const std::size_t begin = at;
+        while (at < name.size() && in_identifier(name[at])) ++at;
+        const std::string_view word = name.substr(begin, at - begin);
+        if (word == "operator" && word.size() < name.size()) break;
+        const bool ascii = std::ranges::all_of(word, [](unsigned char letter) { return letter < 0x80; });
+        const bool coded = name.starts_with("std::") && std::ranges::count(abbreviated, word) > 0;
+        if (depth == 0 && ascii && !coded) part = word;
+    }
+    return part;
+}
+
+} // namespace pleat

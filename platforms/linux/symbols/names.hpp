@@ -1,0 +1,22 @@
+#pragma once
+
+#include "platforms/linux/symbols/module.hpp"
+
+namespace pleat {
+
+/// The languages whose linker names cannot be told from C's by their look.
+enum class Dialect : std::uint8_t { c, fortran, go };
+
+/// What a programmer calls the function or variable: no return type, parameters, hash, version or clone suffix.
+std::string source_name(std::string_view linker_name, Dialect dialect);
+
+/// What the compiler's suffixes say of a function.
+Function::Role role_of(std::string_view linker_name, Dialect dialect);
+
+/// Lower for the alias that a programmer is likelier to write: `malloc` before `__libc_malloc`.
+int obscurity(std::string_view linker_name);
+
+/// A piece of `name` that every linker name of that procedure holds as it is. It may be empty.
+std::string_view literal_part(std::string_view name);
+
+} // namespace pleat

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "platforms/linux/symbols/elf_file.hpp"
+
+struct Dwarf_CFI_s;
+
+namespace pleat {
+
+/// The code that one entry of .eh_frame describes.
+struct FrameRange {
+    Address begin = 0;
+    std::uint64_t size = 0;
+    Address handlers = 0;        ///< its table of landing pads, if it has one
+    bool inherits_frame = false; ///< a frame stands at its first instruction, so it is entered by jumps
+    bool signal_return = false;
+};
+
+/// A file's .eh_frame and .gcc_except_table.
+class UnwindTables {
+public:
+    explicit UnwindTables(const ElfFile& file);
+    ~UnwindTables();
+    UnwindTables(const UnwindTables&) = delete;
+    UnwindTables& operator=(const UnwindTables&) = delete;
+
+    /// These two are in no order.
+    std::vector<FrameRange> ranges() const;
+    std::vector<Address> landing_pads() const;
+    std::optional<FrameRule> rule_at(Address address) const;
+
+private:
+    const ElfFile& file_;
+    Dwarf_CFI_s* rules_;
+};
+
+} // namespace pleat
