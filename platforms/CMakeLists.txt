@@ -7,3 +7,5 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS linux/*.cpp x86_64/*.cpp)
 add_library(pleat_linux STATIC ${sources})
 pleat_folder(pleat_linux platforms)
 target_link_libraries(pleat_linux PUBLIC pleat_common PkgConfig::ELFUTILS ${ZYDIS} ${IBERTY} ZLIB::ZLIB)
+
+add_subdirectory(m68020)

@@ -1,0 +1,7 @@
+/* For to_hunk.tcl: one section of code and data from address 0, and one that is cleared. */
+ENTRY(entry)
+SECTIONS {
+    .text 0 : { *(.text.entry) *(.text .text.* .rodata .rodata.* .data .data.*) . = ALIGN(4); }
+    .bss : ALIGN(4) { *(.bss .bss.* COMMON) . = ALIGN(4); }
+    /DISCARD/ : { *(.eh_frame .comment .note.*) }
+}

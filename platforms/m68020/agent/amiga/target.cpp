@@ -1,0 +1,182 @@
+#include "platforms/m68020/agent/amiga/target.hpp"
+
+namespace pleat::m68020::amiga::target {
+
+extern "C" {
+Handler** vector_base;
+Handler read_vector_base, parked;
+}
+
+namespace {
+
+/// Kickstart saves a task's registers on its stack, and AROS in a block that its ETask points to.
+struct ContextLayout {
+    bool on_stack;
+    u32 pointer_offset; ///< within the ETask
+    u32 status_offset;
+    u32 counter_offset;
+} layout;
+
+struct SavedContext {
+    u16* status = nullptr; ///< none: it cannot be found now
+    u32 counter = 0;
+};
+
+/// Stays after detaching, since a trace bit that was stacked out of sight may still come back.
+Task* task;
+bool attached;
+/// A signal allocated in the task's name, which a new task at its address will not have.
+u32 marker;
+Handler* our_handler;
+
+u32 context_base(const Task& owner) {
+    if (layout.on_stack) return owner.stack_pointer;
+    return (owner.flags & Task::has_extension) != 0 ? *at<u32>(owner.extension + layout.pointer_offset) : 0;
+}
+
+bool find_parked_context(const Task& owner) {
+    constexpr u32 search_size = 160;
+    constexpr u16 parked_status = 0x15;
+    const u32 base = context_base(owner);
+    if (base % 2 != 0 || !is_memory(base)) return false;
+    for (layout.counter_offset = 0; layout.counter_offset < search_size; layout.counter_offset += 2) {
+        if (*at<u32>(base + layout.counter_offset) != address_of(parked)) continue;
+        const u32 neighbours[] = {layout.counter_offset + 4, layout.counter_offset - 2};
+        for (const u32 offset : neighbours) {
+            layout.status_offset = offset;
+            if (*at<u16>(base + offset) == parked_status) return true;
+        }
+    }
+    return false;
+}
+
+SavedContext saved_context(const Task& owner) {
+    const u32 base = context_base(owner);
+    // With an FPU, Kickstart stacks its frame first. Only the null frame, which starts with 0, has a known size.
+    if (base == 0 || (layout.on_stack && layout.counter_offset != 0 && *at<u8>(base) != 0)) return {};
+    u16* const status = at<u16>(base + layout.status_offset);
+    const u32 counter = *at<u32>(base + layout.counter_offset);
+    constexpr u16 never_in_a_task = 0x38e0;
+    return (*status & never_in_a_task) == 0 && counter % 2 == 0 ? SavedContext{status, counter} : SavedContext{};
+}
+
+bool is_listed(u32 address) { return address != 0 && address_of(task_above(address - 1)) == address; }
+
+bool is_ours() {
+    if (!is_listed(address_of(task))) return false;
+    const SavedContext context = saved_context(*task);
+    return (task->allocated_signals & marker) != 0 ||
+           (context.status != nullptr && (*context.status & trace_bits) != 0);
+}
+
+bool step(TraceFrame& frame, u32 user_stack) {
+    if (exec->this_task != task) return false;
+    if (!core::counting() && attached) {
+        task->allocated_signals &= ~marker;
+        attached = false;
+    }
+    return core::step(frame, user_stack);
+}
+
+const char* begin(Task& chosen, u32 first_address) {
+    if (attached) return "the last task has not run since it was let go; try again when it has";
+    if (vector_base[vector::trace] != our_handler) return "a debugger has taken the trace vector; quit it first";
+    if (!core::abilities.traces_traps) return "this processor does not trace traps, so the counts would be wrong";
+    task = &chosen;
+    core::start(first_address);
+    const bool quick = core::settings.opcodes_alone() && core::settings.mode == Mode::all;
+    vector_base[vector::trace] = our_handler = quick ? trace_opcode : trace_general;
+    return nullptr;
+}
+
+} // namespace
+
+void install() {
+    call_supervised(read_vector_base);
+    call_supervised([] { core::test_processor(vector_base); });
+    const Exclusion exclusion;
+    trace_step = step;
+    foreign_trace = vector_base[vector::trace];
+    vector_base[vector::trace] = our_handler = trace_general;
+}
+
+bool uninstall() {
+    detach();
+    const Exclusion exclusion;
+    if (attached || vector_base[vector::trace] != our_handler) return false;
+    vector_base[vector::trace] = foreign_trace;
+    return true;
+}
+
+bool find_saved_context(Task& owner) {
+    constexpr u32 extension_size = 200;
+    const Exclusion exclusion;
+    layout.on_stack = false;
+    for (layout.pointer_offset = 0; layout.pointer_offset < extension_size; layout.pointer_offset += 2)
+        if (find_parked_context(owner)) return true;
+    layout.on_stack = true;
+    return find_parked_context(owner);
+}
+
+Task* task_above(u32 address) {
+    Node* lowest = nullptr;
+    const List* const lists[] = {&exec->ready_tasks, &exec->waiting_tasks};
+    for (const List* const list : lists)
+        for (Node* node = list->head; node->next != nullptr; node = node->next)
+            if (address_of(node) > address && (lowest == nullptr || node < lowest)) lowest = node;
+    return reinterpret_cast<Task*>(lowest);
+}
+
+const char* attach(u32 address) {
+    if (const char* const refusal = begin(*at<Task>(address), core::stopped)) return refusal;
+    const Exclusion exclusion;
+    if (!is_listed(address)) return "the task has ended";
+    const SavedContext context = saved_context(*task);
+    if (context.status == nullptr) return "the task's registers are behind FPU state; let pleat start it as a command";
+    if ((*context.status & trace_bits) != 0) {
+        task = nullptr;
+        return "another program is tracing that task";
+    }
+    // AllocSignal hands out the highest first, so the lowest is the least likely to be missed or given again.
+    for (marker = 1 << 16; (task->allocated_signals & marker) != 0;) marker <<= 1;
+    task->allocated_signals |= marker;
+    expected_address = context.counter;
+    *context.status |= trace_bit(core::settings.mode);
+    attached = true;
+    return nullptr;
+}
+
+const char* follow_command(Task& process, u32 entry) {
+    const char* const refusal = begin(process, entry);
+    if (refusal == nullptr && core::settings.is_scope_entry(entry)) core::enter_scope(entry, process.stack_end);
+    return refusal;
+}
+
+bool is_alive() {
+    const Exclusion exclusion;
+    if (!attached || !is_ours()) return attached = false;
+    // Exception code starts with a fresh status register, and a trap handler may make one up.
+    const SavedContext context = saved_context(*task);
+    if (context.status != nullptr && (*context.status & trace_bits) == 0) {
+        core::gaps |= gap::untraced;
+        expected_address = context.counter;
+        *context.status |= trace_bit(core::settings.mode);
+    }
+    return true;
+}
+
+void detach() {
+    const Exclusion exclusion;
+    core::stop();
+    if (!attached) return;
+    if (is_ours()) {
+        const SavedContext context = saved_context(*task);
+        // Then its next trace exception lets it go.
+        if (context.status == nullptr) return;
+        *context.status &= ~trace_bits;
+        task->allocated_signals &= ~marker;
+    }
+    attached = false;
+}
+
+} // namespace pleat::m68020::amiga::target

@@ -1,0 +1,78 @@
+// Hatari without a ROM: the RS-232 port and timers of the Atari's MFP 68901.
+#include "platforms/m68020/agent/bare/board.hpp"
+
+namespace pleat::m68020::board {
+namespace {
+
+enum Register : u8 {
+    enable_a = 0x07,
+    enable_b = 0x09,
+    mask_a = 0x13,
+    mask_b = 0x15,
+    vector_base = 0x17,
+    timer_b_control = 0x1b,
+    timers_c_d_control = 0x1d,
+    timer_b_data = 0x21,
+    timer_d_data = 0x25,
+    line_control = 0x29,
+    receiver_status = 0x2b,
+    transmitter_status = 0x2d,
+    line_data = 0x2f,
+};
+
+volatile u8& mfp(Register offset) { return *reinterpret_cast<volatile u8*>(0xfffffa00 + offset); }
+
+constexpr u8 buffer_ready = 0x80;
+constexpr u8 receive_and_timer_b = 0x11;
+constexpr u32 timer_b_vector = 0x48;
+constexpr u32 timer_clock = 2'457'600;
+
+// Hatari takes at most one byte from the line each time timer D runs out, at the cost of a system call. So the
+// timer is slow while the program runs, and fast while the agent only waits for the host.
+constexpr u8 while_running = 250;
+constexpr u8 while_idle = 16;
+
+} // namespace
+
+const char name[] = "hatari";
+const u16 interrupt_mask = 0x0500;
+
+void open_line() {
+    mfp(timer_d_data) = while_running;
+    mfp(timers_c_d_control) = 1; // divide by 4
+    mfp(line_control) = 0x88;    // eight bits, no parity, one stop bit
+    mfp(receiver_status) = 1;
+    mfp(transmitter_status) = 1;
+}
+
+void send_byte(u32 byte) {
+    while ((mfp(transmitter_status) & buffer_ready) == 0) continue;
+    mfp(line_data) = byte;
+}
+
+void start_interrupts() {
+    mfp(vector_base) = 0x40; // an interrupt ends by itself
+    mfp(timer_b_data) = timer_clock / 200 / ticks_per_second;
+    mfp(timer_b_control) = 7; // divide by 200
+    mfp(enable_b) = 0;
+    mfp(mask_b) = 0;
+    mfp(enable_a) = receive_and_timer_b;
+    mfp(mask_a) = receive_and_timer_b;
+}
+
+int receive_byte() { return (mfp(receiver_status) & buffer_ready) != 0 ? mfp(line_data) : -1; }
+
+bool take_tick(u32 vector) { return vector == timer_b_vector; }
+
+void idle() {
+    mfp(timer_d_data) = while_idle;
+    asm volatile("stop #0x2500\n\tmove.w #0x2700,%%sr" ::: "memory");
+    mfp(timer_d_data) = while_running;
+}
+
+u32 memory_end() {
+    constexpr u32 phystop = 0x42e;
+    return *reinterpret_cast<volatile u32*>(phystop);
+}
+
+} // namespace pleat::m68020::board
