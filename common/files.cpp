@@ -5,6 +5,7 @@
 
 #include <climits>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <tuple>
 
@@ -23,6 +24,20 @@ std::string read_whole_file(const std::string& path, std::size_t largest) {
     return text;
 }
 
+bool write_all(int descriptor, std::string_view bytes) {
+    while (!bytes.empty()) {
+        const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+        pollfd room{descriptor, POLLOUT, 0};
+        if (written >= 0)
+            bytes.remove_prefix(written);
+        else if (errno == EAGAIN)
+            poll(&room, 1, -1);
+        else if (errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
 void replace_file(const std::string& path, std::string_view text) {
     const std::string target = real_path(path);
     struct stat old {};
@@ -35,12 +50,7 @@ void replace_file(const std::string& path, std::string_view text) {
     if (!file) fail_errno("cannot write {}", path);
     // Only root can keep another user's ownership; for the rest the new file is theirs, as with any editor.
     if (exists) std::ignore = fchown(file.get(), old.st_uid, old.st_gid);
-    bool good = !exists || fchmod(file.get(), old.st_mode & 0777) == 0;
-    while (good && !text.empty()) {
-        const ssize_t written = write(file.get(), text.data(), text.size());
-        good = written > 0;
-        if (good) text.remove_prefix(written);
-    }
+    const bool good = (!exists || fchmod(file.get(), old.st_mode & 0777) == 0) && write_all(file.get(), text);
     if (good && fsync(file.get()) == 0 && rename(draft.c_str(), target.c_str()) == 0) return;
     const int cause = errno;
     unlink(draft.c_str());

@@ -7,6 +7,8 @@ namespace pleat {
 
 /// A whole file. Fails past `largest` bytes, so that an endless one is refused too.
 std::string read_whole_file(const std::string& path, std::size_t largest);
+/// Waits as long as it takes. Returns false, with errno set, if the descriptor takes no more.
+bool write_all(int descriptor, std::string_view bytes);
 /// Writes a file in one step, so that readers see all of the old text or all of the new. Symbolic links to it and
 /// its permissions stay.
 void replace_file(const std::string& path, std::string_view text);

@@ -174,7 +174,8 @@ void Daemon::send_urgent_news() {
     }
     // An exec ends one task and starts another, but both before the event loop comes here.
     if (collector_.take_emptied()) {
-        collector_.tasks.announce_new();
+        // A batch system may kill the daemon as soon as the last rank has ended.
+        if (!finished_) tick();
         outbox_.put({DAEMON_EMPTY, {}});
     }
     flush();

@@ -1,4 +1,5 @@
 #include "common/error.hpp"
+#include "common/files.hpp"
 #include "common/wire/connection.hpp"
 #include "daemon/daemon.hpp"
 #include "platforms/linux/linux_machine.hpp"
@@ -21,8 +22,16 @@ void raise_descriptor_limit() {
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/// ssh asks for pleatd, which is on the PATH. The network and its libraries are another program's business.
+[[noreturn]] void become_link(char** arguments) {
+    const std::string program = installed_file("libexec/pleat-link");
+    arguments[0] = const_cast<char*>(program.c_str());
+    execv(arguments[0], arguments);
+    fail_errno("cannot run {}", program);
+}
+
 /// Serves the frontend at the other end of standard input until it goes.
-void serve(const Daemon::MakeMachine& make_machine) {
+void serve(const Daemon::MakeMachine& make_machine, const std::string& host_name) {
     if (struct stat input{}; fstat(STDIN_FILENO, &input) != 0 || !S_ISSOCK(input.st_mode))
         fail("this is pleat's daemon, which pleat starts by itself; see `pleat --help`");
 
@@ -40,7 +49,7 @@ void serve(const Daemon::MakeMachine& make_machine) {
                                        problem = reason;
                                        loop.stop();
                                    }});
-    daemon.emplace(loop, frontend, make_machine, "");
+    daemon.emplace(loop, frontend, make_machine, host_name);
     loop.run();
     daemon->finish();
     if (!problem.empty()) fail("gave up on the frontend: {}", problem);
@@ -48,10 +57,16 @@ void serve(const Daemon::MakeMachine& make_machine) {
 
 } // namespace
 
-int main() {
+int main(int count, char** words) {
     try {
+        const std::string_view option = count > 1 ? words[1] : "";
+        if (option == "--version") {
+            fmt::print("pleatd {}\n", PLEAT_VERSION);
+            return 0;
+        }
+        if (option == "--link") become_link(words + 1);
         raise_descriptor_limit();
-        serve(make_linux_machine);
+        serve(make_linux_machine, option == "--name" && count > 2 ? words[2] : "");
     } catch (const std::exception& error) {
         fmt::print(stderr, "pleatd: {}\n", error.what());
         return own_failure;

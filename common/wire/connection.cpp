@@ -2,9 +2,9 @@
 
 #include "common/error.hpp"
 #include "common/wire/framing.hpp"
+#include "common/wire/transport.hpp"
 
 #include <array>
-#include <sys/socket.h>
 
 namespace pleat::wire {
 
@@ -13,12 +13,14 @@ constexpr std::size_t max_queued = 8 * max_frame_size;
 } // namespace
 
 struct Connection::State : std::enable_shared_from_this<State> {
-    State(EventLoop& event_loop, Descriptor connected, Handlers callbacks)
-        : loop(event_loop), socket(std::move(connected)), watch(std::in_place, loop, socket.get()),
+    State(EventLoop& event_loop, std::unique_ptr<Transport> connected, Handlers callbacks)
+        : loop(event_loop), transport(std::move(connected)), watch(std::in_place, loop, transport->socket()),
           handlers(std::move(callbacks)) {}
 
     void await_input() {
+        if (!watch || held || std::exchange(awaiting_input, true)) return;
         watch->when_readable([self = shared_from_this()] {
+            self->awaiting_input = false;
             try {
                 self->read();
             } catch (const Error& error) {
@@ -30,11 +32,15 @@ struct Connection::State : std::enable_shared_from_this<State> {
     /// One chunk a turn, so that a flood on one connection cannot starve the others.
     void read() {
         std::array<char, 65536> chunk;
-        const ssize_t size = recv(socket.get(), chunk.data(), chunk.size(), MSG_DONTWAIT);
+        const ssize_t size = transport->read(chunk);
         if (size == 0 || (size < 0 && errno == ECONNRESET))
             return close(reader.within_record() ? "it stopped in the middle of a message" : "");
         if (size < 0 && errno != EAGAIN) fail_errno("the connection failed");
-        if (size > 0) reader.feed({chunk.data(), static_cast<std::size_t>(size)});
+        const std::string_view bytes(chunk.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
+        if (handlers.relayed)
+            handlers.relayed(bytes);
+        else
+            reader.feed(bytes);
         while (const auto frame = reader.next()) {
             handlers.received(*frame);
             if (!watch) return;
@@ -43,7 +49,7 @@ struct Connection::State : std::enable_shared_from_this<State> {
     }
 
     void write() {
-        const ssize_t size = ::send(socket.get(), output.data() + written, queued(), MSG_DONTWAIT | MSG_NOSIGNAL);
+        const ssize_t size = transport->write(std::string_view(output).substr(written));
         if (size >= 0) written += static_cast<std::size_t>(size);
         // The reader reports a peer that has gone, after its last records.
         if (size < 0 && errno != EAGAIN) written = output.size();
@@ -62,7 +68,7 @@ struct Connection::State : std::enable_shared_from_this<State> {
 
     void shut() {
         watch.reset();
-        socket = Descriptor();
+        transport.reset();
     }
 
     void close(const std::string& reason) {
@@ -74,18 +80,23 @@ struct Connection::State : std::enable_shared_from_this<State> {
     std::size_t queued() const { return output.size() - written; }
 
     EventLoop& loop;
-    Descriptor socket;
+    std::unique_ptr<Transport> transport;
     std::optional<DescriptorWatch> watch; ///< none once closed
     Handlers handlers;
     FrameReader reader;
     std::string output;
     std::size_t written = 0;
+    bool held = false;
+    bool awaiting_input = false;
     bool drain_posted = false;
     bool overflowed = false;
 };
 
 Connection::Connection(EventLoop& loop, Descriptor socket, Handlers handlers)
-    : state_(std::make_shared<State>(loop, std::move(socket), std::move(handlers))) {
+    : Connection(loop, std::make_unique<Transport>(std::move(socket)), std::move(handlers)) {}
+
+Connection::Connection(EventLoop& loop, std::unique_ptr<Transport> transport, Handlers handlers)
+    : state_(std::make_shared<State>(loop, std::move(transport), std::move(handlers))) {
     state_->await_input();
 }
 
@@ -105,5 +116,10 @@ void Connection::send(std::string records) {
 }
 
 std::size_t Connection::queued() const { return state_->queued(); }
+
+void Connection::hold(bool held) {
+    state_->held = held;
+    state_->await_input();
+}
 
 } // namespace pleat::wire

@@ -9,6 +9,8 @@
 
 namespace pleat::wire {
 
+class Transport;
+
 /// Records over a stream socket. Nothing here blocks. It may be destroyed by its own callbacks.
 class Connection final : public Channel {
 public:
@@ -19,13 +21,18 @@ public:
         std::function<void(const std::string& reason)> closed;
         /// Optional: everything queued has been written.
         std::function<void()> drained;
+        /// Optional, in place of `received`: takes the bytes as they come, for passing them on.
+        std::function<void(std::string_view bytes)> relayed;
     };
 
     Connection(EventLoop& loop, Descriptor socket, Handlers handlers);
+    Connection(EventLoop& loop, std::unique_ptr<Transport> transport, Handlers handlers);
     ~Connection() override;
 
     void send(std::string records) override;
     std::size_t queued() const override;
+    /// While held, no more is read from the peer.
+    void hold(bool held);
 
 private:
     struct State;

@@ -43,6 +43,12 @@ std::vector<int> runs_in_progress() {
     return {runs.begin(), runs.end()};
 }
 
+std::pair<Descriptor, Descriptor> socket_pair() {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) fail_errno("cannot make a pair of sockets");
+    return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
 Descriptor listen_locally(const std::string& name) {
     Descriptor listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
     if (!apply_address(bind, listener, name) || listen(listener.get(), SOMAXCONN) != 0)

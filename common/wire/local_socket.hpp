@@ -16,6 +16,7 @@ std::string visi_socket_name(int run);
 /// The process ids of this user's frontends.
 std::vector<int> runs_in_progress();
 
+std::pair<Descriptor, Descriptor> socket_pair();
 /// A listening socket that does not block.
 Descriptor listen_locally(const std::string& name);
 /// The next waiting connection of this user's, or none.

@@ -1,0 +1,76 @@
+#include "common/link/doorway.hpp"
+
+#include "common/error.hpp"
+#include "common/wire/link_protocol.hpp"
+#include "common/wire/local_socket.hpp"
+
+#include <sys/prctl.h>
+
+namespace pleat::link {
+
+namespace {
+
+/// Longer than it takes to find that the frontend cannot be reached, so that the true cause is told.
+constexpr Nanos adoption_time = 30 * second;
+
+std::string release_record(int pid, const std::string& problem) {
+    return wire::encode<link_message>({LINK_RELEASE, {.release = {pid, wire::text(problem)}}});
+}
+
+} // namespace
+
+Doorway::Doorway(EventLoop& loop, Descriptor listener, int tracer, std::function<void(int)> waiting)
+    : loop_(loop), listener_(std::move(listener)), tracer_(tracer), waiting_(std::move(waiting)),
+      watch_(loop, listener_.get(), [this] { admit(); }) {}
+
+void Doorway::admit() {
+    while (Descriptor socket = wire::accept_locally(listener_)) {
+        const auto visitor = visitors_.emplace(visitors_.end());
+        const auto received = [this, visitor](std::string_view frame) {
+            const wire::Received<link_message> message(frame);
+            if (message->kind != LINK_WAITING || visitor->pid != 0) fail("it sent a message out of turn");
+            visitor->pid = message->link_message_u.waiting;
+            waiting_(visitor->pid);
+        };
+        const auto closed = [this, visitor](const std::string&) { visitors_.erase(visitor); };
+        visitor->connection.emplace(loop_, std::move(socket), wire::Connection::Handlers{received, closed});
+        visitor->connection->send(wire::encode<link_message>({LINK_TRACER, {.tracer = tracer_}}));
+    }
+}
+
+void Doorway::release(int pid, const std::string& problem) {
+    for (Visitor& visitor : visitors_)
+        if (visitor.pid == pid) visitor.connection->send(release_record(pid, problem));
+}
+
+void Doorway::turn_away(const std::string& problem) {
+    admit();
+    for (Visitor& visitor : visitors_) visitor.connection->send(release_record(visitor.pid, problem));
+}
+
+void wait_to_be_adopted(Descriptor doorway) {
+    EventLoop loop;
+    std::optional<wire::Connection> connection;
+    std::string problem;
+    const auto finish = [&](const std::string& outcome) {
+        problem = outcome;
+        connection.reset();
+        loop.stop();
+    };
+    const auto received = [&](std::string_view frame) {
+        const wire::Received<link_message> message(frame);
+        if (message->kind == LINK_RELEASE) return finish(message->link_message_u.release.problem);
+        if (message->kind != LINK_TRACER) fail("the daemon sent a message out of turn");
+        // This fails, harmlessly, on a kernel without Yama.
+        prctl(PR_SET_PTRACER, message->link_message_u.tracer);
+        connection->send(wire::encode<link_message>({LINK_WAITING, {.waiting = getpid()}}));
+    };
+    const auto closed = [&](const std::string& reason) { finish(reason.empty() ? "the daemon has gone" : reason); };
+    connection.emplace(loop, std::move(doorway), wire::Connection::Handlers{received, closed});
+    Timer deadline(loop);
+    deadline.at(now() + adoption_time, [&] { finish(fmt::format("no answer within {} s", adoption_time / second)); });
+    loop.run();
+    if (!problem.empty()) throw Error(problem);
+}
+
+} // namespace pleat::link

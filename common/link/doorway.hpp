@@ -1,0 +1,40 @@
+#pragma once
+
+#include "common/wire/connection.hpp"
+
+#include <list>
+#include <optional>
+
+namespace pleat::link {
+
+/// Where the processes started by `pleat exec` on one host wait until its daemon has adopted them.
+class Doorway {
+public:
+    /// `tracer` is the daemon's process id. Each process that is `waiting` must be released.
+    Doorway(EventLoop& loop, Descriptor listener, int tracer, std::function<void(int pid)> waiting);
+
+    /// `problem` is empty, or says why the process goes on unmeasured.
+    void release(int pid, const std::string& problem);
+    /// Releases every process that has come so far.
+    void turn_away(const std::string& problem);
+
+private:
+    struct Visitor {
+        int pid = 0;
+        std::optional<wire::Connection> connection;
+    };
+
+    void admit();
+
+    EventLoop& loop_;
+    Descriptor listener_;
+    int tracer_;
+    std::function<void(int pid)> waiting_;
+    std::list<Visitor> visitors_;
+    ReadWatch watch_;
+};
+
+/// The other side: lets the daemon behind `doorway` trace this process, and waits until it does. Fails with the cause.
+void wait_to_be_adopted(Descriptor doorway);
+
+} // namespace pleat::link

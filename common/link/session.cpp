@@ -1,0 +1,151 @@
+#include "common/link/session.hpp"
+
+#include "common/error.hpp"
+
+namespace pleat::link {
+
+namespace {
+
+constexpr int max_pulses_unheard = 5;
+/// Enough beats to find a quiet moment for reading the clock.
+constexpr unsigned opening_rally = 8;
+/// Heavy traffic is acknowledged sooner than the next pulse, since senders hold back while their backlog is large.
+constexpr std::size_t bytes_per_acknowledgement = std::size_t{256} << 10;
+constexpr std::size_t max_backlog = std::size_t{64} << 20;
+/// A century of uptime; it keeps the sums of readings from overflowing.
+constexpr Nanos latest_reading = Nanos{100} * 365 * 86400 * second;
+
+} // namespace
+
+Session::Session(EventLoop& loop, std::string peer, Nanos patience, Handlers handlers)
+    : loop_(loop), peer_(std::move(peer)), patience_(patience), handlers_(std::move(handlers)), pulse_timer_(loop) {
+    pulse_timer_.at(now() + second, [this] { pulse(); });
+}
+
+void Session::connect(std::unique_ptr<wire::Transport> transport) {
+    if (ended_) return;
+    greeted_ = false;
+    pulses_unheard_ = 0;
+    const auto received = [this](std::string_view frame) {
+        try {
+            receive(frame);
+        } catch (const Error& error) {
+            end(error.what());
+        }
+    };
+    const auto closed = [this](const std::string& reason) {
+        disconnect(reason.empty() ? "the connection was closed" : reason);
+    };
+    connection_.emplace(loop_, std::move(transport), wire::Connection::Handlers{received, closed});
+    connection_->send(wire::encode<link_message>({LINK_HELLO, {.hello = {wire::hello(), received_}}}));
+}
+
+void Session::disconnect(const std::string& reason) {
+    if (leaving_) return end("");
+    connection_.reset();
+    greeted_ = false;
+    handlers_.broken(reason);
+}
+
+void Session::end(const std::string& reason) {
+    if (std::exchange(ended_, true)) return;
+    connection_.reset();
+    greeted_ = false;
+    pulse_timer_.cancel();
+    unacknowledged_.clear();
+    backlog_ = 0;
+    handlers_.ended(reason);
+}
+
+void Session::say_goodbye() {
+    leaving_ = true;
+    if (!greeted_) return end("");
+    connection_->send(wire::encode<link_message>({LINK_GOODBYE, {}}));
+}
+
+void Session::send(const link_message& message) {
+    if (ended_) return;
+    const std::string& record = unacknowledged_.emplace_back(wire::encode(message));
+    backlog_ += record.size();
+    if (greeted_) connection_->send(record);
+}
+
+void Session::send_bytes(link_stream stream, std::string_view bytes) {
+    for (std::size_t sent = 0; sent < bytes.size(); sent += LINK_MAX_BYTES) {
+        link_bytes chunk{stream, {}};
+        wire::lend(chunk.bytes, bytes.substr(sent, LINK_MAX_BYTES));
+        send({LINK_BYTES, {.bytes = chunk}});
+    }
+}
+
+void Session::receive(std::string_view frame) {
+    const wire::Received<link_message> message(frame);
+    if (greeted_ == (message->kind == LINK_HELLO)) fail("it sent a message out of turn");
+    pulses_in_silence_ = pulses_unheard_ = 0;
+    switch (message->kind) {
+    case LINK_HELLO: return greet(message->link_message_u.hello);
+    case LINK_BEAT: return hear(message->link_message_u.beat);
+    case LINK_GOODBYE: return end("");
+    default:
+        ++received_;
+        bytes_since_beat_ += frame.size();
+        if (bytes_since_beat_ >= bytes_per_acknowledgement) beat(0);
+        handlers_.received(*message);
+    }
+}
+
+void Session::greet(const link_hello& hello) {
+    wire::check_hello(hello.hello, peer_);
+    release_ = hello.hello.release;
+    acknowledge(hello.received);
+    greeted_ = true;
+    // The clock is read before any backlog gets in the way.
+    if (handlers_.timed) beat(opening_rally);
+    std::string records;
+    for (const std::string& record : unacknowledged_) records += record;
+    connection_->send(std::move(records));
+}
+
+void Session::acknowledge(std::uint64_t received) {
+    if (received < acknowledged_ || received - acknowledged_ > unacknowledged_.size())
+        fail("it has lost count of the messages");
+    for (; acknowledged_ < received; ++acknowledged_) {
+        backlog_ -= unacknowledged_.front().size();
+        unacknowledged_.pop_front();
+    }
+}
+
+void Session::hear(const link_beat& heard) {
+    const Nanos arrival = now();
+    for (const Nanos reading : {heard.sent_at, heard.echo_sent_at, heard.echo_received_at})
+        if (reading < 0 || reading > latest_reading) fail("its clock reads {} ns", reading);
+    acknowledge(heard.received);
+    echo_sent_at_ = heard.sent_at;
+    echo_received_at_ = arrival;
+    if (heard.rally > 0) beat(std::min(heard.rally, opening_rally) - 1);
+    if (handlers_.timed && heard.echo_sent_at != 0) {
+        const Nanos outward = heard.echo_received_at - heard.echo_sent_at;
+        const Nanos homeward = arrival - heard.sent_at;
+        const Nanos midway = heard.echo_sent_at + (arrival - heard.echo_sent_at) / 2;
+        handlers_.timed({midway, (outward - homeward) / 2, std::max<Nanos>(outward + homeward, 0)});
+    }
+    if (handlers_.acknowledged) handlers_.acknowledged();
+}
+
+void Session::beat(unsigned rally) {
+    bytes_since_beat_ = 0;
+    const link_beat beat{received_, now(), echo_sent_at_, echo_received_at_, rally};
+    connection_->send(wire::encode<link_message>({LINK_BEAT, {.beat = beat}}));
+}
+
+void Session::pulse() {
+    if (pulses_in_silence_++ * second >= patience_)
+        return end(fmt::format("nothing was heard from it for {:g} s", to_seconds(patience_)));
+    if (backlog_ > max_backlog) return end("it has stopped taking messages");
+    pulse_timer_.at(now() + second, [this] { pulse(); });
+    if (connection_ && pulses_unheard_++ >= max_pulses_unheard)
+        return disconnect(fmt::format("it has not answered for {} s", max_pulses_unheard));
+    if (greeted_) beat(0);
+}
+
+} // namespace pleat::link

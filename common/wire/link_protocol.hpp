@@ -1,0 +1,15 @@
+#pragma once
+
+#include "common/wire/codec.hpp"
+#include "wire/link.h"
+
+PLEAT_WIRE_MESSAGE(link_message);
+
+namespace pleat::link {
+
+/// What pleat-link writes after anything that the login scripts print, and before its first message.
+inline constexpr std::string_view end_of_greeting = "\n-- pleat-link --\n";
+/// pleat-link's exit status when the daemon that it was to reach is no longer there.
+constexpr int daemon_gone_status = 69;
+
+} // namespace pleat::link

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "common/descriptor.hpp"
+
+#include <span>
+#include <string_view>
+#include <sys/socket.h>
+
+namespace pleat::wire {
+
+/// Moves bytes over a connected socket without blocking. Results and errno are as from recv and send.
+class Transport {
+public:
+    explicit Transport(Descriptor socket) : socket_(std::move(socket)) {}
+    virtual ~Transport() = default;
+
+    int socket() const { return socket_.get(); }
+    virtual ssize_t read(std::span<char> room) { return recv(socket(), room.data(), room.size(), MSG_DONTWAIT); }
+    virtual ssize_t write(std::string_view bytes) {
+        return send(socket(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    }
+
+private:
+    Descriptor socket_;
+};
+
+} // namespace pleat::wire

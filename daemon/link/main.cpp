@@ -1,0 +1,110 @@
+// pleat-link: what stands between a remote pleatd and the network.
+//
+//   start ID PATIENCE NAME   start an outpost and its daemon, then do as `resume`
+//   resume ID                join standard input and output, which ssh carries, to that outpost
+//   join                     start an outpost for the run that the environment names, unless this host has one
+
+#include "common/error.hpp"
+#include "common/files.hpp"
+#include "common/wire/local_socket.hpp"
+#include "daemon/link/outpost.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <thread>
+
+namespace {
+
+using namespace pleat;
+using namespace pleat::link;
+
+constexpr int own_failure = 125;
+
+/// Leaves behind all that ties this process to ssh or to the rank that started it, but for one descriptor.
+void stand_alone(const Descriptor& kept) {
+    setsid();
+    const int nothing = open("/dev/null", O_RDWR);
+    for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing, standard);
+    close_range(STDERR_FILENO + 1, kept.get() - 1, 0);
+    close_range(kept.get() + 1, ~0U, 0);
+    Invitation::clear_environment();
+}
+
+/// Starts an outpost in the background that owns this local socket, unless there already is one.
+void start_outpost(const std::string& socket_name, const std::string& host_name, Nanos patience,
+                   const std::function<void(Outpost&, Descriptor)>& open_for_business) {
+    Descriptor listener;
+    try {
+        listener = wire::listen_locally(socket_name);
+    } catch (const Error&) {
+        return;
+    }
+    const int child = fork();
+    if (child < 0) fail_errno("cannot start the daemon");
+    if (child > 0) return;
+    stand_alone(listener);
+    EventLoop loop;
+    Outpost outpost(loop, {installed_file("bin/pleatd"), "--name", host_name}, patience);
+    open_for_business(outpost, std::move(listener));
+    loop.run();
+    _exit(0);
+}
+
+void copy(int from, int to) {
+    std::array<char, LINK_MAX_BYTES> chunk;
+    for (ssize_t size = 0; (size = read(from, chunk.data(), chunk.size())) > 0;)
+        if (!write_all(to, {chunk.data(), static_cast<std::size_t>(size)})) return;
+}
+
+[[noreturn]] void relay(const std::string& socket_name) {
+    Descriptor outpost;
+    try {
+        outpost = wire::connect_locally(socket_name);
+    } catch (const Error&) {
+        _exit(daemon_gone_status);
+    }
+    write_all(STDOUT_FILENO, end_of_greeting);
+    std::thread([&] {
+        copy(STDIN_FILENO, outpost.get());
+        shutdown(outpost.get(), SHUT_WR);
+    }).detach();
+    copy(outpost.get(), STDOUT_FILENO);
+    _exit(0);
+}
+
+void join() {
+    const std::optional<Invitation> invitation = Invitation::from_environment();
+    if (!invitation) fail("there is no run to join");
+    // A launcher binds each rank to its own processors, and the daemon should not take its time from one of them.
+    cpu_set_t any;
+    std::memset(&any, 0xff, sizeof any);
+    sched_setaffinity(0, sizeof any, &any);
+    start_outpost(invitation->doorway_name(), own_host_name(), invitation->patience,
+                  [&](Outpost& outpost, Descriptor doorway) { outpost.join(*invitation, std::move(doorway)); });
+}
+
+} // namespace
+
+int main(int count, char** words) {
+    try {
+        const std::vector<std::string> arguments(words + 1, words + count);
+        const auto is = [&](std::string_view verb, std::size_t size) {
+            return arguments.size() == size && arguments[0] == verb;
+        };
+        if (is("join", 1)) {
+            join();
+            return 0;
+        }
+        if (!is("start", 4) && !is("resume", 2))
+            fail("this is release {}, which does not know these arguments; install the same release on every host",
+                 PLEAT_VERSION);
+        const std::string socket_name = fmt::format("pleat/{}/{}", geteuid(), arguments[1]);
+        if (is("start", 4))
+            start_outpost(socket_name, arguments[3], std::stoll(arguments[2]),
+                          [](Outpost& outpost, Descriptor listener) { outpost.await_frontend(std::move(listener)); });
+        relay(socket_name);
+    } catch (const std::exception& error) {
+        fmt::print(stderr, "pleatd: {}\n", error.what());
+        return own_failure;
+    }
+}

@@ -1,0 +1,120 @@
+#include "daemon/link/outpost.hpp"
+
+#include "common/error.hpp"
+#include "common/wire/local_socket.hpp"
+
+#include <sys/wait.h>
+
+namespace pleat::link {
+
+namespace {
+
+/// Past this the daemon is left to feel the delay, and ticks less and less often.
+constexpr std::size_t backlog_for_daemon = std::size_t{32} << 20;
+constexpr Nanos time_between_calls = 500 * millisecond;
+
+std::string describe_end(int wait_status) {
+    if (WIFSIGNALED(wait_status)) return fmt::format("pleatd was killed by SIG{}", sigabbrev_np(WTERMSIG(wait_status)));
+    return fmt::format("pleatd exited with status {}", WEXITSTATUS(wait_status));
+}
+
+} // namespace
+
+Outpost::Outpost(EventLoop& loop, const std::vector<std::string>& daemon_command, Nanos patience)
+    : loop_(loop), signals_(loop, {SIGCHLD, SIGPIPE}, [this](int) { reap(); }),
+      frontend_(
+          loop, "the frontend", patience,
+          {.received = [this](const link_message& message) { receive(message); },
+           .broken = [this](const std::string&) { next_call_.at(now() + time_between_calls, [this] { call(); }); },
+           .ended =
+               [this](const std::string& reason) {
+                   if (doorway_) doorway_->turn_away(reason.empty() ? "the run is over" : reason);
+                   loop_.stop();
+               },
+           .acknowledged = [this] { hold_daemon_if_behind(); }}),
+      next_call_(loop) {
+    auto [near_end, far_end] = wire::socket_pair();
+    HeldChild daemon(daemon_command, inherited_signals_, 0, [&end = far_end] { dup2(end.get(), STDIN_FILENO); });
+    daemon.release();
+    daemon_pid_ = daemon.pid();
+    const auto relayed = [this](std::string_view bytes) {
+        frontend_.send_bytes(LINK_DAEMON, bytes);
+        hold_daemon_if_behind();
+    };
+    // Waiting here rather than on SIGCHLD puts the news after the daemon's last words.
+    const auto closed = [this](const std::string&) {
+        int status = 0;
+        waitpid(daemon_pid_, &status, 0);
+        const std::string how = describe_end(status);
+        frontend_.send({LINK_DAEMON_GONE, {.how = wire::text(how)}});
+    };
+    daemon_.emplace(loop, std::move(near_end), wire::Connection::Handlers{.closed = closed, .relayed = relayed});
+}
+
+void Outpost::hold_daemon_if_behind() { daemon_->hold(frontend_.backlog() > backlog_for_daemon); }
+
+void Outpost::await_frontend(Descriptor listener) {
+    listener_ = std::move(listener);
+    listener_watch_.emplace(loop_, listener_.get(), [this] {
+        while (Descriptor relay = wire::accept_locally(listener_))
+            frontend_.connect(std::make_unique<wire::Transport>(std::move(relay)));
+    });
+}
+
+void Outpost::join(const Invitation& invitation, Descriptor doorway) {
+    invitation_ = invitation;
+    identity_ = random_hex(16);
+    doorway_.emplace(loop_, std::move(doorway), daemon_pid_, [this](int pid) {
+        frontend_.send({LINK_WAITING, {.waiting = pid}});
+    });
+    call();
+}
+
+void Outpost::call() {
+    if (!invitation_) return;
+    const auto done = [this](std::unique_ptr<wire::Transport> transport, const std::string& problem) {
+        if (transport) {
+            has_joined_ = true;
+            frontend_.connect(std::move(transport));
+        } else if (has_joined_) {
+            next_call_.at(now() + time_between_calls, [this] { call(); });
+        } else {
+            frontend_.end("cannot join the run at " + problem);
+        }
+    };
+    call_.emplace(loop_, invitation_->endpoints, invitation_->secret, identity_, done);
+}
+
+void Outpost::receive(const link_message& message) {
+    const auto& body = message.link_message_u;
+    switch (message.kind) {
+    case LINK_BYTES: {
+        const auto bytes = wire::items(body.bytes.bytes);
+        return daemon_->send({bytes.begin(), bytes.end()});
+    }
+    case LINK_LAUNCH:
+        // A host that joined by itself has agreed to be measured, not to run commands.
+        if (program_ || invitation_) break;
+        program_.emplace(loop_, frontend_, body.launch, inherited_signals_, daemon_pid_);
+        return frontend_.send({LINK_WAITING, {.waiting = program_->pid()}});
+    case LINK_RELEASE:
+        if (doorway_) doorway_->release(body.release.pid, body.release.problem);
+        if (program_) program_->release();
+        return;
+    case LINK_SIGNAL:
+        if (program_) program_->signal(body.signal);
+        return;
+    case LINK_WRITTEN:
+        if (program_) program_->written(body.written);
+        return;
+    default: break;
+    }
+    fail("the frontend sent a message out of turn");
+}
+
+void Outpost::reap() {
+    int status = 0;
+    if (program_ && waitpid(program_->pid(), &status, WNOHANG) > 0) program_->exited(status);
+}
+
+} // namespace pleat::link

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "common/link/doorway.hpp"
+#include "common/link/invitation.hpp"
+#include "common/link/tls.hpp"
+#include "daemon/link/program.hpp"
+
+namespace pleat::link {
+
+/// The frontend's stand-in on a remote host. It starts pleatd, which sees it as an ordinary local frontend, and
+/// carries the daemon's messages and the program's output over a session that survives broken connections.
+class Outpost {
+public:
+    /// `daemon_command` starts pleatd, or anything else that speaks its protocol.
+    Outpost(EventLoop& loop, const std::vector<std::string>& daemon_command, Nanos patience);
+
+    /// The frontend comes, through ssh and a relay, to this local socket.
+    void await_frontend(Descriptor listener);
+    /// Calls the frontend, and takes in the processes that come to `doorway`.
+    void join(const Invitation& invitation, Descriptor doorway);
+
+private:
+    void receive(const link_message& message);
+    void call();
+    void reap();
+    void hold_daemon_if_behind();
+
+    EventLoop& loop_;
+    InheritedSignals inherited_signals_;
+    SignalWatch signals_;
+    Session frontend_;
+    int daemon_pid_ = 0;
+    std::optional<wire::Connection> daemon_;
+    std::optional<Program> program_;
+
+    Descriptor listener_;
+    std::optional<ReadWatch> listener_watch_;
+
+    std::optional<Invitation> invitation_;
+    std::string identity_;
+    std::optional<Doorway> doorway_;
+    std::optional<TlsCall> call_;
+    Timer next_call_;
+    bool has_joined_ = false;
+};
+
+} // namespace pleat::link
