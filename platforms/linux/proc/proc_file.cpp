@@ -50,7 +50,7 @@ std::optional<SchedulerCounts> parse_schedstat(std::string_view text) {
     const auto words = numbers<3>(text);
     if (!words) return std::nullopt;
     const auto [running, waiting, time_slices] = *words;
-    return SchedulerCounts{running, time_slices};
+    return SchedulerCounts{running, time_slices, waiting};
 }
 
 std::optional<IoCounts> parse_io(std::string_view text) {

@@ -33,6 +33,7 @@ private:
 struct SchedulerCounts {
     std::int64_t cpu_time = 0;
     std::int64_t switches = 0;
+    std::int64_t queued_time = 0; ///< ready to run, but waiting for a processor
 };
 
 /// From `io`.
