@@ -171,9 +171,22 @@ Nanos Histogram::measured() const {
 std::optional<double> Histogram::value(int bucket) const {
     const auto time = static_cast<double>(measured(bucket));
     if (time == 0) return std::nullopt;
-    // In this order, round amounts give round values.
-    if (kind_ == MetricKind::level) return as_level(word(bucket)) / time / (1 / scale_);
-    return static_cast<double>(word(bucket)) * (scale_ * second) / time;
+    return value_over(bucket, time);
+}
+
+std::vector<double> Histogram::values(int first, int last) const {
+    std::vector<double> values(static_cast<std::size_t>(std::max(last - first + 1, 0)));
+    const std::span<const Span> spans = touching(measured_, times(first, last));
+    auto next = spans.begin();
+    for (int bucket = first; double& value : values) {
+        const Span window = times(bucket, bucket);
+        Nanos time = 0;
+        for (; next != spans.end() && next->end <= window.end; ++next) time += next->overlap(window).length();
+        if (next != spans.end()) time += next->overlap(window).length();
+        value = time > 0 ? value_over(bucket, static_cast<double>(time)) : NAN;
+        ++bucket;
+    }
+    return values;
 }
 
 double Histogram::total() const {
@@ -192,6 +205,12 @@ double Histogram::mean() const { return measured_.empty() ? 0 : total() / to_sec
 std::int64_t Histogram::word(int bucket) const {
     const auto index = static_cast<std::size_t>(bucket) - static_cast<std::size_t>(first_);
     return index < words_.size() ? words_[index] : 0;
+}
+
+// In this order of operations, round amounts give round values.
+double Histogram::value_over(int bucket, double nanos) const {
+    if (kind_ == MetricKind::level) return as_level(word(bucket)) / nanos / (1 / scale_);
+    return static_cast<double>(word(bucket)) * (scale_ * second) / nanos;
 }
 
 std::int64_t& Histogram::word_to_write(int bucket) {

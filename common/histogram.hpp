@@ -42,6 +42,8 @@ public:
     Nanos measured() const;
     /// In the metric's units; nothing where no time was measured.
     std::optional<double> value(int bucket) const;
+    /// The values of these buckets at once, with NaN where no time was measured.
+    std::vector<double> values(int first, int last) const;
     /// The sum of each value times the seconds measured in its bucket.
     double total() const;
     /// A rate's total before scaling, exact.
@@ -52,6 +54,7 @@ public:
 private:
     Span times(int first, int last) const { return {first * width_, (last + 1) * width_}; }
     std::int64_t word(int bucket) const;
+    double value_over(int bucket, double nanos) const;
     std::int64_t& word_to_write(int bucket);
     void accumulate(int bucket, std::int64_t word);
     void mark(Span span);

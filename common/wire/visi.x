@@ -2,7 +2,10 @@
  * and within histograms from the start of their phase.
  *
  * After the hellos the frontend sends VISI_RUN, VISI_METRICS, VISI_PHASES and VISI_GRID, then VISI_VALID for the
- * first histograms, VISI_CONFIGURED, and all their data so far. */
+ * first histograms, VISI_CONFIGURED, and all their data so far.
+ *
+ * After VISI_END, each VISI_ASK_START or VISI_ASK_SHOW_PHASE that succeeds is followed by its data and, later than
+ * its answer, by another VISI_END. So a visi without a window knows when it has everything. */
 
 %#include "wire/shared.h"
 

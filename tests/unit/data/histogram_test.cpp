@@ -2,6 +2,7 @@
 #include "common/histogram.hpp"
 
 #include <catch2/catch.hpp>
+#include <cmath>
 #include <random>
 
 using namespace pleat;
@@ -81,6 +82,8 @@ TEST_CASE("late and overlapping spans keep the total and the time measured throu
                 const auto from = instants.begin() + bucket * whole.width();
                 REQUIRE(histogram->measured(bucket) == std::count(from, from + whole.width(), true));
                 REQUIRE(histogram->value(bucket) == whole.value(bucket));
+                const double bulk = histogram->values(0, bins - 1)[static_cast<std::size_t>(bucket)];
+                REQUIRE((std::isnan(bulk) ? std::nullopt : std::optional(bulk)) == whole.value(bucket));
             }
         }
     }
