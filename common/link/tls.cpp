@@ -23,8 +23,6 @@ SSL_CTX* context() {
         // OpenSSL's simple callbacks for pre-shared keys work with SHA-256 only.
         SSL_CTX_set_ciphersuites(made, "TLS_AES_128_GCM_SHA256");
         SSL_CTX_set_num_tickets(made, 0);
-        // No authority is trusted, so no certificate can stand in for the secret.
-        SSL_CTX_set_verify(made, SSL_VERIFY_PEER, nullptr);
         // Sessions count their messages, so a cut is found out without TLS's closing alert.
         SSL_CTX_set_options(made, SSL_OP_IGNORE_UNEXPECTED_EOF);
         SSL_CTX_set_mode(made, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
@@ -81,6 +79,8 @@ public:
             SSL_set_psk_server_callback(ssl, key_for_listener);
         } else {
             SSL_set_connect_state(ssl);
+            // No authority is trusted, so no certificate can stand in for the secret.
+            SSL_set_verify(ssl, SSL_VERIFY_PEER, nullptr);
             SSL_set_psk_client_callback(ssl, key_for_caller);
         }
     }

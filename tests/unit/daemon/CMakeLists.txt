@@ -1,0 +1,1 @@
+pleat_unit_test(daemon pleat_daemon pleat_linux)

@@ -1,0 +1,31 @@
+#include "platforms/linux/proc/proc_file.hpp"
+
+#include <catch2/catch.hpp>
+
+using namespace pleat;
+
+TEST_CASE("stat is read past any name") {
+    const auto counts = parse_stat("42 (a) 1 (b\n) S 1 42 42 0 -1 4194560 700 9000 5 90 1 2 3 4 20 0 1 0 77 8192 321 "
+                                   "18446744073709551615 0\n");
+    REQUIRE(counts);
+    CHECK(counts->faults == 705);
+    CHECK(counts->resident_pages == 321);
+}
+
+TEST_CASE("io and schedstat are read") {
+    const auto io = parse_io("rchar: 5000000000\nwchar: 20\nsyscr: 3\nsyscw: 4\nread_bytes: 99\n");
+    REQUIRE(io);
+    CHECK(io->bytes == 5'000'000'020);
+    CHECK(io->operations == 7);
+    const auto scheduler = parse_schedstat("123456789012 55 6\n");
+    REQUIRE(scheduler);
+    CHECK(scheduler->cpu_time == 123'456'789'012);
+    CHECK(scheduler->switches == 6);
+}
+
+TEST_CASE("a file that has gone or is cut short gives nothing, rather than zero") {
+    ProcFile::Buffer buffer;
+    CHECK_FALSE(parse_io(ProcFile("/proc/0/io").read(buffer)));
+    CHECK_FALSE(parse_stat("42 (a) S 1 42"));
+    CHECK_FALSE(parse_schedstat("1 2\n"));
+}
