@@ -1,0 +1,74 @@
+#include "platforms/linux/sampling/code_shapes.hpp"
+
+#include <Zydis/Zydis.h>
+
+namespace pleat {
+namespace {
+
+constexpr Address longest_spin_loop = 64;
+
+std::optional<ZydisDecodedInstruction> decode_at(const Module& module, Address address) {
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    const auto code = module.bytes_at(address);
+    ZydisDecodedInstruction instruction;
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, nullptr, code.data(), code.size(), &instruction)))
+        return std::nullopt;
+    return instruction;
+}
+
+std::optional<Address> direct_target(const ZydisDecodedInstruction& instruction, Address address) {
+    if (!instruction.raw.imm[0].is_relative) return std::nullopt;
+    return address + instruction.length + instruction.raw.imm[0].value.u;
+}
+
+bool pauses_between(const Module& module, Address begin, Address end) {
+    for (Address at = begin; at < end;) {
+        const auto instruction = decode_at(module, at);
+        if (!instruction) return false;
+        if (instruction->mnemonic == ZYDIS_MNEMONIC_PAUSE) return true;
+        at += instruction->length;
+    }
+    return false;
+}
+
+} // namespace
+
+bool in_spin_loop(const Module& module, Address address) {
+    for (Address at = address; at < address + longest_spin_loop;) {
+        const auto instruction = decode_at(module, at);
+        if (!instruction || instruction->mnemonic == ZYDIS_MNEMONIC_RET) break;
+        const auto target = direct_target(*instruction, at);
+        if (target && *target <= address && at - *target <= longest_spin_loop && pauses_between(module, *target, at))
+            return true;
+        at += instruction->length;
+    }
+    // In a longer loop, most of the time still falls just behind the pause.
+    return pauses_between(module, address - 2, address - 1);
+}
+
+std::uint64_t fixed_frame_size(const Module& module, const Function& function) {
+    std::uint64_t size = 0;
+    for (Address at = function.address; at < function.address + function.size;) {
+        const auto instruction = decode_at(module, at);
+        if (!instruction || instruction->meta.branch_type != ZYDIS_BRANCH_TYPE_NONE) break;
+        const auto& raw = instruction->raw;
+        const bool constant_to_rsp = raw.imm[0].size > 0 && raw.modrm.mod == 3 && raw.modrm.rm == 4 && !raw.rex.B;
+        if (instruction->mnemonic == ZYDIS_MNEMONIC_PUSH) size += sizeof(Address);
+        if (instruction->mnemonic == ZYDIS_MNEMONIC_SUB && constant_to_rsp) size += raw.imm[0].value.u;
+        if (instruction->mnemonic == ZYDIS_MNEMONIC_ADD && constant_to_rsp) size -= raw.imm[0].value.u;
+        at += instruction->length;
+    }
+    return size;
+}
+
+std::optional<Address> call_before(const Module& module, Address address) {
+    for (const unsigned length : {5, 2, 3, 4, 6, 7}) {
+        const auto instruction = decode_at(module, address - length);
+        if (instruction && instruction->mnemonic == ZYDIS_MNEMONIC_CALL && instruction->length == length)
+            return direct_target(*instruction, address - length).value_or(0);
+    }
+    return std::nullopt;
+}
+
+} // namespace pleat

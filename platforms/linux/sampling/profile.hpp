@@ -1,0 +1,66 @@
+#pragma once
+
+#include "platforms/linux/sampling/activity.hpp"
+#include "platforms/linux/symbols/module_memo.hpp"
+#include "platforms/linux/tracing/tracer.hpp"
+
+namespace pleat {
+
+/// What a thread was found doing.
+struct Stack {
+    Activity activity = Activity::computing;
+    std::vector<ProcedureId> frames; ///< the innermost first
+
+    bool on_cpu() const { return activity == Activity::computing || activity == Activity::sync_spin; }
+    auto operator<=>(const Stack&) const = default;
+};
+
+/// Names sampled addresses, and credits amounts to the procedures and libraries that requests ask about.
+class Profile {
+public:
+    Profile(Tracer& tracer, Sink& sink) : tracer_(tracer), sink_(sink) {}
+
+    void add_request(const Request& request);
+    void remove_request(const Request& request);
+    bool wanted(MetricId metric) const { return demand_.contains(metric); }
+    bool wanted_by_procedure(MetricId metric) const;
+    /// Opens the series of the procedures that requests name and the process has, sampled or not.
+    void open_named_series(const Process& process);
+    void forget(const Process& process) { searched_.erase(process.task); }
+
+    /// `activity` is what the kernel says of the thread. The frames can tell better.
+    Stack name(const Process& process, std::span<const Address> positions, Activity activity);
+    /// Stands for processor time of which no sample tells.
+    Stack unsampled();
+
+    /// To the procedure and its library.
+    void credit_own(MetricId metric, TaskId task, ProcedureId procedure, std::int64_t amount);
+    /// To the task, and once to each procedure and library on the stack.
+    void credit_inclusive(MetricId metric, TaskId task, std::span<const ProcedureId> frames, std::int64_t amount);
+
+private:
+    struct Site {
+        ProcedureId procedure = any_procedure;
+        Purpose purpose = Purpose::other;
+    };
+    struct Demand {
+        int requests = 0;
+        int by_procedure = 0;
+    };
+
+    Site site_at(const LoadedModule& loaded, Address linked);
+    ProcedureId number(const Path& path);
+    void open_series(const Request& request, const Process& process, const LoadedModule& loaded);
+
+    Tracer& tracer_;
+    Sink& sink_;
+    ModuleMemo<Site> sites_;
+    ModuleMemo<bool> spin_loops_;
+    std::unordered_map<ProcedureId, ProcedureId> libraries_; ///< of the procedures that are in one
+    std::map<MetricId, Demand> demand_;
+    std::map<RequestId, Request> naming_requests_;
+    /// For each process, a digest of the modules that were last searched for them.
+    std::unordered_map<TaskId, Address> searched_;
+};
+
+} // namespace pleat

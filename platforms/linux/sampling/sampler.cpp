@@ -1,0 +1,140 @@
+#include "platforms/linux/sampling/sampler.hpp"
+
+#include "platforms/linux/sampling/watched_thread.hpp"
+
+#include <list>
+#include <random>
+
+namespace pleat {
+namespace {
+
+using Pace = WatchedThread::Pace;
+
+/// Rounds come at random within these bounds, so that no program runs in step with them.
+constexpr Nanos shortest_round = 5 * millisecond;
+constexpr Nanos longest_round = 15 * millisecond;
+/// For each Pace. The rest take their turn in later rounds.
+constexpr std::array<std::size_t, 3> looks_in_round{32, 8, 24};
+constexpr int stops_in_round = 8;
+/// Past this many resting threads, their stacks are sent less often in proportion.
+constexpr std::size_t resting_stacks_in_second = 500;
+constexpr std::size_t remembered_programs = 1024;
+
+/// These cover a whole task too. Its `cpu` comes from /proc.
+constexpr std::array<MetricId, 3> inclusive_metrics{metric::cpu_inclusive, metric::sync_wait, metric::io_wait};
+
+bool is_ours(const Request& request) {
+    return request.metric == metric::cpu || std::ranges::count(inclusive_metrics, request.metric) > 0;
+}
+
+} // namespace
+
+struct Sampler::State {
+    using Queue = std::list<WatchedThread>;
+
+    Tracer& tracer;
+    SamplingTools tools;
+    Timer timer;
+    std::minstd_rand random{};
+    std::array<Queue, looks_in_round.size()> queues{};
+    std::unordered_map<TaskId, Queue::iterator> threads{};
+    /// What a young thread was last found doing, by program and by whether it was the main thread. The time of
+    /// threads too short to be sampled goes there, which is right on average.
+    std::map<std::pair<std::string, bool>, Stack> young_threads{};
+
+    Queue& queue_of(const WatchedThread& watched) { return queues[static_cast<std::size_t>(watched.pace())]; }
+
+    void await_round() {
+        timer.at(now() + std::uniform_int_distribution(shortest_round, longest_round)(random), [this] {
+            await_round();
+            round();
+        });
+    }
+
+    void round() {
+        for (const Pace pace : {Pace::running, Pace::waking})
+            for (WatchedThread& watched : queues[static_cast<std::size_t>(pace)]) watched.drain();
+
+        std::vector<TaskId> to_stop;
+        std::array<Queue, looks_in_round.size()> seen;
+        for (std::size_t pace = 0; pace < queues.size(); ++pace) {
+            for (std::size_t looks = 0; looks < looks_in_round[pace] && !queues[pace].empty(); ++looks) {
+                if (pace == 0 && to_stop.size() == stops_in_round) break;
+                WatchedThread& watched = queues[pace].front();
+                if (watched.look(now())) {
+                    to_stop.push_back(watched.thread().task);
+                    stop(watched.thread());
+                }
+                Queue& next = seen[static_cast<std::size_t>(watched.pace())];
+                next.splice(next.end(), queues[pace], queues[pace].begin());
+            }
+        }
+        for (std::size_t pace = 0; pace < queues.size(); ++pace) queues[pace].splice(queues[pace].end(), seen[pace]);
+    }
+
+    void stop(Thread& thread) {
+        tracer.interrupt(thread, [this](Thread& stopped, const Registers& registers) {
+            if (const auto watched = threads.find(stopped.task); watched != threads.end())
+                watched->second->sample_stopped(registers);
+        });
+    }
+};
+
+Sampler::Sampler(EventLoop& loop, Tracer& tracer, Sink& sink)
+    : state_(new State{tracer, {sink, Unwinder(tracer), Profile(tracer, sink)}, Timer(loop)}) {
+    tracer.observe(*this);
+}
+
+Sampler::~Sampler() = default;
+
+void Sampler::enable(const Request& request) {
+    if (!is_ours(request)) return;
+    state_->tools.profile.add_request(request);
+    if (request.metric == metric::cpu || !request.focus.procedure.empty() || !request.function.empty()) return;
+    for (const auto& [task, watched] : state_->threads) state_->tools.sink.add(request.metric, {task}, 0, estimated);
+}
+
+void Sampler::disable(const Request& request) {
+    if (is_ours(request)) state_->tools.profile.remove_request(request);
+}
+
+void Sampler::collect() {
+    const Nanos time = now();
+    const Nanos patience = static_cast<Nanos>(state_->queues.back().size()) * second / Nanos{resting_stacks_in_second};
+    for (const Process* process : state_->tracer.processes()) state_->tools.profile.open_named_series(*process);
+    for (State::Queue& queue : state_->queues)
+        for (WatchedThread& watched : queue) watched.report(time, patience);
+}
+
+void Sampler::thread_started(Thread& thread) {
+    if (state_->threads.empty()) state_->await_round();
+    State::Queue& queue = state_->queues.front();
+    state_->threads[thread.task] = queue.emplace(queue.end(), thread, state_->tools);
+    for (const MetricId metric : inclusive_metrics) state_->tools.profile.credit_inclusive(metric, thread.task, {}, 0);
+}
+
+void Sampler::thread_ending(Thread& thread, Ending) {
+    const auto entry = state_->threads.extract(thread.task);
+    if (!entry) return;
+    WatchedThread& watched = *entry.mapped();
+    State::Queue& queue = state_->queue_of(watched);
+
+    const auto& modules = thread.process->space.modules();
+    const auto program = std::ranges::find(modules, true, &LoadedModule::executable);
+    if (state_->young_threads.size() == remembered_programs) state_->young_threads.clear();
+    Stack& likely = state_->young_threads[{program == modules.end() ? "" : program->module->file(),
+                                           thread.tid == thread.process->pid}];
+    if (likely.frames.empty()) likely = state_->tools.profile.unsampled();
+    watched.finish(now(), likely);
+    if (watched.first_sample()) likely = *watched.first_sample();
+
+    queue.erase(entry.mapped());
+    if (state_->threads.empty()) state_->timer.cancel();
+}
+
+void Sampler::process_ending(Process& process, Ending) {
+    state_->tools.profile.open_named_series(process);
+    state_->tools.profile.forget(process);
+}
+
+} // namespace pleat

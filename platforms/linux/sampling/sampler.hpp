@@ -1,0 +1,29 @@
+#pragma once
+
+#include "platforms/linux/tracing/tracer.hpp"
+
+namespace pleat {
+
+/// Samples the stacks of all threads, for `cpu` by procedure, `cpu_inclusive`, `sync_wait` and `io_wait`.
+///
+/// About every 10 ms it looks at a bounded number of threads, so its cost does not grow with theirs. A blocked one
+/// is read from /proc. A running one is stopped for a moment, or, once it has proved busy, given a perf event.
+class Sampler final : public Source, public ProcessObserver {
+public:
+    Sampler(EventLoop& loop, Tracer& tracer, Sink& sink);
+    ~Sampler() override;
+
+    void enable(const Request& request) override;
+    void disable(const Request& request) override;
+    void collect() override;
+
+    void thread_started(Thread& thread) override;
+    void thread_ending(Thread& thread, Ending ending) override;
+    void process_ending(Process& process, Ending ending) override;
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+} // namespace pleat

@@ -1,0 +1,142 @@
+#include "platforms/linux/sampling/unwinder.hpp"
+
+#include "platforms/linux/sampling/code_shapes.hpp"
+
+namespace pleat {
+namespace {
+
+using namespace dwarf_register;
+
+constexpr std::size_t deepest_stack = 4096;
+constexpr Address word = sizeof(Address);
+/// How far past a frame's fixed part its return address is looked for.
+constexpr Address longest_search = 64 * 1024;
+/// Rereading the maps takes at most one part in this many of our time.
+constexpr int refresh_spacing = 200;
+
+constexpr FrameRule frame_pointer_rule{
+    .cfa = {.base = rbp, .offset = 16},
+    .registers = {{{.base = cfa, .stored = true, .offset = -8}, {.base = cfa, .stored = true, .offset = -16}}}};
+
+class StackMemory {
+public:
+    StackMemory(const Process& process, Address top, std::span<const std::uint64_t> copy)
+        : process_(process), top_(top), copy_(copy) {}
+
+    bool outran_copy = false;
+
+    std::optional<Address> at(Address address) {
+        if (address % word != 0) return std::nullopt;
+        if ((address - top_) / word < copy_.size()) return copy_[(address - top_) / word];
+        if ((address - window_start_) / word >= window_size_) {
+            window_start_ = address;
+            window_size_ =
+                process_.read(address, {reinterpret_cast<std::uint8_t*>(window_.data()), sizeof window_}) / word;
+            if (window_size_ == 0) return std::nullopt;
+        }
+        outran_copy |= address >= top_; // an epilogue's rules still point at the registers that it has popped
+        return window_[(address - window_start_) / word];
+    }
+
+private:
+    const Process& process_;
+    Address top_;
+    std::span<const std::uint64_t> copy_;
+    std::array<std::uint64_t, 512> window_;
+    Address window_start_ = 0;
+    std::size_t window_size_ = 0;
+};
+
+std::optional<Address> evaluate(const FrameRule::Value& value, KnownRegisters& registers, StackMemory& memory) {
+    const std::optional<Address> base = registers[value.base];
+    if (!base) return std::nullopt;
+    const Address sum = *base + static_cast<Address>(value.offset);
+    if (!value.stored) return sum;
+    const auto stored = memory.at(sum);
+    return stored ? std::optional(*stored + static_cast<Address>(value.addend)) : std::nullopt;
+}
+
+/// Of a blocked thread the kernel shows no frame pointer. It points just below the function's return address, which
+/// is the first word past the frame's fixed part that follows a call that could have led here.
+std::optional<Address> find_frame_pointer(const Process& process, const LoadedModule& loaded, Address position,
+                                          Address sp, StackMemory& memory) {
+    const Function* const function = loaded.module->function_at(position - loaded.bias);
+    if (!function) return std::nullopt;
+    const Address expected = sp + fixed_frame_size(*loaded.module, *function);
+    for (Address slot = expected; slot < expected + longest_search; slot += word) {
+        const auto value = memory.at(slot);
+        if (!value) break;
+        const LoadedModule* const caller = process.space.module_at(*value);
+        if (!caller || !caller->module->function_at(*value - caller->bias - 1)) continue;
+        const auto target = call_before(*caller->module, *value - caller->bias);
+        if (!target) continue;
+        const Function* const callee = caller->module->function_at(*target);
+        if (slot == expected || !callee || callee == function || callee->role == Function::Role::stub)
+            return slot - word;
+    }
+    return std::nullopt;
+}
+
+bool is_code(const AddressSpace& space, Address address) {
+    const auto found = std::ranges::upper_bound(space.mappings(), address, {}, &Mapping::end);
+    return found != space.mappings().end() && found->begin <= address && found->executable;
+}
+
+} // namespace
+
+KnownRegisters::KnownRegisters(Address pc, Address sp) {
+    values_[rip] = pc;
+    values_[rsp] = sp;
+}
+
+KnownRegisters::KnownRegisters(const Registers& r)
+    : values_{r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
+              r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip} {}
+
+const LoadedModule* Unwinder::module_at(Process& process, Address address) {
+    if (const LoadedModule* const known = process.space.module_at(address)) return known;
+    const Nanos start = now();
+    if (is_code(process.space, address) || start < next_refresh_) return nullptr;
+    tracer_.refresh_modules(process);
+    const LoadedModule* const found = process.space.module_at(address);
+    if (!found) next_refresh_ = start + std::min((now() - start) * refresh_spacing, second);
+    return found;
+}
+
+Unwinder::Trace Unwinder::unwind(Process& process, KnownRegisters registers, std::span<const std::uint64_t> copy) {
+    StackMemory memory(process, *registers[rsp], copy);
+    Trace trace;
+    bool interrupted = true;
+    while (trace.positions.size() < deepest_stack) {
+        if (process.leave_probe_code) process.leave_probe_code(*registers[rip], *registers[rsp]);
+        // A call may be its function's last instruction.
+        const Address position = *registers[rip] - (interrupted ? 0 : 1);
+        const LoadedModule* const loaded = module_at(process, position);
+        if (!loaded && !trace.positions.empty() && !is_code(process.space, position)) break;
+
+        FrameRule rule = frame_pointer_rule;
+        if (loaded)
+            rule = rules_.at(*loaded, position, [&](Address linked) { return loaded->module->frame_rule(linked); })
+                       .value_or(rule);
+        if (!rule.signal_frame || trace.positions.empty()) trace.positions.push_back(position);
+        if (loaded && rule.cfa.base == rbp && !registers[rbp])
+            registers[rbp] = find_frame_pointer(process, *loaded, position, *registers[rsp], memory);
+
+        registers[cfa] = evaluate(rule.cfa, registers, memory);
+        // A signal handler may have a stack of its own; one that leads back to itself is damaged.
+        if (!registers[cfa] || *registers[cfa] == *registers[rsp] ||
+            (*registers[cfa] < *registers[rsp] && !rule.signal_frame) ||
+            (rule.signal_frame && interrupted && trace.positions.size() > 1))
+            break;
+        KnownRegisters caller(0, *registers[cfa]);
+        for (std::size_t i = 0; i < FrameRule::restored.size(); ++i)
+            caller[FrameRule::restored[i]] = evaluate(rule.registers[i], registers, memory);
+        if (caller[rip].value_or(0) == 0) break;
+        registers = caller;
+        interrupted = rule.signal_frame;
+    }
+    trace.outran_copy = memory.outran_copy;
+    return trace;
+}
+
+} // namespace pleat

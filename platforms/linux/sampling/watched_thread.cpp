@@ -1,0 +1,213 @@
+#include "platforms/linux/sampling/watched_thread.hpp"
+
+#include <asm/perf_regs.h>
+#include <fmt/core.h>
+
+namespace pleat {
+namespace {
+
+constexpr Nanos processor_reserve = 20 * millisecond;
+constexpr Nanos blocked_reserve = 40 * millisecond;
+/// Looks in a row after which a thread counts as resting, or as busy enough to be worth a perf event.
+constexpr int looks_to_settle = 3;
+constexpr std::size_t frames_sent = 512;
+
+/// Of the thread's processor time; in step with no usual timer.
+constexpr Nanos perf_period = 3'331 * microsecond;
+constexpr std::uint32_t perf_stack_bytes = 32 * 1024;
+constexpr std::size_t perf_ring_pages = 128;
+constexpr Nanos longest_perf_retry_delay = 60 * second;
+
+/// In the order in which the kernel stores them.
+constexpr std::array<std::pair<int, std::uint8_t>, 8> perf_registers{{{PERF_REG_X86_BX, dwarf_register::rbx},
+                                                                      {PERF_REG_X86_BP, dwarf_register::rbp},
+                                                                      {PERF_REG_X86_SP, dwarf_register::rsp},
+                                                                      {PERF_REG_X86_IP, dwarf_register::rip},
+                                                                      {PERF_REG_X86_R12, dwarf_register::r12},
+                                                                      {PERF_REG_X86_R13, dwarf_register::r13},
+                                                                      {PERF_REG_X86_R14, dwarf_register::r14},
+                                                                      {PERF_REG_X86_R15, dwarf_register::r15}}};
+
+std::unique_ptr<PerfEvent> open_clock_samples(int tid) {
+    perf_event_attr attributes{};
+    attributes.type = PERF_TYPE_SOFTWARE;
+    attributes.config = PERF_COUNT_SW_TASK_CLOCK;
+    attributes.sample_period = perf_period;
+    attributes.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    for (const auto& [bit, number] : perf_registers) attributes.sample_regs_user |= 1ULL << bit;
+    attributes.sample_stack_user = perf_stack_bytes;
+    return PerfEvent::open(attributes, tid, perf_ring_pages);
+}
+
+std::string task_file(const Thread& thread, std::string_view name) {
+    return fmt::format("/proc/{}/task/{}/{}", thread.process->pid, thread.tid, name);
+}
+
+std::optional<SchedulerCounts> read_schedstat(ProcFile& file) {
+    ProcFile::Buffer buffer;
+    return parse_schedstat(file.read(buffer));
+}
+
+/// The letter after the name, which may hold any character.
+char read_state(ProcFile& file) {
+    ProcFile::Buffer buffer;
+    const std::string_view text = file.read(buffer);
+    const std::size_t name_end = text.rfind(") ");
+    return name_end != text.npos && name_end + 2 < text.size() ? text[name_end + 2] : 'X';
+}
+
+} // namespace
+
+WatchedThread::WatchedThread(Thread& thread, SamplingTools& tools)
+    : thread_(thread), tools_(tools), schedstat_file_(task_file(thread, "schedstat")),
+      stat_file_(task_file(thread, "stat")), syscall_file_(task_file(thread, "syscall")),
+      counts_(read_schedstat(schedstat_file_).value_or(SchedulerCounts{})), counted_at_(now()), looked_at_(counted_at_),
+      counts_at_look_(counts_), processor_time_(processor_reserve), blocked_time_(blocked_reserve) {}
+
+void WatchedThread::read_counts(Nanos time) {
+    const SchedulerCounts earlier = std::exchange(counts_, read_schedstat(schedstat_file_).value_or(counts_));
+    const Nanos used = counts_.cpu_time - earlier.cpu_time;
+    processor_time_.count(used);
+    blocked_time_.count(time - std::exchange(counted_at_, time) - used - (counts_.queued_time - earlier.queued_time));
+    perf_shortfall_ += used - used / 20; // missing one sample in twenty is tolerated
+}
+
+bool WatchedThread::look(Nanos time) {
+    name_stopped_sample();
+    read_counts(time);
+    const Nanos weight = time - std::exchange(looked_at_, time);
+    const SchedulerCounts earlier = std::exchange(counts_at_look_, counts_);
+    const bool has_run = counts_.cpu_time != earlier.cpu_time || counts_.switches != earlier.switches;
+    if (!has_run && blocked_in_) {
+        blocked_time_.sample(*blocked_in_, weight);
+        if (++looks_at_pace_ >= looks_to_settle) pace_ = Pace::resting;
+        if (pace_ == Pace::resting) perf_event_.reset();
+        return false;
+    }
+
+    blocked_in_.reset();
+    const char state = read_state(stat_file_);
+    looks_at_pace_ = state == 'R' && pace_ == Pace::running ? looks_at_pace_ + 1 : 0;
+    pace_ = state == 'R' ? Pace::running : Pace::waking;
+    if (state == 'S' || state == 'D') look_at_blocked(weight);
+    const bool covered = perf_event_ != nullptr;
+    review_perf_event(time);
+    stop_weight_ = weight;
+    return state == 'R' && has_run && !covered;
+}
+
+void WatchedThread::look_at_blocked(Nanos weight) {
+    ProcFile::Buffer buffer;
+    const auto call = BlockedCall::parse(syscall_file_.read(buffer));
+    if (!call) return;
+    const auto trace = tools_.unwinder.unwind(*thread_.process, {call->pc, call->sp});
+    blocked_in_ = tools_.profile.name(*thread_.process, trace.positions, call->activity());
+    blocked_time_.sample(*blocked_in_, weight);
+}
+
+/// A perf event costs the thread less than stops do. But where the kernel hides its own work, or the stack is deeper
+/// than the copy, its samples would give time to the wrong procedures, and the thread goes back to stops.
+void WatchedThread::review_perf_event(Nanos time) {
+    if (perf_event_) {
+        perf_shortfall_ = std::max(perf_shortfall_, -2 * perf_period);
+        if (perf_shortfall_ > 5 * perf_period) perf_event_.reset();
+        if (perf_event_) return;
+    } else {
+        if (pace_ != Pace::running || looks_at_pace_ < looks_to_settle || time < perf_retry_at_) return;
+        perf_event_ = open_clock_samples(thread_.tid);
+        read_counts(now()); // the first event on a host takes the kernel a while
+        perf_shortfall_ = 0;
+        if (perf_event_) return;
+    }
+    perf_retry_at_ = time + perf_retry_delay_;
+    perf_retry_delay_ = std::min(2 * perf_retry_delay_, longest_perf_retry_delay);
+}
+
+void WatchedThread::sample_stopped(const Registers& registers) {
+    // One that was just woken and had yet to get a processor has been using none.
+    if (BlockedCall{static_cast<long>(registers.orig_rax)}.only_waits() &&
+        read_schedstat(schedstat_file_).value_or(counts_).switches != counts_at_look_.switches)
+        return;
+    stopped_at_ = tools_.unwinder.unwind(*thread_.process, KnownRegisters(registers)).positions;
+}
+
+void WatchedThread::name_stopped_sample() {
+    if (!stopped_at_.empty()) take(std::exchange(stopped_at_, {}), stop_weight_);
+}
+
+void WatchedThread::drain() {
+    if (!perf_event_) return;
+    perf_event_->drain([&](std::span<const std::uint64_t> fields) {
+        // The ABI, the registers, the room for the stack, that room, and how much of it is filled.
+        constexpr std::size_t stack_start = 1 + perf_registers.size() + 1;
+        if (fields.size() <= stack_start || fields.front() != PERF_SAMPLE_REGS_ABI_64) return;
+        KnownRegisters registers(0, 0);
+        for (std::size_t i = 0; i < perf_registers.size(); ++i) registers[perf_registers[i].second] = fields[1 + i];
+        const auto stack =
+            fields.subspan(stack_start, std::min(fields.back() / sizeof(Address), fields.size() - stack_start - 1));
+        const auto trace = tools_.unwinder.unwind(*thread_.process, registers, stack);
+        if (!trace.outran_copy) perf_shortfall_ -= perf_period;
+        take(trace.positions, perf_period);
+    });
+}
+
+void WatchedThread::take(std::span<const Address> positions, Nanos weight) {
+    last_sample_ = tools_.profile.name(*thread_.process, positions, Activity::computing);
+    if (!first_sample_) first_sample_ = last_sample_;
+    processor_time_.sample(last_sample_, weight);
+}
+
+void WatchedThread::report(Nanos time, Nanos patience) {
+    name_stopped_sample();
+    drain();
+    if (pace_ == Pace::running) read_counts(time);
+    if (pace_ == Pace::resting) { // until a look says otherwise
+        blocked_time_.count(time - std::exchange(counted_at_, time));
+        blocked_time_.sample(*blocked_in_, time - std::exchange(looked_at_, time));
+    }
+    for (Ledger* const ledger : {&processor_time_, &blocked_time_})
+        for (const auto& [stack, share] : ledger->settle()) credit(stack, share);
+    // Being stopped, or robbed by a hypervisor, looks like being blocked.
+    if (pace_ == Pace::running || (!blocked_in_ && looked_at_ > time - blocked_reserve))
+        blocked_time_.write_off_excess();
+    if (pace_ != Pace::resting || held_time_ >= patience) send_held_stack();
+}
+
+void WatchedThread::finish(Nanos time, const Stack& likely) {
+    pace_ = Pace::running;
+    report(time, 0);
+    if (processor_time_.owed() > 0) credit(first_sample_ ? last_sample_ : likely, processor_time_.owed());
+}
+
+void WatchedThread::credit(const Stack& stack, Nanos time) {
+    Profile& profile = tools_.profile;
+    if (stack.on_cpu()) {
+        profile.credit_own(metric::cpu, thread_.task, stack.frames.front(), time);
+        profile.credit_inclusive(metric::cpu_inclusive, thread_.task, stack.frames, time);
+    }
+    if (stack.activity == Activity::sync_wait || stack.activity == Activity::sync_spin)
+        profile.credit_inclusive(metric::sync_wait, thread_.task, stack.frames, time);
+    if (stack.activity == Activity::io_wait)
+        profile.credit_inclusive(metric::io_wait, thread_.task, stack.frames, time);
+
+    if (stack.on_cpu()) return send_stack(stack, time);
+    if (stack != held_stack_) {
+        send_held_stack();
+        held_stack_ = stack;
+    }
+    held_time_ += time;
+}
+
+void WatchedThread::send_held_stack() {
+    if (held_time_ > 0) send_stack(held_stack_, std::exchange(held_time_, 0));
+}
+
+void WatchedThread::send_stack(const Stack& stack, Nanos time) {
+    if (stack.frames.size() <= frames_sent) return tools_.sink.stack(thread_.task, stack.activity, stack.frames, time);
+    // The middle of a deep recursion says least.
+    std::vector<ProcedureId> ends = stack.frames;
+    ends.erase(ends.begin() + frames_sent / 2, ends.end() - frames_sent / 2);
+    tools_.sink.stack(thread_.task, stack.activity, ends, time);
+}
+
+} // namespace pleat
