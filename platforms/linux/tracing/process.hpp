@@ -4,6 +4,7 @@
 #include "common/source.hpp"
 #include "platforms/linux/symbols/address_space.hpp"
 
+#include <csignal>
 #include <map>
 #include <sys/user.h>
 
@@ -24,6 +25,10 @@ struct Process {
     TaskId task = 0;
     /// It ran before it was traced, so its counters in /proc did not start with the measuring.
     bool attached = false;
+    /// It is the first program of a process that was adopted.
+    bool adopted = false;
+    /// It was made by vfork or the like, and runs in its parent's memory.
+    bool shares_memory = false;
     std::map<int, Thread> threads;
     AddressSpace space;
     /// If set, turns a sampled position in probe code into the program's own, and leaves any other alone.
@@ -31,7 +36,27 @@ struct Process {
 
     /// Reads without stopping anything. Returns how many bytes could be read.
     std::size_t read(Address address, std::span<std::uint8_t> bytes) const;
+    std::optional<std::uint64_t> read_word(Address address) const;
+    /// Writes, also into code. Fails unless all is written.
+    void write(Address address, std::span<const std::uint8_t> bytes) const;
+    /// Once the first thread has ended, /proc answers only under the others' ids.
+    int any_thread() const { return threads.empty() ? pid : threads.begin()->first; }
+
+    /// Kept open, since a process that turns undumpable can no longer be opened.
+    mutable Descriptor memory;
 };
+
+/// The bytes of a plain value, for Process::write.
+template <class Value>
+std::span<const std::uint8_t> bytes_of(const Value& value) {
+    return {reinterpret_cast<const std::uint8_t*>(&value), sizeof value};
+}
+
+/// A file under /proc/ID; empty if it cannot be read.
+std::string proc_text(int id, std::string_view file);
+/// What follows `name:` in the text of a `status` file.
+std::string status_field(std::string_view status, std::string_view name);
+std::vector<int> thread_ids(int pid);
 
 /// Told of each step in the lives of traced processes. Whatever has started also ends, threads before their process.
 class ProcessObserver {
@@ -47,6 +72,10 @@ public:
     virtual void thread_ending(Thread&, Ending) {}
     /// After Ending::exec, process_started follows for the same pid, whose counters in /proc go on.
     virtual void process_ending(Process&, Ending) {}
+    /// The time to take out whatever was put in. The threads' and the process's endings follow.
+    virtual void detaching(Process&) {}
+    /// The thread is stopped and about to take this signal. Returning true withholds it.
+    virtual bool signalled(Thread&, int /*signal*/) { return false; }
 };
 
 } // namespace pleat

@@ -5,14 +5,21 @@
 
 namespace pleat {
 
+struct Stop;
+
 /// Follows processes through threads, forks and execs with ptrace, without their noticing, and tells the sink of
-/// their tasks. It alone calls ptrace and waits for traced processes.
+/// their tasks. It alone resumes traced threads and waits for children.
 class Tracer {
 public:
+    /// Keeps threads from running the program's code for as long as a copy lives. Our death lets them go.
+    using Hold = std::shared_ptr<void>;
+
     Tracer(EventLoop& loop, Sink& sink, ModuleCache& modules);
     ~Tracer();
 
     void observe(ProcessObserver& observer);
+    /// Hears of each child or traced process that has been reaped, with its status as from waitpid.
+    void on_reaped(std::function<void(int pid, int status)> reaped);
 
     /// Fails with the cause and the remedy.
     void attach(int pid);
@@ -23,12 +30,27 @@ public:
     void detach(int pid);
 
     std::vector<Process*> processes() const;
-    /// Reads the process's maps again, as when an address is in no known module.
-    void refresh_modules(Process& process);
+    Process* find(int pid) const;
+    /// Reads the process's maps again, as when an address is in no known module. Returns whether modules changed.
+    bool refresh_modules(Process& process);
 
     /// Stops a thread for a moment and calls back, from the event loop, while it is stopped. Nothing is called if
     /// the thread ends first. A system call that the stop cuts short is taken up again.
     void interrupt(Thread& thread, std::function<void(Thread&, const Registers&)> stopped);
+    /// Calls back as the stopped thread enters and leaves system calls from now on, until that returns false.
+    void watch_system_calls(Thread& thread, std::function<bool(Thread&, const Registers&)> stopped);
+
+    /// These ask for the stop and do not wait for it. Holding a process takes in its later threads.
+    Hold hold(Thread& thread);
+    Hold hold(Process& process);
+    /// Waits for all threads of a held process to stand where their registers can be changed. Observers may be
+    /// called meanwhile, so this is not for use in their callbacks. Returns false if the process has ended, or if
+    /// a thread is still busy in the kernel after `patience`, as during a vfork.
+    bool await_standstill(int pid, Nanos patience);
+
+    /// For an Errand, which has moved a held thread on to another trap, and may have overheard news of others.
+    void retrapped(const Stop& stop);
+    void look_for_stops();
 
 private:
     struct State;

@@ -1,0 +1,160 @@
+#include "platforms/linux/tracing/errand.hpp"
+
+#include "common/error.hpp"
+#include "platforms/linux/tracing/interrupted_call.hpp"
+#include "platforms/linux/tracing/ptrace.hpp"
+#include "platforms/linux/tracing/spare_code.hpp"
+
+#include <sys/syscall.h>
+
+namespace pleat {
+namespace {
+
+constexpr Nanos patience = 10 * second;
+constexpr std::size_t text_offset = SpareCode::errand_size - 32;
+
+// Each entry makes one call and, if we are gone, runs on into the way home. rbx holds the descriptor, or -1.
+enum Entry : Address { opening = 0, with_file = 7, plain = 17 };
+constexpr std::uint8_t calls[] = {
+    0x0f, 0x05,                        // opening: syscall
+    0x48, 0x89,      0xc3,             // mov rbx, rax
+    0xeb, 0x02,                        // jmp +2
+    0x0f, 0x05,                        // with_file: syscall
+    0x48, 0x89,      0xdf,             // mov rdi, rbx
+    0xb8, SYS_close, 0x00, 0x00, 0x00, // mov eax, SYS_close
+    0x0f, 0x05,                        // plain: syscall
+};
+
+/// None of these instructions touches the flags or the stack.
+std::vector<std::uint8_t> errand_code(const Registers& home) {
+    std::vector<std::uint8_t> code(std::begin(calls), std::end(calls));
+    const auto append = [&](std::initializer_list<std::uint8_t> opcode, std::uint64_t operand) {
+        for (const std::uint8_t byte : opcode) code.push_back(byte);
+        for (const std::uint8_t byte : bytes_of(operand)) code.push_back(byte);
+    };
+    const std::pair<int, std::uint64_t> changed[] = {{0, home.rax},  {1, home.rcx}, {2, home.rdx}, {3, home.rbx},
+                                                     {6, home.rsi},  {7, home.rdi}, {8, home.r8},  {9, home.r9},
+                                                     {10, home.r10}, {11, home.r11}};
+    for (const auto& [number, value] : changed) // mov register, value
+        append({static_cast<std::uint8_t>(0x48 | number >> 3), static_cast<std::uint8_t>(0xb8 | (number & 7))}, value);
+    append({0xff, 0x25, 0, 0, 0, 0}, home.rip); // jmp [rip]
+    return code;
+}
+
+/// Any other stop is left for the tracer to find.
+Stop next_stop(int tid) {
+    const Nanos deadline = now() + patience;
+    do {
+        if (const auto stop = peek_stop(tid)) {
+            if (stop->kind == Stop::Kind::ended || stop->kind == Stop::Kind::exiting) break;
+            return *stop;
+        }
+    } while (await_news(deadline));
+    fail("it has ended");
+}
+
+Registers registers_of(int tid) {
+    if (const auto registers = get_registers(tid)) return *registers;
+    fail("it has ended");
+}
+
+} // namespace
+
+Errand::Errand(Tracer& tracer, Thread& thread) : tracer_(tracer), process_(*thread.process), tid_(thread.tid) {
+    const std::string seccomp = status_field(proc_text(tid_, "status"), "Seccomp");
+    if (seccomp == "1") fail("it runs under strict seccomp, which would kill it for mapping the probes' memory");
+    filtered_ = seccomp == "2";
+    if (!is_64_bit(registers_of(tid_))) fail("it is a 32-bit program");
+    const auto spare = SpareCode::find(process_);
+    covered_.resize(SpareCode::errand_size);
+    if (!spare || process_.read(spare->errand, covered_) != covered_.size()) fail("its code cannot be read");
+    code_ = spare->errand;
+}
+
+Errand::~Errand() {
+    try {
+        if (descriptor_ >= 0) run(plain, SYS_close, {static_cast<std::uint64_t>(descriptor_)});
+        if (away_) {
+            // Only from a trap does the kernel still restart the thread's own call, or fail it for a signal.
+            request_trap(tid_);
+            continue_thread(tid_, 0, false);
+            await_trap();
+            go_home();
+        }
+        process_.write(code_, covered_);
+    } catch (const Error&) {
+        // It has ended, or is stuck in the kernel and will find its own way home.
+    }
+    tracer_.look_for_stops();
+}
+
+long Errand::call(long number, const Arguments& arguments) {
+    return run(descriptor_ >= 0 ? with_file : plain, number, arguments);
+}
+
+long Errand::open(long number, const Arguments& arguments) { return descriptor_ = run(opening, number, arguments); }
+
+Address Errand::lend(std::string_view text) {
+    std::array<std::uint8_t, SpareCode::errand_size - text_offset> bytes{};
+    std::copy_n(text.begin(), std::min(text.size(), bytes.size() - 1), bytes.begin());
+    process_.write(code_ + text_offset, bytes);
+    return code_ + text_offset;
+}
+
+long Errand::run(Address entry, long number, const Arguments& arguments) {
+    do {
+        if (!away_) begin();
+        Registers registers = home_;
+        std::tie(registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9) =
+            std::tuple_cat(arguments);
+        registers.rip = code_ + entry;
+        registers.rax = static_cast<std::uint64_t>(number);
+        registers.rbx = static_cast<std::uint64_t>(descriptor_);
+        registers.orig_rax = ~std::uint64_t{0};
+        set_registers(tid_, registers);
+    } while (!advance());
+    advance(); // from entering the call to leaving it
+    return static_cast<long>(registers_of(tid_).rax);
+}
+
+void Errand::begin() {
+    home_ = registers_of(tid_);
+    process_.write(code_, errand_code(as_resumed(home_)));
+    away_ = true;
+}
+
+void Errand::go_home() {
+    set_registers(tid_, home_);
+    away_ = false;
+}
+
+bool Errand::advance() {
+    for (;;) {
+        continue_thread(tid_, 0, true);
+        const Stop stop = next_stop(tid_);
+        if (stop.kind == Stop::Kind::system_call) return true;
+        if (stop.kind != Stop::Kind::signal) continue;
+        if (const auto details = signal_details(tid_); stop.number == SIGSYS && details && details->si_code > 0) {
+            go_home();
+            request_trap(tid_);
+            continue_thread(tid_, 0, false);
+            await_trap();
+            fail("its seccomp filter forbids a call that probes need");
+        }
+        // The signal must find the thread where the program left it. The errand goes on from the handler's start.
+        go_home();
+        await_trap();
+        return false;
+    }
+}
+
+void Errand::await_trap() {
+    for (;;) {
+        const Stop stop = next_stop(tid_);
+        if (stop.kind == Stop::Kind::trap || stop.kind == Stop::Kind::job_stop) return tracer_.retrapped(stop);
+        request_trap(tid_);
+        continue_thread(tid_, stop.kind == Stop::Kind::signal ? stop.number : 0, false);
+    }
+}
+
+} // namespace pleat

@@ -1,0 +1,196 @@
+#include "platforms/linux/tracing/interrupted_call.hpp"
+
+#include "common/error.hpp"
+#include "platforms/linux/tracing/spare_code.hpp"
+
+#include <climits>
+#include <linux/major.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+
+namespace pleat {
+namespace {
+
+// The kernel's own results, which only a tracer sees.
+enum Restart : long { always = 513, if_asked = 512, unless_handled = 514, with_saved_state = 516 };
+constexpr Address system_call_size = 2;
+constexpr Address red_zone = 128;
+
+long result(const Registers& registers) { return static_cast<long>(registers.rax); }
+long call_number(const Registers& registers) { return static_cast<long>(registers.orig_rax); }
+
+constexpr std::uint8_t transfer_code[] = {
+    0x0f, 0x05,       // syscall
+    0x48, 0x85, 0xc0, // test rax, rax
+    0x79, 0x02,       // jns +2
+    0x31, 0xc0,       // xor eax, eax: an error adds nothing
+    0x59,             // pop rcx
+    0x48, 0x01, 0xc8, // add rax, rcx
+    0x5f, 0x5e, 0x5a, // pop rdi, rsi, rdx
+    0x9d,             // popfq
+    0x59,             // pop rcx, which a system call leaves holding its return address
+    0x5c,             // pop rsp
+    0xff, 0xe1,       // jmp rcx
+};
+static_assert(sizeof transfer_code <= SpareCode::transfer_size);
+
+/// What transfer_code pops.
+struct TransferFrame {
+    std::uint64_t moved, rdi, rsi, rdx, flags, rip, rsp;
+};
+
+template <class Value>
+bool read_into(const Process& process, Address address, std::span<Value> values) {
+    return process.read(address, {reinterpret_cast<std::uint8_t*>(values.data()), values.size_bytes()}) ==
+           values.size_bytes();
+}
+
+/// Datagrams come one at a time whatever the flags say.
+bool is_stream_socket(const Process& process, int descriptor) {
+    const Descriptor handle(static_cast<int>(syscall(SYS_pidfd_open, process.pid, 0)));
+    const Descriptor copy(static_cast<int>(syscall(SYS_pidfd_getfd, handle.get(), descriptor, 0)));
+    int type = 0;
+    socklen_t size = sizeof type;
+    return getsockopt(copy.get(), SOL_SOCKET, SO_TYPE, &type, &size) == 0 && type == SOCK_STREAM;
+}
+
+/// /dev/zero and /dev/urandom, whose reads end early only for a signal.
+bool is_endless_device(const Thread& thread, int descriptor) {
+    struct stat status {};
+    return stat(fmt::format("/proc/{}/fd/{}", thread.tid, descriptor).c_str(), &status) == 0 &&
+           S_ISCHR(status.st_mode) && major(status.st_rdev) == MEM_MAJOR;
+}
+
+/// Puts bytes on the thread's stack and returns their address.
+Address push(const Process& process, Registers& registers, std::span<const std::uint8_t> bytes) {
+    registers.rsp -= bytes.size();
+    process.write(registers.rsp, bytes);
+    return registers.rsp;
+}
+
+/// Replaces a vector of buffers with one, on the stack, of what is left of them.
+bool skip_in_vector(const Process& process, Registers& registers, auto& address, auto& count, std::size_t moved) {
+    std::vector<iovec> parts(std::min<std::size_t>(count, IOV_MAX));
+    if (!read_into(process, reinterpret_cast<Address>(static_cast<const void*>(address)), std::span(parts)))
+        return false;
+    std::span<iovec> left = parts;
+    for (; !left.empty() && moved >= left.front().iov_len; left = left.subspan(1)) moved -= left.front().iov_len;
+    if (left.empty()) return false;
+    left.front() = {static_cast<char*>(left.front().iov_base) + moved, left.front().iov_len - moved};
+    address = reinterpret_cast<iovec*>(
+        push(process, registers, {reinterpret_cast<const std::uint8_t*>(left.data()), left.size_bytes()}));
+    count = left.size();
+    return true;
+}
+
+/// Turns the call's arguments into those for the rest of its data. Returns false if there is to be no second call.
+bool skip_moved(const Thread& thread, Registers& registers) {
+    const Process& process = *thread.process;
+    const std::size_t moved = registers.rax;
+    const int descriptor = static_cast<int>(registers.rdi);
+    const auto skip = [&](auto& buffer, auto& size) {
+        buffer += moved;
+        return moved < std::exchange(size, size - moved);
+    };
+    switch (call_number(registers)) {
+    case SYS_getrandom: return skip(registers.rdi, registers.rsi);
+    case SYS_read: return skip(registers.rsi, registers.rdx) && is_endless_device(thread, descriptor);
+    case SYS_recvfrom: return skip(registers.rsi, registers.rdx) && is_stream_socket(process, descriptor);
+    case SYS_writev: {
+        auto* parts = reinterpret_cast<iovec*>(registers.rsi);
+        const bool more = skip_in_vector(process, registers, parts, registers.rdx, moved);
+        registers.rsi = reinterpret_cast<Address>(parts);
+        return more;
+    }
+    case SYS_sendmsg: {
+        msghdr message{};
+        if (!read_into(process, registers.rsi, std::span(&message, 1)) ||
+            !skip_in_vector(process, registers, message.msg_iov, message.msg_iovlen, moved))
+            return false;
+        message.msg_controllen = 0; // sent with the first part
+        registers.rsi = push(process, registers, bytes_of(message));
+        return true;
+    }
+    default: return skip(registers.rsi, registers.rdx);
+    }
+}
+
+} // namespace
+
+bool restarts_call(const Registers& registers) {
+    const long code = -result(registers);
+    return call_number(registers) >= 0 &&
+           (code == always || code == if_asked || code == unless_handled || code == with_saved_state);
+}
+
+Registers as_resumed(Registers registers) {
+    if (restarts_call(registers)) {
+        registers.rax = result(registers) == -with_saved_state ? SYS_restart_syscall : registers.orig_rax;
+        registers.rip -= system_call_size;
+    }
+    return registers;
+}
+
+bool InterruptedWait::repair(Registers& registers) {
+    const long call = call_number(registers);
+    if (call < 0 || call == SYS_close || result(registers) != -EINTR) return false;
+    registers.rax = static_cast<Address>(-unless_handled);
+    const int milliseconds = static_cast<int>(registers.r10);
+    if ((call != SYS_epoll_wait && call != SYS_epoll_pwait) || milliseconds <= 0) return true;
+    if (!timed()) {
+        deadline_ = now() + milliseconds * millisecond;
+    } else if (now() >= deadline_) {
+        deadline_ = 0;
+        registers.rax = 0;
+    }
+    return true;
+}
+
+void InterruptedWait::left_call(const Registers& registers) {
+    const long call = call_number(registers);
+    const bool unfinished = result(registers) == -ENOSYS || result(registers) == -EINTR; // the first: on entry
+    if ((call != SYS_epoll_wait && call != SYS_epoll_pwait) || !unfinished) deadline_ = 0;
+}
+
+bool may_be_short_transfer(const Registers& registers) {
+    if (result(registers) <= 0) return false;
+    switch (call_number(registers)) {
+    case SYS_getrandom: return registers.rax < registers.rsi;
+    case SYS_recvfrom: return (registers.r10 & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL;
+    case SYS_read:
+    case SYS_write:
+    case SYS_sendto: return registers.rax < registers.rdx;
+    case SYS_writev:
+    case SYS_sendmsg: return true;
+    default: return false;
+    }
+}
+
+bool finish_transfer(const Thread& thread, Registers& registers, Address spare) {
+    const Process& process = *thread.process;
+    Registers rest = registers;
+    if (TransferFrame outer{}; rest.rip == spare + system_call_size) {
+        // Cut short again: start from the program's own call, so that frames do not pile up.
+        if (!read_into(process, rest.rsp, std::span(&outer, 1))) return false;
+        rest.rax += outer.moved;
+        std::tie(rest.rdi, rest.rsi, rest.rdx) = std::tie(outer.rdi, outer.rsi, outer.rdx);
+        std::tie(rest.eflags, rest.rip, rest.rsp) = std::tie(outer.flags, outer.rip, outer.rsp);
+    }
+    const TransferFrame frame{rest.rax, rest.rdi, rest.rsi, rest.rdx, rest.eflags, rest.rip, rest.rsp};
+    rest.rsp = (rest.rsp - red_zone) & ~Address{7};
+    try {
+        if (!skip_moved(thread, rest)) return false;
+        push(process, rest, bytes_of(frame));
+        process.write(spare, transfer_code);
+    } catch (const Error&) {
+        return false; // the program sees a short count, as after a signal
+    }
+    rest.rip = spare;
+    rest.rax = std::exchange(rest.orig_rax, ~Address{0});
+    registers = rest;
+    return true;
+}
+
+} // namespace pleat

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "platforms/linux/tracing/process.hpp"
+
+// Tracing cuts system calls short: by stopping a thread, and by waking it for signals that it ignores.
+// The kernel takes most of them up again by itself. This does it for the rest.
+namespace pleat {
+
+/// Whether the thread is about to make its system call again.
+bool restarts_call(const Registers& registers);
+/// The registers with which the thread would go on if it took no signal.
+Registers as_resumed(Registers registers);
+
+/// One thread's calls that failed with EINTR.
+class InterruptedWait {
+public:
+    /// Makes the call start again unless a handler runs first, or time out if that is due. Returns whether the
+    /// registers changed.
+    bool repair(Registers& registers);
+    /// While this holds, left_call() must hear of each system-call stop.
+    bool timed() const { return deadline_ != 0; }
+    void left_call(const Registers& registers);
+
+private:
+    /// A restart begins the timeout anew, so frequent ones would put it off for ever.
+    Nanos deadline_ = 0;
+};
+
+/// Whether the call may have moved only a part of its data. Cheap, unlike finish_transfer.
+bool may_be_short_transfer(const Registers& registers);
+/// Sends the thread through code, at `spare`, that moves the rest and returns the sum, with or without us.
+/// Returns whether the registers changed.
+bool finish_transfer(const Thread& thread, Registers& registers, Address spare);
+
+} // namespace pleat

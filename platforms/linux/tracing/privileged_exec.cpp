@@ -1,0 +1,90 @@
+#include "platforms/linux/tracing/privileged_exec.hpp"
+
+#include "common/error.hpp"
+#include "platforms/linux/tracing/ptrace.hpp"
+
+#include <climits>
+#include <elf.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+#include <sys/xattr.h>
+
+namespace pleat {
+namespace {
+
+/// The second of the ids on a status line.
+unsigned effective_id(const std::string& status, std::string_view line) {
+    unsigned id = 0;
+    std::sscanf(status_field(status, line).c_str(), "%*u %u", &id);
+    return id;
+}
+
+/// Where the new program can read the name that it was started by, if that names the program and not a script.
+std::optional<Address> name_used(const Process& process) {
+    const std::string vector = proc_text(process.pid, "auxv");
+    for (std::size_t at = 0; at + sizeof(Elf64_auxv_t) <= vector.size(); at += sizeof(Elf64_auxv_t)) {
+        Elf64_auxv_t entry{};
+        std::memcpy(&entry, vector.data() + at, sizeof entry);
+        if (entry.a_type != AT_EXECFN) continue;
+        std::vector<std::uint8_t> text(PATH_MAX + 1);
+        process.read(entry.a_un.a_val, std::span(text).first(PATH_MAX));
+        const char* const name = reinterpret_cast<const char*>(text.data());
+        struct stat named {
+        }, running{};
+        if (stat(fmt::format("/proc/{}/{}/{}", process.pid, name[0] == '/' ? "root" : "cwd", name).c_str(), &named) ==
+                0 &&
+            stat(fmt::format("/proc/{}/exe", process.pid).c_str(), &running) == 0 && named.st_ino == running.st_ino)
+            return entry.a_un.a_val;
+    }
+    return std::nullopt;
+}
+
+} // namespace
+
+bool lost_privilege(int tid) {
+    const std::string file = fmt::format("/proc/{}/exe", tid);
+    struct stat program {};
+    if (stat(file.c_str(), &program) != 0) return false;
+    const bool set_user = (program.st_mode & S_ISUID) != 0;
+    const bool set_group = (program.st_mode & (S_ISGID | S_IXGRP)) == (S_ISGID | S_IXGRP);
+    const bool capable = getxattr(file.c_str(), "security.capability", nullptr, 0) > 0;
+    if (!set_user && !set_group && !capable) return false;
+
+    struct statvfs mount {};
+    const std::string status = proc_text(tid, "status");
+    if ((statvfs(file.c_str(), &mount) == 0 && mount.f_flag & ST_NOSUID) || status_field(status, "NoNewPrivs") == "1")
+        return false;
+    return (set_user && effective_id(status, "Uid") != program.st_uid) ||
+           (set_group && effective_id(status, "Gid") != program.st_gid) ||
+           (capable && status_field(status, "CapPrm").find_first_not_of('0') == std::string::npos);
+}
+
+void repeat_exec(const Process& process) {
+    constexpr std::uint8_t code[] = {
+        0xb8, SYS_execve,
+        0,    0,
+        0,          // mov eax, SYS_execve
+        0x0f, 0x05, // syscall
+        0xb8, SYS_exit_group,
+        0,    0,
+        0, // mov eax, SYS_exit_group
+        0xbf, 126,
+        0,    0,
+        0,          // mov edi, 126
+        0x0f, 0x05, // syscall
+    };
+    constexpr char own_file[] = "/proc/self/exe";
+
+    auto registers = get_registers(process.pid);
+    const auto count = registers && is_64_bit(*registers) ? process.read_word(registers->rsp) : std::nullopt;
+    if (!count) fail("its memory cannot be read");
+    process.write(registers->rip + sizeof code, bytes_of(own_file));
+    registers->rdi = name_used(process).value_or(registers->rip + sizeof code);
+    registers->rsi = registers->rsp + sizeof(Address);
+    registers->rdx = registers->rsi + (*count + 1) * sizeof(Address);
+    set_registers(process.pid, *registers);
+    process.write(registers->rip, code);
+}
+
+} // namespace pleat

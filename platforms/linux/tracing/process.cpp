@@ -1,0 +1,55 @@
+#include "platforms/linux/tracing/process.hpp"
+
+#include "common/error.hpp"
+#include "common/files.hpp"
+#include "common/text.hpp"
+#include "platforms/linux/symbols/elf_file.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+namespace pleat {
+
+std::size_t Process::read(Address address, std::span<std::uint8_t> bytes) const {
+    if (const std::size_t size = read_memory(any_thread(), address, bytes); size > 0 || !memory) return size;
+    return static_cast<std::size_t>(
+        std::max<ssize_t>(pread(memory.get(), bytes.data(), bytes.size(), static_cast<off_t>(address)), 0));
+}
+
+std::optional<std::uint64_t> Process::read_word(Address address) const {
+    std::uint64_t word = 0;
+    if (read(address, {reinterpret_cast<std::uint8_t*>(&word), sizeof word}) != sizeof word) return std::nullopt;
+    return word;
+}
+
+void Process::write(Address address, std::span<const std::uint8_t> bytes) const {
+    if (!memory) memory = Descriptor(open(fmt::format("/proc/{}/mem", any_thread()).c_str(), O_RDWR | O_CLOEXEC));
+    if (!memory || pwrite(memory.get(), bytes.data(), bytes.size(), static_cast<off_t>(address)) != std::ssize(bytes))
+        fail_errno("its memory cannot be written");
+}
+
+std::string proc_text(int id, std::string_view file) {
+    constexpr std::size_t largest = std::size_t{16} << 20;
+    try {
+        return read_whole_file(fmt::format("/proc/{}/{}", id, file), largest);
+    } catch (const Error&) {
+        return {};
+    }
+}
+
+std::string status_field(std::string_view status, std::string_view name) {
+    const std::size_t at = status.find(fmt::format("\n{}:", name));
+    if (at == status.npos) return {};
+    const std::string_view rest = status.substr(at + name.size() + 2);
+    return std::string(trimmed(rest.substr(0, rest.find('\n'))));
+}
+
+std::vector<int> thread_ids(int pid) {
+    std::vector<int> ids;
+    const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(fmt::format("/proc/{}/task", pid).c_str()), closedir);
+    while (const dirent* entry = folder ? readdir(folder.get()) : nullptr)
+        if (const int id = std::atoi(entry->d_name)) ids.push_back(id);
+    return ids;
+}
+
+} // namespace pleat

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "platforms/linux/tracing/process.hpp"
+
+// The kernel's tracing calls. A tracee can die during any of them; its end is then reported as a Stop.
+namespace pleat {
+
+/// What a wait reported.
+struct Stop {
+    enum class Kind : std::uint8_t {
+        ended,       ///< `number` is its status, as from waitpid
+        signal,      ///< about to take signal `number`
+        system_call, ///< entering or leaving one
+        trap,        ///< new, interrupted or continued: the only stop in which all its registers may be changed
+        job_stop,    ///< the same, while the process is stopped by a signal
+        offspring,   ///< it has made a thread or process
+        exec,
+        exiting,
+    };
+
+    int tid = 0;
+    Kind kind = Kind::ended;
+    int number = 0;
+};
+
+constexpr int any_tracee = -1;
+
+/// Blocks SIGCHLD, and returns a descriptor that is readable when there may be a new Stop.
+Descriptor watch_for_stops();
+/// Leaves the report in place: were it collected, our death would lose the signal that the thread is to take.
+std::optional<Stop> peek_stop(int tid);
+/// Collects the report of a thread that has ended or is to stay stopped.
+void collect_stop(int tid);
+/// Sleeps until there may be a new Stop. Returns false past the deadline.
+bool await_news(Nanos deadline);
+
+bool seize(int tid);
+void request_trap(int tid);
+void continue_thread(int tid, int signal, bool stop_at_system_calls);
+void stay_in_job_stop(int tid);
+void detach_thread(int tid);
+int event_tid(int tid);
+std::optional<Registers> get_registers(int tid);
+void set_registers(int tid, const Registers& registers);
+std::optional<siginfo_t> signal_details(int tid);
+
+/// A 32-bit program is followed, but its registers and calls are not x86-64's.
+inline bool is_64_bit(const Registers& registers) { return registers.cs == 0x33; }
+
+} // namespace pleat

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+// Which processes a user means, what they are called, and why one cannot be traced.
+namespace pleat {
+
+/// The processes that an id or a name stands for. Fails with the nearest names.
+std::vector<int> find_processes(const std::string& target);
+
+std::string thread_name(int tid);
+/// The kernel's name for it, in full where the kernel has cut it short.
+std::string process_name(int pid);
+/// Its MPI or Slurm rank, from its environment, or -1.
+int process_rank(int pid);
+
+/// Fails with the cause of a refused attach and the remedy.
+[[noreturn]] void explain_refusal(int pid, int cause);
+
+} // namespace pleat
