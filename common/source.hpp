@@ -51,6 +51,8 @@ struct CostLimit {
     bool covers_all = false; ///< not only optional requests
 };
 
+struct TraceRow;
+
 struct ModuleInfo {
     std::string name;
     std::string file;
@@ -88,6 +90,10 @@ public:
     virtual void level(MetricId metric, TaskId task, double value) = 0;
     /// `frames` has the innermost first.
     virtual void stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, Nanos time) = 0;
+
+    virtual void trace(const std::vector<TraceRow>& rows) = 0;
+    /// A program that is no child of the frontend's has ended with this status.
+    virtual void program_ended(int status) = 0;
 
     virtual void notice(const std::string& text) = 0;
     /// An adopted process has its first libraries and probes.

@@ -16,3 +16,9 @@ set_target_properties(pleat-link PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_B
 target_link_libraries(pleat-link PRIVATE pleat_daemon)
 add_dependencies(pleatd pleat-link)
 install(TARGETS pleat-link DESTINATION libexec)
+
+add_executable(pleat-m68020 m68020/main.cpp)
+set_target_properties(pleat-m68020 PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
+target_link_libraries(pleat-m68020 PRIVATE pleat_daemon pleat_m68020)
+target_link_options(pleat-m68020 PRIVATE LINKER:--as-needed)
+install(TARGETS pleat-m68020 DESTINATION libexec)

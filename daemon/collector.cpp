@@ -1,11 +1,14 @@
 #include "daemon/collector.hpp"
 
+#include "common/trace.hpp"
+
 namespace pleat {
 
 namespace {
 constexpr std::size_t max_recent_notices = 1000;
 /// Keeps a batch of the longest names within one message.
 constexpr std::size_t names_in_batch = 512;
+constexpr std::size_t rows_in_batch = names_in_batch / 2;
 } // namespace
 
 Collector::Collector(Outbox& outbox, std::function<void()> urgent)
@@ -110,6 +113,24 @@ void Collector::tick(Nanos time) {
     send_stacks();
     series.tick(time);
     tasks.forget_ended_before(time);
+}
+
+void Collector::trace(const std::vector<TraceRow>& rows) {
+    in_batches(rows, rows_in_batch, [&](std::span<const TraceRow> batch) {
+        std::vector<TraceRow> kept(batch.begin(), batch.end());
+        std::vector<wire_trace_row> lent;
+        for (TraceRow& row : kept)
+            lent.push_back({static_cast<wire_trace_table>(row.table), row.key, row.value,
+                            wire::text(row.text = bounded(row.text)), wire::text(row.place = bounded(row.place))});
+        from_daemon message{DAEMON_TRACE, {}};
+        wire::lend(message.from_daemon_u.trace, lent);
+        outbox_.put(message);
+    });
+}
+
+void Collector::program_ended(int status) {
+    outbox_.put({DAEMON_EXIT, {.exit_status = status}});
+    urgent_();
 }
 
 void Collector::notice(const std::string& text) {

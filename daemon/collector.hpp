@@ -40,6 +40,8 @@ public:
     void add(MetricId metric, Place place, std::int64_t amount, Marks marks) override;
     void level(MetricId metric, TaskId task, double value) override;
     void stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, Nanos time) override;
+    void trace(const std::vector<TraceRow>& rows) override;
+    void program_ended(int status) override;
     void notice(const std::string& text) override;
     void live() override;
 

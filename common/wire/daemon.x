@@ -179,7 +179,9 @@ enum from_daemon_kind {
     DAEMON_CLOSING = 12,
     DAEMON_TICK = 13,
     DAEMON_FRAME = 14,
-    DAEMON_STACKS = 15
+    DAEMON_STACKS = 15,
+    DAEMON_TRACE = 16,
+    DAEMON_EXIT = 17 /* of a program that the daemon runs on another processor */
 };
 
 union from_daemon switch (from_daemon_kind kind) {
@@ -199,4 +201,6 @@ case DAEMON_CLOSING: daemon_closing closing;
 case DAEMON_TICK: daemon_tick tick;
 case DAEMON_FRAME: daemon_frame frame;
 case DAEMON_STACKS: daemon_stack stacks<WIRE_MAX_BATCH>;
+case DAEMON_TRACE: wire_trace_row trace<WIRE_MAX_BATCH>;
+case DAEMON_EXIT: int exit_status;
 };

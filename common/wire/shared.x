@@ -47,3 +47,14 @@ enum wire_activity {
 enum wire_state { WIRE_RUNNING = 0, WIRE_PAUSED = 1, WIRE_ENDED = 2, WIRE_DETACHED = 3, WIRE_LOST = 4 };
 
 enum wire_control { WIRE_PAUSE = 0, WIRE_CONTINUE = 1, WIRE_DETACH = 2 };
+
+enum wire_trace_table { WIRE_OPCODES = 0, WIRE_ADDRESSES = 1, WIRE_REGISTERS = 2 };
+
+/* As TraceRow in common/trace.hpp. */
+struct wire_trace_row {
+    wire_trace_table table;
+    unsigned hyper key;
+    unsigned hyper value;
+    wire_name text;
+    wire_name place;
+};

@@ -65,6 +65,7 @@ enum class State : u8 {
 namespace gap {
 constexpr u32 unidentified = 1; ///< a trace frame did not tell which instruction had run
 constexpr u32 untraced = 2;     ///< the task lost its trace bit for a while
+constexpr u32 table_full = 4;   ///< some instructions are counted by opcode only
 } // namespace gap
 
 /// In the order of Linux's gregset_t.

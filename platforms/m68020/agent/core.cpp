@@ -74,6 +74,7 @@ u16 words_to_keep(u32 from, u32 to, u16 opcode) {
 
 [[gnu::noinline]] void count_new_edge(Edge*& first, u32 from, u32 to, u16 opcode) {
     if (edges_used == settings.capacity) {
+        gaps |= gap::table_full;
         if (from != outside_scope) ++opcode_counter(opcode);
         return;
     }

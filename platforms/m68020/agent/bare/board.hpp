@@ -12,7 +12,7 @@ extern const u16 interrupt_mask;
 
 extern "C" {
 void open_line();
-void send_byte(u32 byte);
+void send_bytes(const u8* bytes, u32 size);
 }
 
 void start_interrupts();

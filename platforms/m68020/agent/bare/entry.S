@@ -25,19 +25,16 @@ entry:
         bne.s   3f
         jmp     serve
 
-3:      lea     refusal(%pc),%a2
-4:      moveq   #0,%d0
-        move.b  (%a2)+,%d0
-        beq.s   5f
-        move.l  %d0,-(%sp)
-        jsr     send_byte
-        addq.l  #4,%sp
+3:      pea     (refusal_end-refusal).w
+        pea     refusal(%pc)
+        jsr     send_bytes
+4:      stop    #0x2700
         bra.s   4b
-5:      stop    #0x2700
-        bra.s   5b
 
 refusal:
-        .asciz  "\r\npleat agent: tracing needs a 68020 or later, and this is a 68000 or 68010\r\n"
+        .ascii  "\r\npleat agent: tracing needs a 68020 or later, and this is a 68000 or 68010\r\n"
+refusal_end:
+        .even
 
         .text
         .globl  run_program, leave_program, exception_entry, interrupt_entry, set_vector_base, flush_instruction_cache

@@ -45,9 +45,11 @@ void open_line() {
     mfp(transmitter_status) = 1;
 }
 
-void send_byte(u32 byte) {
-    while ((mfp(transmitter_status) & buffer_ready) == 0) continue;
-    mfp(line_data) = byte;
+void send_bytes(const u8* bytes, u32 size) {
+    while (size-- > 0) {
+        while ((mfp(transmitter_status) & buffer_ready) == 0) continue;
+        mfp(line_data) = *bytes++;
+    }
 }
 
 void start_interrupts() {

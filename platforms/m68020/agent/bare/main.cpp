@@ -181,9 +181,7 @@ const char* server::handle(Message message, PacketReader& request, Packet& answe
     }
 }
 
-void server::send(const u8* bytes, u32 size) {
-    while (size-- > 0) board::send_byte(*bytes++);
-}
+void server::send(const u8* bytes, u32 size) { board::send_bytes(bytes, size); }
 
 extern "C" void on_interrupt(u32 number) {
     // The opcode handler may have counted interrupt_entry's first instruction, which no program can run.

@@ -13,7 +13,7 @@ struct Clock {
     u32 time_low, time_high, alarm_low, alarm_high, interrupt_enabled, clear_alarm, alarm_pending, clear_interrupt;
 };
 struct Terminal {
-    enum : u8 { enable_interrupt = 1, read_buffer = 3 };
+    enum : u8 { enable_interrupt = 1, write_buffer, read_buffer };
     u32 put, ready, command, unused, buffer, buffer_size;
 };
 
@@ -32,6 +32,12 @@ u32 received_size;
 u32 received_taken;
 uint64_t next_tick;
 
+void transfer(u32 command, const volatile u8* bytes, u32 size) {
+    terminal().buffer = reinterpret_cast<u32>(bytes);
+    terminal().buffer_size = size;
+    terminal().command = command;
+}
+
 void set_alarm() {
     clock().alarm_high = next_tick >> 32;
     clock().alarm_low = next_tick;
@@ -44,7 +50,7 @@ const u16 interrupt_mask = 0;
 
 void open_line() {}
 
-void send_byte(u32 byte) { terminal().put = byte; }
+void send_bytes(const u8* bytes, u32 size) { transfer(Terminal::write_buffer, bytes, size); }
 
 void start_interrupts() {
     terminal_interrupts().enable = 1U << 31;
@@ -59,9 +65,7 @@ int receive_byte() {
         received_taken = 0;
         received_size = terminal().ready;
         if (received_size == 0) return -1;
-        terminal().buffer = reinterpret_cast<u32>(received);
-        terminal().buffer_size = received_size;
-        terminal().command = Terminal::read_buffer;
+        transfer(Terminal::read_buffer, received, received_size);
         // Once its buffer was full, QEMU looks at the line again only when something wakes it, as setting a timer does.
         if (received_size == sizeof received) set_alarm();
     }

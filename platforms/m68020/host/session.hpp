@@ -1,0 +1,60 @@
+#pragma once
+
+#include "platforms/m68020/host/guest.hpp"
+
+#include <condition_variable>
+#include <thread>
+
+namespace pleat::m68020 {
+
+/// Keeps asking a started agent for its counts, on a thread of its own, until the program has ended.
+class Session {
+public:
+    /// What has happened since the last take().
+    struct News {
+        Counts counts;
+        std::vector<u32> handlers_entered;
+        std::vector<std::string> notices;
+        bool counting_over = false; ///< these are the last counts
+        bool counts_missing = false;
+        std::optional<Guest::Ending> ending;
+    };
+
+    /// `guest` is for bare metal. `urgent` is called, on the session's thread, for news that should not wait.
+    Session(Link& link, Agent& agent, std::unique_ptr<Guest> guest, std::function<void()> urgent);
+    ~Session();
+
+    News take();
+    /// Returns when the last counts are in, or the agent is not to be reached. A guest goes on being served.
+    void stop_counting();
+    void hold(bool held);
+
+private:
+    void run();
+    /// Returns whether there is more to do.
+    bool take_turn();
+    void sweep();
+    void finish_counting(bool counts_missing, std::optional<Guest::Ending> ending);
+    void notice(const std::string& text);
+
+    Link& link_;
+    Agent& agent_;
+    std::unique_ptr<Guest> guest_;
+    std::function<void()> urgent_;
+    std::atomic<bool> stop_wanted_ = false;
+    std::atomic<bool> hold_wanted_ = false;
+    std::atomic<bool> closing_ = false;
+
+    // The thread's own.
+    bool held_ = false;
+    Nanos next_sweep_ = 0;
+
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    News news_;
+    std::atomic<bool> counting_ = true;
+
+    std::thread thread_;
+};
+
+} // namespace pleat::m68020
