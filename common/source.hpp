@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/caches.hpp"
 #include "common/focus.hpp"
 #include "common/metric.hpp"
 #include "common/time.hpp"
@@ -120,6 +121,8 @@ public:
 
     virtual std::string name() const = 0;
     virtual std::string architecture() const = 0;
+    /// All unknown, unless the platform can tell.
+    virtual CacheSystem caches() const { return {}; }
     virtual std::vector<Source*> sources() = 0;
 
     /// `target` is a process id or a name. The probes are live when this returns.

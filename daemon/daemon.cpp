@@ -29,7 +29,9 @@ Daemon::Daemon(EventLoop& loop, wire::Channel& frontend, const MakeMachine& make
     machine_ = make_machine(loop, collector_);
     collector_.tasks.name_host(host_name.empty() ? machine_->name() : host_name);
     const std::string architecture = machine_->architecture();
-    outbox_.put({DAEMON_HOST, {.host = {wire::text(collector_.tasks.host_name()), wire::text(architecture)}}});
+    const daemon_host host{wire::text(collector_.tasks.host_name()), wire::text(architecture),
+                           wire::to_wire(machine_->caches())};
+    outbox_.put({DAEMON_HOST, {.host = host}});
     flush();
 }
 

@@ -1,4 +1,5 @@
 pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libdw libelf)
+pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc)
 find_library(ZYDIS Zydis REQUIRED)
 find_library(IBERTY iberty REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -6,6 +7,6 @@ find_package(ZLIB REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS linux/*.cpp x86_64/*.cpp)
 add_library(pleat_linux STATIC ${sources})
 pleat_folder(pleat_linux platforms)
-target_link_libraries(pleat_linux PUBLIC pleat_common PkgConfig::ELFUTILS ${ZYDIS} ${IBERTY} ZLIB::ZLIB)
+target_link_libraries(pleat_linux PUBLIC pleat_common PkgConfig::ELFUTILS PkgConfig::HWLOC ${ZYDIS} ${IBERTY} ZLIB::ZLIB)
 
 add_subdirectory(m68020)

@@ -88,6 +88,7 @@ case TO_DAEMON_FINISH: unsigned finish_token;
 struct daemon_host {
     wire_name name;
     wire_name architecture;
+    wire_caches caches;
 };
 
 struct daemon_done {

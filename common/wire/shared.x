@@ -8,6 +8,7 @@ const WIRE_MAX_TEXT = 65536;
 const WIRE_MAX_BATCH = 4096; /* longer lists take several messages */
 const WIRE_MAX_DEPTH = 2;
 const WIRE_MAX_FRAMES = 512;
+const WIRE_MAX_CACHES = 8;
 
 typedef string wire_name<WIRE_MAX_NAME>;
 typedef string wire_text<WIRE_MAX_TEXT>;
@@ -33,6 +34,22 @@ struct wire_focus {
 struct wire_span {
     hyper begin;
     hyper end;
+};
+
+/* As in common/caches.hpp. A figure of 0 is unknown. */
+struct wire_cache {
+    unsigned kind;
+    unsigned level;
+    unsigned hyper size;
+    unsigned line_size;
+    unsigned associativity;
+};
+
+struct wire_caches {
+    int levels;          /* -1: unknown */
+    int icache_coherent; /* 0, 1, or -1: unknown */
+    unsigned count;
+    wire_cache caches[WIRE_MAX_CACHES];
 };
 
 /* What a thread was doing when its stack was sampled. */

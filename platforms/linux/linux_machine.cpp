@@ -1,7 +1,10 @@
 #include "platforms/linux/linux_machine.hpp"
 
 #include "common/error.hpp"
+#include "platforms/linux/host_caches.hpp"
 #include "platforms/linux/proc/proc_source.hpp"
+#include "platforms/linux/sampling/event_counters.hpp"
+#include "platforms/linux/sampling/sampler.hpp"
 #include "platforms/linux/tracing/discovery.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 
@@ -19,11 +22,13 @@ utsname system_names() {
 class LinuxMachine final : public Machine {
 public:
     LinuxMachine(EventLoop& loop, Sink& sink)
-        : sink_(sink), modules_(sink), tracer_(loop, sink, modules_), discovery_(tracer_, sink), proc_(tracer_, sink) {}
+        : sink_(sink), modules_(sink), tracer_(loop, sink, modules_), discovery_(tracer_, sink), proc_(tracer_, sink),
+          sampler_(loop, tracer_, sink), counters_(tracer_, sink) {}
 
     std::string name() const override { return system_names().nodename; }
     std::string architecture() const override { return system_names().machine; }
-    std::vector<Source*> sources() override { return {&discovery_, &proc_}; }
+    CacheSystem caches() const override { return host_caches(); }
+    std::vector<Source*> sources() override { return {&discovery_, &proc_, &sampler_, &counters_}; }
 
     void attach(const std::string& target) override {
         std::vector<std::string> refusals;
@@ -50,6 +55,8 @@ private:
     Tracer tracer_;
     Discovery discovery_;
     ProcSource proc_;
+    Sampler sampler_;
+    EventCounters counters_;
 };
 
 } // namespace
