@@ -90,6 +90,10 @@ std::string_view indent_at(std::string_view text, std::size_t offset) {
     return line.substr(0, line.find_first_not_of(" \t"));
 }
 
+std::string beside(const std::string& file, const std::string& name) {
+    return name.starts_with('/') ? name : file.substr(0, file.rfind('/') + 1) + name;
+}
+
 /// Holds the lock of whichever file is at `path` when it returns: the one waited for may have been replaced.
 Descriptor lock_file(const std::string& path) {
     for (;;) {
@@ -109,6 +113,8 @@ std::string SectionFile::Line::where() const { return fmt::format("{}:{}", sourc
 void SectionFile::Line::fail(std::string_view cause) const { pleat::fail("{}: {}", where(), cause); }
 
 std::string SectionFile::Attribute::text() const { return as_text(value_); }
+
+std::string SectionFile::Attribute::path() const { return beside(source_->path, text()); }
 
 std::vector<std::string> SectionFile::Attribute::words() const {
     std::vector<std::string> words;
@@ -236,8 +242,7 @@ void SectionFile::parse_source(Source& source, std::vector<const Source*>& inclu
 
 void SectionFile::include(const Line& line, const std::string& name, std::vector<const Source*>& including) {
     if (name.empty()) line.fail("%include needs a file");
-    const std::string& parent = including.back()->path;
-    Source source{name[0] == '/' ? name : parent.substr(0, parent.rfind('/') + 1) + name};
+    Source source{beside(including.back()->path, name)};
     source.real_path = real_path(source.path);
     for (const Source* outer : including)
         if (outer->real_path == source.real_path) line.fail(fmt::format("circular %include of {}", source.path));

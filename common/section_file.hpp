@@ -36,6 +36,8 @@ public:
         std::string text() const;
         /// The value split at blanks, where quotes hold a word together.
         std::vector<std::string> words() const;
+        /// A file's name, where a relative one starts from the folder of the file that holds this line.
+        std::string path() const;
         double number(double least, double most) const;
         /// true, yes, on or 1, and their opposites. A key without a value is true.
         bool flag() const;

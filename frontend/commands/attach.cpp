@@ -1,0 +1,27 @@
+#include "common/error.hpp"
+#include "frontend/commands/run_arguments.hpp"
+#include "frontend/run/run.hpp"
+
+namespace pleat {
+namespace {
+
+int execute(Arguments& arguments) {
+    RunArguments measuring(arguments);
+    arguments.operands("TARGET", "A process id, or a name for every process that has it", measuring.options.targets);
+    arguments.parse();
+    RunOptions options = measuring.checked();
+    if (options.targets.empty()) fail("name a process, as in: pleat attach 4121");
+    options.programs.clear();
+    return Run(std::move(options)).execute();
+}
+
+} // namespace
+
+extern const Command attach_command{"attach", "[OPTIONS] [HOST:]PID|NAME...",
+                                    "Measure running processes until Ctrl-C, --duration or their end", R"(
+  pleat attach 4121
+  pleat attach --count setCommand redis-server
+  pleat attach --no-gui --duration 30 --time 'ngx_http_*' nginx)",
+                                    execute};
+
+} // namespace pleat

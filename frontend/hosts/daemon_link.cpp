@@ -1,0 +1,240 @@
+#include "frontend/hosts/daemon_link.hpp"
+
+#include "common/error.hpp"
+#include "frontend/hosts/hosts.hpp"
+
+#include <utility>
+
+namespace pleat {
+
+DaemonLink::DaemonLink(Hosts& hosts, std::size_t index, wire::Channel& channel, std::string name, Nanos clock_offset)
+    : offset(clock_offset), hosts_(hosts), store_(hosts.store), index_(index), channel_(&channel),
+      name_(std::move(name)) {}
+
+void DaemonLink::send(const to_daemon& message) {
+    if (channel_) channel_->send(wire::encode(message));
+}
+
+void DaemonLink::ask(const Question& question, Done done) {
+    if (!channel_) return done(fmt::format("the daemon on {} has gone", name_));
+    send(question(++last_token_));
+    awaited_[last_token_] = std::move(done);
+}
+
+void DaemonLink::answered(unsigned token, const std::string& error) {
+    const auto waiting = awaited_.extract(token);
+    if (!waiting) fail("it answered a request that was never made");
+    waiting.mapped()(error);
+}
+
+void DaemonLink::attach(const std::string& target, Done done) {
+    if (target.size() > WIRE_MAX_NAME) return done("no process has so long a name");
+    ++attaching_;
+    ask(
+        [&](unsigned token) {
+            return to_daemon{TO_DAEMON_ATTACH, {.attach = {token, wire::text(target)}}};
+        },
+        [this, done = std::move(done)](const std::string& error) {
+            --attaching_;
+            attached_ |= error.empty();
+            done(error);
+            hosts_.events.changed();
+        });
+}
+
+void DaemonLink::finish(Done done) {
+    ask(
+        [](unsigned token) {
+            return to_daemon{TO_DAEMON_FINISH, {.finish_token = token}};
+        },
+        [this, done = std::move(done)](const std::string& error) {
+            finished_ = channel_ != nullptr;
+            hosts_.report(index_, forever);
+            done(error);
+        });
+}
+
+void DaemonLink::lost(const std::string& reason) {
+    if (!std::exchange(channel_, nullptr)) return;
+    if (!finished_) {
+        const Nanos time = reported_.value_or(0);
+        for (const auto* tasks : {&threads_, &processes_})
+            for (const auto& [id, task] : *tasks) store_.set_task_state(task, WIRE_LOST, time);
+        if (node_ != root::machine) {
+            store_.resources[node_].state = WIRE_LOST;
+            store_.node_changed(node_);
+        }
+        for (const HistogramId id : std::exchange(series_, {})) {
+            if (id == closed) continue;
+            store_.close_feed(id);
+            hosts_.mark_if_aggregate(id);
+        }
+        hosts_.events.notice(fmt::format("lost the daemon on {}: {}", name_, reason.empty() ? "it has ended" : reason));
+        hosts_.lose(index_);
+    }
+    while (!awaited_.empty()) answered(awaited_.begin()->first, fmt::format("the daemon on {} has gone", name_));
+    hosts_.events.changed();
+}
+
+Nanos DaemonLink::run_time(Nanos daemon_time) const {
+    constexpr Nanos limit = Nanos{1} << 59;
+    if (daemon_time < -limit || daemon_time > limit) fail("it sent an impossible time");
+    return std::max<Nanos>(daemon_time - offset, 0);
+}
+
+HistogramId DaemonLink::histogram_of(unsigned series) const {
+    if (series >= series_.size()) fail("it used series {} without opening it", series);
+    return series_[series];
+}
+
+void DaemonLink::receive(std::string_view frame) {
+    if (!channel_) return;
+    const wire::Received<from_daemon> message(frame);
+    const auto& body = message->from_daemon_u;
+    if (!greeted_ && message->kind != DAEMON_HELLO) fail("it did not begin with a hello");
+    switch (message->kind) {
+    case DAEMON_HELLO:
+        wire::check_hello(body.hello, "pleatd on " + name_);
+        greeted_ = true;
+        break;
+    case DAEMON_HOST: name_host(body.host); break;
+    case DAEMON_DONE: answered(body.done.token, body.done.error); break;
+    case DAEMON_LIVE: hosts_.events.live(); break;
+    case DAEMON_EMPTY:
+        attached_ = false;
+        hosts_.events.changed();
+        break;
+    case DAEMON_NOTICE: hosts_.events.notice(hosts_.size() > 1 ? name_ + ": " + body.notice : body.notice); break;
+    case DAEMON_TASK: update_task(body.task); break;
+    case DAEMON_MODULE: add_module(body.module); break;
+    case DAEMON_PROCEDURES: {
+        Resources& resources = store_.resources;
+        const char* const module = body.procedures.module;
+        const NodeId parent = *module ? resources.child(root::procedure, module) : root::procedure;
+        for (const char* name : wire::items(body.procedures.names)) resources.child(parent, name);
+        break;
+    }
+    case DAEMON_SERIES: open_series(body.series); break;
+    case DAEMON_SERVES:
+        if (const HistogramId id = histogram_of(body.serves.series); id != closed)
+            hosts_.serve(body.serves.request, id);
+        break;
+    case DAEMON_MARKS:
+        if (const HistogramId id = histogram_of(body.marks.series); id != closed) store_.mark(id, body.marks.marks);
+        break;
+    case DAEMON_CLOSING:
+        if (histogram_of(body.closing.series) != closed)
+            edges_[body.closing.series].until = run_time(body.closing.until);
+        break;
+    case DAEMON_TICK: take_tick(body.tick); break;
+    case DAEMON_FRAME:
+        frames_[body.frame.frame] = store_.resources.intern(root::procedure, wire::from_wire(body.frame.procedure));
+        break;
+    case DAEMON_STACKS:
+        for (const daemon_stack& stack : wire::items(body.stacks)) take_stack(stack);
+        break;
+    default: break;
+    }
+    for (const auto& listener : hosts_.listeners) listener(*this, *message);
+}
+
+void DaemonLink::name_host(const daemon_host& host) {
+    name_ = host.name;
+    node_ = store_.resources.child(root::machine, name_);
+    store_.resources[node_].state = WIRE_RUNNING;
+    store_.node_changed(node_);
+    store_.facts["Machine/" + name_]["architecture"] = host.architecture;
+    store_.notes_changed();
+}
+
+void DaemonLink::update_task(const daemon_task& task) {
+    const Path path = wire::from_wire(task.path);
+    if (path.empty() || task.state < WIRE_RUNNING || task.state > WIRE_LOST) fail("it described an impossible process");
+    const NodeId id = store_.resources.intern(root::process, path);
+    Node& node = store_.resources[id];
+    node.host = node_;
+    node.system_id = task.id;
+    node.rank = task.rank;
+    store_.set_task_state(id, task.state, run_time(task.at));
+
+    auto& living = path.size() == 1 ? processes_ : threads_;
+    if (task.state == WIRE_RUNNING || task.state == WIRE_PAUSED) {
+        living[task.id] = id;
+        return;
+    }
+    // After an exec the number already belongs to the next program.
+    if (const auto found = living.find(task.id); found != living.end() && found->second == id) living.erase(found);
+    store_.retire(id);
+}
+
+void DaemonLink::add_module(const daemon_module& module) {
+    hosts_.expect_more_procedures();
+    if (!store_.modules.insert({module.name, module.file, module.build_id, module.executable != 0}).second) return;
+    store_.notes_changed();
+    if (module.executable) return;
+    const NodeId id = store_.resources.child(root::procedure, module.name);
+    store_.resources[id].library = true;
+    store_.node_changed(id);
+}
+
+void DaemonLink::open_series(const daemon_series& series) {
+    if (series.metric >= store_.metrics.all().size() || series.series >= DAEMON_MAX_SERIES)
+        fail("it opened an impossible series");
+    if (series.series >= series_.size()) series_.resize(series.series + 1, closed);
+    if (series_[series.series] != closed) fail("it opened series {} twice", series.series);
+    const auto id = hosts_.histogram({series.metric, store_.resources.intern(wire::from_wire(series.focus))});
+    if (!id) return;
+    series_[series.series] = *id;
+    edges_[series.series].since = run_time(series.since);
+    store_.open_feed(*id);
+    store_.mark(*id, series.marks);
+}
+
+void DaemonLink::take_tick(const daemon_tick& tick) {
+    // Ticks must join up, though the offset may have changed since the last.
+    const Nanos begin = reported_.value_or(run_time(tick.span.begin));
+    const Span span{begin, std::max(run_time(tick.span.end), begin + 1)};
+    const auto amounts = wire::items(tick.amounts);
+    const auto amount = [&](std::size_t series) { return series < amounts.size() ? amounts[series] : 0; };
+    store_.expect(span);
+
+    std::size_t series = 0;
+    const auto add_whole_tick_up_to = [&](std::size_t end) {
+        for (; series < end; ++series)
+            if (series_[series] != closed) store_.add(series_[series], span, amount(series));
+    };
+    for (const auto& [number, edge] : std::exchange(edges_, {})) {
+        add_whole_tick_up_to(number);
+        const HistogramId id = series_[series++];
+        if (edge.since >= 0) store_.add_quiet_past(id, {edge.since, span.begin});
+        const Nanos from = std::clamp(edge.since, span.begin, span.end - 1);
+        store_.add(id, {from, std::clamp(edge.until, from + 1, span.end)}, amount(number));
+        if (edge.until == forever) continue;
+        store_.close_feed(id);
+        series_[number] = closed;
+    }
+    add_whole_tick_up_to(series_.size());
+    reported_ = span.end;
+    hosts_.report(index_, span.end);
+}
+
+void DaemonLink::take_stack(const daemon_stack& stack) {
+    if (stack.activity < WIRE_COMPUTING || stack.activity > WIRE_IDLE) fail("it sent an impossible stack");
+    CallId call = no_call;
+    const auto frames = wire::items(stack.frames);
+    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+        const auto procedure = frames_.find(*frame);
+        if (procedure == frames_.end()) fail("it used frame {} without naming it", *frame);
+        call = store_.stacks.callee(call, procedure->second);
+    }
+    NodeId task = root::process;
+    if (const auto thread = threads_.find(stack.tid); thread != threads_.end())
+        task = thread->second;
+    else if (const auto process = processes_.find(stack.pid); process != processes_.end())
+        task = process->second;
+    ActivityTimes times{};
+    times[stack.activity] = stack.time;
+    store_.add_stack(task, call, times);
+}
+
+} // namespace pleat

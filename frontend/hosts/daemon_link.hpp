@@ -1,0 +1,86 @@
+#pragma once
+
+#include "common/wire/channel.hpp"
+#include "common/wire/daemon_protocol.hpp"
+#include "frontend/store/store.hpp"
+
+#include <functional>
+
+namespace pleat {
+
+class Hosts;
+
+/// The frontend's side of one daemon: puts what it sends into the store. It knows nothing of the transport.
+class DaemonLink {
+public:
+    /// Gets the error, or nothing if it worked.
+    using Done = std::function<void(const std::string& error)>;
+    /// Makes the request that DAEMON_DONE answers with this token.
+    using Question = std::function<to_daemon(unsigned token)>;
+
+    DaemonLink(Hosts& hosts, std::size_t index, wire::Channel& channel, std::string name, Nanos clock_offset);
+
+    /// Fails on a message that no daemon would send; the caller then ends the link with lost().
+    void receive(std::string_view frame);
+    /// The channel is not used after this.
+    void lost(const std::string& reason);
+
+    void send(const to_daemon& message);
+    /// `done` is called exactly once, also if the daemon is lost.
+    void ask(const Question& question, Done done);
+    /// Measures a running process, which keeps the run going until this host has no process left.
+    void attach(const std::string& target, Done done);
+    /// Has the daemon detach and send its last data.
+    void finish(Done done);
+
+    /// The daemon's clock less the run's time. It may be changed at any time.
+    Nanos offset;
+
+    const std::string& name() const { return name_; }
+    NodeId node() const { return node_; }
+    bool is_open() const { return channel_ && !finished_; }
+    bool was_lost() const { return !channel_ && !finished_; }
+    /// It has, or is about to have, processes that it attached to.
+    bool is_attached() const { return is_open() && (attaching_ > 0 || attached_); }
+
+private:
+    static constexpr HistogramId closed = ~HistogramId{0};
+
+    /// Set for the few series that do not cover the whole of the next tick.
+    struct Edge {
+        Nanos since = -1; ///< -1: it was open in the last tick
+        Nanos until = forever;
+    };
+
+    Nanos run_time(Nanos daemon_time) const;
+    HistogramId histogram_of(unsigned series) const;
+    void name_host(const daemon_host& host);
+    void update_task(const daemon_task& task);
+    void add_module(const daemon_module& module);
+    void open_series(const daemon_series& series);
+    void take_tick(const daemon_tick& tick);
+    void take_stack(const daemon_stack& stack);
+    void answered(unsigned token, const std::string& error);
+
+    Hosts& hosts_;
+    Store& store_;
+    std::size_t index_;
+    wire::Channel* channel_;
+    std::string name_;
+    NodeId node_ = root::machine;
+    bool greeted_ = false;
+    bool finished_ = false;
+    bool attached_ = false;
+    int attaching_ = 0;
+
+    unsigned last_token_ = 0;
+    std::map<unsigned, Done> awaited_;
+    std::vector<HistogramId> series_;
+    std::map<unsigned, Edge> edges_;
+    std::optional<Nanos> reported_;
+    std::unordered_map<unsigned, NodeId> frames_;
+    std::unordered_map<int, NodeId> processes_; ///< the living, by pid
+    std::unordered_map<int, NodeId> threads_;
+};
+
+} // namespace pleat

@@ -1,0 +1,164 @@
+#include "frontend/hosts/hosts.hpp"
+
+#include "common/error.hpp"
+
+#include <utility>
+
+namespace pleat {
+namespace {
+
+constexpr Nanos longest_period = 500 * millisecond;
+constexpr Nanos longest_wait_for_late_host = second;
+constexpr Nanos answer_patience = 5 * second;
+
+Nanos tick_period(Nanos width) {
+    while (width > longest_period) width /= 2;
+    return width;
+}
+
+void send_metric(DaemonLink& link, const Metric& metric) {
+    std::deque<std::vector<char*>> functions;
+    std::vector<daemon_recipe> recipes;
+    for (const Recipe& recipe : metric.recipes) {
+        std::vector<char*>& names = functions.emplace_back();
+        for (const std::string& name : recipe.functions) names.push_back(wire::text(name));
+        recipes.push_back(
+            {{}, static_cast<u_int>(recipe.sum), wire::text(recipe.operand), wire::text(recipe.condition)});
+        wire::lend(recipes.back().functions, names);
+    }
+    daemon_metric message{wire::text(metric.name), wire::text(metric.units), metric.scale, {}};
+    wire::lend(message.recipes, recipes);
+    link.send({TO_DAEMON_METRIC, {.metric = message}});
+}
+
+} // namespace
+
+Hosts::Hosts(EventLoop& loop, Store& run_store, CostLimit cost_limit, Events run_events)
+    : store(run_store), events(std::move(run_events)), period(tick_period(store.finest_width)), loop_(loop),
+      cost_limit_(cost_limit) {}
+
+DaemonLink& Hosts::add(wire::Channel& channel, std::string name, Nanos clock_offset) {
+    static const std::size_t built_in = MetricCatalog().all().size();
+    DaemonLink& link = links_.emplace_back(*this, links_.size(), channel, std::move(name), clock_offset);
+    reported_.push_back(newest_);
+    link.send({TO_DAEMON_HELLO, {.hello = wire::hello()}});
+    link.send({TO_DAEMON_SCHEDULE, {.schedule = {clock_offset, period, cost_limit_.slowdown, cost_limit_.covers_all}}});
+    for (const Metric& metric : std::span(store.metrics.all()).subspan(built_in)) send_metric(link, metric);
+    for (const auto& [id, request] : requests_) send_request(link, id, request);
+    for (const auto& greet : greeters) greet(link);
+    return link;
+}
+
+void Hosts::send_request(DaemonLink& link, RequestId id, const Standing& request) {
+    const auto& [metric, focus, function] = request.selection;
+    link.send(
+        {TO_DAEMON_ENABLE, {.enable = {id, metric, wire::to_wire(focus), wire::text(function), request.optional}}});
+}
+
+RequestId Hosts::request(const Selection& selection, bool optional) {
+    RequestId& id = request_ids_[{selection, optional}];
+    if (id == 0) {
+        id = ++last_request_;
+        const Standing& request = requests_[id] = {selection, optional};
+        for (DaemonLink& link : links_)
+            if (link.is_open()) send_request(link, id, request);
+    }
+    ++requests_[id].users;
+    return id;
+}
+
+void Hosts::release(RequestId id) {
+    Standing& request = requests_.at(id);
+    if (--request.users > 0) return;
+    for (DaemonLink& link : links_)
+        if (link.is_open()) link.send({TO_DAEMON_DISABLE, {.request = id}});
+    request_ids_.erase({request.selection, request.optional});
+    requests_.erase(id);
+}
+
+void Hosts::ask_all(const std::function<void(DaemonLink&, DaemonLink::Done)>& ask, Nanos patience,
+                    DaemonLink::Done done) {
+    struct Poll {
+        Timer deadline;
+        DaemonLink::Done done;
+        std::size_t unanswered = 1;
+        std::string error;
+    };
+    const std::shared_ptr<Poll> poll(new Poll{Timer(loop_), std::move(done)});
+    const auto conclude = [](Poll& ended) {
+        ended.deadline.cancel();
+        if (ended.done) std::exchange(ended.done, nullptr)(ended.error);
+    };
+    const auto count_answer = [poll, conclude](const std::string& error) {
+        if (poll->error.empty()) poll->error = error;
+        if (--poll->unanswered == 0) conclude(*poll);
+    };
+    poll->deadline.at(now() + patience, [late = poll.get(), conclude] {
+        late->error = "a daemon has not answered";
+        conclude(*late);
+    });
+    for (DaemonLink& link : links_) {
+        ++poll->unanswered;
+        ask(link, count_answer);
+    }
+    count_answer({});
+}
+
+void Hosts::list_procedures(std::function<void()> done) {
+    if (procedures_listed_) return done();
+    const auto question = [](unsigned token) { return to_daemon{TO_DAEMON_LIST_PROCEDURES, {.list_token = token}}; };
+    ask_all([&](DaemonLink& link, DaemonLink::Done answered) { link.ask(question, std::move(answered)); },
+            answer_patience,
+            [this, done = std::move(done), modules = store.modules.size()](const std::string&) {
+                procedures_listed_ = store.modules.size() == modules;
+                done();
+            });
+}
+
+void Hosts::control(wire_control action, NodeId process, DaemonLink::Done done) {
+    const Node& node = store.resources[process];
+    const auto question = [&](unsigned token) {
+        return to_daemon{TO_DAEMON_CONTROL, {.control = {token, action, node.system_id}}};
+    };
+    ask_all(
+        [&](DaemonLink& link, DaemonLink::Done answered) {
+            const bool concerned = process == root::process ? link.is_open() : link.node() == node.host;
+            concerned ? link.ask(question, std::move(answered)) : answered({});
+        },
+        answer_patience, std::move(done));
+}
+
+std::optional<HistogramId> Hosts::histogram(const HistogramKey& key) {
+    const auto id = store.histogram(key);
+    if (id && any_lost_) mark_if_aggregate(*id);
+    if (!id && !std::exchange(told_of_limit_, true))
+        events.notice(fmt::format("the run has reached its limit of {} histograms; ask for fewer `*` nodes",
+                                  Store::most_histograms));
+    return id;
+}
+
+void Hosts::serve(RequestId request, HistogramId id) {
+    const auto found = requests_.find(request);
+    if (found != requests_.end() && !found->second.selection.function.empty())
+        store.resolve_histogram(found->second.selection.function, id);
+}
+
+void Hosts::report(std::size_t link, Nanos time) {
+    reported_[link] = time;
+    if (time != forever) newest_ = std::max(newest_, time);
+    // The punctual hosts' ticks are the clock for giving up on a late one.
+    const Nanos slowest = *std::min_element(reported_.begin(), reported_.end());
+    store.advance(std::max(slowest, newest_ - longest_wait_for_late_host + period));
+}
+
+void Hosts::lose(std::size_t link) {
+    any_lost_ = true;
+    report(link, forever);
+}
+
+void Hosts::mark_if_aggregate(HistogramId id) {
+    const FocusNodes& focus = store.infos()[id].focus;
+    if (focus[root::machine] == root::machine && focus[root::process] == root::process) store.mark(id, partial);
+}
+
+} // namespace pleat

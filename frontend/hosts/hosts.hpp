@@ -1,0 +1,79 @@
+#pragma once
+
+#include "common/event_loop.hpp"
+#include "common/source.hpp"
+#include "frontend/hosts/daemon_link.hpp"
+
+namespace pleat {
+
+/// A run's daemons as one: each gets every request, whenever it joins, and a bucket closes when all have reported.
+class Hosts {
+public:
+    struct Events {
+        std::function<void(const std::string&)> notice;
+        /// A program that was started has its first probes.
+        std::function<void()> live;
+        /// A daemon has attached, has no process left, or was lost.
+        std::function<void()> changed;
+    };
+
+    Hosts(EventLoop& loop, Store& run_store, CostLimit cost_limit, Events run_events);
+
+    Store& store;
+    const Events events;
+    /// The run's time 0, on this host's clock.
+    const Nanos origin = now();
+    /// Daemons tick this often.
+    const Nanos period;
+    /// For a command's own messages: called with each new link, after the requests and before any process.
+    std::vector<std::function<void(DaemonLink&)>> greeters;
+    /// The same: called with each message from a daemon, after the link has dealt with it.
+    std::vector<std::function<void(DaemonLink&, const from_daemon&)>> listeners;
+
+    /// The channel must last until the link's lost() is called or the run is over.
+    DaemonLink& add(wire::Channel& channel, std::string name, Nanos clock_offset);
+    std::deque<DaemonLink>& links() { return links_; }
+    std::size_t size() const { return links_.size(); }
+
+    /// Has every daemon measure a selection until each who asked for it has released it.
+    RequestId request(const Selection& selection, bool optional);
+    void release(RequestId id);
+
+    /// Calls `done` with the first error, if any, once every daemon has answered or `patience` has run out.
+    void ask_all(const std::function<void(DaemonLink&, DaemonLink::Done)>& ask, Nanos patience, DaemonLink::Done done);
+    /// Completes the Procedure hierarchy, which otherwise holds only what was seen.
+    void list_procedures(std::function<void()> done);
+    /// `process` is a process's node, or the root for all of them.
+    void control(wire_control action, NodeId process, DaemonLink::Done done);
+
+private:
+    friend DaemonLink;
+
+    struct Standing {
+        Selection selection;
+        bool optional = false;
+        int users = 0;
+    };
+
+    void send_request(DaemonLink& link, RequestId id, const Standing& request);
+    std::optional<HistogramId> histogram(const HistogramKey& key);
+    void serve(RequestId request, HistogramId id);
+    void report(std::size_t link, Nanos time);
+    void lose(std::size_t link);
+    void mark_if_aggregate(HistogramId id);
+    void expect_more_procedures() { procedures_listed_ = false; }
+
+    EventLoop& loop_;
+    CostLimit cost_limit_;
+    std::deque<DaemonLink> links_;
+    std::vector<Nanos> reported_; ///< by link; `forever` for one that will send no more
+    Nanos newest_ = 0;
+    bool any_lost_ = false;
+    bool told_of_limit_ = false;
+    bool procedures_listed_ = false;
+    std::map<RequestId, Standing> requests_;
+    std::map<std::pair<Selection, bool>, RequestId> request_ids_;
+    RequestId last_request_ = 0;
+};
+
+} // namespace pleat

@@ -1,0 +1,36 @@
+#include "frontend/hosts/local_daemon.hpp"
+
+#include "common/error.hpp"
+#include "common/files.hpp"
+#include "common/wire/local_socket.hpp"
+
+namespace pleat {
+
+LocalDaemon::LocalDaemon(EventLoop& loop, Children& children, Hosts& hosts, const std::vector<std::string>& arguments) {
+    std::vector<std::string> command{installed_file("bin/pleatd")};
+    command.insert(command.end(), arguments.begin(), arguments.end());
+    if (access(command[0].c_str(), X_OK) != 0) fail_errno("cannot start {}, which belongs beside pleat", command[0]);
+
+    auto ends = wire::socket_pair();
+    const auto prepare = [&] {
+        setsid();
+        dup2(ends.second.get(), STDIN_FILENO);
+        dup2(ends.second.get(), STDOUT_FILENO);
+    };
+    pid_ = children.start_helper(command, prepare, [this, &hosts](int) {
+        exited_ = true;
+        hosts.events.changed();
+    });
+    connection_.emplace(
+        loop, std::move(ends.first),
+        wire::Connection::Handlers{.received = [this](std::string_view frame) { link_->receive(frame); },
+                                   .closed = [this](const std::string& why) { link_->lost(why); }});
+    link_ = &hosts.add(*connection_, "this host", hosts.origin);
+}
+
+void LocalDaemon::dismiss() {
+    link_->lost("it did not answer");
+    connection_.reset();
+}
+
+} // namespace pleat

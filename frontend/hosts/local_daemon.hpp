@@ -1,0 +1,27 @@
+#pragma once
+
+#include "common/wire/connection.hpp"
+#include "frontend/hosts/hosts.hpp"
+#include "frontend/run/children.hpp"
+
+namespace pleat {
+
+/// The pleatd on pleat's own host, in a session of its own so that the terminal's signals pass it by.
+class LocalDaemon {
+public:
+    LocalDaemon(EventLoop& loop, Children& children, Hosts& hosts, const std::vector<std::string>& arguments);
+
+    DaemonLink& link() { return *link_; }
+    int pid() const { return pid_; }
+    /// Closes the link, upon which the daemon exits.
+    void dismiss();
+    bool has_exited() const { return exited_; }
+
+private:
+    std::optional<wire::Connection> connection_;
+    DaemonLink* link_ = nullptr;
+    int pid_ = 0;
+    bool exited_ = false;
+};
+
+} // namespace pleat

@@ -1,0 +1,205 @@
+#include "common/error.hpp"
+#include "frontend/recording/format.hpp"
+#include "frontend/recording/recorder.hpp"
+#include "wire/visi.h"
+
+#include <sys/stat.h>
+
+namespace pleat {
+namespace {
+
+using Row = Database::Row;
+
+constexpr int patience_ms = 10'000;
+/// Keeps the width times the number of buckets within 64 bits.
+constexpr Nanos longest_run = Nanos{1} << 60;
+
+std::int64_t within(std::int64_t number, std::int64_t least, std::int64_t most) {
+    if (number < least || number > most) fail("{} stands where {} to {} belongs", number, least, most);
+    return number;
+}
+
+/// Turns a recording's own numbers into the store's.
+template <class Id>
+class Renumbering : public std::unordered_map<std::int64_t, Id> {
+public:
+    Id operator()(std::int64_t recorded) const {
+        const auto found = this->find(recorded);
+        if (found == this->end()) fail("it refers to an entry that it lacks");
+        return found->second;
+    }
+};
+
+class Reader {
+public:
+    explicit Reader(Database& database) : database_(database) {}
+
+    std::unique_ptr<Store> read() {
+        read_run();
+        read_resources();
+        read_histograms();
+        read_stacks();
+        read_notes();
+        read_findings();
+        store_->end();
+        return std::move(store_);
+    }
+
+private:
+    void read_run() {
+        MetricCatalog catalog;
+        database_.each_row("SELECT id, name, units, help, level, scale FROM metrics ORDER BY id", [&](const Row& row) {
+            const auto known = catalog.find(row.bytes(1));
+            const MetricKind kind = row.integer(4) ? MetricKind::level : MetricKind::rate;
+            metrics_[row.integer(0)] =
+                known ? *known : catalog.define({row.text(1), row.text(2), row.text(3), kind, row.real(5)});
+        });
+        database_.each_row("SELECT title, bins, width, opcodes, finished FROM run LIMIT 1", [&](const Row& row) {
+            const auto bins = static_cast<int>(within(row.integer(1), 2, VISI_MAX_BINS));
+            store_ = std::make_unique<Store>(catalog, bins, within(row.integer(2), 1, longest_run / bins));
+            store_->title = row.text(0);
+            store_->opcodes = row.integer(3);
+            if (!row.integer(4)) store_->notices.emplace_back("the run had not ended when this was last saved");
+        });
+        if (!store_) fail("it describes no run");
+        database_.each_row("SELECT name, start FROM phases WHERE id > 0 ORDER BY id", [&](const Row& row) {
+            store_->start_phase(row.text(0), within(row.integer(1), 0, longest_run));
+        });
+    }
+
+    NodeId node(std::int64_t recorded, NodeId top) const {
+        const NodeId id = nodes_(recorded);
+        if (store_->resources.root_of(id) != top) fail("a resource is in the wrong hierarchy");
+        return id;
+    }
+
+    void read_resources() {
+        Resources& resources = store_->resources;
+        for (const NodeId top : whole_program) nodes_[top] = top;
+        const char* const query = "SELECT id, parent, name, host, system_id, rank, state, library, start, stop "
+                                  "FROM resources WHERE id > 3 ORDER BY parent";
+        database_.each_row(query, [&](const Row& row) {
+            const NodeId parent = nodes_(row.integer(1));
+            if (resources[parent].parent >= root::count) fail("a resource is nested too deep");
+            within(static_cast<std::int64_t>(row.bytes(2).size()), 0, WIRE_MAX_NAME);
+            Node& added = resources[nodes_[row.integer(0)] = resources.child(parent, row.bytes(2))];
+            added.host = node(row.integer(3), root::machine);
+            added.system_id = static_cast<int>(row.integer(4));
+            added.rank = static_cast<int>(row.integer(5));
+            added.state = static_cast<wire_state>(within(row.integer(6), WIRE_RUNNING, WIRE_LOST));
+            added.library = row.integer(7);
+            added.life = {within(row.integer(8), 0, forever), within(row.integer(9), 0, forever)};
+        });
+    }
+
+    void read_histograms() {
+        std::unordered_map<std::uint64_t, HistogramId> histograms;
+        const char* const query = "SELECT machine, process, procedure, opcode, metric, marks, id FROM histograms";
+        database_.each_row(query, [&](const Row& row) {
+            HistogramKey key{metrics_(row.integer(4))};
+            for (const NodeId top : whole_program) key.focus[top] = node(row.integer(static_cast<int>(top)), top);
+            const auto id = store_->histogram(key);
+            if (!id) fail("it has too many histograms");
+            store_->mark(histograms[row.integer(6)] = *id, static_cast<Marks>(row.integer(5)));
+        });
+
+        Slice slice;
+        database_.each_row("SELECT phase, width, checksum, data FROM slices ORDER BY id", [&](const Row& row) {
+            const auto phase = within(row.integer(0), 0, static_cast<std::int64_t>(store_->phases().size()) - 1);
+            store_->widen(phase, within(row.integer(1), 1, longest_run / store_->bins));
+            if (store_->phases()[phase].width != row.integer(1)) fail("its buckets do not fit together");
+            std::string_view data = row.bytes(3);
+            if (recording::checksum(data) != row.integer(2)) fail("a checksum is wrong");
+            while (!data.empty()) {
+                // A histogram that is not listed was merged into another later on.
+                const auto listed = histograms.find(recording::take_slice(data, slice));
+                if (listed != histograms.end()) store_->assign(phase, listed->second, slice);
+            }
+        });
+
+        database_.each_row("SELECT metric, focus, function FROM named ORDER BY rowid", [&](const Row& row) {
+            store_->named.push_back({metrics_(row.integer(0)), Focus::parse(row.bytes(1)), row.text(2)});
+        });
+        database_.each_row("SELECT function, procedure FROM resolutions", [&](const Row& row) {
+            store_->resolve(row.text(0), node(row.integer(1), root::procedure));
+        });
+    }
+
+    void read_stacks() {
+        Renumbering<CallId> calls;
+        calls[no_call] = no_call;
+        database_.each_row("SELECT id, parent, procedure FROM calls ORDER BY id", [&](const Row& row) {
+            const CallId call = store_->stacks.callee(calls(row.integer(1)), node(row.integer(2), root::procedure));
+            calls[row.integer(0)] = call;
+        });
+        const char* const query = "SELECT computing, sync_wait, sync_spin, io_wait, idle, task, call FROM stacks";
+        database_.each_row(query, [&](const Row& row) {
+            ActivityTimes times{};
+            for (int activity = 0; activity <= WIRE_IDLE; ++activity) times[activity] = row.integer(activity);
+            store_->stacks.add(node(row.integer(5), root::process), calls(row.integer(6)), times);
+        });
+    }
+
+    void read_notes() {
+        database_.each_row("SELECT name, file, build_id, executable FROM modules", [&](const Row& row) {
+            store_->modules.insert({row.text(0), row.text(1), row.text(2), row.integer(3) != 0});
+        });
+        database_.each_row("SELECT subject, key, value FROM facts",
+                           [&](const Row& row) { store_->facts[row.text(0)][row.text(1)] = row.text(2); });
+        database_.each_row("SELECT text FROM notices ORDER BY rowid",
+                           [&](const Row& row) { store_->notices.push_back(row.text(0)); });
+    }
+
+    void read_findings() {
+        auto& findings = store_->findings;
+        auto& search = store_->search;
+        const char* query = "SELECT hypothesis, focus, share, at, start, stop, text FROM findings ORDER BY rowid";
+        database_.each_row(query, [&](const Row& row) {
+            findings.push_back({row.text(0), Focus::parse(row.bytes(1)), row.real(2), row.integer(3),
+                                Span{row.integer(4), row.integer(5)}, row.text(6)});
+        });
+        query = "SELECT parent, hypothesis, focus, verdict, share FROM search ORDER BY rowid";
+        database_.each_row(query, [&](const Row& row) {
+            const auto verdict = within(row.integer(3), 0, static_cast<int>(SearchStep::Verdict::refuted));
+            search.push_back({static_cast<int>(within(row.integer(0), -1, std::ssize(search) - 1)), row.text(1),
+                              Focus::parse(row.bytes(2)), static_cast<SearchStep::Verdict>(verdict), row.real(4)});
+        });
+        database_.each_row("SELECT in_search, owner, metric, focus FROM evidence ORDER BY rowid", [&](const Row& row) {
+            const auto add_to = [&](auto& owners) {
+                owners[within(row.integer(1), 0, std::ssize(owners) - 1)].evidence.push_back(
+                    {row.text(2), Focus::parse(row.bytes(3))});
+            };
+            row.integer(0) ? add_to(search) : add_to(findings);
+        });
+    }
+
+    Database& database_;
+    std::unique_ptr<Store> store_;
+    Renumbering<MetricId> metrics_;
+    Renumbering<NodeId> nodes_;
+};
+
+} // namespace
+
+std::unique_ptr<Store> read_recording(const std::string& path) {
+    struct stat status {};
+    if (stat(path.c_str(), &status) != 0 || access(path.c_str(), R_OK) != 0) fail_errno("cannot read {}", path);
+    if (!S_ISREG(status.st_mode)) fail("{} is not a recording: it is not a regular file", path);
+
+    std::int64_t format = 0;
+    try {
+        Database database(path, patience_ms);
+        database.begin();
+        database.each_row("PRAGMA application_id", [&](const Row& row) {
+            if (row.integer(0) != recording::application_id) fail("pleat did not write it");
+        });
+        database.each_row("PRAGMA user_version", [&](const Row& row) { format = row.integer(0); });
+        if (format <= recording::format) return Reader(database).read();
+    } catch (const Error& error) {
+        fail("{} is damaged, or is not a recording: {}", path, error.what());
+    }
+    fail("{} is a recording of format {}, and this pleat reads up to {}. Use a later release", path, format,
+         recording::format);
+}
+
+} // namespace pleat

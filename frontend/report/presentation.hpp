@@ -1,0 +1,41 @@
+#pragma once
+
+#include "frontend/store/store.hpp"
+
+// Figures and tables for people to read.
+namespace pleat {
+
+/// 1234567 as "1,234,567".
+std::string grouped(std::int64_t number);
+/// "850 µs", "2.31 s".
+std::string duration_text(double seconds);
+/// A bucket's value or a mean, with its units: "0.98 CPUs", "12.5 MiB/s".
+std::string value_text(const Metric& metric, double value);
+/// A rate's total: a time, a size, or an exact count. Nothing for a level.
+std::string total_text(const Metric& metric, const Histogram& histogram);
+/// "estimated", "partial", both or nothing.
+std::string marks_text(Marks marks);
+/// The buckets from `first` to `last` in at most `columns` characters, with blanks where nothing was measured.
+std::string sparkline(const Histogram& histogram, int first, int last, int columns);
+
+/// Cut in the middle to at most `columns` characters, and safe for a terminal.
+std::string shortened(std::string_view text, std::size_t columns);
+
+/// Text in columns.
+class Table {
+public:
+    /// A letter for each column: l or r for its alignment, or n for the names, which are shortened to fit.
+    explicit Table(std::string layout) : layout_(std::move(layout)) {}
+
+    void add(std::vector<std::string> cells) { rows_.push_back(std::move(cells)); }
+    /// `columns` is the width to fit into, or 0 for any.
+    std::vector<std::string> lines(int columns) const;
+    /// The lines, each indented and ended.
+    std::string text(int columns) const;
+
+private:
+    std::string layout_;
+    std::vector<std::vector<std::string>> rows_;
+};
+
+} // namespace pleat

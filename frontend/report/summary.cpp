@@ -1,0 +1,258 @@
+#include "frontend/report/summary.hpp"
+
+#include "common/text.hpp"
+
+#include <fmt/core.h>
+#include <utility>
+
+namespace pleat {
+namespace {
+
+constexpr int sparkline_columns = 20;
+constexpr std::size_t most_status_histograms = 4;
+
+bool is_measured(const Store& store, HistogramId id, std::size_t phase) {
+    return store.infos()[id].serial != 0 && store.data(id, phase).last_bucket() >= 0;
+}
+
+void sort_by_total(const Store& store, std::vector<HistogramId>& ids, std::size_t phase) {
+    std::vector<std::pair<double, HistogramId>> ranked;
+    for (const HistogramId id : ids) ranked.emplace_back(-store.data(id, phase).total(), id);
+    std::sort(ranked.begin(), ranked.end());
+    std::transform(ranked.begin(), ranked.end(), ids.begin(), [](const auto& one) { return one.second; });
+}
+
+/// As short as it can be while it is still clear.
+std::string label(const Store& store, HistogramId id) {
+    FocusNodes rest = store.infos()[id].focus;
+    const NodeId procedure = std::exchange(rest[root::procedure], root::procedure);
+    if (rest != whole_program) return store.resources.focus(store.infos()[id].focus).brief_name();
+    return procedure == root::procedure ? "whole program" : store.resources.procedure_label(procedure);
+}
+
+/// Builds the parts of a summary or report, with at most `most_` rows for each thing that is listed.
+class Parts {
+public:
+    Parts(const Store& store, std::size_t phase, int columns, std::size_t most)
+        : store_(store), phase_(phase), columns_(columns), most_(most),
+          last_bucket_(store.phases()[phase].bucket_at(store.complete() - 1)) {}
+
+    std::string whole_program() {
+        Table table = histogram_table();
+        for (MetricId id = 0; id < store_.metrics.all().size(); ++id) {
+            const auto found = store_.find({id});
+            if (!found || !is_measured(store_, *found, phase_)) continue;
+            if (id == metric::cpu || store_.data(*found, phase_).total() != 0) add_row(table, *found, "");
+        }
+        return part("Whole program", table);
+    }
+
+    std::string hottest() {
+        const std::vector<HistogramId> ranked = ranked_procedures(store_, metric::cpu, phase_);
+        if (ranked.empty()) return {};
+        double all = 0;
+        Marks marks = 0;
+        for (const HistogramId id : ranked) {
+            all += store_.data(id, phase_).total();
+            marks |= store_.infos()[id].marks;
+        }
+        Table table("rrrnl");
+        table.add({"share", "cpu", "inclusive", "procedure"});
+        for (const HistogramId id : std::span(ranked).first(std::min(most_, ranked.size()))) {
+            const Histogram& own = store_.data(id, phase_);
+            const auto inclusive = store_.find({metric::cpu_inclusive, store_.infos()[id].focus});
+            table.add({fmt::format("{:.1f}%", 100 * own.total() / all), duration_text(own.total()),
+                       inclusive ? duration_text(store_.data(*inclusive, phase_).total()) : "", label(store_, id),
+                       sparkline(own, 0, last_bucket_, sparkline_columns)});
+            shown_.insert(id);
+        }
+        return part(marks ? "Hottest procedures (" + marks_text(marks) + ")" : "Hottest procedures", table);
+    }
+
+    std::string asked_for() {
+        if (store_.named.empty()) return {};
+        Table table = histogram_table();
+        std::set<HistogramId> listed;
+        for (const Selection& selection : store_.named) {
+            std::vector<HistogramId> ids = store_.select(selection);
+            std::erase_if(ids, [&](HistogramId id) { return !listed.insert(id).second; });
+            add_rows(table, ids);
+        }
+        return listed.empty() ? "" : part("Asked for", table);
+    }
+
+    /// Whatever has not been shown, but for the sampled procedures.
+    std::string the_rest() {
+        std::map<MetricId, std::vector<HistogramId>> by_metric;
+        const bool one_host = store_.resources[root::machine].children.size() <= 1;
+        for (HistogramId id = 0; id < store_.infos().size(); ++id) {
+            const HistogramInfo& info = store_.infos()[id];
+            const bool sampled = info.metric <= metric::cpu_inclusive && info.focus[root::procedure] != root::procedure;
+            if (!sampled && !shown_.contains(id) && !(one_host && info.focus[root::machine] != root::machine) &&
+                store_.data(id, phase_).total() != 0)
+                by_metric[info.metric].push_back(id);
+        }
+        Table table = histogram_table();
+        for (auto& [id, histograms] : by_metric) add_rows(table, histograms);
+        return by_metric.empty() ? "" : part("In detail", table);
+    }
+
+    std::string findings() const {
+        std::string text;
+        int number = 0;
+        for (const Finding& finding : store_.findings)
+            text += fmt::format("  {}. {} {:.0f}%: {}\n", ++number, printable(finding.hypothesis), 100 * finding.share,
+                                printable(finding.text));
+        if (text.empty() && !store_.search.empty()) text = "  No bottleneck was found.\n";
+        return text.empty() ? "" : "\nFindings\n" + text;
+    }
+
+private:
+    static Table histogram_table() {
+        Table table("lnrrll");
+        table.add({"metric", "", "total", "mean"});
+        return table;
+    }
+
+    std::string part(const std::string& heading, const Table& table) const {
+        return "\n" + heading + "\n" + table.text(columns_);
+    }
+
+    void add_row(Table& table, HistogramId id, const std::string& name) {
+        const Metric& measured = store_.metrics[store_.infos()[id].metric];
+        const Histogram& histogram = store_.data(id, phase_);
+        table.add({measured.name, name, total_text(measured, histogram), value_text(measured, histogram.mean()),
+                   sparkline(histogram, 0, last_bucket_, sparkline_columns), marks_text(store_.infos()[id].marks)});
+        shown_.insert(id);
+    }
+
+    void add_rows(Table& table, std::vector<HistogramId>& ids) {
+        std::erase_if(ids, [&](HistogramId id) { return !is_measured(store_, id, phase_); });
+        sort_by_total(store_, ids, phase_);
+        for (const HistogramId id : std::span(ids).first(std::min(most_, ids.size())))
+            add_row(table, id, label(store_, id));
+        if (ids.size() > most_) table.add({"", fmt::format("and {} more", ids.size() - most_)});
+    }
+
+    const Store& store_;
+    std::size_t phase_;
+    int columns_;
+    std::size_t most_;
+    int last_bucket_;
+    std::set<HistogramId> shown_;
+};
+
+/// The mean over the last half second or so that is complete.
+double recent_value(const Store& store, const Histogram& histogram) {
+    const Phase& run = store.phases().front();
+    double amount = 0, time = 0;
+    for (int bucket = run.bucket_at(store.complete() - second / 2); bucket <= run.bucket_at(store.complete() - 1);
+         ++bucket) {
+        amount += histogram.value(bucket).value_or(0) * to_seconds(histogram.measured(bucket));
+        time += to_seconds(histogram.measured(bucket));
+    }
+    return time > 0 ? amount / time : 0;
+}
+
+std::string status_heading(const Store& store) {
+    std::string text = fmt::format(" pleat {:.0f} s ", to_seconds(store.complete()));
+    for (const MetricId id : {metric::cpu, metric::sync_wait, metric::io_wait, metric::memory}) {
+        const auto found = store.find({id});
+        if (!found) continue;
+        const double value = recent_value(store, store.data(*found));
+        text += fmt::format(" {} {}{} ", store.metrics[id].name, store.infos()[*found].marks & estimated ? "~" : "",
+                            id == metric::memory ? value_text(store.metrics[id], value) : fmt::format("{:.2f}", value));
+        if (id == metric::cpu && (store.infos()[*found].marks & partial)) text += "(partial) ";
+    }
+    return text;
+}
+
+std::string status_hottest(const Store& store) {
+    if (!store.findings.empty()) return store.findings.front().text;
+    const std::vector<HistogramId> ranked = ranked_procedures(store, metric::cpu);
+    double all = 0;
+    for (const HistogramId id : ranked) all += store.data(id).total();
+    std::vector<std::string> hottest;
+    for (const HistogramId id : std::span(ranked).first(std::min<std::size_t>(3, ranked.size())))
+        hottest.push_back(fmt::format("{} ~{:.0f}%",
+                                      shortened(store.resources[store.infos()[id].focus[root::procedure]].name, 30),
+                                      100 * store.data(id).total() / all));
+    return hottest.empty() ? "" : "hottest: " + joined(hottest, ", ");
+}
+
+} // namespace
+
+std::vector<HistogramId> ranked_procedures(const Store& store, MetricId metric, std::size_t phase) {
+    std::vector<HistogramId> ids;
+    for (HistogramId id = 0; id < store.infos().size(); ++id) {
+        const HistogramInfo& info = store.infos()[id];
+        const NodeId procedure = info.focus[root::procedure];
+        if (info.metric == metric && info.focus == FocusNodes{root::machine, root::process, procedure, root::opcode} &&
+            procedure != root::procedure && !store.resources[procedure].library && store.data(id, phase).total() > 0)
+            ids.push_back(id);
+    }
+    sort_by_total(store, ids, phase);
+    return ids;
+}
+
+std::string summary(const Store& store, const std::string& recording, int columns) {
+    Parts parts(store, 0, columns, 10);
+    std::string text =
+        fmt::format("pleat: {} measured{}\n", duration_text(to_seconds(store.complete())),
+                    recording.empty() ? "" : "; for more, pleat report " + printable(shell_quoted(recording)));
+    text += parts.whole_program();
+    text += parts.hottest();
+    text += parts.asked_for();
+    return text + parts.findings();
+}
+
+std::string text_report(const Store& store, std::size_t phase) {
+    const Phase& shown = store.phases()[phase];
+    const auto length = [&](const Phase& one) { return to_seconds(one.span.overlap({0, store.complete()}).length()); };
+    std::string text = fmt::format("{}\n{}: {} in buckets of {}\n", printable(store.title), printable(shown.name),
+                                   duration_text(length(shown)), duration_text(to_seconds(shown.width)));
+    Parts parts(store, phase, 0, 40);
+    text += parts.whole_program();
+    text += parts.hottest();
+    text += parts.asked_for();
+    text += parts.the_rest();
+    text += parts.findings();
+    if (store.phases().size() > 1) {
+        Table table("nrr");
+        table.add({"name", "start", "length"});
+        for (const Phase& one : std::span(store.phases()).subspan(1))
+            table.add({one.name, duration_text(to_seconds(one.span.begin)), duration_text(length(one))});
+        text += "\nPhases\n" + table.text(0);
+    }
+    if (!store.notices.empty()) text += "\nNotices\n";
+    for (const std::string& notice : store.notices) text += "  " + printable(notice) + "\n";
+    return text;
+}
+
+std::vector<std::string> live_status(const Store& store, int columns) {
+    std::vector<HistogramId> ids;
+    for (const Selection& selection : store.named) {
+        if (ids.size() >= most_status_histograms) break;
+        for (const HistogramId id : store.select(selection)) ids.push_back(id);
+    }
+    if (const auto cpu = store.find({metric::cpu}); cpu && ids.empty()) ids.push_back(*cpu);
+    ids.resize(std::min(ids.size(), most_status_histograms));
+
+    Table table("lnrrll");
+    const int last = store.phases().front().bucket_at(store.complete()) - 1;
+    for (const HistogramId id : ids) {
+        const Metric& measured = store.metrics[store.infos()[id].metric];
+        const Histogram& histogram = store.data(id);
+        table.add({measured.name, label(store, id), total_text(measured, histogram),
+                   value_text(measured, recent_value(store, histogram)),
+                   sparkline(histogram, std::max(last + 1 - sparkline_columns, 0), last, sparkline_columns),
+                   marks_text(store.infos()[id].marks)});
+    }
+    std::vector<std::string> lines = table.lines(columns);
+    lines.insert(lines.begin(), status_heading(store));
+    lines.push_back(status_hottest(store));
+    for (std::string& line : lines) line = shortened(line, columns);
+    return lines;
+}
+
+} // namespace pleat

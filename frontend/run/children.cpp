@@ -1,0 +1,83 @@
+#include "frontend/run/children.hpp"
+
+#include "common/error.hpp"
+#include "common/text.hpp"
+
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+namespace pleat {
+namespace {
+
+/// Unlike a handler, a signalfd says who sent the signal.
+Descriptor take_over_signals(const InheritedSignals& inherited) {
+    std::signal(SIGPIPE, SIG_IGN);
+    std::signal(SIGXFSZ, SIG_IGN);
+    std::signal(SIGCHLD, SIG_DFL);
+    sigset_t taken;
+    sigemptyset(&taken);
+    for (const int number : {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGWINCH})
+        sigaddset(&taken, number);
+    if (!inherited.ignored(SIGHUP)) sigaddset(&taken, SIGHUP);
+    sigprocmask(SIG_BLOCK, &taken, nullptr);
+    Descriptor signals(signalfd(-1, &taken, SFD_NONBLOCK | SFD_CLOEXEC));
+    if (!signals) fail_errno("cannot watch for signals");
+    return signals;
+}
+
+} // namespace
+
+Children::Children(EventLoop& loop)
+    : signals_(take_over_signals(inherited_)), watch_(loop, signals_.get(), [this] { take_signals(); }) {}
+
+HeldChild Children::hold_program(const std::vector<std::string>& command, int tracer, Ended ended) {
+    HeldChild child(command, inherited_, tracer);
+    running_[child.pid()] = std::move(ended);
+    return child;
+}
+
+int Children::start_helper(const std::vector<std::string>& command, const std::function<void()>& prepare, Ended ended) {
+    HeldChild child(command, inherited_, 0, [&] {
+        close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
+        prepare();
+    });
+    running_[child.pid()] = std::move(ended);
+    child.release();
+    return child.pid();
+}
+
+void Children::take_signals() {
+    signalfd_siginfo info{};
+    while (read(signals_.get(), &info, sizeof info) == sizeof info) {
+        const auto number = static_cast<int>(info.ssi_signo);
+        // A hang-up goes to the session's leader alone.
+        const bool to_group = info.ssi_code == SI_KERNEL && !(number == SIGHUP && getsid(0) == getpid());
+        number == SIGCHLD ? reap() : signalled(number, to_group);
+    }
+}
+
+void Children::reap() {
+    int status = 0;
+    for (int pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+        if (const auto child = running_.extract(pid)) child.mapped()(shell_status(status));
+}
+
+void Children::suspend() {
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    raise(SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &stop, nullptr);
+    sigprocmask(SIG_BLOCK, &stop, nullptr);
+}
+
+void say(std::string_view text) {
+    std::string lines = "pleat: ";
+    for (std::size_t begin = 0, end = 0; end != std::string_view::npos; begin = end + 1) {
+        end = text.find('\n', begin);
+        lines += printable(text.substr(begin, end - begin)) + '\n';
+    }
+    std::fputs(lines.c_str(), stderr);
+}
+
+} // namespace pleat

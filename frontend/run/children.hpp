@@ -1,0 +1,46 @@
+#pragma once
+
+#include "common/event_loop.hpp"
+#include "common/held_child.hpp"
+
+#include <map>
+
+namespace pleat {
+
+/// pleat's child processes, and the signals that it takes while it has an event loop.
+class Children {
+public:
+    /// Gets the status as a shell would report it.
+    using Ended = std::function<void(int status)>;
+
+    explicit Children(EventLoop& loop);
+
+    /// SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGTSTP or SIGWINCH has come. `to_group`: the terminal sent
+    /// it, so the program has it too.
+    std::function<void(int signal, bool to_group)> signalled;
+
+    /// The user's program, which gets what it would have inherited without pleat.
+    HeldChild hold_program(const std::vector<std::string>& command, int tracer, Ended ended);
+    /// A helper, which inherits only the standard descriptors, as `prepare` leaves them. Returns its pid.
+    int start_helper(const std::vector<std::string>& command, const std::function<void()>& prepare, Ended ended);
+
+    /// Stops this process as an uncaught SIGTSTP would, until it is continued.
+    static void suspend();
+
+private:
+    void take_signals();
+    void reap();
+
+    InheritedSignals inherited_;
+    Descriptor signals_;
+    ReadWatch watch_;
+    std::map<int, Ended> running_;
+};
+
+/// Writes a line of pleat's own to standard error.
+void say(std::string_view text);
+
+/// pleat's exit status when it has itself failed.
+constexpr int own_failure = 125;
+
+} // namespace pleat

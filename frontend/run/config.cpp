@@ -1,0 +1,128 @@
+#include "frontend/run/config.hpp"
+
+#include "common/error.hpp"
+#include "common/expression.hpp"
+#include "common/metric_section.hpp"
+#include "common/nearest.hpp"
+#include "common/text.hpp"
+#include "frontend/store/selection_checks.hpp"
+#include "frontend/visis/visi_server.hpp"
+#include "wire/daemon.h"
+
+namespace pleat {
+namespace {
+
+using Section = SectionFile::Section;
+using Attribute = SectionFile::Attribute;
+
+/// Reports a failure of `work` under this line.
+template <class Work>
+auto at_line(const SectionFile::Line& line, Work work) {
+    try {
+        return work();
+    } catch (const Error& error) {
+        line.fail(error.what());
+    }
+}
+
+void define_metric(const Section& section, RunOptions& options) {
+    const Metric metric = read_metric(section, [](const Attribute& expression) {
+        at_line(expression, [&] { parse_recipe_expression(expression.text()); });
+    });
+    if (metric.recipes.empty()) section.fail("a metric needs a functions line or a sum line");
+    if (metric.kind == MetricKind::level) section.fail("what probes add up is a rate; remove the kind");
+    const auto too_long = [](const Recipe& recipe) { return recipe.functions.size() > WIRE_MAX_BATCH; };
+    if (metric.recipes.size() > DAEMON_MAX_RECIPES ||
+        std::any_of(metric.recipes.begin(), metric.recipes.end(), too_long))
+        section.fail(
+            fmt::format("a metric can have {} sums of {} functions at most", DAEMON_MAX_RECIPES, WIRE_MAX_BATCH));
+    if (options.metrics.all().size() == WIRE_MAX_BATCH)
+        section.fail(fmt::format("more than {} metrics", WIRE_MAX_BATCH));
+    at_line(section, [&] { options.metrics.define(metric); });
+}
+
+void add_program(const Section& section, RunOptions& options) {
+    for (const Attribute& attribute : section.attributes) {
+        if (attribute.key == "command")
+            options.programs.push_back(attribute.words());
+        else if (attribute.key == "attach")
+            for (std::string& target : attribute.words()) options.targets.push_back(std::move(target));
+        else
+            attribute.reject({"command", "attach"});
+    }
+    if (section.attributes.empty()) section.fail("a program needs a command line or an attach line");
+}
+
+void add_histograms(const Section& section, RunOptions& options) {
+    std::vector<MetricId> metrics;
+    std::vector<Focus> foci;
+    std::vector<std::string> functions;
+    for (const Attribute& attribute : section.attributes) {
+        if (attribute.key == "metric")
+            for (const std::string& name : attribute.words())
+                metrics.push_back(at_line(attribute, [&] { return options.metrics.require(name); }));
+        else if (attribute.key == "focus")
+            foci.push_back(at_line(attribute, [&] { return Focus::parse(attribute.text()); }));
+        else if (attribute.key == "function" || attribute.key == "functions")
+            for (std::string& name : attribute.words()) functions.push_back(std::move(name));
+        else
+            attribute.reject({"metric", "focus", "functions"});
+    }
+    if (metrics.empty()) {
+        const Selection named = at_line(section, [&] { return parse_selection(options.metrics, section.name); });
+        metrics.push_back(named.metric);
+        if (foci.empty()) foci.push_back(named.focus);
+    }
+    if (foci.empty()) foci.emplace_back();
+    if (functions.empty()) functions.emplace_back();
+    if (metrics.size() * foci.size() * functions.size() > Store::most_histograms) section.fail("too many histograms");
+
+    for (const MetricId metric : metrics)
+        for (const Focus& focus : foci)
+            for (const std::string& function : functions) {
+                if (!function.empty() && !focus.procedure.empty())
+                    section.fail("name procedures either in the focus or as functions, not both");
+                const Selection& selection = options.histograms.emplace_back(Selection{metric, focus, function});
+                at_line(section, [&] { check_measurable(options.metrics, selection, options.traces_instructions); });
+            }
+}
+
+void add_visi(const Section& section, RunOptions& options) {
+    std::string visi = section.name;
+    for (const Attribute& attribute : section.attributes) {
+        if (attribute.key != "script") attribute.reject({"script"});
+        visi = attribute.path();
+    }
+    at_line(section, [&] { visi_command_line(visi, options.gui); });
+    options.visis.push_back(visi);
+}
+
+const std::map<std::string, void (*)(const Section&, RunOptions&)> section_readers{
+    {"histogram", add_histograms},
+    {"metric", define_metric},
+    {"program", add_program},
+    {"visi", add_visi},
+};
+
+} // namespace
+
+void read_config(const std::string& path, RunOptions& options) {
+    const SectionFile file = SectionFile::read(path);
+    // What the command line says to run, or to show, comes in place of what the file says.
+    const bool has_programs = !options.programs.empty() || !options.targets.empty(), has_visis = !options.visis.empty();
+    std::vector<std::string> types;
+    for (const auto& [type, reader] : section_readers) types.push_back(type);
+
+    // Metrics come first, so that they can be used above where they are defined.
+    for (const bool metrics : {true, false})
+        for (const Section& section : file.sections()) {
+            if ((section.type == "metric") != metrics) continue;
+            if ((section.type == "program" && has_programs) || (section.type == "visi" && has_visis)) continue;
+            if (const auto reader = section_readers.find(section.type); reader != section_readers.end())
+                reader->second(section, options);
+            else if (const std::string hint = did_you_mean(section.type, types); !hint.empty())
+                section.fail(fmt::format("unknown section type \"{}\". {}", section.type, hint));
+        }
+}
+
+} // namespace pleat

@@ -1,0 +1,305 @@
+#include "frontend/run/run.hpp"
+
+#include "common/error.hpp"
+#include "common/text.hpp"
+#include "frontend/report/summary.hpp"
+#include "frontend/store/selection_checks.hpp"
+
+#include <utility>
+
+namespace pleat {
+namespace {
+
+constexpr Nanos save_interval = second;
+constexpr Nanos retry_interval = 10 * second;
+constexpr Nanos detach_patience = 20 * second;
+/// Time for a launcher to start the real program, before a function is called missing.
+constexpr Nanos hint_delay = 3 * second;
+
+void request_defaults(Hosts& hosts) {
+    const Path each{std::string(each_child)};
+    for (const MetricId id : {metric::cpu, metric::sync_wait, metric::io_wait, metric::io_ops, metric::io_bytes,
+                              metric::page_faults, metric::context_switches, metric::memory, metric::active_processes,
+                              metric::active_threads, metric::observed_cost})
+        for (const Focus& focus : {Focus{}, Focus{.machine = each}, Focus{.process = each}})
+            hosts.request({id, focus}, true);
+    for (const MetricId id : {metric::cpu, metric::cpu_inclusive})
+        for (const Path& procedures : {each, Path{each[0], each[0]}})
+            hosts.request({id, {.procedure = procedures}}, true);
+}
+
+std::string title_of(const RunOptions& options) {
+    std::vector<std::string> parts;
+    for (std::vector<std::string> words : options.programs) {
+        for (std::string& word : words) word = shell_quoted(word);
+        parts.push_back(joined(words, " "));
+    }
+    parts.insert(parts.end(), options.targets.begin(), options.targets.end());
+    return joined(parts, ", ").substr(0, WIRE_MAX_TEXT);
+}
+
+} // namespace
+
+Run::Run(RunOptions run_options)
+    : options(std::move(run_options)), children(loop), store(options.metrics, options.bins, options.bin_width),
+      hosts(loop, store, options.cost_limit,
+            {[this](const std::string& text) { notice(text); }, [this] { go_live(); }, [this] { review(); }}),
+      visis_(loop, children, store, this, options.gui, [this] { review(); }), status_line_(loop, store),
+      save_timer_(loop), duration_timer_(loop), hint_timer_(loop), review_timer_(loop) {
+    store.title = title_of(options);
+    store.named = options.histograms;
+    store.opcodes = options.traces_instructions;
+    children.signalled = [this](int signal, bool to_group) { take_signal(signal, to_group); };
+    for (const Selection& selection : options.histograms) hosts.request(selection, false);
+    request_defaults(hosts);
+}
+
+int Run::execute() {
+    try {
+        begin();
+    } catch (const Error& error) {
+        abandon(error.what());
+    }
+    review();
+    loop.run();
+    return status_;
+}
+
+void Run::begin() {
+    for (const auto& command : options.programs)
+        start_program(command, [this](const std::string& error) {
+            if (!error.empty()) abandon(error);
+        });
+
+    // One target that cannot be attached to does not stop the rest.
+    const auto unanswered = std::make_shared<std::size_t>(options.targets.size());
+    for (const std::string& target : options.targets)
+        attach(target, [this, unanswered](const std::string& error) {
+            if (!error.empty()) {
+                notice(error);
+                note_status(own_failure);
+            }
+            const auto attached = [](const DaemonLink& link) { return link.is_attached(); };
+            if (--*unanswered == 0 && std::any_of(hosts.links().begin(), hosts.links().end(), attached)) go_live();
+        });
+}
+
+LocalDaemon& Run::local_daemon() {
+    if (!local_) local_.emplace(loop, children, hosts, options.daemon_arguments);
+    return *local_;
+}
+
+void Run::start_program(const std::vector<std::string>& command, DaemonLink::Done done) {
+    if (stage_ >= Stage::finishing) return done("the run is over");
+    LocalDaemon& daemon = local_daemon();
+    const auto pid = std::make_shared<int>();
+    HeldChild child = children.hold_program(command, daemon.pid(), [this, pid](int status) {
+        programs_.erase(*pid);
+        note_status(status);
+        review();
+    });
+    programs_.insert(*pid = child.pid());
+    open_recording(command[0].substr(command[0].rfind('/') + 1), *pid);
+
+    const auto held = held_.insert(held_.end(), std::move(child));
+    daemon.link().ask(
+        [&](unsigned token) {
+            return to_daemon{TO_DAEMON_ADOPT, {.adopt = {token, *pid}}};
+        },
+        [this, held, done = std::move(done)](const std::string& error) {
+            if (error.empty() && stage_ < Stage::finishing) held->release();
+            held_.erase(held);
+            done(error);
+        });
+}
+
+void Run::attach(const std::string& target, DaemonLink::Done done) {
+    if (stage_ >= Stage::finishing) return done("the run is over");
+    local_daemon().link().attach(target, std::move(done));
+}
+
+void Run::release() {
+    --holds_;
+    review();
+}
+
+void Run::note_status(int status) {
+    if (status_ == 0) status_ = status;
+}
+
+void Run::notice(const std::string& text) {
+    if (store.notices.size() >= Store::most_notices) return;
+    say(text);
+    store.notices.push_back(text);
+    store.notes_changed();
+}
+
+void Run::abandon(const std::string& reason) {
+    say(reason);
+    note_status(own_failure);
+    finish();
+}
+
+void Run::open_recording(std::string_view program, int pid) {
+    if (std::exchange(recording_opened_, true) || options.output == "/dev/null") return;
+    std::string name = printable(program);
+    std::replace(name.begin(), name.end(), '/', '_');
+    recorder_.emplace(store, options.output.empty() ? fmt::format("{}.{}.pleat", name, pid) : options.output);
+}
+
+void Run::open_recording_for_first_process() {
+    const auto& processes = store.resources[root::process].children;
+    if (processes.empty()) return open_recording("run", getpid());
+    const Node& first = store.resources[processes.begin()->second];
+    open_recording(first.name.substr(0, first.name.rfind(fmt::format(":{}@", first.system_id))), first.system_id);
+}
+
+void Run::go_live() {
+    if (stage_ != Stage::starting) return;
+    stage_ = Stage::measuring;
+    try {
+        open_recording_for_first_process();
+    } catch (const Error& error) {
+        return abandon(error.what());
+    }
+    was_live_ = true;
+    say(fmt::format("measuring {}{}{}", shortened(store.title, 200), recorder_ ? " into " + recorder_->path() : "",
+                    programs_.empty() ? "; Ctrl-C detaches" : ""));
+    if (options.duration != forever) duration_timer_.at(now() + options.duration, [this] { finish(); });
+    hint_timer_.at(now() + (options.programs.empty() ? 2 * hosts.period : hint_delay),
+                   [this] { report_unmeasured([] {}); });
+    keep_saving();
+    status_line_.start();
+    open_visis();
+    for (const auto& work : when_live) work();
+}
+
+void Run::open_visis() {
+    for (const std::string& visi : options.visis) {
+        try {
+            visis_.open(visi, {store.named});
+        } catch (const Error& error) {
+            notice(error.what());
+        }
+    }
+}
+
+void Run::keep_saving() {
+    // Halfway between two ticks, where it holds up no bucket.
+    const Nanos due = now() - hosts.origin + (saving_fails_ ? retry_interval : save_interval - hosts.period);
+    save_timer_.at(hosts.origin + due - due % hosts.period + hosts.period / 2 + hosts.period, [this] {
+        save();
+        keep_saving();
+    });
+}
+
+bool Run::save() {
+    try {
+        if (recorder_) recorder_->save();
+        if (std::exchange(saving_fails_, false)) say("the recording is up to date again");
+    } catch (const Error& error) {
+        if (!std::exchange(saving_fails_, true) || store.ended())
+            say(fmt::format("{}. {}", error.what(),
+                            store.ended() ? "It holds the run only up to the last save that worked"
+                                          : "Nothing is lost if there is room before the run ends"));
+    }
+    return !saving_fails_;
+}
+
+/// Names that have not turned up are compared with all the procedures, which are listed only for that.
+void Run::report_unmeasured(const std::function<void()>& then) {
+    const auto unmeasured = [this](const Selection& selection) { return !why_unmeasured(store, selection).empty(); };
+    if (!was_live_ || std::none_of(store.named.begin(), store.named.end(), unmeasured)) return then();
+    hosts.list_procedures([this, then, early = !store.ended()] {
+        std::set<std::string> said;
+        for (const Selection& selection : store.named) {
+            const std::string why = why_unmeasured(store, selection);
+            if (why.empty() || !said.insert(why).second || (early && store.ended())) continue;
+            early ? say(why) : notice(why);
+        }
+        then();
+    });
+}
+
+void Run::finish() {
+    if (stage_ >= Stage::finishing) return;
+    stage_ = Stage::finishing;
+    duration_timer_.cancel();
+    hint_timer_.cancel();
+    detach();
+}
+
+void Run::detach() {
+    if (!before_detaching.empty()) {
+        const auto work = std::move(before_detaching.back());
+        before_detaching.pop_back();
+        return work([this] { detach(); });
+    }
+    const Nanos began = now() - hosts.origin;
+    const bool programs_ended = !options.programs.empty() && options.targets.empty() && programs_.empty();
+    hosts.ask_all([](DaemonLink& link, DaemonLink::Done done) { link.finish(std::move(done)); }, detach_patience,
+                  [this, began, programs_ended](const std::string&) {
+                      std::vector<std::string> survivors;
+                      for (const auto& [name, id] : store.resources[root::process].children)
+                          if (store.resources[id].state == WIRE_DETACHED && store.resources[id].life.end >= began)
+                              survivors.emplace_back(name);
+                      if (programs_ended && !survivors.empty())
+                          notice("still running, and no longer measured: " + shortened(listed(survivors), 500));
+                      for (DaemonLink& link : hosts.links())
+                          if (link.is_open()) link.lost("it did not answer");
+                      store.end();
+                      report_unmeasured([this] { loop.post([this] { conclude(); }); });
+                  });
+}
+
+void Run::conclude() {
+    if (local_) local_->dismiss();
+    status_line_.stop();
+    save_timer_.cancel();
+    if (was_live_) {
+        for (const auto& work : when_measured) work();
+        if (!save()) note_status(own_failure);
+        std::fputs(summary(store, recorder_ ? recorder_->path() : "", terminal_columns()).c_str(), stderr);
+        for (const auto& work : when_summarised) work();
+    } else if (recorder_) {
+        recorder_->discard();
+    }
+    const auto lost = [](const DaemonLink& link) { return link.was_lost(); };
+    if (options.programs.empty() && std::all_of(hosts.links().begin(), hosts.links().end(), lost))
+        note_status(own_failure);
+    recorder_.reset();
+    stage_ = Stage::measured;
+    visis_.close_when_done();
+    review();
+}
+
+void Run::take_signal(int signal, bool to_group) {
+    const auto pass_on = [&](int number) {
+        if (!to_group)
+            for (const int pid : programs_) kill(pid, number);
+    };
+    if (signal == SIGWINCH) return status_line_.draw();
+    pass_on(signal);
+    if (signal == SIGTSTP) {
+        status_line_.hide();
+        Children::suspend();
+        return pass_on(SIGCONT);
+    }
+    // What a signal means is up to the program; the run ends when it does.
+    if (!programs_.empty() || signal == SIGUSR1 || signal == SIGUSR2) return;
+    if (stage_ == Stage::measured || signal == SIGTERM || signal == SIGHUP) visis_.hurry();
+    finish();
+}
+
+/// Looks at whether the run is over, once the event in hand has been dealt with.
+void Run::review() {
+    review_timer_.at(0, [this] {
+        const auto attached = [](const DaemonLink& link) { return link.is_attached(); };
+        if (!programs_.empty()) return;
+        if (holds_ == 0 && std::none_of(hosts.links().begin(), hosts.links().end(), attached)) finish();
+        const bool daemon_gone = !local_ || local_->has_exited() || local_->link().was_lost();
+        if (stage_ == Stage::measured && daemon_gone && visis_.is_done()) loop.stop();
+    });
+}
+
+} // namespace pleat

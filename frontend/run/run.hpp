@@ -1,0 +1,85 @@
+#pragma once
+
+#include "frontend/hosts/local_daemon.hpp"
+#include "frontend/recording/recorder.hpp"
+#include "frontend/run/run_options.hpp"
+#include "frontend/run/status_line.hpp"
+#include "frontend/visis/visi_server.hpp"
+
+#include <list>
+
+namespace pleat {
+
+/// One live run, from starting its programs to the summary. It goes on while a program that it started is running,
+/// a daemon is attached to anything, or somebody holds it.
+class Run : LiveRun {
+public:
+    explicit Run(RunOptions run_options);
+
+    const RunOptions options;
+    EventLoop loop;
+    Children children;
+    Store store;
+    Hosts hosts;
+
+    /// Called once the first probes are live.
+    std::vector<std::function<void()>> when_live;
+    /// Called before the daemons detach. Each calls the function that it is given when it has done.
+    std::vector<std::function<void(std::function<void()>)>> before_detaching;
+    /// Called when all data is in, before the last save and the summary.
+    std::vector<std::function<void()>> when_measured;
+    /// Called after the summary.
+    std::vector<std::function<void()>> when_summarised;
+
+    /// Starts the options' programs, attaches to their targets, and returns pleat's exit status when all is over.
+    int execute();
+
+    /// The daemon on this host, started when first needed.
+    LocalDaemon& local_daemon();
+    void start_program(const std::vector<std::string>& command, DaemonLink::Done done) override;
+    void attach(const std::string& target, DaemonLink::Done done) override;
+    /// Keeps the run going, for work that it does not know of, until release().
+    void hold() { ++holds_; }
+    void release();
+    /// Counts for the exit status, which is the first that is not 0.
+    void note_status(int status);
+    /// Tells the user now, and keeps it in the recording.
+    void notice(const std::string& text);
+    /// Stops measuring. Programs that were started are still waited for.
+    void finish();
+    /// Says why, and finishes with pleat's own failure.
+    void abandon(const std::string& reason);
+
+private:
+    enum class Stage { starting, measuring, finishing, measured };
+
+    Hosts& daemons() override { return hosts; }
+    void begin();
+    void open_recording(std::string_view program, int pid);
+    void open_recording_for_first_process();
+    void go_live();
+    void open_visis();
+    void keep_saving();
+    bool save();
+    void report_unmeasured(const std::function<void()>& then);
+    void detach();
+    void conclude();
+    void take_signal(int signal, bool to_group);
+    void review();
+
+    VisiServer visis_;
+    StatusLine status_line_;
+    Timer save_timer_, duration_timer_, hint_timer_, review_timer_;
+    std::optional<LocalDaemon> local_;
+    std::optional<Recorder> recorder_;
+    std::list<HeldChild> held_;
+    std::set<int> programs_;
+    Stage stage_ = Stage::starting;
+    bool recording_opened_ = false;
+    bool saving_fails_ = false;
+    bool was_live_ = false;
+    int holds_ = 0;
+    int status_ = 0;
+};
+
+} // namespace pleat

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "common/source.hpp"
+#include "frontend/store/store.hpp"
+
+namespace pleat {
+
+/// What the user has asked of a run, on the command line and in --config. The names in it have been checked.
+struct RunOptions {
+    MetricCatalog metrics;
+    std::vector<Selection> histograms;
+    std::vector<std::vector<std::string>> programs; ///< to start
+    std::vector<std::string> targets;               ///< to attach to
+    std::vector<std::string> visis;
+    bool gui = true;
+    std::string output; ///< empty: named after the program
+    int bins = 1000;
+    Nanos bin_width = 100 * millisecond;
+    Nanos duration = forever;
+    CostLimit cost_limit;
+    bool traces_instructions = false;
+    std::vector<std::string> daemon_arguments;
+};
+
+} // namespace pleat

@@ -1,0 +1,78 @@
+#include "frontend/run/status_line.hpp"
+
+#include "frontend/report/summary.hpp"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+#include <utility>
+
+namespace pleat {
+namespace {
+
+constexpr Nanos draw_interval = 500 * millisecond;
+constexpr std::string_view save_cursor = "\0337", restore_cursor = "\0338";
+
+winsize terminal_size() {
+    winsize size{};
+    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col == 0) size = {24, 80, 0, 0};
+    return size;
+}
+
+/// Editors and pagers take the terminal out of line mode.
+bool terminal_is_free() {
+    termios mode{};
+    const int foreground = tcgetpgrp(STDERR_FILENO);
+    return (foreground < 0 || foreground == getpgrp()) && tcgetattr(STDERR_FILENO, &mode) == 0 &&
+           (mode.c_lflag & ICANON);
+}
+
+} // namespace
+
+int terminal_columns() { return terminal_size().ws_col; }
+
+void StatusLine::start() {
+    const char* const kind = std::getenv("TERM");
+    started_ = isatty(STDERR_FILENO) && !(kind && std::string_view(kind) == "dumb");
+    if (started_) timer_.at(now() + draw_interval, [this] { draw(); });
+}
+
+void StatusLine::draw() {
+    if (!started_) return;
+    timer_.at(now() + draw_interval, [this] { draw(); });
+    const winsize size = terminal_size();
+    const std::vector<std::string> lines = live_status(store_, size.ws_col - 1);
+    const auto rows = static_cast<int>(lines.size());
+    if (size.ws_row != screen_rows_ || rows != reserved_) hide();
+    if (!terminal_is_free() || size.ws_row < 2 * rows) return hide();
+
+    std::string text;
+    if (reserved_ == 0) {
+        // Scrolls the rows free if need be, without moving the cursor out of its column.
+        for (int row = 0; row < rows; ++row) text += "\033D";
+        text += fmt::format("\033[{}A", rows);
+    }
+    reserved_ = rows;
+    screen_rows_ = size.ws_row;
+    text += fmt::format("{}\033[1;{}r", save_cursor, screen_rows_ - rows);
+    for (int row = 0; row < rows; ++row)
+        text += fmt::format("\033[{};1H\033[0m\033[2K{}{}", screen_rows_ - rows + 1 + row, row == 0 ? "\033[7m" : "",
+                            lines[row]);
+    text += fmt::format("\033[0m{}", restore_cursor);
+    std::fputs(text.c_str(), stderr);
+}
+
+void StatusLine::hide() {
+    if (reserved_ == 0) return;
+    const int first_row = screen_rows_ - std::exchange(reserved_, 0) + 1;
+    std::fputs(fmt::format("{}\033[r\033[{};1H\033[J{}", save_cursor, first_row, restore_cursor).c_str(), stderr);
+}
+
+void StatusLine::stop() {
+    hide();
+    timer_.cancel();
+    started_ = false;
+}
+
+} // namespace pleat

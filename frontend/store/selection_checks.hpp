@@ -1,0 +1,19 @@
+#pragma once
+
+#include "frontend/store/store.hpp"
+
+namespace pleat {
+
+/// Reads `NAME[@FOCUS]`. Fails with the cause.
+Selection parse_selection(const MetricCatalog& metrics, std::string_view text);
+
+/// Fails with the reason if this metric has no meaning for such a focus. `traced`: the run traces instructions.
+void check_measurable(const MetricCatalog& metrics, const Selection& selection, bool traced);
+
+/// If the path names nothing that is known, says so, with the nearest names.
+std::string unknown_resource(const Resources& resources, NodeId top, const Path& path);
+
+/// Why a selection has no data, with the nearest names; nothing if it has some.
+std::string why_unmeasured(const Store& store, const Selection& selection);
+
+} // namespace pleat

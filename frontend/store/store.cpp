@@ -1,0 +1,242 @@
+#include "frontend/store/store.hpp"
+
+#include "common/error.hpp"
+
+#include <utility>
+
+namespace pleat {
+namespace {
+
+/// The node that takes over from merged processes, or from a process's merged threads.
+const std::string ended_name = "(ended)";
+
+} // namespace
+
+Store::Store(MetricCatalog catalog, int bin_count, Nanos first_width)
+    : metrics(std::move(catalog)), bins(bin_count), finest_width(first_width) {
+    phases_.push_back({.name = "whole run", .width = first_width});
+}
+
+void Store::notes_changed() { tell(&StoreObserver::notes_changed); }
+
+std::size_t Store::KeyHash::operator()(const HistogramKey& key) const noexcept {
+    std::size_t hash = key.metric;
+    for (const NodeId node : key.focus) hash = hash * 0x9e3779b1 + node;
+    return hash;
+}
+
+Histogram Store::empty_histogram(MetricId metric, Nanos width) const {
+    return {metrics[metric].kind, metrics[metric].scale, width};
+}
+
+std::optional<HistogramId> Store::find(const HistogramKey& key) const {
+    const auto found = ids_.find(key);
+    return found == ids_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<HistogramId> Store::histogram(const HistogramKey& key) {
+    if (const auto known = find(key); known || ids_.size() >= most_histograms) return known;
+    if (unused_ids_.empty()) {
+        unused_ids_.push_back(static_cast<HistogramId>(infos_.size()));
+        infos_.emplace_back();
+        for (Phase& phase : phases_) phase.histograms.push_back(empty_histogram(key.metric, phase.width));
+    }
+    const HistogramId id = ids_[key] = unused_ids_.back();
+    unused_ids_.pop_back();
+    infos_[id] = {key, 0, 0, ++last_serial_};
+    for (Phase& phase : phases_) phase.histograms[id] = empty_histogram(key.metric, phase.width);
+    if (key.focus[root::process] != root::process) task_histograms_[key.focus[root::process]].push_back(id);
+    opcodes |= key.focus[root::opcode] != root::opcode;
+    tell(&StoreObserver::histogram_changed, id);
+    return id;
+}
+
+void Store::mark(HistogramId id, Marks marks) {
+    if ((marks & ~infos_[id].marks) == 0) return;
+    infos_[id].marks |= marks;
+    tell(&StoreObserver::histogram_changed, id);
+}
+
+bool Store::selects(const Selection& selection, HistogramId id) const {
+    const HistogramInfo& info = infos_[id];
+    if (info.metric != selection.metric || info.serial == 0) return false;
+    for (const NodeId top : whole_program)
+        if ((top != root::procedure || selection.function.empty()) &&
+            !resources.matches(selection.focus[top], info.focus[top]))
+            return false;
+    if (selection.function.empty()) return true;
+    const auto resolved = resolutions_.find(selection.function);
+    return resolved != resolutions_.end() && resolved->second.contains(info.focus[root::procedure]);
+}
+
+std::vector<HistogramId> Store::select(const Selection& selection) const {
+    std::vector<HistogramId> ids;
+    if (selection.is_concrete()) {
+        const auto nodes = resources.find(selection.focus);
+        if (const auto id = nodes ? find({selection.metric, *nodes}) : std::nullopt) ids.push_back(*id);
+        return ids;
+    }
+    for (HistogramId id = 0; id < infos_.size(); ++id)
+        if (selects(selection, id)) ids.push_back(id);
+    return ids;
+}
+
+void Store::resolve(const std::string& function, NodeId procedure) { resolutions_[function].insert(procedure); }
+
+void Store::resolve_histogram(const std::string& function, HistogramId id) {
+    resolve(function, infos_[id].focus[root::procedure]);
+    tell(&StoreObserver::histogram_changed, id);
+}
+
+void Store::add_quiet_past(HistogramId id, Span quiet) {
+    if (quiet.length() == 0) return;
+    const Nanos known = data(id).measured();
+    add(id, quiet, 0);
+    if (data(id).measured() != known) tell(&StoreObserver::histogram_changed, id);
+}
+
+void Store::fold(std::size_t phase) {
+    for (Histogram& histogram : phases_[phase].histograms) histogram.fold();
+    phases_[phase].width *= 2;
+    tell(&StoreObserver::folded, phase);
+}
+
+bool Store::fold_to_fit(Nanos time, int buckets) {
+    bool folded = false;
+    for (std::size_t index = 0; index < phases_.size(); ++index)
+        for (const Phase& phase = phases_[index];
+             std::min(time, phase.span.end) - phase.span.begin > phase.width * buckets; folded = true)
+            fold(index);
+    return folded;
+}
+
+void Store::expect(Span span) {
+    latest_ = std::max(latest_, span.end);
+    fold_to_fit(latest_, 2 * bins);
+    tell(&StoreObserver::data_arrived, span);
+}
+
+void Store::add_to_phases(HistogramId id, Span span, std::int64_t amount) {
+    const bool level = metrics[infos_[id].metric].kind == MetricKind::level;
+    const auto amount_before = [&](Nanos time) {
+        return static_cast<std::int64_t>(static_cast<__int128>(amount) * (time - span.begin) / span.length());
+    };
+    for (auto phase = phases_.rbegin(); phase + 1 != phases_.rend() && phase->span.end > span.begin; ++phase) {
+        const Span part = span.overlap(phase->span);
+        if (part.length() == 0) continue;
+        const std::int64_t share = level || part == span ? amount : amount_before(part.end) - amount_before(part.begin);
+        phase->histograms[id].add({part.begin - phase->span.begin, part.end - phase->span.begin}, share);
+    }
+}
+
+void Store::add_stack(NodeId task, CallId call, const ActivityTimes& times) {
+    tell(&StoreObserver::stack_sampled, task, stacks.add(task, call, times), call, times);
+}
+
+void Store::advance(Nanos time) {
+    complete_ = std::max(complete_, std::min(time, latest_));
+    // The last bucket is announced as full before it is folded away.
+    tell(&StoreObserver::advanced);
+    if (fold_to_fit(complete_, bins)) tell(&StoreObserver::advanced);
+}
+
+void Store::end() {
+    advance(latest_);
+    ended_ = true;
+    tell(&StoreObserver::advanced);
+}
+
+void Store::start_phase(std::string name, Nanos begin) {
+    if (phases_.size() > most_phases) fail("a run can have at most {} phases", most_phases);
+    begin = std::max(begin, phases_.back().span.begin);
+    if (phases_.size() > 1) phases_.back().span.end = begin;
+    Phase& phase = phases_.emplace_back(Phase{std::move(name), {begin, forever}, finest_width});
+    phase.histograms.reserve(infos_.size());
+    for (const HistogramInfo& info : infos_) phase.histograms.push_back(empty_histogram(info.metric, phase.width));
+    tell(&StoreObserver::phase_started);
+}
+
+void Store::widen(std::size_t phase, Nanos width) {
+    while (phases_[phase].width < width) fold(phase);
+}
+
+void Store::assign(std::size_t phase, HistogramId id, const Slice& slice) {
+    phases_[phase].histograms[id].assign(slice, bins);
+    if (phase == 0 && !slice.measured.empty()) latest_ = std::max(latest_, slice.measured.back().end);
+}
+
+void Store::node_changed(NodeId id) { tell(&StoreObserver::node_changed, id); }
+
+void Store::set_task_state(NodeId task, wire_state state, Nanos time) {
+    Node& node = resources[task];
+    retired_.erase({node.life.length(), task});
+    if (node.life == Span{}) node.life.begin = time;
+    node.state = state;
+    if (state == WIRE_RUNNING || state == WIRE_PAUSED) {
+        node.life.end = forever;
+        living_.insert(task);
+        most_living_ = std::max(most_living_, living_.size());
+    } else {
+        node.life.end = time;
+        living_.erase(task);
+    }
+    node_changed(task);
+}
+
+bool Store::is_fed(NodeId task) const {
+    for (const auto& [name, thread] : resources[task].children)
+        if (is_fed(thread)) return true;
+    const auto found = task_histograms_.find(task);
+    return living_.contains(task) ||
+           (found != task_histograms_.end() &&
+            std::any_of(found->second.begin(), found->second.end(), [&](HistogramId id) { return infos_[id].feeds; }));
+}
+
+NodeId Store::heir_of(NodeId task) {
+    const Node& node = resources[task];
+    const bool process = node.parent == root::process;
+    const NodeId heir =
+        resources.child(node.parent, process ? ended_name + "@" + resources[node.host].name : ended_name);
+    resources[heir].host = node.host;
+    return heir;
+}
+
+void Store::retire(NodeId task) {
+    if (living_.contains(task)) return;
+    retired_.insert({resources[task].life.length(), task});
+    while (retired_.size() > ended_tasks_kept + most_living_) {
+        const auto idle =
+            std::find_if(retired_.begin(), retired_.end(), [&](auto& one) { return !is_fed(one.second); });
+        if (idle == retired_.end()) return;
+        merge_task(idle->second, heir_of(idle->second));
+    }
+}
+
+void Store::merge_task(NodeId task, NodeId heir) {
+    while (!resources[task].children.empty())
+        merge_task(resources[task].children.begin()->second, resources.child(heir, ended_name));
+    if (std::exchange(resources[heir].state, WIRE_ENDED) != WIRE_ENDED) node_changed(heir);
+
+    const auto merged = task_histograms_.extract(task);
+    for (const HistogramId id : merged ? merged.mapped() : std::vector<HistogramId>()) {
+        HistogramKey key = infos_[id];
+        ids_.erase(key);
+        key.focus[root::process] = heir;
+        const HistogramId sum = *histogram(key);
+        for (Phase& phase : phases_) {
+            phase.histograms[sum].merge(phase.histograms[id]);
+            phase.histograms[id] = empty_histogram(key.metric, phase.width);
+        }
+        infos_[sum].marks |= infos_[id].marks;
+        tell(&StoreObserver::histogram_changed, sum);
+        tell(&StoreObserver::histogram_removing, id);
+        infos_[id].serial = 0;
+        unused_ids_.push_back(id);
+    }
+    tell(&StoreObserver::task_merging, task, heir);
+    stacks.merge_task(task, heir);
+    retired_.erase({resources[task].life.length(), task});
+    resources.remove(task);
+}
+
+} // namespace pleat

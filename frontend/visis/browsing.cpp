@@ -1,0 +1,86 @@
+#include "frontend/visis/browsing.hpp"
+
+#include <cstring>
+
+namespace pleat {
+namespace {
+
+/// Borrows the names.
+wire_path path_of(const Resources& resources, NodeId id) {
+    static const std::string none;
+    const Node& node = resources[id];
+    if (node.parent < root::count) return {1, {wire::text(node.name), wire::text(none)}};
+    return {2, {wire::text(resources[node.parent].name), wire::text(node.name)}};
+}
+
+/// Encodes `items` in messages of a size that names cannot take past the wire's limit.
+template <class Item, class Array>
+std::string encode_batches(to_visi& message, Array& array, const std::vector<Item>& items) {
+    constexpr std::size_t batch = 256;
+    std::string records;
+    for (std::size_t at = 0; at < items.size(); at += batch) {
+        wire::lend(array, std::span(items).subspan(at, std::min(batch, items.size() - at)));
+        records += wire::encode(message);
+    }
+    return records;
+}
+
+std::string encode_nodes(const Resources& resources, const std::vector<NodeId>& ids) {
+    std::vector<visi_node> nodes;
+    for (const NodeId id : ids) {
+        const Node& node = resources[id];
+        nodes.push_back({{static_cast<visi_hierarchy>(resources.root_of(id)), path_of(resources, id)},
+                         node.library || !node.children.empty(),
+                         node.state,
+                         node.rank});
+    }
+    to_visi message{VISI_NODES};
+    return encode_batches(message, message.to_visi_u.nodes, nodes);
+}
+
+} // namespace
+
+std::string encode_children(const Resources& resources, NodeId parent) {
+    std::vector<NodeId> ids;
+    for (const auto& [name, id] : resources[parent].children) ids.push_back(id);
+    const auto order = [&](NodeId id) {
+        const Node& node = resources[id];
+        return std::tuple(!node.library, static_cast<unsigned>(node.rank), node.life.begin);
+    };
+    std::stable_sort(ids.begin(), ids.end(), [&](NodeId a, NodeId b) { return order(a) < order(b); });
+    return encode_nodes(resources, ids);
+}
+
+std::string encode_matches(const Resources& resources, const char* text, std::size_t limit) {
+    std::vector<std::tuple<bool, std::uint32_t, NodeId>> matches;
+    for (NodeId id = root::count; id < resources.size(); ++id) {
+        const std::string& name = resources[id].name;
+        const char* const found = resources.exists(id) ? strcasestr(name.c_str(), text) : nullptr;
+        if (found) matches.emplace_back(found != name.data() && found[-1] != ':', name.size(), id);
+    }
+    const auto best_end = matches.begin() + static_cast<std::ptrdiff_t>(std::min(limit, matches.size()));
+    std::partial_sort(matches.begin(), best_end, matches.end());
+    std::vector<NodeId> ids;
+    for (auto match = matches.begin(); match != best_end; ++match) ids.push_back(std::get<2>(*match));
+    return encode_nodes(resources, ids);
+}
+
+std::string encode_stacks(const Store& store, const FocusNodes& focus) {
+    const std::vector<ActivityTimes> own = store.stacks.own_times(store.resources, focus);
+    std::vector<bool> needed(own.size());
+    for (auto call = static_cast<CallId>(own.size() - 1); call != no_call; --call)
+        if (needed[call] || own[call] != ActivityTimes{}) needed[call] = needed[store.stacks[call].parent] = true;
+
+    std::vector<int> numbers(own.size(), -1);
+    std::vector<visi_call> calls;
+    for (CallId call = 1; call < own.size(); ++call) {
+        if (!needed[call]) continue;
+        numbers[call] = static_cast<int>(calls.size());
+        calls.push_back({numbers[store.stacks[call].parent], path_of(store.resources, store.stacks[call].procedure)});
+        std::copy(own[call].begin(), own[call].end(), calls.back().own_time);
+    }
+    to_visi message{VISI_CALLS};
+    return encode_batches(message, message.to_visi_u.calls, calls);
+}
+
+} // namespace pleat

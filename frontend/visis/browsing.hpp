@@ -1,0 +1,14 @@
+#pragma once
+
+#include "common/wire/visi_protocol.hpp"
+#include "frontend/store/store.hpp"
+
+// The answers to a visi's questions about resources and stacks, as encoded messages.
+namespace pleat {
+
+std::string encode_children(const Resources& resources, NodeId parent);
+/// The nodes whose names hold `text` in any letter case: first those that start with it, then the shortest.
+std::string encode_matches(const Resources& resources, const char* text, std::size_t limit);
+std::string encode_stacks(const Store& store, const FocusNodes& focus);
+
+} // namespace pleat

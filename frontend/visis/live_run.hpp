@@ -1,0 +1,17 @@
+#pragma once
+
+#include "frontend/hosts/hosts.hpp"
+
+namespace pleat {
+
+/// What a visi can ask of a run that is still going on.
+class LiveRun {
+public:
+    virtual ~LiveRun() = default;
+
+    virtual Hosts& daemons() = 0;
+    virtual void start_program(const std::vector<std::string>& command, DaemonLink::Done done) = 0;
+    virtual void attach(const std::string& target, DaemonLink::Done done) = 0;
+};
+
+} // namespace pleat

@@ -1,0 +1,246 @@
+#include "frontend/visis/visi_feed.hpp"
+
+#include "common/error.hpp"
+
+#include <utility>
+
+namespace pleat {
+namespace {
+
+constexpr std::size_t most_queued = 256 << 10;
+constexpr std::size_t words_per_message = 100'000;
+/// What one turn sends of histograms that go whole; the rest follow as the visi reads.
+constexpr std::size_t most_words_at_once = 4'000'000;
+
+static_assert(sizeof(Span) == sizeof(wire_span));
+
+/// Gathers slices into messages.
+class SliceWriter {
+public:
+    explicit SliceWriter(std::string& output) : output_(output) {}
+
+    void add(HistogramId id, Slice slice) {
+        words_ += slice.words.size() + 2 * slice.measured.size();
+        slices_.emplace_back(id, std::move(slice));
+        if (slices_.size() == WIRE_MAX_BATCH || words_ >= words_per_message) flush();
+    }
+
+    void flush() {
+        if (slices_.empty()) return;
+        std::vector<visi_slice> batch;
+        for (const auto& [id, slice] : slices_) {
+            visi_slice& sent = batch.emplace_back(visi_slice{id, slice.first});
+            wire::lend(sent.words, slice.words);
+            wire::lend(sent.measured,
+                       std::span(reinterpret_cast<const wire_span*>(slice.measured.data()), slice.measured.size()));
+        }
+        to_visi message{VISI_SLICES};
+        wire::lend(message.to_visi_u.slices, batch);
+        output_ += wire::encode(message);
+        slices_.clear();
+        words_ = 0;
+    }
+
+private:
+    std::string& output_;
+    std::vector<std::pair<HistogramId, Slice>> slices_;
+    std::size_t words_ = 0;
+};
+
+} // namespace
+
+VisiFeed::VisiFeed(EventLoop& loop, Store& store, Hosts* hosts, wire::Channel& channel)
+    : store_(store), hosts_(hosts), channel_(channel), timer_(loop) {
+    store_.observe(*this);
+}
+
+VisiFeed::~VisiFeed() {
+    store_.forget(*this);
+    for (const auto& [selection, request] : selections_)
+        if (request) hosts_->release(*request);
+}
+
+void VisiFeed::greet(const std::vector<Selection>& first, std::size_t phase) {
+    put({VISI_RUN, {.run = {wire::text(store_.title), hosts_ == nullptr, store_.opcodes}}});
+    put_metrics();
+    phase_ = phase;
+    for (const Selection& selection : first) start(selection);
+    greeted_ = true;
+    catch_up();
+}
+
+void VisiFeed::start(const Selection& selection) {
+    const auto [entry, added] = selections_.try_emplace(selection);
+    if (added && !selection.is_concrete()) patterns_.push_back(&entry->first);
+    if (added && hosts_ && !store_.ended()) {
+        entry->second = hosts_->request(selection, false);
+        // It is valid at once, though the daemons open its series only when there is something to count.
+        if (const auto nodes = store_.resources.find(selection.focus); nodes && selection.is_concrete())
+            store_.histogram({selection.metric, *nodes});
+    }
+    for (const HistogramId id : store_.select(selection)) {
+        stopped_.erase(id);
+        if (!valid_.contains(id)) note_change(id);
+    }
+    end_sent_ = false;
+}
+
+void VisiFeed::stop(HistogramId id) {
+    if (!valid_.contains(id)) return;
+    histogram_removing(id);
+    stopped_.insert(id);
+
+    const auto drop = [&](const Selection& selection) {
+        const auto entry = selections_.extract(selection);
+        if (entry && entry.mapped()) hosts_->release(*entry.mapped());
+    };
+    drop({store_.infos()[id].metric, store_.resources.focus(store_.infos()[id].focus)});
+    std::erase_if(patterns_, [&](const Selection* pattern) {
+        const auto selected = [&](const auto& shown) { return store_.selects(*pattern, shown.first); };
+        if (!store_.selects(*pattern, id) || std::any_of(valid_.begin(), valid_.end(), selected)) return false;
+        drop(*pattern);
+        return true;
+    });
+}
+
+void VisiFeed::show_phase(std::size_t phase) {
+    if (phase >= store_.phases().size()) fail("there is no phase {}", phase);
+    phase_ = phase;
+    width_ = 0;
+    end_sent_ = false;
+}
+
+bool VisiFeed::is_wanted(HistogramId id) const {
+    if (valid_.contains(id)) return true;
+    if (stopped_.contains(id)) return false;
+    const auto selects = [&](const Selection* pattern) { return store_.selects(*pattern, id); };
+    const HistogramInfo& info = store_.infos()[id];
+    return std::any_of(patterns_.begin(), patterns_.end(), selects) ||
+           (selections_.size() > patterns_.size() &&
+            selections_.contains({info.metric, store_.resources.focus(info.focus)}));
+}
+
+void VisiFeed::note_change(HistogramId id) {
+    if (changed_set_.insert(id).second) changed_.push_back(id);
+}
+
+void VisiFeed::histogram_changed(HistogramId id) {
+    if (!is_wanted(id)) return;
+    if (changed_.empty()) catch_up_soon();
+    note_change(id);
+}
+
+void VisiFeed::histogram_removing(HistogramId id) {
+    stopped_.erase(id);
+    if (changed_set_.erase(id)) std::erase(changed_, id);
+    if (valid_.erase(id)) invalid_.push_back(id);
+}
+
+void VisiFeed::phase_started() {
+    phases_changed_ = true;
+    catch_up_soon();
+}
+
+void VisiFeed::catch_up_soon() {
+    timer_.at(0, [this] { catch_up(); });
+}
+
+bool VisiFeed::is_behind() const { return channel_.queued() > most_queued; }
+
+void VisiFeed::catch_up() {
+    if (!greeted_ || is_behind()) return;
+    const Phase& phase = store_.phases()[phase_];
+    if (std::exchange(phases_changed_, false)) put_phases();
+    if (width_ == 0) {
+        width_ = phase.width;
+        stale_from_ = sent_up_to_ = 0;
+        put({VISI_GRID, {.grid = {static_cast<u_int>(phase_), static_cast<u_int>(store_.bins), width_}}});
+        for (const auto& [id, marks] : valid_) note_change(id);
+    }
+    for (; width_ < phase.width; width_ *= 2) put({VISI_FOLD});
+    put_data();
+    if (store_.ended() && changed_.empty() && !std::exchange(end_sent_, true)) put({VISI_END});
+    if (!output_.empty()) channel_.send(std::exchange(output_, {}));
+}
+
+void VisiFeed::put_metrics() {
+    std::vector<visi_metric> metrics;
+    for (const Metric& metric : store_.metrics.all())
+        metrics.push_back({wire::text(metric.name), wire::text(metric.units), wire::text(metric.help),
+                           metric.kind == MetricKind::level, metric.scale});
+    to_visi message{VISI_METRICS};
+    wire::lend(message.to_visi_u.metrics, metrics);
+    put(message);
+}
+
+void VisiFeed::put_phases() {
+    std::vector<visi_phase> phases;
+    for (const Phase& phase : store_.phases())
+        phases.push_back({wire::text(phase.name), phase.span.begin, phase.span.end == forever ? -1 : phase.span.end});
+    to_visi message{VISI_PHASES};
+    wire::lend(message.to_visi_u.phases, phases);
+    put(message);
+}
+
+void VisiFeed::put_configuration() {
+    bool changed = !std::exchange(configured_, true) || !invalid_.empty();
+    for (const HistogramId id : std::exchange(invalid_, {})) put({VISI_INVALID, {.invalid = id}});
+    for (const HistogramId id : changed_) {
+        const HistogramInfo& info = store_.infos()[id];
+        const auto [known, added] = valid_.try_emplace(id, info.marks);
+        if (std::exchange(known->second, info.marks) == info.marks && !added) continue;
+        const Focus focus = store_.resources.focus(info.focus);
+        put({VISI_VALID, {.valid = {id, info.metric, wire::to_wire(focus), info.marks}}});
+        changed = true;
+    }
+    if (changed) put({VISI_CONFIGURED});
+}
+
+/// Also moves sent_up_to_ on. A bucket goes when it is full, or each second while a wider one fills.
+int VisiFeed::last_bucket_to_send() {
+    const Phase& phase = store_.phases()[phase_];
+    const Nanos complete =
+        std::min(std::min(store_.complete(), phase.span.end) - phase.span.begin, width_ * store_.bins);
+    const bool over = store_.ended() || store_.complete() >= phase.span.end;
+    const Nanos due = over ? complete : complete - complete % width_;
+    const Nanos sent = std::max<Nanos>(sent_up_to_ - phase.span.begin, 0);
+    const Nanos until = std::max({sent, due, width_ > second && complete / second > sent / second ? complete : 0});
+    sent_up_to_ = phase.span.begin + until;
+    return static_cast<int>((until + width_ - 1) / width_) - 1;
+}
+
+void VisiFeed::put_data() {
+    put_configuration();
+    const Phase& phase = store_.phases()[phase_];
+    const int last = last_bucket_to_send();
+    const int stale = std::max(stale_from_, phase.span.begin) < sent_up_to_ ? phase.bucket_at(stale_from_) : last + 1;
+    stale_from_ = sent_up_to_;
+
+    SliceWriter slices(output_);
+    int first = last + 1;
+    std::size_t words = 0;
+    const auto send_from = [&](HistogramId id, int from) {
+        const Histogram& histogram = phase.histograms[id];
+        from = std::max(from, histogram.first_bucket());
+        const int to = std::min(last, histogram.last_bucket());
+        if (from > to) return;
+        first = std::min(first, from);
+        words += to - from + 1;
+        slices.add(id, histogram.slice(from, to));
+    };
+    if (stale <= last) {
+        for (const auto& [id, marks] : valid_)
+            if (!changed_set_.contains(id)) words < most_words_at_once ? send_from(id, stale) : note_change(id);
+    }
+    auto next = changed_.begin();
+    for (; next != changed_.end() && words < most_words_at_once; ++next) {
+        send_from(*next, 0);
+        changed_set_.erase(*next);
+    }
+    changed_.erase(changed_.begin(), next);
+    slices.flush();
+    if (first <= last) put({VISI_BUCKETS, {.buckets = {first, last}}});
+    if (stale <= last && std::exchange(resources_changed_, false)) put({VISI_RESOURCES_CHANGED});
+}
+
+} // namespace pleat

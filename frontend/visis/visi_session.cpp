@@ -1,0 +1,211 @@
+#include "frontend/visis/visi_session.hpp"
+
+#include "common/error.hpp"
+#include "frontend/store/selection_checks.hpp"
+#include "frontend/visis/browsing.hpp"
+#include "frontend/visis/visi_server.hpp"
+
+#include <utility>
+
+namespace pleat {
+namespace {
+
+constexpr std::size_t most_waiting_bytes = 32 << 20;
+
+} // namespace
+
+VisiSession::VisiSession(VisiServer& server, Descriptor socket, VisiOpening opening)
+    : server_(server), store_(server.store),
+      connection_(server.loop, std::move(socket),
+                  {.received = [this](std::string_view frame) { receive(frame); },
+                   .closed = [this](const std::string& reason) { server_.drop(*this, reason); },
+                   .drained =
+                       [this] {
+                           feed_.catch_up();
+                           work();
+                           if (store_.ended()) server_.changed();
+                       }}),
+      feed_(server.loop, store_, server.live ? &server.live->daemons() : nullptr, connection_),
+      opening_(std::move(opening)) {
+    connection_.send(wire::encode(to_visi{VISI_HELLO, {.hello = wire::hello()}}));
+}
+
+void VisiSession::receive(std::string_view frame) {
+    const wire::Received<from_visi> message(frame);
+    if (std::exchange(greeted_, true) == (message->kind == FROM_VISI_HELLO)) fail("it must begin with one hello");
+    if (message->kind == FROM_VISI_HELLO) {
+        wire::check_hello(message->from_visi_u.hello, "the visi");
+        return greet();
+    }
+    waiting_bytes_ += waiting_.emplace_back(frame).size();
+    if (waiting_bytes_ > most_waiting_bytes) fail("it asks for much more than it reads");
+    work();
+}
+
+void VisiSession::greet() {
+    std::vector<Selection>& first = opening_.histograms;
+    if (first.empty())
+        first.push_back({store_.opcodes && !store_.find({metric::cpu}) ? metric::instructions : metric::cpu});
+    busy_ = true;
+    const auto unknown = [&](const Selection& selection) { return names_unknown_procedure(selection); };
+    with_procedures(std::any_of(first.begin(), first.end(), unknown), [this] {
+        feed_.greet(opening_.histograms, opening_.phase);
+        busy_ = false;
+        work();
+    });
+}
+
+void VisiSession::work() {
+    if (std::exchange(working_, true)) return;
+    while (!busy_ && !waiting_.empty() && !feed_.is_behind()) {
+        const wire::Received<from_visi> message(waiting_.front());
+        waiting_bytes_ -= waiting_.front().size();
+        waiting_.pop_front();
+        busy_ = true;
+        token_ = message->from_visi_u.request.token;
+        try {
+            serve(message->from_visi_u.request.question);
+        } catch (const Error& error) {
+            answer(error.what());
+        }
+    }
+    working_ = false;
+}
+
+void VisiSession::answer(const std::string& error, const std::string& note) {
+    connection_.send(wire::encode(to_visi{
+        VISI_ANSWER,
+        {.answer = {token_, wire::text(error.substr(0, WIRE_MAX_TEXT)), wire::text(note.substr(0, WIRE_MAX_TEXT))}}}));
+    busy_ = false;
+    feed_.catch_up();
+    work();
+}
+
+DaemonLink::Done VisiSession::answer_later() {
+    return [session = weak_from_this()](const std::string& error) {
+        if (const auto self = session.lock()) self->answer(error);
+    };
+}
+
+void VisiSession::with_procedures(bool needed, std::function<void()> then) {
+    if (!needed || !server_.live) return then();
+    server_.live->daemons().list_procedures([session = weak_from_this(), then = std::move(then)] {
+        const auto self = session.lock();
+        try {
+            if (self) then();
+        } catch (const Error& error) {
+            self->answer(error.what());
+        }
+    });
+}
+
+void VisiSession::serve(const visi_question& question) {
+    const auto& body = question.visi_question_u;
+    switch (question.kind) {
+    case VISI_ASK_START:
+    case VISI_ASK_CHECK: {
+        const Selection selection = read_selection(body.start);
+        return with_procedures(names_unknown_procedure(selection),
+                               [=, this, kind = question.kind] { start(selection, kind == VISI_ASK_CHECK); });
+    }
+    case VISI_ASK_STOP: feed_.stop(body.histogram); return answer();
+    case VISI_ASK_CHILDREN: {
+        const auto top = static_cast<NodeId>(body.parent.hierarchy);
+        if (top >= root::count) fail("there is no hierarchy number {}", top);
+        return with_procedures(top == root::procedure, [this, top, path = wire::from_wire(body.parent.path)] {
+            connection_.send(encode_children(store_.resources, find_node(top, path)));
+            answer();
+        });
+    }
+    case VISI_ASK_SEARCH:
+        return with_procedures(true, [this, text = std::string(body.search.text), limit = body.search.limit] {
+            connection_.send(encode_matches(store_.resources, text.c_str(), limit));
+            answer();
+        });
+    case VISI_ASK_STACKS: {
+        const Focus focus = Focus::parse(body.stacks_focus);
+        FocusNodes nodes{};
+        for (const NodeId top : whole_program) nodes[top] = find_node(top, focus[top]);
+        connection_.send(encode_stacks(store_, nodes));
+        return answer();
+    }
+    case VISI_ASK_NEW_PHASE: return start_phase(body.phase_name);
+    case VISI_ASK_SHOW_PHASE: feed_.show_phase(body.phase); return answer();
+    case VISI_ASK_CONTROL: return control(body.control);
+    case VISI_ASK_RUN: {
+        const auto words = wire::items(body.command);
+        if (words.empty()) fail("name a command to run");
+        return live_run().start_program({words.begin(), words.end()}, answer_later());
+    }
+    case VISI_ASK_ATTACH: return live_run().attach(body.target, answer_later());
+    case VISI_ASK_OPEN: return open(body.open);
+    }
+}
+
+LiveRun& VisiSession::live_run() const {
+    if (!server_.live) fail("this is a recording");
+    if (store_.ended()) fail("the run is over");
+    return *server_.live;
+}
+
+Selection VisiSession::read_selection(const visi_start& start) const {
+    Selection selection{store_.metrics.require(start.metric), Focus::parse(start.focus)};
+    check_measurable(store_.metrics, selection, store_.opcodes);
+    return selection;
+}
+
+bool VisiSession::names_unknown_procedure(const Selection& selection) const {
+    const Path& path = selection.focus.procedure;
+    return !store_.resources.find(root::procedure, {path.begin(), std::find(path.begin(), path.end(), each_child)});
+}
+
+NodeId VisiSession::find_node(NodeId top, const Path& path) const {
+    if (const auto node = store_.resources.find(top, path)) return *node;
+    const std::string unknown = unknown_resource(store_.resources, top, path);
+    fail("{}", unknown.empty() ? "name one resource here, without `*`" : unknown);
+}
+
+void VisiSession::start(const Selection& selection, bool only_check) {
+    std::string note;
+    if (store_.ended()) {
+        const std::string why = why_unmeasured(store_, selection);
+        if (!why.empty() && (only_check || (selection.is_concrete() && store_.select(selection).empty())))
+            fail("{}", why);
+    } else {
+        // A procedure may yet come with a library or a child process; a machine or process has to be there.
+        for (const NodeId top : {root::machine, root::process})
+            if (const auto unknown = unknown_resource(store_.resources, top, selection.focus[top]); !unknown.empty())
+                fail("{}", unknown);
+        note = unknown_resource(store_.resources, root::procedure, selection.focus.procedure);
+    }
+    if (!only_check) feed_.start(selection);
+    answer({}, note);
+}
+
+void VisiSession::start_phase(const std::string& name) {
+    const Hosts& hosts = live_run().daemons();
+    // It begins with the tick in progress, so that nothing done after the request is left out of it.
+    store_.start_phase(name.empty() ? fmt::format("phase {}", store_.phases().size()) : name,
+                       (now() - hosts.origin) / hosts.period * hosts.period);
+    feed_.catch_up();
+    answer();
+}
+
+void VisiSession::control(const visi_control& control) {
+    Hosts& hosts = live_run().daemons();
+    if (control.action < WIRE_PAUSE || control.action > WIRE_DETACH) fail("there is no such action");
+    const NodeId process = *control.process ? find_node(root::process, {control.process}) : root::process;
+    if (store_.resources[process].state > WIRE_PAUSED) fail("{} is no longer being measured", control.process);
+    hosts.control(control.action, process, answer_later());
+}
+
+void VisiSession::open(const visi_open& open) {
+    if (open.phase >= store_.phases().size()) fail("there is no phase {}", open.phase);
+    VisiOpening opening{.phase = open.phase};
+    for (const visi_start& start : wire::items(open.histograms)) opening.histograms.push_back(read_selection(start));
+    if (opening.histograms.empty()) opening.histograms = store_.named;
+    server_.open(open.visi, std::move(opening));
+    answer();
+}
+
+} // namespace pleat
