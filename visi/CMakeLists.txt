@@ -1,0 +1,17 @@
+pleat_sources(sources)
+add_library(pleat_visi SHARED ${sources})
+pleat_folder(pleat_visi visi)
+set_target_properties(pleat_visi PROPERTIES EXPORT_NAME visi SOVERSION ${PROJECT_VERSION_MAJOR})
+target_compile_features(pleat_visi PUBLIC cxx_std_20)
+target_include_directories(pleat_visi INTERFACE $<INSTALL_INTERFACE:include/pleat>)
+target_link_libraries(pleat_visi PUBLIC $<BUILD_INTERFACE:pleat_common>)
+target_link_options(pleat_visi PRIVATE LINKER:--no-undefined LINKER:--as-needed)
+
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(pleatConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(TARGETS pleat_visi EXPORT pleat LIBRARY DESTINATION lib)
+install(EXPORT pleat NAMESPACE pleat:: FILE pleatConfig.cmake DESTINATION lib/cmake/pleat)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/pleatConfigVersion.cmake DESTINATION lib/cmake/pleat)
+install(FILES data_grid.hpp visi.hpp DESTINATION include/pleat/visi)
+install(FILES ../common/focus.hpp ../common/histogram.hpp ../common/metric.hpp ../common/time.hpp
+        DESTINATION include/pleat/common)

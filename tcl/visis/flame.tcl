@@ -1,0 +1,29 @@
+# The sampled stacks of the whole program, a host or a process.
+package require pleat
+
+proc showResource {resource} {
+    $::flame configure -resource $resource
+    .bar.resource configure -text [pleat::fit normal [pleat::shortName $resource] [pleat::px 130]]
+}
+
+# Offers the resources of this visi's histograms, then the processes.
+proc fillResourceMenu {menu} {
+    set resources [list "" {*}[lmap histogram [Dg histograms] {Dg resourcename [lindex $histogram 1]}]]
+    if {[Dg state] ne "lost"} {lappend resources {*}[lmap node [Dg children Process 30] {dict get $node name}]}
+    foreach resource [lrange $resources 0 59] {dict set distinct [Dg combine $resource] {}}
+    foreach resource [dict keys $distinct] {pleat::menuItem $menu [pleat::shortName $resource] [list showResource $resource]}
+}
+
+set first [expr {[llength [Dg histograms]] == 1 ? [Dg resourcename 0] : ""}]
+set flame [pleat::visi flame "Flame graph" flame -resource $first -empty "No stacks of this kind have been sampled."]
+if {$flame eq ""} return
+pleat::control left [pleat::menuButton .bar.resource "" fillResourceMenu]
+pleat::choice $flame -activities {
+    CPU {computing sync_spin} Waiting {sync_wait sync_spin io_wait} All {computing sync_wait sync_spin io_wait idle}
+}
+pleat::control left [ttk::label .bar.find -text " Search"]
+pleat::control left [ttk::entry .bar.search -textvariable search -width 16]
+trace add variable search write {apply {args {$::flame configure -search $::search}}}
+bind . <Control-f> {focus .bar.search}
+showResource $first
+pleat::hint "Click a frame to zoom · Escape shows all · colours are libraries"

@@ -1,0 +1,158 @@
+# The sampled stacks, callers above callees, each as wide as its time. A node is as `Dg stacks` gives it.
+oo::class create pleat::Flame {
+    superclass pleat::Chart
+    # Trail names the frames down to the one zoomed into. Boxes has, by depth, each {left right trail node} drawn.
+    variable Canvas Width Height Tree Problem Trail Boxes Scroll
+
+    constructor {args} {
+        lassign {{} "" {} {} 0} Tree Problem Trail Boxes Scroll
+        next {*}$args
+    }
+
+    method Specs {} {
+        dict merge [next] {
+            -resource {""} -activities {{computing sync_spin} list} -search {""} -interval {1000 integer}
+            -empty {"No stacks have been sampled."}
+        }
+    }
+
+    method configure {args} {
+        if {[llength $args] % 2 == 0 && ([dict exists $args -resource] || [dict exists $args -activities])} {set Tree {}}
+        next {*}$args
+    }
+
+    method Hear {event args} {
+        if {$event in {phase end}} {set Tree {}}
+        next $event {*}$args
+    }
+
+    method Update {} {
+        my Fetch
+        next
+    }
+
+    # Once pleat has gone, the last stacks stay.
+    method Fetch {} {
+        try {
+            set Tree [Dg stacks [my cget -resource] [my cget -activities]]
+        } trap {DG REFUSED} Problem {}
+    }
+
+    # The name of the procedure zoomed into, or nothing.
+    method selection {} {lindex $Trail end}
+
+    method zoom {{trail {}}} {
+        set Trail $trail
+        my Schedule
+        my Announce <<Select>> [my selection]
+    }
+
+    method Draw {surface} {
+        if {![llength $Tree]} {my Fetch}
+        set Boxes {}
+        if {![llength $Tree] || [lindex $Tree 2] == 0} {
+            return [my DrawMessage $surface [expr {[llength $Tree] ? [my cget -empty] : $Problem}]]
+        }
+        set pitch [px 21]
+        set pending [list [list $Tree {} [px 8] [expr {$Width - [px 16.0]}]]]
+        for {set next 0} {$next < [llength $pending]} {incr next} {
+            lassign [lindex $pending $next] node trail left width
+            set depth [llength $trail]
+            dict lappend Boxes $depth [list [expr {round($left)}] [expr {round($left + $width)}] $trail $node]
+            set callees [lindex $node 4]
+            set chosen [expr {$depth < [llength $Trail] ? [lsearch -exact -index 1 $callees [lindex $Trail $depth]] : -1}]
+            if {$chosen >= 0} {set callees [lrange $callees $chosen $chosen]}
+            foreach callee $callees {
+                set share [expr {$chosen >= 0 ? $width : $width * [lindex $callee 2] / [lindex $node 2]}]
+                if {$share >= 2} {lappend pending [list $callee [list {*}$trail [lindex $callee 1]] $left $share]}
+                set left [expr {$left + $share}]
+            }
+        }
+        set rows [expr {($Height - [px 8]) / $pitch}]
+        set Scroll [expr {max(0, min($Scroll, [dict size $Boxes] - $rows + 1))}]
+        for {set row 0} {$row < $rows && [dict exists $Boxes [expr {$row + $Scroll}]]} {incr row} {
+            set top [expr {[px 8] + $row * $pitch}]
+            if {$row == $rows - 1} {
+                $surface text [px 12] [expr {$top + $pitch / 2}] "Scroll for deeper frames" [color muted] w small
+                break
+            }
+            foreach box [dict get $Boxes [expr {$row + $Scroll}]] {my DrawFrame $surface {*}$box $top [expr {$top + $pitch}]}
+        }
+    }
+
+    method DrawFrame {surface left right trail node top bottom} {
+        set path [lindex $node 0]
+        set label [expr {$path eq "" ? "all · [quantity [lindex $node 2] seconds estimated]" : [lindex $path end]}]
+        # The executable's procedures are warm, and each library has a cooler colour of its own.
+        set colors [color frames]
+        set fill [lindex $colors [expr {$path eq "" ? "end" : [llength $path] == 1 ? 0
+            : 1 + [zlib crc32 [encoding convertto utf-8 [lindex $path 0]]] % ([llength $colors] - 2)}]]
+        set ink [color text]
+        set search [string tolower [my cget -search]]
+        if {$search ne "" && [string first $search [string tolower [lindex $path end]]] >= 0} {
+            lassign [list [color accent] [color onAccent]] fill ink
+        } elseif {$search ne "" || [llength $trail] < [llength $Trail]} {
+            set fill [Mix $fill [color panel] 0.55]
+        }
+        $surface box $left $top [expr {$right - 1}] [expr {$bottom - 1}] $fill
+        set room [expr {$right - $left - [px 9]}]
+        if {$room < [px 16]} return
+        while {[fit small $label $room] ne $label && [regsub {^\w+::} $label {} label]} {}
+        $surface text [expr {$left + [px 4]}] [expr {($top + $bottom) / 2}] [fit small $label $room] $ink w small
+    }
+
+    method BoxAt {x y} {
+        set depth [expr {($y - [px 8]) / [px 21] + $Scroll}]
+        if {![dict exists $Boxes $depth]} return
+        foreach box [dict get $Boxes $depth] {
+            if {$x >= [lindex $box 0] && $x < [lindex $box 1]} {return $box}
+        }
+    }
+
+    method Hover {x y} {
+        lassign [my BoxAt $x $y] left right - node
+        if {$left eq ""} return
+        lassign $node path - total own
+        set top [expr {$y - ($y - [px 8]) % [px 21]}]
+        $Canvas create rectangle $left $top [expr {$right - 2}] [expr {$top + [px 21] - 2}] -outline [color text] -tags hover
+        my Tip $x $y [expr {$path eq "" ? "all" : [join [lreverse $path] " · "]}] [lmap label {"with callees" "own code"} \
+            seconds [list $total $own] {
+            list $label "[quantity $seconds seconds estimated]   [quantity [expr {100 * $seconds / [lindex $Tree 2]}] %]"
+        }]
+    }
+
+    method Press {x y} {
+        lassign [my BoxAt $x $y] left - trail
+        if {$left ne ""} {my zoom $trail}
+    }
+
+    method Wheel {steps x} {
+        incr Scroll [expr {3 * $steps}]
+        my Schedule
+    }
+
+    method Key {name} {
+        switch -- $name {
+            Escape - Home {my zoom}
+            BackSpace {my zoom [lrange $Trail 0 end-1]}
+            Up {my Wheel -1 0}
+            Down {my Wheel 1 0}
+        }
+    }
+
+    # A row for each stack that has time of its own.
+    method csv {} {
+        if {![llength $Tree]} {my Fetch}
+        set text [CsvLine {stack estimated_seconds}]
+        set pending [lmap node [lindex $Tree 4] {list $node {}}]
+        for {set next 0} {$next < [llength $pending]} {incr next} {
+            lassign [lindex $pending $next] node stack
+            lappend stack [lindex $node 0 end]
+            if {[lindex $node 3] > 0} {append text [CsvLine [list [join $stack {;}] [lindex $node 3]]]}
+            foreach callee [lindex $node 4] {lappend pending [list $callee $stack]}
+        }
+        return $text
+    }
+}
+
+pleat::defineWidget flame ::pleat::Flame

@@ -1,0 +1,138 @@
+# Resources by time, as colours. A new bucket repaints only its own columns.
+oo::class create pleat::Heatmap {
+    superclass pleat::TimeChart
+    # Stale is the first bucket whose data is newer than the photo, or empty.
+    variable Canvas Surface Width Height Area From To Rows Scale Photo Stale
+
+    constructor {args} {
+        lassign {} Rows Photo Stale
+        next {*}$args
+    }
+
+    method Specs {} {dict merge [next] {-metric {""} -sort {name {name average}}}}
+
+    # The histograms of -metric, or else of the metric that has most, from top to bottom.
+    method rows {} {
+        set groups {}
+        foreach histogram [my histograms] {dict lappend groups [Dg metricname [lindex $histogram 0]] $histogram}
+        set rows {}
+        dict for {metric histograms} $groups {
+            if {$metric eq [my cget -metric]} {
+                set rows $histograms
+                break
+            }
+            if {[llength $histograms] > [llength $rows]} {set rows $histograms}
+        }
+        if {[my cget -sort] eq "name"} {
+            set order [lsort -indices -dictionary [lmap row $rows {resourceLabel [lindex $row 1]}]]
+        } else {
+            set order [lsort -indices -real -decreasing [lmap row $rows {Dg aggregate {*}$row}]]
+        }
+        lmap index $order {lindex $rows $index}
+    }
+
+    method Units {} {Dg metricunits [lindex $Rows 0 0]}
+
+    method Cells {args} {
+        lassign $Area left top right bottom
+        Dg cells [list $From $To [expr {$right - $left}] [expr {$bottom - $top}]] [color panel] $Rows $Scale \
+            [heatColors] {*}$args
+    }
+
+    method Draw {surface} {
+        set Area ""
+        set Rows [my rows]
+        if {$Rows eq ""} {return [my DrawMessage $surface [my cget -empty]]}
+        lassign [my view] From To
+        set count [llength $Rows]
+        set top [px 30]
+        set height [expr {min($Height - $top - [px 56], $count * [px 44])}]
+        set stride [expr {max(1, int(ceil($count * [px 15] / max(double($height), 1))))}]
+        set labels {}
+        for {set row 0} {$row < $count} {incr row $stride} {
+            set histogram [lindex $Rows $row]
+            dict set labels $row [Marked [resourceLabel [lindex $histogram 1] [my cget -names]] [marks $histogram]]
+        }
+        set widest [tcl::mathfunc::max {*}[lmap {- label} $labels {TextWidth small [string range $label 0 199]}]]
+        set left [expr {min($widest, $Width / 3) + [px 20]}]
+        set right [expr {$Width - [px 16]}]
+        if {$height < 1 || $right - $left < 1} {return [my DrawMessage $surface "Too small to draw in."]}
+        set Area [list $left $top $right [expr {$top + $height}]]
+        set Scale [lrange [Axis [Dg range $Rows {*}[my Buckets]] 5 [my Units]] 0 1]
+
+        dict for {row label} $labels {
+            $surface text [expr {$left - [px 8]}] [expr {$top + round(($row + 0.5) * $height / $count)}] \
+                [fit small $label [expr {$left - [px 20]}]] [color text] e small
+        }
+        $surface text [px 12] [px 15] [Dg metricname [lindex $Rows 0 0]] [color text] w bold
+        set photo [$surface picture $left $top [my Cells]]
+        if {$surface eq $Surface} {lassign [list $photo] Photo Stale}
+        for {set row 1} {$row < $count && $height / $count >= [px 10]} {incr row} {
+            set y [expr {$top + ($row * $height + $count - 1) / $count}]
+            $surface line [list $left $y $right $y] [color panel]
+        }
+        my DrawTimeAxis $surface
+        my DrawNotes $surface
+        my DrawKey $surface $left [expr {$top + $height + [px 40]}]
+    }
+
+    method DrawKey {surface x y} {
+        lassign [lmap value $Scale {quantity $value [my Units]}] low high
+        $surface text $x $y $low [color muted] w small
+        incr x [expr {[TextWidth small $low] + [px 8]}]
+        foreach color [heatColors] {$surface box $x [expr {$y - [px 4]}] [incr x [px 3]] [expr {$y + [px 5]}] $color}
+        $surface text [expr {$x + [px 8]}] $y "$high      blank: not measured" [color muted] w small
+    }
+
+    method Hear {event args} {
+        if {$event ne "data"} {
+            set Photo ""
+        } elseif {$Stale eq "" || [lindex $args 0] < $Stale} {
+            set Stale [lindex $args 0]
+        }
+        next $event {*}$args
+    }
+
+    method Update {} {
+        if {$Photo eq "" || $Area eq "" || $Stale eq "" || [my view] ne [list $From $To] || [my cget -sort] ne "name"} {
+            return [my redraw]
+        }
+        lassign $Area left - right
+        set first [expr {max(0, [my X [expr {$Stale * [Dg binwidth]}]] - $left - 2)}]
+        set end [expr {min([my X [elapsed]] + 1, $right) - $left}]
+        if {$first < $end} {
+            lassign [Dg range $Rows $Stale [lindex [my Buckets] 1]] low high
+            if {$low ne "" && ($low < [lindex $Scale 0] || $high > [lindex $Scale 1])} {return [my redraw]}
+            $Photo put [my Cells $first $end] -format ppm -to $first 0
+        }
+        set Stale ""
+        my ShowPointer
+    }
+
+    # Of the rows that share a pixel, the one that the map shows: the farthest from the usual.
+    method RowAt {y bucket} {
+        lassign $Area - top - bottom
+        lassign [lmap edge [list $y [expr {$y + 1}]] {expr {($edge - $top) * [llength $Rows] / ($bottom - $top)}}] first end
+        if {$end <= $first + 1} {return [lindex $Rows $first]}
+        set usual [lindex [lsort -real [lmap row $Rows {Dg value {*}$row $bucket}]] [expr {[llength $Rows] / 2}]]
+        set distances [lmap row [lrange $Rows $first $end-1] {expr {abs([Dg value {*}$row $bucket] - $usual)}}]
+        lindex $Rows $first+[lindex [lsort -indices -real $distances] end]
+    }
+
+    method Hover {x y} {
+        if {![my Inside $x $y]} return
+        lassign [my BucketAt $x] bucket times
+        if {$bucket > [Dg lastbucket]} return
+        set row [my RowAt $y $bucket]
+        set value [lindex [Dg values {*}$row $bucket $bucket] 0]
+        my Tip $x $y [resourceLabel [lindex $row 1] [my cget -names]] \
+            [list [list $times [ExactQuantity $value [my Units] [marks $row]]]]
+    }
+
+    method Press {x y} {
+        next $x $y
+        if {[my Inside $x $y]} {my Announce <<Select>> [my RowAt $y [lindex [my BucketAt $x] 0]]}
+    }
+}
+
+pleat::defineWidget heatmap ::pleat::Heatmap

@@ -1,0 +1,273 @@
+# The window behind `Dg start * *`. It starts each chosen metric for each combination of the chosen nodes.
+namespace eval pleat::picker {
+    namespace path ::pleat
+    variable body .picker.body
+    variable query ""
+    # What the script has already named, or "*".
+    variable given
+    # A tree lists this many children of a node; searching finds the others.
+    variable mostChildren 500
+    variable mostMatches 60
+    variable mostChecks 40
+    variable mostPairs 10000
+    variable timer ""
+
+    proc Tree {name} {return .picker.body.[string tolower $name].tree}
+
+    proc Open {metric resource} {
+        variable body
+        variable given [dict create metric $metric resource $resource]
+        variable query ""
+        Dialog .picker "Add histograms"
+        wm geometry .picker [px 940]x[px 560]
+        wm minsize .picker [px 640] [px 400]
+
+        List Metric
+        ttk::frame $body.find
+        pack [ttk::label $body.find.label -text Search -padding [list 0 0 [px 8] 0]] -side left
+        pack [ttk::entry $body.find.entry -textvariable pleat::picker::query] -fill x
+        foreach hierarchy [Dg hierarchies] {List $hierarchy}
+        ttk::label $body.help -style Muted.TLabel
+        ttk::frame $body.end
+        ttk::label $body.end.verdict -wraplength [px 720]
+        ttk::button $body.end.cancel -text Cancel -command {destroy .picker}
+        ttk::button $body.end.add -text Add -style Accent.TButton -command pleat::picker::Add
+        pack $body.end.add $body.end.cancel -side right -padx [list [px 6] 0] -anchor s
+        pack $body.end.verdict -side left -fill x
+
+        set gap [list -sticky nsew -padx [px 4] -pady [px 4]]
+        set opcodes [winfo exists $body.opcode]
+        grid $body.metric $body.find - {*}$gap
+        grid ^ $body.machine $body.procedure {*}$gap
+        grid ^ $body.process [expr {$opcodes ? "$body.opcode" : "^"}] {*}$gap
+        grid $body.help - - {*}$gap
+        grid $body.end - - {*}$gap
+        foreach column {0 1 2} weight {5 5 7} {grid columnconfigure $body $column -weight $weight -uniform lists}
+        foreach row {1 2} weight {2 3} {grid rowconfigure $body $row -weight $weight -uniform lists}
+
+        FillMetrics $metric
+        if {$resource eq "*"} {Search} else {$body.find.entry state disabled}
+        Judge
+        trace add variable query write pleat::picker::Typed
+        bind $body <Destroy> {
+            trace remove variable pleat::picker::query write pleat::picker::Typed
+            after cancel $pleat::picker::timer
+        }
+        bind .picker <Return> pleat::picker::Add
+        bind $body.find.entry <Down> pleat::picker::EnterMatches
+        focus -force [expr {$metric eq "*" ? [Tree Metric] : "$body.find.entry"}]
+    }
+
+    proc List {name} {
+        variable body
+        set card [card $body.[string tolower $name] $name]
+        set tree [ttk::treeview $card.tree -show tree -height 2 -yscrollcommand [list $card.scroll set]]
+        pack [ttk::scrollbar $card.scroll -command [list $tree yview] -takefocus 0] -side right -fill y
+        pack $tree -fill both -expand 1 -padx [list [px 4] 0]
+        $tree column #0 -width [px 100]
+        $tree tag configure note -foreground [color muted]
+        $tree tag configure cursor -font pleat-bold
+        bind $tree <<TreeviewSelect>> pleat::picker::Judge
+        bind $tree <<TreeviewOpen>> {pleat::picker::Expand %W [%W focus]}
+        bind $tree <FocusIn> "[list $card state focus]; pleat::picker::Move %W 0 keep"
+        bind $tree <FocusOut> "[list $card state !focus]; %W tag remove cursor"
+        bind $tree <KeyPress> {pleat::picker::Forward %A %K}
+        bind $tree <ButtonPress-1> {%W tag remove cursor}
+        bind $tree <Return> {pleat::picker::Add; break}
+        bind $tree <space> {%W selection toggle [list [%W focus]]; break}
+        foreach {key step} {Up -1 Down 1} {
+            foreach {modifier selection} {"" set Shift- add Control- keep} {
+                bind $tree <$modifier$key> "pleat::picker::Move %W $step $selection; break"
+            }
+        }
+    }
+
+    proc FillMetrics {wanted} {
+        set tree [Tree Metric]
+        $tree configure -columns {units help} -displaycolumns units
+        $tree column units -width [px 110] -stretch 0 -anchor e
+        foreach metric [Dg metrics] {
+            dict with metric {}
+            if {$wanted in [list * $name]} {$tree insert {} end -id $name -text $name -values [list $units $help]}
+        }
+        if {[$tree children {}] eq ""} {$tree insert {} end -id $wanted -text $wanted}
+        Move $tree 0 set
+    }
+
+    # Moves the keyboard's cursor, and sets, adds to or keeps the selection.
+    proc Move {tree step selection} {
+        set rows [Visible $tree {}]
+        if {$rows eq ""} return
+        set item [lindex $rows [expr {max(0, min([lsearch -exact $rows [$tree focus]] + $step, [llength $rows] - 1))}]]
+        $tree focus $item
+        $tree tag remove cursor
+        $tree tag add cursor [list $item]
+        if {$step != 0} {$tree see $item}
+        if {$selection ne "keep"} {$tree selection $selection [list $item]}
+    }
+
+    proc Visible {tree parent} {
+        concat {*}[lmap item [$tree children $parent] {
+            if {[$tree tag has note $item]} continue
+            list $item {*}[expr {[$tree item $item -open] ? [Visible $tree $item] : ""}]
+        }]
+    }
+
+    # Typing anywhere searches.
+    proc Forward {character key} {
+        variable body
+        variable query
+        if {[$body.find.entry instate disabled] || !([string is graph -strict $character] || $key eq "BackSpace")} return
+        set query [expr {$key eq "BackSpace" ? [string range $query 0 end-1] : "$query$character"}]
+        focus $body.find.entry
+        $body.find.entry icursor end
+    }
+
+    proc Typed {args} {
+        variable timer
+        after cancel $timer
+        set timer [after idle pleat::picker::Search]
+    }
+
+    # Shows a refusal in place of the answer.
+    proc Nodes {args} {
+        variable body
+        try {Dg {*}$args} trap {DG REFUSED} message {
+            $body.end.verdict configure -text $message -style Bad.TLabel
+            list
+        }
+    }
+
+    # An item's id is its resource's name.
+    proc Place {tree parent name label hasChildren} {
+        if {[$tree exists $name]} {$tree move $name $parent end} else {$tree insert $parent end -id $name}
+        $tree item $name -text [string range $label 0 299] -open 0
+        if {$hasChildren} {$tree insert $name end -text … -tags note}
+    }
+
+    proc Label {node words} {
+        set label [join $words " · "]
+        if {[dict get $node rank] ne ""} {set label "rank [dict get $node rank] · $label"}
+        if {[dict get $node state] ne "running"} {append label " ([dict get $node state])"}
+        return $label
+    }
+
+    proc Expand {tree parent} {
+        variable mostChildren
+        set first [lindex [$tree children $parent] 0]
+        if {$first eq "" || ![$tree tag has note $first]} return
+        $tree delete [list $first]
+        set nodes [Nodes children $parent [expr {$mostChildren + 1}]]
+        Place $tree $parent $parent/* "each one separately" 0
+        foreach node [lrange $nodes 0 $mostChildren-1] {
+            Place $tree $parent [dict get $node name] [Label $node [lrange [dict get $node path] end end]] [dict get $node children]
+        }
+        if {[llength $nodes] > $mostChildren} {$tree insert $parent end -text "Search to find the others" -tags note}
+    }
+
+    # Shows the matches, or the trees if there is no query. What is selected stays.
+    proc Search {} {
+        variable query
+        variable mostMatches
+        variable timer ""
+        variable matches [expr {[string trim $query] eq "" ? "" : [Nodes search [string trim $query] $mostMatches]}]
+        foreach hierarchy [Dg hierarchies] {
+            set tree [Tree $hierarchy]
+            set kept [lmap item [$tree selection] {if {$item eq $hierarchy || [$tree tag has note $item]} continue; set item}]
+            foreach item $kept {$tree move $item {} end}
+            foreach item $kept {$tree delete [$tree children $item]}
+            $tree delete [lmap item [$tree children {}] {if {$item in $kept} continue; set item}]
+            if {[string trim $query] eq ""} {
+                Place $tree {} $hierarchy "all together" 1
+                # Listing procedures reads every symbol table, so that waits until it is asked for.
+                if {$hierarchy ne "Procedure"} {
+                    Expand $tree $hierarchy
+                    $tree item $hierarchy -open 1
+                }
+            }
+            foreach node $matches {
+                if {[dict get $node hierarchy] ne $hierarchy} continue
+                Place $tree {} [dict get $node name] [Label $node [lreverse [dict get $node path]]] [dict get $node children]
+            }
+            if {[$tree children {}] eq ""} {$tree insert {} end -text "No match" -tags note}
+            $tree yview moveto 0
+        }
+    }
+
+    # Selects the best match and moves the keyboard there.
+    proc EnterMatches {} {
+        variable matches
+        variable timer
+        if {$timer ne ""} {
+            after cancel $timer
+            Search
+        }
+        if {$matches eq ""} {return [focus [Tree Procedure]]}
+        set tree [Tree [dict get [lindex $matches 0] hierarchy]]
+        $tree focus [dict get [lindex $matches 0] name]
+        Move $tree 0 add
+        focus $tree
+    }
+
+    # Each {metric resource} chosen, or nothing if they are too many.
+    proc Pairs {} {
+        variable given
+        variable mostPairs
+        set resources [list [expr {[dict get $given resource] eq "*" ? "" : [dict get $given resource]}]]
+        foreach hierarchy [Dg hierarchies] {
+            set tree [Tree $hierarchy]
+            set nodes [lmap item [$tree selection] {if {[$tree tag has note $item]} continue; set item}]
+            if {[llength $resources] * [llength $nodes] > $mostPairs} return
+            if {$nodes eq ""} continue
+            set resources [concat {*}[lmap resource $resources {lmap node $nodes {Dg combine $resource $node}}]]
+        }
+        concat {*}[lmap metric [[Tree Metric] selection] {lmap resource $resources {list $metric $resource}}]
+    }
+
+    proc Judge {} {
+        variable body
+        variable mostChecks
+        variable mostPairs
+        set metrics [Tree Metric]
+        $body.help configure -text "[$metrics focus]: [$metrics set [$metrics focus] help]"
+        set pairs [Pairs]
+        set reasons [lmap pair [lrange $pairs 0 $mostChecks-1] {
+            try {Dg check {*}$pair} trap {DG REFUSED} reason {set reason}
+        }]
+        set reasons [lsearch -all -inline -not -exact $reasons ""]
+        if {$reasons ne ""} {
+            set verdict [lindex $reasons 0]
+        } elseif {[llength $pairs] == 1} {
+            set verdict "[lindex $pairs 0 0] for [string map {* each} [shortName [lindex $pairs 0 1]]]"
+        } elseif {$pairs ne ""} {
+            set verdict "[llength $pairs] histograms"
+        } else {
+            set verdict "Choose a metric, and at most $mostPairs resources."
+        }
+        $body.end.verdict configure -text [string range $verdict 0 399] -style [expr {$reasons eq "" ? "TLabel" : "Bad.TLabel"}]
+        $body.end.add state [expr {[llength $reasons] < [llength $pairs] ? "!disabled" : "disabled"}]
+    }
+
+    # The window stays open if anything was refused, and says why.
+    proc Add {} {
+        variable body
+        variable query
+        variable matches
+        if {[focus] eq "$body.find.entry" && [string trim $query] ne ""} {
+            EnterMatches
+            if {$matches eq ""} return
+        }
+        set pairs [Pairs]
+        set problems {}
+        foreach pair $pairs {
+            try {Dg start {*}$pair} trap {DG REFUSED} message {lappend problems $message}
+        }
+        if {$problems ne ""} {
+            set added [expr {[llength $pairs] - [llength $problems]}]
+            $body.end.verdict configure -style Bad.TLabel \
+                -text [expr {$added > 0 ? "Added $added of [llength $pairs]. " : ""}][string range [lindex $problems 0] 0 399]
+        } elseif {$pairs ne ""} {
+            destroy .picker
+        }
+    }
+}

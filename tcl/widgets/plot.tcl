@@ -1,0 +1,207 @@
+# Curves over time: the plot, with a pane and an axis for each unit, and the sparkline.
+oo::class create pleat::Plot {
+    superclass pleat::TimeChart
+    # Panes holds {top bottom scale histograms}, and Keys the legend's {left top right bottom histogram}.
+    variable Canvas Width Height Area From To Panes Keys Hidden Slots
+
+    constructor {args} {
+        lassign {} Panes Keys Hidden Slots
+        next {*}$args
+    }
+
+    method Specs {} {dict merge [next] {-legend {1 boolean}}}
+
+    # A curve keeps its colour when others come and go.
+    method Color {histogram} {
+        if {![dict exists $Slots $histogram]} {dict set Slots $histogram [dict size $Slots]}
+        seriesColor [dict get $Slots $histogram]
+    }
+
+    # Leaves out what all curves have in common.
+    method Label {histogram} {
+        set all [my histograms]
+        lassign $histogram mid rid
+        if {[my cget -names] eq "short" && [llength $all] > 1} {
+            if {[lsearch -not -index 0 $all $mid] < 0} {return [resourceLabel $rid]}
+            if {[resourceLabel $rid] eq "whole program"} {return [Dg metricname $mid]}
+        }
+        histogramLabel $histogram [my cget -names]
+    }
+
+    method Draw {surface} {
+        lassign {} Area Panes Keys
+        if {[my histograms] eq ""} {return [my DrawMessage $surface [my cget -empty]]}
+        lassign [my view] From To
+        set groups {}
+        foreach histogram [my histograms] {
+            my Color $histogram
+            dict lappend groups [Dg metricunits [lindex $histogram 0]] $histogram
+        }
+        set header [px 26]
+        set bottom [expr {$Height - [px 26] - ([my cget -legend] ? [my DrawLegend $surface] : 0)}]
+        set pitch [expr {$bottom / [dict size $groups]}]
+        set left [px [expr {[dict keys $groups bytes*] eq "" ? 52 : 78}]]
+        set right [expr {$Width - [px 16]}]
+        if {$pitch - $header < 4 || $right - $left < 4} {return [my DrawMessage $surface "Too small to draw in."]}
+        set Area [list $left $header $right [expr {$pitch * [dict size $groups]}]]
+        set ticks [my DrawTimeAxis $surface]
+        set top 0
+        dict for {units histograms} $groups {
+            my DrawPane $surface $units $histograms [expr {$top + $header}] [incr top $pitch] $ticks
+        }
+        my DrawNotes $surface
+        if {[Dg lastbucket] < 0} {my DrawMessage $surface "Waiting for the first data…"}
+    }
+
+    method DrawPane {surface units histograms top bottom ticks} {
+        lassign $Area left - right
+        lassign [list [expr {$right - $left}] [expr {$bottom - $top}]] width height
+        set metrics [lsort -unique [lmap histogram $histograms {Dg metricname [lindex $histogram 0]}]]
+        $surface text [px 12] [expr {$top - [px 14]}] \
+            [fit small "[join $metrics {, }] ([string map {/sec /s} $units])" [expr {$Width / 2}]] [color muted] w small
+
+        set histograms [lmap histogram $histograms {if {[dict exists $Hidden $histogram]} continue; set histogram}]
+        set range [Dg range $histograms {*}[my Buckets]]
+        lassign [Axis $range [expr {max(2, $height / [px 36])}] $units] low high step
+        # The margins keep a curve at either end of the axis whole.
+        set margin [expr {($high - $low) * 2 / max($height - 4.0, 1)}]
+        set scale [list [expr {$low - $margin}] [expr {$high + $margin}]]
+        set grid [lmap x $ticks {list [incr x -$left] 0 [incr x] $height [color grid]}]
+        for {set value $low} {$value <= $high + $step / 2} {set value [expr {$value + $step}]} {
+            set y [expr {round(($high + $margin - $value) / ($high - $low + 2 * $margin) * $height)}]
+            lappend grid [list 0 $y $width [expr {$y + 1}] [color [expr {$value == $low ? "border" : "grid"}]]]
+            $surface text [expr {$left - [px 7]}] [expr {$top + $y}] [Magnitude $value $units] [color muted] e small
+        }
+        set count [llength $histograms]
+        set thickness [expr {$::pleat::scale * ($count > 16 ? 1 : 1.6)}]
+        $surface curves $left $top [list $From $To $width $height] [color panel] $grid [lmap histogram $histograms {
+            list $histogram $scale [my Color $histogram] $thickness [expr {$count > 3 ? 0 : 0.12 / $count}]
+        }]
+        lappend Panes [list $top $bottom $scale $histograms]
+    }
+
+    # Returns its height.
+    method DrawLegend {surface} {
+        set all [my histograms]
+        set which [expr {[Dg state] eq "live" ? "current" : "average"}]
+        set pitch [px 20]
+        set room [expr {$Width - [px 24]}]
+        set labels [lmap histogram [lrange $all 0 39] {my Label $histogram}]
+        set widest [tcl::mathfunc::max {*}[lmap label $labels {TextWidth normal [string range $label 0 199]}]]
+        set columns [expr {max(1, min([llength $all], $room / min($widest + [px 135], max([px 330], $room / [llength $all]))))}]
+        set rows [expr {min(([llength $all] + $columns - 1) / $columns, max(1, min($Height / 4 / $pitch, 5)))}]
+        set places [expr {min($rows * $columns, [llength $labels])}]
+        set cell [expr {min($room / $columns, $widest + [px 200])}]
+        for {set place 0} {$place < $places} {incr place} {
+            set x [expr {[px 12] + $place % $columns * $cell}]
+            set y [expr {$Height - [px 6] - ($rows - $place / $columns) * $pitch}]
+            set middle [expr {$y + $pitch / 2}]
+            if {$place == $places - 1 && [llength $all] > $places} {
+                $surface text $x $middle "and [expr {[llength $all] - $place}] more: point at a curve" [color muted]
+                break
+            }
+            set histogram [lindex $all $place]
+            set hidden [dict exists $Hidden $histogram]
+            set value [quantity {*}[statistic $histogram $which]]
+            if {$which eq "average" && $value ne "–"} {set value "mean $value"}
+            set label [fit normal [lindex $labels $place] [expr {$cell - [px 38] - [TextWidth small $value]}]]
+            $surface box $x [expr {$middle - [px 2]}] [expr {$x + [px 14]}] [expr {$middle + [px 2]}] \
+                [expr {$hidden ? [color border] : [my Color $histogram]}]
+            $surface text [expr {$x + [px 20]}] $middle $label [color [expr {$hidden ? "muted" : "text"}]]
+            $surface text [expr {$x + [px 28] + [TextWidth normal $label]}] $middle $value [color muted] w small
+            lappend Keys [list $x $y [expr {$x + $cell}] [expr {$y + $pitch}] $histogram]
+        }
+        expr {$rows * $pitch + [px 6]}
+    }
+
+    method KeyAt {x y} {
+        foreach key $Keys {
+            lassign $key left top right bottom histogram
+            if {$x >= $left && $x < $right && $y >= $top && $y < $bottom} {return $histogram}
+        }
+    }
+
+    method Press {x y} {
+        next $x $y
+        set histogram [my KeyAt $x $y]
+        if {$histogram eq ""} return
+        if {[dict exists $Hidden $histogram]} {dict unset Hidden $histogram} else {dict set Hidden $histogram {}}
+        my Schedule
+        my Announce <<Select>> $histogram
+    }
+
+    method Hover {x y} {
+        set key [my KeyAt $x $y]
+        if {$key ne ""} {return [my Tip $x $y [FullName $key] {{"Click to hide or show"}}]}
+        if {![my Inside $x $y]} return
+        lassign [my BucketAt $x] bucket times
+        if {$bucket > [Dg lastbucket]} return
+        $Canvas create line $x [lindex $Area 1] $x [lindex $Area 3] -fill [color muted] -tags hover
+        set points {}
+        foreach pane $Panes {
+            lassign $pane top bottom scale histograms
+            lassign $scale low high
+            foreach histogram $histograms {
+                set value [lindex [Dg values {*}$histogram $bucket $bucket] 0]
+                set at [expr {$value eq "" ? 1e9 : $top + ($high - $value) / ($high - $low) * ($bottom - $top)}]
+                lappend points [list $histogram $value $at [expr {abs($at - $y)}]]
+            }
+        }
+        set most [expr {max(1, min(10, $Height / [px 20] - 3))}]
+        set nearest [lsort -real -index 2 [lrange [lsort -real -index 3 $points] 0 $most-1]]
+        set middle [my X [expr {($bucket + 0.5) * [Dg binwidth]}]]
+        my Tip $x $y $times [lmap point $nearest {
+            lassign $point histogram value at
+            set dot [list [expr {$middle - [px 3]}] [expr {$at - [px 3]}] [expr {$middle + [px 3]}] [expr {$at + [px 3]}]]
+            if {$value ne ""} {$Canvas create oval $dot -fill [my Color $histogram] -outline [color panel] -tags hover}
+            list [my Label $histogram] [ExactQuantity $value [Dg metricunits [lindex $histogram 0]] [marks $histogram]] \
+                [my Color $histogram]
+        }]
+    }
+}
+
+# Draws one histogram's whole history, without axes.
+proc pleat::DrawSpark {surface histogram left top width height background color} {
+    if {$width < 2 || $height < 2 || [Dg lastbucket] < 0} return
+    lassign [Axis [Dg range [list $histogram] 0 [Dg lastbucket]] 10 ""] low high
+    set margin [expr {($high - $low) * 1.5 / $height}]
+    $surface curves $left $top [list 0 [elapsed] $width $height] $background {} [list [list $histogram \
+        [list [expr {$low - $margin}] [expr {$high + $margin}]] $color [expr {1.3 * $::pleat::scale}] 0.14]]
+}
+
+oo::class create pleat::Sparkline {
+    superclass pleat::Chart
+    variable Width Height
+
+    method Specs {} {
+        dict merge [next] {
+            -width {120 integer} -height {24 integer} -takefocus {0 boolean} -title {""} -series {0 integer}
+            -statistic {current {current recent average total}} -empty {"not measured"}
+        }
+    }
+
+    # With a title, it is a tile that shows the value too.
+    method Draw {surface} {
+        set histogram [lindex [my histograms] 0]
+        set top 0
+        if {[my cget -title] ne ""} {
+            set top [px 54]
+            set room [expr {$Width - [px 20]}]
+            $surface text [px 10] [px 15] [fit normal [my cget -title] $room] [color muted]
+            if {$histogram eq ""} {
+                $surface text [px 10] [px 39] [fit normal [my cget -empty] $room] [color muted]
+            } else {
+                set value [quantity {*}[statistic $histogram [my cget -statistic]]]
+                set font [expr {[TextWidth large $value] <= $room ? "large" : "bold"}]
+                $surface text [px 10] [px 39] [fit $font $value $room] [color text] w $font
+            }
+        }
+        if {$histogram eq ""} return
+        DrawSpark $surface $histogram 0 $top $Width [expr {$Height - $top}] [color panel] [seriesColor [my cget -series]]
+    }
+
+    method Press {x y} {my Announce <<Select>> [lindex [my histograms] 0]}
+}
+
+pleat::defineWidget plot ::pleat::Plot
+pleat::defineWidget sparkline ::pleat::Sparkline

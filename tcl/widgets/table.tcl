@@ -1,0 +1,338 @@
+# The table, and the bars, which are a table too. Only the rows in view are drawn.
+oo::class create pleat::Table {
+    superclass pleat::Chart
+    # A row is {id cell...}. Edges holds each column's left and right, and Links the {left right row word} drawn.
+    variable Path Canvas Width Height Pointer Columns Rows Edges Links First Selected Moved Thumb
+
+    constructor {args} {
+        lassign {{} {} {} {} 0 {} 0 ""} Columns Rows Edges Links First Selected Moved Thumb
+        next {*}$args
+    }
+
+    method Specs {} {
+        dict merge [next] {
+            -columns {"" list} -rows {"" list} -statistic {current {current recent average total}}
+            -sort {"" integer} -order {decreasing {increasing decreasing}}
+        }
+    }
+
+    method Hear {event args} {if {[my cget -columns] eq ""} {next $event {*}$args}}
+
+    # The columns and rows that show -histograms: a row for each resource, whose id is the rid.
+    method HistogramContent {} {
+        set cells {}
+        set mids {}
+        foreach histogram [my histograms] {
+            dict set mids [lindex $histogram 0] {}
+            dict set cells {*}[lreverse $histogram] [statistic $histogram [my cget -statistic]]
+        }
+        set columns [lmap {mid -} $mids {
+            set title [Dg metricname $mid]
+            if {[my cget -statistic] eq "total" && [IsLevel $mid]} {append title " (mean)"}
+            dict create title $title kind number width 170
+        }]
+        list [list {title Resource kind text} {*}$columns] [lmap {rid values} $cells {
+            list $rid [resourceLabel $rid [my cget -names]] {*}[lmap {mid -} $mids {
+                if {[dict exists $values $mid]} {dict get $values $mid}
+            }]
+        }]
+    }
+
+    method Arrange {} {
+        lassign [expr {[my cget -columns] eq "" ? [my HistogramContent] : [list [my cget -columns] [my cget -rows]]}] \
+            columns rows
+        set Columns [lmap column $columns {dict merge {title "" kind text width "" weight 1 units ""} $column}]
+        set sort [my cget -sort]
+        if {$sort eq "" || $sort < 0 || $sort >= [llength $Columns]} {return [set Rows $rows]}
+        set kind [dict get [lindex $Columns $sort] kind]
+        set key [expr {$kind eq "text" ? $sort + 1 : [list [expr {$sort + 1}] 0]}]
+        lassign {} known unknown
+        foreach row $rows {lappend [expr {[lindex $row {*}$key] eq "" ? "unknown" : "known"}] $row}
+        set rows [concat [lsort -index $key [expr {$kind in {number bar} ? "-real" : "-dictionary"}] -[my cget -order] $known] \
+            $unknown]
+        # Rows hold still under a moving pointer, so that a click hits what it was aimed at.
+        if {$Pointer ne "" && [clock milliseconds] - $Moved < 2000} {
+            set places {}
+            foreach row [concat $Rows $rows] {
+                if {![dict exists $places [lindex $row 0]]} {dict set places [lindex $row 0] [dict size $places]}
+            }
+            set rows [lmap index [lsort -indices -integer [lmap row $rows {dict get $places [lindex $row 0]}]] {
+                lindex $rows $index
+            }]
+        }
+        set Rows $rows
+    }
+
+    method Pitch {} {px 26}
+    method Capacity {} {expr {max(1, $Height / [my Pitch] - 1)}}
+
+    method LayOutColumns {} {
+        set room [expr {$Width - [px 16]}]
+        lassign {0 0} fixed weights
+        foreach column $Columns {
+            dict with column {}
+            if {$width eq ""} {set weights [expr {$weights + $weight}]} else {incr fixed [px $width]}
+        }
+        set squeeze [expr {min(1, ($weights > 0 ? 0.75 : 1.0) * $room / max($fixed, 1))}]
+        set x [px 4]
+        set Edges [lmap column $Columns {
+            dict with column {}
+            set share [expr {$width eq "" ? ($room - $fixed * $squeeze) * $weight / $weights : [px $width] * $squeeze}]
+            list [expr {$x + [px 8]}] [expr {[incr x [expr {int($share)}]] - [px 6]}]
+        }]
+    }
+
+    method Draw {surface} {
+        my Arrange
+        set Links {}
+        if {$Rows eq ""} {return [my DrawMessage $surface [my cget -empty]]}
+        my LayOutColumns
+        set pitch [my Pitch]
+        set First [expr {max(0, min($First, [llength $Rows] - [my Capacity]))}]
+        set tops [my BarTops]
+        set y $pitch
+        for {set index $First} {$index < [llength $Rows] && $y < $Height} {incr index} {
+            set cells [lassign [lindex $Rows $index] id]
+            set background [color [expr {[list $id] eq $Selected ? "selected" : "panel"}]]
+            if {[list $id] eq $Selected} {$surface box 0 $y $Width [expr {$y + $pitch}] $background}
+            foreach column $Columns edges $Edges cell [lrange $cells 0 [llength $Columns]-1] {
+                my DrawCell $surface $column $cell {*}$edges [expr {$y + $pitch / 2}] $background $tops $index
+            }
+            incr y $pitch
+            $surface line [list 0 $y $Width $y] [color grid]
+        }
+        my DrawHeader $surface
+        if {[llength $Rows] > [my Capacity]} {
+            set track [expr {$Height - $pitch}]
+            set length [expr {max([px 24], $track * [my Capacity] / [llength $Rows])}]
+            set top [expr {$pitch + ($track - $length) * $First / ([llength $Rows] - [my Capacity])}]
+            $surface box [expr {$Width - [px 8]}] $top [expr {$Width - [px 3]}] [expr {$top + $length}] \
+                [Mix [color border] [color muted] 0.3]
+        }
+    }
+
+    method DrawHeader {surface} {
+        set index 0
+        foreach column $Columns edges $Edges {
+            lassign $edges left right
+            set title [dict get $column title]
+            if {$index eq [my cget -sort]} {append title [expr {[my cget -order] eq "increasing" ? " ▴" : " ▾"}]}
+            set numeric [expr {[dict get $column kind] eq "number"}]
+            $surface text [expr {$numeric ? $right : $left}] [expr {[my Pitch] / 2}] \
+                [fit small $title [expr {$right - $left}]] [color muted] [expr {$numeric ? "e" : "w"}] small
+            incr index
+        }
+        set focused [expr {$Path ne "" && [focus] eq $Path}]
+        $surface line [list 0 [my Pitch] $Width [my Pitch]] [color [expr {$focused ? "accent" : "border"}]]
+    }
+
+    # Bars of one column and unit share a scale, which ends at the largest.
+    method BarTops {} {
+        set tops {}
+        set index 0
+        foreach column $Columns {
+            incr index
+            if {[dict get $column kind] ne "bar"} continue
+            foreach row $Rows {
+                lassign [lindex $row $index] value units
+                if {$value ne "" && (![dict exists $tops $column $units] || $value > [dict get $tops $column $units])} {
+                    dict set tops $column $units $value
+                }
+            }
+        }
+        return $tops
+    }
+
+    method Figure {column cell} {
+        lassign $cell value units marks
+        quantity $value [expr {$units eq "" ? [dict get $column units] : $units}] $marks
+    }
+
+    method DrawCell {surface column cell left right y background tops index} {
+        set room [expr {$right - $left}]
+        switch -- [dict get $column kind] {
+            text {$surface text $left $y [fit normal $cell $room] [color text]}
+            name {
+                lassign $cell name detail depth
+                if {$depth ne ""} {incr left [expr {$depth * [px 14]}]}
+                set shown [fit normal $name [expr {$right - $left}]]
+                $surface text $left $y $shown [color text]
+                incr left [expr {[TextWidth normal $shown] + [px 8]}]
+                if {$right - $left > [px 30]} {
+                    $surface text $left $y [fit small $detail [expr {$right - $left}]] [color muted] w small
+                }
+            }
+            status {
+                if {$cell ne ""} {$surface text $left $y [fit small "● [lindex $cell 0]" $room] [color [lindex $cell 1]] w small}
+            }
+            number {
+                if {$cell ne ""} {$surface text $right $y [fit normal [my Figure $column $cell] $room] [color text] e}
+            }
+            bar {
+                lassign $cell value units - series
+                set figure [my Figure $column $cell]
+                set top [expr {$value eq "" ? 0 : [dict get $tops $column $units]}]
+                set reserve [expr {[px 8] + max([TextWidth normal $figure], min($room / 2, [px 150]))}]
+                set length [expr {$top > 0 && $value > 0 ? max(1, round(($room - $reserve) * $value / double($top))) : 0}]
+                $surface box $left [expr {$y - [px 7]}] [expr {$left + $length}] [expr {$y + [px 7]}] \
+                    [seriesColor [expr {$series eq "" ? 0 : $series}]]
+                $surface text [expr {$left + $length + [px 6]}] $y $figure [color text]
+            }
+            spark {
+                if {$cell eq ""} return
+                DrawSpark $surface $cell $left [expr {$y - [px 9]}] $room [px 19] $background [seriesColor 0]
+            }
+            links {
+                foreach word $cell {
+                    $surface text $left $y $word [color accent] w small
+                    lappend Links [list [expr {$left - [px 5]}] [incr left [expr {[TextWidth small $word] + [px 5]}]] $index $word]
+                    incr left [px 5]
+                }
+            }
+            default {Choose kind [dict get $column kind] {text name status number bar spark links}}
+        }
+    }
+
+    method csv {} {
+        if {[my cget -columns] eq ""} {
+            set text [CsvLine {metric resource units current average total total_units estimated partial}]
+            foreach histogram [my histograms] {
+                lassign $histogram mid rid
+                append text [CsvLine [list [Dg metricname $mid] [Dg resourcename $rid] [Dg metricunits $mid] \
+                    {*}[lmap which {current average} {lindex [statistic $histogram $which] 0}] \
+                    {*}[expr {[IsLevel $mid] ? {"" ""} : [lrange [statistic $histogram total] 0 1]}] \
+                    [Dg estimated $mid $rid] [Dg partial $mid $rid]]]
+            }
+            return $text
+        }
+        my Arrange
+        set text ""
+        foreach row [list [list "" {*}[lmap column $Columns {list [dict get $column title]}]] {*}$Rows] {
+            append text [CsvLine [lmap column $Columns cell [lrange $row 1 [llength $Columns]] {
+                if {[dict get $column kind] in {spark links}} continue
+                if {[dict get $column kind] eq "text" && $text ne ""} {set cell} else {lindex $cell 0}
+            }]]
+        }
+        return $text
+    }
+
+    # A list of the selected row's id, or an empty one. With an id, selects that row and scrolls to it.
+    method selection {args} {
+        if {$args eq ""} {return $Selected}
+        my Arrange
+        my Select [lsearch -exact -index 0 $Rows [lindex $args 0]]
+    }
+
+    method Select {index} {
+        set Selected [lrange [lindex $Rows $index] 0 0]
+        if {$index >= 0} {set First [expr {max($index - [my Capacity] + 1, min($First, $index))}]}
+        my Schedule
+    }
+
+    # The row's place, -1 for the header, or empty.
+    method IndexAt {y} {
+        set index [expr {$y / [my Pitch] - 1}]
+        expr {$Rows eq "" || $index + $First >= [llength $Rows] ? "" : $index < 0 ? -1 : $index + $First}
+    }
+
+    method ColumnAt {x} {
+        set index 0
+        while {$index < [llength $Edges] - 1 && $x > [lindex $Edges $index 1] + [px 6]} {incr index}
+        return $index
+    }
+
+    method LinkAt {x index} {
+        foreach link $Links {
+            if {$index eq [lindex $link 2] && $x >= [lindex $link 0] && $x < [lindex $link 1]} {return [lindex $link 3]}
+        }
+    }
+
+    method Point {x y} {
+        set Moved [clock milliseconds]
+        next $x $y
+    }
+
+    method Hover {x y} {
+        set index [my IndexAt $y]
+        $Canvas configure -cursor [expr {$index eq -1 || [my LinkAt $x $index] ne "" ? "hand2" : ""}]
+        if {$index in {"" -1}} return
+        set top [expr {$y / [my Pitch] * [my Pitch]}]
+        $Canvas create rectangle 0 $top [px 3] [expr {$top + [my Pitch]}] -fill [color accent] -width 0 -tags hover
+        set column [my ColumnAt $x]
+        set cell [lindex $Rows $index $column+1]
+        set room [expr {[lindex $Edges $column 1] - [lindex $Edges $column 0]}]
+        switch -- [dict get [lindex $Columns $column] kind] {
+            text {set whole $cell}
+            name {set whole [join [lrange $cell 0 1] "  "]}
+            number {set whole [my Figure [lindex $Columns $column] $cell]}
+            default return
+        }
+        if {[fit normal $whole $room] ne $whole} {my Tip $x $y $whole}
+    }
+
+    method Press {x y} {
+        set index [my IndexAt $y]
+        set Thumb [expr {$x >= $Width - [px 12] && [llength $Rows] > [my Capacity]}]
+        if {$Thumb} {return [my Drag $x $y]}
+        if {$index eq -1} {return [my SortBy [my ColumnAt $x]]}
+        if {$index eq ""} return
+        my Select $index
+        set link [my LinkAt $x $index]
+        if {$link eq ""} {my Announce <<Select>> [lindex $Selected 0]} else {my Announce <<Link>> [list {*}$Selected $link]}
+    }
+
+    method SortBy {column} {
+        set kind [dict get [lindex $Columns $column] kind]
+        if {$kind in {spark links}} return
+        set rising [expr {$column eq [my cget -sort] ? [my cget -order] eq "decreasing" : $kind ni {number bar}}]
+        lassign {0 0} Moved First
+        my configure -sort $column -order [expr {$rising ? "increasing" : "decreasing"}]
+        my redraw
+    }
+
+    method DoubleClick {x y} {
+        set index [my IndexAt $y]
+        if {$index in {"" -1} || $Thumb eq 1} {return [my Press $x $y]}
+        if {[my LinkAt $x $index] eq ""} {my Announce <<Activate>> [lindex $Rows $index 0]}
+    }
+
+    method Drag {x y} {
+        if {$Thumb ne 1} return
+        set First [expr {($y - [my Pitch]) * [llength $Rows] / max($Height - [my Pitch], 1) - [my Capacity] / 2}]
+        my Schedule
+    }
+
+    method Wheel {steps x} {
+        incr First [expr {3 * $steps}]
+        my Schedule
+    }
+
+    method Key {name} {
+        if {$Rows eq ""} return
+        set index [expr {$Selected eq "" ? -1 : [lsearch -exact -index 0 $Rows [lindex $Selected 0]]}]
+        set moves [dict create Up -1 Down 1 Prior -[my Capacity] Next [my Capacity] Home -[llength $Rows] End [llength $Rows]]
+        if {[dict exists $moves $name]} {
+            my Select [expr {max(0, min($index + [dict get $moves $name], [llength $Rows] - 1))}]
+            my Announce <<Select>> [lindex $Selected 0]
+        } elseif {$index >= 0 && $name in {Return KP_Enter Delete}} {
+            my Announce [expr {$name eq "Delete" ? "<<Delete>>" : "<<Activate>>"}] [lindex $Selected 0]
+        }
+    }
+}
+
+oo::class create pleat::Bars {
+    superclass pleat::Table
+
+    # A bar for each histogram, whose id is {mid rid}. Those of one metric have one colour.
+    method HistogramContent {} {
+        list {{title Resource kind text weight 2} {title Metric kind text width 150} {title Value kind bar weight 4}} \
+            [lmap histogram [lsort -integer -index 0 [my histograms]] {
+                lassign $histogram mid rid
+                list $histogram [resourceLabel $rid [my cget -names]] [Dg metricname $mid] \
+                    [list {*}[statistic $histogram [my cget -statistic]] $mid]
+            }]
+    }
+}
+
+pleat::defineWidget table ::pleat::Table
+pleat::defineWidget bars ::pleat::Bars

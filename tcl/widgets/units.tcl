@@ -1,0 +1,101 @@
+# Numbers as people read them, and round steps for axes.
+namespace eval pleat {
+    # An integer with its thousands apart, or a real to this many significant digits.
+    proc Digits {value significant} {
+        if {![string is entier -strict $value]} {
+            if {$value != 0 && abs($value) < 1e-5} {return [format %.*g $significant $value]}
+            set places [expr {$value == 0 ? 0 : max(0, $significant - 1 - int(floor(log10(abs($value)))))}]
+            set value [format %.*f $places $value]
+            if {$places > 0} {set value [string trimright [string trimright $value 0] .]}
+        }
+        while {[regsub {^(-?\d+)(\d{3})} $value {\1,\2} value]} {}
+        return $value
+    }
+
+    proc Prefixed {value base prefixes} {
+        foreach prefix $prefixes {
+            if {abs($value) < 999.5 || $prefix eq [lindex $prefixes end]} break
+            set value [expr {$value / double($base)}]
+        }
+        return [Digits [expr {double($value)}] 3]$prefix
+    }
+
+    proc duration {seconds} {
+        if {$seconds == 0} {return "0 s"}
+        if {abs($seconds) < 99.95} {return [Prefixed [expr {$seconds * 1e9}] 1000 {" ns" " µs" " ms" " s"}]}
+        set whole [expr {round($seconds)}]
+        foreach {size large part small} {86400 d 3600 h 3600 h 60 min 60 min 1 s} {
+            if {abs($whole) >= $size} {return "[expr {$whole / $size}] $large [expr {$whole % $size / $part}] $small"}
+        }
+    }
+
+    # The number alone, with a prefix such as k or MiB. Integers are counts, and stay exact.
+    proc Magnitude {value units} {
+        switch -glob -- $units {
+            seconds {duration $value}
+            % {return [format %.1f%% $value]}
+            bytes {Prefixed $value 1024 {" B" " KiB" " MiB" " GiB" " TiB" " PiB"}}
+            bytes/sec {return [Magnitude $value bytes]/s}
+            default {
+                if {[string is entier -strict $value]} {return [Digits $value 3]}
+                if {abs($value) < 1} {return [Digits [expr {abs($value) < 0.01 ? $value : round($value * 100) / 100.0}] 2]}
+                Prefixed $value 1000 {"" " k" " M" " G" " T" " P"}
+            }
+        }
+    }
+
+    proc Marked {text marks} {
+        return [expr {"estimated" in $marks ? "≈ " : ""}]$text[expr {"partial" in $marks ? " (partial)" : ""}]
+    }
+
+    # A value with its units and marks, such as "≈ 1.5 MiB/s". An empty value was not measured.
+    proc quantity {value {units ""} {marks {}}} {
+        if {$value eq ""} {return –}
+        set text [Magnitude $value $units]
+        if {$units ni {"" seconds % bytes bytes/sec}} {append text " " [string map {/sec /s} $units]}
+        Marked $text $marks
+    }
+
+    proc ExactQuantity {value units marks} {
+        if {$value eq ""} {return "not measured"}
+        Marked "[Digits $value 6] [string map {/sec /s} $units]" $marks
+    }
+
+    # The smallest of 1, 2, 5, 10, ... that is at least `rough`; for bytes, the smallest power of two.
+    proc RoundStep {rough {units ""}} {
+        if {[string match bytes* $units] && $rough > 1} {return [expr {2.0 ** ceil(log($rough) / log(2) - 1e-9)}]}
+        set decade [expr {10.0 ** floor(log10($rough))}]
+        foreach factor {1 2 5 10} {
+            if {$factor * $decade >= $rough * (1 - 1e-9)} {return [expr {$factor * $decade}]}
+        }
+    }
+
+    proc TimeStep {rough} {
+        if {$rough <= 10} {return [RoundStep $rough]}
+        foreach step {15 30 60 120 300 600 900 1800 3600 7200 10800 21600 43200} {
+            if {$step >= $rough} {return $step}
+        }
+        expr {86400 * [RoundStep [expr {max($rough / 86400.0, 1)}]]}
+    }
+
+    # A time on an axis whose ticks are `step` apart and reach up to `latest`.
+    proc ClockTime {seconds step latest} {
+        set places [expr {max(0, int(ceil(-log10($step) - 1e-9)))}]
+        if {$latest < 120} {return "[format %.*f $places $seconds] s"}
+        lassign [split [format %.*f $places $seconds] .] whole fraction
+        set text [format %d:%02d [expr {$whole / 60}] [expr {$whole % 60}]]
+        if {$latest >= 3600} {
+            set text [format %d:%02d:%02d [expr {$whole / 3600}] [expr {$whole / 60 % 60}] [expr {$whole % 60}]]
+        }
+        return $text[expr {$places > 0 ? ".$fraction" : ""}]
+    }
+
+    # {low high step} for an axis of about this many steps that holds 0 and the range.
+    proc Axis {range steps units} {
+        lassign [expr {$range eq "" ? {0 0} : $range}] low high
+        set low [expr {min($low, 0)}]
+        set high [expr {$high <= $low ? $low + 1 : max($high, 0)}]
+        set step [RoundStep [expr {($high - $low) / double($steps)}] $units]
+        list [expr {floor($low / $step) * $step}] [expr {ceil($high / $step - 1e-9) * $step}] $step
+    }
+}

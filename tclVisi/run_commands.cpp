@@ -1,0 +1,230 @@
+// The subcommands that ask about the run, or ask something of it.
+#include "tclVisi/session.hpp"
+
+#include <fmt/core.h>
+
+namespace pleat::dg {
+namespace {
+
+/// As visi::NodeState.
+constexpr std::array state_names{"running", "paused", "ended", "detached", "lost"};
+
+std::string full_name(Session& session, const Focus& focus) { return focus.name(session.visi().info().opcodes); }
+
+visi::Choice to_choice(Arguments words) { return {to_text(words[0]), to_text(words[1])}; }
+
+std::size_t to_count(const Session& session, Tcl_Obj* word) {
+    const int count = to_int(session.interp(), word);
+    if (count < 0) raise(session.interp(), {"VALUE"}, fmt::format("expected 0 or more but got {}", count));
+    return static_cast<std::size_t>(count);
+}
+
+Tcl_Obj* start(Session& session, Arguments words) {
+    const visi::Choice choice = to_choice(words);
+    if (choice.metric != each_child && choice.focus != each_child) return message(session.visi().start(choice));
+    const Held ask(list({text("::pleat::ask"), words[0], words[1]}));
+    if (!Tcl_PkgRequire(session.interp(), "pleat", PLEAT_VERSION, 1) ||
+        Tcl_EvalObjEx(session.interp(), ask.get(), TCL_EVAL_GLOBAL) != TCL_OK)
+        throw TclError{};
+    return Tcl_NewObj();
+}
+
+Tcl_Obj* stop(Session& session, Arguments words) {
+    session.visi().stop(session.cell(words));
+    return nullptr;
+}
+
+Tcl_Obj* state(Session& session, Arguments) {
+    const visi::Visi& visi = session.visi();
+    if (visi.is_lost()) return text("lost");
+    return text(visi.info().recording ? "recording" : visi.has_ended() ? "ended" : "live");
+}
+
+Tcl_Obj* metrics(Session& session, Arguments) {
+    return list_of(session.visi().catalog(), [](const Metric& metric) {
+        return dict({{"name", text(metric.name)},
+                     {"units", text(metric.units)},
+                     {"help", text(metric.help)},
+                     {"kind", text(metric.kind == MetricKind::level ? "level" : "rate")}});
+    });
+}
+
+Tcl_Obj* hierarchies(Session& session, Arguments) {
+    return list_of(std::span(hierarchy_names).first(hierarchy_names.size() - (session.visi().info().opcodes ? 0 : 1)),
+                   text);
+}
+
+Tcl_Obj* focus(Session&, Arguments words) {
+    const Focus parsed = Focus::parse(to_text(words[0]));
+    std::vector<Tcl_Obj*> entries;
+    for (std::size_t hierarchy = 0; hierarchy < hierarchy_names.size(); ++hierarchy)
+        entries.insert(entries.end(), {text(hierarchy_names[hierarchy]), list_of(parsed[hierarchy], text)});
+    return list(entries);
+}
+
+Tcl_Obj* combine(Session& session, Arguments words) {
+    Focus combined;
+    for (Tcl_Obj* const word : words) {
+        const Focus part = Focus::parse(to_text(word));
+        for (std::size_t hierarchy = 0; hierarchy < hierarchy_names.size(); ++hierarchy)
+            if (!part[hierarchy].empty()) combined[hierarchy] = part[hierarchy];
+    }
+    return text(full_name(session, combined));
+}
+
+Tcl_Obj* describe_node(const visi::Node& node) {
+    Focus alone;
+    alone[node.hierarchy] = node.path;
+    return dict({{"name", text(alone.brief_name())},
+                 {"hierarchy", text(hierarchy_names[node.hierarchy])},
+                 {"path", list_of(node.path, text)},
+                 {"children", integer(node.has_children)},
+                 {"state", text(state_names[static_cast<std::size_t>(node.state)])},
+                 {"rank", node.rank ? integer(*node.rank) : Tcl_NewObj()}});
+}
+
+Tcl_Obj* children(Session& session, Arguments words) {
+    const std::string name = to_text(words[0]);
+    const Focus parent = Focus::parse(name);
+    const std::size_t limit = words.size() > 1 ? to_count(session, words[1]) : SIZE_MAX;
+    for (std::size_t hierarchy = 0; hierarchy < hierarchy_names.size(); ++hierarchy) {
+        Focus alone;
+        alone[hierarchy] = parent[hierarchy];
+        if (alone != parent || (parent[hierarchy].empty() && name != hierarchy_names[hierarchy])) continue;
+        const std::vector<visi::Node> nodes = session.visi().children(hierarchy, parent[hierarchy]);
+        return list_of(std::span(nodes).first(std::min(limit, nodes.size())), describe_node);
+    }
+    raise(session.interp(), {"VALUE"}, fmt::format("expected a node of one hierarchy but got \"{}\"", name));
+}
+
+Tcl_Obj* search(Session& session, Arguments words) {
+    const auto limit = static_cast<unsigned>(words.size() > 1 ? to_count(session, words[1]) : 100);
+    return list_of(session.visi().search(to_text(words[0]), limit), describe_node);
+}
+
+std::vector<std::size_t> to_activities(const Session& session, Tcl_Obj* word) {
+    std::vector<std::size_t> activities;
+    for (Tcl_Obj* const name : to_list(session.interp(), word)) {
+        const auto found = std::find(visi::activity_names.begin(), visi::activity_names.end(), to_text(name));
+        if (found == visi::activity_names.end())
+            raise(session.interp(), {"VALUE"},
+                  fmt::format("bad activity \"{}\": must be computing, sync_wait, sync_spin, io_wait, or idle",
+                              to_text(name)));
+        activities.push_back(static_cast<std::size_t>(found - visi::activity_names.begin()));
+    }
+    return activities;
+}
+
+/// Each node is {path name total own children}, and the root stands for all stacks.
+Tcl_Obj* stacks(Session& session, Arguments words) {
+    const std::vector<std::size_t> activities = to_activities(session, words[1]);
+    const std::vector<visi::Call> calls = session.visi().stacks(to_text(words[0]));
+    struct Branch {
+        Nanos total = 0;
+        std::vector<std::pair<const Path*, Tcl_Obj*>> callees;
+    };
+    std::map<Path, std::pair<Tcl_Obj*, Tcl_Obj*>> names;
+    const auto describe = [&](const Path& procedure, Branch& branch, Nanos own) {
+        auto& [path, name] = names[procedure];
+        if (!path) {
+            path = list_of(procedure, text);
+            name = text(Focus{{}, {}, procedure}.brief_name());
+        }
+        std::sort(branch.callees.begin(), branch.callees.end(),
+                  [](const auto& left, const auto& right) { return *left.first < *right.first; });
+        return list({path, name, real(to_seconds(branch.total)), real(to_seconds(own)),
+                     list_of(branch.callees, [](const auto& callee) { return callee.second; })});
+    };
+
+    std::vector<Branch> branches(calls.size() + 1);
+    for (std::size_t index = calls.size(); index-- > 0;) {
+        Nanos own = 0;
+        for (const std::size_t activity : activities) own += calls[index].own_time[activity];
+        Branch& branch = branches[index];
+        branch.total += own;
+        if (branch.total == 0) continue;
+        Branch& caller = branches[calls[index].parent.value_or(calls.size())];
+        caller.total += branch.total;
+        caller.callees.emplace_back(&calls[index].procedure, describe(calls[index].procedure, branch, own));
+    }
+    return describe({}, branches.back(), 0);
+}
+
+Tcl_Obj* phases(Session& session, Arguments) {
+    return list_of(session.visi().phases(), [](const visi::Phase& phase) {
+        return dict({{"name", text(phase.name)},
+                     {"begin", real(to_seconds(phase.begin))},
+                     {"end", phase.end ? real(to_seconds(*phase.end)) : Tcl_NewObj()}});
+    });
+}
+
+Tcl_Obj* new_phase(Session& session, Arguments words) {
+    session.visi().start_phase(to_text(words[0]));
+    return nullptr;
+}
+
+Tcl_Obj* show_phase(Session& session, Arguments words) {
+    session.visi().show_phase(to_count(session, words[0]));
+    return nullptr;
+}
+
+template <visi::Control action>
+Tcl_Obj* control(Session& session, Arguments words) {
+    const Path process = words.empty() ? Path{} : Focus::parse(to_text(words[0])).process;
+    if (!words.empty() && process.size() != 1)
+        raise(session.interp(), {"VALUE"},
+              fmt::format("expected Process/NAME:PID@HOST but got \"{}\"", to_text(words[0])));
+    session.visi().control(action, process.empty() ? "" : process.front());
+    return nullptr;
+}
+
+Tcl_Obj* launch(Session& session, Arguments words) {
+    std::vector<std::string> command;
+    for (Tcl_Obj* const word : words) command.push_back(to_text(word));
+    session.visi().launch(command);
+    return nullptr;
+}
+
+Tcl_Obj* attach(Session& session, Arguments words) {
+    session.visi().attach(to_text(words[0]));
+    return nullptr;
+}
+
+Tcl_Obj* open(Session& session, Arguments words) {
+    std::vector<visi::Choice> choices;
+    for (Tcl_Obj* const word : words.subspan(1))
+        choices.push_back(to_choice(to_tuple(session.interp(), word, "metric resource")));
+    session.visi().open(to_text(words[0]), choices);
+    return nullptr;
+}
+
+constexpr Subcommand subcommands[] = {
+    {"attach", "target", attach},
+    {"check", "metric resource", [](Session& s, Arguments words) { return message(s.visi().check(to_choice(words))); }},
+    {"children", "node ?limit?", children},
+    {"combine", "?resource ...?", combine},
+    {"continue", "?process?", control<visi::Control::resume>},
+    {"detach", "?process?", control<visi::Control::detach>},
+    {"focus", "resource", focus},
+    {"hierarchies", "", hierarchies},
+    {"metrics", "", metrics},
+    {"newphase", "name", new_phase},
+    {"open", "visi ?histogram ...?", open},
+    {"pause", "?process?", control<visi::Control::pause>},
+    {"phase", "", [](Session& s, Arguments) { return integer(static_cast<Tcl_WideInt>(s.visi().shown_phase())); }},
+    {"phases", "", phases},
+    {"run", "program ?arg ...?", launch},
+    {"search", "text ?limit?", search},
+    {"showphase", "phase", show_phase},
+    {"stacks", "resource activities", stacks},
+    {"start", "metric resource", start},
+    {"state", "", state},
+    {"stop", "mid rid", stop},
+    {"title", "", [](Session& s, Arguments) { return text(s.visi().info().title); }},
+};
+
+} // namespace
+
+std::span<const Subcommand> run_subcommands() { return subcommands; }
+
+} // namespace pleat::dg

@@ -1,0 +1,172 @@
+#include "tclVisi/session.hpp"
+
+#include <fmt/core.h>
+#include <utility>
+
+namespace pleat::dg {
+namespace {
+
+/// By Session::Event. The other events have listeners only.
+constexpr std::array callback_names{"::DgConfigCallback", "::DgValidCallback", "::DgDataCallback", "::DgFoldCallback",
+                                    "::DgEndCallback"};
+
+void write_error(Tcl_Obj* line) {
+    const Held held(line);
+    const Tcl_Channel errors = Tcl_GetStdChannel(TCL_STDERR);
+    if (!errors) return;
+    Tcl_WriteObj(errors, line);
+    Tcl_WriteChars(errors, "\n", 1);
+    Tcl_Flush(errors);
+}
+
+bool is_defined(Tcl_Interp* interp, const char* command) {
+    return Tcl_FindCommand(interp, command, nullptr, 0) != nullptr;
+}
+
+int checked_id(Tcl_Interp* interp, Tcl_Obj* word, std::size_t count, const char* code, const char* kind) {
+    const int id = to_int(interp, word);
+    if (static_cast<std::size_t>(id) < count) return id;
+    raise(interp, {"UNKNOWN", code, std::to_string(id)},
+          count == 0 ? fmt::format("unknown {0} id {1}: there is no {0} yet", kind, id)
+                     : fmt::format("unknown {} id {}: must be 0 to {}", kind, id, count - 1));
+}
+
+} // namespace
+
+Session::Session(Tcl_Interp* interp) : interp_(interp), visi_(*this), grid_(visi_.grid()) {
+    Tcl_CreateEventSource(before_waiting, after_waiting, this);
+}
+
+Session::~Session() {
+    Tcl_DeleteEventSource(before_waiting, after_waiting, this);
+    Tcl_DeleteTimerHandler(turn_timer_);
+    Tcl_DeleteTimerHandler(exit_timer_);
+    watch(-1);
+}
+
+int Session::listen(Event event, Tcl_Obj* command) {
+    listeners_.emplace(++last_token_, Listening{event, Held(command)});
+    return last_token_;
+}
+
+int Session::metric(Tcl_Obj* mid) const { return checked_id(interp_, mid, grid_.metrics().size(), "METRIC", "metric"); }
+
+int Session::resource(Tcl_Obj* rid) const {
+    return checked_id(interp_, rid, grid_.resources().size(), "RESOURCE", "resource");
+}
+
+const Histogram& Session::histogram(Arguments words) const {
+    static const Histogram empty(MetricKind::rate, 1, second);
+    const visi::Entry* const entry = grid_.find(cell(words));
+    return entry ? entry->histogram : empty;
+}
+
+void Session::lost(const std::string& reason) {
+    write_error(text(fmt::format("visi: {} before the end of the run", reason)));
+    tell(Event::lost);
+}
+
+// A callback that enters the event loop itself gets no other callbacks meanwhile, so their order holds.
+void Session::before_waiting(void* session, int /*flags*/) {
+    Session& self = *static_cast<Session*>(session);
+    self.watch(self.in_turn_ ? -1 : self.visi_.descriptor());
+    Tcl_Time no_wait{};
+    if (self.has_work()) Tcl_SetMaxBlockTime(&no_wait);
+}
+
+void Session::after_waiting(void* session, int /*flags*/) {
+    Session& self = *static_cast<Session*>(session);
+    const auto on_timer = [](void* same) {
+        static_cast<Session*>(same)->turn_timer_ = nullptr;
+        on_readable(same, 0);
+    };
+    if (self.has_work() && !self.turn_timer_) self.turn_timer_ = Tcl_CreateTimerHandler(0, on_timer, session);
+}
+
+void Session::on_readable(void* session, int /*mask*/) {
+    Session& self = *static_cast<Session*>(session);
+    if (std::exchange(self.in_turn_, true)) return;
+    Tcl_Interp* const interp = self.interp_;
+    Tcl_Preserve(interp); // and so the session, should a callback delete the interpreter
+    self.take_turn();
+    self.in_turn_ = false;
+    Tcl_Release(interp);
+}
+
+// From a timer, so that a script whose DgEndCallback ends a vwait can run on to its own end.
+void Session::exit_if_finished(void* session) {
+    Session& self = *static_cast<Session*>(session);
+    self.exit_timer_ = nullptr;
+    const char* const interactive = Tcl_GetVar(self.interp_, "tcl_interactive", TCL_GLOBAL_ONLY);
+    if (is_defined(self.interp_, "::tk") || (interactive && *interactive == '1')) return;
+    if (self.visi_.is_complete() || self.visi_.is_lost()) self.evaluate(text("exit"), {self.visi_.is_lost() ? 1 : 0});
+}
+
+void Session::watch(int descriptor) {
+    if (descriptor == watched_) return;
+    if (watched_ >= 0) Tcl_DeleteFileHandler(watched_);
+    if (descriptor >= 0) Tcl_CreateFileHandler(descriptor, TCL_READABLE, on_readable, this);
+    watched_ = descriptor;
+}
+
+bool Session::has_work() const { return !in_turn_ && (visi_.has_backlog() || (!calling_back_ && defines_callbacks())); }
+
+bool Session::defines_callbacks() const {
+    return std::any_of(callback_names.begin(), callback_names.end(),
+                       [&](const char* name) { return is_defined(interp_, name); });
+}
+
+void Session::take_turn() {
+    if (!calling_back_ && defines_callbacks()) {
+        calling_back_ = true;
+        if (has_dispatched_) catch_up();
+    }
+    has_dispatched_ = true;
+    visi_.dispatch();
+    if (visi_.descriptor() < 0) watch(-1);
+    if (!calling_back_) return;
+    if (visi_.is_complete() && !end_called_) call_back(Event::end);
+    if ((visi_.is_complete() || visi_.is_lost()) && !exit_timer_)
+        exit_timer_ = Tcl_CreateTimerHandler(0, exit_if_finished, this);
+}
+
+/// Tells a script that entered the event loop before it defined its callbacks what it has missed.
+void Session::catch_up() {
+    call_back(Event::config);
+    for (const visi::Entry& entry : grid_.entries())
+        if (entry.valid) call_back(Event::valid, {entry.cell.metric, entry.cell.resource});
+    if (grid_.last_bucket() >= 0) call_back(Event::data, {0, grid_.last_bucket()});
+}
+
+void Session::tell(Event event, std::initializer_list<int> arguments) {
+    // A listener may add and remove others.
+    const int newest = last_token_;
+    for (auto at = listeners_.begin(); at != listeners_.end() && at->first <= newest;) {
+        const int token = at->first;
+        if (at->second.event == event) evaluate(at->second.command.get(), arguments);
+        at = listeners_.upper_bound(token);
+    }
+    if (calling_back_) call_back(event, arguments);
+}
+
+void Session::call_back(Event event, std::initializer_list<int> arguments) {
+    const auto index = static_cast<std::size_t>(event);
+    if (event == Event::end) end_called_ = true;
+    if (index < callback_names.size() && is_defined(interp_, callback_names[index]))
+        evaluate(Tcl_NewStringObj(callback_names[index] + 2, -1), arguments);
+}
+
+void Session::evaluate(Tcl_Obj* command, std::initializer_list<int> arguments) {
+    const Held original(command);
+    const Held whole(Tcl_DuplicateObj(command));
+    if (Tcl_InterpDeleted(interp_)) return;
+    for (const int argument : arguments) Tcl_ListObjAppendElement(nullptr, whole.get(), integer(argument));
+    const Tcl_InterpState before = Tcl_SaveInterpState(interp_, TCL_OK);
+    if (Tcl_EvalObjEx(interp_, whole.get(), TCL_EVAL_GLOBAL) == TCL_ERROR) {
+        Tcl_AddErrorInfo(interp_, "\n    (Dg callback)");
+        write_error(Tcl_GetVar2Ex(interp_, "errorInfo", nullptr, TCL_GLOBAL_ONLY));
+    }
+    Tcl_RestoreInterpState(interp_, before);
+}
+
+} // namespace pleat::dg

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tcl.h>
+#include <vector>
+
+// Between Tcl's values and C++'s.
+namespace pleat::dg {
+
+#if TCL_MAJOR_VERSION < 9
+using Tcl_Size = int;
+#endif
+
+using Arguments = std::span<Tcl_Obj* const>;
+
+/// Thrown once the interpreter holds the message and the errorCode.
+struct TclError {};
+
+/// Keeps a Tcl value alive.
+class Held {
+public:
+    explicit Held(Tcl_Obj* object) : object_(object) { Tcl_IncrRefCount(object_); }
+    Held(const Held& other) : Held(other.object_) {}
+    Held& operator=(const Held&) = delete;
+    ~Held() { Tcl_DecrRefCount(object_); }
+
+    Tcl_Obj* get() const { return object_; }
+
+private:
+    Tcl_Obj* object_;
+};
+
+/// The errorCode is DG followed by `code`.
+[[noreturn]] void raise(Tcl_Interp* interp, std::initializer_list<std::string_view> code, const std::string& message);
+
+inline int to_int(Tcl_Interp* interp, Tcl_Obj* object) {
+    int value = 0;
+    if (Tcl_GetIntFromObj(interp, object, &value) != TCL_OK) throw TclError{};
+    return value;
+}
+double to_double(Tcl_Interp* interp, Tcl_Obj* object);
+std::string to_text(Tcl_Obj* object);
+/// Valid while `object` stays a list.
+Arguments to_list(Tcl_Interp* interp, Tcl_Obj* object);
+/// Fails unless the list has as many elements as `form` has words.
+Arguments to_tuple(Tcl_Interp* interp, Tcl_Obj* object, std::string_view form);
+
+inline Tcl_Obj* integer(Tcl_WideInt value) { return Tcl_NewWideIntObj(value); }
+inline Tcl_Obj* real(double value) { return Tcl_NewDoubleObj(value); }
+/// Control characters and bytes that are not UTF-8 become `\xNN`.
+Tcl_Obj* text(std::string_view utf8);
+/// Like text, but keeps its lines.
+Tcl_Obj* message(std::string_view utf8);
+inline Tcl_Obj* list(Arguments elements) {
+    return Tcl_NewListObj(static_cast<Tcl_Size>(elements.size()), elements.data());
+}
+inline Tcl_Obj* list(std::initializer_list<Tcl_Obj*> elements) { return list(Arguments(elements)); }
+Tcl_Obj* dict(std::initializer_list<std::pair<const char*, Tcl_Obj*>> entries);
+
+template <class Range, class Convert>
+Tcl_Obj* list_of(const Range& range, Convert convert) {
+    std::vector<Tcl_Obj*> elements;
+    elements.reserve(std::size(range));
+    for (const auto& element : range) elements.push_back(convert(element));
+    return list(elements);
+}
+
+} // namespace pleat::dg

@@ -1,0 +1,297 @@
+#include "visi/visi.hpp"
+
+#include "common/error.hpp"
+#include "visi/link.hpp"
+
+#include <limits>
+#include <unordered_map>
+
+namespace pleat::visi {
+
+struct Visi::State {
+    explicit State(Listener& told) : listener(told) {}
+
+    /// Brings the state up to date. Fails on a message that makes no sense.
+    void apply(const to_visi& message);
+    void announce(const to_visi& message);
+    void announce_configuration();
+
+    void set_grid(const visi_grid& shape);
+    void validate(const visi_valid& valid);
+    void invalidate(unsigned histogram);
+    void assign(const visi_slice& slice);
+
+    /// Fails if the frontend refuses. Returns its note.
+    std::string demand(const visi_question& question, const std::function<void(const to_visi&)>& list = {});
+    std::string demand_data(const visi_question& question);
+    std::vector<Node> demand_nodes(const visi_question& question);
+
+    Listener& listener;
+    Link link;
+    DataGrid grid;
+    RunInfo info;
+    std::vector<Metric> catalog;
+    std::vector<Phase> phases;
+    std::size_t shown_phase = 0;
+    std::unordered_map<unsigned, Entry*> entries; ///< by the frontend's number
+    std::map<Cell, unsigned> numbers;
+    std::vector<Cell> newly_valid;
+    Slice scratch;
+    bool reconfigured = true;
+    bool introduced = false;
+    bool dispatching = false;
+    bool ended = false;
+    bool complete = false;
+    bool disconnected = false;
+};
+
+void Visi::State::apply(const to_visi& message) {
+    const auto& body = message.to_visi_u;
+    switch (message.kind) {
+    case VISI_HELLO: return wire::check_hello(body.hello, "pleat");
+    case VISI_RUN: info = {body.run.title, body.run.recording != 0, body.run.opcodes != 0}; return;
+    case VISI_METRICS:
+        catalog.clear();
+        for (const visi_metric& metric : wire::items(body.metrics))
+            catalog.push_back({metric.name, metric.units, metric.help,
+                               metric.level ? MetricKind::level : MetricKind::rate, metric.scale});
+        return;
+    case VISI_PHASES:
+        phases.clear();
+        for (const visi_phase& phase : wire::items(body.phases))
+            phases.push_back({phase.name, phase.begin, phase.end < 0 ? std::nullopt : std::optional<Nanos>(phase.end)});
+        return;
+    case VISI_GRID: return set_grid(body.grid);
+    case VISI_VALID: return validate(body.valid);
+    case VISI_INVALID: return invalidate(body.invalid);
+    case VISI_SLICES:
+        for (const visi_slice& slice : wire::items(body.slices)) assign(slice);
+        return;
+    case VISI_BUCKETS:
+        if (body.buckets.first < 0 || body.buckets.last < body.buckets.first || body.buckets.last >= grid.bins())
+            fail("it announced buckets {} to {} of {}", body.buckets.first, body.buckets.last, grid.bins());
+        return grid.fill_to(body.buckets.last);
+    case VISI_FOLD:
+        if (grid.width() > std::numeric_limits<Nanos>::max() / 4 / (grid.bins() + 1)) fail("it folded too often");
+        return grid.fold();
+    default: return;
+    }
+}
+
+void Visi::State::announce(const to_visi& message) {
+    switch (message.kind) {
+    case VISI_CONFIGURED: return announce_configuration();
+    case VISI_BUCKETS: return listener.data(message.to_visi_u.buckets.first, message.to_visi_u.buckets.last);
+    case VISI_FOLD: return listener.folded();
+    case VISI_PHASES:
+    case VISI_GRID: return listener.phases_changed();
+    case VISI_RESOURCES_CHANGED: return listener.resources_changed();
+    case VISI_END:
+        complete = true;
+        if (!std::exchange(ended, true)) listener.ended();
+        return;
+    default: return;
+    }
+}
+
+void Visi::State::announce_configuration() {
+    if (!std::exchange(reconfigured, false)) return;
+    listener.configured();
+    for (const Cell cell : std::exchange(newly_valid, {}))
+        if (grid.find(cell)->valid) listener.valid(cell);
+}
+
+void Visi::State::set_grid(const visi_grid& shape) {
+    if (shape.bins == 0 || shape.bins > VISI_MAX_BINS || shape.width <= 0 || shape.phase >= phases.size() ||
+        shape.width > std::numeric_limits<Nanos>::max() / 2 / (shape.bins + 1))
+        fail("it sent an impossible grid");
+    shown_phase = shape.phase;
+    grid.reset(static_cast<int>(shape.bins), shape.width);
+}
+
+void Visi::State::validate(const visi_valid& valid) {
+    if (valid.metric >= catalog.size()) fail("it named an unknown metric");
+    Entry& entry = grid.place(catalog[valid.metric], wire::from_wire(valid.focus));
+    entry.marks = valid.marks;
+    Entry*& numbered = entries[valid.histogram];
+    if (numbered == &entry) return;
+    numbered = &entry;
+    numbers[entry.cell] = valid.histogram;
+    grid.clear(entry);
+    if (std::exchange(entry.valid, true)) return;
+    newly_valid.push_back(entry.cell);
+    reconfigured = true;
+}
+
+void Visi::State::invalidate(unsigned histogram) {
+    const auto found = entries.extract(histogram);
+    if (!found) return;
+    Entry& entry = *found.mapped();
+    // Unless this visi stopped it, its data now belongs to another histogram.
+    if (std::exchange(entry.valid, false)) grid.clear(entry);
+    numbers.erase(entry.cell);
+    reconfigured = true;
+}
+
+void Visi::State::assign(const visi_slice& slice) {
+    const auto found = entries.find(slice.histogram);
+    if (found == entries.end()) fail("it sent data for an unknown histogram");
+    const auto words = wire::items(slice.words);
+    scratch.first = slice.first;
+    scratch.words.assign(words.begin(), words.end());
+    scratch.measured.clear();
+    for (const wire_span span : wire::items(slice.measured)) scratch.measured.push_back({span.begin, span.end});
+    found->second->histogram.assign(scratch, grid.bins());
+}
+
+std::string Visi::State::demand(const visi_question& question, const std::function<void(const to_visi&)>& list) {
+    Answer answer = link.ask(question, list);
+    if (!answer.error.empty()) throw Error(answer.error);
+    return std::move(answer.note);
+}
+
+std::string Visi::State::demand_data(const visi_question& question) {
+    std::string note = demand(question);
+    link.expect_more_data();
+    complete = false;
+    return note;
+}
+
+std::vector<Node> Visi::State::demand_nodes(const visi_question& question) {
+    std::vector<Node> nodes;
+    demand(question, [&](const to_visi& list) {
+        if (list.kind != VISI_NODES) return;
+        for (const visi_node& node : wire::items(list.to_visi_u.nodes)) {
+            const auto hierarchy = static_cast<std::size_t>(node.place.hierarchy);
+            if (hierarchy >= hierarchy_names.size() || node.place.path.depth == 0 ||
+                static_cast<unsigned>(node.state) > WIRE_LOST)
+                fail("pleat sent an impossible resource");
+            nodes.push_back({hierarchy, wire::from_wire(node.place.path), node.has_children != 0,
+                             static_cast<NodeState>(node.state),
+                             node.rank < 0 ? std::nullopt : std::optional(node.rank)});
+        }
+    });
+    return nodes;
+}
+
+Visi::Visi(Listener& listener) : state_(std::make_unique<State>(listener)) {
+    for (Message message; (*(message = state_->link.await()))->kind != VISI_CONFIGURED;) state_->apply(**message);
+}
+
+Visi::~Visi() = default;
+
+bool Visi::run() {
+    while (true) {
+        dispatch();
+        if (state_->complete || state_->disconnected) return state_->complete;
+        state_->link.receive(3600 * second);
+    }
+}
+
+void Visi::dispatch() {
+    State& state = *state_;
+    if (std::exchange(state.dispatching, true)) return;
+    const std::unique_ptr<bool, void (*)(bool*)> guard(&state.dispatching, [](bool* flag) { *flag = false; });
+    if (!std::exchange(state.introduced, true)) state.announce_configuration();
+    state.link.receive(0);
+    // A listener that makes requests adds to the backlog, and must not keep the caller's event loop waiting.
+    const Nanos deadline = now() + 50 * millisecond;
+    while (state.link.has_backlog() && now() < deadline) {
+        const Message message = state.link.next();
+        try {
+            state.apply(**message);
+        } catch (const Error& error) {
+            state.link.close(fmt::format("the link to pleat broke: {}", error.what()));
+            while (state.link.has_backlog()) state.link.next();
+            break;
+        }
+        state.announce(**message);
+    }
+    if (descriptor() >= 0 || state.link.has_backlog() || std::exchange(state.disconnected, true)) return;
+    if (!state.complete) state.listener.lost(state.link.close_reason());
+}
+
+int Visi::descriptor() const { return state_->link.descriptor(); }
+
+bool Visi::has_backlog() const {
+    return !state_->introduced || state_->link.has_backlog() || (descriptor() < 0 && !state_->disconnected);
+}
+
+const DataGrid& Visi::grid() const { return state_->grid; }
+const RunInfo& Visi::info() const { return state_->info; }
+const std::vector<Metric>& Visi::catalog() const { return state_->catalog; }
+const std::vector<Phase>& Visi::phases() const { return state_->phases; }
+std::size_t Visi::shown_phase() const { return state_->shown_phase; }
+bool Visi::has_ended() const { return state_->ended; }
+bool Visi::is_complete() const { return state_->complete; }
+bool Visi::is_lost() const { return state_->disconnected && !state_->complete; }
+
+std::string Visi::start(const Choice& choice) {
+    return state_->demand_data({VISI_ASK_START, {.start = {wire::text(choice.metric), wire::text(choice.focus)}}});
+}
+
+void Visi::stop(Cell cell) {
+    Entry* const entry = state_->grid.find(cell);
+    if (!entry || !entry->valid) fail("metric {} is not being measured for resource {}", cell.metric, cell.resource);
+    state_->demand({VISI_ASK_STOP, {.histogram = state_->numbers.at(cell)}});
+    entry->valid = false;
+}
+
+std::string Visi::check(const Choice& choice) {
+    return state_->link.ask({VISI_ASK_CHECK, {.check = {wire::text(choice.metric), wire::text(choice.focus)}}}).error;
+}
+
+std::vector<Node> Visi::children(std::size_t hierarchy, const Path& parent) {
+    return state_->demand_nodes(
+        {VISI_ASK_CHILDREN, {.parent = {static_cast<visi_hierarchy>(hierarchy), wire::to_wire(parent)}}});
+}
+
+std::vector<Node> Visi::search(const std::string& text, unsigned limit) {
+    return state_->demand_nodes({VISI_ASK_SEARCH, {.search = {wire::text(text), limit}}});
+}
+
+std::vector<Call> Visi::stacks(const std::string& focus) {
+    std::vector<Call> calls;
+    state_->demand({VISI_ASK_STACKS, {.stacks_focus = wire::text(focus)}}, [&](const to_visi& list) {
+        if (list.kind != VISI_CALLS) return;
+        for (const visi_call& sent : wire::items(list.to_visi_u.calls)) {
+            if (sent.parent >= std::ssize(calls)) fail("pleat sent a call before its caller");
+            Call& call = calls.emplace_back(Call{std::nullopt, wire::from_wire(sent.procedure)});
+            if (sent.parent >= 0) call.parent = static_cast<std::size_t>(sent.parent);
+            std::copy(std::begin(sent.own_time), std::end(sent.own_time), call.own_time.begin());
+        }
+    });
+    return calls;
+}
+
+void Visi::start_phase(const std::string& name) {
+    state_->demand({VISI_ASK_NEW_PHASE, {.phase_name = wire::text(name)}});
+}
+
+void Visi::show_phase(std::size_t phase) {
+    state_->demand_data({VISI_ASK_SHOW_PHASE, {.phase = static_cast<unsigned>(phase)}});
+}
+
+void Visi::control(Control action, const std::string& process) {
+    state_->demand({VISI_ASK_CONTROL, {.control = {static_cast<wire_control>(action), wire::text(process)}}});
+}
+
+void Visi::launch(const std::vector<std::string>& command) {
+    std::vector<char*> words;
+    for (const std::string& word : command) words.push_back(wire::text(word));
+    visi_question question{VISI_ASK_RUN, {}};
+    wire::lend(question.visi_question_u.command, words);
+    state_->demand(question);
+}
+
+void Visi::attach(const std::string& target) { state_->demand({VISI_ASK_ATTACH, {.target = wire::text(target)}}); }
+
+void Visi::open(const std::string& visi, const std::vector<Choice>& histograms) {
+    std::vector<visi_start> starts;
+    for (const Choice& choice : histograms) starts.push_back({wire::text(choice.metric), wire::text(choice.focus)});
+    visi_question question{VISI_ASK_OPEN, {.open = {wire::text(visi), {}, static_cast<unsigned>(state_->shown_phase)}}};
+    wire::lend(question.visi_question_u.open.histograms, starts);
+    state_->demand(question);
+}
+
+} // namespace pleat::visi

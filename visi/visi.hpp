@@ -1,0 +1,129 @@
+#pragma once
+
+#include "visi/data_grid.hpp"
+
+#include <memory>
+
+// The client side of a run or a recording. Failures are thrown as std::runtime_error, with text for the user.
+namespace pleat::visi {
+
+/// What a visi can be told. Calls come only from Visi::dispatch, and never nest. They may make requests.
+class Listener {
+public:
+    virtual ~Listener() = default;
+
+    /// Histograms have come or gone. This is always the first call.
+    virtual void configured() {}
+    /// Follows configured() for each histogram that came.
+    virtual void valid(Cell) {}
+    /// These buckets have new data. `first` reaches back if some of it is late.
+    virtual void data(int /*first*/, int /*last*/) {}
+    /// The buckets are twice as wide, and the grid is already folded.
+    virtual void folded() {}
+    /// A phase has started, or the grid has been emptied to show another one.
+    virtual void phases_changed() {}
+    /// Hosts, processes or procedures have appeared, or changed their state.
+    virtual void resources_changed() {}
+    /// The run is over and all data is in. Called once.
+    virtual void ended() {}
+    /// The frontend has gone before the end. The grid keeps its data.
+    virtual void lost(const std::string& /*reason*/) {}
+};
+
+struct RunInfo {
+    std::string title; ///< the command, or what was attached to
+    bool recording = false;
+    bool opcodes = false; ///< the Opcode hierarchy is defined
+};
+
+/// Phase 0 is the whole run.
+struct Phase {
+    std::string name;
+    Nanos begin = 0;
+    std::optional<Nanos> end;
+};
+
+enum class NodeState { running, paused, ended, detached, lost };
+
+/// A node of a resource hierarchy.
+struct Node {
+    std::size_t hierarchy = 0; ///< its place in hierarchy_names
+    Path path;
+    bool has_children = false;
+    NodeState state = NodeState::running; ///< of a machine, process or thread
+    std::optional<int> rank;
+};
+
+/// What a thread can be doing when its stack is sampled.
+inline constexpr std::array<std::string_view, 5> activity_names{"computing", "sync_wait", "sync_spin", "io_wait",
+                                                                "idle"};
+
+/// A node of the tree of sampled stacks.
+struct Call {
+    std::optional<std::size_t> parent; ///< earlier in the list; none for an outermost frame
+    Path procedure;
+    std::array<Nanos, activity_names.size()> own_time{};
+};
+
+enum class Control { pause, resume, detach };
+
+/// A histogram by name. The focus may hold `*` nodes.
+struct Choice {
+    std::string metric;
+    std::string focus;
+};
+
+class Visi {
+public:
+    /// Joins the run named by PLEAT_RUN, or else the user's only one. The grid then has its first histograms,
+    /// still empty.
+    explicit Visi(Listener& listener);
+    ~Visi();
+
+    /// Dispatches until all data is in, or the frontend has gone. Returns whether it is all in.
+    bool run();
+    /// For another event loop: call dispatch() when descriptor() is readable or has_backlog(). It does not block,
+    /// and nothing else changes the grid's data.
+    void dispatch();
+    /// -1 once the frontend has gone.
+    int descriptor() const;
+    bool has_backlog() const;
+
+    const DataGrid& grid() const;
+    const RunInfo& info() const;
+    /// The metrics that can be started.
+    const std::vector<Metric>& catalog() const;
+    const std::vector<Phase>& phases() const;
+    /// The phase that the grid shows. Its buckets count from the phase's beginning.
+    std::size_t shown_phase() const;
+    bool has_ended() const;
+    /// The run has ended, and the data of every histogram started since then is in too.
+    bool is_complete() const;
+    bool is_lost() const;
+
+    // Requests wait for the frontend's answer. What they cause reaches the listener at a later dispatch().
+
+    /// Returns a note for the user, such as the nearest names to a procedure that has not turned up yet.
+    std::string start(const Choice& choice);
+    void stop(Cell cell);
+    /// Why this cannot be measured, or nothing if it can.
+    std::string check(const Choice& choice);
+    std::vector<Node> children(std::size_t hierarchy, const Path& parent);
+    /// The nodes whose names contain the text in any letter case, best first.
+    std::vector<Node> search(const std::string& text, unsigned limit);
+    std::vector<Call> stacks(const std::string& focus);
+    void start_phase(const std::string& name);
+    void show_phase(std::size_t phase);
+    /// `process` is a node of the Process hierarchy, or empty for every process.
+    void control(Control action, const std::string& process);
+    void launch(const std::vector<std::string>& command);
+    void attach(const std::string& target);
+    /// Opens a stock visi or a script on these histograms, in the phase that this one shows.
+    void open(const std::string& visi, const std::vector<Choice>& histograms);
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+} // namespace pleat::visi
