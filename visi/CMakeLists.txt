@@ -1,5 +1,4 @@
-pleat_sources(sources)
-add_library(pleat_visi SHARED ${sources})
+add_library(pleat_visi SHARED data_grid.cpp link.cpp visi.cpp)
 pleat_folder(pleat_visi visi)
 set_target_properties(pleat_visi PROPERTIES EXPORT_NAME visi SOVERSION ${PROJECT_VERSION_MAJOR})
 target_compile_features(pleat_visi PUBLIC cxx_std_20)
@@ -15,3 +14,4 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/pleatConfigVersion.cmake DESTINATION l
 install(FILES data_grid.hpp visi.hpp DESTINATION include/pleat/visi)
 install(FILES ../common/focus.hpp ../common/histogram.hpp ../common/metric.hpp ../common/time.hpp
         DESTINATION include/pleat/common)
+install(DIRECTORY examples DESTINATION share/pleat)

@@ -97,8 +97,7 @@ oo::class create pleat::Flame {
         $surface box $left $top [expr {$right - 1}] [expr {$bottom - 1}] $fill
         set room [expr {$right - $left - [px 9]}]
         if {$room < [px 16]} return
-        while {[fit small $label $room] ne $label && [regsub {^\w+::} $label {} label]} {}
-        $surface text [expr {$left + [px 4]}] [expr {($top + $bottom) / 2}] [fit small $label $room] $ink w small
+        $surface text [expr {$left + [px 4]}] [expr {($top + $bottom) / 2}] [FitName small $label $room] $ink w small
     }
 
     method BoxAt {x y} {

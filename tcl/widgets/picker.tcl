@@ -262,6 +262,7 @@ namespace eval pleat::picker {
         foreach pair $pairs {
             try {Dg start {*}$pair} trap {DG REFUSED} message {lappend problems $message}
         }
+        event generate . <<Picked>> -data $pairs
         if {$problems ne ""} {
             set added [expr {[llength $pairs] - [llength $problems]}]
             $body.end.verdict configure -style Bad.TLabel \

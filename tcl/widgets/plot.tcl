@@ -62,12 +62,12 @@ oo::class create pleat::Plot {
 
         set histograms [lmap histogram $histograms {if {[dict exists $Hidden $histogram]} continue; set histogram}]
         set range [Dg range $histograms {*}[my Buckets]]
-        lassign [Axis $range [expr {max(2, $height / [px 36])}] $units] low high step
+        lassign [Axis $range [expr {max(3, $height / [px 36])}] $units] low high step
         # The margins keep a curve at either end of the axis whole.
         set margin [expr {($high - $low) * 2 / max($height - 4.0, 1)}]
         set scale [list [expr {$low - $margin}] [expr {$high + $margin}]]
         set grid [lmap x $ticks {list [incr x -$left] 0 [incr x] $height [color grid]}]
-        for {set value $low} {$value <= $high + $step / 2} {set value [expr {$value + $step}]} {
+        for {set value $low} {$value <= $high + $step / 8} {set value [expr {$value + $step}]} {
             set y [expr {round(($high + $margin - $value) / ($high - $low + 2 * $margin) * $height)}]
             lappend grid [list 0 $y $width [expr {$y + 1}] [color [expr {$value == $low ? "border" : "grid"}]]]
             $surface text [expr {$left - [px 7]}] [expr {$top + $y}] [Magnitude $value $units] [color muted] e small

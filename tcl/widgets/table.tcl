@@ -155,10 +155,10 @@ oo::class create pleat::Table {
             name {
                 lassign $cell name detail depth
                 if {$depth ne ""} {incr left [expr {$depth * [px 14]}]}
-                set shown [fit normal $name [expr {$right - $left}]]
+                set shown [FitName normal $name [expr {$right - $left}]]
                 $surface text $left $y $shown [color text]
                 incr left [expr {[TextWidth normal $shown] + [px 8]}]
-                if {$right - $left > [px 30]} {
+                if {$right - $left > min([px 70], [TextWidth small $detail])} {
                     $surface text $left $y [fit small $detail [expr {$right - $left}]] [color muted] w small
                 }
             }

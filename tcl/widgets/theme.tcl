@@ -3,14 +3,14 @@
 namespace eval pleat {
     variable themes {
         light {
-            window #f3f4f6 panel #ffffff border #d9dce1 grid #eceef1 text #1f2329 muted #667080 hover #f1f4f9
+            window #f3f4f6 panel #ffffff border #d9dce1 grid #eceef1 text #1f2329 muted #667080
             selected #dbe9fa accent #0b68b8 onAccent #ffffff control #ffffff pressed #e4e7ec
             good #00805e warning #a86200 bad #c43f00 notice #fdf1d8
             series {#0072b2 #e69f00 #009e73 #cc79a7 #56b4e9 #d55e00 #7a68c8 #6b7280 #a89c00 #8c510a}
             frames {#f8cf94 #a9d3f0 #a5dfcb #ebc2d9 #f0e8a0 #cdc6ee #f4b79a #d0d5dc}
         }
         dark {
-            window #111317 panel #1a1d23 border #2f343d grid #272b33 text #dde1e8 muted #939cab hover #22262e
+            window #111317 panel #1a1d23 border #2f343d grid #272b33 text #dde1e8 muted #939cab
             selected #1f3a58 accent #5aaef0 onAccent #0c1420 control #242830 pressed #323843
             good #3cc59b warning #f0b03c bad #f5834a notice #3d3014
             series {#56b4e9 #f0ad2b #2fc198 #dd92bb #3d86d6 #f07a35 #a596ee #a3abb8 #e6dc55 #c08a4d}
@@ -19,7 +19,7 @@ namespace eval pleat {
     }
     variable heatStops {#440154 #472d7b #3b528b #2c728e #21918c #28ae80 #5ec962 #addc30 #fde725}
     # By role: the size in pixels and the weight.
-    variable fonts {normal {13 normal} small {11 normal} bold {13 bold} title {16 bold} large {21 normal}}
+    variable fonts {normal {13 normal} small {11 normal} bold {13 bold} large {21 normal}}
     variable theme ""
     variable scale 1.0
 
@@ -58,8 +58,6 @@ namespace eval pleat {
         expr {round($length * $scale)}
     }
 
-    proc fontName {role} {return pleat-$role}
-
     proc TextWidth {role text} {
         variable fonts
         if {[hasDisplay]} {return [font measure pleat-$role $text]}
@@ -76,6 +74,13 @@ namespace eval pleat {
             if {[TextWidth $role $short] <= $room} {return $short}
         }
         return ""
+    }
+
+    # Like fit, but a procedure loses its outer namespaces first.
+    proc FitName {role name room} {
+        set shown [fit $role $name $room]
+        while {$shown ne $name && [regsub {^…?\w+::} $name … name]} {set shown [fit $role $name $room]}
+        return $shown
     }
 
     proc ThemeFile {} {
@@ -177,7 +182,6 @@ namespace eval pleat {
         ttk::style configure Card.TFrame -background $panel -lightcolor $panel -darkcolor $panel -relief raised
         ttk::style map Card.TFrame -bordercolor [list focus $accent]
         ttk::style configure Card.TLabel -background $panel -font pleat-bold
-        ttk::style configure Title.TLabel -font pleat-title
         ttk::style configure Notice.TLabel -background $notice -padding [list [px 12] [px 7]]
         foreach role {muted good warning bad} {
             ttk::style configure [string totitle $role].TLabel -foreground [set $role]

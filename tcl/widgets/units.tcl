@@ -38,7 +38,6 @@ namespace eval pleat {
             bytes/sec {return [Magnitude $value bytes]/s}
             default {
                 if {[string is entier -strict $value]} {return [Digits $value 3]}
-                if {abs($value) < 1} {return [Digits [expr {abs($value) < 0.01 ? $value : round($value * 100) / 100.0}] 2]}
                 Prefixed $value 1000 {"" " k" " M" " G" " T" " P"}
             }
         }
@@ -52,6 +51,9 @@ namespace eval pleat {
     proc quantity {value {units ""} {marks {}}} {
         if {$value eq ""} {return –}
         set text [Magnitude $value $units]
+        if {$units in {CPUs threads} && $value < 10} {
+            set text [format %.*f [expr {$value == 0 ? 0 : $value < 0.1 ? 3 : 2}] $value]
+        }
         if {$units ni {"" seconds % bytes bytes/sec}} {append text " " [string map {/sec /s} $units]}
         Marked $text $marks
     }
@@ -90,12 +92,12 @@ namespace eval pleat {
         return $text[expr {$places > 0 ? ".$fraction" : ""}]
     }
 
-    # {low high step} for an axis of about this many steps that holds 0 and the range.
+    # {low high step} for an axis of about this many steps that holds 0 and the range. It grows by quarter steps.
     proc Axis {range steps units} {
         lassign [expr {$range eq "" ? {0 0} : $range}] low high
         set low [expr {min($low, 0)}]
         set high [expr {$high <= $low ? $low + 1 : max($high, 0)}]
         set step [RoundStep [expr {($high - $low) / double($steps)}] $units]
-        list [expr {floor($low / $step) * $step}] [expr {ceil($high / $step - 1e-9) * $step}] $step
+        list [expr {floor($low / $step) * $step}] [expr {ceil(4 * $high / $step - 1e-9) * $step / 4}] $step
     }
 }

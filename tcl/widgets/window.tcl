@@ -115,7 +115,7 @@ namespace eval pleat {
     proc standardControls {widget} {
         control left [ttk::button .bar.add -text Add… -style Accent.TButton -command {Dg start * *}]
         control left [menuButton .bar.remove Remove pleat::FillRemoveMenu]
-        control right [menuButton .bar.save Save [list pleat::FillSaveMenu $widget]]
+        control right [menuButton .bar.save Save [list pleat::fillSaveMenu $widget]]
         bind . <Control-n> {.bar.add invoke}
         bind . <Control-s> [list pleat::Save $widget svg]
         bind . <Control-e> [list pleat::Save $widget csv]
@@ -169,7 +169,7 @@ namespace eval pleat {
         menuItem $menu Everything [list pleat::remove $all]
     }
 
-    proc FillSaveMenu {widget menu} {
+    proc fillSaveMenu {widget menu} {
         $menu add command -label "Picture as SVG…" -accelerator Ctrl+S -command [list pleat::Save $widget svg]
         $menu add command -label "Data as CSV…" -accelerator Ctrl+E -command [list pleat::Save $widget csv]
     }

@@ -1,0 +1,291 @@
+# What the program is doing, with no clicks; and one click from there to counting, timing or another visi.
+package require pleat
+namespace import pleat::px
+
+# What the panels show, as {metric resource}. Whatever else is valid was asked for by the user.
+set background {
+    {cpu {}} {sync_wait {}} {io_wait {}} {memory {}} {active_threads {}} {observed_cost {}}
+    {cpu Procedure/*} {cpu Procedure/*/*} {cpu Machine/*} {memory Machine/*} {cpu Process/*} {memory Process/*}
+}
+set mostRows 100
+set refreshInterval 1000
+
+# ---- Hottest procedures
+
+proc procedureOf {rid} {
+    if {![info exists ::procedures($rid)]} {set ::procedures($rid) [dict get [Dg focus [Dg resourcename $rid]] Procedure]}
+    return $::procedures($rid)
+}
+
+proc showProcedures {} {
+    set inLibraries [Dg histograms cpu Procedure/*/*]
+    set libraries {}
+    foreach histogram $inLibraries {dict set libraries [lindex [procedureOf [lindex $histogram 1]] 0] {}}
+    set inExecutables [lmap histogram [Dg histograms cpu Procedure/*] {
+        if {[dict exists $libraries [lindex [procedureOf [lindex $histogram 1]] 0]]} continue
+        set histogram
+    }]
+    set all [concat $inExecutables $inLibraries]
+    set seconds [lmap histogram $all {Dg sum {*}$histogram}]
+    set whole [tcl::mathop::+ {*}$seconds]
+    $::tables(procedures) configure -rows [lmap index [lrange [lsort -indices -real -decreasing $seconds] 0 $::mostRows-1] {
+        set histogram [lindex $all $index]
+        set rid [lindex $histogram 1]
+        if {[lindex $seconds $index] <= 0} break
+        list $rid [lreverse [procedureOf $rid]] \
+            [list [expr {100 * [lindex $seconds $index] / $whole}] % [pleat::marks $histogram]] $histogram \
+            [expr {[Dg state] eq "live" ? {Count Time Plot} : "Plot"}]
+    }]
+}
+
+proc actOnProcedure {rid action} {
+    set resource [Dg resourcename $rid]
+    if {$action eq "Plot"} {
+        return [pleat::openVisi timeplot [lsearch -all -inline -index 1 [Dg histograms] $rid]]
+    }
+    foreach metric [dict get {Count procedure_calls Time {procedure_calls wall_time}} $action] {
+        if {![pleat::attempt Dg start $metric $resource]} break
+    }
+}
+
+# ---- Hosts and processes
+
+# By node name, the histogram of each node that fits a pattern such as Process/*.
+proc histogramsByNode {metric hierarchy} {
+    set found {}
+    foreach histogram [Dg histograms $metric $hierarchy/*] {
+        dict set found [dict get [Dg focus [Dg resourcename [lindex $histogram 1]]] $hierarchy] $histogram
+    }
+    return $found
+}
+
+proc readNodes {} {
+    foreach hierarchy {Machine Process} {
+        set ::nodes($hierarchy) [Dg children $hierarchy]
+        foreach metric {cpu memory} {set ::byNode($metric,$hierarchy) [histogramsByNode $metric $hierarchy]}
+    }
+}
+
+proc nodeRow {node label links} {
+    dict with node {}
+    set live [expr {[Dg state] eq "live"}]
+    list $name $label [list $state [dict get {running good paused warning ended muted detached muted lost bad} $state]] \
+        {*}[lmap metric {cpu memory} {
+            if {[dict exists $::byNode($metric,$hierarchy) $path]} {
+                pleat::statistic [dict get $::byNode($metric,$hierarchy) $path] [expr {$live ? "recent" : "average"}]
+            }
+        }] [expr {$live ? $links : ""}]
+}
+
+proc showProcesses {} {
+    # Those still being measured come first.
+    set states [lmap node $::nodes(Process) {dict get $node state}]
+    set order [lsort -indices -integer [lmap state $states {expr {$state ni {running paused}}}]]
+    set byHost {}
+    foreach index [lrange $order 0 [expr {20 * $::mostRows}]] {
+        set node [lindex $::nodes(Process) $index]
+        regexp {^(.*)@(.*)$} [lindex [dict get $node path] 0] - process host
+        set rank [expr {[dict get $node rank] eq "" ? "" : "rank [dict get $node rank]"}]
+        set links [dict get {running {Pause Detach} paused {Continue Detach} ended {} detached {} lost {}} [dict get $node state]]
+        dict lappend byHost $host [nodeRow $node [list $process $rank 1] $links]
+    }
+    set rows {}
+    foreach node $::nodes(Machine) {
+        set host [lindex [dict get $node path] 0]
+        lappend rows [nodeRow $node [list $host] {}]
+        if {[dict exists $byHost $host]} {lappend rows {*}[dict get $byHost $host]}
+    }
+    $::tables(processes) configure -rows $rows
+    .bar.pause configure -text [expr {"paused" in $states && "running" ni $states ? "Continue" : "Pause"}]
+}
+
+proc actOnProcess {name action} {
+    if {$action eq "Plot"} {return [pleat::attempt Dg open timeplot [list cpu $name] [list memory $name]]}
+    pleat::attempt Dg [string tolower $action] {*}[expr {$name eq "" ? "" : [list $name]}]
+}
+
+# ---- What the user asked for
+
+proc findAsked {} {
+    set ::panelled {}
+    foreach pair $::background {
+        foreach histogram [Dg histograms {*}$pair] {dict set ::panelled $histogram {}}
+    }
+    foreach pair $::picked {
+        foreach histogram [Dg histograms {*}$pair] {
+            if {![dict exists $::pinned $histogram]} {dict set ::pinned $histogram 1}
+        }
+    }
+    set ::asked [lmap histogram [Dg histograms] {
+        if {[dict exists $::panelled $histogram] && !([dict exists $::pinned $histogram] && [dict get $::pinned $histogram])} continue
+        set histogram
+    }]
+}
+
+proc pick {pairs} {
+    lappend ::picked {*}$pairs
+    set ::pinned [dict filter $::pinned value 1]
+    noteChange
+}
+
+proc showAsked {} {
+    $::tables(asked) configure -rows [lmap histogram [lrange $::asked 0 [expr {20 * $::mostRows}]] {
+        lassign $histogram mid rid
+        list $histogram [list [pleat::resourceLabel $rid] [Dg metricname $mid]] \
+            [pleat::statistic $histogram [expr {[Dg state] eq "live" ? "recent" : "average"}]] \
+            [pleat::statistic $histogram total] {Plot Remove}
+    }]
+}
+
+proc actOnAsked {histogram action} {
+    if {$action eq "Plot"} {return [pleat::openVisi timeplot [list $histogram]]}
+    dict set ::pinned $histogram 0
+    if {![dict exists $::panelled $histogram]} {pleat::remove [list $histogram]}
+    noteChange
+}
+
+# ---- Keeping up
+
+proc refresh {} {
+    after cancel $::timer
+    set ::timer ""
+    if {$::changed} {
+        set ::changed 0
+        findAsked
+        # Once pleat has gone, the last list stays.
+        try readNodes trap {DG REFUSED} {} {}
+    }
+    showProcedures
+    showProcesses
+    showAsked
+    if {[Dg state] ne "live"} {
+        foreach button {pause detach launch attach newphase} {.bar.$button state disabled}
+        foreach tile [winfo children .body.tiles] {$tile.spark configure -statistic average}
+    }
+}
+
+proc refreshAfter {milliseconds args} {
+    if {$::timer eq ""} {set ::timer [after $milliseconds refresh]}
+}
+
+# The first data shows at once, and so does whatever the user has just done.
+proc noteChange {{urgent 1}} {
+    set ::changed 1
+    if {$urgent || [pleat::elapsed] < 1} {
+        after cancel $::timer
+        set ::timer [after 10 refresh]
+    }
+    refreshAfter $::refreshInterval
+}
+
+# ---- The window
+
+proc fillOpenMenu {menu} {
+    foreach {label visi histograms} {
+        "Flame graph" flame {{cpu {}}}
+        "Heat map of processes" heatmap {{cpu Process/*}}
+        "Table of processes" table {{cpu Process/*} {sync_wait Process/*} {io_wait Process/*} {memory Process/*}}
+        "Bar chart of processes" barchart {{cpu Process/*}}
+        "Time plot" timeplot {}
+        Phases phases {{cpu {}}}
+    } {
+        pleat::menuItem $menu $label [list pleat::attempt Dg open $visi {*}$histograms]
+    }
+    if {"Opcode" in [Dg hierarchies]} {pleat::menuItem $menu Opcodes {pleat::attempt Dg open opcodes}}
+}
+
+proc buildBar {} {
+    foreach {name text command} {
+        pause Pause {actOnProcess "" [.bar.pause cget -text]; noteChange}
+        detach Detach {actOnProcess "" Detach; noteChange}
+        launch Start… {pleat::prompt "Start a program" "A shell command to run and measure:" Start {Dg run sh -c}}
+        attach Attach… {pleat::prompt Attach "A process id or name, as PID, NAME or HOST:PID:" Attach {Dg attach}}
+        newphase "New phase…" {pleat::prompt "New phase" "The phase's name:" Start {Dg newphase}}
+    } {
+        pleat::control left [ttk::button .bar.$name -text $text -command $command]
+    }
+    pleat::control right [pleat::menuButton .bar.save Save {pleat::fillSaveMenu .body.top.time.plot}]
+    pleat::control right [pleat::menuButton .bar.open Open fillOpenMenu]
+    pleat::control right [ttk::button .bar.add -text Measure… -style Accent.TButton -command {Dg start * *}]
+    pleat::control left [ttk::label .bar.title -text " [string range [Dg title] 0 299]" -style Muted.TLabel]
+    bind . <Control-n> {.bar.add invoke}
+    bind . <<Picked>> {pick %d}
+}
+
+proc buildTiles {} {
+    pack [ttk::frame .body.tiles] -fill x
+    set column 0
+    foreach {metric title} {
+        cpu Processor sync_wait "Lock and message waits" io_wait "I/O waits" memory Memory
+        active_threads Threads observed_cost "Cost of measuring"
+    } {
+        set tile [pleat::card .body.tiles.$metric]
+        pack [pleat::sparkline $tile.spark -title $title -histograms [list [list $metric ""]] -height 80 -series $column \
+            -statistic recent -interval $::refreshInterval] -fill both
+        bind $tile.spark <<Select>> [list pleat::attempt Dg open timeplot [list $metric ""]]
+        grid $tile -row 0 -column $column -sticky nsew -padx [list [expr {$column > 0 ? [px 8] : 0}] 0]
+        grid columnconfigure .body.tiles $column -weight 1 -uniform tiles
+        incr column
+    }
+}
+
+proc addTable {path name title action args} {
+    pleat::card $path.$name $title
+    pack [set ::tables($name) [pleat::table $path.$name.table -width 100 -height 60 {*}$args]] -fill both -expand 1
+    bind $::tables($name) <<Link>> "$action {*}%d; noteChange"
+    bind $::tables($name) <<Activate>> "$action %d Plot"
+    return $path.$name
+}
+
+proc buildPanels {} {
+    set top [ttk::frame .body.top]
+    pack $top -fill both -expand 1
+    pleat::card $top.time "CPU and waiting"
+    pack [pleat::plot $top.time.plot -histograms {{cpu {}} {sync_wait {}} {io_wait {}}} -width 100 -height 60 \
+        -interval [expr {$::refreshInterval / 2}]] -fill both -expand 1
+    addTable $top procedures "Hottest procedures" actOnProcedure -sort 1 \
+        -empty "No procedure has been seen using the processor." -columns {
+            {title Procedure kind name} {title "Share of CPU" kind bar width 150} {title History kind spark width 96}
+            {kind links width 124}
+        }
+    addTable $top processes "Hosts and processes" actOnProcess -empty "No process yet.\nPress Start… or Attach…" -columns {
+        {title Name kind name} {title State kind status width 84} {title CPU kind number width 104}
+        {title Memory kind number width 84} {kind links width 124}
+    }
+    addTable $top asked "Your measurements" actOnAsked \
+        -empty "Press Count or Time beside a procedure,\nor Measure… for anything else." -columns {
+            {title Histogram kind name} {title Rate kind number width 124} {title Total kind number width 140}
+            {kind links width 96}
+        }
+    grid $top.time $top.processes -sticky nsew -pady [list [px 8] 0]
+    grid $top.procedures $top.asked -sticky nsew -pady [list [px 8] 0]
+    grid configure $top.processes $top.asked -padx [list [px 8] 0]
+    foreach index {0 1} weight {6 5} {
+        grid columnconfigure $top $index -weight $weight -uniform panels
+        grid rowconfigure $top $index -weight 1 -uniform panels
+    }
+}
+
+# Whole-program cpu is what a visi gets when nothing was asked for.
+set pinned {}
+foreach histogram [Dg histograms] {dict set pinned $histogram [expr {$histogram ni [Dg histograms cpu ""]}]}
+lassign {{} {} "" 1} picked asked timer changed
+array set nodes {Machine {} Process {}}
+# A recording may lack some of these, and its panels then say so.
+foreach pair $background {try {Dg start {*}$pair} trap {DG REFUSED} {} {}}
+
+if {![pleat::hasDisplay]} {
+    pleat::visi workbench Workbench plot -histograms {{cpu {}} {sync_wait {}} {io_wait {}}}
+    return
+}
+pleat::window Workbench 1240 800
+wm minsize . [px 900] [px 560]
+pleat::hint "≈ marks an estimate from samples"
+buildBar
+buildTiles
+buildPanels
+Dg listen data [list refreshAfter $refreshInterval]
+Dg listen config {noteChange 0}
+Dg listen resources {noteChange 0}
+foreach event {phase end lost} {Dg listen $event noteChange}
+noteChange

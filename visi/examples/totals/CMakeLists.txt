@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.25)
+project(totals CXX)
+find_package(pleat REQUIRED)
+add_executable(totals totals.cpp)
+target_link_libraries(totals PRIVATE pleat::visi)
