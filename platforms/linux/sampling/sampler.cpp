@@ -8,15 +8,17 @@
 namespace pleat {
 namespace {
 
+using Finding = WatchedThread::Finding;
 using Pace = WatchedThread::Pace;
 
 /// Rounds come at random within these bounds, so that no program runs in step with them.
 constexpr Nanos shortest_round = 5 * millisecond;
 constexpr Nanos longest_round = 15 * millisecond;
-/// For each Pace. The rest take their turn in later rounds.
-constexpr std::array<std::size_t, 3> looks_in_round{32, 8, 24};
-constexpr int stops_in_round = 8;
-/// Past this many resting threads, their stacks are sent less often in proportion.
+/// What a round may spend on the threads of each Pace. The rest take their turn in later rounds.
+constexpr std::array<int, 3> effort_in_round{128, 32, 24};
+/// What a look costs, for each Finding.
+constexpr std::array<int, 3> effort_for{1, 4, 16};
+/// The more threads rest, the less often each one's stack is sent.
 constexpr std::size_t resting_stacks_in_second = 500;
 constexpr std::size_t remembered_programs = 1024;
 
@@ -36,7 +38,7 @@ struct Sampler::State {
     SamplingTools tools;
     Timer timer;
     std::minstd_rand random{};
-    std::array<Queue, looks_in_round.size()> queues{};
+    std::array<Queue, effort_in_round.size()> queues{};
     std::unordered_map<TaskId, Queue::iterator> threads{};
     /// What a young thread was last found doing, by program and by whether it was the main thread. The time of
     /// threads too short to be sampled goes there, which is right on average.
@@ -55,16 +57,13 @@ struct Sampler::State {
         for (const Pace pace : {Pace::running, Pace::waking})
             for (WatchedThread& watched : queues[static_cast<std::size_t>(pace)]) watched.drain();
 
-        std::vector<TaskId> to_stop;
-        std::array<Queue, looks_in_round.size()> seen;
+        std::array<Queue, effort_in_round.size()> seen;
         for (std::size_t pace = 0; pace < queues.size(); ++pace) {
-            for (std::size_t looks = 0; looks < looks_in_round[pace] && !queues[pace].empty(); ++looks) {
-                if (pace == 0 && to_stop.size() == stops_in_round) break;
+            for (int effort = 0; effort < effort_in_round[pace] && !queues[pace].empty();) {
                 WatchedThread& watched = queues[pace].front();
-                if (watched.look(now())) {
-                    to_stop.push_back(watched.thread().task);
-                    stop(watched.thread());
-                }
+                const Finding finding = watched.look(now());
+                if (finding == Finding::needs_stop) stop(watched.thread());
+                effort += effort_for[static_cast<std::size_t>(finding)];
                 Queue& next = seen[static_cast<std::size_t>(watched.pace())];
                 next.splice(next.end(), queues[pace], queues[pace].begin());
             }

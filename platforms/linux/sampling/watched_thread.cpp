@@ -8,8 +8,9 @@ namespace {
 
 constexpr Nanos processor_reserve = 20 * millisecond;
 constexpr Nanos blocked_reserve = 40 * millisecond;
-/// Looks in a row after which a thread counts as resting, or as busy enough to be worth a perf event.
-constexpr int looks_to_settle = 3;
+constexpr Nanos time_to_rest = 30 * millisecond;
+/// A thread that so many looks in a row find running is worth a perf event.
+constexpr int busy_looks = 3;
 constexpr std::size_t frames_sent = 512;
 
 /// Of the thread's processor time; in step with no usual timer.
@@ -72,7 +73,7 @@ void WatchedThread::read_counts(Nanos time) {
     perf_shortfall_ += used - used / 20; // missing one sample in twenty is tolerated
 }
 
-bool WatchedThread::look(Nanos time) {
+WatchedThread::Finding WatchedThread::look(Nanos time) {
     name_stopped_sample();
     read_counts(time);
     const Nanos weight = time - std::exchange(looked_at_, time);
@@ -80,26 +81,27 @@ bool WatchedThread::look(Nanos time) {
     const bool has_run = counts_.cpu_time != earlier.cpu_time || counts_.switches != earlier.switches;
     if (!has_run && blocked_in_) {
         blocked_time_.sample(*blocked_in_, weight);
-        if (++looks_at_pace_ >= looks_to_settle) pace_ = Pace::resting;
+        if (time - blocked_at_ >= time_to_rest) pace_ = Pace::resting;
         if (pace_ == Pace::resting) perf_event_.reset();
-        return false;
+        return Finding::unchanged;
     }
 
     blocked_in_.reset();
     const char state = read_state(stat_file_);
-    looks_at_pace_ = state == 'R' && pace_ == Pace::running ? looks_at_pace_ + 1 : 0;
+    running_looks_ = state == 'R' ? running_looks_ + 1 : 0;
     pace_ = state == 'R' ? Pace::running : Pace::waking;
     if (state == 'S' || state == 'D') look_at_blocked(weight);
     const bool covered = perf_event_ != nullptr;
     review_perf_event(time);
     stop_weight_ = weight;
-    return state == 'R' && has_run && !covered;
+    return state == 'R' && has_run && !covered ? Finding::needs_stop : Finding::seen;
 }
 
 void WatchedThread::look_at_blocked(Nanos weight) {
     ProcFile::Buffer buffer;
     const auto call = BlockedCall::parse(syscall_file_.read(buffer));
     if (!call) return;
+    blocked_at_ = looked_at_;
     const auto trace = tools_.unwinder.unwind(*thread_.process, {call->pc, call->sp});
     blocked_in_ = tools_.profile.name(*thread_.process, trace.positions, call->activity());
     blocked_time_.sample(*blocked_in_, weight);
@@ -113,7 +115,7 @@ void WatchedThread::review_perf_event(Nanos time) {
         if (perf_shortfall_ > 5 * perf_period) perf_event_.reset();
         if (perf_event_) return;
     } else {
-        if (pace_ != Pace::running || looks_at_pace_ < looks_to_settle || time < perf_retry_at_) return;
+        if (running_looks_ < busy_looks || time < perf_retry_at_) return;
         perf_event_ = open_clock_samples(thread_.tid);
         read_counts(now()); // the first event on a host takes the kernel a while
         perf_shortfall_ = 0;
@@ -174,7 +176,8 @@ void WatchedThread::report(Nanos time, Nanos patience) {
 }
 
 void WatchedThread::finish(Nanos time, const Stack& likely) {
-    pace_ = Pace::running;
+    read_counts(time);
+    if (blocked_in_) blocked_time_.sample(*blocked_in_, time - std::exchange(looked_at_, time));
     report(time, 0);
     if (processor_time_.owed() > 0) credit(first_sample_ ? last_sample_ : likely, processor_time_.owed());
 }

@@ -28,8 +28,9 @@ public:
     Thread& thread() const { return thread_; }
     Pace pace() const { return pace_; }
 
-    /// Sees what the thread is doing, without stopping it. Returns whether only a stop can tell more.
-    bool look(Nanos time);
+    enum class Finding : std::uint8_t { unchanged, seen, needs_stop };
+    /// Sees what the thread is doing, without stopping it.
+    Finding look(Nanos time);
     /// Takes the sample that look() asked for, and does as little as it can while the thread waits.
     void sample_stopped(const Registers& registers);
     /// Takes the samples that the kernel has made.
@@ -63,7 +64,8 @@ private:
     Nanos looked_at_;
     SchedulerCounts counts_at_look_;
     Pace pace_ = Pace::running;
-    int looks_at_pace_ = 0; ///< in a row that found it running, or found that it had not run
+    int running_looks_ = 0; ///< in a row
+    Nanos blocked_at_ = 0;  ///< when it was first seen where it is blocked
 
     Ledger processor_time_;
     Ledger blocked_time_;
