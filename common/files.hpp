@@ -14,6 +14,8 @@ bool write_all(int descriptor, std::string_view bytes);
 void replace_file(const std::string& path, std::string_view text);
 /// The absolute path without links, or the path as given if there is no such file.
 std::string real_path(const std::string& path);
+/// Lets this process, and those that it starts from now on, open as many files as the system allows.
+void raise_descriptor_limit();
 /// A file of this installation, such as "bin/pleatd".
 std::string installed_file(std::string_view relative_path);
 

@@ -3,7 +3,6 @@
 #include "daemon/serve.hpp"
 #include "platforms/linux/linux_machine.hpp"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 namespace {
@@ -11,14 +10,6 @@ namespace {
 using namespace pleat;
 
 constexpr int own_failure = 125;
-
-/// Sources keep files open for each thread while they may.
-void raise_descriptor_limit() {
-    rlimit limit{};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 /// The network and the 68020 need large libraries, so programs of their own do that work for pleatd.
 [[noreturn]] void become(std::string_view helper, char** arguments) {

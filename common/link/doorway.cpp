@@ -1,6 +1,7 @@
 #include "common/link/doorway.hpp"
 
 #include "common/error.hpp"
+#include "common/files.hpp"
 #include "common/wire/link_protocol.hpp"
 #include "common/wire/local_socket.hpp"
 
@@ -46,6 +47,11 @@ void Doorway::release(int pid, const std::string& problem) {
 void Doorway::turn_away(const std::string& problem) {
     admit();
     for (Visitor& visitor : visitors_) visitor.connection->send(release_record(visitor.pid, problem));
+}
+
+bool is_traced() {
+    constexpr std::size_t largest = 1 << 20;
+    return read_whole_file("/proc/self/status", largest).find("\nTracerPid:\t0\n") == std::string::npos;
 }
 
 void wait_to_be_adopted(Descriptor doorway) {

@@ -34,6 +34,8 @@ private:
     ReadWatch watch_;
 };
 
+/// Whether this process has a tracer already, and so can have no other.
+bool is_traced();
 /// The other side: lets the daemon behind `doorway` trace this process, and waits until it does. Fails with the cause.
 void wait_to_be_adopted(Descriptor doorway);
 

@@ -7,6 +7,7 @@ namespace pleat::link {
 namespace {
 
 constexpr int max_pulses_unheard = 5;
+constexpr int max_fruitless_connections = 5;
 /// Enough beats to find a quiet moment for reading the clock.
 constexpr unsigned opening_rally = 8;
 /// Heavy traffic is acknowledged sooner than the next pulse, since senders hold back while their backlog is large.
@@ -14,6 +15,12 @@ constexpr std::size_t bytes_per_acknowledgement = std::size_t{256} << 10;
 constexpr std::size_t max_backlog = std::size_t{64} << 20;
 /// A century of uptime; it keeps the sums of readings from overflowing.
 constexpr Nanos latest_reading = Nanos{100} * 365 * 86400 * second;
+
+std::string hello_record(std::uint64_t received) {
+    return wire::encode<link_message>({LINK_HELLO, {.hello = {wire::hello(), received}}});
+}
+
+std::string goodbye_record() { return wire::encode<link_message>({LINK_GOODBYE, {}}); }
 
 } // namespace
 
@@ -26,18 +33,27 @@ void Session::connect(std::unique_ptr<wire::Transport> transport) {
     if (ended_) return;
     greeted_ = false;
     pulses_unheard_ = 0;
-    const auto received = [this](std::string_view frame) {
-        try {
-            receive(frame);
-        } catch (const Error& error) {
-            end(error.what());
-        }
+    reader_ = {};
+    const auto closed = [this](std::string reason) {
+        if (reason.empty()) reason = reader_.within_record() ? "it stopped in the middle of a message" : "it hung up";
+        if (++fruitless_connections_ > max_fruitless_connections && !leaving_) return end(reason + ", time after time");
+        disconnect(reason);
     };
-    const auto closed = [this](const std::string& reason) {
-        disconnect(reason.empty() ? "the connection was closed" : reason);
-    };
-    connection_.emplace(loop_, std::move(transport), wire::Connection::Handlers{received, closed});
-    connection_->send(wire::encode<link_message>({LINK_HELLO, {.hello = {wire::hello(), received_}}}));
+    connection_.emplace(loop_, std::move(transport),
+                        wire::Connection::Handlers{.closed = closed, .relayed = std::bind_front(&Session::take, this)});
+    connection_->send(hello_record(received_));
+}
+
+void Session::turn_away(wire::Transport& transport) { transport.write(goodbye_record()); }
+
+// A peer that sends nonsense would send it again, so that ends the session and not just the connection.
+void Session::take(std::string_view bytes) {
+    try {
+        reader_.feed(bytes);
+        while (const auto frame = ended_ ? std::nullopt : reader_.next()) receive(*frame);
+    } catch (const Error& error) {
+        end(error.what());
+    }
 }
 
 void Session::disconnect(const std::string& reason) {
@@ -49,6 +65,7 @@ void Session::disconnect(const std::string& reason) {
 
 void Session::end(const std::string& reason) {
     if (std::exchange(ended_, true)) return;
+    if (connection_) connection_->send(goodbye_record());
     connection_.reset();
     greeted_ = false;
     pulse_timer_.cancel();
@@ -58,9 +75,9 @@ void Session::end(const std::string& reason) {
 }
 
 void Session::say_goodbye() {
-    leaving_ = true;
+    if (std::exchange(leaving_, true)) return;
     if (!greeted_) return end("");
-    connection_->send(wire::encode<link_message>({LINK_GOODBYE, {}}));
+    connection_->send(goodbye_record());
 }
 
 void Session::send(const link_message& message) {
@@ -80,14 +97,15 @@ void Session::send_bytes(link_stream stream, std::string_view bytes) {
 
 void Session::receive(std::string_view frame) {
     const wire::Received<link_message> message(frame);
+    if (message->kind == LINK_GOODBYE) return end("");
     if (greeted_ == (message->kind == LINK_HELLO)) fail("it sent a message out of turn");
     pulses_in_silence_ = pulses_unheard_ = 0;
     switch (message->kind) {
     case LINK_HELLO: return greet(message->link_message_u.hello);
     case LINK_BEAT: return hear(message->link_message_u.beat);
-    case LINK_GOODBYE: return end("");
     default:
         ++received_;
+        fruitless_connections_ = 0;
         bytes_since_beat_ += frame.size();
         if (bytes_since_beat_ >= bytes_per_acknowledgement) beat(0);
         handlers_.received(*message);
@@ -96,7 +114,6 @@ void Session::receive(std::string_view frame) {
 
 void Session::greet(const link_hello& hello) {
     wire::check_hello(hello.hello, peer_);
-    release_ = hello.hello.release;
     acknowledge(hello.received);
     greeted_ = true;
     // The clock is read before any backlog gets in the way.
@@ -112,6 +129,7 @@ void Session::acknowledge(std::uint64_t received) {
     for (; acknowledged_ < received; ++acknowledged_) {
         backlog_ -= unacknowledged_.front().size();
         unacknowledged_.pop_front();
+        fruitless_connections_ = 0;
     }
 }
 

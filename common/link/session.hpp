@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/wire/connection.hpp"
+#include "common/wire/framing.hpp"
 #include "common/wire/link_protocol.hpp"
 #include "common/wire/transport.hpp"
 
@@ -37,9 +38,9 @@ public:
 
     /// Takes the place of any earlier connection.
     void connect(std::unique_ptr<wire::Transport> transport);
+    /// Answers a connection that no session wants.
+    static void turn_away(wire::Transport& transport);
     bool connected() const { return greeted_; }
-    /// The other side's release of pleat, once it has said hello.
-    const std::string& release() const { return release_; }
 
     void send(const link_message& message);
     void send_bytes(link_stream stream, std::string_view bytes);
@@ -50,6 +51,7 @@ public:
     void end(const std::string& reason);
 
 private:
+    void take(std::string_view bytes);
     void receive(std::string_view frame);
     void greet(const link_hello& hello);
     void hear(const link_beat& beat);
@@ -64,7 +66,8 @@ private:
     Handlers handlers_;
     Timer pulse_timer_;
     std::optional<wire::Connection> connection_;
-    std::string release_;
+    wire::FrameReader reader_;
+    int fruitless_connections_ = 0; ///< in a row, closed before a counted message got through
     bool greeted_ = false;
     bool leaving_ = false;
     bool ended_ = false;

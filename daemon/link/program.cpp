@@ -10,9 +10,6 @@ namespace pleat::link {
 
 namespace {
 
-/// With this much output on its way, the program blocks as it would on any full pipe.
-constexpr std::size_t output_window = std::size_t{16} << 20;
-
 /// Returns the end for writing.
 Descriptor make_pipe(Descriptor& read_end) {
     int ends[2];

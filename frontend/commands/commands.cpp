@@ -8,6 +8,8 @@ namespace pleat {
 // Each is defined in the file of its name.
 extern const Command run_command;
 extern const Command attach_command;
+extern const Command exec_command;
+extern const Command hosts_command;
 extern const Command visi_command;
 extern const Command view_command;
 extern const Command report_command;
@@ -17,9 +19,11 @@ namespace {
 const Command* const commands[] = {
     &run_command,    //
     &attach_command, //
+    &exec_command,   //
     &visi_command,   //
     &view_command,   //
     &report_command, //
+    &hosts_command,  //
 };
 
 void print_overview(std::FILE* out) {

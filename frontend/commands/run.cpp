@@ -12,7 +12,8 @@ int execute(Arguments& arguments) {
     arguments.parse();
     if (!command.empty()) measuring.options.programs.push_back(command);
     RunOptions options = measuring.checked();
-    if (options.programs.empty() && options.targets.empty()) fail("name a command to run, as in: pleat run -- ./app");
+    if (options.programs.empty() && options.remote_programs.empty() && options.targets.empty())
+        fail("name a command to run, as in: pleat run -- ./app");
     return Run(std::move(options)).execute();
 }
 

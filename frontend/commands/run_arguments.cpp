@@ -1,10 +1,12 @@
 #include "frontend/commands/run_arguments.hpp"
 
 #include "common/error.hpp"
+#include "common/text.hpp"
 #include "frontend/run/config.hpp"
 #include "frontend/store/selection_checks.hpp"
 #include "frontend/visis/visi_server.hpp"
 
+#include <climits>
 #include <cmath>
 
 namespace pleat {
@@ -14,7 +16,32 @@ Nanos parse_seconds(const std::string& text, double least, double most) {
     return std::llround(parse_number(text, least, most) * second);
 }
 
+void spread_over_hosts(RunOptions& options) {
+    if (options.hosts.empty()) return;
+    for (const auto& command : std::exchange(options.programs, {}))
+        for (const std::string& host : options.hosts) options.remote_programs.push_back({host, command});
+    for (const std::string& target : std::exchange(options.targets, {})) {
+        if (target.find(':') != std::string::npos)
+            options.targets.push_back(target);
+        else
+            for (const std::string& host : options.hosts) options.targets.push_back(Target{host, target}.text());
+    }
+}
+
 } // namespace
+
+void declare_ssh_options(Arguments& arguments, ClusterOptions& options) {
+    arguments.option("--ssh", "COMMAND", "How to reach a host (default ssh)", [&options](const std::string& command) {
+        if (trimmed(command).empty()) fail("name a command, such as 'ssh -p 2222'");
+        options.ssh = command;
+    });
+    arguments.option("--pleatd", "PATH", "Where pleatd is on the other hosts", options.pleatd);
+}
+
+void declare_run_option(Arguments& arguments, const std::string& help, int& run) {
+    arguments.option("--run", "PID", help,
+                     [&run](const std::string& text) { run = static_cast<int>(parse_number(text, 1, INT_MAX)); });
+}
 
 RunArguments::RunArguments(Arguments& arguments) {
     const auto count = [this](const std::string& function) {
@@ -45,12 +72,25 @@ RunArguments::RunArguments(Arguments& arguments) {
         if (text.ends_with('%')) text.pop_back();
         options.cost_limit = {parse_number(text, 0.001, 10'000) / 100, true};
     });
+    arguments.option("--host", "HOST", "Start or attach on this host, through ssh", [this](const std::string& host) {
+        check_host_name(host);
+        options.hosts.push_back(host);
+    });
+    declare_ssh_options(arguments, options.cluster);
+    arguments.option("--listen", "ADDRESS:PORT", "Where hosts join through pleat exec; port 0 is any",
+                     [this](const std::string& text) { options.cluster.listen = link::Endpoint::parse(text); });
+    arguments.option("--patience", "SECONDS", "How long a host may be cut off (default 60)",
+                     [this](const std::string& text) { options.cluster.patience = parse_seconds(text, 2, 1e6); });
+    arguments.option("--prometheus", "ADDRESS:PORT", "Serve the histograms there as OpenMetrics",
+                     [this](const std::string& text) { options.prometheus = link::Endpoint::parse(text); });
     arguments.option("--config", "FILE", "Read metrics, programs, histograms and visis from a file", config_);
 }
 
 RunOptions RunArguments::checked(const std::string& default_visi) {
     options.gui = !no_gui_;
     if (!config_.empty()) read_config(config_, options);
+    spread_over_hosts(options);
+    for (const std::string& target : options.targets) Target::parse(target);
 
     std::vector<Selection> named;
     for (const Wanted& wanted : wanted_) {

@@ -5,6 +5,11 @@
 
 namespace pleat {
 
+/// --ssh and --pleatd.
+void declare_ssh_options(Arguments& arguments, ClusterOptions& options);
+/// --run, which names a run in progress by its pleat's process id.
+void declare_run_option(Arguments& arguments, const std::string& help, int& run);
+
 /// The options that every measuring command takes.
 class RunArguments {
 public:

@@ -7,9 +7,23 @@
 
 namespace pleat {
 
-DaemonLink::DaemonLink(Hosts& hosts, std::size_t index, wire::Channel& channel, std::string name, Nanos clock_offset)
-    : offset(clock_offset), hosts_(hosts), store_(hosts.store), index_(index), channel_(&channel),
-      name_(std::move(name)) {}
+DaemonLink::DaemonLink(Hosts& hosts, std::size_t index, wire::Channel& channel, std::string name, Nanos clock_offset,
+                       Nanos clock_tolerance)
+    : hosts_(hosts), store_(hosts.store), index_(index), channel_(&channel), name_(std::move(name)),
+      offset_(clock_offset), clock_tolerance_(clock_tolerance) {}
+
+void DaemonLink::set_offset(Nanos offset) {
+    offset_ = offset;
+    if (is_open() && std::abs(offset - scheduled_offset_) > clock_tolerance_) send_schedule();
+}
+
+// A tick that came just before its bucket's end would leave the bucket open until the next, so ticks err on the late
+// side.
+void DaemonLink::send_schedule() {
+    scheduled_offset_ = offset_;
+    const auto [slowdown, covers_all] = hosts_.cost_limit_;
+    send({TO_DAEMON_SCHEDULE, {.schedule = {offset_ + clock_tolerance_, hosts_.period, slowdown, covers_all}}});
+}
 
 void DaemonLink::send(const to_daemon& message) {
     if (channel_) channel_->send(wire::encode(message));
@@ -42,6 +56,20 @@ void DaemonLink::attach(const std::string& target, Done done) {
         });
 }
 
+void DaemonLink::adopt(int pid, Done done) {
+    if (finished_) return done("the run is over");
+    ++adopting_;
+    ask(
+        [&](unsigned token) {
+            return to_daemon{TO_DAEMON_ADOPT, {.adopt = {token, pid}}};
+        },
+        [this, done = std::move(done)](const std::string& error) {
+            --adopting_;
+            idle_ &= !error.empty();
+            done(error);
+        });
+}
+
 void DaemonLink::finish(Done done) {
     ask(
         [](unsigned token) {
@@ -56,7 +84,11 @@ void DaemonLink::finish(Done done) {
 
 void DaemonLink::lost(const std::string& reason) {
     if (!std::exchange(channel_, nullptr)) return;
+    finished_ |= is_idle();
+    for (const HistogramId id : std::exchange(series_, {}))
+        if (id != closed) store_.close_feed(id);
     if (!finished_) {
+        problem_ = reason.empty() ? "it has ended" : reason;
         const Nanos time = reported_.value_or(0);
         for (const auto* tasks : {&threads_, &processes_})
             for (const auto& [id, task] : *tasks) store_.set_task_state(task, WIRE_LOST, time);
@@ -64,14 +96,10 @@ void DaemonLink::lost(const std::string& reason) {
             store_.resources[node_].state = WIRE_LOST;
             store_.node_changed(node_);
         }
-        for (const HistogramId id : std::exchange(series_, {})) {
-            if (id == closed) continue;
-            store_.close_feed(id);
-            hosts_.mark_if_aggregate(id);
-        }
-        hosts_.events.notice(fmt::format("lost the daemon on {}: {}", name_, reason.empty() ? "it has ended" : reason));
-        hosts_.lose(index_);
+        hosts_.events.notice(fmt::format("lost the daemon on {}: {}", name_, problem_));
+        hosts_.lack_for_good();
     }
+    if (!store_.ended()) hosts_.report(index_, forever);
     while (!awaited_.empty()) answered(awaited_.begin()->first, fmt::format("the daemon on {} has gone", name_));
     hosts_.events.changed();
 }
@@ -79,7 +107,7 @@ void DaemonLink::lost(const std::string& reason) {
 Nanos DaemonLink::run_time(Nanos daemon_time) const {
     constexpr Nanos limit = Nanos{1} << 59;
     if (daemon_time < -limit || daemon_time > limit) fail("it sent an impossible time");
-    return std::max<Nanos>(daemon_time - offset, 0);
+    return std::max<Nanos>(daemon_time - offset_, 0);
 }
 
 HistogramId DaemonLink::histogram_of(unsigned series) const {
@@ -95,6 +123,7 @@ void DaemonLink::receive(std::string_view frame) {
     switch (message->kind) {
     case DAEMON_HELLO:
         wire::check_hello(body.hello, "pleatd on " + name_);
+        description_.release = body.hello.release;
         greeted_ = true;
         break;
     case DAEMON_HOST: name_host(body.host); break;
@@ -102,6 +131,7 @@ void DaemonLink::receive(std::string_view frame) {
     case DAEMON_LIVE: hosts_.events.live(); break;
     case DAEMON_EMPTY:
         attached_ = false;
+        idle_ = true;
         hosts_.events.changed();
         break;
     case DAEMON_NOTICE: hosts_.events.notice(hosts_.size() > 1 ? name_ + ": " + body.notice : body.notice); break;
@@ -120,7 +150,7 @@ void DaemonLink::receive(std::string_view frame) {
             hosts_.serve(body.serves.request, id);
         break;
     case DAEMON_MARKS:
-        if (const HistogramId id = histogram_of(body.marks.series); id != closed) store_.mark(id, body.marks.marks);
+        if (const HistogramId id = histogram_of(body.marks.series); id != closed) hosts_.mark(id, body.marks.marks);
         break;
     case DAEMON_CLOSING:
         if (histogram_of(body.closing.series) != closed)
@@ -143,7 +173,12 @@ void DaemonLink::name_host(const daemon_host& host) {
     node_ = store_.resources.child(root::machine, name_);
     store_.resources[node_].state = WIRE_RUNNING;
     store_.node_changed(node_);
-    store_.facts["Machine/" + name_]["architecture"] = host.architecture;
+    description_.architecture = host.architecture;
+    description_.caches = wire::from_wire(host.caches);
+    auto& facts = store_.facts["Machine/" + name_];
+    facts["architecture"] = description_.architecture;
+    facts["caches"] = description_.caches.summary();
+    facts["caches_json"] = description_.caches.json_members();
     store_.notes_changed();
 }
 
@@ -160,6 +195,7 @@ void DaemonLink::update_task(const daemon_task& task) {
     auto& living = path.size() == 1 ? processes_ : threads_;
     if (task.state == WIRE_RUNNING || task.state == WIRE_PAUSED) {
         living[task.id] = id;
+        idle_ = false;
         return;
     }
     // After an exec the number already belongs to the next program.
@@ -187,7 +223,7 @@ void DaemonLink::open_series(const daemon_series& series) {
     series_[series.series] = *id;
     edges_[series.series].since = run_time(series.since);
     store_.open_feed(*id);
-    store_.mark(*id, series.marks);
+    hosts_.mark(*id, series.marks);
 }
 
 void DaemonLink::take_tick(const daemon_tick& tick) {

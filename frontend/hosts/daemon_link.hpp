@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/caches.hpp"
 #include "common/wire/channel.hpp"
 #include "common/wire/daemon_protocol.hpp"
 #include "frontend/store/store.hpp"
@@ -18,7 +19,16 @@ public:
     /// Makes the request that DAEMON_DONE answers with this token.
     using Question = std::function<to_daemon(unsigned token)>;
 
-    DaemonLink(Hosts& hosts, std::size_t index, wire::Channel& channel, std::string name, Nanos clock_offset);
+    /// What the daemon says of itself and its host.
+    struct Description {
+        std::string release;
+        std::string architecture;
+        CacheSystem caches;
+    };
+
+    /// As in Hosts::add.
+    DaemonLink(Hosts& hosts, std::size_t index, wire::Channel& channel, std::string name, Nanos clock_offset,
+               Nanos clock_tolerance);
 
     /// Fails on a message that no daemon would send; the caller then ends the link with lost().
     void receive(std::string_view frame);
@@ -30,20 +40,29 @@ public:
     void ask(const Question& question, Done done);
     /// Measures a running process, which keeps the run going until this host has no process left.
     void attach(const std::string& target, Done done);
+    /// Measures a process that waits to call exec.
+    void adopt(int pid, Done done);
     /// Has the daemon detach and send its last data.
     void finish(Done done);
 
-    /// The daemon's clock less the run's time. It may be changed at any time.
-    Nanos offset;
+    /// The daemon's clock less the run's time.
+    void set_offset(Nanos offset);
 
     const std::string& name() const { return name_; }
+    const Description& description() const { return description_; }
+    /// Why it was lost.
+    const std::string& problem() const { return problem_; }
     NodeId node() const { return node_; }
     bool is_open() const { return channel_ && !finished_; }
     bool was_lost() const { return !channel_ && !finished_; }
     /// It has, or is about to have, processes that it attached to.
     bool is_attached() const { return is_open() && (attaching_ > 0 || attached_); }
+    /// It has had processes, and has sent all their data.
+    bool is_idle() const { return idle_ && attaching_ + adopting_ == 0; }
 
 private:
+    friend Hosts;
+
     static constexpr HistogramId closed = ~HistogramId{0};
 
     /// Set for the few series that do not cover the whole of the next tick.
@@ -52,6 +71,7 @@ private:
         Nanos until = forever;
     };
 
+    void send_schedule();
     Nanos run_time(Nanos daemon_time) const;
     HistogramId histogram_of(unsigned series) const;
     void name_host(const daemon_host& host);
@@ -67,11 +87,18 @@ private:
     std::size_t index_;
     wire::Channel* channel_;
     std::string name_;
+    Description description_;
+    std::string problem_;
+    Nanos offset_;
+    Nanos scheduled_offset_ = 0;
+    Nanos clock_tolerance_;
     NodeId node_ = root::machine;
     bool greeted_ = false;
     bool finished_ = false;
     bool attached_ = false;
+    bool idle_ = false;
     int attaching_ = 0;
+    int adopting_ = 0;
 
     unsigned last_token_ = 0;
     std::map<unsigned, Done> awaited_;

@@ -37,12 +37,13 @@ Hosts::Hosts(EventLoop& loop, Store& run_store, CostLimit cost_limit, Events run
     : store(run_store), events(std::move(run_events)), period(tick_period(store.finest_width)), loop_(loop),
       cost_limit_(cost_limit) {}
 
-DaemonLink& Hosts::add(wire::Channel& channel, std::string name, Nanos clock_offset) {
+DaemonLink& Hosts::add(wire::Channel& channel, std::string name, Nanos clock_offset, Nanos clock_tolerance) {
     static const std::size_t built_in = MetricCatalog().all().size();
-    DaemonLink& link = links_.emplace_back(*this, links_.size(), channel, std::move(name), clock_offset);
-    reported_.push_back(newest_);
+    DaemonLink& link =
+        links_.emplace_back(*this, links_.size(), channel, std::move(name), clock_offset, clock_tolerance);
+    reported_.push_back(std::max(newest_, now() - origin));
     link.send({TO_DAEMON_HELLO, {.hello = wire::hello()}});
-    link.send({TO_DAEMON_SCHEDULE, {.schedule = {clock_offset, period, cost_limit_.slowdown, cost_limit_.covers_all}}});
+    link.send_schedule();
     for (const Metric& metric : std::span(store.metrics.all()).subspan(built_in)) send_metric(link, metric);
     for (const auto& [id, request] : requests_) send_request(link, id, request);
     for (const auto& greet : greeters) greet(link);
@@ -130,7 +131,7 @@ void Hosts::control(wire_control action, NodeId process, DaemonLink::Done done) 
 
 std::optional<HistogramId> Hosts::histogram(const HistogramKey& key) {
     const auto id = store.histogram(key);
-    if (id && any_lost_) mark_if_aggregate(*id);
+    if (id && lacking_) mark_if_aggregate(*id);
     if (!id && !std::exchange(told_of_limit_, true))
         events.notice(fmt::format("the run has reached its limit of {} histograms; ask for fewer `*` nodes",
                                   Store::most_histograms));
@@ -148,17 +149,42 @@ void Hosts::report(std::size_t link, Nanos time) {
     if (time != forever) newest_ = std::max(newest_, time);
     // The punctual hosts' ticks are the clock for giving up on a late one.
     const Nanos slowest = *std::min_element(reported_.begin(), reported_.end());
-    store.advance(std::max(slowest, newest_ - longest_wait_for_late_host + period));
+    const Nanos overdue = newest_ - longest_wait_for_late_host + period;
+    set_lacking(lacking_for_good_ || slowest < overdue);
+    store.advance(std::max(slowest, overdue));
 }
 
-void Hosts::lose(std::size_t link) {
-    any_lost_ = true;
-    report(link, forever);
+void Hosts::lack_for_good() {
+    lacking_for_good_ = true;
+    set_lacking(true);
+}
+
+void Hosts::miss(const std::string& name) {
+    const NodeId node = store.resources.child(root::machine, name);
+    store.resources[node].state = WIRE_LOST;
+    store.node_changed(node);
+    lack_for_good();
+}
+
+void Hosts::set_lacking(bool lacking) {
+    if (std::exchange(lacking_, lacking) == lacking) return;
+    for (const HistogramId id : std::exchange(partial_while_lacking_, {})) store.unmark(id, partial);
+    if (!lacking) return;
+    for (HistogramId id = 0; id < store.infos().size(); ++id) mark_if_aggregate(id);
 }
 
 void Hosts::mark_if_aggregate(HistogramId id) {
-    const FocusNodes& focus = store.infos()[id].focus;
-    if (focus[root::machine] == root::machine && focus[root::process] == root::process) store.mark(id, partial);
+    const HistogramInfo& info = store.infos()[id];
+    if (info.serial == 0 || (info.marks & partial) || info.focus[root::machine] != root::machine ||
+        info.focus[root::process] != root::process)
+        return;
+    partial_while_lacking_.insert(id);
+    store.mark(id, partial);
+}
+
+void Hosts::mark(HistogramId id, Marks marks) {
+    if (marks & partial) partial_while_lacking_.erase(id);
+    store.mark(id, marks);
 }
 
 } // namespace pleat

@@ -30,10 +30,18 @@ public:
     /// The same: called with each message from a daemon, after the link has dealt with it.
     std::vector<std::function<void(DaemonLink&, const from_daemon&)>> listeners;
 
-    /// The channel must last until the link's lost() is called or the run is over.
-    DaemonLink& add(wire::Channel& channel, std::string name, Nanos clock_offset);
+    /// The channel must last until the link's lost() is called or the run is over. The daemon is told of a new
+    /// offset when it differs by more than `clock_tolerance`.
+    DaemonLink& add(wire::Channel& channel, std::string name, Nanos clock_offset, Nanos clock_tolerance = 0);
     std::deque<DaemonLink>& links() { return links_; }
     std::size_t size() const { return links_.size(); }
+    /// Buckets have been closed without its data.
+    bool is_late(const DaemonLink& link) const { return reported_[link.index_] < store.complete(); }
+
+    /// Something that the run was to measure goes unmeasured, so every aggregate over hosts is partial.
+    void lack_for_good();
+    /// The same, for a host that was never reached.
+    void miss(const std::string& name);
 
     /// Has every daemon measure a selection until each who asked for it has released it.
     RequestId request(const Selection& selection, bool optional);
@@ -59,7 +67,8 @@ private:
     std::optional<HistogramId> histogram(const HistogramKey& key);
     void serve(RequestId request, HistogramId id);
     void report(std::size_t link, Nanos time);
-    void lose(std::size_t link);
+    void mark(HistogramId id, Marks marks);
+    void set_lacking(bool lacking);
     void mark_if_aggregate(HistogramId id);
     void expect_more_procedures() { procedures_listed_ = false; }
 
@@ -68,7 +77,9 @@ private:
     std::deque<DaemonLink> links_;
     std::vector<Nanos> reported_; ///< by link; `forever` for one that will send no more
     Nanos newest_ = 0;
-    bool any_lost_ = false;
+    bool lacking_ = false; ///< a host is late or lost
+    bool lacking_for_good_ = false;
+    std::set<HistogramId> partial_while_lacking_;
     bool told_of_limit_ = false;
     bool procedures_listed_ = false;
     std::map<RequestId, Standing> requests_;

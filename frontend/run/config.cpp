@@ -41,16 +41,38 @@ void define_metric(const Section& section, RunOptions& options) {
     at_line(section, [&] { options.metrics.define(metric); });
 }
 
+std::string checked_host(const SectionFile::Line& line, const std::string& host) {
+    at_line(line, [&] { check_host_name(host); });
+    return host;
+}
+
+void add_host(const Section& section, RunOptions& options) {
+    if (!section.attributes.empty())
+        section.attributes.front().fail("a host has no attributes; use ssh's configuration");
+    options.hosts.push_back(checked_host(section, section.name));
+}
+
 void add_program(const Section& section, RunOptions& options) {
+    std::vector<std::vector<std::string>> commands;
+    std::vector<std::string> targets, hosts;
     for (const Attribute& attribute : section.attributes) {
         if (attribute.key == "command")
-            options.programs.push_back(attribute.words());
+            commands.push_back(attribute.words());
         else if (attribute.key == "attach")
-            for (std::string& target : attribute.words()) options.targets.push_back(std::move(target));
+            for (std::string& target : attribute.words()) targets.push_back(std::move(target));
+        else if (attribute.key == "host" || attribute.key == "hosts")
+            for (const std::string& host : attribute.words()) hosts.push_back(checked_host(attribute, host));
         else
-            attribute.reject({"command", "attach"});
+            attribute.reject({"command", "attach", "hosts"});
     }
-    if (section.attributes.empty()) section.fail("a program needs a command line or an attach line");
+    if (commands.empty() && targets.empty()) section.fail("a program needs a command line or an attach line");
+    for (const std::string& host : hosts) {
+        for (const auto& command : commands) options.remote_programs.push_back({host, command});
+        for (const std::string& target : targets) options.targets.push_back(Target{host, target}.text());
+    }
+    if (!hosts.empty()) return;
+    options.programs.insert(options.programs.end(), commands.begin(), commands.end());
+    options.targets.insert(options.targets.end(), targets.begin(), targets.end());
 }
 
 void add_histograms(const Section& section, RunOptions& options) {
@@ -98,10 +120,8 @@ void add_visi(const Section& section, RunOptions& options) {
 }
 
 const std::map<std::string, void (*)(const Section&, RunOptions&)> section_readers{
-    {"histogram", add_histograms},
-    {"metric", define_metric},
-    {"program", add_program},
-    {"visi", add_visi},
+    {"histogram", add_histograms}, {"host", add_host}, {"metric", define_metric},
+    {"program", add_program},      {"visi", add_visi},
 };
 
 } // namespace
@@ -110,6 +130,7 @@ void read_config(const std::string& path, RunOptions& options) {
     const SectionFile file = SectionFile::read(path);
     // What the command line says to run, or to show, comes in place of what the file says.
     const bool has_programs = !options.programs.empty() || !options.targets.empty(), has_visis = !options.visis.empty();
+    const bool has_hosts = !options.hosts.empty();
     std::vector<std::string> types;
     for (const auto& [type, reader] : section_readers) types.push_back(type);
 
@@ -118,6 +139,7 @@ void read_config(const std::string& path, RunOptions& options) {
         for (const Section& section : file.sections()) {
             if ((section.type == "metric") != metrics) continue;
             if ((section.type == "program" && has_programs) || (section.type == "visi" && has_visis)) continue;
+            if (section.type == "host" && has_hosts) continue;
             if (const auto reader = section_readers.find(section.type); reader != section_readers.end())
                 reader->second(section, options);
             else if (const std::string hint = did_you_mean(section.type, types); !hint.empty())

@@ -2,6 +2,8 @@
 
 #include "common/error.hpp"
 #include "common/text.hpp"
+#include "frontend/hosts/host_list.hpp"
+#include "frontend/prometheus/open_metrics.hpp"
 #include "frontend/report/summary.hpp"
 #include "frontend/store/selection_checks.hpp"
 
@@ -28,12 +30,18 @@ void request_defaults(Hosts& hosts) {
             hosts.request({id, {.procedure = procedures}}, true);
 }
 
+std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
 std::string title_of(const RunOptions& options) {
     std::vector<std::string> parts;
-    for (std::vector<std::string> words : options.programs) {
+    const auto typed = [](std::vector<std::string> words) {
         for (std::string& word : words) word = shell_quoted(word);
-        parts.push_back(joined(words, " "));
-    }
+        return joined(words, " ");
+    };
+    for (const auto& command : options.programs) parts.push_back(typed(command));
+    std::map<std::string, std::vector<std::string>> hosts_of;
+    for (const auto& [host, command] : options.remote_programs) hosts_of[typed(command)].push_back(host);
+    for (const auto& [command, hosts] : hosts_of) parts.push_back(command + " on " + listed(hosts));
     parts.insert(parts.end(), options.targets.begin(), options.targets.end());
     return joined(parts, ", ").substr(0, WIRE_MAX_TEXT);
 }
@@ -45,7 +53,9 @@ Run::Run(RunOptions run_options)
       hosts(loop, store, options.cost_limit,
             {[this](const std::string& text) { notice(text); }, [this] { go_live(); }, [this] { review(); }}),
       visis_(loop, children, store, this, options.gui, [this] { review(); }), status_line_(loop, store),
-      save_timer_(loop), duration_timer_(loop), hint_timer_(loop), review_timer_(loop) {
+      save_timer_(loop), duration_timer_(loop), hint_timer_(loop), review_timer_(loop),
+      cluster_(loop, children, hosts, options.cluster, [this](int status) { note_status(status); }),
+      control_(loop, std::bind_front(&Run::serve_control, this)) {
     store.title = title_of(options);
     store.named = options.histograms;
     store.opcodes = options.traces_instructions;
@@ -66,22 +76,42 @@ int Run::execute() {
 }
 
 void Run::begin() {
+    if (options.prometheus) {
+        Descriptor listener = link::listen_at(*options.prometheus);
+        say(fmt::format("serving http://{}/metrics", link::own_end(listener.get()).text()));
+        scrape_server_.emplace(loop, std::move(listener), [this] { return open_metrics(store); });
+    }
     for (const auto& command : options.programs)
         start_program(command, [this](const std::string& error) {
             if (!error.empty()) abandon(error);
         });
 
+    for (const auto& [host, command] : options.remote_programs) {
+        open_recording(base_name(command[0]), getpid());
+        cluster_.reach(host, true).launch(command);
+    }
+
     // One target that cannot be attached to does not stop the rest.
-    const auto unanswered = std::make_shared<std::size_t>(options.targets.size());
+    struct Tally {
+        std::size_t unanswered;
+        bool any_worked = false;
+    };
+    const auto tally = std::make_shared<Tally>(Tally{options.targets.size()});
     for (const std::string& target : options.targets)
-        attach(target, [this, unanswered](const std::string& error) {
+        attach(target, [this, tally](const std::string& error) {
             if (!error.empty()) {
                 notice(error);
                 note_status(own_failure);
             }
-            const auto attached = [](const DaemonLink& link) { return link.is_attached(); };
-            if (--*unanswered == 0 && std::any_of(hosts.links().begin(), hosts.links().end(), attached)) go_live();
+            tally->any_worked |= error.empty();
+            if (--tally->unanswered == 0 && tally->any_worked) go_live();
         });
+    for (RemoteHost& host : cluster_.members()) host.expected = true;
+}
+
+void Run::serve_control(control_kind kind, const std::string& target, const ControlServer::Reply& reply) {
+    if (kind == CONTROL_ATTACH) return attach(target, [reply](const std::string& error) { reply(error, ""); });
+    reply("", host_list(hosts, cluster_, kind == CONTROL_HOSTS_AS_JSON));
 }
 
 LocalDaemon& Run::local_daemon() {
@@ -93,29 +123,34 @@ void Run::start_program(const std::vector<std::string>& command, DaemonLink::Don
     if (stage_ >= Stage::finishing) return done("the run is over");
     LocalDaemon& daemon = local_daemon();
     const auto pid = std::make_shared<int>();
+    if (const auto invitation = cluster_.invite(command, daemon)) invitation->put_in_environment();
     HeldChild child = children.hold_program(command, daemon.pid(), [this, pid](int status) {
         programs_.erase(*pid);
         note_status(status);
         review();
     });
+    link::Invitation::clear_environment();
     programs_.insert(*pid = child.pid());
-    open_recording(command[0].substr(command[0].rfind('/') + 1), *pid);
+    open_recording(base_name(command[0]), *pid);
 
     const auto held = held_.insert(held_.end(), std::move(child));
-    daemon.link().ask(
-        [&](unsigned token) {
-            return to_daemon{TO_DAEMON_ADOPT, {.adopt = {token, *pid}}};
-        },
-        [this, held, done = std::move(done)](const std::string& error) {
-            if (error.empty() && stage_ < Stage::finishing) held->release();
-            held_.erase(held);
-            done(error);
-        });
+    daemon.link().adopt(*pid, [this, held, done = std::move(done)](const std::string& error) {
+        if (error.empty() && stage_ < Stage::finishing) held->release();
+        held_.erase(held);
+        done(error);
+    });
 }
 
 void Run::attach(const std::string& target, DaemonLink::Done done) {
     if (stage_ >= Stage::finishing) return done("the run is over");
-    local_daemon().link().attach(target, std::move(done));
+    Target parsed;
+    try {
+        parsed = Target::parse(target);
+    } catch (const Error& error) {
+        return done(error.what());
+    }
+    if (parsed.host.empty()) return local_daemon().link().attach(parsed.process, std::move(done));
+    cluster_.reach(parsed.host).attach(parsed.process, std::move(done));
 }
 
 void Run::release() {
@@ -164,10 +199,9 @@ void Run::go_live() {
     }
     was_live_ = true;
     say(fmt::format("measuring {}{}{}", shortened(store.title, 200), recorder_ ? " into " + recorder_->path() : "",
-                    programs_.empty() ? "; Ctrl-C detaches" : ""));
+                    has_programs() ? "" : "; Ctrl-C detaches"));
     if (options.duration != forever) duration_timer_.at(now() + options.duration, [this] { finish(); });
-    hint_timer_.at(now() + (options.programs.empty() ? 2 * hosts.period : hint_delay),
-                   [this] { report_unmeasured([] {}); });
+    hint_timer_.at(now() + (has_programs() ? hint_delay : 2 * hosts.period), [this] { report_unmeasured([] {}); });
     keep_saving();
     status_line_.start();
     open_visis();
@@ -226,6 +260,7 @@ void Run::finish() {
     stage_ = Stage::finishing;
     duration_timer_.cancel();
     hint_timer_.cancel();
+    cluster_.close();
     detach();
 }
 
@@ -236,7 +271,8 @@ void Run::detach() {
         return work([this] { detach(); });
     }
     const Nanos began = now() - hosts.origin;
-    const bool programs_ended = !options.programs.empty() && options.targets.empty() && programs_.empty();
+    const bool programs_ended =
+        !(options.programs.empty() && options.remote_programs.empty()) && options.targets.empty() && !has_programs();
     hosts.ask_all([](DaemonLink& link, DaemonLink::Done done) { link.finish(std::move(done)); }, detach_patience,
                   [this, began, programs_ended](const std::string&) {
                       std::vector<std::string> survivors;
@@ -254,6 +290,7 @@ void Run::detach() {
 
 void Run::conclude() {
     if (local_) local_->dismiss();
+    for (RemoteHost& host : cluster_.members()) host.dismiss();
     status_line_.stop();
     save_timer_.cancel();
     if (was_live_) {
@@ -265,7 +302,8 @@ void Run::conclude() {
         recorder_->discard();
     }
     const auto lost = [](const DaemonLink& link) { return link.was_lost(); };
-    if (options.programs.empty() && std::all_of(hosts.links().begin(), hosts.links().end(), lost))
+    if (options.programs.empty() && options.remote_programs.empty() &&
+        std::all_of(hosts.links().begin(), hosts.links().end(), lost))
         note_status(own_failure);
     recorder_.reset();
     stage_ = Stage::measured;
@@ -285,8 +323,11 @@ void Run::take_signal(int signal, bool to_group) {
         Children::suspend();
         return pass_on(SIGCONT);
     }
+    for (RemoteHost& host : cluster_.members()) host.signal_program(signal);
+    if (signal == SIGUSR1 || signal == SIGUSR2) return;
+    cluster_.interrupt();
     // What a signal means is up to the program; the run ends when it does.
-    if (!programs_.empty() || signal == SIGUSR1 || signal == SIGUSR2) return;
+    if (has_programs()) return;
     if (stage_ == Stage::measured || signal == SIGTERM || signal == SIGHUP) visis_.hurry();
     finish();
 }
@@ -295,10 +336,12 @@ void Run::take_signal(int signal, bool to_group) {
 void Run::review() {
     review_timer_.at(0, [this] {
         const auto attached = [](const DaemonLink& link) { return link.is_attached(); };
-        if (!programs_.empty()) return;
-        if (holds_ == 0 && std::none_of(hosts.links().begin(), hosts.links().end(), attached)) finish();
+        if (has_programs()) return;
+        if (holds_ == 0 && !cluster_.any(&RemoteHost::is_awaited) &&
+            std::none_of(hosts.links().begin(), hosts.links().end(), attached))
+            finish();
         const bool daemon_gone = !local_ || local_->has_exited() || local_->link().was_lost();
-        if (stage_ == Stage::measured && daemon_gone && visis_.is_done()) loop.stop();
+        if (stage_ == Stage::measured && daemon_gone && cluster_.is_over() && visis_.is_done()) loop.stop();
     });
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "frontend/hosts/local_daemon.hpp"
+#include "frontend/hosts/cluster.hpp"
+#include "frontend/hosts/control.hpp"
+#include "frontend/prometheus/scrape_server.hpp"
 #include "frontend/recording/recorder.hpp"
 #include "frontend/run/run_options.hpp"
 #include "frontend/run/status_line.hpp"
@@ -55,6 +57,8 @@ private:
 
     Hosts& daemons() override { return hosts; }
     void begin();
+    void serve_control(control_kind kind, const std::string& target, const ControlServer::Reply& reply);
+    bool has_programs() const { return !programs_.empty() || cluster_.any(&RemoteHost::has_program); }
     void open_recording(std::string_view program, int pid);
     void open_recording_for_first_process();
     void go_live();
@@ -71,6 +75,9 @@ private:
     StatusLine status_line_;
     Timer save_timer_, duration_timer_, hint_timer_, review_timer_;
     std::optional<LocalDaemon> local_;
+    Cluster cluster_;
+    ControlServer control_;
+    std::optional<ScrapeServer> scrape_server_;
     std::optional<Recorder> recorder_;
     std::list<HeldChild> held_;
     std::set<int> programs_;

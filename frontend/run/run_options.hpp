@@ -1,9 +1,15 @@
 #pragma once
 
 #include "common/source.hpp"
+#include "frontend/hosts/cluster_options.hpp"
 #include "frontend/store/store.hpp"
 
 namespace pleat {
+
+struct RemoteProgram {
+    std::string host;
+    std::vector<std::string> command;
+};
 
 /// What the user has asked of a run, on the command line and in --config. The names in it have been checked.
 struct RunOptions {
@@ -11,6 +17,11 @@ struct RunOptions {
     std::vector<Selection> histograms;
     std::vector<std::vector<std::string>> programs; ///< to start
     std::vector<std::string> targets;               ///< to attach to
+    std::vector<RemoteProgram> remote_programs;
+    /// From --host and host sections. Once checked, they have been applied to the programs and targets.
+    std::vector<std::string> hosts;
+    ClusterOptions cluster;
+    std::optional<link::Endpoint> prometheus;
     std::vector<std::string> visis;
     bool gui = true;
     std::string output; ///< empty: named after the program

@@ -57,6 +57,11 @@ void Store::mark(HistogramId id, Marks marks) {
     tell(&StoreObserver::histogram_changed, id);
 }
 
+void Store::unmark(HistogramId id, Marks marks) {
+    infos_[id].marks &= ~marks;
+    tell(&StoreObserver::histogram_changed, id);
+}
+
 bool Store::selects(const Selection& selection, HistogramId id) const {
     const HistogramInfo& info = infos_[id];
     if (info.metric != selection.metric || info.serial == 0) return false;

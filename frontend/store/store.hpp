@@ -126,6 +126,7 @@ public:
     std::optional<HistogramId> histogram(const HistogramKey& key);
     std::string focus_name(HistogramId id) const { return resources.focus(infos_[id].focus).name(opcodes); }
     void mark(HistogramId id, Marks marks);
+    void unmark(HistogramId id, Marks marks);
 
     bool selects(const Selection& selection, HistogramId id) const;
     std::vector<HistogramId> select(const Selection& selection) const;

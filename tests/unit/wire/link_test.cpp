@@ -50,8 +50,8 @@ TEST_CASE("a session delivers every byte once and in order through any number of
     const auto connect = [&] {
         ++connections;
         auto [one, other] = wire::socket_pair();
-        sides[0]->connect(std::make_unique<FlakyTransport>(std::move(one), random() % 4000));
-        sides[1]->connect(std::make_unique<FlakyTransport>(std::move(other), random() % 4000));
+        sides[0]->connect(std::make_unique<FlakyTransport>(std::move(one), 700 + random() % 4000));
+        sides[1]->connect(std::make_unique<FlakyTransport>(std::move(other), 700 + random() % 4000));
     };
     for (const int side : {0, 1}) {
         sides[side].emplace(loop, "the other", 60 * second,

@@ -1,0 +1,174 @@
+#include "frontend/hosts/cluster.hpp"
+
+#include "common/error.hpp"
+#include "common/files.hpp"
+#include "common/text.hpp"
+#include "common/wire/local_socket.hpp"
+
+namespace pleat {
+
+namespace {
+
+constexpr std::size_t longest_host_name = 255;
+constexpr std::size_t most_calls_at_once = 64;
+constexpr Nanos redial_interval = second;
+constexpr int most_times_busy = 8;
+constexpr std::size_t most_refusals_told = 20;
+constexpr std::size_t secret_size = 32;
+
+/// Also within a shell's script.
+bool mentions_pleat_exec(const std::vector<std::string>& command) {
+    std::string line = joined(command, " ");
+    std::erase_if(line, [](char letter) { return letter == '"' || letter == '\''; });
+    return line.find("pleat exec") != std::string::npos;
+}
+
+} // namespace
+
+void check_host_name(const std::string& destination) {
+    if (destination.empty() || destination.back() == '@' || destination.size() > longest_host_name ||
+        destination[0] == '-' || printable(destination) != destination)
+        fail("\"{}\" is not a host's name; give HOST or USER@HOST as you would to ssh", printable(destination));
+}
+
+Target Target::parse(const std::string& text) {
+    const std::size_t bracket = text.find("]:");
+    const std::size_t colon = bracket == std::string::npos ? text.find(':') : bracket + 1;
+    if (colon == std::string::npos) return {"", text};
+    Target target{text.substr(0, colon), text.substr(colon + 1)};
+    if (bracket != std::string::npos) std::erase_if(target.host, [](char c) { return c == '[' || c == ']'; });
+    if (colon > 0) check_host_name(target.host);
+    if (target.process.empty()) fail("\"{0}\" names no process; give {0}PID or {0}NAME", text);
+    return target;
+}
+
+std::string Target::text() const { return link::Endpoint{host, process}.text(); }
+
+Cluster::Cluster(EventLoop& loop, Children& children, Hosts& hosts, ClusterOptions options,
+                 std::function<void(int)> program_ended)
+    : children_(children), options_(std::move(options)),
+      around_{loop, hosts, output_, options_.patience, std::move(program_ended)}, output_(loop) {}
+
+bool Cluster::any(bool (RemoteHost::*holds)() const) const {
+    return std::any_of(members_.begin(), members_.end(), std::mem_fn(holds));
+}
+
+bool Cluster::is_over() const {
+    return std::all_of(members_.begin(), members_.end(), std::mem_fn(&RemoteHost::is_over));
+}
+
+void Cluster::close() {
+    closed_ = true;
+    for (RemoteHost& host : members_)
+        if (!host.link()) host.dismiss();
+}
+
+void Cluster::interrupt() {
+    for (RemoteHost& host : members_)
+        if (!host.link() || (interrupted_ && !host.is_connected())) host.drop("interrupted");
+    interrupted_ = true;
+}
+
+RemoteHost& Cluster::reach(const std::string& destination, bool for_program) {
+    // A pleat-link runs one program.
+    if (!for_program)
+        for (const Route& route : routes_)
+            if (route.destination == destination && !route.host->is_over()) return *route.host;
+    raise_descriptor_limit();
+    Route& route = routes_.emplace_back(around_.loop, destination);
+    route.host = &members_.emplace_back(around_, destination.substr(destination.rfind('@') + 1),
+                                        [this, &route] { dial_soon(route, redial_interval); });
+    dial_soon(route, 0);
+    return *route.host;
+}
+
+void Cluster::dial_soon(Route& route, Nanos interval) {
+    route.call.reset();
+    route.timer.at(route.last_dialled + interval, [this, &route] {
+        waiting_to_dial_.push_back(&route);
+        dial_waiting();
+    });
+}
+
+void Cluster::dial_waiting() {
+    while (dialling_ < most_calls_at_once && !waiting_to_dial_.empty()) {
+        Route& route = *waiting_to_dial_.front();
+        waiting_to_dial_.pop_front();
+        try {
+            if (!route.host->is_over()) dial(route);
+        } catch (const Error& error) {
+            call_failed(route, {error.what()});
+        }
+    }
+}
+
+void Cluster::dial(Route& route) {
+    using Words = std::vector<std::string>;
+    const Words arguments = route.has_answered
+                                ? Words{"resume", route.outpost}
+                                : Words{"start", route.outpost, std::to_string(options_.patience), route.host->name()};
+    const auto answered = [this, &route](Descriptor socket) {
+        --dialling_;
+        route.has_answered = true;
+        route.host->connect(std::make_unique<wire::Transport>(std::move(socket)));
+        dial_waiting();
+    };
+    const auto failed = [this, &route](const SshCall::Failure& failure) {
+        --dialling_;
+        call_failed(route, failure);
+        dial_waiting();
+    };
+    route.last_dialled = now();
+    route.call.emplace(around_.loop, children_, options_, route.destination, arguments,
+                       SshCall::Handlers{answered, failed});
+    ++dialling_;
+}
+
+void Cluster::call_failed(Route& route, const SshCall::Failure& failure) {
+    if (failure.server_busy && route.times_busy < most_times_busy)
+        return dial_soon(route, ++route.times_busy * redial_interval / 4);
+    if (route.has_answered && !failure.daemon_gone) return dial_soon(route, redial_interval);
+    route.call.reset();
+    route.host->drop(failure.reason);
+}
+
+std::optional<link::Invitation> Cluster::invite(const std::vector<std::string>& command, LocalDaemon& local) {
+    if (!options_.listen && !mentions_pleat_exec(command)) return std::nullopt;
+    if (!invitation_) listen(local);
+    return invitation_;
+}
+
+void Cluster::listen(LocalDaemon& local) {
+    Descriptor socket = link::listen_at(options_.listen.value_or(link::Endpoint{"", "0"}));
+    const link::Endpoint bound = link::own_end(socket.get());
+    link::Invitation invitation{link::random_hex(8), link::random_hex(secret_size), options_.patience, {}};
+    const bool everywhere = bound.address == "::" || bound.address == "0.0.0.0";
+    for (const std::string& address : everywhere ? link::own_addresses() : std::vector{bound.address})
+        invitation.endpoints.push_back({address, bound.port});
+
+    const auto refused = [this](const std::string& address, const std::string& reason) {
+        if (!closed_ && refused_.size() < most_refusals_told && refused_.insert(address).second)
+            around_.hosts.events.notice(fmt::format("refused a connection from {}: {}", address, reason));
+    };
+    listener_.emplace(around_.loop, std::move(socket), invitation.secret,
+                      link::TlsListener::Handlers{std::bind_front(&Cluster::admit, this), refused});
+    // Ranks that a batch system starts on this very host go to the daemon that is here already.
+    doorway_.emplace(
+        around_.loop, wire::listen_locally(invitation.doorway_name()), local.pid(), [this, &local](int pid) {
+            local.link().adopt(pid, [this, pid](const std::string& error) { doorway_->release(pid, error); });
+        });
+    invitation_ = std::move(invitation);
+}
+
+void Cluster::admit(const std::string& identity, std::unique_ptr<wire::Transport> transport) {
+    if (!joined_.contains(identity)) {
+        if (closed_) return link::Session::turn_away(*transport);
+        // Not before now, or the launcher would have inherited it.
+        raise_descriptor_limit();
+        joined_[identity] = &members_.emplace_back(around_, link::far_end(transport->socket()).address, nullptr);
+        joined_[identity]->expected = true;
+    }
+    joined_[identity]->connect(std::move(transport));
+}
+
+} // namespace pleat

@@ -1,0 +1,175 @@
+#include "frontend/hosts/remote_host.hpp"
+
+#include "common/error.hpp"
+#include "common/files.hpp"
+#include "frontend/run/children.hpp"
+
+#include <csignal>
+
+namespace pleat {
+
+namespace {
+/// As many as a connection's opening rally gives.
+constexpr int readings_before_measuring = 4;
+/// No pleat-link sends more than this ahead of the frontend.
+constexpr std::size_t most_bytes_ahead = 2 * link::output_window;
+} // namespace
+
+RemoteHost::RemoteHost(const Surroundings& surroundings, std::string name, std::function<void()> redial)
+    : around_(surroundings), name_(std::move(name)), redial_(std::move(redial)),
+      output_lines_(around_.loop, [this](std::string lines) { write_output(STDOUT_FILENO, std::move(lines)); }),
+      error_lines_(around_.loop, [this](std::string lines) { write_output(STDERR_FILENO, std::move(lines)); }) {}
+
+void RemoteHost::connect(std::unique_ptr<wire::Transport> transport) {
+    if (over_) return link::Session::turn_away(*transport);
+    if (!session_)
+        session_.emplace(around_.loop, "its pleatd", around_.patience,
+                         link::Session::Handlers{.received = [this](const link_message& message) { receive(message); },
+                                                 .broken = [this](const std::string& reason) { broken(reason); },
+                                                 .ended = [this](const std::string& reason) { ended(reason); },
+                                                 .timed = [this](const auto& sample) { take_time(sample); }});
+    session_->connect(std::move(transport));
+}
+
+void RemoteHost::drop(const std::string& reason) { session_ ? session_->end(reason) : ended(reason); }
+
+void RemoteHost::dismiss() {
+    dismissed_ = true;
+    review();
+}
+
+void RemoteHost::review() {
+    if (dismissed_ && !(program_runs_ && link_) && !over_) session_ ? session_->say_goodbye() : ended("");
+    around_.hosts.events.changed();
+}
+
+void RemoteHost::broken(const std::string& reason) {
+    // One that joined and has nothing left to measure has most likely been cleared away with its job step.
+    if (!link_ || (!redial_ && link_->is_idle())) return drop(reason);
+    if (!std::exchange(cut_off_, true))
+        around_.hosts.events.notice(
+            fmt::format("{} is cut off: {}. It goes on measuring for {:g} s while pleat tries to "
+                        "reach it again",
+                        name(), reason, to_seconds(around_.patience)));
+    if (redial_) redial_();
+}
+
+void RemoteHost::ended(const std::string& reason) {
+    if (std::exchange(over_, true)) return;
+    if (!dismissed_ || program_runs_) problem_ = reason.empty() ? "its daemon has left" : reason;
+    if (link_) {
+        link_->lost(problem_);
+        if (program_runs_)
+            around_.hosts.events.notice(
+                fmt::format("the program on {} goes on, but its output and status are lost", name()));
+    } else {
+        const std::string error =
+            fmt::format("cannot reach {}: {}", name_, reason.empty() ? "the run is over" : reason);
+        if (expected) around_.hosts.miss(name_);
+        if (!redial_ && !dismissed_) around_.hosts.events.notice(error);
+        for (const DaemonLink::Done& done : std::exchange(awaiting_link_, {})) done(error);
+    }
+    if (program_runs_) end_program(own_failure);
+    review();
+}
+
+void RemoteHost::when_linked(DaemonLink::Done done) {
+    if (link_) return done({});
+    awaiting_link_.push_back(std::move(done));
+}
+
+void RemoteHost::attach(const std::string& target, DaemonLink::Done done) {
+    when_linked([this, target, done = std::move(done)](const std::string& unreachable) {
+        if (!unreachable.empty()) return done(unreachable);
+        link_->attach(target,
+                      [this, done](const std::string& error) { done(error.empty() ? "" : name() + ": " + error); });
+    });
+}
+
+void RemoteHost::launch(const std::vector<std::string>& command) {
+    program_runs_ = true;
+    when_linked([this, command](const std::string& unreachable) {
+        if (!unreachable.empty()) return around_.hosts.events.notice(unreachable);
+        const std::string directory = real_path(".");
+        std::vector<char*> words;
+        for (const std::string& word : command) words.push_back(wire::text(word));
+        link_launch launch{wire::text(directory), {}};
+        wire::lend(launch.command, words);
+        session_->send({LINK_LAUNCH, {.launch = launch}});
+    });
+}
+
+void RemoteHost::signal_program(int number) {
+    if (program_runs_ && link_) session_->send({LINK_SIGNAL, {.signal = number}});
+}
+
+void RemoteHost::take_time(const link::ClockSample& sample) {
+    if (std::exchange(cut_off_, false)) around_.hosts.events.notice(name() + " is back");
+    clock_.add(sample);
+    const Nanos offset = around_.hosts.origin + clock_.offset(now());
+    if (link_) return link_->set_offset(offset);
+    if (++clock_readings_ < readings_before_measuring) return;
+    link_ = &around_.hosts.add(*this, name_, offset, HostClock::tolerance);
+    take_bytes(LINK_DAEMON, {});
+    for (const DaemonLink::Done& done : std::exchange(awaiting_link_, {})) done({});
+}
+
+void RemoteHost::receive(const link_message& message) {
+    const auto& body = message.link_message_u;
+    switch (message.kind) {
+    case LINK_BYTES: {
+        const auto bytes = wire::items(body.bytes.bytes);
+        return take_bytes(body.bytes.stream, {bytes.data(), bytes.size()});
+    }
+    case LINK_WAITING: return adopt(body.waiting);
+    case LINK_EXITED: return end_program(body.status);
+    case LINK_DAEMON_GONE:
+        // A program's output and status still come.
+        return link_ && program_runs_ ? link_->lost(body.how) : drop(body.how);
+    default: fail("it sent a message out of turn");
+    }
+}
+
+void RemoteHost::take_bytes(link_stream stream, std::string_view bytes) {
+    if (unwritten_ + bytes_before_link_ > most_bytes_ahead) fail("it sends without end");
+    if (stream != LINK_DAEMON) return (stream == LINK_STDOUT ? output_lines_ : error_lines_).add(bytes);
+    from_daemon_.feed(bytes);
+    bytes_before_link_ = link_ ? 0 : bytes_before_link_ + bytes.size();
+    if (!link_) return;
+    while (const auto frame = from_daemon_.next()) link_->receive(*frame);
+}
+
+void RemoteHost::adopt(int pid) {
+    when_linked([this, pid](const std::string& unreachable) {
+        if (!unreachable.empty()) return;
+        link_->adopt(pid, [this, pid](const std::string& error) {
+            if (!error.empty() && program_runs_) {
+                around_.hosts.events.notice(fmt::format("{}: {}", name(), error));
+                dismissed_ = true;
+                return end_program(own_failure);
+            }
+            if (!error.empty() && link_->is_open()) around_.hosts.lack_for_good();
+            session_->send({LINK_RELEASE, {.release = {pid, wire::text(error)}}});
+        });
+    });
+}
+
+void RemoteHost::write_output(int descriptor, std::string bytes) {
+    const std::size_t size = bytes.size();
+    unwritten_ += size;
+    around_.output.write(descriptor, std::move(bytes), [this, size](bool taken) {
+        unwritten_ -= size;
+        if (!taken) signal_program(SIGPIPE);
+        session_->send({LINK_WRITTEN, {.written = static_cast<u_int>(size)}});
+        if (!has_program()) review();
+    });
+}
+
+void RemoteHost::end_program(int status) {
+    output_lines_.flush();
+    error_lines_.flush();
+    if (std::exchange(program_runs_, false)) around_.program_ended(status);
+    review();
+}
+
+} // namespace pleat

@@ -1,0 +1,129 @@
+#include "frontend/hosts/ssh_call.hpp"
+
+#include "common/error.hpp"
+#include "common/files.hpp"
+#include "common/text.hpp"
+#include "common/wire/link_protocol.hpp"
+#include "common/wire/local_socket.hpp"
+
+#include <array>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+namespace pleat {
+
+namespace {
+
+constexpr std::size_t longest_greeting = std::size_t{1} << 20;
+constexpr std::size_t errors_kept = 400;
+
+/// At a terminal, ssh may be waiting for the user to type a password.
+Nanos time_to_answer() { return (Descriptor(open("/dev/tty", O_RDONLY | O_CLOEXEC)) ? 60 : 10) * second; }
+
+/// The login shell, which may be any, is asked only to start sh with quoted words.
+std::string remote_command(const ClusterOptions& options, const std::vector<std::string>& arguments) {
+    const std::string script =
+        options.pleatd.empty() ? R"(test -x "$0" && exec "$0" "$@"; exec pleatd "$@")" : R"(exec "$0" "$@")";
+    const std::string pleatd = options.pleatd.empty() ? installed_file("bin/pleatd") : options.pleatd;
+    std::string command = fmt::format("sh -c {} {} --link", shell_quoted(script), shell_quoted(pleatd));
+    for (const std::string& argument : arguments) command += " " + shell_quoted(argument);
+    return command;
+}
+
+std::string on_one_line(std::string_view text) {
+    std::string line(trimmed(text));
+    std::erase(line, '\r');
+    std::replace(line.begin(), line.end(), '\n', ' ');
+    return printable(line);
+}
+
+SshCall::Failure explain(int status, std::string_view errors) {
+    if (status == link::daemon_gone_status) return {.reason = "its daemon is no longer running", .daemon_gone = true};
+    const std::string said = on_one_line(errors);
+    if (status == 126 || status == 127)
+        return {fmt::format("cannot start pleatd ({}); install pleat there, or name it with --pleatd", said)};
+    if (said.empty()) return {fmt::format("ssh ended with status {} before pleatd answered", status)};
+    return {.reason = said, .server_busy = said.find("kex_exchange_identification") != std::string::npos};
+}
+
+} // namespace
+
+SshCall::SshCall(EventLoop& loop, Children& children, const ClusterOptions& options, const std::string& destination,
+                 const std::vector<std::string>& arguments, Handlers handlers)
+    : handlers_(std::move(handlers)), deadline_(loop) {
+    Descriptor its_socket, its_errors;
+    std::tie(socket_, its_socket) = wire::socket_pair();
+    std::tie(errors_, its_errors) = wire::socket_pair();
+    const auto prepare = [&] {
+        // It needs the terminal for passwords, but must outlast Ctrl-C to bring in the last data.
+        for (const int number : {SIGINT, SIGQUIT, SIGHUP}) std::signal(number, SIG_IGN);
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        dup2(its_socket.get(), STDIN_FILENO);
+        dup2(its_socket.get(), STDOUT_FILENO);
+        dup2(its_errors.get(), STDERR_FILENO);
+    };
+    const std::string script = fmt::format(R"(exec env {} "$@")", options.ssh);
+    pid_ = children.start_helper({"/bin/sh", "-c", script, "sh", destination, remote_command(options, arguments)},
+                                 prepare, [self = std::weak_ptr(self_)](int status) {
+                                     if (const auto call = self.lock()) (*call)->exited(status);
+                                 });
+
+    socket_watch_.emplace(loop, socket_.get(), [this] { skip_greeting(); });
+    errors_watch_.emplace(loop, errors_.get(), [this] { read_errors(); });
+    const Nanos allowed = time_to_answer();
+    deadline_.at(now() + allowed, [this, allowed] {
+        const std::string said = on_one_line(last_errors_);
+        give_up(
+            {fmt::format("no answer from pleatd within {} s{}{}", allowed / second, said.empty() ? "" : ": ", said)});
+    });
+}
+
+SshCall::~SshCall() {
+    if (pid_ != 0) kill(pid_, SIGKILL);
+}
+
+void SshCall::skip_greeting() {
+    std::array<char, 16384> chunk;
+    // What follows the greeting must stay in the socket.
+    const ssize_t peeked = recv(socket_.get(), chunk.data(), chunk.size(), MSG_PEEK | MSG_DONTWAIT);
+    if (peeked < 0 && errno == EAGAIN) return;
+    if (peeked <= 0) return socket_watch_.reset();
+
+    const std::size_t known = greeting_.size();
+    greeting_.append(chunk.data(), static_cast<std::size_t>(peeked));
+    const std::size_t mark =
+        greeting_.find(link::end_of_greeting, known - std::min(known, link::end_of_greeting.size()));
+    const std::size_t end = mark == std::string::npos ? greeting_.size() : mark + link::end_of_greeting.size();
+    recv(socket_.get(), chunk.data(), end - known, 0);
+    if (mark == std::string::npos) {
+        if (end > longest_greeting) give_up({"it sends endless output, and none of it from pleatd"});
+        return;
+    }
+    std::string().swap(greeting_);
+    socket_watch_.reset();
+    deadline_.cancel();
+    std::exchange(handlers_, {}).answered(std::move(socket_));
+}
+
+void SshCall::read_errors() {
+    std::array<char, 65536> chunk;
+    const ssize_t size = recv(errors_.get(), chunk.data(), chunk.size(), MSG_DONTWAIT);
+    if (size == 0) errors_watch_.reset();
+    if (size > 0) last_errors_.append(chunk.data(), static_cast<std::size_t>(size));
+    last_errors_.erase(0, last_errors_.size() - std::min(last_errors_.size(), errors_kept));
+}
+
+void SshCall::exited(int status) {
+    pid_ = 0;
+    read_errors();
+    if (handlers_.failed) give_up(explain(status, last_errors_));
+}
+
+void SshCall::give_up(const Failure& failure) {
+    socket_watch_.reset();
+    deadline_.cancel();
+    std::exchange(handlers_, {}).failed(failure);
+}
+
+} // namespace pleat

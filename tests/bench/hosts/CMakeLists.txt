@@ -1,0 +1,3 @@
+add_executable(synthetic_hosts synthetic_hosts.cpp)
+set_target_properties(synthetic_hosts PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+target_link_libraries(synthetic_hosts PRIVATE pleat_daemon)
