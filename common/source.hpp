@@ -62,6 +62,15 @@ struct ModuleInfo {
     std::function<std::vector<std::string>()> procedures; ///< called only if somebody wants the list
 };
 
+/// Where a procedure lies in its module, as linked.
+struct ProcedureFacts {
+    std::uint64_t address = 0;
+    std::uint32_t size = 0;
+    std::string build_id;
+    std::vector<std::string> symbols; ///< the linker names of its functions
+    std::string line;                 ///< `halo.c:88`; empty if unknown
+};
+
 /// What sources tell the daemon's core, at any time. Amounts go into the next tick.
 class Sink {
 public:
@@ -124,6 +133,11 @@ public:
     /// All unknown, unless the platform can tell.
     virtual CacheSystem caches() const { return {}; }
     virtual std::vector<Source*> sources() = 0;
+
+    /// Of a procedure that was sampled. The line is that of its usual call of `callee`, or else its first.
+    virtual std::optional<ProcedureFacts> describe(ProcedureId /*procedure*/, ProcedureId /*callee*/) { return {}; }
+    /// Reads a library's symbols before any process needs them.
+    virtual void preload(const std::string& /*file*/) {}
 
     /// `target` is a process id or a name. The probes are live when this returns.
     virtual void attach(const std::string& target) = 0;

@@ -58,6 +58,8 @@ void Daemon::receive(std::string_view frame) {
     case TO_DAEMON_ADOPT: answer(body.adopt.token, [&] { machine_->adopt(body.adopt.pid); }); break;
     case TO_DAEMON_CONTROL: answer(body.control.token, [&] { control(body.control); }); break;
     case TO_DAEMON_LIST_PROCEDURES: answer(body.list_token, [&] { collector_.list_procedures(); }); break;
+    case TO_DAEMON_DESCRIBE: answer(body.describe.token, [&] { describe(body.describe); }); break;
+    case TO_DAEMON_PRELOAD: machine_->preload(body.preload); break;
     case TO_DAEMON_FINISH: answer(body.finish_token, [&] { finish(); }); break;
     }
     flush();
@@ -131,6 +133,24 @@ void Daemon::control(const daemon_control& control) {
     case WIRE_DETACH: return machine_->detach(control.pid);
     }
     fail("there is no action number {}", static_cast<int>(control.action));
+}
+
+void Daemon::describe(const daemon_describe& wish) {
+    auto facts = machine_->describe(collector_.procedure(wire::from_wire(wish.procedure)),
+                                    collector_.procedure(wire::from_wire(wish.callee)));
+    if (!facts) return;
+    facts->symbols.resize(std::min<std::size_t>(facts->symbols.size(), DAEMON_MAX_SYMBOLS));
+    std::vector<char*> symbols;
+    for (std::string& symbol : facts->symbols) symbols.push_back(wire::text(symbol = bounded(symbol)));
+    daemon_description description{wish.procedure,
+                                   wish.callee,
+                                   facts->address,
+                                   facts->size,
+                                   wire::text(facts->build_id),
+                                   {},
+                                   wire::text(facts->line = bounded(facts->line))};
+    wire::lend(description.symbols, symbols);
+    outbox_.put({DAEMON_DESCRIPTION, {.description = description}});
 }
 
 void Daemon::collect() {

@@ -25,6 +25,7 @@ private:
     void enable(const daemon_enable& enable);
     void disable(RequestId id);
     void control(const daemon_control& control);
+    void describe(const daemon_describe& wish);
     /// Does the work and tells the frontend how it went.
     void answer(unsigned token, const std::function<void()>& work);
     /// A source that fails costs only its own data.

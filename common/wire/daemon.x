@@ -4,6 +4,7 @@
 
 const DAEMON_MAX_SERIES = 1000000;
 const DAEMON_MAX_RECIPES = 256;
+const DAEMON_MAX_SYMBOLS = 256;
 
 /* ---- Requests ---- */
 
@@ -57,6 +58,13 @@ struct daemon_control {
     int pid; /* 0: every process */
 };
 
+/* Answered by DAEMON_DESCRIPTION if the procedure was sampled, and then by DAEMON_DONE. */
+struct daemon_describe {
+    unsigned token;
+    wire_path procedure;
+    wire_path callee;
+};
+
 enum to_daemon_kind {
     TO_DAEMON_HELLO = 0,
     TO_DAEMON_SCHEDULE = 1,
@@ -67,7 +75,9 @@ enum to_daemon_kind {
     TO_DAEMON_ADOPT = 6,
     TO_DAEMON_CONTROL = 7,
     TO_DAEMON_LIST_PROCEDURES = 8, /* of every module not listed before; then DAEMON_DONE */
-    TO_DAEMON_FINISH = 9           /* detach, send a last tick, then DAEMON_DONE; pleatd exits when the link closes */
+    TO_DAEMON_FINISH = 9,          /* detach, send a last tick, then DAEMON_DONE; pleatd exits when the link closes */
+    TO_DAEMON_DESCRIBE = 10,
+    TO_DAEMON_PRELOAD = 11         /* read the symbols of this file now, if it is there */
 };
 
 union to_daemon switch (to_daemon_kind kind) {
@@ -81,6 +91,8 @@ case TO_DAEMON_ADOPT: daemon_adopt adopt;
 case TO_DAEMON_CONTROL: daemon_control control;
 case TO_DAEMON_LIST_PROCEDURES: unsigned list_token;
 case TO_DAEMON_FINISH: unsigned finish_token;
+case TO_DAEMON_DESCRIBE: daemon_describe describe;
+case TO_DAEMON_PRELOAD: wire_text preload;
 };
 
 /* ---- Data ---- */
@@ -164,6 +176,17 @@ struct daemon_stack {
     unsigned frames<WIRE_MAX_FRAMES>; /* innermost first */
 };
 
+/* As ProcedureFacts in common/source.hpp. */
+struct daemon_description {
+    wire_path procedure;
+    wire_path callee;
+    unsigned hyper address;
+    unsigned size;
+    wire_name build_id;
+    wire_name symbols<DAEMON_MAX_SYMBOLS>;
+    wire_text line;
+};
+
 enum from_daemon_kind {
     DAEMON_HELLO = 0,
     DAEMON_HOST = 1,
@@ -182,7 +205,8 @@ enum from_daemon_kind {
     DAEMON_FRAME = 14,
     DAEMON_STACKS = 15,
     DAEMON_TRACE = 16,
-    DAEMON_EXIT = 17 /* of a program that the daemon runs on another processor */
+    DAEMON_EXIT = 17, /* of a program that the daemon runs on another processor */
+    DAEMON_DESCRIPTION = 18
 };
 
 union from_daemon switch (from_daemon_kind kind) {
@@ -204,4 +228,5 @@ case DAEMON_FRAME: daemon_frame frame;
 case DAEMON_STACKS: daemon_stack stacks<WIRE_MAX_BATCH>;
 case DAEMON_TRACE: wire_trace_row trace<WIRE_MAX_BATCH>;
 case DAEMON_EXIT: int exit_status;
+case DAEMON_DESCRIPTION: daemon_description description;
 };

@@ -30,6 +30,11 @@ public:
     CacheSystem caches() const override { return host_caches(); }
     std::vector<Source*> sources() override { return {&discovery_, &proc_, &sampler_, &counters_}; }
 
+    std::optional<ProcedureFacts> describe(ProcedureId procedure, ProcedureId callee) override {
+        return sampler_.describe(procedure, callee);
+    }
+    void preload(const std::string& file) override { modules_.preload(file); }
+
     void attach(const std::string& target) override {
         std::vector<std::string> refusals;
         const std::vector<int> pids = find_processes(target);

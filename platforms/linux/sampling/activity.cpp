@@ -106,21 +106,15 @@ Activity BlockedCall::activity() const {
     }
 }
 
+bool BlockedCall::polls() const {
+    constexpr std::array<long, 7> calls{SYS_poll,       SYS_ppoll,       SYS_select,      SYS_pselect6,
+                                        SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2};
+    return std::ranges::count(calls, number) > 0 || (number == SYS_restart_syscall && activity() == Activity::io_wait);
+}
+
 bool BlockedCall::only_waits() const {
-    switch (number) {
-    case SYS_futex:
-    case SYS_nanosleep:
-    case SYS_clock_nanosleep:
-    case SYS_restart_syscall:
-    case SYS_wait4:
-    case SYS_poll:
-    case SYS_ppoll:
-    case SYS_select:
-    case SYS_pselect6:
-    case SYS_epoll_wait:
-    case SYS_epoll_pwait: return true;
-    default: return false;
-    }
+    constexpr std::array<long, 5> calls{SYS_futex, SYS_nanosleep, SYS_clock_nanosleep, SYS_restart_syscall, SYS_wait4};
+    return polls() || std::ranges::count(calls, number) > 0;
 }
 
 } // namespace pleat

@@ -26,6 +26,8 @@ struct BlockedCall {
 
     static std::optional<BlockedCall> parse(std::string_view line);
     Activity activity() const;
+    /// Whether it waits for any of a set of descriptors.
+    bool polls() const;
     /// Whether the call does next to nothing but wait.
     bool only_waits() const;
 };

@@ -97,6 +97,7 @@ Stack Profile::name(const Process& process, std::span<const Address> positions, 
             stack.activity = Activity::sync_spin;
         if (site.purpose == Purpose::messaging) stack.activity = on_cpu ? Activity::sync_spin : Activity::sync_wait;
         if (site.purpose == Purpose::parallel_io && !on_cpu) stack.activity = Activity::io_wait;
+        sightings_.note(site.procedure, stack.frames.empty() ? any_procedure : stack.frames.back(), *loaded, position);
         stack.frames.push_back(site.procedure);
     }
     return stack;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "platforms/linux/sampling/activity.hpp"
+#include "platforms/linux/sampling/sightings.hpp"
 #include "platforms/linux/symbols/module_memo.hpp"
 #include "platforms/linux/tracing/tracer.hpp"
 
@@ -32,6 +33,7 @@ public:
     Stack name(const Process& process, std::span<const Address> positions, Activity activity);
     /// Stands for processor time of which no sample tells.
     Stack unsampled();
+    const Sightings& sightings() const { return sightings_; }
 
     /// To the procedure and its library.
     void credit_own(MetricId metric, TaskId task, ProcedureId procedure, std::int64_t amount);
@@ -56,6 +58,7 @@ private:
     Sink& sink_;
     ModuleMemo<Site> sites_;
     ModuleMemo<bool> spin_loops_;
+    Sightings sightings_;
     std::unordered_map<ProcedureId, ProcedureId> libraries_; ///< of the procedures that are in one
     std::map<MetricId, Demand> demand_;
     std::map<RequestId, Request> naming_requests_;

@@ -105,6 +105,10 @@ void Sampler::collect() {
         for (WatchedThread& watched : queue) watched.report(time, patience);
 }
 
+std::optional<ProcedureFacts> Sampler::describe(ProcedureId procedure, ProcedureId callee) const {
+    return state_->tools.profile.sightings().describe(procedure, callee);
+}
+
 void Sampler::thread_started(Thread& thread) {
     if (state_->threads.empty()) state_->await_round();
     State::Queue& queue = state_->queues.front();

@@ -17,6 +17,9 @@ public:
     void disable(const Request& request) override;
     void collect() override;
 
+    /// As in Machine.
+    std::optional<ProcedureFacts> describe(ProcedureId procedure, ProcedureId callee) const;
+
     void thread_started(Thread& thread) override;
     void thread_ending(Thread& thread, Ending ending) override;
     void process_ending(Process& process, Ending ending) override;

@@ -57,6 +57,14 @@ char read_state(ProcFile& file) {
     return name_end != text.npos && name_end + 2 < text.size() ? text[name_end + 2] : 'X';
 }
 
+/// Such a thread, like those that MPI starts, polls for events that nobody in the program is waiting for.
+bool belongs_to_library(const Thread& thread, std::span<const Address> positions) {
+    return thread.tid != thread.process->pid && std::ranges::all_of(positions, [&](Address position) {
+               const LoadedModule* const loaded = thread.process->space.module_at(position);
+               return loaded && !loaded->executable;
+           });
+}
+
 } // namespace
 
 WatchedThread::WatchedThread(Thread& thread, SamplingTools& tools)
@@ -103,7 +111,8 @@ void WatchedThread::look_at_blocked(Nanos weight) {
     if (!call) return;
     blocked_at_ = looked_at_;
     const auto trace = tools_.unwinder.unwind(*thread_.process, {call->pc, call->sp});
-    blocked_in_ = tools_.profile.name(*thread_.process, trace.positions, call->activity());
+    const bool stands_by = call->polls() && belongs_to_library(thread_, trace.positions);
+    blocked_in_ = tools_.profile.name(*thread_.process, trace.positions, stands_by ? Activity::idle : call->activity());
     blocked_time_.sample(*blocked_in_, weight);
 }
 

@@ -28,7 +28,7 @@ struct MappedFile {
 namespace {
 
 /// Modules that no process maps any more, kept because the next process will likely map them again.
-constexpr std::size_t spare_modules = 128;
+constexpr std::size_t spare_modules = 256;
 constexpr std::string_view deleted_mark = " (deleted)";
 
 std::string read_maps(int tid) {
@@ -105,30 +105,41 @@ struct ModuleCache::State {
         std::shared_ptr<const Module> module;
         std::uint64_t last_use = 0;
         bool worth_keeping = true;
+        bool announced = false;
     };
 
     Sink& sink;
     std::map<Key, Entry> entries;
     std::uint64_t uses = 0;
 
-    std::shared_ptr<const Module> known(const Key& key) {
-        const auto found = entries.find(key);
-        if (found == entries.end() || (!found->second.worth_keeping && found->second.module.use_count() == 1))
-            return nullptr;
-        found->second.last_use = ++uses;
-        return found->second.module;
+    static Key key_of(const struct stat& status) {
+        return {status.st_dev, status.st_ino, static_cast<std::uint64_t>(status.st_size),
+                static_cast<std::uint64_t>(status.st_mtim.tv_sec * second + status.st_mtim.tv_nsec)};
     }
 
-    std::shared_ptr<const Module> admit(const Key& key, Entry entry, bool executable) {
+    Entry* known(const Key& key) {
+        const auto found = entries.find(key);
+        const bool valid =
+            found != entries.end() && (found->second.worth_keeping || found->second.module.use_count() > 1);
+        return valid ? &found->second : nullptr;
+    }
+
+    Entry& admit(const Key& key, Entry entry) {
         forget_oldest_spares();
-        const Module& module = *entry.module;
-        sink.module_loaded(
-            {module.name(), module.file(), module.build_id(), executable, [weak = std::weak_ptr(entry.module)] {
-                 const auto alive = weak.lock();
-                 return alive ? alive->procedure_names() : std::vector<std::string>();
-             }});
         entry.last_use = ++uses;
-        return (entries[key] = std::move(entry)).module;
+        return entries[key] = std::move(entry);
+    }
+
+    std::shared_ptr<const Module> use(Entry& entry, bool executable) {
+        entry.last_use = ++uses;
+        const Module& module = *entry.module;
+        if (!std::exchange(entry.announced, true))
+            sink.module_loaded(
+                {module.name(), module.file(), module.build_id(), executable, [weak = std::weak_ptr(entry.module)] {
+                     const auto alive = weak.lock();
+                     return alive ? alive->procedure_names() : std::vector<std::string>();
+                 }});
+        return entry.module;
     }
 
     void forget_oldest_spares() {
@@ -158,20 +169,26 @@ std::shared_ptr<const Module> ModuleCache::module_of(int tid, const MappedFile& 
             if (candidate != held &&
                 (mapped.deleted || (status.st_ino != mapped.inode && !starts_alike(tid, mapped, candidate))))
                 continue;
-            const State::Key key{status.st_dev, status.st_ino, static_cast<std::uint64_t>(status.st_size),
-                                 static_cast<std::uint64_t>(status.st_mtim.tv_sec * second + status.st_mtim.tv_nsec)};
-            if (auto module = state_->known(key)) return module;
+            const State::Key key = State::key_of(status);
+            if (State::Entry* const entry = state_->known(key)) return state_->use(*entry, executable);
             if (auto file = ElfFile::open(candidate))
-                return state_->admit(key, {std::make_shared<Module>(std::move(file), path, root)}, executable);
+                return state_->use(state_->admit(key, {std::make_shared<Module>(std::move(file), path, root)}),
+                                   executable);
         }
     }
     // Such a key tells files apart only while some process holds the inode.
     const State::Key key{mapped.device, mapped.inode, 0, 0};
-    if (auto module = state_->known(key)) return module;
+    if (State::Entry* const entry = state_->known(key)) return state_->use(*entry, executable);
     auto file = ElfFile::from_process(tid, mapped.header);
     if (!file) return nullptr;
-    return state_->admit(key, {.module = std::make_shared<Module>(std::move(file), path, root), .worth_keeping = vdso},
-                         executable);
+    State::Entry entry{.module = std::make_shared<Module>(std::move(file), path, root), .worth_keeping = vdso};
+    return state_->use(state_->admit(key, std::move(entry)), executable);
+}
+
+void ModuleCache::preload(const std::string& path) {
+    struct stat status {};
+    if (stat(path.c_str(), &status) != 0 || state_->known(State::key_of(status))) return;
+    if (auto module = Module::open(path)) state_->admit(State::key_of(status), {std::move(module)}).module->functions();
 }
 
 Path LoadedModule::procedure_path(const Function& function) const {

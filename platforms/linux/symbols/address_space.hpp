@@ -15,6 +15,9 @@ public:
     explicit ModuleCache(Sink& sink);
     ~ModuleCache();
 
+    /// Reads a file's functions now. The sink hears of it only once a process maps it.
+    void preload(const std::string& path);
+
 private:
     friend class AddressSpace;
     std::shared_ptr<const Module> module_of(int tid, const MappedFile& mapped, bool executable);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <elfutils/libdw.h>
 #include <fmt/core.h>
 #include <fnmatch.h>
 #include <map>
@@ -46,6 +47,12 @@ struct Module::Tables {
         return symbols_;
     }
 
+    Dwarf* dwarf() {
+        const ElfFile* const holder = file->section(".debug_info") ? file.get() : debug_file();
+        if (!dwarf_ && holder) dwarf_.reset(dwarf_begin_elf(holder->elf(), DWARF_C_READ, nullptr));
+        return dwarf_.get();
+    }
+
     bool mentions(std::string_view text) {
         return std::ranges::any_of(symbols(), [&](const SymbolTable& table) { return table.mentions(text); });
     }
@@ -61,11 +68,13 @@ struct Module::Tables {
     const UnwindTables& unwinding() { return unwinding_ ? *unwinding_ : unwinding_.emplace(*file); }
     const FunctionTable& table() { return table_ ? *table_ : table_.emplace(*file, symbols(), unwinding(), dialect()); }
 
+    std::string_view linker_name(const Function& function) {
+        return table().names[static_cast<std::size_t>(&function - table().functions.data())];
+    }
+
     const std::string& procedure_name(const Function& function) {
         const auto [entry, fresh] = procedure_names_.try_emplace(&function);
-        if (fresh && function.named)
-            entry->second =
-                source_name(table().names[static_cast<std::size_t>(&function - table().functions.data())], dialect());
+        if (fresh && function.named) entry->second = source_name(linker_name(function), dialect());
         if (entry->second.empty()) entry->second = fmt::format("{}+{:#x}", name, function.address);
         return entry->second;
     }
@@ -130,6 +139,7 @@ struct Module::Tables {
 
 private:
     std::optional<std::unique_ptr<ElfFile>> debug_file_;
+    std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf_{nullptr, dwarf_end};
     std::vector<SymbolTable> symbols_;
     std::optional<Dialect> dialect_;
     std::optional<UnwindTables> unwinding_;
@@ -156,7 +166,8 @@ std::shared_ptr<const Module> Module::open(const std::string& path) {
 const std::string& Module::name() const { return tables_->name; }
 const std::string& Module::file() const { return tables_->path; }
 const ElfFile& Module::elf() const { return *tables_->file; }
-const ElfFile* Module::debug_file() const { return tables_->debug_file(); }
+Dwarf* Module::dwarf() const { return tables_->dwarf(); }
+std::span<const SymbolTable> Module::symbol_tables() const { return tables_->symbols(); }
 std::string Module::build_id() const { return elf().build_id(); }
 Address Module::entry_point() const { return elf().entry_point(); }
 bool Module::has_section(std::string_view name) const { return elf().section(name) != nullptr; }
@@ -165,6 +176,8 @@ Bytes Module::bytes_at(Address address) const { return elf().bytes_at(address); 
 std::span<const Function> Module::functions() const { return tables_->table().functions; }
 const Function* Module::function_at(Address address) const { return tables_->table().at(address); }
 const std::string& Module::procedure_name(const Function& function) const { return tables_->procedure_name(function); }
+
+std::string_view Module::linker_name(const Function& function) const { return tables_->linker_name(function); }
 
 Functions Module::find(const std::string& pattern) const {
     if (const auto known = tables_->searches.find(pattern); known != tables_->searches.end()) return known->second;

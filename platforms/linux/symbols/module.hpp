@@ -8,6 +8,8 @@
 #include <optional>
 #include <span>
 
+struct Dwarf;
+
 namespace pleat {
 
 /// An address in a process, or in a module as it was linked.
@@ -36,6 +38,7 @@ struct Segment {
 };
 
 class ElfFile;
+struct SymbolTable;
 
 /// An executable or library, shared by all the processes that map it. Tables are read when first needed.
 class Module {
@@ -50,8 +53,9 @@ public:
     const std::string& name() const;
     const std::string& file() const;
     const ElfFile& elf() const;
-    /// The separate one, if there is any.
-    const ElfFile* debug_file() const;
+    /// From the file or its separate debug file, like the symbols. Null if there is none.
+    Dwarf* dwarf() const;
+    std::span<const SymbolTable> symbol_tables() const;
     std::string build_id() const;
     Address entry_point() const;
     bool has_section(std::string_view name) const;
@@ -64,6 +68,7 @@ public:
     const Function* function_at(Address address) const;
     /// What a programmer calls it, or `MODULE+0xOFFSET`.
     const std::string& procedure_name(const Function& function) const;
+    std::string_view linker_name(const Function& function) const;
     /// Every function of the procedures that `pattern` names: as a procedure name, else as a linker name (any
     /// alias), else as a glob. No stubs.
     std::vector<const Function*> find(const std::string& pattern) const;

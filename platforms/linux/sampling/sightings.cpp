@@ -1,0 +1,47 @@
+#include "platforms/linux/sampling/sightings.hpp"
+
+#include "platforms/linux/symbols/source_lines.hpp"
+
+namespace pleat {
+namespace {
+
+constexpr std::size_t most_favourites = 1 << 16;
+
+std::uint64_t key_of(ProcedureId procedure, ProcedureId callee) { return std::uint64_t{procedure} << 32 | callee; }
+
+} // namespace
+
+void Sightings::note(ProcedureId procedure, ProcedureId callee, const LoadedModule& loaded, Address address) {
+    vote(procedure, any_procedure, loaded, address);
+    if (callee != any_procedure) vote(procedure, callee, loaded, address);
+}
+
+void Sightings::vote(ProcedureId procedure, ProcedureId callee, const LoadedModule& loaded, Address address) {
+    if (favourites_.size() == most_favourites) favourites_.clear(); // those that matter are soon back
+    Favourite& favourite = favourites_[key_of(procedure, callee)];
+    if (favourite.votes == 0) favourite = {loaded.module, address - loaded.bias};
+    favourite.votes += favourite.address == address - loaded.bias ? 1 : -1;
+}
+
+std::optional<ProcedureFacts> Sightings::describe(ProcedureId procedure, ProcedureId callee) const {
+    const auto call = favourites_.find(key_of(procedure, callee));
+    const auto seen = call != favourites_.end() ? call : favourites_.find(key_of(procedure, any_procedure));
+    const auto module = seen == favourites_.end() ? nullptr : seen->second.module.lock();
+    const Function* sighted = module ? module->function_at(seen->second.address) : nullptr;
+    if (!sighted) return std::nullopt;
+
+    ProcedureFacts facts{.build_id = module->build_id()};
+    for (const Function* function : module->find(module->procedure_name(*sighted))) {
+        if (function->role == Function::Role::cold) continue;
+        if (sighted->role != Function::Role::entry) sighted = function;
+        if (function->named) facts.symbols.emplace_back(module->linker_name(*function));
+    }
+    facts.address = sighted->address;
+    facts.size = sighted->size;
+    if (call != favourites_.end())
+        facts.line =
+            source_lines(*module, callee == any_procedure ? sighted->address : seen->second.address).back().place;
+    return facts;
+}
+
+} // namespace pleat

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "platforms/linux/symbols/address_space.hpp"
+
+#include <unordered_map>
+
+namespace pleat {
+
+/// Where in the code the sampled procedures lie, and from where they mostly call one another.
+class Sightings {
+public:
+    /// A sample had `procedure` at `address`, calling `callee` unless that is any_procedure.
+    void note(ProcedureId procedure, ProcedureId callee, const LoadedModule& loaded, Address address);
+    std::optional<ProcedureFacts> describe(ProcedureId procedure, ProcedureId callee) const;
+
+private:
+    /// Each sighting elsewhere takes a vote away, so a place with a majority wins.
+    struct Favourite {
+        std::weak_ptr<const Module> module;
+        Address address = 0;
+        int votes = 0;
+    };
+
+    void vote(ProcedureId procedure, ProcedureId callee, const LoadedModule& loaded, Address address);
+
+    std::unordered_map<std::uint64_t, Favourite> favourites_;
+};
+
+} // namespace pleat
