@@ -150,6 +150,17 @@ Tcl_Obj* stacks(Session& session, Arguments words) {
     return describe({}, branches.back(), 0);
 }
 
+Tcl_Obj* trace(Session& session, Arguments words) {
+    static constexpr const char* tables[] = {"opcodes", "addresses", "registers", nullptr};
+    int table = 0;
+    if (Tcl_GetIndexFromObj(session.interp(), words[0], tables, "table", TCL_EXACT, &table) != TCL_OK) throw TclError{};
+    const auto limit = static_cast<unsigned>(words.size() > 1 ? to_count(session, words[1]) : SIZE_MAX);
+    return list_of(session.visi().trace(static_cast<visi::TraceTable>(table), limit), [](const visi::TraceRow& row) {
+        return list({text(row.machine), integer(static_cast<Tcl_WideInt>(row.key)),
+                     integer(static_cast<Tcl_WideInt>(row.value)), text(row.text), text(row.place)});
+    });
+}
+
 Tcl_Obj* phases(Session& session, Arguments) {
     return list_of(session.visi().phases(), [](const visi::Phase& phase) {
         return dict({{"name", text(phase.name)},
@@ -221,6 +232,7 @@ constexpr Subcommand subcommands[] = {
     {"state", "", state},
     {"stop", "mid rid", stop},
     {"title", "", [](Session& s, Arguments) { return text(s.visi().info().title); }},
+    {"trace", "table ?limit?", trace},
 };
 
 } // namespace

@@ -34,7 +34,9 @@ Message take_first(std::deque<Message>& messages) {
     return message;
 }
 
-bool is_reply(to_visi_kind kind) { return kind == VISI_ANSWER || kind == VISI_NODES || kind == VISI_CALLS; }
+bool is_reply(to_visi_kind kind) {
+    return kind == VISI_ANSWER || kind == VISI_NODES || kind == VISI_CALLS || kind == VISI_TRACE;
+}
 
 } // namespace
 

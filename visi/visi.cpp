@@ -264,6 +264,17 @@ std::vector<Call> Visi::stacks(const std::string& focus) {
     return calls;
 }
 
+std::vector<TraceRow> Visi::trace(TraceTable table, unsigned limit) {
+    std::vector<TraceRow> rows;
+    state_->demand({VISI_ASK_TRACE, {.trace = {static_cast<wire_trace_table>(table), limit}}},
+                   [&](const to_visi& list) {
+                       if (list.kind != VISI_TRACE) return;
+                       for (const auto& [machine, row] : wire::items(list.to_visi_u.trace))
+                           rows.push_back({machine, row.key, row.value, row.text, row.place});
+                   });
+    return rows;
+}
+
 void Visi::start_phase(const std::string& name) {
     state_->demand({VISI_ASK_NEW_PHASE, {.phase_name = wire::text(name)}});
 }

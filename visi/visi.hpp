@@ -65,6 +65,17 @@ struct Call {
     std::array<Nanos, activity_names.size()> own_time{};
 };
 
+/// What a run that traces instructions knows beyond its histograms.
+enum class TraceTable { opcodes, addresses, registers };
+
+struct TraceRow {
+    std::string machine;
+    std::uint64_t key = 0;   ///< a 16-bit opcode, an address, or a register's place in the list
+    std::uint64_t value = 0; ///< the count so far, or what the register holds
+    std::string text;        ///< the disassembly, or the register's name
+    std::string place;       ///< an opcode's labels, or the routine that an address lies in
+};
+
 enum class Control { pause, resume, detach };
 
 /// A histogram by name. The focus may hold `*` nodes.
@@ -112,6 +123,8 @@ public:
     /// The nodes whose names contain the text in any letter case, best first.
     std::vector<Node> search(const std::string& text, unsigned limit);
     std::vector<Call> stacks(const std::string& focus);
+    /// The highest counts first, or the registers in their order.
+    std::vector<TraceRow> trace(TraceTable table, unsigned limit);
     void start_phase(const std::string& name);
     void show_phase(std::size_t phase);
     /// `process` is a node of the Process hierarchy, or empty for every process.

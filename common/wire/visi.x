@@ -34,6 +34,12 @@ struct visi_open {
     unsigned phase;
 };
 
+/* The rows with the highest counts, or the registers. */
+struct visi_trace {
+    wire_trace_table table;
+    unsigned limit;
+};
+
 enum visi_request_kind {
     VISI_ASK_START = 0,      /* answered as soon as the names are checked; VISI_VALID follows */
     VISI_ASK_STOP = 1,
@@ -46,7 +52,8 @@ enum visi_request_kind {
     VISI_ASK_CONTROL = 8,
     VISI_ASK_RUN = 9,
     VISI_ASK_ATTACH = 10,
-    VISI_ASK_OPEN = 11
+    VISI_ASK_OPEN = 11,
+    VISI_ASK_TRACE = 12 /* VISI_TRACE */
 };
 
 enum visi_hierarchy { VISI_MACHINE = 0, VISI_PROCESS = 1, VISI_PROCEDURE = 2, VISI_OPCODE = 3 };
@@ -69,6 +76,7 @@ case VISI_ASK_CONTROL: visi_control control;
 case VISI_ASK_RUN: wire_text command<WIRE_MAX_BATCH>;
 case VISI_ASK_ATTACH: wire_name target;
 case VISI_ASK_OPEN: visi_open open;
+case VISI_ASK_TRACE: visi_trace trace;
 };
 
 struct visi_request {
@@ -148,6 +156,11 @@ struct visi_call {
     hyper own_time[5]; /* by wire_activity */
 };
 
+struct visi_trace_row {
+    wire_name machine;
+    wire_trace_row row;
+};
+
 struct visi_answer {
     unsigned token;
     wire_text error; /* empty: it worked */
@@ -170,7 +183,8 @@ enum to_visi_kind {
     VISI_NODES = 12,
     VISI_CALLS = 13,
     VISI_ANSWER = 14,
-    VISI_END = 15 /* all data is in; requests for what was recorded still work */
+    VISI_END = 15, /* all data is in; requests for what was recorded still work */
+    VISI_TRACE = 16
 };
 
 union to_visi switch (to_visi_kind kind) {
@@ -190,4 +204,5 @@ case VISI_NODES: visi_node nodes<WIRE_MAX_BATCH>;
 case VISI_CALLS: visi_call calls<WIRE_MAX_BATCH>;
 case VISI_ANSWER: visi_answer answer;
 case VISI_END: void;
+case VISI_TRACE: visi_trace_row trace<WIRE_MAX_BATCH>;
 };

@@ -8,6 +8,7 @@ namespace pleat {
 // Each is defined in the file of its name.
 extern const Command run_command;
 extern const Command attach_command;
+extern const Command trace_command;
 extern const Command exec_command;
 extern const Command hosts_command;
 extern const Command visi_command;
@@ -20,6 +21,7 @@ const Command* const commands[] = {
     &run_command,    //
     &attach_command, //
     &exec_command,   //
+    &trace_command,  //
     &visi_command,   //
     &view_command,   //
     &report_command, //

@@ -79,15 +79,25 @@ RunArguments::RunArguments(Arguments& arguments) {
     declare_ssh_options(arguments, options.cluster);
     arguments.option("--listen", "ADDRESS:PORT", "Where hosts join through pleat exec; port 0 is any",
                      [this](const std::string& text) { options.cluster.listen = link::Endpoint::parse(text); });
-    arguments.option("--patience", "SECONDS", "How long a host may be cut off (default 60)",
+    arguments.option("--patience", "SECONDS", "How long a host or an agent may be cut off (default 60)",
                      [this](const std::string& text) { options.cluster.patience = parse_seconds(text, 2, 1e6); });
     arguments.option("--prometheus", "ADDRESS:PORT", "Serve the histograms there as OpenMetrics",
                      [this](const std::string& text) { options.prometheus = link::Endpoint::parse(text); });
+    arguments.option("--agent", "DEVICE|HOST:PORT", "The serial line to a 68020 agent", trace.agent);
+    arguments.option("--task", "TASK", "The agent's task: a name, a process number or an address", trace.task);
+    arguments.option("--symbols", "FILE", "A copy of that task's executable", trace.symbols);
+    arguments.option("--baud", "N", "The line's speed (default 19200)", [this](const std::string& text) {
+        trace.baud = static_cast<unsigned>(parse_number(text, 300, 1e6));
+    });
     arguments.option("--config", "FILE", "Read metrics, programs, histograms and visis from a file", config_);
 }
 
 RunOptions RunArguments::checked(const std::string& default_visi) {
     options.gui = !no_gui_;
+    if (!options.agent && trace.agent.empty() != trace.task.empty()) fail("give --agent and --task together");
+    if (!options.agent && !trace.agent.empty()) options.agent = trace;
+    if (options.agent) options.agent->patience = static_cast<unsigned>(options.cluster.patience / second);
+    options.traces_instructions |= options.agent.has_value();
     if (!config_.empty()) read_config(config_, options);
     spread_over_hosts(options);
     for (const std::string& target : options.targets) Target::parse(target);

@@ -18,6 +18,7 @@ public:
 
     /// A command puts its own wishes here before it calls checked().
     RunOptions options;
+    TraceSettings trace;
 
     /// After parsing: reads --config, and checks every name. The default visi is for a display, if none was named.
     RunOptions checked(const std::string& default_visi = "workbench");

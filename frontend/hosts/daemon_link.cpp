@@ -160,6 +160,10 @@ void DaemonLink::receive(std::string_view frame) {
     case DAEMON_FRAME:
         frames_[body.frame.frame] = store_.resources.intern(root::procedure, wire::from_wire(body.frame.procedure));
         break;
+    case DAEMON_TRACE:
+        for (const wire_trace_row& row : wire::items(body.trace))
+            store_.trace.put(name_, {static_cast<TraceTable>(row.table), row.key, row.value, row.text, row.place});
+        break;
     case DAEMON_STACKS:
         for (const daemon_stack& stack : wire::items(body.stacks)) take_stack(stack);
         break;

@@ -6,19 +6,22 @@
 
 namespace pleat {
 
-LocalDaemon::LocalDaemon(EventLoop& loop, Children& children, Hosts& hosts, const std::vector<std::string>& arguments) {
+LocalDaemon::LocalDaemon(EventLoop& loop, Children& children, Hosts& hosts, const std::vector<std::string>& arguments,
+                         const std::function<void()>& prepare, std::function<void()> exited) {
     std::vector<std::string> command{installed_file("bin/pleatd")};
     command.insert(command.end(), arguments.begin(), arguments.end());
     if (access(command[0].c_str(), X_OK) != 0) fail_errno("cannot start {}, which belongs beside pleat", command[0]);
 
     auto ends = wire::socket_pair();
-    const auto prepare = [&] {
+    const auto take_socket = [&] {
+        prepare();
         setsid();
         dup2(ends.second.get(), STDIN_FILENO);
         dup2(ends.second.get(), STDOUT_FILENO);
     };
-    pid_ = children.start_helper(command, prepare, [this, &hosts](int) {
+    pid_ = children.start_helper(command, take_socket, [this, &hosts, exited = std::move(exited)](int) {
         exited_ = true;
+        exited();
         hosts.events.changed();
     });
     connection_.emplace(

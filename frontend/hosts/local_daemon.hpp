@@ -9,7 +9,10 @@ namespace pleat {
 /// The pleatd on pleat's own host, in a session of its own so that the terminal's signals pass it by.
 class LocalDaemon {
 public:
-    LocalDaemon(EventLoop& loop, Children& children, Hosts& hosts, const std::vector<std::string>& arguments);
+    /// `prepare` runs in the daemon's process before it takes its standard input and output.
+    LocalDaemon(
+        EventLoop& loop, Children& children, Hosts& hosts, const std::vector<std::string>& arguments,
+        const std::function<void()>& prepare = [] {}, std::function<void()> exited = [] {});
 
     DaemonLink& link() { return *link_; }
     int pid() const { return pid_; }

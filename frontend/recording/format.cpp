@@ -47,6 +47,8 @@ CREATE TABLE slices(id INTEGER PRIMARY KEY, phase INT, width INT, checksum INT, 
 CREATE TABLE calls(id INTEGER PRIMARY KEY, parent INT, procedure INT);
 CREATE TABLE stacks(task INT, call INT, computing INT, sync_wait INT, sync_spin INT, io_wait INT, idle INT,
                     PRIMARY KEY(task, call)) WITHOUT ROWID;
+CREATE TABLE trace(kind INT, machine TEXT, key INT, value INT, text TEXT, place TEXT,
+                   PRIMARY KEY(kind, machine, key)) WITHOUT ROWID;
 CREATE TABLE named(metric INT, focus TEXT, function TEXT);
 CREATE TABLE resolutions(function TEXT, procedure INT);
 CREATE TABLE modules(name TEXT, file TEXT, build_id TEXT, executable INT);

@@ -39,6 +39,7 @@ public:
         read_resources();
         read_histograms();
         read_stacks();
+        read_trace();
         read_notes();
         read_findings();
         store_->end();
@@ -137,6 +138,14 @@ private:
             ActivityTimes times{};
             for (int activity = 0; activity <= WIRE_IDLE; ++activity) times[activity] = row.integer(activity);
             store_->stacks.add(node(row.integer(5), root::process), calls(row.integer(6)), times);
+        });
+    }
+
+    void read_trace() {
+        database_.each_row("SELECT kind, machine, key, value, text, place FROM trace", [&](const Row& row) {
+            store_->trace.put(row.text(1),
+                              {static_cast<TraceTable>(row.integer(0)), static_cast<std::uint64_t>(row.integer(2)),
+                               static_cast<std::uint64_t>(row.integer(3)), row.text(4), row.text(5)});
         });
     }
 

@@ -99,6 +99,7 @@ void Recorder::save() {
         for (const NodeId id : std::exchange(changed_nodes_, {})) save_node(id);
         save_histograms();
         save_stacks();
+        save_trace();
         if (std::exchange(notes_stale_, false)) save_notes();
         database_->run("UPDATE run SET title = ?, opcodes = ?, finished = ?", store_.title, store_.opcodes,
                        store_.ended());
@@ -126,6 +127,7 @@ void Recorder::start_over() {
     saved_nodes_.clear();
     saved_calls_ = 1;
     saved_resolutions_ = 0;
+    saved_trace_ = 0;
     logs_.clear();
     notes_stale_ = true;
     const Resources& resources = store_.resources;
@@ -233,6 +235,12 @@ void Recorder::save_stacks() {
         database_->run("INSERT OR REPLACE INTO stacks VALUES(?, ?, ?, ?, ?, ?, ?)", task, call, times[WIRE_COMPUTING],
                        times[WIRE_SYNC_WAIT], times[WIRE_SYNC_SPIN], times[WIRE_IO_WAIT], times[WIRE_IDLE]);
     }
+}
+
+void Recorder::save_trace() {
+    for (const auto* entry : store_.trace.changed_since(std::exchange(saved_trace_, store_.trace.revision())))
+        database_->run("INSERT OR REPLACE INTO trace VALUES(?, ?, ?, ?, ?, ?)", entry->table, entry->machine,
+                       entry->key, entry->value, entry->text, entry->place);
 }
 
 void Recorder::save_notes() {

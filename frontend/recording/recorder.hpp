@@ -44,6 +44,7 @@ private:
     void save_histograms();
     void save_slices(std::size_t phase);
     void save_stacks();
+    void save_trace();
     void save_notes();
 
     Store& store_;
@@ -62,6 +63,7 @@ private:
     std::unordered_set<NodeId> saved_nodes_;
     std::size_t saved_calls_ = 1;
     std::size_t saved_resolutions_ = 0;
+    std::uint64_t saved_trace_ = 0;
     std::vector<Log> logs_;
 };
 

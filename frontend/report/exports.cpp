@@ -1,6 +1,7 @@
 #include "frontend/report/exports.hpp"
 
 #include "common/text.hpp"
+#include "frontend/report/trace_report.hpp"
 
 #include <charconv>
 #include <cmath>
@@ -121,10 +122,11 @@ void write_json(const Store& store, std::size_t phase, std::FILE* out) {
                            json_seconds(one.span.begin),
                            json_seconds(std::min(one.span.end, std::max(store.complete(), one.span.begin))));
     };
-    write(fmt::format("],\n \"findings\": {},\n \"phases\": {},\n \"facts\": {},\n \"notices\": {}}}\n",
+    write(fmt::format("],\n \"findings\": {},\n \"phases\": {},\n \"facts\": {},\n \"notices\": {}{}}}\n",
                       json_array(store.findings, ",\n  ", [&](const Finding& one) { return json_finding(store, one); }),
                       json_array(std::span(store.phases()).subspan(1), ", ", json_phase), json_facts(store),
-                      json_array(store.notices, ",\n  ", json_string)),
+                      json_array(store.notices, ",\n  ", json_string),
+                      store.opcodes ? ",\n \"trace\": " + trace_json(store.trace) : ""),
           out);
 }
 

@@ -1,6 +1,7 @@
 #include "frontend/report/summary.hpp"
 
 #include "common/text.hpp"
+#include "frontend/report/trace_report.hpp"
 
 #include <fmt/core.h>
 #include <utility>
@@ -202,6 +203,7 @@ std::string summary(const Store& store, const std::string& recording, int column
                     recording.empty() ? "" : "; for more, pleat report " + printable(shell_quoted(recording)));
     text += parts.whole_program();
     text += parts.hottest();
+    text += trace_summary(store, 0, columns, 10);
     text += parts.asked_for();
     return text + parts.findings();
 }
@@ -214,6 +216,7 @@ std::string text_report(const Store& store, std::size_t phase) {
     Parts parts(store, phase, 0, 40);
     text += parts.whole_program();
     text += parts.hottest();
+    text += trace_summary(store, phase, 0, 40);
     text += parts.asked_for();
     text += parts.the_rest();
     text += parts.findings();
@@ -235,7 +238,8 @@ std::vector<std::string> live_status(const Store& store, int columns) {
         if (ids.size() >= most_status_histograms) break;
         for (const HistogramId id : store.select(selection)) ids.push_back(id);
     }
-    if (const auto cpu = store.find({metric::cpu}); cpu && ids.empty()) ids.push_back(*cpu);
+    for (const MetricId id : {metric::instructions, metric::cpu})
+        if (const auto whole = store.find({id}); whole && ids.empty()) ids.push_back(*whole);
     ids.resize(std::min(ids.size(), most_status_histograms));
 
     Table table("lnrrll");

@@ -32,6 +32,13 @@ void request_defaults(Hosts& hosts) {
 
 std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
+void request_instructions(Hosts& hosts) {
+    const std::string each(each_child);
+    for (const Focus& focus : {Focus{}, Focus{.machine = {each}}, Focus{.process = {each}}, Focus{.procedure = {each}},
+                               Focus{.procedure = {each, each}}, Focus{.opcode = {each}}})
+        hosts.request({metric::instructions, focus}, true);
+}
+
 std::string title_of(const RunOptions& options) {
     std::vector<std::string> parts;
     const auto typed = [](std::vector<std::string> words) {
@@ -62,6 +69,7 @@ Run::Run(RunOptions run_options)
     children.signalled = [this](int signal, bool to_group) { take_signal(signal, to_group); };
     for (const Selection& selection : options.histograms) hosts.request(selection, false);
     request_defaults(hosts);
+    if (options.traces_instructions) request_instructions(hosts);
 }
 
 int Run::execute() {
@@ -76,6 +84,12 @@ int Run::execute() {
 }
 
 void Run::begin() {
+    // An agent is the likeliest to fail, so nothing else starts before it is counting.
+    if (options.agent && !agent_) {
+        agent_.emplace(*this, *options.agent, [this] { begin(); });
+        return;
+    }
+
     if (options.prometheus) {
         Descriptor listener = link::listen_at(*options.prometheus);
         say(fmt::format("serving http://{}/metrics", link::own_end(listener.get()).text()));
@@ -107,6 +121,7 @@ void Run::begin() {
             if (--tally->unanswered == 0 && tally->any_worked) go_live();
         });
     for (RemoteHost& host : cluster_.members()) host.expected = true;
+    if (agent_ && options.programs.empty() && options.remote_programs.empty() && options.targets.empty()) go_live();
 }
 
 void Run::serve_control(control_kind kind, const std::string& target, const ControlServer::Reply& reply) {
@@ -199,7 +214,7 @@ void Run::go_live() {
     }
     was_live_ = true;
     say(fmt::format("measuring {}{}{}", shortened(store.title, 200), recorder_ ? " into " + recorder_->path() : "",
-                    has_programs() ? "" : "; Ctrl-C detaches"));
+                    has_programs() || (options.agent && options.agent->task.empty()) ? "" : "; Ctrl-C detaches"));
     if (options.duration != forever) duration_timer_.at(now() + options.duration, [this] { finish(); });
     hint_timer_.at(now() + (has_programs() ? hint_delay : 2 * hosts.period), [this] { report_unmeasured([] {}); });
     keep_saving();
@@ -290,6 +305,7 @@ void Run::detach() {
 
 void Run::conclude() {
     if (local_) local_->dismiss();
+    if (agent_) agent_->dismiss();
     for (RemoteHost& host : cluster_.members()) host.dismiss();
     status_line_.stop();
     save_timer_.cancel();
@@ -341,7 +357,9 @@ void Run::review() {
             std::none_of(hosts.links().begin(), hosts.links().end(), attached))
             finish();
         const bool daemon_gone = !local_ || local_->has_exited() || local_->link().was_lost();
-        if (stage_ == Stage::measured && daemon_gone && cluster_.is_over() && visis_.is_done()) loop.stop();
+        if (stage_ == Stage::measured && daemon_gone && (!agent_ || agent_->has_exited()) && cluster_.is_over() &&
+            visis_.is_done())
+            loop.stop();
     });
 }
 

@@ -4,6 +4,7 @@
 #include "frontend/hosts/control.hpp"
 #include "frontend/prometheus/scrape_server.hpp"
 #include "frontend/recording/recorder.hpp"
+#include "frontend/run/agent_daemon.hpp"
 #include "frontend/run/run_options.hpp"
 #include "frontend/run/status_line.hpp"
 #include "frontend/visis/visi_server.hpp"
@@ -75,6 +76,7 @@ private:
     StatusLine status_line_;
     Timer save_timer_, duration_timer_, hint_timer_, review_timer_;
     std::optional<LocalDaemon> local_;
+    std::optional<AgentDaemon> agent_;
     Cluster cluster_;
     ControlServer control_;
     std::optional<ScrapeServer> scrape_server_;

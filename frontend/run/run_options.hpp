@@ -30,6 +30,7 @@ struct RunOptions {
     Nanos duration = forever;
     CostLimit cost_limit;
     bool traces_instructions = false;
+    std::optional<TraceSettings> agent; ///< a program on another processor, which joins the run
     std::vector<std::string> daemon_arguments;
 };
 

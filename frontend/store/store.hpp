@@ -3,6 +3,7 @@
 #include "common/histogram.hpp"
 #include "frontend/store/call_tree.hpp"
 #include "frontend/store/finding.hpp"
+#include "frontend/store/trace_tables.hpp"
 
 #include <limits>
 #include <set>
@@ -101,6 +102,7 @@ public:
     bool opcodes = false; ///< the Opcode hierarchy is defined
     Resources resources;
     CallTree stacks;
+    TraceTables trace;
     /// What the user asked for at the start, in order.
     std::vector<Selection> named;
 

@@ -83,4 +83,13 @@ std::string encode_stacks(const Store& store, const FocusNodes& focus) {
     return encode_batches(message, message.to_visi_u.calls, calls);
 }
 
+std::string encode_trace(const TraceTables& tables, const visi_trace& question) {
+    std::vector<visi_trace_row> rows;
+    for (const TraceTables::Entry* entry : tables.ranked(static_cast<TraceTable>(question.table), question.limit))
+        rows.push_back({wire::text(entry->machine),
+                        {question.table, entry->key, entry->value, wire::text(entry->text), wire::text(entry->place)}});
+    to_visi message{VISI_TRACE};
+    return encode_batches(message, message.to_visi_u.trace, rows);
+}
+
 } // namespace pleat

@@ -129,6 +129,7 @@ void VisiSession::serve(const visi_question& question) {
         connection_.send(encode_stacks(store_, nodes));
         return answer();
     }
+    case VISI_ASK_TRACE: connection_.send(encode_trace(store_.trace, body.trace)); return answer();
     case VISI_ASK_NEW_PHASE: return start_phase(body.phase_name);
     case VISI_ASK_SHOW_PHASE: feed_.show_phase(body.phase); return answer();
     case VISI_ASK_CONTROL: return control(body.control);

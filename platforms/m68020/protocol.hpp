@@ -12,8 +12,7 @@ constexpr u32 protocol_version = 1;
 
 /// Each comment gives the request's fields, then the answer's.
 enum class Message : u8 {
-    /// Ends any earlier session. -> version, System, board, processor (68020...), the exact Modes as bits,
-    /// and on bare metal the begin and end of the free memory
+    /// Ends any earlier session. -> version, System, board, processor (68020...), the exact Modes as bits
     hello,
     /// Mode, Options, patience in ticks, the address and capacity of the edge table, the scope's size and entries
     start,
@@ -26,6 +25,7 @@ enum class Message : u8 {
     report,
 
     // Bare metal only.
+    place,  ///< a program's address -> the begin and end of the free memory, moved there if the board can do that
     write,  ///< address, block
     clear,  ///< address, size
     read,   ///< address, size -> block

@@ -106,11 +106,13 @@ bool loads_program_counter(u16 opcode) {
 /// an exception that is not traced came between.
 [[gnu::noinline]] void count_misplaced(const TraceFrame& frame, u32 expected, u32 user_stack) {
     if ((frame.status & supervisor_bit) != 0 || loads_program_counter(*at<u16>(expected)))
-        count(expected, frame.next);
-    else if (at<u32>(user_stack)[-1] == frame.next)
-        ++opcode_counter(rts);
-    else
-        gaps |= gap::unidentified;
+        return count(expected, frame.next);
+    // Exec's Supervisor() comes back to an RTS a little further on, as may a handler that skips an instruction.
+    constexpr u32 reach = 128;
+    const bool returned = at<u32>(user_stack)[-1] == frame.next;
+    for (u32 address = expected; returned && address < expected + reach; address += 2)
+        if (*at<u16>(address) == rts) return count(address, frame.next);
+    gaps |= gap::unidentified;
 }
 
 [[gnu::noinline]] void keep_registers(const TraceFrame& frame, u32 user_stack) {

@@ -45,9 +45,7 @@ Agent::Agent(Link& link) : link_(link) {
     identity_.board = get_text(answer);
     identity_.processor = answer.get();
     identity_.exact_modes = answer.get();
-    if (identity_.system == System::bare_metal) identity_.memory = {answer.get(), answer.get()};
-    require(!answer.overrun() && !identity_.board.empty() && identity_.system <= System::amiga &&
-            identity_.memory.begin <= identity_.memory.end);
+    require(!answer.overrun() && !identity_.board.empty() && identity_.system <= System::amiga);
 }
 
 void Agent::require(bool sensible) const {
@@ -114,6 +112,13 @@ bool Agent::report(Counts& counts) {
     if (whole && answer.get() != 0) counts.registers.emplace().get(answer);
     require(!answer.overrun());
     return whole;
+}
+
+Extent Agent::place(u32 address) {
+    PacketReader answer = link_.ask(Message::place, fields({address}));
+    const Extent memory{answer.get(), answer.get()};
+    require(!answer.overrun() && memory.begin <= memory.end);
+    return memory;
 }
 
 void Agent::write(u32 address, std::string_view bytes) {

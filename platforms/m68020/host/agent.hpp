@@ -43,7 +43,6 @@ public:
         std::string board;
         u32 processor = 0;
         u32 exact_modes = 0;
-        Extent memory;
     };
     const Identity& identity() const { return identity_; }
 
@@ -67,6 +66,8 @@ public:
     /// Adds the next part of a sweep to `counts`, and returns whether that was its last.
     bool report(Counts& counts);
 
+    /// The free memory, for a program linked at `address`.
+    Extent place(u32 address);
     void write(u32 address, std::string_view bytes);
     void clear(u32 address, u32 size);
     std::string read(u32 address, u32 size);

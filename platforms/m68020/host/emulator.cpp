@@ -38,18 +38,30 @@ Recipe qemu(Extent program) {
              agent_file("qemu.elf")}};
 }
 
-Recipe hatari() {
+Recipe hatari(Extent program) {
     // Without a home, Hatari neither reads the user's settings nor writes any.
     Recipe recipe{"Hatari", "hatari", {"env", "HOME=/nonexistent", "SDL_VIDEODRIVER=dummy", "SDL_AUDIODRIVER=dummy"}};
     recipe.command.emplace_back("hatari");
     constexpr std::pair<const char*, const char*> options[] = {
-        {"--tos", "none"},         {"--cpulevel", "2"},          {"--fpu", "68882"},
-        {"--memsize", "14"},       {"--cpu-exact", "off"},       {"--compatible", "off"},
-        {"--cpuclock", "32"},      {"--fast-forward", "on"},     {"--frameskips", "64"},
-        {"--sound", "off"},        {"--statusbar", "off"},       {"--alert-level", "fatal"},
-        {"--confirm-quit", "off"}, {"--rs232-in", "/dev/stdin"}, {"--rs232-out", "/dev/stdout"},
+        {"--tos", "none"},
+        {"--fpu", "68882"},
+        {"--memsize", "14"},
+        {"--cpu-exact", "off"},
+        {"--compatible", "off"},
+        {"--cpuclock", "32"},
+        {"--fast-forward", "on"},
+        {"--frameskips", "64"},
+        {"--sound", "off"},
+        {"--statusbar", "off"},
+        {"--alert-level", "fatal"},
+        {"--confirm-quit", "off"},
+        {"--rs232-in", "/dev/stdin"},
+        {"--rs232-out", "/dev/stdout"},
     };
     for (const auto& [option, value] : options) recipe.command.insert(recipe.command.end(), {option, value});
+    // The agent needs an MMU to put memory where an Atari has none.
+    const bool high = program.begin >= 16 * mebibyte;
+    recipe.command.insert(recipe.command.end(), {"--cpulevel", high ? "3" : "2", "--mmu", high ? "on" : "off"});
     recipe.command.push_back(agent_file("hatari.prg"));
     return recipe;
 }
@@ -108,7 +120,7 @@ private:
 std::unique_ptr<Line> start_emulator(const TraceSettings& settings, Extent program) {
     // QEMU is the faster, but never traces changes of flow.
     const bool on_hatari = settings.emulator.empty() ? settings.mode == "flow" : settings.emulator == "hatari";
-    return std::make_unique<Emulator>(on_hatari ? hatari() : qemu(program));
+    return std::make_unique<Emulator>(on_hatari ? hatari(program) : qemu(program));
 }
 
 } // namespace pleat::m68020

@@ -24,9 +24,10 @@ std::string big_endian(std::span<const u32> longs) {
 }
 
 GuestMemory::GuestMemory(Agent& agent, const Program& program, bool with_table)
-    : agent_(agent), begin_(agent.identity().memory.begin),
-      heap_begin_(static_cast<u32>(whole_pages(program.extent.end))), break_(heap_begin_) {
-    const u32 end = agent.identity().memory.end / page * page;
+    : agent_(agent), heap_begin_(static_cast<u32>(whole_pages(program.extent.end))), break_(heap_begin_) {
+    const Extent free = agent.place(program.extent.begin);
+    begin_ = free.begin;
+    const u32 end = free.end / page * page;
     if (program.extent.begin < begin_ || std::uint64_t{heap_begin_} + least_room > end)
         fail("{} is linked for ${:X} to ${:X}, but the free memory of {} is ${:X} to ${:X}; link it with "
              "-Wl,-Ttext-segment=0x200000",

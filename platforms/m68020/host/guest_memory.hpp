@@ -40,7 +40,7 @@ public:
 
 private:
     Agent& agent_;
-    u32 begin_;
+    u32 begin_ = 0;
     u32 heap_begin_;
     u32 break_;
     u32 mappings_end_ = 0;

@@ -14,8 +14,24 @@ namespace {
 constexpr Nanos patience_for_hello = 10 * second;
 /// Beyond the agent's own, so that the counts of an agent that gave up can still be fetched.
 constexpr Nanos extra_patience = 30 * second;
+/// In seconds. The fastest emulator takes longer to fill a 32-bit counter.
+constexpr unsigned longest_patience = 300;
 constexpr Nanos rows_period = 190 * millisecond;
 constexpr u32 amiga_table_capacity = 32768;
+
+CacheSystem caches_of(u32 processor) {
+    const auto split = [](u32 size, u32 ways) {
+        return CacheSystem{
+            1, {{Cache::Kind::data, 1, size, 16, ways}, {Cache::Kind::instruction, 1, size, 16, ways}}, false};
+    };
+    switch (processor) {
+    case 68020: return {1, {{Cache::Kind::instruction, 1, 256, 4, 1}}, false};
+    case 68030: return split(256, 1);
+    case 68040: return split(4096, 4);
+    case 68060: return split(8192, 4);
+    default: return {};
+    }
+}
 
 class AgentMachine final : public Machine, Source {
 public:
@@ -33,6 +49,7 @@ public:
     std::string architecture() const override {
         return agent_ ? fmt::format("m{}", agent_->identity().processor) : "m68k";
     }
+    CacheSystem caches() const override { return caches_of(agent_ ? agent_->identity().processor : 0); }
     std::vector<Source*> sources() override { return {this}; }
 
     void attach(const std::string&) override {
@@ -74,7 +91,7 @@ public:
         }
         if (news.ending) tell_ending(*news.ending);
         if (!news.counting_over) return;
-        sink_.set_state(task_, news.ending && !news.counts_missing ? TaskState::ended : TaskState::detached);
+        sink_.set_state(task_, news.task_ended ? TaskState::ended : TaskState::detached);
         pid_ = 0;
     }
 
@@ -109,7 +126,7 @@ private:
         const bool by_address =
             settings_.by.empty() ? has_symbols || templates_->need_code() : settings_.by == "address";
         Agent::Plan plan{mode(), (by_address ? option::by_address : 0) | (settings_.registers ? option::registers : 0),
-                         settings_.patience};
+                         std::min(settings_.patience, longest_patience)};
         if (settings_.function.empty()) return plan;
         if (!has_symbols) fail("--in needs symbols: an unstripped program, or --symbols for an Amiga task");
         for (const Routine* routine : routines_.find(settings_.function))

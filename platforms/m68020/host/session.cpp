@@ -54,7 +54,7 @@ void Session::run() {
         while (!closing_ && take_turn()) continue;
     } catch (const Error& error) {
         notice(fmt::format("{}; what it counted since its last answer is missing", error.what()));
-        finish_counting(true, Guest::Ending{own_failure});
+        finish_counting(true, false, Guest::Ending{own_failure});
     }
 }
 
@@ -71,11 +71,13 @@ bool Session::take_turn() {
     std::optional<Guest::Ending> ending = guest_ ? guest_->ending() : std::nullopt;
     const bool abandoned = status.state == State::abandoned;
     if (abandoned) notice(fmt::format("the agent on {} was alone for too long and stopped tracing", link_.name()));
-    if (status.state == State::ended || abandoned) ending = {static_cast<u8>(status.code)};
+    if (!guest_ && (status.state != State::running || stopping))
+        ending = {status.state == State::ended ? static_cast<u8>(status.code) : 0};
 
     if (counting_ && (ending || stopping || now() >= next_sweep_)) sweep();
-    if (ending || stopping) finish_counting(abandoned, ending);
-    if (ending || (stopping && !guest_)) return false;
+    if (ending || stopping)
+        finish_counting(abandoned, guest_ ? guest_->ending().has_value() : status.state == State::ended, ending);
+    if (ending) return false;
     if (!waiting) link_.wait_until(counting_ ? next_sweep_ : now() + longest_period);
     return true;
 }
@@ -93,12 +95,13 @@ void Session::sweep() {
     next_sweep_ = start + std::clamp(period_in_sweeps * (now() - start), shortest_period, longest_period);
 }
 
-void Session::finish_counting(bool counts_missing, std::optional<Guest::Ending> ending) {
+void Session::finish_counting(bool counts_missing, bool task_ended, std::optional<Guest::Ending> ending) {
     {
         const std::lock_guard lock(mutex_);
         if (counting_.exchange(false)) {
             news_.counting_over = true;
             news_.counts_missing = counts_missing;
+            news_.task_ended = task_ended;
         }
         news_.ending = ending;
     }

@@ -17,7 +17,8 @@ public:
         std::vector<std::string> notices;
         bool counting_over = false; ///< these are the last counts
         bool counts_missing = false;
-        std::optional<Guest::Ending> ending;
+        bool task_ended = false;
+        std::optional<Guest::Ending> ending; ///< the session is over
     };
 
     /// `guest` is for bare metal. `urgent` is called, on the session's thread, for news that should not wait.
@@ -34,7 +35,7 @@ private:
     /// Returns whether there is more to do.
     bool take_turn();
     void sweep();
-    void finish_counting(bool counts_missing, std::optional<Guest::Ending> ending);
+    void finish_counting(bool counts_missing, bool task_ended, std::optional<Guest::Ending> ending);
     void notice(const std::string& text);
 
     Link& link_;

@@ -51,6 +51,7 @@ void run(Process& process) {
     exit_code = call_command(&process, entry(), arguments, length(arguments), 4 * shell.stack_longs - stack_in_use,
                              trace_bit(core::settings.mode));
 
+    clear_signals(control_c); // that was meant for the command
     if (buffered) input->position = input->end;
     if (has_arguments_field) process.arguments = earlier_arguments;
     process.return_address = earlier_return;

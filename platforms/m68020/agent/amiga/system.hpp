@@ -143,6 +143,7 @@ inline u32 largest_free_block() { return call_library(exec, -216, {.d1 = 1 << 17
 inline void add_task(Task& task, Handler* code) {
     call_library(exec, -282, {.a1 = &task, .a2 = reinterpret_cast<const void*>(code)});
 }
+inline void clear_signals(u32 signals) { call_library(exec, -306, {.d1 = signals}); }
 inline u32 wait(u32 signals) { return call_library(exec, -318, {.d0 = signals}); }
 inline void signal(Task& task, u32 signals) { call_library(exec, -324, {.d0 = signals, .a1 = &task}); }
 inline void* open_resource(const char* name) { return at<void>(call_library(exec, -498, {.a1 = name})); }

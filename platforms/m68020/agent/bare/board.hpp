@@ -22,7 +22,14 @@ int receive_byte();
 bool take_tick(u32 vector);
 /// Lets interrupts in, waits for one, and masks them again.
 void idle();
-/// The first address past the memory.
-u32 memory_end();
+
+struct Memory {
+    u32 begin;
+    u32 end;
+};
+/// The memory from `agent_end` on, at the addresses that suit a program linked for `address` best.
+Memory free_memory(u32 agent_end, u32 address);
+/// 68020, or a later one.
+u32 processor();
 
 } // namespace pleat::m68020::board

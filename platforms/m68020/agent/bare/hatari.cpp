@@ -72,9 +72,32 @@ void idle() {
     mfp(timer_d_data) = while_running;
 }
 
-u32 memory_end() {
+u32 processor() {
+    // Only the 68030 keeps this bit of the cache control register.
+    constexpr u32 freeze_data_cache = 0x200;
+    u32 control = freeze_data_cache;
+    asm volatile(".chip 68030\n\tmovec %0,%%cacr\n\tmovec %%cacr,%0\n\t.chip 68000" : "+d"(control));
+    return control == freeze_data_cache ? 68030 : 68020;
+}
+
+/// No Atari has memory at $80000000, where m68k Linux programs are linked, but a 68030's MMU can put it there.
+Memory free_memory(u32 agent_end, u32 address) {
     constexpr u32 phystop = 0x42e;
-    return *reinterpret_cast<volatile u32*>(phystop);
+    const u32 end = *reinterpret_cast<volatile u32*>(phystop);
+    const u32 begin = address & 0xff000000;
+    if (begin == 0 || processor() != 68030) return {agent_end, end};
+
+    // One level of descriptors, each for 16 MiB, over pages of 32 KiB.
+    constexpr u32 page = 0x8000, is_page = 1, translation_control = 0x80f08900;
+    alignas(16) static u32 table[256];
+    const u32 root[] = {0x80000002, reinterpret_cast<u32>(table)};
+    const u32 first = (agent_end + page - 1) & ~(page - 1);
+    for (u32 i = 0; i < 256; ++i) table[i] = (i == address >> 24 ? first : i << 24) | is_page;
+    asm volatile(".chip 68030\n\tpmove (%0),%%crp\n\tpmove (%1),%%tc\n\t.chip 68000"
+                 :
+                 : "a"(root), "a"(&translation_control)
+                 : "memory");
+    return {begin, begin + (end - first)};
 }
 
 } // namespace pleat::m68020::board

@@ -22,12 +22,12 @@ namespace {
 
 constexpr u16 illegal_opcode = 0x4afc;
 constexpr u16 move_to_sr_opcode = 0x46fc;
+constexpr u32 page = 4096;
 constexpr u32 get_thread_area = 333;
 constexpr u32 set_thread_area = 334;
 
 Handler* vectors[256];
-u32 free_begin;
-u32 free_end;
+board::Memory memory;
 
 State state = State::idle;
 u32 pending_vector;
@@ -72,7 +72,7 @@ void stop_tracing() {
 }
 
 bool is_free(u32 address, u32 size) {
-    return address >= free_begin && address <= free_end && size <= free_end - address;
+    return address >= memory.begin && address <= memory.end && size <= memory.end - address;
 }
 
 const char* start(PacketReader& request) {
@@ -158,9 +158,12 @@ const char* server::handle(Message message, PacketReader& request, Packet& answe
         discarded = discarded || state == State::running;
         state = State::idle;
         held = false;
-        introduce(answer, System::bare_metal, board::name, 68020);
-        answer.put(free_begin);
-        answer.put(free_end);
+        introduce(answer, System::bare_metal, board::name, board::processor());
+        return nullptr;
+    case Message::place:
+        memory = board::free_memory((address_of(bss_end) + page) & ~(page - 1), request.get());
+        answer.put(memory.begin);
+        answer.put(memory.end);
         return nullptr;
     case Message::start: return start(request);
     case Message::stop: stop_tracing(); return nullptr;
@@ -196,9 +199,6 @@ extern "C" void on_interrupt(u32 number) {
 extern "C" [[noreturn]] void serve() {
     constexpr u32 first_autovector = 24;
     constexpr u32 first_device_vector = 64;
-    constexpr u32 page = 4096;
-    free_begin = (address_of(bss_end) + page) & ~(page - 1);
-    free_end = board::memory_end();
     for (u32 number = 0; Handler * &handler : vectors) {
         const bool interrupt = (number >= first_autovector && number < vector::trap0) || number >= first_device_vector;
         handler = interrupt ? interrupt_entry : exception_entry;

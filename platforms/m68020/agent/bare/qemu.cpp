@@ -83,11 +83,13 @@ bool take_tick(u32 vector) {
 
 void idle() { asm volatile("stop #0x2000\n\tmove.w #0x2700,%%sr" ::: "memory"); }
 
-u32 memory_end() {
+u32 processor() { return 68020; }
+
+Memory free_memory(u32 agent_end, u32) {
     constexpr u16 memory_chunk = 5;
     const u16* record = boot_information;
     while (record[0] != memory_chunk) record += record[1] / 2;
-    return u32{record[4]} << 16 | record[5];
+    return {agent_end, u32{record[4]} << 16 | record[5]};
 }
 
 } // namespace pleat::m68020::board

@@ -1,0 +1,98 @@
+#include "common/error.hpp"
+#include "common/files.hpp"
+#include "frontend/commands/run_arguments.hpp"
+#include "frontend/run/run.hpp"
+
+#include <elf.h>
+#include <fcntl.h>
+
+namespace pleat {
+namespace {
+
+constexpr int not_found = 127;
+
+/// The file that a shell would run, or nothing.
+std::string find_program(const std::string& name) {
+    if (name.find('/') != name.npos) return access(name.c_str(), F_OK) == 0 ? name : "";
+    const char* const path = std::getenv("PATH");
+    for (std::string_view rest = path ? path : ""; !rest.empty();) {
+        const std::string_view folder = rest.substr(0, rest.find(':'));
+        rest.remove_prefix(std::min(rest.size(), folder.size() + 1));
+        std::string file = fmt::format("{}/{}", folder.empty() ? "." : folder, name);
+        if (access(file.c_str(), X_OK) == 0) return file;
+    }
+    return {};
+}
+
+/// The bytes of an ELF file that name its processor. Nothing for any other file.
+std::string processor_of(const std::string& file) {
+    Elf32_Ehdr header{};
+    const Descriptor opened(open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (read(opened.get(), &header, sizeof header) != sizeof header ||
+        std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+        return {};
+    return fmt::format("{} {}", header.e_ident[EI_DATA], header.e_machine);
+}
+
+bool is_for_another_processor(const std::string& file) {
+    const std::string processor = processor_of(file);
+    return !processor.empty() && processor != processor_of("/proc/self/exe");
+}
+
+[[noreturn]] void list_tasks(const TraceSettings& settings) {
+    std::vector<std::string> words = agent_arguments(settings);
+    words.insert(words.begin(), installed_file("bin/pleatd"));
+    std::vector<char*> arguments;
+    for (std::string& word : words) arguments.push_back(word.data());
+    arguments.push_back(nullptr);
+    execv(arguments[0], arguments.data());
+    fail_errno("cannot start {}, which belongs beside pleat", words[0]);
+}
+
+int execute(Arguments& arguments) {
+    RunArguments measuring(arguments);
+    TraceSettings& settings = measuring.trace;
+    arguments.choice("--mode", {"all", "flow"}, "Count every instruction, or only changes of flow", settings.mode);
+    arguments.choice("--by", {"address", "opcode"}, "Count by address (default with symbols), or opcodes alone",
+                     settings.by);
+    arguments.option("--opcodes", "FILE", "Opcode templates (default ./ISAN.config, or pleat's own)", settings.opcodes);
+    arguments.option("--in", "FUNCTION", "Trace only this function and its callees", settings.function);
+    arguments.flag("--registers", "Show the registers", settings.registers);
+    arguments.choice("--emulator", {"qemu", "hatari"}, "Run an m68k program in this one", settings.emulator);
+    arguments.trailing_command(settings.command);
+    arguments.parse();
+
+    if (settings.agent.empty() && settings.command.empty())
+        fail("name a command or an agent, as in: pleat trace -- ./app");
+    if (!settings.task.empty() && !settings.command.empty()) fail("give either --task or a command");
+    if (!settings.agent.empty() && !settings.emulator.empty()) fail("give either --agent or --emulator");
+    if (settings.task.empty() && settings.command.empty()) list_tasks(settings);
+    if (settings.agent.empty()) {
+        const std::string file = find_program(settings.command[0]);
+        if (file.empty()) {
+            say(settings.command[0] + ": command not found");
+            return not_found;
+        }
+        if (!is_for_another_processor(file)) fail("{} is not an m68k ELF program", file);
+        settings.command[0] = file;
+    }
+    measuring.options.agent = settings;
+
+    Run run(measuring.checked("opcodes"));
+    const std::string each(each_child);
+    for (const Path& procedures : {Path{each}, Path{each, each}})
+        run.hosts.request({metric::procedure_calls, {.procedure = procedures}}, true);
+    return run.execute();
+}
+
+} // namespace
+
+extern const Command trace_command{"trace", "[OPTIONS] (-- COMMAND... | --agent ADDRESS [--task TASK])",
+                                   "Count every instruction, by opcode, address and routine", R"(
+  pleat trace -- ./m68k-program
+  pleat trace --mode flow --in parse --registers -- ./m68k-program
+  pleat trace --agent /dev/ttyUSB0
+  pleat trace --agent localhost:1234 --task input.device --opcodes ISAN.config)",
+                                   execute};
+
+} // namespace pleat

@@ -1,0 +1,1 @@
+pleat_unit_test(m68020 pleat_m68020)
