@@ -58,6 +58,7 @@ enum class State : u8 {
     running,
     trapped,   ///< bare metal: waits for the host to serve an exception or a system call
     ended,     ///< AmigaOS: the task has gone, or the command has returned
+    quitting,  ///< AmigaOS: the agent got Ctrl-C, and stays only to hand over its counts
     abandoned, ///< AmigaOS: the host was silent for too long, and the task went on untraced
 };
 
@@ -106,6 +107,7 @@ constexpr char plain_refusal[] = "pleat agent: ";
 
 constexpr bool is_jsr(u16 opcode) { return (opcode & 0xffc0) == 0x4e80; }
 constexpr bool is_jmp(u16 opcode) { return (opcode & 0xffc0) == 0x4ec0; }
+constexpr bool is_trap(u16 opcode) { return (opcode & 0xfff0) == 0x4e40; }
 constexpr bool is_bsr(u16 opcode) { return (opcode & 0xff00) == 0x6100; }
 
 } // namespace pleat::m68020

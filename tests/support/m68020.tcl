@@ -90,6 +90,7 @@ proc removeCable {} {
 }
 
 proc CableEnd {end channel towards} {
+    if {$end eq "up"} {catch {close $::cable(up)}}
     set ::cable($end) $channel
     set ::cable(free,$towards) 0
     fconfigure $channel -translation binary -blocking 0 -buffering none

@@ -10,7 +10,8 @@ Packet packet;
 u8 last_answer[max_frame];
 u32 last_answer_size;
 u32 last_sequence;
-volatile u32 silent_ticks;
+constexpr u32 never_heard = 0xffffffff;
+volatile u32 silent_ticks = never_heard;
 
 void begin_packet(u32 sequence, Message message) {
     packet.size = 0;
@@ -52,8 +53,10 @@ void ask_for_attention() {
 }
 
 void tick() {
-    if (!left_alone()) silent_ticks = silent_ticks + 1;
+    if (silent_ticks != never_heard) silent_ticks = silent_ticks + 1;
 }
+
+u32 silence() { return silent_ticks; }
 
 bool left_alone() { return silent_ticks > core::settings.patience; }
 

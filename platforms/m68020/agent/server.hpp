@@ -10,6 +10,8 @@ void receive(u8 byte);
 void ask_for_attention();
 /// Call it ticks_per_second times a second.
 void tick();
+/// The ticks since the host was last heard.
+u32 silence();
 /// Whether the host has been silent for longer than the session's patience.
 bool left_alone();
 

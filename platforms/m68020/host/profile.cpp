@@ -84,7 +84,9 @@ void Profile::learn(Edge edge) {
         instruction.procedure = procedure_of(source);
     }
     // A jump from another routine is a tail call; one from within, or from a piece split off, is a loop.
-    const Routine* const target = subject_.routines.at(edge.to);
+    // A TRAP that never returns may stand right before another routine.
+    const bool traps = !instruction.code.empty() && is_trap(instruction.code[0]);
+    const Routine* const target = traps ? nullptr : subject_.routines.at(edge.to);
     if (target && target->address == edge.to && target->is_entry &&
         (calls || !source || (source != target && (source->is_entry || source->name != target->name))))
         instruction.callee = procedure_of(target);

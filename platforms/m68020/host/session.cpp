@@ -7,7 +7,8 @@
 namespace pleat::m68020 {
 namespace {
 
-constexpr Nanos shortest_period = 100 * millisecond;
+constexpr Nanos quick_sweep = 20 * millisecond;
+constexpr Nanos shortest_period = 150 * millisecond;
 constexpr Nanos longest_period = 900 * millisecond;
 /// A sweep takes time from the program, so a slow one is made less often.
 constexpr int period_in_sweeps = 4;
@@ -27,7 +28,14 @@ Session::~Session() {
 }
 
 Session::News Session::take() {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
+    const Nanos asked = now();
+    if (last_sweep_.length() < quick_sweep && asked - last_sweep_.begin > period_in_sweeps * last_sweep_.length()) {
+        sweep_wanted_ = true;
+        link_.wake();
+        changed_.wait_for(lock, std::chrono::nanoseconds(quick_sweep),
+                          [&] { return last_sweep_.end > asked || !counting_; });
+    }
     return std::exchange(news_, {});
 }
 
@@ -71,10 +79,11 @@ bool Session::take_turn() {
     std::optional<Guest::Ending> ending = guest_ ? guest_->ending() : std::nullopt;
     const bool abandoned = status.state == State::abandoned;
     if (abandoned) notice(fmt::format("the agent on {} was alone for too long and stopped tracing", link_.name()));
+    if (status.state == State::quitting) notice(fmt::format("the agent on {} was ended", link_.name()));
     if (!guest_ && (status.state != State::running || stopping))
         ending = {status.state == State::ended ? static_cast<u8>(status.code) : 0};
 
-    if (counting_ && (ending || stopping || now() >= next_sweep_)) sweep();
+    if (counting_ && (sweep_wanted_.exchange(false) || ending || stopping || now() >= next_sweep_)) sweep();
     if (ending || stopping)
         finish_counting(abandoned, guest_ ? guest_->ending().has_value() : status.state == State::ended, ending);
     if (ending) return false;
@@ -93,6 +102,9 @@ void Session::sweep() {
         for (const u32 handler : std::exchange(guest_->handlers_entered, {})) news_.handlers_entered.push_back(handler);
     }
     next_sweep_ = start + std::clamp(period_in_sweeps * (now() - start), shortest_period, longest_period);
+    const std::lock_guard lock(mutex_);
+    last_sweep_ = {start, now()};
+    changed_.notify_all();
 }
 
 void Session::finish_counting(bool counts_missing, bool task_ended, std::optional<Guest::Ending> ending) {

@@ -25,6 +25,7 @@ public:
     Session(Link& link, Agent& agent, std::unique_ptr<Guest> guest, std::function<void()> urgent);
     ~Session();
 
+    /// Over a fast line this fetches the counts first, so that they land in the bucket in which they arose.
     News take();
     /// Returns when the last counts are in, or the agent is not to be reached. A guest goes on being served.
     void stop_counting();
@@ -44,6 +45,7 @@ private:
     std::function<void()> urgent_;
     std::atomic<bool> stop_wanted_ = false;
     std::atomic<bool> hold_wanted_ = false;
+    std::atomic<bool> sweep_wanted_ = false;
     std::atomic<bool> closing_ = false;
 
     // The thread's own.
@@ -53,6 +55,7 @@ private:
     std::mutex mutex_;
     std::condition_variable changed_;
     News news_;
+    Span last_sweep_;
     std::atomic<bool> counting_ = true;
 
     std::thread thread_;

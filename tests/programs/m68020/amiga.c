@@ -2,7 +2,7 @@
  *   now     calls `work` 3000 times and returns how many of its own traps it caught
  *   once    the same, at SYS:once
  *   repeat  calls `work` 100 times at each SYS:repeat
- *   twins   has a task called twin work at SYS:twins, and at once puts another at the same address
+ *   twins   has a task called twin work at SYS:swap, and at once puts another at the same address
  *   break   sends Ctrl-C to pleat-agent at SYS:break */
 void work(void);
 long traps(void* trap_code);
@@ -66,7 +66,7 @@ long start(const char* arguments) {
         }
     case 't': {
         void* const task = add_twin();
-        await("SYS:twins");
+        await("SYS:swap");
         call(exec, send_signal, control_c, 0, task, 0);
         add_twin();
         return call(exec, wait_for, 0, 0, 0, 0);

@@ -30,8 +30,9 @@ leaf:   move.l  #0x12345678,%d5
         rts
 
 | Its loop goes back to its first instruction, which is no call.
-spin:   nop
-        dbf     %d1,spin
+spin:
+1:      nop
+        dbf     %d1,1b
         rts
 
         .section .note.GNU-stack,"",@progbits

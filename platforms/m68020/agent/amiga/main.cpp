@@ -17,6 +17,7 @@ Handler park, unparked, vertical_blank;
 namespace {
 
 constexpr u32 vertical_blank_number = 5;
+constexpr u32 ticks_for_last_counts = 5 * ticks_per_second;
 constexpr u32 failure = 20;
 constexpr char agent_name[] = "pleat agent";
 
@@ -97,6 +98,8 @@ void serve() {
         for (int byte = 0; (byte = serial::receive_byte()) >= 0;) server::receive(byte);
         session::watch();
         if (life != Life::asked_to_quit) continue;
+        session::quit();
+        if (server::silence() < ticks_for_last_counts) continue;
         session::end();
         if (target::uninstall()) break;
     }

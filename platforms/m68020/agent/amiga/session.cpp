@@ -122,6 +122,11 @@ void watch() {
     if (state != State::running) target::detach();
 }
 
+void quit() {
+    target::detach();
+    if (state == State::running) state = State::quitting;
+}
+
 void end() {
     target::detach();
     if (command::stage == Stage::loaded) ask_process(Stage::to_unload);

@@ -13,6 +13,8 @@ extern Process* process;
 
 /// Notices that the task has ended or the host has gone. Call it often.
 void watch();
+/// Lets go of the task, and tells the host so when it next asks.
+void quit();
 /// Lets go of the task and of all that was allocated for it.
 void end();
 
