@@ -61,7 +61,7 @@ Runs a stock visi or a Tcl script on the run named by PLEAT_RUN, or on your only
         if {[catch {uplevel #0 [list source $::argv0]} - options] == 1} {
             Quit [regsub {\n    invoked from within\n"source .*} [dict get $options -errorinfo] {}] 1
         }
-        # Dg ends a visi only once it has a callback, which shows that the script is ready.
+        # A callback shows Dg that the script is ready, so that the visi ends without delay.
         if {[namespace which ::DgEndCallback] eq ""} {proc ::DgEndCallback {} {}}
         while 1 {vwait ::tclVisi::forever}
     }

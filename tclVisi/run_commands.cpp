@@ -1,6 +1,7 @@
 // The subcommands that ask about the run, or ask something of it.
 #include "tclVisi/session.hpp"
 
+#include <climits>
 #include <fmt/core.h>
 
 namespace pleat::dg {
@@ -13,10 +14,15 @@ std::string full_name(Session& session, const Focus& focus) { return focus.name(
 
 visi::Choice to_choice(Arguments words) { return {to_text(words[0]), to_text(words[1])}; }
 
-std::size_t to_count(const Session& session, Tcl_Obj* word) {
+unsigned to_count(const Session& session, Tcl_Obj* word) {
     const int count = to_int(session.interp(), word);
     if (count < 0) raise(session.interp(), {"VALUE"}, fmt::format("expected 0 or more but got {}", count));
-    return static_cast<std::size_t>(count);
+    return static_cast<unsigned>(count);
+}
+
+/// From `something ?limit?`.
+unsigned to_limit(const Session& session, Arguments words, unsigned otherwise = UINT_MAX) {
+    return words.size() > 1 ? to_count(session, words[1]) : otherwise;
 }
 
 Tcl_Obj* start(Session& session, Arguments words) {
@@ -86,20 +92,17 @@ Tcl_Obj* describe_node(const visi::Node& node) {
 Tcl_Obj* children(Session& session, Arguments words) {
     const std::string name = to_text(words[0]);
     const Focus parent = Focus::parse(name);
-    const std::size_t limit = words.size() > 1 ? to_count(session, words[1]) : SIZE_MAX;
     for (std::size_t hierarchy = 0; hierarchy < hierarchy_names.size(); ++hierarchy) {
         Focus alone;
         alone[hierarchy] = parent[hierarchy];
         if (alone != parent || (parent[hierarchy].empty() && name != hierarchy_names[hierarchy])) continue;
-        const std::vector<visi::Node> nodes = session.visi().children(hierarchy, parent[hierarchy]);
-        return list_of(std::span(nodes).first(std::min(limit, nodes.size())), describe_node);
+        return list_of(session.visi().children(hierarchy, parent[hierarchy], to_limit(session, words)), describe_node);
     }
     raise(session.interp(), {"VALUE"}, fmt::format("expected a node of one hierarchy but got \"{}\"", name));
 }
 
 Tcl_Obj* search(Session& session, Arguments words) {
-    const auto limit = static_cast<unsigned>(words.size() > 1 ? to_count(session, words[1]) : 100);
-    return list_of(session.visi().search(to_text(words[0]), limit), describe_node);
+    return list_of(session.visi().search(to_text(words[0]), to_limit(session, words, 100)), describe_node);
 }
 
 std::vector<std::size_t> to_activities(const Session& session, Tcl_Obj* word) {
@@ -154,11 +157,18 @@ Tcl_Obj* trace(Session& session, Arguments words) {
     static constexpr const char* tables[] = {"opcodes", "addresses", "registers", nullptr};
     int table = 0;
     if (Tcl_GetIndexFromObj(session.interp(), words[0], tables, "table", TCL_EXACT, &table) != TCL_OK) throw TclError{};
-    const auto limit = static_cast<unsigned>(words.size() > 1 ? to_count(session, words[1]) : SIZE_MAX);
+    const unsigned limit = to_limit(session, words);
     return list_of(session.visi().trace(static_cast<visi::TraceTable>(table), limit), [](const visi::TraceRow& row) {
         return list({text(row.machine), integer(static_cast<Tcl_WideInt>(row.key)),
                      integer(static_cast<Tcl_WideInt>(row.value)), text(row.text), text(row.place)});
     });
+}
+
+Tcl_Obj* facts(Session& session, Arguments words) {
+    std::vector<Tcl_Obj*> entries;
+    for (const auto& [key, value] : session.visi().facts(to_text(words[0])))
+        entries.insert(entries.end(), {text(key), text(value)});
+    return list(entries);
 }
 
 Tcl_Obj* phases(Session& session, Arguments) {
@@ -216,6 +226,7 @@ constexpr Subcommand subcommands[] = {
     {"combine", "?resource ...?", combine},
     {"continue", "?process?", control<visi::Control::resume>},
     {"detach", "?process?", control<visi::Control::detach>},
+    {"facts", "subject", facts},
     {"focus", "resource", focus},
     {"hierarchies", "", hierarchies},
     {"metrics", "", metrics},

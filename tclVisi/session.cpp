@@ -10,6 +10,9 @@ namespace {
 constexpr std::array callback_names{"::DgConfigCallback", "::DgValidCallback", "::DgDataCallback", "::DgFoldCallback",
                                     "::DgEndCallback"};
 
+// A recording is over at once, perhaps while its script is still loading.
+constexpr int milliseconds_to_define_callbacks = 2000;
+
 void write_error(Tcl_Obj* line) {
     const Held held(line);
     const Tcl_Channel errors = Tcl_GetStdChannel(TCL_STDERR);
@@ -124,10 +127,10 @@ void Session::take_turn() {
     has_dispatched_ = true;
     visi_.dispatch();
     if (visi_.descriptor() < 0) watch(-1);
-    if (!calling_back_) return;
-    if (visi_.is_complete() && !end_called_) call_back(Event::end);
-    if ((visi_.is_complete() || visi_.is_lost()) && !exit_timer_)
-        exit_timer_ = Tcl_CreateTimerHandler(0, exit_if_finished, this);
+    if (calling_back_ && visi_.is_complete() && !end_called_) call_back(Event::end);
+    if (!visi_.is_complete() && !visi_.is_lost()) return;
+    Tcl_DeleteTimerHandler(exit_timer_);
+    exit_timer_ = Tcl_CreateTimerHandler(calling_back_ ? 0 : milliseconds_to_define_callbacks, exit_if_finished, this);
 }
 
 /// Tells a script that entered the event loop before it defined its callbacks what it has missed.

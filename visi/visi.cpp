@@ -241,9 +241,9 @@ std::string Visi::check(const Choice& choice) {
     return state_->link.ask({VISI_ASK_CHECK, {.check = {wire::text(choice.metric), wire::text(choice.focus)}}}).error;
 }
 
-std::vector<Node> Visi::children(std::size_t hierarchy, const Path& parent) {
+std::vector<Node> Visi::children(std::size_t hierarchy, const Path& parent, unsigned limit) {
     return state_->demand_nodes(
-        {VISI_ASK_CHILDREN, {.parent = {static_cast<visi_hierarchy>(hierarchy), wire::to_wire(parent)}}});
+        {VISI_ASK_CHILDREN, {.children = {{static_cast<visi_hierarchy>(hierarchy), wire::to_wire(parent)}, limit}}});
 }
 
 std::vector<Node> Visi::search(const std::string& text, unsigned limit) {
@@ -273,6 +273,15 @@ std::vector<TraceRow> Visi::trace(TraceTable table, unsigned limit) {
                            rows.push_back({machine, row.key, row.value, row.text, row.place});
                    });
     return rows;
+}
+
+std::map<std::string, std::string> Visi::facts(const std::string& subject) {
+    std::map<std::string, std::string> facts;
+    state_->demand({VISI_ASK_FACTS, {.subject = wire::text(subject)}}, [&](const to_visi& list) {
+        if (list.kind != VISI_FACTS) return;
+        for (const auto& [key, value] : wire::items(list.to_visi_u.facts)) facts[key] = value;
+    });
+    return facts;
 }
 
 void Visi::start_phase(const std::string& name) {

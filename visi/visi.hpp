@@ -119,12 +119,14 @@ public:
     void stop(Cell cell);
     /// Why this cannot be measured, or nothing if it can.
     std::string check(const Choice& choice);
-    std::vector<Node> children(std::size_t hierarchy, const Path& parent);
+    std::vector<Node> children(std::size_t hierarchy, const Path& parent, unsigned limit);
     /// The nodes whose names contain the text in any letter case, best first.
     std::vector<Node> search(const std::string& text, unsigned limit);
     std::vector<Call> stacks(const std::string& focus);
     /// The highest counts first, or the registers in their order.
     std::vector<TraceRow> trace(TraceTable table, unsigned limit);
+    /// What else is known of a subject such as `Machine/HOST`: its `architecture` and `caches`, for example.
+    std::map<std::string, std::string> facts(const std::string& subject);
     void start_phase(const std::string& name);
     void show_phase(std::size_t phase);
     /// `process` is a node of the Process hierarchy, or empty for every process.

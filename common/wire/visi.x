@@ -53,7 +53,8 @@ enum visi_request_kind {
     VISI_ASK_RUN = 9,
     VISI_ASK_ATTACH = 10,
     VISI_ASK_OPEN = 11,
-    VISI_ASK_TRACE = 12 /* VISI_TRACE */
+    VISI_ASK_TRACE = 12, /* VISI_TRACE */
+    VISI_ASK_FACTS = 13  /* VISI_FACTS */
 };
 
 enum visi_hierarchy { VISI_MACHINE = 0, VISI_PROCESS = 1, VISI_PROCEDURE = 2, VISI_OPCODE = 3 };
@@ -63,11 +64,16 @@ struct visi_place {
     wire_path path;
 };
 
+struct visi_children {
+    visi_place parent;
+    unsigned limit;
+};
+
 union visi_question switch (visi_request_kind kind) {
 case VISI_ASK_START: visi_start start;
 case VISI_ASK_STOP: unsigned histogram;
 case VISI_ASK_CHECK: visi_start check;
-case VISI_ASK_CHILDREN: visi_place parent;
+case VISI_ASK_CHILDREN: visi_children children;
 case VISI_ASK_SEARCH: visi_search search;
 case VISI_ASK_STACKS: wire_text stacks_focus;
 case VISI_ASK_NEW_PHASE: wire_name phase_name;
@@ -77,6 +83,7 @@ case VISI_ASK_RUN: wire_text command<WIRE_MAX_BATCH>;
 case VISI_ASK_ATTACH: wire_name target;
 case VISI_ASK_OPEN: visi_open open;
 case VISI_ASK_TRACE: visi_trace trace;
+case VISI_ASK_FACTS: wire_text subject;
 };
 
 struct visi_request {
@@ -161,6 +168,11 @@ struct visi_trace_row {
     wire_trace_row row;
 };
 
+struct visi_fact {
+    wire_name key;
+    wire_text value;
+};
+
 struct visi_answer {
     unsigned token;
     wire_text error; /* empty: it worked */
@@ -184,7 +196,8 @@ enum to_visi_kind {
     VISI_CALLS = 13,
     VISI_ANSWER = 14,
     VISI_END = 15, /* all data is in; requests for what was recorded still work */
-    VISI_TRACE = 16
+    VISI_TRACE = 16,
+    VISI_FACTS = 17
 };
 
 union to_visi switch (to_visi_kind kind) {
@@ -205,4 +218,5 @@ case VISI_CALLS: visi_call calls<WIRE_MAX_BATCH>;
 case VISI_ANSWER: visi_answer answer;
 case VISI_END: void;
 case VISI_TRACE: visi_trace_row trace<WIRE_MAX_BATCH>;
+case VISI_FACTS: visi_fact facts<WIRE_MAX_BATCH>;
 };

@@ -40,7 +40,7 @@ std::string encode_nodes(const Resources& resources, const std::vector<NodeId>& 
 
 } // namespace
 
-std::string encode_children(const Resources& resources, NodeId parent) {
+std::string encode_children(const Resources& resources, NodeId parent, std::size_t limit) {
     std::vector<NodeId> ids;
     for (const auto& [name, id] : resources[parent].children) ids.push_back(id);
     const auto order = [&](NodeId id) {
@@ -48,6 +48,7 @@ std::string encode_children(const Resources& resources, NodeId parent) {
         return std::tuple(!node.library, static_cast<unsigned>(node.rank), node.life.begin);
     };
     std::stable_sort(ids.begin(), ids.end(), [&](NodeId a, NodeId b) { return order(a) < order(b); });
+    ids.resize(std::min(ids.size(), limit));
     return encode_nodes(resources, ids);
 }
 
@@ -90,6 +91,14 @@ std::string encode_trace(const TraceTables& tables, const visi_trace& question) 
                         {question.table, entry->key, entry->value, wire::text(entry->text), wire::text(entry->place)}});
     to_visi message{VISI_TRACE};
     return encode_batches(message, message.to_visi_u.trace, rows);
+}
+
+std::string encode_facts(const Store& store, const std::string& subject) {
+    std::vector<visi_fact> facts;
+    if (const auto found = store.facts.find(subject); found != store.facts.end())
+        for (const auto& [key, value] : found->second) facts.push_back({wire::text(key), wire::text(value)});
+    to_visi message{VISI_FACTS};
+    return encode_batches(message, message.to_visi_u.facts, facts);
 }
 
 } // namespace pleat

@@ -110,10 +110,11 @@ void VisiSession::serve(const visi_question& question) {
     }
     case VISI_ASK_STOP: feed_.stop(body.histogram); return answer();
     case VISI_ASK_CHILDREN: {
-        const auto top = static_cast<NodeId>(body.parent.hierarchy);
+        const auto top = static_cast<NodeId>(body.children.parent.hierarchy);
         if (top >= root::count) fail("there is no hierarchy number {}", top);
-        return with_procedures(top == root::procedure, [this, top, path = wire::from_wire(body.parent.path)] {
-            connection_.send(encode_children(store_.resources, find_node(top, path)));
+        return with_procedures(top == root::procedure, [this, top, path = wire::from_wire(body.children.parent.path),
+                                                        limit = body.children.limit] {
+            connection_.send(encode_children(store_.resources, find_node(top, path), limit));
             answer();
         });
     }
@@ -130,6 +131,7 @@ void VisiSession::serve(const visi_question& question) {
         return answer();
     }
     case VISI_ASK_TRACE: connection_.send(encode_trace(store_.trace, body.trace)); return answer();
+    case VISI_ASK_FACTS: connection_.send(encode_facts(store_, body.subject)); return answer();
     case VISI_ASK_NEW_PHASE: return start_phase(body.phase_name);
     case VISI_ASK_SHOW_PHASE: feed_.show_phase(body.phase); return answer();
     case VISI_ASK_CONTROL: return control(body.control);

@@ -66,6 +66,14 @@ proc readNodes {} {
     }
 }
 
+proc describeHost {host} {
+    if {![info exists ::hosts($host)]} {
+        set facts [try {Dg facts Machine/$host} trap {DG REFUSED} {} list]
+        set ::hosts($host) [join [dict values [dict filter $facts key architecture caches]] " · "]
+    }
+    return $::hosts($host)
+}
+
 proc nodeRow {node label links} {
     dict with node {}
     set live [expr {[Dg state] eq "live"}]
@@ -92,7 +100,7 @@ proc showProcesses {} {
     set rows {}
     foreach node $::nodes(Machine) {
         set host [lindex [dict get $node path] 0]
-        lappend rows [nodeRow $node [list $host] {}]
+        lappend rows [nodeRow $node [list $host [describeHost $host]] {}]
         if {[dict exists $byHost $host]} {lappend rows {*}[dict get $byHost $host]}
     }
     $::tables(processes) configure -rows $rows
@@ -249,7 +257,7 @@ proc buildPanels {} {
             {kind links width 124}
         }
     addTable $top processes "Hosts and processes" actOnProcess -empty "No process yet.\nPress Start… or Attach…" -columns {
-        {title Name kind name} {title State kind status width 84} {title CPU kind number width 104}
+        {title Name kind name} {title State kind status width 84} {title CPU kind number width 96}
         {title Memory kind number width 84} {kind links width 124}
     }
     addTable $top asked "Your measurements" actOnAsked \
@@ -257,13 +265,11 @@ proc buildPanels {} {
             {title Histogram kind name} {title Rate kind number width 124} {title Total kind number width 140}
             {kind links width 96}
         }
-    grid $top.time $top.processes -sticky nsew -pady [list [px 8] 0]
-    grid $top.procedures $top.asked -sticky nsew -pady [list [px 8] 0]
+    grid $top.time $top.processes - -sticky nsew -pady [list [px 8] 0]
+    grid $top.procedures - $top.asked -sticky nsew -pady [list [px 8] 0]
     grid configure $top.processes $top.asked -padx [list [px 8] 0]
-    foreach index {0 1} weight {6 5} {
-        grid columnconfigure $top $index -weight $weight -uniform panels
-        grid rowconfigure $top $index -weight 1 -uniform panels
-    }
+    foreach column {0 1 2} weight {11 1 10} {grid columnconfigure $top $column -weight $weight -uniform panels}
+    grid rowconfigure $top {0 1} -weight 1 -uniform panels
 }
 
 # Whole-program cpu is what a visi gets when nothing was asked for.

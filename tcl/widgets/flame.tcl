@@ -2,10 +2,10 @@
 oo::class create pleat::Flame {
     superclass pleat::Chart
     # Trail names the frames down to the one zoomed into. Boxes has, by depth, each {left right trail node} drawn.
-    variable Canvas Width Height Tree Problem Trail Boxes Scroll
+    variable Canvas Width Height Tree Problem Trail Boxes Scroll Libraries
 
     constructor {args} {
-        lassign {{} "" {} {} 0} Tree Problem Trail Boxes Scroll
+        lassign {{} "" {} {} 0} Tree Problem Trail Boxes Scroll Libraries
         next {*}$args
     }
 
@@ -80,13 +80,18 @@ oo::class create pleat::Flame {
         }
     }
 
+    # The executable has the first colour, the root has the last, and libraries take those between in turn.
+    method Color {path} {
+        set colors [color frames]
+        if {[llength $path] < 2} {return [lindex $colors [expr {$path eq "" ? "end" : 0}]]}
+        if {[lindex $path 0] ni $Libraries} {lappend Libraries [lindex $path 0]}
+        lindex $colors [expr {1 + [lsearch -exact $Libraries [lindex $path 0]] % ([llength $colors] - 2)}]
+    }
+
     method DrawFrame {surface left right trail node top bottom} {
         set path [lindex $node 0]
         set label [expr {$path eq "" ? "all · [quantity [lindex $node 2] seconds estimated]" : [lindex $path end]}]
-        # The executable's procedures are warm, and each library has a cooler colour of its own.
-        set colors [color frames]
-        set fill [lindex $colors [expr {$path eq "" ? "end" : [llength $path] == 1 ? 0
-            : 1 + [zlib crc32 [encoding convertto utf-8 [lindex $path 0]]] % ([llength $colors] - 2)}]]
+        set fill [my Color $path]
         set ink [color text]
         set search [string tolower [my cget -search]]
         if {$search ne "" && [string first $search [string tolower [lindex $path end]]] >= 0} {

@@ -46,7 +46,7 @@ oo::class create pleat::Heatmap {
         lassign [my view] From To
         set count [llength $Rows]
         set top [px 30]
-        set height [expr {min($Height - $top - [px 56], $count * [px 44])}]
+        set height [expr {min($Height - $top - [px 56], $count * [px 120])}]
         set stride [expr {max(1, int(ceil($count * [px 15] / max(double($height), 1))))}]
         set labels {}
         for {set row 0} {$row < $count} {incr row $stride} {

@@ -46,7 +46,9 @@ namespace eval pleat::picker {
         foreach row {1 2} weight {2 3} {grid rowconfigure $body $row -weight $weight -uniform lists}
 
         FillMetrics $metric
-        if {$resource eq "*"} {Search} else {$body.find.entry state disabled}
+        # The first listing of procedures reads every symbol table, so the window shows before it.
+        variable timer [expr {$resource eq "*" ? [after 40 pleat::picker::Search] : ""}]
+        if {$resource ne "*"} {$body.find.entry state disabled}
         Judge
         trace add variable query write pleat::picker::Typed
         bind $body <Destroy> {
@@ -179,11 +181,8 @@ namespace eval pleat::picker {
             $tree delete [lmap item [$tree children {}] {if {$item in $kept} continue; set item}]
             if {[string trim $query] eq ""} {
                 Place $tree {} $hierarchy "all together" 1
-                # Listing procedures reads every symbol table, so that waits until it is asked for.
-                if {$hierarchy ne "Procedure"} {
-                    Expand $tree $hierarchy
-                    $tree item $hierarchy -open 1
-                }
+                Expand $tree $hierarchy
+                $tree item $hierarchy -open 1
             }
             foreach node $matches {
                 if {[dict get $node hierarchy] ne $hierarchy} continue

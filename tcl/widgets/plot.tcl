@@ -2,20 +2,34 @@
 oo::class create pleat::Plot {
     superclass pleat::TimeChart
     # Panes holds {top bottom scale histograms}, and Keys the legend's {left top right bottom histogram}.
-    variable Canvas Width Height Area From To Panes Keys Hidden Slots
+    # Slots has the colour's number for each histogram and each rid.
+    variable Canvas Width Height Area From To Panes Keys Hidden Slots Used
 
     constructor {args} {
-        lassign {} Panes Keys Hidden Slots
+        lassign {-1} Used Panes Keys Hidden Slots
         next {*}$args
     }
 
     method Specs {} {dict merge [next] {-legend {1 boolean}}}
 
-    # A curve keeps its colour when others come and go.
-    method Color {histogram} {
-        if {![dict exists $Slots $histogram]} {dict set Slots $histogram [dict size $Slots]}
-        seriesColor [dict get $Slots $histogram]
+    # A curve keeps its colour when others come and go, and a resource has one colour in all panes where it can.
+    method AssignColors {histograms} {
+        set taken {}
+        foreach histogram $histograms {
+            if {[dict exists $Slots $histogram]} {dict set taken [dict get $Slots $histogram] {}}
+        }
+        foreach histogram $histograms {
+            if {[dict exists $Slots $histogram]} continue
+            set rid [lindex $histogram 1]
+            if {![dict exists $Slots $rid] && [resourceLabel $rid] ne "whole program"} {dict set Slots $rid [incr Used]}
+            set slot [expr {[dict exists $Slots $rid] ? [dict get $Slots $rid] : ""}]
+            if {$slot eq "" || [dict exists $taken $slot]} {set slot [incr Used]}
+            dict set Slots $histogram $slot
+            dict set taken $slot {}
+        }
     }
+
+    method Color {histogram} {seriesColor [dict get $Slots $histogram]}
 
     # Leaves out what all curves have in common.
     method Label {histogram} {
@@ -33,10 +47,8 @@ oo::class create pleat::Plot {
         if {[my histograms] eq ""} {return [my DrawMessage $surface [my cget -empty]]}
         lassign [my view] From To
         set groups {}
-        foreach histogram [my histograms] {
-            my Color $histogram
-            dict lappend groups [Dg metricunits [lindex $histogram 0]] $histogram
-        }
+        foreach histogram [my histograms] {dict lappend groups [Dg metricunits [lindex $histogram 0]] $histogram}
+        dict for {units histograms} $groups {my AssignColors $histograms}
         set header [px 26]
         set bottom [expr {$Height - [px 26] - ([my cget -legend] ? [my DrawLegend $surface] : 0)}]
         set pitch [expr {$bottom / [dict size $groups]}]
@@ -75,7 +87,7 @@ oo::class create pleat::Plot {
         set count [llength $histograms]
         set thickness [expr {$::pleat::scale * ($count > 16 ? 1 : 1.6)}]
         $surface curves $left $top [list $From $To $width $height] [color panel] $grid [lmap histogram $histograms {
-            list $histogram $scale [my Color $histogram] $thickness [expr {$count > 3 ? 0 : 0.12 / $count}]
+            list $histogram $scale [my Color $histogram] $thickness [expr {$count > 2 ? 0 : 0.12 / $count}]
         }]
         lappend Panes [list $top $bottom $scale $histograms]
     }

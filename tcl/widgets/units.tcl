@@ -52,7 +52,7 @@ namespace eval pleat {
         if {$value eq ""} {return –}
         set text [Magnitude $value $units]
         if {$units in {CPUs threads} && $value < 10} {
-            set text [format %.*f [expr {$value == 0 ? 0 : $value < 0.1 ? 3 : 2}] $value]
+            set text [format %.*f [expr {$value == round($value) ? 0 : $value < 0.1 ? 3 : 2}] $value]
         }
         if {$units ni {"" seconds % bytes bytes/sec}} {append text " " [string map {/sec /s} $units]}
         Marked $text $marks

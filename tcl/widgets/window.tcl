@@ -64,6 +64,7 @@ namespace eval pleat {
     proc phaseName {index} {expr {$index == 0 ? "Whole run" : [dict get [lindex [Dg phases] $index] name]}}
 
     proc ShowPhase {} {
+        if {![winfo exists .bar.phase]} return
         .bar.phase configure -text [fit normal [phaseName [Dg phase]] [px 140]]
         if {[llength [Dg phases]] > 1} {pack .bar.phase -side right -after .bar.theme -padx [list [px 6] 0]}
     }
@@ -176,6 +177,7 @@ namespace eval pleat {
 
     proc Save {widget format} {
         set path [tk_getSaveFile -parent . -title "Save as [string toupper $format]" -defaultextension .$format \
+            -filetypes [list [list [string toupper $format] .$format] {All *}] \
             -initialfile [file rootname [file tail $::argv0]].$format]
         if {$path ne "" && [attempt WriteFile $path [$widget $format]]} {hint "Saved $path"}
     }

@@ -1,0 +1,1 @@
+pleat_unit_test(visi pleat_frontend pleat_visi)
