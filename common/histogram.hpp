@@ -25,6 +25,12 @@ public:
     /// `amount` is the mean over the span. Spans may come late or overlap: amounts add up, time counts once.
     /// Past a thousand gaps, the older ones are known only by how much of each bucket they take.
     void add(Span span, std::int64_t amount);
+    /// For a loop over many histograms, which otherwise waits for memory: called a few ahead, it fetches the newest
+    /// data. Unless it is inlined early, GCC takes it for a function without effect and drops the call.
+    [[gnu::always_inline]] void prefetch() const {
+        if (!words_.empty()) __builtin_prefetch(&words_.back());
+        if (!measured_.empty()) __builtin_prefetch(&measured_.back());
+    }
     /// Adds all of `other`, which has the same kind and width.
     void merge(const Histogram& other);
     /// Doubles the width. The total and the time measured stay the same.

@@ -240,8 +240,12 @@ void DaemonLink::take_tick(const daemon_tick& tick) {
 
     std::size_t series = 0;
     const auto add_whole_tick_up_to = [&](std::size_t end) {
-        for (; series < end; ++series)
+        constexpr std::size_t lead = 16;
+        for (std::size_t fetched = series; series < end; ++series) {
+            for (; fetched < std::min(series + lead, end); ++fetched)
+                if (series_[fetched] != closed) store_.data(series_[fetched]).prefetch();
             if (series_[series] != closed) store_.add(series_[series], span, amount(series));
+        }
     };
     for (const auto& [number, edge] : std::exchange(edges_, {})) {
         add_whole_tick_up_to(number);

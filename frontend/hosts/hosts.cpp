@@ -41,7 +41,7 @@ DaemonLink& Hosts::add(wire::Channel& channel, std::string name, Nanos clock_off
     static const std::size_t built_in = MetricCatalog().all().size();
     DaemonLink& link =
         links_.emplace_back(*this, links_.size(), channel, std::move(name), clock_offset, clock_tolerance);
-    reported_.push_back(std::max(newest_, now() - origin));
+    reported_in_order_.insert(reported_.emplace_back(std::max(newest_, now() - origin)));
     link.send({TO_DAEMON_HELLO, {.hello = wire::hello()}});
     link.send_schedule();
     for (const Metric& metric : std::span(store.metrics.all()).subspan(built_in)) send_metric(link, metric);
@@ -145,10 +145,12 @@ void Hosts::serve(RequestId request, HistogramId id) {
 }
 
 void Hosts::report(std::size_t link, Nanos time) {
-    reported_[link] = time;
+    auto entry = reported_in_order_.extract(reported_[link]);
+    entry.value() = reported_[link] = time;
+    reported_in_order_.insert(std::move(entry));
     if (time != forever) newest_ = std::max(newest_, time);
     // The punctual hosts' ticks are the clock for giving up on a late one.
-    const Nanos slowest = *std::min_element(reported_.begin(), reported_.end());
+    const Nanos slowest = *reported_in_order_.begin();
     const Nanos overdue = newest_ - longest_wait_for_late_host + period;
     set_lacking(lacking_for_good_ || slowest < overdue);
     store.advance(std::max(slowest, overdue));

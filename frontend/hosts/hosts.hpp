@@ -76,6 +76,7 @@ private:
     CostLimit cost_limit_;
     std::deque<DaemonLink> links_;
     std::vector<Nanos> reported_; ///< by link; `forever` for one that will send no more
+    std::multiset<Nanos> reported_in_order_;
     Nanos newest_ = 0;
     bool lacking_ = false; ///< a host is late or lost
     bool lacking_for_good_ = false;

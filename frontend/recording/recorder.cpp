@@ -205,6 +205,8 @@ void Recorder::save_slices(std::size_t index) {
         data.clear();
     };
     const auto append_from = [&](HistogramId id, int first) {
+        constexpr HistogramId lead = 8;
+        if (id + lead < phase.histograms.size()) phase.histograms[id + lead].prefetch();
         const Histogram& histogram = phase.histograms[id];
         const int last = std::min(histogram.last_bucket(), store_.bins - 1);
         first = std::max(first, histogram.first_bucket());

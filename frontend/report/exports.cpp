@@ -69,7 +69,8 @@ std::string json_histogram(const Store& store, HistogramId id, std::size_t phase
         if (bucket > 0) text += ',';
         append_number(text, histogram.value(bucket), "null");
     }
-    return text += "]}";
+    const int rank = store.resources[info.focus[root::process]].rank;
+    return text += rank < 0 ? "]}" : fmt::format(R"(], "rank": {}}})", rank);
 }
 
 std::string json_finding(const Store& store, const Finding& finding) {

@@ -27,7 +27,11 @@ void sort_by_total(const Store& store, std::vector<HistogramId>& ids, std::size_
 std::string label(const Store& store, HistogramId id) {
     FocusNodes rest = store.infos()[id].focus;
     const NodeId procedure = std::exchange(rest[root::procedure], root::procedure);
-    if (rest != whole_program) return store.resources.focus(store.infos()[id].focus).brief_name();
+    if (rest != whole_program) {
+        const int rank = store.resources[rest[root::process]].rank;
+        return store.resources.focus(store.infos()[id].focus).brief_name() +
+               (rank < 0 ? "" : fmt::format(" (rank {})", rank));
+    }
     return procedure == root::procedure ? "whole program" : store.resources.procedure_label(procedure);
 }
 
@@ -68,6 +72,21 @@ public:
             shown_.insert(id);
         }
         return part(marks ? "Hottest procedures (" + marks_text(marks) + ")" : "Hottest procedures", table);
+    }
+
+    /// The busiest hosts, where there are several, and the busiest ranks.
+    std::string hosts_and_ranks() {
+        std::vector<HistogramId> hosts, ranks;
+        for (const HistogramId id : store_.select({metric::cpu, {.machine = {std::string(each_child)}}}))
+            if (store_.resources[root::machine].children.size() > 1) hosts.push_back(id);
+        for (const HistogramId id : store_.select({metric::cpu, {.process = {std::string(each_child)}}}))
+            if (store_.resources[store_.infos()[id].focus[root::process]].rank >= 0) ranks.push_back(id);
+        const auto busiest = [this](const std::string& heading, std::vector<HistogramId>& ids) {
+            Table table = histogram_table();
+            add_rows(table, ids);
+            return ids.empty() ? "" : part(heading, table);
+        };
+        return busiest("Hosts", hosts) + busiest("Ranks", ranks);
     }
 
     std::string asked_for() {
@@ -202,6 +221,7 @@ std::string summary(const Store& store, const std::string& recording, int column
         fmt::format("pleat: {} measured{}\n", duration_text(to_seconds(store.complete())),
                     recording.empty() ? "" : "; for more, pleat report " + printable(shell_quoted(recording)));
     text += parts.whole_program();
+    text += parts.hosts_and_ranks();
     text += parts.hottest();
     text += trace_summary(store, 0, columns, 10);
     text += parts.asked_for();
@@ -215,6 +235,7 @@ std::string text_report(const Store& store, std::size_t phase) {
                                    duration_text(length(shown)), duration_text(to_seconds(shown.width)));
     Parts parts(store, phase, 0, 40);
     text += parts.whole_program();
+    text += parts.hosts_and_ranks();
     text += parts.hottest();
     text += trace_summary(store, phase, 0, 40);
     text += parts.asked_for();

@@ -50,7 +50,11 @@ public:
         : session_(loop, "the frontend", invitation.patience,
                    {.received = [this](const link_message& message) { receive(message); },
                     .broken = [](const std::string& reason) { fail("a connection broke: {}", reason); },
-                    .ended = [&loop](const std::string&) { loop.stop(); }}),
+                    .ended = [&loop](const std::string&) { loop.stop(); },
+                    .acknowledged =
+                        [this, &loop] {
+                            if (finished_) loop.stop();
+                        }}),
           daemon_(
               loop, *this,
               [procedures](EventLoop&, Sink& sink) { return std::make_unique<SyntheticMachine>(sink, procedures); },
@@ -64,7 +68,10 @@ public:
 
     void send(std::string records) override { session_.send_bytes(LINK_DAEMON, records); }
     std::size_t queued() const override { return session_.backlog(); }
-    void finish() { daemon_.finish(); }
+    void finish() {
+        finished_ = true;
+        daemon_.finish();
+    }
 
 private:
     void receive(const link_message& message) {
@@ -77,6 +84,7 @@ private:
     Daemon daemon_;
     link::TlsCall call_;
     wire::FrameReader requests_;
+    bool finished_ = false;
 };
 
 } // namespace
@@ -92,7 +100,9 @@ int main(int count, char** words) {
         loop.run();
     }
     fmt::print(stderr, "all have joined\n");
-    const ReadWatch input(loop, STDIN_FILENO, [&] { loop.stop(); });
+    DescriptorWatch input(loop, STDIN_FILENO);
+    input.when_readable([&] { loop.stop(); });
     loop.run();
     for (SyntheticHost& host : hosts) host.finish();
+    while (std::any_of(hosts.begin(), hosts.end(), std::mem_fn(&SyntheticHost::queued))) loop.run();
 }
