@@ -90,11 +90,11 @@ Tcl_Obj* histograms(Session& session, Arguments words) {
     const std::string metric = words.empty() ? "" : to_text(words[0]);
     const Focus pattern = words.empty() ? Focus{} : Focus::parse(to_text(words[1]));
     std::vector<Tcl_Obj*> pairs;
-    for (const auto& [cell, histogram, marks, is_valid] : grid.entries()) {
-        if (is_valid &&
-            (words.empty() || (grid.metrics()[static_cast<std::size_t>(cell.metric)].name == metric &&
-                               matches(pattern, grid.resources()[static_cast<std::size_t>(cell.resource)]))))
-            pairs.push_back(list({integer(cell.metric), integer(cell.resource)}));
+    for (const visi::Entry* entry : grid.valid_entries()) {
+        const auto [mid, rid] = entry->cell;
+        if (words.empty() || (grid.metrics()[static_cast<std::size_t>(mid)].name == metric &&
+                              matches(pattern, grid.resources()[static_cast<std::size_t>(rid)])))
+            pairs.push_back(list({integer(mid), integer(rid)}));
     }
     return list(pairs);
 }

@@ -136,8 +136,8 @@ void Session::take_turn() {
 /// Tells a script that entered the event loop before it defined its callbacks what it has missed.
 void Session::catch_up() {
     call_back(Event::config);
-    for (const visi::Entry& entry : grid_.entries())
-        if (entry.valid) call_back(Event::valid, {entry.cell.metric, entry.cell.resource});
+    for (const visi::Entry* entry : grid_.valid_entries())
+        call_back(Event::valid, {entry->cell.metric, entry->cell.resource});
     if (grid_.last_bucket() >= 0) call_back(Event::data, {0, grid_.last_bucket()});
 }
 

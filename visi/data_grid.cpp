@@ -4,6 +4,12 @@
 
 namespace pleat::visi {
 
+std::vector<const Entry*> DataGrid::valid_entries() const {
+    std::vector<const Entry*> valid;
+    for (const int place : valid_places_) valid.push_back(&entries_[static_cast<std::size_t>(place)]);
+    return valid;
+}
+
 const Entry* DataGrid::find(Cell cell) const {
     const auto metric = static_cast<std::size_t>(cell.metric);
     const auto resource = static_cast<std::size_t>(cell.resource);
@@ -30,6 +36,13 @@ Entry& DataGrid::place(const Metric& metric, const Focus& resource) {
     row.resize(resources_.size(), -1);
     row[static_cast<std::size_t>(cell.resource)] = static_cast<int>(entries_.size());
     return entries_.emplace_back(Entry{cell, Histogram(metric.kind, metric.scale, width_)});
+}
+
+bool DataGrid::set_valid(Entry& entry, bool valid) {
+    const int place =
+        places_[static_cast<std::size_t>(entry.cell.metric)][static_cast<std::size_t>(entry.cell.resource)];
+    entry.valid = valid;
+    return valid ? valid_places_.insert(place).second : valid_places_.erase(place) > 0;
 }
 
 void DataGrid::reset(int bins, Nanos width) {

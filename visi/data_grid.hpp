@@ -6,6 +6,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 
 namespace pleat::visi {
 
@@ -30,8 +31,8 @@ class DataGrid {
 public:
     const std::vector<Metric>& metrics() const { return metrics_; }
     const std::vector<Focus>& resources() const { return resources_; }
-    /// Every histogram that has ever been valid, oldest first.
-    const std::deque<Entry>& entries() const { return entries_; }
+    /// Oldest first.
+    std::vector<const Entry*> valid_entries() const;
     /// Null if the cell has never been valid.
     const Entry* find(Cell cell) const;
     Entry* find(Cell cell);
@@ -43,6 +44,8 @@ public:
 
     /// Finds the entry, or adds one that is not yet valid.
     Entry& place(const Metric& metric, const Focus& resource);
+    /// Returns whether that is a change.
+    bool set_valid(Entry& entry, bool valid);
     /// Empties every histogram.
     void reset(int bins, Nanos width);
     void clear(Entry& entry) const;
@@ -55,6 +58,7 @@ private:
     std::map<Focus, int> resource_ids_;
     std::deque<Entry> entries_;
     std::vector<std::vector<int>> places_; ///< by metric and resource: the place in entries_, or -1
+    std::set<int> valid_places_;
     int bins_ = 0;
     Nanos width_ = second;
     int last_bucket_ = -1;

@@ -118,7 +118,7 @@ void Visi::State::validate(const visi_valid& valid) {
     numbered = &entry;
     numbers[entry.cell] = valid.histogram;
     grid.clear(entry);
-    if (std::exchange(entry.valid, true)) return;
+    if (!grid.set_valid(entry, true)) return;
     newly_valid.push_back(entry.cell);
     reconfigured = true;
 }
@@ -128,7 +128,7 @@ void Visi::State::invalidate(unsigned histogram) {
     if (!found) return;
     Entry& entry = *found.mapped();
     // Unless this visi stopped it, its data now belongs to another histogram.
-    if (std::exchange(entry.valid, false)) grid.clear(entry);
+    if (grid.set_valid(entry, false)) grid.clear(entry);
     numbers.erase(entry.cell);
     reconfigured = true;
 }
@@ -234,7 +234,7 @@ void Visi::stop(Cell cell) {
     Entry* const entry = state_->grid.find(cell);
     if (!entry || !entry->valid) fail("metric {} is not being measured for resource {}", cell.metric, cell.resource);
     state_->demand({VISI_ASK_STOP, {.histogram = state_->numbers.at(cell)}});
-    entry->valid = false;
+    state_->grid.set_valid(*entry, false);
 }
 
 std::string Visi::check(const Choice& choice) {

@@ -10,19 +10,20 @@ set background {
 set mostRows 100
 set refreshInterval 1000
 
-# ---- Hottest procedures
-
-proc procedureOf {rid} {
-    if {![info exists ::procedures($rid)]} {set ::procedures($rid) [dict get [Dg focus [Dg resourcename $rid]] Procedure]}
-    return $::procedures($rid)
+proc pathOf {histogram hierarchy} {
+    set rid [lindex $histogram 1]
+    if {![info exists ::paths($rid)]} {set ::paths($rid) [dict get [Dg focus [Dg resourcename $rid]] $hierarchy]}
+    return $::paths($rid)
 }
+
+# ---- Hottest procedures
 
 proc showProcedures {} {
     set inLibraries [Dg histograms cpu Procedure/*/*]
     set libraries {}
-    foreach histogram $inLibraries {dict set libraries [lindex [procedureOf [lindex $histogram 1]] 0] {}}
+    foreach histogram $inLibraries {dict set libraries [lindex [pathOf $histogram Procedure] 0] {}}
     set inExecutables [lmap histogram [Dg histograms cpu Procedure/*] {
-        if {[dict exists $libraries [lindex [procedureOf [lindex $histogram 1]] 0]]} continue
+        if {[dict exists $libraries [lindex [pathOf $histogram Procedure] 0]]} continue
         set histogram
     }]
     set all [concat $inExecutables $inLibraries]
@@ -32,9 +33,10 @@ proc showProcedures {} {
         set histogram [lindex $all $index]
         set rid [lindex $histogram 1]
         if {[lindex $seconds $index] <= 0} break
-        list $rid [lreverse [procedureOf $rid]] \
+        lassign [lreverse [pathOf $histogram Procedure]] name library
+        list $rid [list $name [expr {[string first $library+ $name] == 0 ? "" : $library}]] \
             [list [expr {100 * [lindex $seconds $index] / $whole}] % [pleat::marks $histogram]] $histogram \
-            [expr {[Dg state] eq "live" ? {Count Time Plot} : "Plot"}]
+            [expr {[Dg state] eq "live" && ![string match (*) $name] ? {Count Time Plot} : "Plot"}]
     }]
 }
 
@@ -53,9 +55,7 @@ proc actOnProcedure {rid action} {
 # By node name, the histogram of each node that fits a pattern such as Process/*.
 proc histogramsByNode {metric hierarchy} {
     set found {}
-    foreach histogram [Dg histograms $metric $hierarchy/*] {
-        dict set found [dict get [Dg focus [Dg resourcename [lindex $histogram 1]]] $hierarchy] $histogram
-    }
+    foreach histogram [Dg histograms $metric $hierarchy/*] {dict set found [pathOf $histogram $hierarchy] $histogram}
     return $found
 }
 
@@ -77,6 +77,9 @@ proc describeHost {host} {
 proc nodeRow {node label links} {
     dict with node {}
     set live [expr {[Dg state] eq "live"}]
+    if {$state in {running paused} && [Dg state] in {ended recording}} {
+        set state [expr {$hierarchy eq "Machine" ? "ended" : "detached"}]
+    }
     list $name $label [list $state [dict get {running good paused warning ended muted detached muted lost bad} $state]] \
         {*}[lmap metric {cpu memory} {
             if {[dict exists $::byNode($metric,$hierarchy) $path]} {
@@ -86,11 +89,13 @@ proc nodeRow {node label links} {
 }
 
 proc showProcesses {} {
-    # Those still being measured come first.
+    # Those still being measured come first, then the latest of the others.
     set states [lmap node $::nodes(Process) {dict get $node state}]
-    set order [lsort -indices -integer [lmap state $states {expr {$state ni {running paused}}}]]
+    set living [lsearch -all -regexp $states {running|paused}]
+    set others [lsearch -all -not -regexp $states {running|paused}]
+    if {[Dg state] eq "live"} {set others [lreverse [lrange $others end-$::mostRows end]]}
     set byHost {}
-    foreach index [lrange $order 0 [expr {20 * $::mostRows}]] {
+    foreach index [concat $living $others] {
         set node [lindex $::nodes(Process) $index]
         regexp {^(.*)@(.*)$} [lindex [dict get $node path] 0] - process host
         set rank [expr {[dict get $node rank] eq "" ? "" : "rank [dict get $node rank]"}]
@@ -137,7 +142,7 @@ proc pick {pairs} {
 }
 
 proc showAsked {} {
-    $::tables(asked) configure -rows [lmap histogram [lrange $::asked 0 [expr {20 * $::mostRows}]] {
+    $::tables(asked) configure -rows [lmap histogram $::asked {
         lassign $histogram mid rid
         list $histogram [list [pleat::resourceLabel $rid] [Dg metricname $mid]] \
             [pleat::statistic $histogram [expr {[Dg state] eq "live" ? "recent" : "average"}]] \
@@ -169,6 +174,8 @@ proc refresh {} {
     if {[Dg state] ne "live"} {
         foreach button {pause detach launch attach newphase} {.bar.$button state disabled}
         foreach tile [winfo children .body.tiles] {$tile.spark configure -statistic average}
+        $::tables(asked) configure -empty "Press Measure… to see more of what was recorded."
+        pleat::hint "Rates and levels are means · ≈ marks an estimate from samples"
     }
 }
 

@@ -27,7 +27,7 @@ namespace eval pleat {
 
     proc BindCharts {} {
         foreach {event call} {
-            <Configure> {Resize %w %h} <Destroy> destroy <<ThemeChanged>> Restyle <Map> Schedule
+            <Configure> {Resize %w %h} <Destroy> destroy <<ThemeChanged>> Restyle <Expose> Uncover
             <Motion> {Point %x %y} <Leave> {Point {} {}} <FocusIn> Schedule <FocusOut> Schedule
             <ButtonPress-1> {Press %x %y} <B1-Motion> {Drag %x %y} <ButtonRelease-1> {Release %x %y}
             <Double-ButtonPress-1> {DoubleClick %x %y} <ButtonPress-3> {Grab %x %y} <B3-Motion> {Pull %x %y}
@@ -72,12 +72,12 @@ namespace eval pleat {
 }
 
 oo::class create pleat::Chart {
-    variable Path Canvas Surface Options Width Height Shown Listeners Timer Due Pointer
+    variable Path Canvas Surface Options Width Height Shown Listeners Timer Due Pointer Behind
 
     # Without a path, the chart has no window and can only be exported.
     constructor {path args} {
         namespace path [list {*}[namespace path] ::pleat]
-        lassign [list $path ::pleat::Canvas$path "" {} "" 0 ""] Path Canvas Surface Listeners Timer Due Pointer
+        lassign [list $path ::pleat::Canvas$path "" {} "" 0 "" 0] Path Canvas Surface Listeners Timer Due Pointer Behind
         set Options [dict map {option spec} [my Specs] {lindex $spec 0}]
         if {$Path ne ""} {
             set Surface [CanvasSurface new $Canvas]
@@ -202,7 +202,7 @@ oo::class create pleat::Chart {
         if {$event ni {data config}} {
             my Schedule
         } elseif {$Timer eq ""} {
-            set Timer [after [expr {max(0, $Due - [clock milliseconds])}] [list after idle [namespace code {my Refresh}]]]
+            set Timer [after [expr {max(0, $Due - [clock milliseconds])}] [namespace code {my RefreshWhenIdle}]]
         }
     }
 
@@ -213,13 +213,20 @@ oo::class create pleat::Chart {
 
     method Repaint {} {
         set Timer ""
-        if {[winfo viewable $Path]} {my redraw}
+        if {[my IsSeen]} {my redraw}
     }
+
+    # A hidden widget draws nothing until it is uncovered.
+    method IsSeen {} {expr {![set Behind [expr {![winfo viewable $Path]}]]}}
+
+    method Uncover {} {if {$Behind} {my Hear uncovered}}
+
+    method RefreshWhenIdle {} {set Timer [after idle [namespace code {my Refresh}]]}
 
     # New data waits for -interval, and longer if drawing is slow, so that the window always answers the user.
     method Refresh {} {
         set Timer ""
-        if {![winfo viewable $Path]} return
+        if {![my IsSeen]} return
         set start [clock milliseconds]
         my Update
         set cost [expr {[clock milliseconds] - $start}]

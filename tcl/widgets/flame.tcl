@@ -22,7 +22,7 @@ oo::class create pleat::Flame {
     }
 
     method Hear {event args} {
-        if {$event in {phase end}} {set Tree {}}
+        if {$event in {end uncovered} && [Dg state] ne "lost"} {set Tree {}}
         next $event {*}$args
     }
 

@@ -2,7 +2,7 @@
 oo::class create pleat::Heatmap {
     superclass pleat::TimeChart
     # Stale is the first bucket whose data is newer than the photo, or empty.
-    variable Canvas Surface Width Height Area From To Rows Scale Photo Stale
+    variable Canvas Surface Width Height Area From To Rows Scale Capped Photo Stale
 
     constructor {args} {
         lassign {} Rows Photo Stale
@@ -33,6 +33,17 @@ oo::class create pleat::Heatmap {
 
     method Units {} {Dg metricunits [lindex $Rows 0 0]}
 
+    # A spike in a few of many rows would leave all else one colour, so the scale stops short of it.
+    method ChooseScale {} {
+        set buckets [my Buckets]
+        set ranges [lsort -real -index 1 [lsearch -all -inline -not [lmap row $Rows {Dg range [list $row] {*}$buckets}] ""]]
+        set low [tcl::mathfunc::min 0 {*}[lmap range $ranges {lindex $range 0}]]
+        set high [expr {$ranges eq "" ? 0 : [lindex $ranges end 1]}]
+        set usual [expr {$ranges eq "" ? 0 : [lindex $ranges [expr {[llength $ranges] * 19 / 20}] 1]}]
+        set Capped [expr {$usual > 0 && $high > 3 * $usual}]
+        set Scale [lrange [Axis [list $low [expr {$Capped ? 3 * $usual : $high}]] 5 [my Units]] 0 1]
+    }
+
     method Cells {args} {
         lassign $Area left top right bottom
         Dg cells [list $From $To [expr {$right - $left}] [expr {$bottom - $top}]] [color panel] $Rows $Scale \
@@ -58,13 +69,13 @@ oo::class create pleat::Heatmap {
         set right [expr {$Width - [px 16]}]
         if {$height < 1 || $right - $left < 1} {return [my DrawMessage $surface "Too small to draw in."]}
         set Area [list $left $top $right [expr {$top + $height}]]
-        set Scale [lrange [Axis [Dg range $Rows {*}[my Buckets]] 5 [my Units]] 0 1]
+        my ChooseScale
 
         dict for {row label} $labels {
             $surface text [expr {$left - [px 8]}] [expr {$top + round(($row + 0.5) * $height / $count)}] \
                 [fit small $label [expr {$left - [px 20]}]] [color text] e small
         }
-        $surface text [px 12] [px 15] [Dg metricname [lindex $Rows 0 0]] [color text] w bold
+        $surface text [px 12] [px 15] "[Dg metricname [lindex $Rows 0 0]] ([string map {/sec /s} [my Units]])" [color muted] w small
         set photo [$surface picture $left $top [my Cells]]
         if {$surface eq $Surface} {lassign [list $photo] Photo Stale}
         for {set row 1} {$row < $count && $height / $count >= [px 10]} {incr row} {
@@ -77,7 +88,8 @@ oo::class create pleat::Heatmap {
     }
 
     method DrawKey {surface x y} {
-        lassign [lmap value $Scale {quantity $value [my Units]}] low high
+        lassign [lmap value $Scale {Magnitude $value [my Units]}] low high
+        if {$Capped} {append high " or more"}
         $surface text $x $y $low [color muted] w small
         incr x [expr {[TextWidth small $low] + [px 8]}]
         foreach color [heatColors] {$surface box $x [expr {$y - [px 4]}] [incr x [px 3]] [expr {$y + [px 5]}] $color}
@@ -102,7 +114,7 @@ oo::class create pleat::Heatmap {
         set end [expr {min([my X [elapsed]] + 1, $right) - $left}]
         if {$first < $end} {
             lassign [Dg range $Rows $Stale [lindex [my Buckets] 1]] low high
-            if {$low ne "" && ($low < [lindex $Scale 0] || $high > [lindex $Scale 1])} {return [my redraw]}
+            if {$low ne "" && ($low < [lindex $Scale 0] || !$Capped && $high > [lindex $Scale 1])} {return [my redraw]}
             $Photo put [my Cells $first $end] -format ppm -to $first 0
         }
         set Stale ""

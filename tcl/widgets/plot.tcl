@@ -100,7 +100,7 @@ oo::class create pleat::Plot {
         set room [expr {$Width - [px 24]}]
         set labels [lmap histogram [lrange $all 0 39] {my Label $histogram}]
         set widest [tcl::mathfunc::max {*}[lmap label $labels {TextWidth normal [string range $label 0 199]}]]
-        set columns [expr {max(1, min([llength $all], $room / min($widest + [px 135], max([px 330], $room / [llength $all]))))}]
+        set columns [expr {max(1, min([llength $all], $room / min($widest + [px 125], max([px 330], $room / [llength $all]))))}]
         set rows [expr {min(([llength $all] + $columns - 1) / $columns, max(1, min($Height / 4 / $pitch, 5)))}]
         set places [expr {min($rows * $columns, [llength $labels])}]
         set cell [expr {min($room / $columns, $widest + [px 200])}]

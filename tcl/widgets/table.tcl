@@ -2,10 +2,10 @@
 oo::class create pleat::Table {
     superclass pleat::Chart
     # A row is {id cell...}. Edges holds each column's left and right, and Links the {left right row word} drawn.
-    variable Path Canvas Width Height Pointer Columns Rows Edges Links First Selected Moved Thumb
+    variable Path Canvas Width Height Pointer Columns Rows Edges Links First Selected Moved Thumb Tops Arranged Held
 
     constructor {args} {
-        lassign {{} {} {} {} 0 {} 0 ""} Columns Rows Edges Links First Selected Moved Thumb
+        lassign {{} {} {} {} 0 {} 0 0 0 0} Columns Rows Edges Links First Selected Moved Thumb Arranged Held
         next {*}$args
     }
 
@@ -16,7 +16,16 @@ oo::class create pleat::Table {
         }
     }
 
-    method Hear {event args} {if {[my cget -columns] eq ""} {next $event {*}$args}}
+    method configure {args} {
+        if {[llength $args] > 1} {set Arranged 0}
+        next {*}$args
+    }
+
+    method Hear {event args} {
+        if {[my cget -columns] ne "" && $event ne "uncovered"} return
+        set Arranged 0
+        next $event {*}$args
+    }
 
     # The columns and rows that show -histograms: a row for each resource, whose id is the rid.
     method HistogramContent {} {
@@ -31,7 +40,9 @@ oo::class create pleat::Table {
             if {[my cget -statistic] eq "total" && [IsLevel $mid]} {append title " (mean)"}
             dict create title $title kind number width 170
         }]
-        list [list {title Resource kind text} {*}$columns] [lmap {rid values} $cells {
+        # Spare room goes to the right, so that figures stay near their names.
+        set spare [list weight [expr {[llength $columns] < 3 && [my cget -names] eq "short" ? 0.7 : 0}] kind links]
+        list [list {title Resource kind text} {*}$columns $spare] [lmap {rid values} $cells {
             list $rid [resourceLabel $rid [my cget -names]] {*}[lmap {mid -} $mids {
                 if {[dict exists $values $mid]} {dict get $values $mid}
             }]
@@ -39,11 +50,18 @@ oo::class create pleat::Table {
     }
 
     method Arrange {} {
+        if {$Arranged} return
         lassign [expr {[my cget -columns] eq "" ? [my HistogramContent] : [list [my cget -columns] [my cget -rows]]}] \
             columns rows
         set Columns [lmap column $columns {dict merge {title "" kind text width "" weight 1 units ""} $column}]
+        set Rows [my Sorted $rows]
+        set Tops [my BarTops]
+        set Arranged 1
+    }
+
+    method Sorted {rows} {
         set sort [my cget -sort]
-        if {$sort eq "" || $sort < 0 || $sort >= [llength $Columns]} {return [set Rows $rows]}
+        if {$sort eq "" || $sort < 0 || $sort >= [llength $Columns]} {return $rows}
         set kind [dict get [lindex $Columns $sort] kind]
         set key [expr {$kind eq "text" ? $sort + 1 : [list [expr {$sort + 1}] 0]}]
         lassign {} known unknown
@@ -51,7 +69,8 @@ oo::class create pleat::Table {
         set rows [concat [lsort -index $key [expr {$kind in {number bar} ? "-real" : "-dictionary"}] -[my cget -order] $known] \
             $unknown]
         # Rows hold still under a moving pointer, so that a click hits what it was aimed at.
-        if {$Pointer ne "" && [clock milliseconds] - $Moved < 2000} {
+        set Held [expr {$Pointer ne "" && [clock milliseconds] - $Moved < 2000}]
+        if {$Held} {
             set places {}
             foreach row [concat $Rows $rows] {
                 if {![dict exists $places [lindex $row 0]]} {dict set places [lindex $row 0] [dict size $places]}
@@ -60,7 +79,7 @@ oo::class create pleat::Table {
                 lindex $rows $index
             }]
         }
-        set Rows $rows
+        return $rows
     }
 
     method Pitch {} {px 26}
@@ -89,14 +108,13 @@ oo::class create pleat::Table {
         my LayOutColumns
         set pitch [my Pitch]
         set First [expr {max(0, min($First, [llength $Rows] - [my Capacity]))}]
-        set tops [my BarTops]
         set y $pitch
         for {set index $First} {$index < [llength $Rows] && $y < $Height} {incr index} {
             set cells [lassign [lindex $Rows $index] id]
             set background [color [expr {[list $id] eq $Selected ? "selected" : "panel"}]]
             if {[list $id] eq $Selected} {$surface box 0 $y $Width [expr {$y + $pitch}] $background}
             foreach column $Columns edges $Edges cell [lrange $cells 0 [llength $Columns]-1] {
-                my DrawCell $surface $column $cell {*}$edges [expr {$y + $pitch / 2}] $background $tops $index
+                my DrawCell $surface $column $cell {*}$edges [expr {$y + $pitch / 2}] $background $index
             }
             incr y $pitch
             $surface line [list 0 $y $Width $y] [color grid]
@@ -148,7 +166,7 @@ oo::class create pleat::Table {
         quantity $value [expr {$units eq "" ? [dict get $column units] : $units}] $marks
     }
 
-    method DrawCell {surface column cell left right y background tops index} {
+    method DrawCell {surface column cell left right y background index} {
         set room [expr {$right - $left}]
         switch -- [dict get $column kind] {
             text {$surface text $left $y [fit normal $cell $room] [color text]}
@@ -171,7 +189,7 @@ oo::class create pleat::Table {
             bar {
                 lassign $cell value units - series
                 set figure [my Figure $column $cell]
-                set top [expr {$value eq "" ? 0 : [dict get $tops $column $units]}]
+                set top [expr {$value eq "" ? 0 : [dict get $Tops $column $units]}]
                 set reserve [expr {[px 8] + max([TextWidth normal $figure], min($room / 2, [px 150]))}]
                 set length [expr {$top > 0 && $value > 0 ? max(1, round(($room - $reserve) * $value / double($top))) : 0}]
                 $surface box $left [expr {$y - [px 7]}] [expr {$left + $length}] [expr {$y + [px 7]}] \
@@ -250,6 +268,10 @@ oo::class create pleat::Table {
     method Point {x y} {
         set Moved [clock milliseconds]
         next $x $y
+        if {$x eq "" && $Held} {
+            set Arranged 0
+            my Schedule
+        }
     }
 
     method Hover {x y} {
@@ -292,12 +314,12 @@ oo::class create pleat::Table {
 
     method DoubleClick {x y} {
         set index [my IndexAt $y]
-        if {$index in {"" -1} || $Thumb eq 1} {return [my Press $x $y]}
+        if {$index in {"" -1} || $Thumb} {return [my Press $x $y]}
         if {[my LinkAt $x $index] eq ""} {my Announce <<Activate>> [lindex $Rows $index 0]}
     }
 
     method Drag {x y} {
-        if {$Thumb ne 1} return
+        if {!$Thumb} return
         set First [expr {($y - [my Pitch]) * [llength $Rows] / max($Height - [my Pitch], 1) - [my Capacity] / 2}]
         my Schedule
     }

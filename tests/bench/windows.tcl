@@ -48,8 +48,12 @@ for {set index 0} {$index < 200000} {incr index} {
     append source ".type $name,@function\n$name: ret\n.size $name,1\n"
 }
 exec gcc -z noexecstack [writeFile large.s $source] -o large
-set job [startVisi {Dg start * *} run -o large.pleat -- ./large]
-until {[Dg lastbucket] > 2 && [winfo viewable .picker]}
+set job [startVisi {} run -o large.pleat -- ./large]
+until {[Dg lastbucket] > 2}
+set start [clock milliseconds]
+ask {Dg start * *}
+until {[.picker.body.procedure.tree exists Procedure/*]}
+set opening [expr {[clock milliseconds] - $start}]
 ask {
     proc keystroke {key} {
         set start [clock microseconds]
@@ -64,7 +68,7 @@ set times [lmap key [string map {_ underscore} [split parse_hash_element_number_
     ask "keystroke $key"
 }]
 if {![ask {.picker.body.procedure.tree exists Procedure/parse_hash_element_number_1872}]} {error "the picker found nothing"}
-puts [format "picker among 200,000 procedures: the first key takes %.0f ms, the others %.0f ms at most (target 50 ms)" \
-    [lindex $times 0] [tcl::mathfunc::max {*}[lrange $times 1 end]]]
+puts [format "picker among 200,000 procedures: a key takes %.0f ms at most (target 50 ms); opening it first, %d ms" \
+    [tcl::mathfunc::max {*}$times] $opening]
 puts -nonewline [endVisi $job]
 done
