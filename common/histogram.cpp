@@ -68,7 +68,21 @@ void unite(std::vector<Span>& spans, Span span) {
 
 Histogram::Histogram(MetricKind kind, double scale, Nanos width) : width_(width), scale_(scale), kind_(kind) {}
 
+// The usual case, a rate's span that goes on from the last and ends in the next bucket, needs no searching.
+bool Histogram::add_next_tick(Span span, std::int64_t amount) {
+    if (kind_ != MetricKind::rate || words_.empty() || words_.size() == words_.capacity() || amount == 0) return false;
+    const Nanos edge = (first_ + std::ssize(words_)) * width_;
+    if (span.begin < edge - width_ || span.begin > edge || span.end <= edge || span.end > edge + width_) return false;
+    if (measured_.empty() || measured_.back().end != span.begin) return false;
+    measured_.back().end = span.end;
+    const std::int64_t before = share(amount, edge - span.begin, span.length());
+    words_.back() = add_words(kind_, words_.back(), before);
+    words_.push_back(amount - before);
+    return true;
+}
+
 void Histogram::add(Span span, std::int64_t amount) {
+    if (add_next_tick(span, amount)) return;
     span.begin = std::max<Nanos>(span.begin, 0);
     if (span.length() == 0) {
         if (amount == 0 || kind_ == MetricKind::level) return;
@@ -114,13 +128,20 @@ void Histogram::fold() {
 }
 
 Slice Histogram::slice(int first, int last) const {
-    Slice slice{first};
-    if (last < first) return slice;
+    Slice slice;
+    copy_slice(first, last, slice);
+    return slice;
+}
+
+void Histogram::copy_slice(int first, int last, Slice& slice) const {
+    slice.first = first;
+    slice.words.clear();
+    slice.measured.clear();
+    if (last < first) return;
     slice.words.reserve(static_cast<std::size_t>(last - first) + 1);
     for (int bucket = first; bucket <= last; ++bucket) slice.words.push_back(word(bucket));
     const Span window = times(first, last);
     for (const Span span : touching(measured_, window)) slice.measured.push_back(span.overlap(window));
-    return slice;
 }
 
 void Histogram::assign(const Slice& slice, int bins) {

@@ -37,6 +37,8 @@ public:
     void fold();
 
     Slice slice(int first, int last) const;
+    /// The same, using the room that `slice` already has.
+    void copy_slice(int first, int last, Slice& slice) const;
     /// Replaces the slice's buckets. Fails on a slice that no histogram of `bins` buckets could have given.
     void assign(const Slice& slice, int bins);
 
@@ -63,6 +65,7 @@ private:
     double value_over(int bucket, double nanos) const;
     std::int64_t& word_to_write(int bucket);
     void accumulate(int bucket, std::int64_t word);
+    bool add_next_tick(Span span, std::int64_t amount);
     void mark(Span span);
     void bound_spans();
 

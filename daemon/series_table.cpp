@@ -205,10 +205,10 @@ void SeriesTable::tick(Nanos time) {
         amounts_[id] = std::llround(std::exchange(series.level_integral, 0) / measured / series.level_scale);
     }
 
-    std::span<const std::int64_t> amounts(amounts_);
+    std::span amounts(amounts_);
     while (!amounts.empty() && amounts.back() == 0) amounts = amounts.first(amounts.size() - 1);
     daemon_tick tick{{span.begin, span.end}, {}};
-    wire::lend(tick.amounts, amounts);
+    wire::lend_amounts(tick, amounts);
     outbox_.put({DAEMON_TICK, {.tick = tick}});
 
     std::fill(amounts_.begin(), amounts_.end(), 0);

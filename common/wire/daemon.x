@@ -3,6 +3,7 @@
 %#include "wire/shared.h"
 
 const DAEMON_MAX_SERIES = 1000000;
+const DAEMON_MAX_AMOUNT_BYTES = 8000000;
 const DAEMON_MAX_RECIPES = 256;
 const DAEMON_MAX_SYMBOLS = 256;
 
@@ -158,7 +159,8 @@ struct daemon_closing {
 /* Ticks follow one another without a gap. A level's amount is its mean over the series' part of the span. */
 struct daemon_tick {
     wire_span span;
-    hyper amounts<DAEMON_MAX_SERIES>; /* by series; those left off the end are 0 */
+    /* A hyper for each series; those left off the end are 0. As an array they would cost a call apiece. */
+    opaque amounts<DAEMON_MAX_AMOUNT_BYTES>;
 };
 
 /* Names a procedure for the stacks that follow. */

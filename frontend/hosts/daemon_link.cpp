@@ -234,8 +234,7 @@ void DaemonLink::take_tick(const daemon_tick& tick) {
     // Ticks must join up, though the offset may have changed since the last.
     const Nanos begin = reported_.value_or(run_time(tick.span.begin));
     const Span span{begin, std::max(run_time(tick.span.end), begin + 1)};
-    const auto amounts = wire::items(tick.amounts);
-    const auto amount = [&](std::size_t series) { return series < amounts.size() ? amounts[series] : 0; };
+    const auto amount = [&](std::size_t series) { return wire::amount_of(tick, series); };
     store_.expect(span);
 
     std::size_t series = 0;

@@ -66,8 +66,13 @@ void Recorder::discard() {
     unlink(path_.c_str());
 }
 
+void Recorder::histogram_changed(HistogramId id) {
+    changed_histograms_.resize(store_.infos().size());
+    changed_histograms_[id] = true;
+}
+
 void Recorder::histogram_removing(HistogramId id) {
-    changed_histograms_.erase(id);
+    if (id < changed_histograms_.size()) changed_histograms_[id] = false;
     if (intact_) removed_histograms_.push_back(store_.infos()[id].serial);
 }
 
@@ -135,7 +140,7 @@ void Recorder::start_over() {
         if (resources.exists(node) && (resources.root_of(node) != root::procedure || resources[node].library))
             changed_nodes_.insert(node);
     for (HistogramId histogram = 0; histogram < store_.infos().size(); ++histogram)
-        if (store_.infos()[histogram].serial != 0) changed_histograms_.insert(histogram);
+        if (store_.infos()[histogram].serial != 0) histogram_changed(histogram);
     for (const auto& [task, stacks] : store_.stacks.tasks())
         for (const auto& [call, times] : stacks) changed_stacks_.insert({task, call});
 }
@@ -157,7 +162,8 @@ void Recorder::need_node(NodeId id) {
 void Recorder::save_histograms() {
     for (const std::uint64_t serial : std::exchange(removed_histograms_, {}))
         database_->run("DELETE FROM histograms WHERE id = ?", serial);
-    for (const HistogramId id : changed_histograms_) {
+    for (HistogramId id = 0; id < changed_histograms_.size(); ++id) {
+        if (!changed_histograms_[id]) continue;
         const HistogramInfo& info = store_.infos()[id];
         for (const NodeId node : info.focus) need_node(node);
         const auto [machine, process, procedure, opcode] = info.focus;
@@ -184,7 +190,7 @@ void Recorder::save_histograms() {
         }
         save_slices(index);
     }
-    changed_histograms_ = {};
+    changed_histograms_.clear();
     stale_from_ = forever;
 }
 
@@ -198,6 +204,7 @@ void Recorder::save_slices(std::size_t index) {
     }
 
     std::string data;
+    Slice slice;
     const auto write_row = [&] {
         database_->run("INSERT INTO slices VALUES(NULL, ?, ?, ?, ?)", index, phase.width, recording::checksum(data),
                        Database::Blob{data});
@@ -211,7 +218,8 @@ void Recorder::save_slices(std::size_t index) {
         const int last = std::min(histogram.last_bucket(), store_.bins - 1);
         first = std::max(first, histogram.first_bucket());
         if (last < first) return;
-        recording::append_slice(data, store_.infos()[id].serial, histogram.slice(first, last));
+        histogram.copy_slice(first, last, slice);
+        recording::append_slice(data, store_.infos()[id].serial, slice);
         if (data.size() >= row_size) write_row();
     };
     if (rewrite || stale_from_ < phase.span.end) {
@@ -219,7 +227,8 @@ void Recorder::save_slices(std::size_t index) {
         for (HistogramId id = 0; id < phase.histograms.size(); ++id) append_from(id, first);
     }
     if (!rewrite)
-        for (const HistogramId id : changed_histograms_) append_from(id, 0);
+        for (HistogramId id = 0; id < changed_histograms_.size(); ++id)
+            if (changed_histograms_[id]) append_from(id, 0);
     if (!data.empty()) write_row();
     if (rewrite) log.rewrite_at = 3 * log.bytes + least_waste;
 }

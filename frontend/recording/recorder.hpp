@@ -29,7 +29,7 @@ private:
         std::size_t rewrite_at = 0;
     };
 
-    void histogram_changed(HistogramId id) override { changed_histograms_.insert(id); }
+    void histogram_changed(HistogramId id) override;
     void histogram_removing(HistogramId id) override;
     void node_changed(NodeId id) override { changed_nodes_.insert(id); }
     void task_merging(NodeId task, NodeId heir) override;
@@ -53,7 +53,7 @@ private:
     bool intact_ = false; ///< the file holds all but the changes below
 
     std::unordered_set<NodeId> changed_nodes_;
-    std::unordered_set<HistogramId> changed_histograms_;
+    std::vector<bool> changed_histograms_; ///< by id
     std::set<std::pair<NodeId, CallId>> changed_stacks_;
     std::vector<std::uint64_t> removed_histograms_;
     std::vector<NodeId> removed_tasks_;

@@ -84,9 +84,8 @@ struct Rig final : wire::Channel {
     void take(const daemon_tick& tick) {
         if (ticks++ > 0 && tick.span.begin != ticked) FAIL("the ticks have a gap");
         ticked = tick.span.end;
-        const auto amounts = wire::items(tick.amounts);
         for (const auto& [id, series] : open) {
-            const std::int64_t amount = id < amounts.size() ? amounts[id] : 0;
+            const std::int64_t amount = wire::amount_of(tick, id);
             const Nanos measured = series.span.overlap({tick.span.begin, tick.span.end}).length();
             if (measured == 0 && amount != 0) FAIL("an amount has no time");
             totals[series.name] += amount;
