@@ -58,17 +58,21 @@ std::string as_text(std::string_view value) {
     return !value.empty() && closing_quote(value, 0) == value.size() - 1 ? unquoted(value) : std::string(value);
 }
 
-/// What as_text reads back as `text`.
-std::string as_written(std::string_view text) {
-    if (!text.empty() && text == trimmed(text) && text.find_first_of("#\"'\n\r") == nowhere) return std::string(text);
-    std::string quoted = "\"";
+std::string quoted(std::string_view text) {
+    std::string written = "\"";
     for (const char c : text) {
         if (const std::size_t escape = std::string_view("\"\\\n\r").find(c); escape != nowhere)
-            quoted += {'\\', "\"\\nr"[escape]};
+            written += {'\\', "\"\\nr"[escape]};
         else
-            quoted += c;
+            written += c;
     }
-    return quoted + '"';
+    return written + '"';
+}
+
+/// What as_text reads back as `text`.
+std::string as_written(std::string_view text) {
+    const bool plain = !text.empty() && text == trimmed(text) && text.find_first_of("#\"'\n\r") == nowhere;
+    return plain ? std::string(text) : quoted(text);
 }
 
 /// Takes the first word off `rest`.
@@ -169,18 +173,28 @@ const SectionFile::Attribute* SectionFile::Section::find(std::string_view key) c
 }
 
 void SectionFile::Section::set(std::string_view key, std::string_view value) {
+    if (const Attribute* const old = find(key); !old || old->text() != value) put(key, as_written(value));
+}
+
+void SectionFile::Section::set_words(std::string_view key, const std::vector<std::string>& words) {
+    if (const Attribute* const old = find(key); old && old->words() == words) return;
+    std::vector<std::string> written;
+    for (const std::string& word : words)
+        written.push_back(std::any_of(word.begin(), word.end(), is_blank) ? quoted(word) : as_written(word));
+    put(key, joined(written, " "));
+}
+
+void SectionFile::Section::put(std::string_view key, std::string written) {
     auto* attribute = const_cast<Attribute*>(find(key));
     if (!attribute) {
         attribute = &attributes.emplace_back();
         static_cast<Line&>(*attribute) = *this;
         attribute->key = key;
         attribute->state_ = Attribute::State::added;
-    } else if (attribute->text() == value) {
-        return;
     } else if (attribute->state_ == Attribute::State::read) {
         attribute->state_ = Attribute::State::changed;
     }
-    attribute->value_ = as_written(value);
+    attribute->value_ = std::move(written);
 }
 
 SectionFile SectionFile::read(const std::string& path) { return parse(path, read_whole_file(path, largest_file)); }
@@ -250,11 +264,7 @@ void SectionFile::include(const Line& line, const std::string& name, std::vector
     // A file that is included twice is read once, so each value has one home.
     for (const Source& known : sources_)
         if (known.real_path == source.real_path) return;
-    try {
-        source.text = read_whole_file(source.path, largest_file);
-    } catch (const Error& error) {
-        line.fail(error.what());
-    }
+    source.text = line.blame([&] { return read_whole_file(source.path, largest_file); });
     parse_source(sources_.emplace_back(std::move(source)), including);
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "common/error.hpp"
+
 #include <deque>
 #include <functional>
 #include <initializer_list>
@@ -21,6 +23,15 @@ public:
         [[noreturn]] void fail(std::string_view cause) const;
         /// "FILE:LINE".
         std::string where() const;
+        /// Reports a failure of `work` under this line.
+        template <class Work>
+        auto blame(Work work) const {
+            try {
+                return work();
+            } catch (const Error& error) {
+                fail(error.what());
+            }
+        }
 
     private:
         friend SectionFile;
@@ -62,9 +73,12 @@ public:
         const Attribute* find(std::string_view key) const;
         /// Changes or adds an attribute, unless it reads the same already.
         void set(std::string_view key, std::string_view value);
+        void set_words(std::string_view key, const std::vector<std::string>& words);
 
     private:
         friend SectionFile;
+        void put(std::string_view key, std::string written);
+
         std::size_t end_line_ = 0; ///< where its `%end` line starts
         bool added_ = false;
     };

@@ -14,6 +14,8 @@ extern const Command hosts_command;
 extern const Command visi_command;
 extern const Command view_command;
 extern const Command report_command;
+extern const Command diff_command;
+extern const Command order_command;
 
 namespace {
 
@@ -25,6 +27,8 @@ const Command* const commands[] = {
     &visi_command,   //
     &view_command,   //
     &report_command, //
+    &diff_command,   //
+    &order_command,  //
     &hosts_command,  //
 };
 

@@ -89,6 +89,9 @@ RunArguments::RunArguments(Arguments& arguments) {
     arguments.option("--baud", "N", "The line's speed (default 19200)", [this](const std::string& text) {
         trace.baud = static_cast<unsigned>(parse_number(text, 300, 1e6));
     });
+    arguments.flag("--consult", "Search for bottlenecks, and explain them", options.consultant.enabled);
+    arguments.option("--feedback", "FILE", "Take the last run's advice from a file, and leave this run's",
+                     options.feedback);
     arguments.option("--config", "FILE", "Read metrics, programs, histograms and visis from a file", config_);
 }
 

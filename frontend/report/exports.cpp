@@ -28,12 +28,6 @@ void append_number(std::string& text, std::optional<double> number, std::string_
         text.append(digits, std::to_chars(digits, std::end(digits), *number).ptr);
 }
 
-std::string json_number(double number) {
-    std::string text;
-    append_number(text, number, "null");
-    return text;
-}
-
 std::string json_seconds(Nanos time) { return json_number(to_seconds(time)); }
 
 template <class Range, class Convert>
@@ -57,14 +51,12 @@ std::string json_histogram(const Store& store, HistogramId id, std::size_t phase
     const Metric& measured = store.metrics[info.metric];
     const Histogram& histogram = store.data(id, phase);
     const Focus focus = store.resources.focus(info.focus);
-    const bool counted = measured.kind == MetricKind::rate && measured.scale == 1;
     std::string text = fmt::format(
         R"({{"metric": {}, "units": {}, "resource": {}, "focus": {}, "total": {}, "mean": {}, "estimated": {}, )"
         R"("partial": {}, "values": [)",
         json_string(measured.name), json_string(measured.units), json_string(focus.name(store.opcodes)),
-        json_focus(focus, store.opcodes),
-        counted ? std::to_string(histogram.exact_total()) : json_number(histogram.total()),
-        json_number(histogram.mean()), (info.marks & estimated) != 0, (info.marks & partial) != 0);
+        json_focus(focus, store.opcodes), json_total(measured, histogram), json_number(histogram.mean()),
+        (info.marks & estimated) != 0, (info.marks & partial) != 0);
     for (int bucket = 0; bucket <= last_bucket; ++bucket) {
         if (bucket > 0) text += ',';
         append_number(text, histogram.value(bucket), "null");
@@ -105,6 +97,17 @@ std::string csv_field(std::string_view text) {
 void write(std::string_view text, std::FILE* out) { std::fwrite(text.data(), 1, text.size(), out); }
 
 } // namespace
+
+std::string json_number(std::optional<double> number) {
+    std::string text;
+    append_number(text, number, "null");
+    return text;
+}
+
+std::string json_total(const Metric& metric, const Histogram& histogram) {
+    const bool counted = metric.kind == MetricKind::rate && metric.scale == 1;
+    return counted ? std::to_string(histogram.exact_total()) : json_number(histogram.total());
+}
 
 void write_json(const Store& store, std::size_t phase, std::FILE* out) {
     const std::vector<HistogramId> ids = measured_histograms(store, phase);

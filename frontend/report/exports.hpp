@@ -15,5 +15,8 @@ void write_folded(const Store& store, std::FILE* out);
 
 /// With its quotes. Bytes that are not UTF-8 become U+FFFD.
 std::string json_string(std::string_view text);
+std::string json_number(std::optional<double> number);
+/// A count is an exact integer.
+std::string json_total(const Metric& metric, const Histogram& histogram);
 
 } // namespace pleat

@@ -73,21 +73,16 @@ std::string sparkline(const Histogram& histogram, int first, int last, int colum
     const int buckets = last - first + 1;
     if (buckets <= 0) return {};
     const int each = (buckets + columns - 1) / columns;
-    std::vector<double> amounts((buckets + each - 1) / each), times(amounts.size());
-    for (int bucket = first; bucket <= last; ++bucket) {
-        const double time = to_seconds(histogram.measured(bucket));
-        amounts[(bucket - first) / each] += histogram.value(bucket).value_or(0) * time;
-        times[(bucket - first) / each] += time;
-    }
-    double highest = 0;
-    for (std::size_t column = 0; column < times.size(); ++column)
-        if (times[column] > 0) highest = std::max(highest, amounts[column] /= times[column]);
+    std::vector<std::optional<double>> means;
+    for (int bucket = first; bucket <= last; bucket += each)
+        means.push_back(mean_of_buckets(histogram, bucket, std::min(bucket + each - 1, last)));
+    const double highest = std::max_element(means.begin(), means.end())->value_or(0);
 
     const char* const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     std::string line;
-    for (std::size_t column = 0; column < times.size(); ++column) {
-        const double height = amounts[column] > 0 && std::isfinite(highest) ? amounts[column] / highest : 0;
-        line += times[column] > 0 ? bars[std::lround(height * (std::size(bars) - 1))] : " ";
+    for (const std::optional<double> mean : means) {
+        const double height = mean > 0 && std::isfinite(highest) ? *mean / highest : 0;
+        line += mean ? bars[std::lround(height * (std::size(bars) - 1))] : " ";
     }
     return line;
 }

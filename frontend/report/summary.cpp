@@ -10,6 +10,8 @@ namespace pleat {
 namespace {
 
 constexpr int sparkline_columns = 20;
+/// Rows for each metric, where the user has named that many histograms one by one.
+constexpr std::size_t most_named = 50;
 constexpr std::size_t most_status_histograms = 4;
 
 bool is_measured(const Store& store, HistogramId id, std::size_t phase) {
@@ -83,22 +85,29 @@ public:
             if (store_.resources[store_.infos()[id].focus[root::process]].rank >= 0) ranks.push_back(id);
         const auto busiest = [this](const std::string& heading, std::vector<HistogramId>& ids) {
             Table table = histogram_table();
-            add_rows(table, ids);
+            add_rows(table, ids, most_);
             return ids.empty() ? "" : part(heading, table);
         };
         return busiest("Hosts", hosts) + busiest("Ranks", ranks);
     }
 
-    std::string asked_for() {
-        if (store_.named.empty()) return {};
-        Table table = histogram_table();
-        std::set<HistogramId> listed;
-        for (const Selection& selection : store_.named) {
-            std::vector<HistogramId> ids = store_.select(selection);
-            std::erase_if(ids, [&](HistogramId id) { return !listed.insert(id).second; });
-            add_rows(table, ids);
+    std::string selected(const std::string& heading, const std::vector<Selection>& selections) {
+        // One list for each metric, so that many selections make no longer a table than one with many histograms.
+        std::vector<MetricId> metrics;
+        std::map<MetricId, std::set<HistogramId>> histograms;
+        for (const Selection& selection : selections) {
+            if (!histograms.contains(selection.metric)) metrics.push_back(selection.metric);
+            const std::vector<HistogramId> ids = store_.select(selection);
+            histograms[selection.metric].insert(ids.begin(), ids.end());
         }
-        return listed.empty() ? "" : part("Asked for", table);
+        Table table = histogram_table();
+        bool any = false;
+        for (const MetricId id : metrics) {
+            std::vector<HistogramId> ids(histograms[id].begin(), histograms[id].end());
+            add_rows(table, ids, std::max(most_, std::min(selections.size(), most_named)));
+            any |= !ids.empty();
+        }
+        return any ? part(heading, table) : "";
     }
 
     /// Whatever has not been shown, but for the sampled procedures.
@@ -113,7 +122,7 @@ public:
                 by_metric[info.metric].push_back(id);
         }
         Table table = histogram_table();
-        for (auto& [id, histograms] : by_metric) add_rows(table, histograms);
+        for (auto& [id, histograms] : by_metric) add_rows(table, histograms, most_);
         return by_metric.empty() ? "" : part("In detail", table);
     }
 
@@ -146,12 +155,12 @@ private:
         shown_.insert(id);
     }
 
-    void add_rows(Table& table, std::vector<HistogramId>& ids) {
+    void add_rows(Table& table, std::vector<HistogramId>& ids, std::size_t most) {
         std::erase_if(ids, [&](HistogramId id) { return !is_measured(store_, id, phase_); });
         sort_by_total(store_, ids, phase_);
-        for (const HistogramId id : std::span(ids).first(std::min(most_, ids.size())))
+        for (const HistogramId id : std::span(ids).first(std::min(most, ids.size())))
             add_row(table, id, label(store_, id));
-        if (ids.size() > most_) table.add({"", fmt::format("and {} more", ids.size() - most_)});
+        if (ids.size() > most) table.add({"", fmt::format("and {} more", ids.size() - most)});
     }
 
     const Store& store_;
@@ -165,13 +174,8 @@ private:
 /// The mean over the last half second or so that is complete.
 double recent_value(const Store& store, const Histogram& histogram) {
     const Phase& run = store.phases().front();
-    double amount = 0, time = 0;
-    for (int bucket = run.bucket_at(store.complete() - second / 2); bucket <= run.bucket_at(store.complete() - 1);
-         ++bucket) {
-        amount += histogram.value(bucket).value_or(0) * to_seconds(histogram.measured(bucket));
-        time += to_seconds(histogram.measured(bucket));
-    }
-    return time > 0 ? amount / time : 0;
+    const int first = run.bucket_at(store.complete() - second / 2);
+    return mean_of_buckets(histogram, first, run.bucket_at(store.complete() - 1)).value_or(0);
 }
 
 std::string status_heading(const Store& store) {
@@ -224,8 +228,13 @@ std::string summary(const Store& store, const std::string& recording, int column
     text += parts.hosts_and_ranks();
     text += parts.hottest();
     text += trace_summary(store, 0, columns, 10);
-    text += parts.asked_for();
+    text += parts.selected("Asked for", store.named);
     return text + parts.findings();
+}
+
+std::string selections_summary(const Store& store, const std::string& heading, const std::vector<Selection>& selections,
+                               int columns) {
+    return Parts(store, 0, columns, 10).selected(heading, selections);
 }
 
 std::string text_report(const Store& store, std::size_t phase) {
@@ -238,7 +247,7 @@ std::string text_report(const Store& store, std::size_t phase) {
     text += parts.hosts_and_ranks();
     text += parts.hottest();
     text += trace_summary(store, phase, 0, 40);
-    text += parts.asked_for();
+    text += parts.selected("Asked for", store.named);
     text += parts.the_rest();
     text += parts.findings();
     if (store.phases().size() > 1) {

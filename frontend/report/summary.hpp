@@ -8,7 +8,11 @@ namespace pleat {
 /// findings. `columns` is the width to fit into, or 0 for any.
 std::string summary(const Store& store, const std::string& recording, int columns);
 
-/// The same at length, with every machine and process.
+/// One more part for it; nothing if none of these was measured.
+std::string selections_summary(const Store& store, const std::string& heading, const std::vector<Selection>& selections,
+                               int columns);
+
+/// The summary at length, with every machine and process.
 std::string text_report(const Store& store, std::size_t phase);
 
 /// The latest figures, in a few lines.

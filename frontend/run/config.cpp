@@ -15,19 +15,9 @@ namespace {
 using Section = SectionFile::Section;
 using Attribute = SectionFile::Attribute;
 
-/// Reports a failure of `work` under this line.
-template <class Work>
-auto at_line(const SectionFile::Line& line, Work work) {
-    try {
-        return work();
-    } catch (const Error& error) {
-        line.fail(error.what());
-    }
-}
-
 void define_metric(const Section& section, RunOptions& options) {
     const Metric metric = read_metric(section, [](const Attribute& expression) {
-        at_line(expression, [&] { parse_recipe_expression(expression.text()); });
+        expression.blame([&] { parse_recipe_expression(expression.text()); });
     });
     if (metric.recipes.empty()) section.fail("a metric needs a functions line or a sum line");
     if (metric.kind == MetricKind::level) section.fail("what probes add up is a rate; remove the kind");
@@ -38,11 +28,11 @@ void define_metric(const Section& section, RunOptions& options) {
             fmt::format("a metric can have {} sums of {} functions at most", DAEMON_MAX_RECIPES, WIRE_MAX_BATCH));
     if (options.metrics.all().size() == WIRE_MAX_BATCH)
         section.fail(fmt::format("more than {} metrics", WIRE_MAX_BATCH));
-    at_line(section, [&] { options.metrics.define(metric); });
+    section.blame([&] { options.metrics.define(metric); });
 }
 
 std::string checked_host(const SectionFile::Line& line, const std::string& host) {
-    at_line(line, [&] { check_host_name(host); });
+    line.blame([&] { check_host_name(host); });
     return host;
 }
 
@@ -82,16 +72,16 @@ void add_histograms(const Section& section, RunOptions& options) {
     for (const Attribute& attribute : section.attributes) {
         if (attribute.key == "metric")
             for (const std::string& name : attribute.words())
-                metrics.push_back(at_line(attribute, [&] { return options.metrics.require(name); }));
+                metrics.push_back(attribute.blame([&] { return options.metrics.require(name); }));
         else if (attribute.key == "focus")
-            foci.push_back(at_line(attribute, [&] { return Focus::parse(attribute.text()); }));
+            foci.push_back(attribute.blame([&] { return Focus::parse(attribute.text()); }));
         else if (attribute.key == "function" || attribute.key == "functions")
             for (std::string& name : attribute.words()) functions.push_back(std::move(name));
         else
             attribute.reject({"metric", "focus", "functions"});
     }
     if (metrics.empty()) {
-        const Selection named = at_line(section, [&] { return parse_selection(options.metrics, section.name); });
+        const Selection named = section.blame([&] { return parse_selection(options.metrics, section.name); });
         metrics.push_back(named.metric);
         if (foci.empty()) foci.push_back(named.focus);
     }
@@ -105,7 +95,7 @@ void add_histograms(const Section& section, RunOptions& options) {
                 if (!function.empty() && !focus.procedure.empty())
                     section.fail("name procedures either in the focus or as functions, not both");
                 const Selection& selection = options.histograms.emplace_back(Selection{metric, focus, function});
-                at_line(section, [&] { check_measurable(options.metrics, selection, options.traces_instructions); });
+                section.blame([&] { check_measurable(options.metrics, selection, options.traces_instructions); });
             }
 }
 
@@ -115,13 +105,19 @@ void add_visi(const Section& section, RunOptions& options) {
         if (attribute.key != "script") attribute.reject({"script"});
         visi = attribute.path();
     }
-    at_line(section, [&] { visi_command_line(visi, options.gui); });
+    section.blame([&] { visi_command_line(visi, options.gui); });
     options.visis.push_back(visi);
 }
 
 const std::map<std::string, void (*)(const Section&, RunOptions&)> section_readers{
-    {"histogram", add_histograms}, {"host", add_host}, {"metric", define_metric},
-    {"program", add_program},      {"visi", add_visi},
+    {"consultant", [](const Section& section, RunOptions& options) { options.consultant.read_thresholds(section); }},
+    {"hypothesis",
+     [](const Section& section, RunOptions& options) { options.consultant.add_hypothesis(section, options.metrics); }},
+    {"histogram", add_histograms},
+    {"host", add_host},
+    {"metric", define_metric},
+    {"program", add_program},
+    {"visi", add_visi},
 };
 
 } // namespace

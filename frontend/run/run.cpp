@@ -59,6 +59,7 @@ Run::Run(RunOptions run_options)
     : options(std::move(run_options)), children(loop), store(options.metrics, options.bins, options.bin_width),
       hosts(loop, store, options.cost_limit,
             {[this](const std::string& text) { notice(text); }, [this] { go_live(); }, [this] { review(); }}),
+      consultant_settings_(options.consultant), describer_(hosts),
       visis_(loop, children, store, this, options.gui, [this] { review(); }), status_line_(loop, store),
       save_timer_(loop), duration_timer_(loop), hint_timer_(loop), review_timer_(loop),
       cluster_(loop, children, hosts, options.cluster, [this](int status) { note_status(status); }),
@@ -70,6 +71,19 @@ Run::Run(RunOptions run_options)
     for (const Selection& selection : options.histograms) hosts.request(selection, false);
     request_defaults(hosts);
     if (options.traces_instructions) request_instructions(hosts);
+
+    before_dismissing_.emplace_back([this](const std::function<void()>& then) { report_unmeasured(then); });
+    if (!options.feedback.empty()) {
+        feedback_.emplace(options.feedback, hosts, describer_, options.cost_limit.slowdown, consultant_settings_);
+        before_dismissing_.emplace_back([this](std::function<void()> then) { feedback_->gather(std::move(then)); });
+    }
+    if (consultant_settings_.enabled) consult();
+}
+
+void Run::consult() {
+    if (consultant_) return;
+    consultant_.emplace(loop, hosts, describer_, consultant_settings_, options.cost_limit.slowdown);
+    before_dismissing_.emplace_back([this](std::function<void()> then) { consultant_->conclude(std::move(then)); });
 }
 
 int Run::execute() {
@@ -200,8 +214,8 @@ void Run::open_recording(std::string_view program, int pid) {
 void Run::open_recording_for_first_process() {
     const auto& processes = store.resources[root::process].children;
     if (processes.empty()) return open_recording("run", getpid());
-    const Node& first = store.resources[processes.begin()->second];
-    open_recording(first.name.substr(0, first.name.rfind(fmt::format(":{}@", first.system_id))), first.system_id);
+    const NodeId first = processes.begin()->second;
+    open_recording(store.resources.program_name(first), store.resources[first].system_id);
 }
 
 void Run::go_live() {
@@ -220,7 +234,6 @@ void Run::go_live() {
     keep_saving();
     status_line_.start();
     open_visis();
-    for (const auto& work : when_live) work();
 }
 
 void Run::open_visis() {
@@ -276,15 +289,17 @@ void Run::finish() {
     duration_timer_.cancel();
     hint_timer_.cancel();
     cluster_.close();
-    detach();
+    do_errands(before_detaching, [this] { detach(); });
+}
+
+void Run::do_errands(std::vector<Errand>& errands, std::function<void()> then) {
+    if (errands.empty()) return loop.post(std::move(then));
+    const Errand errand = std::move(errands.back());
+    errands.pop_back();
+    errand([this, &errands, then = std::move(then)] { do_errands(errands, then); });
 }
 
 void Run::detach() {
-    if (!before_detaching.empty()) {
-        const auto work = std::move(before_detaching.back());
-        before_detaching.pop_back();
-        return work([this] { detach(); });
-    }
     const Nanos began = now() - hosts.origin;
     const bool programs_ended =
         !(options.programs.empty() && options.remote_programs.empty()) && options.targets.empty() && !has_programs();
@@ -299,7 +314,7 @@ void Run::detach() {
                       for (DaemonLink& link : hosts.links())
                           if (link.is_open()) link.lost("it did not answer");
                       store.end();
-                      report_unmeasured([this] { loop.post([this] { conclude(); }); });
+                      do_errands(before_dismissing_, [this] { conclude(); });
                   });
 }
 
@@ -310,10 +325,9 @@ void Run::conclude() {
     status_line_.stop();
     save_timer_.cancel();
     if (was_live_) {
-        for (const auto& work : when_measured) work();
         if (!save()) note_status(own_failure);
         std::fputs(summary(store, recorder_ ? recorder_->path() : "", terminal_columns()).c_str(), stderr);
-        for (const auto& work : when_summarised) work();
+        write_feedback();
     } else if (recorder_) {
         recorder_->discard();
     }
@@ -325,6 +339,15 @@ void Run::conclude() {
     stage_ = Stage::measured;
     visis_.close_when_done();
     review();
+}
+
+void Run::write_feedback() {
+    try {
+        if (feedback_) std::fputs(feedback_->write(consultant_.has_value(), terminal_columns()).c_str(), stderr);
+    } catch (const Error& error) {
+        say(fmt::format("the feedback file was left as it is: {}", error.what()));
+        note_status(own_failure);
+    }
 }
 
 void Run::take_signal(int signal, bool to_group) {

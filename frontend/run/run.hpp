@@ -1,5 +1,7 @@
 #pragma once
 
+#include "frontend/consultant/consultant.hpp"
+#include "frontend/feedback/feedback.hpp"
 #include "frontend/hosts/cluster.hpp"
 #include "frontend/hosts/control.hpp"
 #include "frontend/prometheus/scrape_server.hpp"
@@ -25,14 +27,10 @@ public:
     Store store;
     Hosts hosts;
 
-    /// Called once the first probes are live.
-    std::vector<std::function<void()>> when_live;
-    /// Called before the daemons detach. Each calls the function that it is given when it has done.
-    std::vector<std::function<void(std::function<void()>)>> before_detaching;
-    /// Called when all data is in, before the last save and the summary.
-    std::vector<std::function<void()>> when_measured;
-    /// Called after the summary.
-    std::vector<std::function<void()>> when_summarised;
+    /// Work that calls the function that it is given when it has done.
+    using Errand = std::function<void(std::function<void()>)>;
+    /// Done before the daemons detach, the last one first.
+    std::vector<Errand> before_detaching;
 
     /// Starts the options' programs, attaches to their targets, and returns pleat's exit status when all is over.
     int execute();
@@ -57,6 +55,7 @@ private:
     enum class Stage { starting, measuring, finishing, measured };
 
     Hosts& daemons() override { return hosts; }
+    void consult() override;
     void begin();
     void serve_control(control_kind kind, const std::string& target, const ControlServer::Reply& reply);
     bool has_programs() const { return !programs_.empty() || cluster_.any(&RemoteHost::has_program); }
@@ -67,11 +66,19 @@ private:
     void keep_saving();
     bool save();
     void report_unmeasured(const std::function<void()>& then);
+    void do_errands(std::vector<Errand>& errands, std::function<void()> then);
     void detach();
+    void write_feedback();
     void conclude();
     void take_signal(int signal, bool to_group);
     void review();
 
+    ConsultantSettings consultant_settings_;
+    Describer describer_;
+    std::optional<Consultant> consultant_;
+    std::optional<Feedback> feedback_;
+    /// Done once all data is in, while the daemons can still be asked.
+    std::vector<Errand> before_dismissing_;
     VisiServer visis_;
     StatusLine status_line_;
     Timer save_timer_, duration_timer_, hint_timer_, review_timer_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/source.hpp"
+#include "frontend/consultant/settings.hpp"
 #include "frontend/hosts/cluster_options.hpp"
 #include "frontend/store/store.hpp"
 
@@ -29,6 +30,8 @@ struct RunOptions {
     Nanos bin_width = 100 * millisecond;
     Nanos duration = forever;
     CostLimit cost_limit;
+    ConsultantSettings consultant;
+    std::string feedback; ///< the file, if any
     bool traces_instructions = false;
     std::optional<TraceSettings> agent; ///< a program on another processor, which joins the run
     std::vector<std::string> daemon_arguments;

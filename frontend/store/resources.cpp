@@ -88,6 +88,11 @@ bool Resources::matches(const Path& pattern, NodeId id) const {
     return id < root::count;
 }
 
+std::string Resources::program_name(NodeId process) const {
+    const Node& node = nodes_[process];
+    return node.name.substr(0, node.name.rfind(":" + std::to_string(node.system_id) + "@"));
+}
+
 std::string Resources::procedure_label(NodeId id) const {
     const Node& node = nodes_[id];
     if (node.parent < root::count || node.name.starts_with(nodes_[node.parent].name + "+0x")) return node.name;

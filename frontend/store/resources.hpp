@@ -62,6 +62,8 @@ public:
     Focus focus(const FocusNodes& nodes) const;
     /// As pleat::matches.
     bool matches(const Path& pattern, NodeId id) const;
+    /// The NAME of a process's `NAME:PID@HOST`.
+    std::string program_name(NodeId process) const;
     /// For people: `main`, or `malloc (libc.so.6)`.
     std::string procedure_label(NodeId id) const;
 

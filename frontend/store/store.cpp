@@ -12,6 +12,16 @@ const std::string ended_name = "(ended)";
 
 } // namespace
 
+std::optional<double> mean_of_buckets(const Histogram& histogram, int first, int last) {
+    double amount = 0, time = 0;
+    for (int bucket = first; bucket <= last; ++bucket) {
+        const double measured = to_seconds(histogram.measured(bucket));
+        amount += histogram.value(bucket).value_or(0) * measured;
+        time += measured;
+    }
+    return time > 0 ? std::optional(amount / time) : std::nullopt;
+}
+
 Store::Store(MetricCatalog catalog, int bin_count, Nanos first_width)
     : metrics(std::move(catalog)), bins(bin_count), finest_width(first_width) {
     phases_.push_back({.name = "whole run", .width = first_width});

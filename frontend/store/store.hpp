@@ -28,6 +28,9 @@ struct HistogramInfo : HistogramKey {
     std::uint64_t serial = 0; ///< never used again; 0 once removed
 };
 
+/// The mean value over the time measured in these buckets; nothing if there is none.
+std::optional<double> mean_of_buckets(const Histogram& histogram, int first, int last);
+
 /// A stretch of the run with a grid of its own, whose time 0 is the phase's begin.
 struct Phase {
     std::string name;

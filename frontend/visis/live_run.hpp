@@ -10,6 +10,8 @@ public:
     virtual ~LiveRun() = default;
 
     virtual Hosts& daemons() = 0;
+    /// Starts the consultant, unless it is at work already.
+    virtual void consult() = 0;
     virtual void start_program(const std::vector<std::string>& command, DaemonLink::Done done) = 0;
     virtual void attach(const std::string& target, DaemonLink::Done done) = 0;
 };

@@ -1,0 +1,247 @@
+#include "frontend/consultant/blame.hpp"
+
+#include <numeric>
+
+namespace pleat {
+namespace {
+
+using Call = StackShape::Call;
+
+/// What a thread does with its time. `condition` is any wait for another thread that may be mere idleness.
+enum Use : std::uint8_t {
+    work,
+    locking,
+    lock,
+    barrier,
+    condition,
+    finished,
+    storage,
+    stream,
+    poll,
+    sleep,
+    idle,
+    use_count
+};
+
+/// One who has less than this of the most loaded one's work is waiting for it.
+constexpr double even_enough = 0.85;
+/// Below this share of the time, a thread takes no part.
+constexpr double trifle = 0.02;
+constexpr double saturated = 0.8;
+
+Use use_of(const Sample& sample, const StackShape& shape) {
+    if (shape.call == Call::start_up) return idle;
+    switch (sample.activity) {
+    case WIRE_COMPUTING: return shape.call == Call::lock && shape.library_call ? locking : work;
+    case WIRE_SYNC_WAIT:
+    case WIRE_SYNC_SPIN:
+        if (sample.call == no_call) return finished;
+        if (shape.own.empty()) return condition;
+        return shape.call == Call::lock ? lock : shape.call == Call::barrier ? barrier : condition;
+    case WIRE_IO_WAIT:
+        if (shape.own.empty() || shape.call == Call::listen) return idle;
+        return shape.call == Call::storage ? storage : shape.call == Call::poll ? poll : stream;
+    default: return shape.own.empty() ? idle : sleep;
+    }
+}
+
+Nanos part_of(Nanos time, double fraction) {
+    return static_cast<Nanos>(static_cast<double>(time) * std::clamp(fraction, 0.0, 1.0));
+}
+
+double ratio(Nanos part, Nanos whole) { return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0; }
+
+/// One thread's time in the window.
+struct Tally {
+    std::shared_ptr<const Worker> worker;
+    std::array<std::vector<Charge>, use_count> charges;
+    std::array<Nanos, use_count> time{};
+    /// Ready to run, but kept from the processor.
+    Nanos starved = 0;
+
+    Nanos computing() const { return time[work] + time[locking]; }
+    Nanos busy() const { return computing() + time[lock] + time[storage] + time[stream]; }
+    Nanos total() const { return std::accumulate(time.begin(), time.end(), Nanos{0}); }
+    bool is_dormant() const { return computing() < 20 * microsecond; }
+
+    bool works_within(std::optional<NodeId> procedure) const {
+        return procedure && std::any_of(charges[work].begin(), charges[work].end(), [&](const Charge& charge) {
+                   return std::count(charge.shape->own.begin(), charge.shape->own.end(), *procedure) > 0;
+               });
+    }
+
+    /// Moves this fraction of what is left of one use to `into`.
+    void charge(Use use, double fraction, std::vector<Charge>& into) {
+        for (Charge& left : charges[use]) {
+            const Nanos part = part_of(left.time, fraction);
+            if (part > 0) into.push_back({left.sample, left.shape, part});
+            left.time -= part;
+            time[use] -= part;
+        }
+    }
+};
+
+/// The main threads of MPI's ranks, or the threads of one program.
+using Team = std::vector<Tally*>;
+
+void add_mean_work(const Team& members, int sign, bool with_sleep, std::vector<Charge>& into) {
+    for (const Tally* member : members)
+        for (const Use use : {work, locking, lock, storage, stream, sleep})
+            for (const Charge& charge : member->charges[use])
+                if (use != sleep || with_sleep)
+                    into.push_back({charge.sample, charge.shape, sign * charge.time / std::ssize(members)});
+}
+
+std::optional<Imbalance> find_imbalance(const Team& team, Nanos length) {
+    // Whoever sleeps on the way to a barrier holds the others up just the same.
+    const bool meets =
+        std::any_of(team.begin(), team.end(), [&](Tally* one) { return ratio(one->time[barrier], length) > trifle; });
+    const auto load = [&](const Tally* one) {
+        return one->busy() + (meets && !one->is_dormant() ? one->time[sleep] : 0);
+    };
+    const Tally* const heaviest =
+        *std::max_element(team.begin(), team.end(), [&](auto a, auto b) { return load(a) < load(b); });
+    const Nanos most = load(heaviest);
+    const bool never_rests = ratio(most + heaviest->starved, heaviest->total() + heaviest->starved) > saturated;
+
+    Imbalance found;
+    Team overloaded, waiting;
+    std::vector<std::vector<Use>> slack_uses;
+    for (Tally* member : team) {
+        const bool shares_job = ratio(load(member), most) > trifle && (member->works_within(heaviest->worker->entry) ||
+                                                                       heaviest->works_within(member->worker->entry));
+        const bool at_barrier = ratio(member->time[barrier] + member->time[finished], length) > trifle;
+        if (member != heaviest && !shares_job && !at_barrier) continue;
+        ++found.team_size;
+        if (ratio(load(member), most) > even_enough) {
+            overloaded.push_back(member);
+            continue;
+        }
+        waiting.push_back(member);
+        std::vector<Use>& uses = slack_uses.emplace_back(std::vector{barrier, finished});
+        if (shares_job && never_rests) uses.push_back(condition);
+        if (shares_job && never_rests && member->worker->host != heaviest->worker->host)
+            uses.insert(uses.end(), {poll, idle});
+    }
+    add_mean_work(overloaded, 1, meets, found.extra_work);
+    add_mean_work(waiting, -1, meets, found.extra_work);
+
+    for (std::size_t index = 0; index < waiting.size(); ++index) {
+        Tally& member = *waiting[index];
+        Nanos slack = 0;
+        for (const Use use : slack_uses[index]) slack += member.time[use];
+        if (ratio(slack, length) < trifle) continue;
+        const Nanos shortfall = std::min(most - load(&member), slack);
+        for (const Use use : slack_uses[index]) member.charge(use, ratio(shortfall, slack), found.waits);
+        found.waiting.push_back(member.worker);
+        found.waiting_share += ratio(shortfall, most);
+    }
+    if (found.waiting.empty()) return std::nullopt;
+    found.waiting_share /= static_cast<double>(found.waiting.size());
+    for (const Tally* member : overloaded) found.overloaded.push_back(member->worker);
+    return found;
+}
+
+/// With more threads than processors, each one that is kept from running makes all the others wait. That is no
+/// fault of the program's, so only the rest of the waiting counts.
+void charge_unexplained(const Team& members, Use use, std::vector<Charge>& into) {
+    Nanos waited = 0, starved = 0;
+    for (const Tally* member : members) {
+        waited += member->time[use];
+        starved += member->starved;
+    }
+    const double unexplained = 1 - ratio(starved * std::max<Nanos>(std::ssize(members) - 1, 1), waited);
+    for (Tally* member : members) member->charge(use, unexplained, into);
+}
+
+/// Threads that wait on a condition contend, rather than idle, if they all get turns, one of them is always at
+/// work, and nobody else is there to hand out that work.
+void charge_contended_conditions(const Team& team, Nanos length, std::vector<Charge>& into) {
+    Team contenders;
+    Nanos at_work = 0;
+    for (Tally* member : team) {
+        if (member->is_dormant()) continue;
+        if (ratio(member->time[condition], length) < trifle) return;
+        contenders.push_back(member);
+        at_work += member->busy() + member->time[sleep] + member->starved;
+    }
+    const auto same_job = [&](const Tally* one) { return one->worker->entry == contenders.front()->worker->entry; };
+    if (contenders.size() > 1 && ratio(at_work, length) > saturated &&
+        std::all_of(contenders.begin(), contenders.end(), same_job))
+        charge_unexplained(contenders, condition, into);
+}
+
+void charge_locks(const Team& team, Nanos length, Blame& blame) {
+    Nanos blocked = 0;
+    for (const Tally* member : team) blocked += member->time[lock];
+    // Taking a lock that nobody else wants is ordinary work.
+    const HypothesisId taking = ratio(blocked, length) > trifle ? hypothesis::sync_wait : hypothesis::cpu_bound;
+    for (Tally* member : team) {
+        member->charge(locking, 1, blame.charges[taking]);
+        member->charge(lock, 1, blame.charges[hypothesis::sync_wait]);
+    }
+}
+
+/// A helper that waits for input while another thread has all the work holds nothing up.
+void charge_work_and_io(Tally& tally, bool other_saturated, bool all_dormant, const SmallTransfers& small_transfers,
+                        Blame& blame) {
+    const bool active = !tally.is_dormant() || all_dormant;
+    const bool waits_matter = active && (!other_saturated || tally.worker->is_main);
+    const bool polls_matter = !tally.is_dormant() && !other_saturated && tally.worker->is_main;
+    for (const Use use : {work, storage, stream, poll}) {
+        for (const Charge& charge : tally.charges[use]) {
+            const StackShape& shape = *charge.shape;
+            if (shape.transfers && !shape.own.empty() && active && small_transfers(shape.own.front(), *tally.worker))
+                blame.charges[hypothesis::small_io].push_back(charge);
+            else if (use == work)
+                blame.charges[hypothesis::cpu_bound].push_back(charge);
+            else if (use == storage || (use == stream ? waits_matter : polls_matter))
+                blame.charges[hypothesis::io_wait].push_back(charge);
+        }
+    }
+}
+
+} // namespace
+
+Blame assign_blame(StackShapes& shapes, const std::vector<Sample>& samples, Span span,
+                   const SmallTransfers& small_transfers) {
+    std::unordered_map<const Worker*, Tally> tallies;
+    for (const Sample& sample : samples) {
+        Tally& tally = tallies[sample.worker.get()];
+        const StackShape& shape = shapes[sample.call];
+        const Use use = use_of(sample, shape);
+        tally.worker = sample.worker;
+        tally.charges[use].push_back({&sample, &shape, sample.time});
+        tally.time[use] += sample.time;
+    }
+
+    std::map<std::string_view, Team> teams;
+    int saturated_threads = 0;
+    bool all_dormant = true;
+    const auto is_saturated = [&](const Tally& tally) {
+        return !tally.is_dormant() &&
+               ratio(tally.computing() + tally.time[barrier] + tally.starved, span.length()) > saturated;
+    };
+    for (auto& [worker, tally] : tallies) {
+        tally.starved = std::max<Nanos>(span.overlap(worker->life).length() - tally.total() + tally.time[finished], 0);
+        teams[worker->rank >= 0 && worker->is_main ? std::string_view() : worker->program].push_back(&tally);
+        saturated_threads += is_saturated(tally);
+        all_dormant &= tally.is_dormant();
+    }
+
+    Blame blame;
+    for (auto& [worker, tally] : tallies)
+        charge_work_and_io(tally, saturated_threads > is_saturated(tally), all_dormant, small_transfers, blame);
+    for (const auto& [name, team] : teams) {
+        if (auto imbalance = find_imbalance(team, span.length())) blame.imbalances.push_back(std::move(*imbalance));
+        Team meeting;
+        std::copy_if(team.begin(), team.end(), std::back_inserter(meeting),
+                     [](const Tally* one) { return !one->is_dormant() || one->time[barrier] > 0; });
+        charge_unexplained(meeting, barrier, blame.charges[hypothesis::sync_wait]);
+        charge_contended_conditions(team, span.length(), blame.charges[hypothesis::sync_wait]);
+        charge_locks(team, span.length(), blame);
+    }
+    return blame;
+}
+
+} // namespace pleat

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "frontend/consultant/diagnosis.hpp"
+
+// The first half of a diagnosis: which time counts against which hypothesis.
+namespace pleat {
+
+/// Some or all of a sample's time.
+struct Charge {
+    const Sample* sample = nullptr;
+    const StackShape* shape = nullptr;
+    Nanos time = 0;
+};
+
+/// Threads or ranks that wait for their fellows.
+struct Imbalance {
+    Workers overloaded;
+    Workers waiting;
+    std::size_t team_size = 0;
+    std::vector<Charge> waits;
+    /// The work of an overloaded one less that of a waiting one, so some times are negative.
+    std::vector<Charge> extra_work;
+    double waiting_share = 0;
+};
+
+struct Blame {
+    /// By hypothesis, up to small_io. Idle time is in none.
+    std::array<std::vector<Charge>, hypothesis::imbalance> charges;
+    std::vector<Imbalance> imbalances;
+};
+
+Blame assign_blame(StackShapes& shapes, const std::vector<Sample>& samples, Span span,
+                   const SmallTransfers& small_transfers);
+
+} // namespace pleat

@@ -1,0 +1,383 @@
+#include "frontend/consultant/consultant.hpp"
+
+#include "common/error.hpp"
+#include "frontend/consultant/search_tree.hpp"
+#include "frontend/store/selection_checks.hpp"
+
+#include <cmath>
+#include <utility>
+
+namespace pleat {
+namespace {
+
+using Stage = Inquiry::Stage;
+
+constexpr Nanos shortest_step = 100 * millisecond;
+constexpr Nanos window_length = 2 * second;
+/// How much must have been seen for a verdict. Threads wait for one another at the start of any program.
+constexpr Nanos time_for_work = 300 * millisecond;
+constexpr Nanos time_for_waiting = second;
+/// Without perf events there is one sample in this time.
+constexpr Nanos time_per_sample = 10 * millisecond;
+/// Reviews are spaced so as to take at most this part of a processor.
+constexpr Nanos review_spacing = 100;
+constexpr std::size_t most_inquiries = 200;
+constexpr std::size_t most_tried_procedures = 8;
+
+double ratio(Nanos part, Nanos whole) { return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0; }
+
+bool is_waiting(HypothesisId id) { return id == hypothesis::sync_wait || id == hypothesis::imbalance; }
+
+Nanos take_before(TimeByStep& times, Step before) {
+    Nanos sum = 0;
+    for (; !times.empty() && times.begin()->first < before; times.erase(times.begin())) sum += times.begin()->second;
+    return sum;
+}
+
+bool is_measurable(const MetricCatalog& metrics, const Selection& selection) try {
+    check_measurable(metrics, selection, false);
+    return true;
+} catch (const Error&) {
+    return false;
+}
+
+Selection for_each_process(Selection selection) {
+    if (selection.focus.process.empty()) selection.focus.process = {std::string(each_child)};
+    return selection;
+}
+
+} // namespace
+
+Consultant::Consultant(EventLoop& loop, Hosts& hosts, Describer& describer, ConsultantSettings settings,
+                       double cost_limit)
+    : hosts_(hosts), store_(hosts.store), describer_(describer), settings_(std::move(settings)),
+      cost_limit_(cost_limit), shapes_(store_),
+      window_(store_, shapes_, (shortest_step + hosts.period - 1) / hosts.period * hosts.period), timer_(loop),
+      latest_shares_(settings_.hypotheses.size()) {
+    for (const Hypothesis& own : std::span(settings_.hypotheses).subspan(hypothesis::built_in)) {
+        hosts_.request(own.measured, true);
+        hosts_.request(for_each_process(own.measured), true);
+    }
+    store_.observe(*this);
+    publish();
+}
+
+Consultant::~Consultant() { store_.forget(*this); }
+
+void Consultant::stack_sampled(NodeId task, NodeId, CallId call, const ActivityTimes& times) {
+    if (!consulted_) consulted_ = Span{store_.complete(), store_.complete()};
+    window_.add(task, call, times);
+}
+
+void Consultant::advanced() {
+    if (!consulted_ || store_.ended() || now() < next_review_) return;
+    if (store_.complete() / window_.step == consulted_->end / window_.step) return;
+    next_review_ = forever;
+    timer_.at(0, [this] {
+        const Nanos start = now();
+        review();
+        next_review_ = start + (now() - start) * review_spacing;
+    });
+}
+
+void Consultant::conclude(std::function<void()> done) {
+    timer_.cancel();
+    if (consulted_) review();
+    concluded_ = std::move(done);
+    if (lines_awaited_ == 0) std::exchange(concluded_, nullptr)();
+}
+
+void Consultant::review() {
+    const Nanos step = window_.step, end = store_.ended() ? store_.complete() : store_.complete() / step * step;
+    const Span span{std::max(std::min(end - window_length, consulted_->end), consulted_->begin) / step * step, end};
+    consulted_->end = end;
+    settle(span.begin / step);
+    shapes_.trim();
+    transfers_by_process_.clear();
+    for (auto& [key, inquiry] : inquiries_)
+        if (inquiry.experiment && inquiry.experiment->is_ripe()) read_experiment(inquiry);
+
+    const auto small_transfers = [&](NodeId procedure, const Worker& worker) {
+        const Transfers transfers = transfers_of(procedure, worker, span);
+        return transfers.rate >= std::max(settings_.small_io_rate, 1.0) &&
+               transfers.mean_size < settings_.small_io_bytes;
+    };
+    Diagnosis diagnosis = diagnose(store_.resources, shapes_, settings_, window_.move_to(span), span, small_transfers);
+    recent_whole_ = diagnosis.time;
+    for (HypothesisId id = 0; id < settings_.hypotheses.size(); ++id) {
+        if (id < hypothesis::built_in) {
+            latest_shares_[id] = ratio(diagnosis.time_by_hypothesis[id], sum_of(diagnosis.time));
+        } else if (auto suspect = test_users_own(id, diagnosis, span)) {
+            latest_shares_[id] = ratio(sum_of(suspect->time), sum_of(diagnosis.time));
+            diagnosis.suspects.push_back(std::move(*suspect));
+        } else {
+            latest_shares_[id] = 0;
+        }
+    }
+
+    std::set<Key> suspected;
+    for (const Suspect& suspect : diagnosis.suspects)
+        if (suspected.insert({suspect.hypothesis, suspect.procedure}).second) weigh(suspect, diagnosis, span);
+    for (auto& [key, inquiry] : inquiries_) {
+        if (suspected.contains(key)) continue;
+        inquiry.holds = false;
+        inquiry.suspected_since.reset();
+    }
+    publish();
+}
+
+void Consultant::settle(Step before) {
+    settled_whole_ += take_before(recent_whole_, before);
+    for (auto& [key, inquiry] : inquiries_) {
+        inquiry.settled += take_before(inquiry.recent, before);
+        inquiry.settled_whole += take_before(inquiry.recent_whole, before);
+    }
+    if (inquiries_.size() < most_inquiries) return;
+    // Makes room, by forgetting the lesser half of those that are over. One that awaits its line must stay.
+    std::vector<std::pair<Nanos, Key>> over;
+    for (const auto& [key, inquiry] : inquiries_)
+        if (!inquiry.suspected_since && lines_awaited_ == 0) over.emplace_back(inquiry.time(), key);
+    std::sort(over.begin(), over.end());
+    for (const auto& [time, key] : std::span(over).first(over.size() / 2)) inquiries_.erase(key);
+}
+
+/// The procedure's own figures where probes have given them, and else its process's.
+Transfers Consultant::transfers_of(NodeId procedure, const Worker& worker, Span span) {
+    for (const HypothesisId id : {hypothesis::small_io, hypothesis::cpu_bound, hypothesis::io_wait})
+        if (const auto known = inquiries_.find({id, procedure});
+            known != inquiries_.end() && known->second.probed_transfers)
+            return *known->second.probed_transfers;
+    if (worker.task.empty()) return {};
+    const auto [known, added] = transfers_by_process_.try_emplace(worker.task.front());
+    if (added) {
+        const Focus process{.process = {worker.task.front()}};
+        const double rate = mean_within(store_, metric::io_ops, process, span).value_or(0);
+        known->second = {rate, mean_within(store_, metric::io_bytes, process, span).value_or(0) / std::max(rate, 1.0)};
+    }
+    return known->second;
+}
+
+std::optional<Suspect> Consultant::test_users_own(HypothesisId id, const Diagnosis& diagnosis, Span span) {
+    const Hypothesis& own = settings_.hypotheses[id];
+    const double value = mean_within(store_, own.measured.metric, own.measured.focus, span).value_or(0);
+    if (value <= own.threshold) return std::nullopt;
+
+    Suspect suspect{id, root::procedure, own.measured.focus};
+    for (const auto& [step, time] : diagnosis.time) {
+        const Span moment{step * window_.step, (step + 1) * window_.step};
+        if (mean_within(store_, own.measured.metric, own.measured.focus, moment) > own.threshold)
+            suspect.time[step] = time;
+    }
+    Inquiry& inquiry = inquiries_[{id, root::procedure}];
+    inquiry.value = std::max(inquiry.value, value);
+    if (inquiry.verdict_at) suspect.focus.procedure = inquiry.suspect.focus.procedure;
+    const std::vector<HistogramId> processes = store_.select(for_each_process(own.measured));
+    for (const HistogramId histogram : processes) {
+        const Focus focus = store_.resources.focus(store_.infos()[histogram].focus);
+        if (processes.size() > 1 && mean_within(store_, own.measured.metric, focus, span) > 0.85 * value)
+            suspect.focus.process = focus.process;
+    }
+    return suspect;
+}
+
+void Consultant::weigh(Suspect suspect, const Diagnosis& diagnosis, Span span) {
+    const HypothesisId id = suspect.hypothesis;
+    Inquiry& inquiry = inquiries_[{id, suspect.procedure}];
+    const Nanos whole = sum_of(diagnosis.time);
+    const double share = inquiry.latest_share = std::min(ratio(sum_of(suspect.time), whole), 1.0);
+    const double threshold = id < hypothesis::built_in ? settings_.hypotheses[id].threshold : 0;
+    inquiry.suspected_since = inquiry.suspected_since.value_or(span.end);
+    // A part of a window says less than a whole one.
+    if (const double weight = share * ratio(std::min(span.length(), window_length), window_length);
+        weight >= inquiry.greatest_share) {
+        inquiry.greatest_share = weight;
+        inquiry.suspect = suspect;
+    }
+
+    const bool expected =
+        inquiry.verdict_at || settings_.expected.contains({settings_.hypotheses[id].name, suspect.focus.procedure});
+    const double noise = std::sqrt(share * (1 - share) / std::max(ratio(whole, time_per_sample), 1.0));
+    const bool clear =
+        expected || share - 2 * noise >= threshold || span.end - *inquiry.suspected_since >= window_length;
+    const Nanos needed = expected || id == hypothesis::cpu_bound ? time_for_work : time_for_waiting;
+    const bool long_enough = span.overlap(*consulted_).length() >= (store_.ended() ? needed / 2 : needed);
+    // Whether reading and writing is slow or merely small is for the probes to say.
+    const bool transfers =
+        id <= hypothesis::small_io && suspect.procedure != root::procedure && shapes_[suspect.stack].transfers;
+    if (transfers && inquiry.stage == Stage::unprobed) probe(inquiry, diagnosis);
+    inquiry.holds = clear && long_enough && (inquiry.stage != Stage::sizing || expected);
+    if (!inquiry.holds) return;
+
+    for (const auto& [step, time] : suspect.time) {
+        const Nanos step_whole = diagnosis.time.at(step);
+        inquiry.recent[step] = std::min(time, step_whole);
+        if (ratio(time, step_whole) < threshold / 2) continue;
+        const Span moment = span.overlap({step * window_.step, (step + 1) * window_.step});
+        if (inquiry.span.length() == 0) inquiry.span = moment;
+        inquiry.span = {std::min(inquiry.span.begin, moment.begin), std::max(inquiry.span.end, moment.end)};
+    }
+    for (const auto& [step, time] : diagnosis.time)
+        if (step * window_.step < inquiry.span.end && (step + 1) * window_.step > inquiry.span.begin)
+            inquiry.recent_whole[step] = time;
+    if (id == hypothesis::small_io) inquiry.transfers = transfers_of(suspect.procedure, *suspect.workers.front(), span);
+    if (id == hypothesis::sync_wait)
+        for (const Suspect& other : diagnosis.suspects)
+            if (other.hypothesis == hypothesis::cpu_bound && other.procedure != root::procedure)
+                inquiry.work_meanwhile = other.procedure;
+    if (!inquiry.verdict_at) give_verdict(inquiry);
+    if (inquiry.stage == Stage::unprobed) probe(inquiry, diagnosis);
+}
+
+void Consultant::give_verdict(Inquiry& inquiry) {
+    inquiry.verdict_at = store_.complete();
+    const Suspect& suspect = inquiry.suspect;
+    for (const Selection& evidence : evidence_for(suspect, settings_)) hosts_.request(evidence, true);
+    ask_for_line(suspect.procedure, suspect.stack, inquiry.line);
+    if (const auto& own = shapes_[suspect.waiting_stack].own; !own.empty())
+        ask_for_line(own.front(), suspect.waiting_stack, inquiry.waiting_line);
+}
+
+void Consultant::ask_for_line(NodeId procedure, CallId stack, std::string& line) {
+    if (procedure == root::procedure) return;
+    const std::vector<NodeId> frames = store_.stacks.frames(stack);
+    const auto frame = std::find(frames.rbegin(), frames.rend(), procedure);
+    const NodeId callee = frame == frames.rbegin() || frame == frames.rend() ? root::procedure : frame[-1];
+    ++lines_awaited_;
+    describer_.describe(procedure, callee, [this, &line](const ProcedureDescription& description) {
+        line = description.line;
+        publish();
+        if (--lines_awaited_ == 0 && concluded_) std::exchange(concluded_, nullptr)();
+    });
+}
+
+void Consultant::probe(Inquiry& inquiry, const Diagnosis& diagnosis) {
+    const Suspect& suspect = inquiry.suspect;
+    const auto may_probe = [&](NodeId procedure) {
+        return procedure != root::procedure && is_named_procedure(store_.resources[procedure].name) &&
+               !settings_.avoided.contains(store_.resources.path(procedure));
+    };
+    const Focus place{.procedure = suspect.focus.procedure};
+    std::vector<Selection> selections;
+    inquiry.stage = Stage::probed;
+    if (store_.ended()) return;
+    if (suspect.hypothesis >= hypothesis::built_in && place.procedure.empty()) {
+        Selection narrower = settings_.hypotheses[suspect.hypothesis].measured;
+        for (const NodeId procedure : diagnosis.busiest) {
+            narrower.focus.procedure = store_.resources.path(procedure);
+            if (inquiry.tried.size() == most_tried_procedures || !is_measurable(store_.metrics, narrower)) break;
+            if (!may_probe(procedure)) continue;
+            inquiry.tried.push_back(procedure);
+            selections.push_back(narrower);
+        }
+        inquiry.stage = Stage::narrowing;
+    } else if (!may_probe(suspect.procedure) || suspect.hypothesis == hypothesis::imbalance) {
+        return;
+    } else if (shapes_[suspect.stack].transfers) {
+        selections = {{metric::io_ops, place}, {metric::io_bytes, place}};
+        inquiry.stage = Stage::sizing;
+    } else {
+        selections = {{metric::procedure_calls, place}};
+        inquiry.stage = Stage::counting;
+    }
+    inquiry.experiment = std::make_unique<Experiment>(hosts_, std::move(selections));
+}
+
+/// A procedure that was entered before its probes went in shows nothing, which says nothing against it.
+void Consultant::read_experiment(Inquiry& inquiry) {
+    const std::unique_ptr<Experiment> experiment = std::move(inquiry.experiment);
+    const Stage stage = std::exchange(inquiry.stage, Stage::probed);
+    if (stage == Stage::narrowing) {
+        // The last to have most of it is the one with the least time, and so the deepest.
+        for (std::size_t index = 0; index < inquiry.tried.size(); ++index)
+            if (experiment->rate(index) > inquiry.value / 2)
+                inquiry.suspect.focus.procedure = store_.resources.path(inquiry.tried[index]);
+        return;
+    }
+    const double rate = experiment->rate(0).value_or(0);
+    if (rate <= 0) return;
+    if (stage == Stage::sizing) {
+        inquiry.probed_transfers = {rate, experiment->rate(1).value_or(0) / rate};
+        return;
+    }
+    inquiry.calls_per_second = rate;
+    if (stage == Stage::timing) {
+        if (experiment->rate(1) > 0) inquiry.seconds_per_call = *experiment->rate(1) / rate;
+    } else if (rate * to_seconds(timer_cost) < cost_limit_ / 2 && !store_.ended()) {
+        const Focus place{.procedure = inquiry.suspect.focus.procedure};
+        inquiry.stage = Stage::timing;
+        inquiry.experiment = std::make_unique<Experiment>(
+            hosts_, std::vector<Selection>{{metric::procedure_calls, place}, {metric::wall_time, place}});
+    }
+}
+
+double Consultant::share_of_run(const Inquiry& inquiry) const {
+    return std::min(ratio(inquiry.time(), settled_whole_ + sum_of(recent_whole_)), 1.0);
+}
+
+std::vector<const Inquiry*> Consultant::ranked_findings() const {
+    std::vector<const Inquiry*> findings;
+    for (const auto& [key, inquiry] : inquiries_) {
+        // Any long run has its odd moment.
+        const bool passing =
+            inquiry.span.length() < window_length && share_of_run(inquiry) < settings_.hypotheses[0].threshold / 2;
+        if (inquiry.verdict_at && (!passing || (inquiry.holds && !store_.ended()))) findings.push_back(&inquiry);
+    }
+    // While threads wait for one another, the work that they wait for is part of that finding, not one above it.
+    const auto explains = [&](const Inquiry& waiting, const Inquiry& work) {
+        if (!is_waiting(waiting.suspect.hypothesis) || work.suspect.hypothesis != hypothesis::cpu_bound) return false;
+        if (2 * waiting.span.overlap(work.span).length() < work.span.length()) return false;
+        const bool same_place =
+            waiting.suspect.hypothesis == hypothesis::imbalance && waiting.suspect.procedure == work.suspect.procedure;
+        return (same_place || work.time() >= waiting.time()) && work.time() < (same_place ? 4 : 2) * waiting.time();
+    };
+    const std::vector<const Inquiry*> all = findings;
+    std::erase_if(findings, [&](const Inquiry* work) {
+        return std::any_of(all.begin(), all.end(), [&](const Inquiry* waiting) { return explains(*waiting, *work); });
+    });
+    std::stable_sort(findings.begin(), findings.end(), [](auto a, auto b) { return a->time() > b->time(); });
+    return findings;
+}
+
+void Consultant::publish() {
+    using Verdict = SearchStep::Verdict;
+    const auto evidence = [&](const Suspect& suspect) {
+        std::vector<Evidence> named;
+        for (const Selection& one : evidence_for(suspect, settings_))
+            named.push_back({store_.metrics[one.metric].name, one.focus});
+        return named;
+    };
+
+    store_.findings.clear();
+    for (const Inquiry* inquiry : ranked_findings())
+        store_.findings.push_back({settings_.hypotheses[inquiry->suspect.hypothesis].name, inquiry->suspect.focus,
+                                   share_of_run(*inquiry), *inquiry->verdict_at, inquiry->span,
+                                   describe(*inquiry, store_, shapes_, settings_, *consulted_),
+                                   evidence(inquiry->suspect)});
+
+    store_.search.clear();
+    const bool early = !store_.ended() && (!consulted_ || consulted_->length() < time_for_waiting);
+    for (HypothesisId id = 0; id < settings_.hypotheses.size(); ++id)
+        store_.search.push_back({-1,
+                                 settings_.hypotheses[id].name,
+                                 {},
+                                 early ? Verdict::testing : Verdict::refuted,
+                                 latest_shares_[id],
+                                 evidence({id})});
+    for (const auto& [key, inquiry] : inquiries_) {
+        const Suspect& suspect = inquiry.suspect;
+        const Verdict verdict = inquiry.holds                                ? Verdict::holds
+                                : inquiry.verdict_at                         ? Verdict::held
+                                : inquiry.suspected_since && !store_.ended() ? Verdict::testing
+                                                                             : Verdict::refuted;
+        std::vector<Path> callers;
+        const std::vector<NodeId>& own = shapes_[suspect.stack].own;
+        for (auto frame = own.rbegin(); frame != own.rend() && *frame != suspect.procedure; ++frame)
+            callers.push_back(store_.resources.path(*frame));
+        add_search_path(store_.search, static_cast<int>(key.first), callers,
+                        {-1, settings_.hypotheses[key.first].name, suspect.focus, verdict,
+                         verdict == Verdict::held ? share_of_run(inquiry) : inquiry.latest_share, evidence(suspect)});
+    }
+    store_.notes_changed();
+}
+
+} // namespace pleat

@@ -1,0 +1,225 @@
+#include "frontend/consultant/blame.hpp"
+
+#include <unordered_set>
+
+namespace pleat {
+namespace {
+
+/// A focus is narrowed to whatever has this much of a suspect's time.
+constexpr double dominant = 0.85;
+
+using TimeByProcedure = std::unordered_map<NodeId, Nanos>;
+
+template <class Map>
+auto largest(const Map& times) {
+    return *std::max_element(times.begin(), times.end(), [](auto& a, auto& b) { return a.second < b.second; });
+}
+
+/// With the procedure on the stack, recursion counted once.
+TimeByProcedure inclusive_times(const std::vector<Charge>& charges) {
+    std::unordered_map<const StackShape*, Nanos> by_stack;
+    for (const Charge& charge : charges) by_stack[charge.shape] += charge.time;
+    TimeByProcedure times;
+    for (const auto& [shape, time] : by_stack)
+        for (const NodeId procedure : std::set<NodeId>(shape->own.begin(), shape->own.end())) times[procedure] += time;
+    return times;
+}
+
+CallId heaviest_stack(const std::vector<Charge>& charges) {
+    std::unordered_map<CallId, Nanos> times{{no_call, 0}};
+    for (const Charge& charge : charges) times[charge.sample->call] += charge.time;
+    return largest(times).first;
+}
+
+/// The machines, processes and threads that take part, so that a focus is narrowed only where there is a choice.
+class Cast {
+public:
+    void add(const Worker& worker) { threads_[worker.host][worker.task.empty() ? "" : worker.task[0]].insert(&worker); }
+
+    Focus narrowed(const std::unordered_map<const Worker*, Nanos>& times) const {
+        Nanos all = 0;
+        std::map<std::string_view, Nanos> hosts, processes;
+        for (const auto& [worker, time] : times) {
+            all += time;
+            hosts[worker->host] += time;
+            if (!worker->task.empty()) processes[worker->task[0]] += time;
+        }
+        const auto dominates = [&](const auto& leader) {
+            return static_cast<double>(leader.second) >= dominant * static_cast<double>(all);
+        };
+        Focus focus;
+        if (processes.empty() || !dominates(largest(hosts))) return focus;
+        const std::string_view host = largest(hosts).first, process = largest(processes).first;
+        if (threads_.size() > 1) focus.machine = {std::string(host)};
+        const auto& on_host = threads_.at(host);
+        if (!dominates(largest(processes)) || !on_host.contains(process)) return focus;
+        if (on_host.size() > 1 || threads_.size() > 1) focus.process = {std::string(process)};
+        if (on_host.at(process).size() > 1 && dominates(largest(times))) focus.process = largest(times).first->task;
+        return focus;
+    }
+
+private:
+    std::map<std::string_view, std::map<std::string_view, std::set<const Worker*>>> threads_;
+};
+
+class Diagnostician {
+public:
+    Diagnostician(const Resources& resources, const ConsultantSettings& settings, const std::vector<Sample>& samples,
+                  const Blame& blame)
+        : resources_(resources), settings_(settings) {
+        std::unordered_map<const Worker*, Nanos> by_worker;
+        const auto count = [&](HypothesisId id, const std::vector<Charge>& charges) {
+            for (const Charge& charge : charges) {
+                result_.time[charge.sample->step] += charge.time;
+                result_.time_by_hypothesis[id] += charge.time;
+                by_worker[charge.sample->worker.get()] += charge.time;
+            }
+        };
+        for (HypothesisId id = 0; id < blame.charges.size(); ++id) count(id, blame.charges[id]);
+        for (const Imbalance& imbalance : blame.imbalances) count(hypothesis::imbalance, imbalance.waits);
+
+        // A program that mostly sleeps is not bound by the little that it does, so one thread's time always counts.
+        std::map<std::pair<Step, const Worker*>, Nanos> own_time;
+        for (const Sample& sample : samples) {
+            const Nanos time = own_time[{sample.step, sample.worker.get()}] += sample.time;
+            result_.time[sample.step] = std::max(result_.time[sample.step], time);
+        }
+        total_ = sum_of(result_.time);
+        for (const auto& [worker, time] : by_worker)
+            if (time * 50 * std::ssize(by_worker) > total_) cast_.add(*worker);
+
+        for (HypothesisId id = 0; id < blame.charges.size(); ++id) follow_call_graph(id, blame.charges[id]);
+        for (const Imbalance& imbalance : blame.imbalances) suspect(imbalance);
+        rank_procedures(blame);
+    }
+
+    Diagnosis result() && { return std::move(result_); }
+
+private:
+    Nanos threshold(HypothesisId id) const {
+        return std::max<Nanos>(static_cast<Nanos>(settings_.hypotheses[id].threshold * static_cast<double>(total_)), 1);
+    }
+
+    Focus focus_on(NodeId procedure, std::unordered_map<const Worker*, Nanos> times) {
+        for (const auto& [worker, time] : times) cast_.add(*worker);
+        Focus focus = cast_.narrowed(times);
+        focus.procedure = resources_.path(procedure);
+        return focus;
+    }
+
+    /// Each stack's time goes to its innermost procedure that has enough of it to matter. So the depth of the call
+    /// chain costs nothing, and time that is spread over many small callees goes to their caller.
+    void follow_call_graph(HypothesisId id, const std::vector<Charge>& charges) {
+        const TimeByProcedure inclusive = inclusive_times(charges);
+        std::unordered_set<NodeId> candidates;
+        for (const auto& [procedure, time] : inclusive)
+            if (time >= threshold(id)) candidates.insert(procedure);
+        const auto owner = [&](const StackShape& shape) {
+            const auto found =
+                std::find_if(shape.own.begin(), shape.own.end(), [&](NodeId one) { return candidates.contains(one); });
+            return found == shape.own.end() ? root::procedure : *found;
+        };
+
+        std::map<NodeId, std::vector<Charge>> owned;
+        for (const Charge& charge : charges) owned[owner(*charge.shape)].push_back(charge);
+        const std::size_t before = result_.suspects.size();
+        for (const auto& [procedure, own_charges] : owned) {
+            Nanos time = 0, self = 0;
+            for (const Charge& charge : own_charges) {
+                time += charge.time;
+                if (!charge.shape->own.empty() && charge.shape->own.front() == procedure) self += charge.time;
+            }
+            if (procedure == root::procedure || time < threshold(id)) continue;
+            // A caller's odds and ends are no finding beside a callee that is one.
+            const Nanos claimed_below = inclusive.at(procedure) - time;
+            if (self >= threshold(id) || 2 * time > 3 * claimed_below) suspect(id, procedure, own_charges);
+        }
+        if (result_.suspects.size() == before && result_.time_by_hypothesis[id] >= 2 * threshold(id))
+            suspect(id, root::procedure, charges);
+    }
+
+    void suspect(HypothesisId id, NodeId procedure, const std::vector<Charge>& charges) {
+        Suspect& found = result_.suspects.emplace_back(Suspect{id, procedure});
+        std::unordered_map<const Worker*, Nanos> by_worker;
+        for (const Charge& charge : charges) {
+            found.time[charge.sample->step] += charge.time;
+            if (!by_worker.contains(charge.sample->worker.get())) found.workers.push_back(charge.sample->worker);
+            by_worker[charge.sample->worker.get()] += charge.time;
+        }
+        const Nanos most = largest(by_worker).second;
+        std::erase_if(found.workers, [&](const auto& worker) { return 10 * by_worker[worker.get()] < most; });
+        found.stack = heaviest_stack(charges);
+        found.focus = focus_on(procedure, std::move(by_worker));
+    }
+
+    /// The deepest procedure that has most of the extra work.
+    static NodeId cause_of(const Imbalance& imbalance, CallId& stack) {
+        const TimeByProcedure extra = inclusive_times(imbalance.extra_work);
+        if (extra.empty()) return root::procedure;
+        const Nanos most = largest(extra).second;
+        std::unordered_map<CallId, Nanos> stacks;
+        std::unordered_map<CallId, NodeId> causes;
+        for (const Charge& charge : imbalance.extra_work) {
+            const auto& own = charge.shape->own;
+            const auto cause =
+                std::find_if(own.begin(), own.end(), [&](NodeId one) { return 2 * extra.at(one) > most; });
+            if (cause == own.end()) continue;
+            stacks[charge.sample->call] += charge.time;
+            causes[charge.sample->call] = *cause;
+        }
+        if (stacks.empty()) return root::procedure;
+        TimeByProcedure by_cause;
+        for (const auto& [call, time] : stacks) by_cause[causes[call]] += time;
+        const NodeId cause = largest(by_cause).first;
+        std::erase_if(stacks, [&](const auto& one) { return causes[one.first] != cause; });
+        stack = largest(stacks).first;
+        return cause;
+    }
+
+    void suspect(const Imbalance& imbalance) {
+        Suspect found{hypothesis::imbalance};
+        // Scaled so that the share is 100% when one has all the work, whatever the size of the team.
+        const auto size = static_cast<Nanos>(imbalance.team_size);
+        for (const Charge& wait : imbalance.waits) found.time[wait.sample->step] += wait.time * size / (size - 1);
+        if (sum_of(found.time) < threshold(hypothesis::imbalance)) return;
+        found.procedure = cause_of(imbalance, found.stack);
+        found.workers = imbalance.waiting;
+        found.overloaded = imbalance.overloaded;
+        found.waiting_stack = heaviest_stack(imbalance.waits);
+        found.waiting_share = imbalance.waiting_share;
+        std::unordered_map<const Worker*, Nanos> overloaded;
+        for (const auto& worker : imbalance.overloaded) overloaded[worker.get()] = 1;
+        found.focus = focus_on(found.procedure, std::move(overloaded));
+        result_.suspects.push_back(std::move(found));
+    }
+
+    void rank_procedures(const Blame& blame) {
+        TimeByProcedure times;
+        for (const auto& charges : blame.charges)
+            for (const auto& [procedure, time] : inclusive_times(charges)) times[procedure] += time;
+        for (const auto& [procedure, time] : times) result_.busiest.push_back(procedure);
+        std::sort(result_.busiest.begin(), result_.busiest.end(),
+                  [&](NodeId a, NodeId b) { return times[a] > times[b]; });
+    }
+
+    const Resources& resources_;
+    const ConsultantSettings& settings_;
+    Diagnosis result_;
+    Nanos total_ = 0;
+    Cast cast_;
+};
+
+} // namespace
+
+Nanos sum_of(const TimeByStep& times) {
+    Nanos sum = 0;
+    for (const auto& [step, time] : times) sum += time;
+    return sum;
+}
+
+Diagnosis diagnose(const Resources& resources, StackShapes& shapes, const ConsultantSettings& settings,
+                   const std::vector<Sample>& samples, Span span, const SmallTransfers& small_transfers) {
+    return Diagnostician(resources, settings, samples, assign_blame(shapes, samples, span, small_transfers)).result();
+}
+
+} // namespace pleat

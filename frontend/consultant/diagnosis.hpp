@@ -1,0 +1,46 @@
+#pragma once
+
+#include "frontend/consultant/window.hpp"
+
+#include <functional>
+
+namespace pleat {
+
+using Workers = std::vector<std::shared_ptr<const Worker>>;
+
+/// A hypothesis and a procedure that the samples point to.
+struct Suspect {
+    HypothesisId hypothesis = 0;
+    /// The root if no procedure of the user's stands out.
+    NodeId procedure = root::procedure;
+    /// Narrowed to the machine, process and thread, where one of several has most of it.
+    Focus focus;
+    TimeByStep time;
+    /// The stack with most of that time.
+    CallId stack = no_call;
+    /// Those who spend the time. For an imbalance, those who wait.
+    Workers workers;
+    /// For an imbalance: those who are waited for, and where the others wait.
+    Workers overloaded;
+    CallId waiting_stack = no_call;
+    double waiting_share = 0;
+};
+
+struct Diagnosis {
+    /// The time that shares are taken of: that of all threads, less what is idle.
+    TimeByStep time;
+    std::array<Nanos, hypothesis::built_in> time_by_hypothesis{};
+    std::vector<Suspect> suspects;
+    /// The user's procedures by the time on the stack, the most first.
+    std::vector<NodeId> busiest;
+};
+
+/// Whether this procedure's reads and writes are many and small.
+using SmallTransfers = std::function<bool(NodeId procedure, const Worker& worker)>;
+
+Diagnosis diagnose(const Resources& resources, StackShapes& shapes, const ConsultantSettings& settings,
+                   const std::vector<Sample>& samples, Span span, const SmallTransfers& small_transfers);
+
+Nanos sum_of(const TimeByStep& times);
+
+} // namespace pleat

@@ -1,0 +1,45 @@
+#include "frontend/consultant/experiment.hpp"
+
+namespace pleat {
+namespace {
+
+constexpr Nanos experiment_time = 300 * millisecond;
+
+} // namespace
+
+Experiment::Experiment(Hosts& hosts, std::vector<Selection> selections)
+    : hosts_(hosts), selections_(std::move(selections)), start_(now() - hosts.origin) {
+    for (const Selection& selection : selections_) {
+        requests_.push_back(hosts_.request(selection, true));
+        at_start_.push_back(reading(selection));
+    }
+}
+
+Experiment::~Experiment() {
+    for (const RequestId request : requests_) hosts_.release(request);
+}
+
+bool Experiment::is_ripe() const { return hosts_.store.ended() || hosts_.store.complete() >= start_ + experiment_time; }
+
+std::pair<double, double> Experiment::reading(const Selection& selection) const {
+    const std::vector<HistogramId> ids = hosts_.store.select(selection);
+    if (ids.empty()) return {};
+    const Histogram& histogram = hosts_.store.data(ids.front());
+    return {histogram.total(), to_seconds(histogram.measured())};
+}
+
+std::optional<double> Experiment::rate(std::size_t selection) const {
+    const auto [total, time] = reading(selections_[selection]);
+    const auto [first_total, first_time] = at_start_[selection];
+    if (time <= first_time) return std::nullopt;
+    return (total - first_total) / (time - first_time);
+}
+
+std::optional<double> mean_within(const Store& store, MetricId metric, const Focus& focus, Span span) {
+    const std::vector<HistogramId> ids = store.select({metric, focus});
+    if (ids.empty()) return std::nullopt;
+    const Phase& run = store.phases().front();
+    return mean_of_buckets(store.data(ids.front()), run.bucket_at(span.begin), run.bucket_at(span.end - 1));
+}
+
+} // namespace pleat

@@ -1,0 +1,186 @@
+#include "frontend/consultant/inquiry.hpp"
+
+#include "common/text.hpp"
+#include "frontend/report/presentation.hpp"
+
+#include <cmath>
+#include <fmt/core.h>
+
+namespace pleat {
+namespace {
+
+constexpr std::size_t most_callers = 3;
+constexpr std::size_t longest_name = 200;
+
+/// "0, 2–5".
+std::string ranges_of(const std::set<int>& numbers) {
+    std::vector<std::string> ranges;
+    for (auto at = numbers.begin(); at != numbers.end() && ranges.size() < 8;) {
+        const int first = *at;
+        int last = first;
+        while (++at != numbers.end() && *at == last + 1) ++last;
+        ranges.push_back(first == last ? std::to_string(first) : fmt::format("{}–{}", first, last));
+        if (ranges.size() == 8 && at != numbers.end()) ranges.back() += " and more";
+    }
+    return joined(ranges, ", ");
+}
+
+/// A subject with its verb: "ranks 1–3 wait", "thread app:4121 spends".
+std::string subject(const Workers& workers, const Focus& focus, std::string_view verb) {
+    std::set<int> ranks;
+    std::set<std::string_view> processes;
+    for (const auto& worker : workers) {
+        ranks.insert(worker->rank);
+        if (!worker->task.empty()) processes.insert(worker->task.front());
+    }
+    const auto one = [&](const std::string& who) { return fmt::format("{} {}s", who, verb); };
+    const std::string where = focus.machine.empty() ? "" : " on " + focus.machine.front();
+    if (!ranks.empty() && *ranks.begin() >= 0 && ranks.size() == workers.size())
+        return ranks.size() == 1 ? one("rank " + ranges_of(ranks) + where)
+                                 : fmt::format("ranks {}{} {}", ranges_of(ranks), where, verb);
+    if (focus.process.size() == 2) return one("thread " + focus.process.back());
+    if (workers.size() > 1)
+        return fmt::format("{} {}{} {}", workers.size(), processes.size() == workers.size() ? "processes" : "threads",
+                           focus.process.empty() ? where : " of " + focus.process.front(), verb);
+    return one(focus.process.empty() ? "the program" + where : "process " + focus.process.front());
+}
+
+class Wording {
+public:
+    Wording(const Inquiry& inquiry, const Store& store, StackShapes& shapes)
+        : inquiry_(inquiry), suspect_(inquiry.suspect), store_(store), shapes_(shapes) {}
+
+    std::string built_in() {
+        const double whole = static_cast<double>(inquiry_.settled_whole + sum_of(inquiry_.recent_whole));
+        const std::string share = percent(static_cast<double>(inquiry_.time()) / std::max(whole, 1.0));
+        const bool waits = suspect_.hypothesis == hypothesis::sync_wait || suspect_.hypothesis == hypothesis::io_wait;
+        const std::string who = subject(suspect_.workers, suspect_.focus, waits ? "wait" : "spend");
+        switch (suspect_.hypothesis) {
+        case hypothesis::cpu_bound:
+            return fmt::format("{} {} of the time computing {}{}", who, share, own_place(), probed());
+        case hypothesis::imbalance: return imbalance();
+        case hypothesis::small_io:
+            return fmt::format("{} {} of the time {}: {} a second of {} bytes each", who, share,
+                               library_place(suspect_.stack, suspect_.procedure, inquiry_.line),
+                               grouped(std::llround(inquiry_.transfers.rate)),
+                               grouped(std::llround(inquiry_.transfers.mean_size)));
+        default:
+            return fmt::format("{} {} of the time {}{}{}", who, share,
+                               library_place(suspect_.stack, suspect_.procedure, inquiry_.line), probed(),
+                               inquiry_.work_meanwhile ? "; the work meanwhile is in " + name(*inquiry_.work_meanwhile)
+                                                       : "");
+        }
+    }
+
+    std::string users_own(const Hypothesis& own) const {
+        const Metric& metric = store_.metrics[own.measured.metric];
+        return fmt::format("{} is {}, above {}{}{}", metric.name, value_text(metric, inquiry_.value),
+                           value_text(metric, own.threshold),
+                           suspect_.focus == Focus{} ? "" : ", mostly in " + suspect_.focus.brief_name(),
+                           own.advice.empty() ? "" : "; " + own.advice);
+    }
+
+private:
+    static std::string percent(double share) { return fmt::format("{:.0f}%", 100 * std::min(share, 1.0)); }
+
+    std::string name(NodeId procedure) const {
+        const std::string& full = store_.resources[procedure].name;
+        // MPI's functions go by their profiling aliases as well.
+        return shortened(std::string_view(full).substr(full.starts_with("PMPI_") ? 1 : 0), longest_name);
+    }
+
+    std::string name(NodeId procedure, const std::string& line) const {
+        return line.empty() ? name(procedure) : fmt::format("{} ({})", name(procedure), line);
+    }
+
+    std::string callers(CallId stack, NodeId procedure) {
+        const std::vector<NodeId>& own = shapes_[stack].own;
+        std::vector<NodeId> seen{procedure};
+        std::vector<std::string> names;
+        for (auto frame = std::find(own.begin(), own.end(), procedure);
+             frame != own.end() && names.size() < most_callers; ++frame)
+            if (std::count(seen.begin(), seen.end(), *frame) == 0) names.push_back(name(seen.emplace_back(*frame)));
+        return joined(names, " ← ");
+    }
+
+    /// "in solve (solve.c:12), called from step ← main".
+    std::string own_place() {
+        if (suspect_.procedure == root::procedure) return "in many places, of which none stands out";
+        const StackShape& shape = shapes_[suspect_.stack];
+        const std::string from = callers(suspect_.stack, suspect_.procedure);
+        const std::optional<NodeId> callee = callee_within(shape, suspect_.procedure);
+        return fmt::format("in {}{}{}", name(suspect_.procedure, inquiry_.line),
+                           callee ? ", chiefly in its calls of " + name(*callee) : "",
+                           from.empty() ? "" : ", called from " + from);
+    }
+
+    /// "in MPI_Allreduce, called from exchange (halo.c:88) ← main".
+    std::string library_place(CallId stack, NodeId procedure, const std::string& line) {
+        const StackShape& shape = shapes_[stack];
+        const std::string call = shape.library_call ? "in " + name(*shape.library_call) : "";
+        if (procedure == root::procedure) return call.empty() ? "for work" : call + " and elsewhere";
+        const std::string from = callers(stack, procedure);
+        if (call.empty()) return "in " + name(procedure, line) + (from.empty() ? "" : ", called from " + from);
+        return fmt::format("{}, called from {}{}", call, name(procedure, line), from.empty() ? "" : " ← " + from);
+    }
+
+    std::string imbalance() {
+        const std::vector<NodeId>& own = shapes_[suspect_.waiting_stack].own;
+        const Focus waiter = suspect_.workers.size() == 1 ? Focus{.process = suspect_.workers.front()->task} : Focus{};
+        const std::string waiting =
+            suspect_.waiting_stack == no_call
+                ? "with their part done"
+                : library_place(suspect_.waiting_stack, own.empty() ? root::procedure : own.front(),
+                                inquiry_.waiting_line);
+        return fmt::format("{} {} of the time {}; {} that time {}", subject(suspect_.workers, waiter, "wait"),
+                           percent(suspect_.waiting_share), waiting,
+                           subject(suspect_.overloaded, suspect_.focus, "spend"), own_place());
+    }
+
+    std::string probed() const {
+        if (!inquiry_.calls_per_second) return {};
+        return fmt::format(
+            "; probes saw {}{}", value_text(store_.metrics[metric::procedure_calls], *inquiry_.calls_per_second),
+            inquiry_.seconds_per_call ? " of " + duration_text(*inquiry_.seconds_per_call) + " each" : "");
+    }
+
+    const Inquiry& inquiry_;
+    const Suspect& suspect_;
+    const Store& store_;
+    StackShapes& shapes_;
+};
+
+} // namespace
+
+std::string describe(const Inquiry& inquiry, const Store& store, StackShapes& shapes,
+                     const ConsultantSettings& settings, Span consulted) {
+    Wording wording(inquiry, store, shapes);
+    const HypothesisId id = inquiry.suspect.hypothesis;
+    const std::string text =
+        id < hypothesis::built_in ? wording.built_in() : wording.users_own(settings.hypotheses[id]);
+    if (consulted.length() - inquiry.span.length() < second) return text;
+    return fmt::format("from {:.1f} s to {:.1f} s, {}", to_seconds(inquiry.span.begin), to_seconds(inquiry.span.end),
+                       text);
+}
+
+std::vector<Selection> evidence_for(const Suspect& suspect, const ConsultantSettings& settings) {
+    const Focus place{.procedure = suspect.focus.procedure};
+    const std::string each(each_child);
+    switch (suspect.hypothesis) {
+    case hypothesis::cpu_bound: return {{metric::cpu_inclusive, place}, {metric::cpu}};
+    case hypothesis::sync_wait: return {{metric::sync_wait, place}, {metric::cpu}};
+    case hypothesis::io_wait: return {{metric::io_wait, place}, {metric::cpu}};
+    case hypothesis::small_io: return {{metric::io_ops}, {metric::io_bytes}};
+    case hypothesis::imbalance: {
+        if (suspect.overloaded.empty()) return {{metric::sync_wait, {.process = {each}}}};
+        const Path &heavy = suspect.overloaded.front()->task, &light = suspect.workers.front()->task;
+        const bool threads = heavy.size() == 2 && light.size() == 2 && heavy.front() == light.front();
+        const Path members = threads ? Path{heavy.front(), each} : Path{each};
+        return {{metric::cpu_inclusive, {.process = members, .procedure = place.procedure}},
+                {metric::sync_wait, {.process = members}}};
+    }
+    default: return {settings.hypotheses[suspect.hypothesis].measured};
+    }
+}
+
+} // namespace pleat
