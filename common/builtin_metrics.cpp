@@ -102,6 +102,10 @@ const char* const builtin_metrics = R"(
     units misses/sec
     help Last-level cache misses, where the host has hardware counters
 %end
+%begin metric watch_hits
+    units hits/sec
+    help Changes that pleat watch has caught
+%end
 )";
 
 } // namespace pleat

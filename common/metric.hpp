@@ -62,6 +62,7 @@ enum : MetricId {
     instructions,
     cycles,
     cache_misses,
+    watch_hits,
 };
 } // namespace metric
 

@@ -8,8 +8,9 @@ namespace pleat {
 namespace {
 
 constexpr std::string TraceSettings::*texts[] = {
-    &TraceSettings::mode,  &TraceSettings::by,       &TraceSettings::opcodes, &TraceSettings::function,
-    &TraceSettings::agent, &TraceSettings::emulator, &TraceSettings::task,    &TraceSettings::symbols,
+    &TraceSettings::mode,     &TraceSettings::by,      &TraceSettings::opcodes,
+    &TraceSettings::function, &TraceSettings::agent,   &TraceSettings::emulator,
+    &TraceSettings::task,     &TraceSettings::symbols, &TraceSettings::routines,
 };
 constexpr std::size_t numbers = 3;
 

@@ -11,10 +11,11 @@ namespace pleat {
 /// What `pleat trace` asks of a pleatd, which gets it on its command line.
 struct TraceSettings {
     std::string mode = "all"; ///< or `flow`
-    std::string by;           ///< `address` or `opcode`; empty: by address where there are symbols
+    std::string by;           ///< `address`, `opcode` or `samples`; empty: by address where there are symbols
     std::string opcodes;      ///< a file of templates
     std::string function;     ///< trace only inside it
     bool registers = false;
+    std::string routines; ///< patterns, one a line, for the routines of this host whose registers are listed
 
     // For a program on another processor.
     std::string agent;    ///< a serial device or HOST:PORT; empty: start an emulator

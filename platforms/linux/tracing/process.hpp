@@ -13,6 +13,9 @@ namespace pleat {
 using Registers = user_regs_struct;
 struct Process;
 
+/// How far a thread runs by itself.
+enum class Gait : std::uint8_t { run, to_system_call, step };
+
 struct Thread {
     int tid = 0;
     TaskId task = 0;
@@ -76,6 +79,8 @@ public:
     virtual void detaching(Process&) {}
     /// The thread is stopped and about to take this signal. Returning true withholds it.
     virtual bool signalled(Thread&, int /*signal*/) { return false; }
+    /// A thread whose gait is to_system_call is stopped on its way into or out of one.
+    virtual void at_system_call(Thread&, const Registers&) {}
 };
 
 } // namespace pleat

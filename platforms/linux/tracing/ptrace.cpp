@@ -70,6 +70,7 @@ void continue_thread(int tid, int signal, bool stop_at_system_calls) {
     ptrace(stop_at_system_calls ? PTRACE_SYSCALL : PTRACE_CONT, tid, nullptr, static_cast<long>(signal));
 }
 
+void step_thread(int tid, int signal) { ptrace(PTRACE_SINGLESTEP, tid, nullptr, static_cast<long>(signal)); }
 void stay_in_job_stop(int tid) { ptrace(PTRACE_LISTEN, tid, nullptr, nullptr); }
 void detach_thread(int tid) { ptrace(PTRACE_DETACH, tid, nullptr, nullptr); }
 

@@ -37,6 +37,7 @@ bool await_news(Nanos deadline);
 bool seize(int tid);
 void request_trap(int tid);
 void continue_thread(int tid, int signal, bool stop_at_system_calls);
+void step_thread(int tid, int signal);
 void stay_in_job_stop(int tid);
 void detach_thread(int tid);
 int event_tid(int tid);

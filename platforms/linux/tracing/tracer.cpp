@@ -156,6 +156,8 @@ void Tracer::watch_system_calls(Thread& thread, std::function<bool(Thread&, cons
     state_->tracees.at(thread.tid).on_system_call = std::move(stopped);
 }
 
+void Tracer::set_gait(Thread& thread, Gait gait) { state_->tracees.at(thread.tid).gait = gait; }
+
 Tracer::Hold Tracer::hold(Thread& thread) {
     State::Tracee& tracee = state_->tracees.at(thread.tid);
     if (Hold held = tracee.hold.lock()) return held;

@@ -40,6 +40,9 @@ public:
     /// Calls back as the stopped thread enters and leaves system calls from now on, until that returns false.
     void watch_system_calls(Thread& thread, std::function<bool(Thread&, const Registers&)> stopped);
 
+    /// From when the thread next goes on. After each step it is signalled with SIGTRAP.
+    void set_gait(Thread& thread, Gait gait);
+
     /// These ask for the stop and do not wait for it. Holding a process takes in its later threads.
     Hold hold(Thread& thread);
     Hold hold(Process& process);

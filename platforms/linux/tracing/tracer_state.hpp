@@ -29,12 +29,14 @@ struct Tracer::State {
         Thread* thread = nullptr;
         bool standing = false; ///< in a trap, and left there
         bool in_job_stop = false;
+        Gait gait = Gait::run;
         std::weak_ptr<void> hold;
         InterruptedWait wait;
         std::vector<std::function<void(Thread&, const Registers&)>> on_stop;
         std::function<bool(Thread&, const Registers&)> on_system_call;
 
         bool held() const { return !hold.expired() || !traced->hold.expired(); }
+        void resume(int signal) const;
     };
 
     State(EventLoop& loop, Sink& sink, ModuleCache& modules);

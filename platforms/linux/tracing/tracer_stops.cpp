@@ -77,6 +77,8 @@ void Tracer::State::handle(const Stop& stop) {
     int signal = 0;
     if (stop.kind == Kind::system_call) {
         tracee.wait.left_call(*registers);
+        if (tracee.gait == Gait::to_system_call)
+            for (ProcessObserver* const observer : observers) observer->at_system_call(*tracee.thread, *registers);
         if (tracee.on_system_call && !tracee.on_system_call(*tracee.thread, *registers))
             tracee.on_system_call = nullptr;
     } else if (stop.kind == Kind::offspring) {
@@ -106,12 +108,17 @@ void Tracer::State::repair_call(Tracee& tracee, Registers& registers, const Stop
     if (changed) set_registers(stop.tid, registers);
 }
 
+void Tracer::State::Tracee::resume(int signal) const {
+    if (gait == Gait::step) return step_thread(thread->tid, signal);
+    continue_thread(thread->tid, signal, gait == Gait::to_system_call || wait.timed() || on_system_call);
+}
+
 void Tracer::State::go_on(Tracee& tracee, const Stop& stop, int signal) {
     if (!is_trap(stop)) {
         // Any stop cancels a request for a trap.
         if (tracee.held()) request_trap(stop.tid);
         tracee.standing = false;
-        return continue_thread(stop.tid, signal, tracee.wait.timed() || tracee.on_system_call);
+        return tracee.resume(signal);
     }
     tracee.in_job_stop = stop.kind == Kind::job_stop;
     tracee.standing = true;
@@ -126,7 +133,7 @@ void Tracer::State::leave_trap(Tracee& tracee) {
     if (tracee.in_job_stop)
         stay_in_job_stop(tracee.thread->tid);
     else
-        continue_thread(tracee.thread->tid, 0, tracee.wait.timed() || tracee.on_system_call);
+        tracee.resume(0);
 }
 
 void Tracer::State::handle_offspring(Tracee& parent) {
