@@ -1,7 +1,6 @@
 // The subcommands that read the data grid.
 #include "tclVisi/session.hpp"
 
-#include <cmath>
 #include <fmt/core.h>
 
 namespace pleat::dg {
@@ -65,14 +64,7 @@ Tcl_Obj* value(Session& session, Arguments words) {
 Tcl_Obj* values(Session& session, Arguments words) {
     const Histogram& histogram = session.histogram(words);
     const auto [first, last] = to_range(session, words);
-    const Held gap(Tcl_NewObj());
-    Tcl_Obj* latest = nullptr;
-    double latest_value = NAN;
-    return list_of(histogram.values(first, last), [&](double found) {
-        if (std::isnan(found)) return gap.get();
-        if (found != latest_value) latest = real(latest_value = found);
-        return latest;
-    });
+    return session.real_lists.make(histogram.values(first, last));
 }
 
 Tcl_Obj* has_mark(const Session& session, Arguments words, Marks mark) {

@@ -68,7 +68,7 @@ std::vector<Extent> thicken(const std::vector<Extent>& extents, float radius, in
         const float across = static_cast<float>(offset) / strips;
         const float rise = std::sqrt(radius * radius - across * across);
         for (int strip = std::max(0, -offset); strip < std::min(count, count - offset); ++strip) {
-            const Extent& near = extents[static_cast<std::size_t>(strip + offset)];
+            const Extent& near = extents.begin()[strip + offset];
             thick[static_cast<std::size_t>(strip)].include(near.top - rise, near.bottom + rise);
         }
     }

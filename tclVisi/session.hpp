@@ -16,6 +16,8 @@ public:
     explicit Session(Tcl_Interp* interp);
     ~Session() override;
 
+    RealLists real_lists;
+
     Tcl_Interp* interp() const { return interp_; }
     visi::Visi& visi() { return visi_; }
     const visi::DataGrid& grid() const { return grid_; }

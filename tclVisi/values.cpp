@@ -22,6 +22,40 @@ std::string recode(char* (*convert)(Tcl_Encoding, const char*, Tcl_Size, Tcl_DSt
 
 } // namespace
 
+RealLists::RealLists() : ring_(2048) {
+    for (Tcl_Obj*& element : ring_) {
+        element = real(0);
+        Tcl_IncrRefCount(element);
+    }
+}
+
+RealLists::~RealLists() {
+    for (Tcl_Obj* const element : ring_) Tcl_DecrRefCount(element);
+}
+
+Tcl_Obj* RealLists::make(std::span<const double> values) {
+    const Held gap(Tcl_NewObj());
+    std::vector<Tcl_Obj*> elements(values.size());
+    for (std::size_t index = 0; index < values.size(); ++index) {
+        if (std::isnan(values[index])) {
+            elements[index] = gap.get();
+        } else if (index >= ring_.size()) {
+            elements[index] = real(values[index]);
+        } else {
+            if (++next_ == ring_.size()) next_ = 0;
+            Tcl_Obj*& spare = ring_[next_];
+            if (Tcl_IsShared(spare)) {
+                Tcl_DecrRefCount(spare);
+                spare = Tcl_NewObj();
+                Tcl_IncrRefCount(spare);
+            }
+            Tcl_SetDoubleObj(spare, values[index]);
+            elements[index] = spare;
+        }
+    }
+    return list(elements);
+}
+
 void raise(Tcl_Interp* interp, std::initializer_list<std::string_view> code, const std::string& text_of_error) {
     std::vector<Tcl_Obj*> words{text("DG")};
     for (const std::string_view word : code) words.push_back(text(word));

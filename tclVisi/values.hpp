@@ -33,6 +33,22 @@ private:
     Tcl_Obj* object_;
 };
 
+/// Makes lists of reals. Allocating and freeing the elements would be most of the work, so it uses again those of
+/// earlier lists that nobody holds any more.
+class RealLists {
+public:
+    RealLists();
+    RealLists(const RealLists&) = delete;
+    ~RealLists();
+
+    /// NaN becomes an empty element.
+    Tcl_Obj* make(std::span<const double> values);
+
+private:
+    std::vector<Tcl_Obj*> ring_;
+    std::size_t next_ = 0;
+};
+
 /// The errorCode is DG followed by `code`.
 [[noreturn]] void raise(Tcl_Interp* interp, std::initializer_list<std::string_view> code, const std::string& message);
 

@@ -2,7 +2,7 @@
 oo::class create pleat::Flame {
     superclass pleat::Chart
     # Trail names the frames down to the one zoomed into. Boxes has, by depth, each {left right trail node} drawn.
-    variable Canvas Width Height Tree Problem Trail Boxes Scroll Libraries
+    variable Canvas Surface Width Height Tree Problem Trail Boxes Scroll Libraries
 
     constructor {args} {
         lassign {{} "" {} {} 0} Tree Problem Trail Boxes Scroll Libraries
@@ -73,7 +73,7 @@ oo::class create pleat::Flame {
         for {set row 0} {$row < $rows && [dict exists $Boxes [expr {$row + $Scroll}]]} {incr row} {
             set top [expr {[px 8] + $row * $pitch}]
             if {$row == $rows - 1} {
-                $surface text [px 12] [expr {$top + $pitch / 2}] "Scroll for deeper frames" [color muted] w small
+                $surface text [px 12] [expr {$top + $pitch / 2}] [expr {$surface eq $Surface ? "Scroll for deeper frames" : "Deeper frames are left out"}] [color muted] w small
                 break
             }
             foreach box [dict get $Boxes [expr {$row + $Scroll}]] {my DrawFrame $surface {*}$box $top [expr {$top + $pitch}]}

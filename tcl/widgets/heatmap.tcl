@@ -33,15 +33,25 @@ oo::class create pleat::Heatmap {
 
     method Units {} {Dg metricunits [lindex $Rows 0 0]}
 
-    # A spike in a few of many rows would leave all else one colour, so the scale stops short of it.
+    # A value that few cells are above, zeros apart, judged from an even sample.
+    method HighValue {first last} {
+        set sample {}
+        for {set row 0} {$row < [llength $Rows]} {incr row [expr {[llength $Rows] / 64 + 1}]} {
+            for {set bucket $first} {$bucket <= $last} {incr bucket [expr {($last - $first) / 64 + 1}]} {
+                set value [Dg value {*}[lindex $Rows $row] $bucket]
+                if {$value > 0} {lappend sample $value}
+            }
+        }
+        lindex [lsort -real $sample] [expr {[llength $sample] * 19 / 20}]
+    }
+
+    # A few spikes would leave all else one colour, so the scale stops short of them.
     method ChooseScale {} {
-        set buckets [my Buckets]
-        set ranges [lsort -real -index 1 [lsearch -all -inline -not [lmap row $Rows {Dg range [list $row] {*}$buckets}] ""]]
-        set low [tcl::mathfunc::min 0 {*}[lmap range $ranges {lindex $range 0}]]
-        set high [expr {$ranges eq "" ? 0 : [lindex $ranges end 1]}]
-        set usual [expr {$ranges eq "" ? 0 : [lindex $ranges [expr {[llength $ranges] * 19 / 20}] 1]}]
-        set Capped [expr {$usual > 0 && $high > 3 * $usual}]
-        set Scale [lrange [Axis [list $low [expr {$Capped ? 3 * $usual : $high}]] 5 [my Units]] 0 1]
+        set range [Dg range $Rows {*}[my Buckets]]
+        set high [my HighValue {*}[my Buckets]]
+        set Capped [expr {$high ne "" && [lindex $range 1] > 3 * $high}]
+        if {$Capped} {lset range 1 [expr {3 * $high}]}
+        set Scale [lrange [Axis $range 5 [my Units]] 0 1]
     }
 
     method Cells {args} {
@@ -93,7 +103,7 @@ oo::class create pleat::Heatmap {
         $surface text $x $y $low [color muted] w small
         incr x [expr {[TextWidth small $low] + [px 8]}]
         foreach color [heatColors] {$surface box $x [expr {$y - [px 4]}] [incr x [px 3]] [expr {$y + [px 5]}] $color}
-        $surface text [expr {$x + [px 8]}] $y "$high      blank: not measured" [color muted] w small
+        $surface text [expr {$x + [px 8]}] $y "$high · blank: not measured" [color muted] w small
     }
 
     method Hear {event args} {

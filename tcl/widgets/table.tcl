@@ -211,6 +211,17 @@ oo::class create pleat::Table {
         }
     }
 
+    # The picture is as tall as its rows, of which it takes the first thousand.
+    method svg {} {
+        my Arrange
+        set onScreen [list $Height $First]
+        lassign [list [expr {[my Pitch] * (1 + max(1, min([llength $Rows], 1000))) + 1}] 0] Height First
+        try next finally {
+            lassign $onScreen Height First
+            if {$Path ne ""} {my Schedule}
+        }
+    }
+
     method csv {} {
         if {[my cget -columns] eq ""} {
             set text [CsvLine {metric resource units current average total total_units estimated partial}]

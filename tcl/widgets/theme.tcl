@@ -80,7 +80,8 @@ namespace eval pleat {
     proc FitName {role name room} {
         set shown [fit $role $name $room]
         while {$shown ne $name && [regsub {^…?\w+::} $name … name]} {set shown [fit $role $name $room]}
-        return $shown
+        if {$shown eq $name} {return $shown}
+        fit $role [string trimleft $name …] $room
     }
 
     proc ThemeFile {} {

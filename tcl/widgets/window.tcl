@@ -122,6 +122,15 @@ namespace eval pleat {
         bind . <Control-e> [list pleat::Save $widget csv]
     }
 
+    # For a table or bars of histograms. `histogramsOf` turns a row's id into its {mid rid} pairs.
+    proc rowControls {widget histogramsOf} {
+        choice $widget -statistic {Current current Average average Total total}
+        choice $widget -names {Short short "Full names" full}
+        hint "Click a heading to sort · double-click a row to plot it · Delete removes it"
+        bind $widget <<Delete>> "pleat::remove \[$histogramsOf %d\]"
+        bind $widget <<Activate>> "pleat::openVisi timeplot \[$histogramsOf %d\]"
+    }
+
     # The whole of a visi that shows one widget. Returns the widget; without a display, returns nothing and saves
     # NAME.svg at the end of the run.
     proc visi {name title kind args} {
