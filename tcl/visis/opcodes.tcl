@@ -13,7 +13,7 @@ set baseline {}
 set painted {}
 set cells {}
 set view Opcode
-set speed 4
+set speed 5
 set timer ""
 set drawnAt 0
 set pointer ""
@@ -69,6 +69,7 @@ proc drawBars {} {
         list $path [lindex $path end] [list $count "" [pleat::marks $histogram]] [share $count $all] \
             [expr {[dict exists $calls $path] ? [total [dict get $calls $path]] : ""}]
     }]
+    $::bars redraw
     return $all
 }
 
@@ -153,7 +154,7 @@ proc draw {} {
     set ::drawnAt [clock milliseconds]
 }
 
-proc interval {} {expr {round(2500 / 25.0 ** (($::speed - 1) / 5.0))}}
+proc interval {} {lindex {2500 1500 1000 500 250 100} [expr {round($::speed) - 1}]}
 
 proc drawSoon {args} {
     after cancel $::timer
@@ -221,11 +222,11 @@ proc buildPanels {} {
     }
     set margin [pleat::px 10]
     pack [label .body.map.picture -image opcodeMap -borderwidth 0 -highlightthickness 0 -cursor crosshair] -padx $margin
-    pack [ttk::label .body.map.readout -style Card.TLabel -font [pleat::fontName normal] -width 1 -padding $margin] -fill x
+    pack [ttk::label .body.map.readout -style Card.TLabel -font pleat-normal -width 1 -padding $margin] -fill x
     bind .body.map.picture <Motion> {point %x %y}
     bind .body.map.picture <Leave> {describe ""}
     bind .body.map.picture <ButtonPress-1> reset
-    pack [ttk::label .body.registers.values -style Card.TLabel -font [pleat::fontName normal] -anchor nw \
+    pack [ttk::label .body.registers.values -style Card.TLabel -font pleat-normal -anchor nw \
         -padding $margin -text "Trace with --registers to see them."] -fill both -expand 1
 
     set gap [pleat::px 8]

@@ -1,7 +1,7 @@
 # The 68020 agent: its handlers' length, its speed beside QEMU's own log, and its updates over a slow line.
 source [file join [file dirname [info script]] .. support m68020.tcl]
 
-proc figure {what value peer target} {puts [format "%-46s %-16s %-30s %s" $what $value $peer $target]}
+proc figure {what value peer target} {puts [format "%-48s %-16s %-32s %s" $what $value $peer $target]}
 
 proc handlerLength {agent} {
     set code [exec m68k-linux-gnu-objdump -d --no-show-raw-insn $::build/platforms/m68020/agent/$agent.elf]
@@ -9,9 +9,9 @@ proc handlerLength {agent} {
     llength [split $handler \n]
 }
 
-# The wall time of the whole command, best of three.
+# The wall time of the whole command, best of two.
 proc bestSeconds {script} {
-    tcl::mathfunc::min {*}[lmap _ {1 2 3} {expr {[lindex [uplevel 1 [list time $script]] 0] / 1e6}}]
+    tcl::mathfunc::min {*}[lmap _ {1 2} {expr {[lindex [uplevel 1 [list time $script]] 0] / 1e6}}]
 }
 
 proc millions {rate} {format "%.2f M/s" [expr {$rate / 1e6}]}
@@ -20,16 +20,19 @@ figure "" pleat peer target
 figure "Opcode handler, bare metal" "[handlerLength qemu] instructions" "ISAN: 11" "at most 6"
 figure "Opcode handler, AmigaOS" "[handlerLength amiga] instructions" "ISAN: 11" "under 11"
 
-# The peer only writes its log, one line an instruction, and the lines are counted outside the timing.
+# The peer writes a line for each instruction, which still have to be counted.
 set sorting [m68kProgram sorting.c]
-set peer [list qemu-m68k -singlestep -d exec,nochain -D exec.log $sorting 1]
-set peerRate [expr {1 / [bestSeconds {run {*}$peer}] * [exec wc -l < exec.log]}]
+set logging [bestSeconds {run qemu-m68k -singlestep -d exec,nochain -D exec.log $sorting 1}]
+set counting [bestSeconds {exec awk -F/ {{++count[$2]} END {for (address in count) print address, count[address]}} exec.log}]
+set lines [exec wc -l < exec.log]
 file delete exec.log
 foreach {by target} {opcode "at least 8x" address ""} {
-    set seconds [bestSeconds {runTrace --by $by -- $sorting 8}]
+    set seconds [bestSeconds {runTrace --by $by -- $sorting 10}]
     set rate [expr {[pick [totals] instructions] / $seconds}]
-    figure "Instructions counted on QEMU, by $by" [millions $rate] \
-        [format "%s: %.1fx" [millions $peerRate] [expr {$rate / $peerRate}]] $target
+    foreach {peer time} [list "log alone" $logging "log and awk" [expr {$logging + $counting}]] {
+        figure "Instructions counted on QEMU, by $by" [millions $rate] \
+            [format "%s %s: %.1fx" $peer [millions [expr {$lines / $time}]] [expr {$rate * $time / $lines}]] $target
+    }
 }
 
 # The program is loaded at full speed and runs until all its addresses are known. Then the line slows down.
@@ -54,7 +57,8 @@ foreach by {opcode address} {
     expect $job out {(?:update \d+\n){5}}
     set cable(filter) slowLine
     set slowed [clock milliseconds]
-    pause 7500
+    after 6500 {set watched 1}
+    vwait watched
     set times [lmap {- time} [set ${job}(out)] {if {$time < $slowed + 1000} continue; set time}]
     set cable(filter) cleanLine
     signal $job INT

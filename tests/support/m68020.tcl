@@ -1,5 +1,5 @@
 # What the 68020's tests and benchmarks share: cross-compiled programs, emulators, and a cable that can be spoilt.
-source [file join [file dirname [info script]] harness.tcl]
+source [file join [file dirname [info script]] visis.tcl]
 
 set ::agents $::build/share/pleat/agents
 set ::m68kPrograms $::root/tests/programs/m68020
@@ -41,18 +41,7 @@ proc traceTable {table} {
             foreach row [lsort -integer -index 1 [Dg trace TABLE]] {puts [lrange $row 1 2]}
         }
     }]]
-    list {*}[exec $::pleat view trace.pleat --visi $script]
-}
-
-proc pause {milliseconds} {
-    after $milliseconds {set ::paused 1}
-    vwait ::paused
-}
-
-proc waitUntil {condition} {
-    for {set deadline [expr {[clock seconds] + 120}]} {![uplevel 1 [list expr $condition]]} {pause 20} {
-        if {[clock seconds] > $deadline} {error "waited in vain for $condition"}
-    }
+    list {*}[exec $::pleat view trace.pleat --no-gui --visi $script]
 }
 
 proc freePort {} {
@@ -74,7 +63,7 @@ proc startBoard {serial} {
 # `::cable(filter) DIRECTION BYTES`, up to the host or down to the agent, which returns the milliseconds that it
 # takes and what arrives.
 proc cable {port} {
-    waitUntil {![catch {socket 127.0.0.1 $port} ::cable(down)]}
+    eventually {expr {![catch {socket 127.0.0.1 $port} ::cable(down)]}}
     set ::cable(filter) cleanLine
     set ::cable(server) [socket -server {apply {{channel args} {CableEnd up $channel down}}} -myaddr 127.0.0.1 0]
     CableEnd down $::cable(down) up
@@ -116,11 +105,11 @@ proc amigaProgram {executable} {
 }
 
 # Boots FS-UAE's built-in AROS from the folder `disk`, which gets the agent and these startup commands.
-proc startAmiga {display commands args} {
+proc startAmiga {commands args} {
     file mkdir disk/S
     file copy -force $::agents/pleat-agent disk
     writeFile disk/S/Startup-Sequence [join $commands \n]\n
-    spawn env DISPLAY=$display HOME=$::scratch SDL_AUDIODRIVER=dummy ALSOFT_DRIVERS=null fs-uae \
+    spawn env HOME=$::scratch SDL_AUDIODRIVER=dummy ALSOFT_DRIVERS=null fs-uae \
         --base_dir=$::scratch/fs-uae --amiga_model=A1200/020 --accuracy=-1 --warp_mode=1 --fast_memory=8192 \
         --window_width=160 --window_height=120 --hard_drive_0=$::scratch/disk {*}$args
 }

@@ -47,7 +47,7 @@ namespace {
 constexpr u32 hash_size = 16384;
 constexpr u16 rts = 0x4e75;
 /// Short answers get through a noisy line.
-constexpr u32 report_size = 240;
+constexpr u32 report_size = 400;
 
 Edge* edges_by_hash[hash_size];
 u32 edges_used;
@@ -63,7 +63,15 @@ struct Sweep {
     u32 defined; ///< the edges that the host knows; kept from sweep to sweep
     u32 next_edge;
     u32 next_opcode;
+    u32 next_earlier; ///< in changed_earlier
 } sweep;
+
+/// The first of the opcode counters that changed in a sweep.
+struct Places {
+    static constexpr u32 capacity = 2048;
+    u32 size;
+    u16 places[capacity];
+} changed_earlier, changed_now;
 
 /// At least the instruction's length, without decoding it.
 u16 words_to_keep(u32 from, u32 to, u16 opcode) {
@@ -162,20 +170,28 @@ bool drain_edges(Packet& answer) {
     return true;
 }
 
-/// Goes by place in the table, where the opcodes from $8000 come first.
+/// Goes by place in the table, where the opcodes from $8000 come first. Much the same ones change in every sweep, so
+/// a count stands for the next place that changed in the sweep before, unless a 1 and a distance come first.
 bool drain_opcodes(Packet& answer) {
     u32* const end = opcode_counters + opcode_count;
-    u32 written = 0;
     for (u32* counter = opcode_counters + sweep.next_opcode; counter != end; ++counter) {
         const u32 amount = *counter;
         if (amount == 0) continue;
-        sweep.next_opcode = counter - opcode_counters;
         if (!has_room(answer)) return false;
+        const u32 place = counter - opcode_counters;
+        if (sweep.next_earlier == changed_earlier.size || changed_earlier.places[sweep.next_earlier] != place) {
+            answer.put(1);
+            answer.put(place - sweep.next_opcode);
+        }
         subtract_atomically(counter, amount);
-        answer.put(sweep.next_opcode + 1 - written);
-        answer.put(amount);
-        written = sweep.next_opcode + 1;
+        answer.put(amount + 1);
+        while (sweep.next_earlier < changed_earlier.size && changed_earlier.places[sweep.next_earlier] <= place)
+            ++sweep.next_earlier;
+        if (changed_now.size < Places::capacity) changed_now.places[changed_now.size++] = place;
+        sweep.next_opcode = place + 1;
     }
+    changed_earlier = changed_now;
+    changed_now.size = 0;
     return true;
 }
 
@@ -189,6 +205,7 @@ void start(u32 first_address) {
     edges_used = 0;
     gaps = 0;
     sweep = {};
+    changed_earlier.size = changed_now.size = 0;
     inside = settings.scope_size == 0;
     scope_stack = 0xffffffff;
     registers_wanted = (settings.options & option::registers) != 0;
@@ -236,7 +253,7 @@ bool step(TraceFrame& frame, u32 user_stack) {
 }
 
 void report(Packet& answer) {
-    if (!sweep.begun) sweep = {true, edges_used, sweep.defined, 0, 0};
+    if (!sweep.begun) sweep = {true, edges_used, sweep.defined};
     bool whole = define_edges(answer);
     answer.put(0);
     whole = whole && drain_edges(answer);

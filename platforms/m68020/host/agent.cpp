@@ -2,6 +2,8 @@
 
 #include "common/error.hpp"
 
+#include <algorithm>
+
 namespace pleat::m68020 {
 namespace {
 
@@ -93,12 +95,19 @@ void Agent::read_edge_counts(PacketReader& answer, Counts& counts) const {
     }
 }
 
-void Agent::read_opcode_counts(PacketReader& answer, Counts& counts) const {
-    std::uint64_t next = 0;
-    while (const u32 step = answer.get()) {
-        next += step;
-        require(next <= opcode_count);
-        counts.opcodes[static_cast<u16>((next - 1) ^ 0x8000)] += answer.get();
+void Agent::read_opcode_counts(PacketReader& answer, Counts& counts) {
+    while (u32 tag = answer.get()) {
+        std::uint64_t place = changed_now_.empty() ? 0 : changed_now_.back() + 1;
+        if (tag == 1) {
+            place += answer.get();
+            tag = answer.get();
+        } else {
+            const auto earlier = std::ranges::lower_bound(changed_earlier_, place);
+            place = earlier != changed_earlier_.end() ? *earlier : opcode_count;
+        }
+        require(place < opcode_count);
+        changed_now_.push_back(static_cast<u16>(place));
+        counts.opcodes[static_cast<u16>(place ^ 0x8000)] += tag - 1;
     }
 }
 
@@ -108,6 +117,7 @@ bool Agent::report(Counts& counts) {
     read_edge_counts(answer, counts);
     read_opcode_counts(answer, counts);
     const bool whole = answer.get() != 0;
+    if (whole) changed_earlier_ = std::exchange(changed_now_, {});
     if (whole) counts.gaps |= answer.get();
     if (whole && answer.get() != 0) counts.registers.emplace().get(answer);
     require(!answer.overrun());

@@ -82,13 +82,15 @@ private:
     void require(bool sensible) const;
     void read_new_edges(PacketReader& answer, Counts& counts);
     void read_edge_counts(PacketReader& answer, Counts& counts) const;
-    void read_opcode_counts(PacketReader& answer, Counts& counts) const;
+    void read_opcode_counts(PacketReader& answer, Counts& counts);
 
     Link& link_;
     Identity identity_;
     u32 capacity_ = 0;
     u32 edges_known_ = 0;
     u32 last_destination_ = 0;
+    /// The places of the opcode counters that the last sweep and this one have told of.
+    std::vector<u16> changed_earlier_, changed_now_;
 };
 
 } // namespace pleat::m68020
