@@ -2,6 +2,8 @@
 
 #include "common/error.hpp"
 
+#include <boost/unordered/unordered_flat_set.hpp>
+
 #include <utility>
 
 namespace pleat {
@@ -22,38 +24,58 @@ std::optional<double> mean_of_buckets(const Histogram& histogram, int first, int
     return time > 0 ? std::optional(amount / time) : std::nullopt;
 }
 
+/// Finds histograms by their keys, which it reads from the infos instead of keeping copies.
+struct Store::Index {
+    struct ByKey {
+        using is_transparent = void;
+
+        const HistogramKey& key(const HistogramKey& given) const { return given; }
+        const HistogramKey& key(HistogramId id) const { return (*infos)[id]; }
+        bool operator()(const auto& left, const auto& right) const { return key(left) == key(right); }
+        std::size_t operator()(const auto& one) const {
+            std::size_t hash = key(one).metric;
+            for (const NodeId node : key(one).focus) hash = hash * 0x9e3779b1 + node;
+            return hash;
+        }
+
+        const std::vector<HistogramInfo>* infos;
+    };
+
+    explicit Index(ByKey by_key) : ids(0, by_key, by_key) {}
+
+    boost::unordered_flat_set<HistogramId, ByKey, ByKey> ids;
+};
+
+Store::~Store() = default;
+
 Store::Store(MetricCatalog catalog, int bin_count, Nanos first_width)
-    : metrics(std::move(catalog)), bins(bin_count), finest_width(first_width) {
+    : metrics(std::move(catalog)), bins(bin_count), finest_width(first_width),
+      index_(std::make_unique<Index>(Index::ByKey{&infos_})) {
     phases_.push_back({.name = "whole run", .width = first_width});
 }
 
 void Store::notes_changed() { tell(&StoreObserver::notes_changed); }
-
-std::size_t Store::KeyHash::operator()(const HistogramKey& key) const noexcept {
-    std::size_t hash = key.metric;
-    for (const NodeId node : key.focus) hash = hash * 0x9e3779b1 + node;
-    return hash;
-}
 
 Histogram Store::empty_histogram(MetricId metric, Nanos width) const {
     return {metrics[metric].kind, metrics[metric].scale, width};
 }
 
 std::optional<HistogramId> Store::find(const HistogramKey& key) const {
-    const auto found = ids_.find(key);
-    return found == ids_.end() ? std::nullopt : std::optional(found->second);
+    const auto found = index_->ids.find(key);
+    return found == index_->ids.end() ? std::nullopt : std::optional(*found);
 }
 
 std::optional<HistogramId> Store::histogram(const HistogramKey& key) {
-    if (const auto known = find(key); known || ids_.size() >= most_histograms) return known;
+    if (const auto known = find(key); known || index_->ids.size() >= most_histograms) return known;
     if (unused_ids_.empty()) {
         unused_ids_.push_back(static_cast<HistogramId>(infos_.size()));
         infos_.emplace_back();
         for (Phase& phase : phases_) phase.histograms.push_back(empty_histogram(key.metric, phase.width));
     }
-    const HistogramId id = ids_[key] = unused_ids_.back();
+    const HistogramId id = unused_ids_.back();
     unused_ids_.pop_back();
     infos_[id] = {key, 0, 0, ++last_serial_};
+    index_->ids.insert(id);
     for (Phase& phase : phases_) phase.histograms[id] = empty_histogram(key.metric, phase.width);
     if (key.focus[root::process] != root::process) task_histograms_[key.focus[root::process]].push_back(id);
     opcodes |= key.focus[root::opcode] != root::opcode;
@@ -235,7 +257,7 @@ void Store::merge_task(NodeId task, NodeId heir) {
     const auto merged = task_histograms_.extract(task);
     for (const HistogramId id : merged ? merged.mapped() : std::vector<HistogramId>()) {
         HistogramKey key = infos_[id];
-        ids_.erase(key);
+        index_->ids.erase(id);
         key.focus[root::process] = heir;
         const HistogramId sum = *histogram(key);
         for (Phase& phase : phases_) {

@@ -6,6 +6,7 @@
 #include "frontend/store/trace_tables.hpp"
 
 #include <limits>
+#include <memory>
 #include <set>
 
 namespace pleat {
@@ -97,6 +98,7 @@ public:
     static constexpr std::size_t most_notices = 1000;
 
     Store(MetricCatalog catalog, int bin_count, Nanos first_width);
+    ~Store();
 
     const MetricCatalog metrics;
     const int bins;
@@ -178,9 +180,7 @@ public:
     void retire(NodeId task);
 
 private:
-    struct KeyHash {
-        std::size_t operator()(const HistogramKey& key) const noexcept;
-    };
+    struct Index;
 
     template <class... Parameters>
     void tell(void (StoreObserver::*event)(Parameters...), std::type_identity_t<Parameters>... arguments) {
@@ -196,7 +196,7 @@ private:
 
     std::vector<StoreObserver*> observers_;
     std::vector<HistogramInfo> infos_;
-    std::unordered_map<HistogramKey, HistogramId, KeyHash> ids_;
+    std::unique_ptr<Index> index_;
     std::vector<HistogramId> unused_ids_;
     std::uint64_t last_serial_ = 0;
     std::map<std::string, std::set<NodeId>> resolutions_;
