@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(pleat VERSION 0.1.0 DESCRIPTION "Live performance monitor" LANGUAGES C CXX)
+project(pleat VERSION 0.1.0 DESCRIPTION "Live performance monitor" LANGUAGES C CXX ASM)
 
 option(PLEAT_TESTS "Build the tests and benchmarks" OFF)
 option(PLEAT_WERROR "Treat compiler warnings as errors" OFF)

@@ -4,7 +4,7 @@ find_library(ZYDIS Zydis REQUIRED)
 find_library(IBERTY iberty REQUIRED)
 find_package(ZLIB REQUIRED)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS linux/*.cpp x86_64/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS linux/*.cpp x86_64/*.cpp x86_64/*.S)
 add_library(pleat_linux STATIC ${sources})
 pleat_folder(pleat_linux platforms)
 target_link_libraries(pleat_linux PUBLIC pleat_common PkgConfig::ELFUTILS PkgConfig::HWLOC ${ZYDIS} ${IBERTY} ZLIB::ZLIB)

@@ -2,6 +2,7 @@
 
 #include "common/error.hpp"
 #include "platforms/linux/host_caches.hpp"
+#include "platforms/linux/probes/probe_source.hpp"
 #include "platforms/linux/proc/proc_source.hpp"
 #include "platforms/linux/sampling/event_counters.hpp"
 #include "platforms/linux/sampling/sampler.hpp"
@@ -23,12 +24,12 @@ class LinuxMachine final : public Machine {
 public:
     LinuxMachine(EventLoop& loop, Sink& sink)
         : sink_(sink), modules_(sink), tracer_(loop, sink, modules_), discovery_(tracer_, sink), proc_(tracer_, sink),
-          sampler_(loop, tracer_, sink), counters_(tracer_, sink) {}
+          sampler_(loop, tracer_, sink), counters_(tracer_, sink), probes_(loop, tracer_, sink) {}
 
     std::string name() const override { return system_names().nodename; }
     std::string architecture() const override { return system_names().machine; }
     CacheSystem caches() const override { return host_caches(); }
-    std::vector<Source*> sources() override { return {&discovery_, &proc_, &sampler_, &counters_}; }
+    std::vector<Source*> sources() override { return {&discovery_, &proc_, &sampler_, &counters_, &probes_}; }
 
     std::optional<ProcedureFacts> describe(ProcedureId procedure, ProcedureId callee) override {
         return sampler_.describe(procedure, callee);
@@ -47,6 +48,7 @@ public:
         }
         if (refusals.size() == pids.size()) fail("{}", refusals.front());
         for (const std::string& refusal : refusals) sink_.notice(refusal);
+        probes_.catch_up();
     }
 
     void adopt(int pid) override { tracer_.adopt(pid); }
@@ -62,6 +64,7 @@ private:
     ProcSource proc_;
     Sampler sampler_;
     EventCounters counters_;
+    ProbeSource probes_;
 };
 
 } // namespace

@@ -132,6 +132,7 @@ Unwinder::Trace Unwinder::unwind(Process& process, KnownRegisters registers, std
         for (std::size_t i = 0; i < FrameRule::restored.size(); ++i)
             caller[FrameRule::restored[i]] = evaluate(rule.registers[i], registers, memory);
         if (caller[rip].value_or(0) == 0) break;
+        if (trace.frame_ends.size() < trace.positions.size()) trace.frame_ends.push_back(*registers[cfa]);
         registers = caller;
         interrupted = rule.signal_frame;
     }

@@ -25,6 +25,8 @@ public:
     struct Trace {
         /// An address within the current instruction of each frame, the innermost first.
         std::vector<Address> positions;
+        /// The stack pointer that each frame returns with, as far as the frames have callers.
+        std::vector<Address> frame_ends;
         /// The copy of the stack was too short, and the rest was read as it is now.
         bool outran_copy = false;
     };

@@ -24,10 +24,7 @@ void Discovery::collect() {
     }
 }
 
-void Discovery::process_started(Process& process, Process*) {
-    schedules_[&process] = {now(), now() + first_look};
-    if (process.adopted) sink_.live();
-}
+void Discovery::process_started(Process& process, Process*) { schedules_[&process] = {now(), now() + first_look}; }
 
 void Discovery::process_ending(Process& process, Ending) { schedules_.erase(&process); }
 

@@ -26,6 +26,8 @@ struct Thread {
 struct Process {
     int pid = 0;
     TaskId task = 0;
+    /// How many execs it has been followed through.
+    std::uint64_t generation = 0;
     /// It ran before it was traced, so its counters in /proc did not start with the measuring.
     bool attached = false;
     /// It is the first program of a process that was adopted.
@@ -60,6 +62,8 @@ std::string proc_text(int id, std::string_view file);
 /// What follows `name:` in the text of a `status` file.
 std::string status_field(std::string_view status, std::string_view name);
 std::vector<int> thread_ids(int pid);
+/// Whether the thread is gone, or has been killed and is on its way out.
+bool has_ended(int tid);
 
 /// Told of each step in the lives of traced processes. Whatever has started also ends, threads before their process.
 class ProcessObserver {

@@ -178,8 +178,7 @@ void Tracer::State::handle_exec(int pid) {
         for (ProcessObserver* const observer : observers) observer->process_ending(*traced.process, Ending::exec);
     else
         end_process(traced, Ending::exec);
-    traced.process = std::make_unique<Process>();
-    traced.process->pid = pid;
+    traced.process = std::make_unique<Process>(Process{.pid = pid, .generation = traced.process->generation + 1});
     traced.transfer_code = 0;
     const bool adopted = !std::exchange(traced.measured, true);
 

@@ -1,0 +1,96 @@
+#include "platforms/linux/probes/code_memory.hpp"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+namespace pleat {
+namespace {
+
+constexpr Address lowest_address = 0x10000;
+constexpr Address highest_address = 0x7fff'ffff'f000;
+constexpr Address smallest_arena = 256 << 10;
+/// The heap starts up to 1 GiB after the program, and needs room to grow.
+constexpr Address heap_room = Address{3} << 29;
+constexpr Address largest_stack_room = Address{1} << 40;
+
+Address page_above(Address address) { return (address + PAGE_SIZE - 1) & PAGE_MASK; }
+
+} // namespace
+
+std::optional<Address> CodeMemory::take(std::size_t size, Window window) {
+    auto piece = free_.upper_bound(window.first);
+    if (piece != free_.begin()) --piece;
+    for (; piece != free_.end() && piece->first <= window.last; ++piece) {
+        const auto [begin, end] = *piece;
+        const Address at = (std::max(begin, window.first) + window.alignment - 1) & -window.alignment;
+        if (at > window.last || at + size > end) continue;
+        free_.erase(piece);
+        if (begin < at) free_[begin] = at;
+        if (at + size < end) free_[at + size] = end;
+        return at;
+    }
+    return std::nullopt;
+}
+
+void CodeMemory::release(Address begin, std::size_t size) {
+    Address end = begin + size;
+    if (const auto after = free_.extract(end)) end = after.mapped();
+    const auto next = free_.lower_bound(begin);
+    free_[next != free_.begin() && std::prev(next)->second == begin ? std::prev(next)->first : begin] = end;
+}
+
+/// The unused addresses, less those that the heap and the stack may grow into.
+std::vector<Mapping> CodeMemory::gaps(const Process& process) const {
+    std::vector<Mapping> used = process.space.mappings();
+    std::erase_if(used, [](const Mapping& mapping) { return mapping.begin > highest_address; });
+    if (used.empty()) return {};
+    rlimit stack{};
+    prlimit(process.pid, RLIMIT_STACK, nullptr, &stack);
+    used.push_back({used.back().end - std::min<Address>(stack.rlim_cur, largest_stack_room) - (Address{128} << 20),
+                    highest_address});
+    for (const LoadedModule& loaded : process.space.modules())
+        if (loaded.executable) used.push_back({loaded.begin, page_above(loaded.end) + heap_room});
+    used.insert(used.end(), arenas_.begin(), arenas_.end());
+    std::ranges::sort(used, {}, &Mapping::begin);
+
+    std::vector<Mapping> found;
+    Address from = lowest_address;
+    for (const Mapping& mapping : used) {
+        if (from < (mapping.begin & PAGE_MASK)) found.push_back({from, mapping.begin & PAGE_MASK});
+        from = std::max(from, mapping.end);
+    }
+    return found;
+}
+
+std::optional<Address> CodeMemory::allocate(Standstill& standstill, std::size_t size, Window window, Address near) {
+    if (window.first > highest_address) return std::nullopt;
+    if (const auto at = take(size, window)) return at;
+
+    Address mapped = 0;
+    for (const Mapping& arena : arenas_) mapped += arena.end - arena.begin;
+    const Address least = page_above(size + sizeof(RecordHead));
+    const bool narrow = window.alignment == 1;
+    std::vector<Mapping> candidates = gaps(standstill.process());
+    std::ranges::sort(candidates, {},
+                      [&](const Mapping& gap) { return near - std::min(gap.end, gap.begin < near ? near : gap.end); });
+    for (const Mapping& gap : candidates) {
+        const Address end = std::min(gap.end, page_above(window.last + size));
+        const Address lowest =
+            std::max(gap.begin, (std::max(window.first, lowest_address) - sizeof(RecordHead)) & PAGE_MASK);
+        if (end < lowest + least) continue;
+        const Address wanted = narrow ? 2 * PAGE_SIZE : std::max({least, smallest_arena, mapped});
+        const Address begin = end - std::min(wanted, end - lowest);
+        const long result =
+            standstill.errand().call(SYS_mmap, {begin, end - begin, PROT_READ | PROT_EXEC,
+                                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, ~Address{0}, 0});
+        if (static_cast<Address>(result) != begin) continue;
+        standstill.process().write(begin, bytes_of(RecordHead{RecordHead::arena_magic, end - begin}));
+        arenas_.push_back({begin, end});
+        free_[begin + sizeof(RecordHead)] = end;
+        if (const auto at = take(size, window)) return at;
+    }
+    return std::nullopt;
+}
+
+} // namespace pleat

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "platforms/linux/probes/standstill.hpp"
+
+namespace pleat {
+
+/// The start of each arena and each trampoline. From these alone any daemon can take everything out again.
+struct RecordHead {
+    static constexpr std::uint64_t arena_magic = 0x616e'7261'2d74'6c70; // "plt-arna"
+    static constexpr std::uint64_t sites_magic = 0x6574'6973'2d74'6c70; // "plt-site"
+
+    std::uint64_t magic = 0;
+    std::uint64_t count = 0; ///< the arena's bytes, or the Sites that follow
+};
+
+/// The executable memory that probes have in one address space.
+class CodeMemory {
+public:
+    /// Where a piece may begin.
+    struct Window {
+        Address first;
+        Address last;
+        Address alignment = sizeof(RecordHead);
+    };
+
+    /// Maps more if need be, as near below `near` as it can. Nothing if there is no room in the window.
+    std::optional<Address> allocate(Standstill& standstill, std::size_t size, Window window, Address near);
+    void release(Address begin, std::size_t size);
+
+private:
+    std::optional<Address> take(std::size_t size, Window window);
+    std::vector<Mapping> gaps(const Process& process) const;
+
+    std::vector<Mapping> arenas_;
+    std::map<Address, Address> free_;
+};
+
+} // namespace pleat

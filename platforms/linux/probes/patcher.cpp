@@ -1,0 +1,299 @@
+#include "platforms/linux/probes/patcher.hpp"
+
+#include "common/error.hpp"
+#include "platforms/x86_64/snippets.hpp"
+
+namespace pleat {
+namespace {
+
+using x86::Code;
+using x86::Duty;
+using x86::Offset;
+using x86::Region;
+using x86::operator""_code;
+
+constexpr Address reach = (Address{1} << 31) - (16 << 20);
+constexpr std::size_t far_jump_size = 14;
+constexpr std::size_t known_table_size = sizeof(Address) << KNOWN_BITS;
+
+Code jump(Address from, Address to) {
+    return '\xe9' + x86::little_endian(static_cast<Offset>(to - from - x86::jump_size));
+}
+
+Patcher::Failure no_room(Spot spot, bool at_entry) {
+    return {spot, at_entry,
+            at_entry ? "there is no room for a jump at its entry" : "there is no room for a jump at one of its exits"};
+}
+
+std::vector<Site> sites_of(const x86::Layout& layout, Address bias) {
+    std::vector<Site> sites;
+    for (const Region& region : layout.regions) {
+        const Address begin = bias + region.begin();
+        if (region.link == Region::Link::jump) sites.push_back({begin, x86::jump_size, Site::Kind::jump});
+        if (region.link == Region::Link::pun) sites.push_back({begin, region.end - region.begin(), Site::Kind::pun});
+        if (region.link != Region::Link::hop) continue;
+        sites.push_back({begin, x86::hop_size, Site::Kind::hop});
+        sites.push_back({bias + region.landing, x86::jump_size, Site::Kind::landing});
+    }
+    return sites;
+}
+
+/// Whether the process has the file's bytes wherever the layout would write or copy from.
+bool untouched(const Process& process, const x86::Layout& layout, Address bias) {
+    const auto same = [&](Offset begin, Offset end) {
+        return read_code(process, bias + begin, end - begin) == original_code(process, bias + begin, end - begin);
+    };
+    return std::ranges::all_of(layout.regions, [&](const Region& region) {
+        return same(region.begin(), region.end) &&
+               (region.link != Region::Link::hop || same(region.landing, region.landing + x86::jump_size));
+    });
+}
+
+} // namespace
+
+std::size_t Patcher::Patch::size() const {
+    return (code_address - block + code.size() + sizeof(RecordHead) - 1) & -sizeof(RecordHead);
+}
+
+void Patcher::add_module(const LoadedModule& loaded, std::shared_ptr<x86::CodeMap> map) {
+    modules_[loaded.begin] = {loaded, std::move(map)};
+}
+
+void Patcher::forget_module(Address begin) {
+    const auto module = modules_.extract(begin);
+    for (const auto& [site, pun] : module.mapped().puns)
+        if (pun.landing != 0) memory_.release(pun.landing, far_jump_size);
+    for (const auto& [function, patch] : module.mapped().patches) {
+        auto remains = std::make_shared<Patch>(*patch);
+        remains->layout = {}; // it points into the module's code map
+        retired_.push_back(blocks_[patch->block] = std::move(remains));
+    }
+}
+
+Address Patcher::routines(Standstill& standstill) {
+    if (routines_ != 0) return routines_;
+    const Code code = x86::routines();
+    // Beside the libraries, where the loader's probe needs an arena anyway.
+    const Address near = standstill.process().space.modules().back().begin;
+    const auto address = memory_.allocate(standstill, code.size() + known_table_size, {0, near}, near);
+    if (!address) fail("it has no room for the probes' code");
+    standstill.process().write(*address, code_bytes(code));
+    return routines_ = *address;
+}
+
+Mapping Patcher::apply(Standstill& standstill, const std::vector<Change>& changes, std::vector<Failure>& failures) {
+    take_out(standstill, changes);
+    collect_retired(standstill);
+    std::vector<x86::Layout> layouts = plan(changes, failures);
+    std::vector<Shared> patches;
+    Mapping changed{~Address{0}, 0};
+    for (std::size_t i = 0; i < changes.size(); ++i) {
+        const LoadedModule& loaded = modules_.at(changes[i].spot.module).loaded;
+        changed = {std::min(changed.begin, loaded.begin), std::max(changed.end, loaded.end)};
+        if (layouts[i].regions.empty()) continue;
+        if (Shared patch = build(standstill, changes[i], std::move(layouts[i]), failures))
+            patches.push_back(std::move(patch));
+    }
+    put_in(standstill, patches);
+    for (auto& [begin, module] : modules_) {
+        for (auto& [site, pun] : module.puns) {
+            if (pun.landing != 0 || put_in(standstill, site, pun)) continue;
+            const bool at_entry = site == pun.patch->bias + pun.patch->spot.function->address ||
+                                  pun.patch->layout.has(static_cast<Offset>(site - pun.patch->bias), Duty::loop);
+            failures.push_back(no_room(pun.patch->spot, at_entry));
+        }
+    }
+    return changed;
+}
+
+/// All of a module's puns go too, since any change may be to bytes that they take in.
+void Patcher::take_out(Standstill& standstill, const std::vector<Change>& changes) {
+    std::vector<Site> sites;
+    std::map<Address, Address> landings;
+    std::set<Address> changed_modules;
+    for (const Change& change : changes) {
+        PatchedModule& module = modules_.at(change.spot.module);
+        if (changed_modules.insert(change.spot.module).second) {
+            for (auto& [site, pun] : module.puns) {
+                if (pun.landing == 0) continue;
+                const Region& region = pun.patch->layout.regions[pun.region];
+                sites.push_back({site, region.end - region.begin(), Site::Kind::pun});
+                memory_.release(pun.landing, far_jump_size);
+                landings[std::exchange(pun.landing, 0)] = pun.patch->code_address + pun.patch->starts[pun.region];
+            }
+        }
+        const auto old = module.patches.extract(change.spot.function);
+        if (!old) continue;
+        module.claims.give_back(old.mapped()->layout);
+        for (const Site& site : old.mapped()->sites) {
+            sites.push_back(site);
+            module.puns.erase(site.address);
+        }
+        retired_.push_back(old.mapped());
+    }
+    for (const Position& position : landings.empty() ? std::vector<Position>() : standstill.positions())
+        if (const auto landing = landings.find(position.pc); landing != landings.end())
+            standstill.move(position, landing->second);
+    standstill.restore(sites);
+}
+
+/// Frees replaced code that no thread is in. The rest leads back to places that must stay as they are.
+void Patcher::collect_retired(Standstill& standstill) {
+    for (auto& [begin, module] : modules_) module.claims.seams.clear();
+    if (retired_.empty()) return;
+    std::set<const Patch*> busy;
+    for (const Position& position : standstill.positions()) {
+        busy.insert(patch_at(position.pc));
+        if (position.pc - routines_ >= x86::routines().size()) continue;
+        // It will return to a trampoline, whose address is among the top words of its stack.
+        for (Address at = position.sp; at < position.sp + 12 * sizeof(Address); at += sizeof(Address))
+            busy.insert(patch_at(standstill.process().read_word(at).value_or(0)));
+    }
+    std::erase_if(retired_, [&](const Shared& patch) {
+        standstill.process().write(patch->block, bytes_of(RecordHead{}));
+        if (busy.contains(patch.get())) {
+            for (const Region& region : patch->layout.regions)
+                modules_.at(patch->spot.module).claims.seams.insert(region.instructions.back().end());
+            return false;
+        }
+        memory_.release(patch->block, patch->size());
+        blocks_.erase(patch->block);
+        return true;
+    });
+}
+
+/// Entries first, in all the functions, since they have the least choice of place.
+std::vector<x86::Layout> Patcher::plan(const std::vector<Change>& changes, std::vector<Failure>& failures) {
+    std::vector<x86::Layout> layouts(changes.size());
+    std::vector<bool> failed(changes.size());
+    for (const bool at_entry : {true, false}) {
+        for (std::size_t i = 0; i < changes.size(); ++i) {
+            const auto& [spot, hooks] = changes[i];
+            PatchedModule& module = modules_.at(spot.module);
+            x86::Planner planner(*module.map, *spot.function, module.claims, layouts[i]);
+            if (failed[i] ||
+                (at_entry ? hooks.entry.empty() || planner.add_entry() : hooks.exit.empty() || planner.add_exits())) {
+                if (at_entry || failed[i] || hooks.stack_cut.before.empty()) continue;
+                // Without this probe the daemon still finds abandoned timers, only later.
+                for (const Offset cut : module.map->stack_cuts())
+                    if (cut - spot.function->address < spot.function->size) planner.add(cut, Duty::stack_cut);
+                continue;
+            }
+            failures.push_back(no_room(spot, at_entry));
+            module.claims.give_back(std::exchange(layouts[i], {}));
+            failed[i] = true;
+        }
+    }
+    return layouts;
+}
+
+Patcher::Shared Patcher::build(Standstill& standstill, const Change& change, x86::Layout layout,
+                               std::vector<Failure>& failures) {
+    PatchedModule& module = modules_.at(change.spot.module);
+    const LoadedModule& loaded = module.loaded;
+    const auto refuse = [&](const char* reason) {
+        failures.push_back({change.spot, !change.hooks.entry.empty(), reason});
+        module.claims.give_back(layout);
+        return nullptr;
+    };
+    if (!untouched(standstill.process(), layout, loaded.bias)) return refuse("something else has changed its code");
+
+    const x86::Trampoline trampoline(*module.map, loaded.bias, layout, change.hooks);
+    Patch patch{.spot = change.spot, .bias = loaded.bias, .sites = sites_of(layout, loaded.bias)};
+    Code record = x86::little_endian(RecordHead{RecordHead::sites_magic, patch.sites.size()});
+    for (const Site& site : patch.sites) record += x86::little_endian(site);
+    const std::size_t size = (record.size() + trampoline.size() + sizeof(RecordHead) - 1) & -sizeof(RecordHead);
+    const auto block = memory_.allocate(standstill, size,
+                                        {loaded.end - std::min(loaded.end, reach), loaded.begin + reach}, loaded.begin);
+    if (!block) return refuse("there is no free memory near its module");
+
+    patch.block = *block;
+    patch.code_address = *block + record.size();
+    patch.code = trampoline.placed_at(patch.code_address);
+    patch.starts = trampoline.starts();
+    patch.steps = trampoline.steps();
+    patch.layout = std::move(layout);
+    standstill.process().write(patch.block, code_bytes(record + patch.code));
+    return module.patches[change.spot.function] = blocks_[*block] = std::make_shared<Patch>(std::move(patch));
+}
+
+void Patcher::put_in(Standstill& standstill, const std::vector<Shared>& patches) {
+    if (patches.empty()) return;
+    std::vector<Position> positions = standstill.positions();
+    std::ranges::sort(positions, {}, &Position::pc);
+    std::vector<Edit> edits;
+    for (const Shared& patch : patches) {
+        for (std::size_t i = 0; i < patch->layout.regions.size(); ++i) {
+            const Region& region = patch->layout.regions[i];
+            const Address begin = patch->bias + region.begin(), start = patch->code_address + patch->starts[i];
+            // Threads that stand among the moved instructions move with them.
+            for (auto position = std::ranges::upper_bound(positions, begin, {}, &Position::pc);
+                 position != positions.end() && position->pc < patch->bias + region.instructions.back().end();
+                 ++position) {
+                const auto step = std::ranges::find_if(patch->steps, [&](const auto& one) {
+                    return one.at >= patch->starts[i] && patch->bias + one.original == position->pc;
+                });
+                if (step != patch->steps.end()) standstill.move(*position, patch->code_address + step->at);
+            }
+            const Address landing = patch->bias + region.landing;
+            switch (region.link) {
+            case Region::Link::jump:
+                edits.push_back({{begin, x86::jump_size, Site::Kind::jump}, jump(begin, start)});
+                break;
+            case Region::Link::hop:
+                edits.push_back({{landing, x86::jump_size, Site::Kind::landing}, jump(landing, start)});
+                edits.push_back({{begin, x86::hop_size, Site::Kind::hop},
+                                 {'\xeb', static_cast<char>(landing - begin - x86::hop_size)}});
+                break;
+            case Region::Link::pun: modules_.at(patch->spot.module).puns[begin] = {patch, i}; break;
+            }
+        }
+    }
+    standstill.apply(std::move(edits));
+}
+
+/// The bytes after the region fix the upper part of the jump's distance. Prefixes shift which bytes those are.
+bool Patcher::put_in(Standstill& standstill, Address site, Pun& pun) {
+    const Region& region = pun.patch->layout.regions[pun.region];
+    const std::uint32_t size = region.end - region.begin();
+    for (std::uint32_t prefixes = 0; prefixes < size; ++prefixes) {
+        const Address after = site + prefixes + x86::jump_size;
+        const std::uint32_t free_bits = (size - prefixes - 1) * 8;
+        const auto present = static_cast<Offset>(standstill.process().read_word(after - sizeof(Offset)).value_or(0));
+        const Address first =
+            after + static_cast<Address>(static_cast<std::int32_t>(present >> free_bits << free_bits));
+        const auto landing =
+            memory_.allocate(standstill, far_jump_size, {first, first + (Address{1} << free_bits) - 1, 1}, first);
+        if (!landing) continue;
+        const Address start = pun.patch->code_address + pun.patch->starts[pun.region];
+        standstill.process().write(*landing,
+                                   code_bytes("\xff\x25\0\0\0\0"_code + x86::little_endian(start))); // jmp [rip]
+        standstill.apply({{{site, size, Site::Kind::pun},
+                           (Code(prefixes, '\x2e') + jump(site + prefixes, *landing)).substr(0, size)}});
+        pun.landing = *landing;
+        return true;
+    }
+    return false;
+}
+
+const Patcher::Patch* Patcher::patch_at(Address pc) const {
+    const auto after = blocks_.upper_bound(pc);
+    if (after == blocks_.begin()) return nullptr;
+    const Patch& patch = *std::prev(after)->second;
+    return pc - patch.code_address < patch.code.size() ? &patch : nullptr;
+}
+
+bool Patcher::is_probe_code(Address pc) const {
+    return patch_at(pc) || (routines_ != 0 && pc - routines_ < x86::routines().size());
+}
+
+void Patcher::leave_probe_code(Address& pc, Address& sp) const {
+    const Patch* const patch = patch_at(pc);
+    if (!patch) return;
+    const auto offset = static_cast<std::uint32_t>(pc - patch->code_address);
+    const auto& step = std::ranges::upper_bound(patch->steps, offset, {}, &x86::Trampoline::Step::at)[-1];
+    sp += x86::stack_depth(code_bytes(patch->code).subspan(step.at, offset - step.at));
+    pc = patch->bias + step.original;
+}
+
+} // namespace pleat

@@ -1,0 +1,323 @@
+#include "platforms/linux/probes/plan.hpp"
+
+#include "common/error.hpp"
+#include "common/text.hpp"
+
+namespace pleat {
+namespace {
+
+constexpr std::size_t most_names_in_notice = 200;
+
+bool names_procedure(const Request& request) { return !request.function.empty() || !request.focus.procedure.empty(); }
+
+/// The loader calls this empty function around each change to its list of libraries.
+const Function* loader_notice(const LoadedModule& loaded) {
+    if (!loaded.executable && !loaded.module->name().starts_with("ld-") && loaded.module->name() != "libc.so")
+        return nullptr;
+    const auto address = loaded.module->symbol("_dl_debug_state");
+    return address ? loaded.module->function_at(*address) : nullptr;
+}
+
+} // namespace
+
+Plan::Use& Plan::change(Spot spot) {
+    dirty_.insert(spot);
+    return uses_[spot];
+}
+
+void Plan::update(const std::vector<const Request*>& requests, const AddressSpace& space, Patcher& patcher) {
+    update_modules(space, patcher);
+    std::map<RequestId, std::set<ProcedureId>> earlier = std::exchange(requests_, {});
+    for (const Request* const request : requests) {
+        requests_.insert(earlier.extract(request->id));
+        add(*request);
+    }
+    for (const auto& [request, guards] : earlier) drop(request);
+    update_helpers();
+}
+
+void Plan::update_modules(const AddressSpace& space, Patcher& patcher) {
+    std::erase_if(modules_, [&](const auto& entry) {
+        const Address begin = entry.first;
+        const LoadedModule* const present = space.module_at(begin);
+        if (present && present->begin == begin && present->module == entry.second.loaded.module) return false;
+        std::erase_if(probes_, [&](const auto& probe) {
+            if (probe.first.module == begin) following_probes_ -= probe.second.follows_jumps;
+            return probe.first.module == begin;
+        });
+        std::erase_if(result_probes_, [&](const Probe::Key& key) { return key.module == begin; });
+        std::erase_if(uses_, [&](const auto& use) { return use.first.module == begin; });
+        std::erase_if(dirty_, [&](Spot spot) { return spot.module == begin; });
+        std::erase_if(followed_, [&](const auto& target) { return target.second.module == begin; });
+        forgotten_ = true;
+        patcher.forget_module(begin);
+        return true;
+    });
+    for (const LoadedModule& loaded : space.modules()) {
+        if (modules_.contains(loaded.begin)) continue;
+        patcher.add_module(loaded, (modules_[loaded.begin] = {loaded, selection_->code_map(loaded)}).map);
+    }
+}
+
+void Plan::drop(RequestId request) {
+    for (auto entry = probes_.begin(); entry != probes_.end();) {
+        auto& [key, probe] = *entry;
+        if (probe.users.erase(request) == 0 || !probe.users.empty()) {
+            ++entry;
+            continue;
+        }
+        for (const Function* const function : probe.functions) link(key, probe, {key.module, function}, -1);
+        following_probes_ -= probe.follows_jumps;
+        if (result_probes_.erase(key) > 0) change_followed();
+        entry = probes_.erase(entry);
+    }
+    for (auto& [begin, module] : modules_) {
+        module.selected_for.erase(request);
+        std::erase_if(module.searched_for, [&](const auto& search) { return search.first == request; });
+    }
+    gauges_.drop(request);
+}
+
+void Plan::add(const Request& request) {
+    const std::vector<Recipe>& recipes = sink_->metrics()[request.metric].recipes;
+    const auto key_of = [&](Address module, ProcedureId procedure, std::size_t recipe) {
+        return Probe::Key{module, {request.metric, procedure, recipes[recipe].sum == Recipe::Sum::time}, recipe};
+    };
+    const auto guard_of = [](ProcedureId procedure) { return Gauge::Key{metric::wall_time, procedure, true}; };
+    std::set<ProcedureId>& guards = requests_[request.id];
+    if (!names_procedure(request)) guards.insert(any_procedure);
+
+    for (auto& [begin, module] : modules_) {
+        if (!module.selected_for.insert(request.id).second) continue;
+        for (std::size_t i = 0; i < recipes.size(); ++i) {
+            if (!recipes[i].functions.empty() && !names_procedure(request)) continue;
+            for (const auto& [procedure, functions] : selection_->of(request, module.loaded)) {
+                if (recipes[i].functions.empty()) {
+                    add_probe(request.id, key_of(begin, procedure, i), recipes[i], functions, 0);
+                    continue;
+                }
+                add_probe(request.id, {begin, guard_of(procedure), 0}, {.sum = Recipe::Sum::time}, functions, 0);
+                guards.insert(procedure);
+            }
+        }
+    }
+    for (auto& [begin, module] : modules_) {
+        for (const ProcedureId procedure : guards) {
+            if (!module.searched_for.emplace(request.id, procedure).second) continue;
+            for (std::size_t i = 0; i < recipes.size(); ++i) {
+                std::set<const Function*> functions;
+                for (const std::string& pattern : recipes[i].functions)
+                    for (const Function* const function : module.loaded.module->find(pattern))
+                        if (function->role != Function::Role::cold) functions.insert(function);
+                if (functions.empty()) continue;
+                const Gauge* const guard =
+                    procedure == any_procedure ? nullptr : &gauges_.use(guard_of(procedure), request.id);
+                const Probe::Key key = key_of(begin, procedure, i);
+                add_probe(request.id, key, recipes[i], {functions.begin(), functions.end()}, guard ? guard->cell : 0);
+                if (guard) gauges_.mark(key.gauge, guard->marks & partial);
+            }
+        }
+    }
+}
+
+void Plan::add_probe(RequestId request, Probe::Key key, const Recipe& recipe, std::vector<const Function*> functions,
+                     x86::Cell guard) {
+    gauges_.use(key.gauge, request);
+    Probe& probe = probes_[key];
+    const bool known = !probe.users.empty();
+    probe.users.insert(request);
+    if (known) return;
+
+    // A piece that the compiler split off adds to its procedure's time, but is no call of it.
+    if (!key.gauge.timer)
+        std::erase_if(functions, [](const Function* one) { return one->role != Function::Role::entry; });
+    probe.functions = std::move(functions);
+    write_code(probe, key, recipe, guard);
+    following_probes_ += probe.follows_jumps;
+    if (probe.follows_jumps && !probe.exit.empty() && result_probes_.insert(key).second) change_followed();
+    std::erase_if(probe.functions, [&](const Function* function) {
+        const Spot spot{key.module, function};
+        const char* const reason = obstacle(probe, spot);
+        if (reason)
+            refuse(key, spot, reason);
+        else
+            link(key, probe, spot, 1);
+        return reason != nullptr;
+    });
+}
+
+const char* Plan::obstacle(const Probe& probe, Spot spot) {
+    x86::CodeMap& map = *modules_.at(spot.module).map;
+    const auto known = [&](const Function* function, const char* Use::*problem) {
+        const auto use = uses_.find({spot.module, function});
+        return use == uses_.end() ? nullptr : use->second.*problem;
+    };
+    if (probe.timer != 0 && no_timers_) return no_timers_;
+    if (const char* const reason = map.code(*spot.function).entry_problem) return reason;
+    if (const char* const reason = known(spot.function, &Use::no_entry)) return reason;
+    if (map.is_go() && !probe.entry.empty() && !probe.framed()) return "Go passes arguments in other registers";
+    if (!probe.framed()) return nullptr;
+    for (const Function* const user : map.frame_users(*spot.function)) {
+        const char* const reason =
+            map.code(*user).exit_problem ? map.code(*user).exit_problem : known(user, &Use::no_exit);
+        if (reason) return user == spot.function ? reason : "it jumps to a function whose exits cannot be probed";
+    }
+    return nullptr;
+}
+
+void Plan::link(Probe::Key key, const Probe& probe, Spot spot, int step) {
+    std::vector<Probe::Key>& starting = change(spot).starting;
+    if (step > 0)
+        starting.push_back(key);
+    else
+        std::erase(starting, key);
+    if (!probe.framed()) return;
+    for (const Function* const user : modules_.at(spot.module).map->frame_users(*spot.function)) {
+        std::map<Probe::Key, int>& ending = uses_[{spot.module, user}].ending;
+        const bool was_idle = ending.empty();
+        if ((ending[key] += step) == 0) ending.erase(key);
+        if (was_idle || ending.empty() || !probe.exit.empty()) change({spot.module, user});
+    }
+}
+
+void Plan::refuse(Probe::Key key, Spot spot, const char* reason) {
+    gauges_.mark(key.gauge, partial);
+    const std::string metric = sink_->metrics()[key.gauge.metric].name;
+    refusals_[fmt::format("{} leaves out {{}}: {}", metric, reason)].insert(
+        joined(modules_.at(spot.module).loaded.procedure_path(*spot.function), "/"));
+}
+
+void Plan::report_refusals() {
+    for (const auto& [text, procedures] : std::exchange(refusals_, {})) {
+        std::vector<std::string> names(procedures.begin(), procedures.end());
+        if (names.size() > most_names_in_notice) {
+            names.resize(most_names_in_notice);
+            names.push_back(fmt::format("{} more", procedures.size() - most_names_in_notice));
+        }
+        sink_->notice(std::string(text).replace(text.rfind("{}"), 2, listed(names)));
+    }
+}
+
+void Plan::give_up(const std::vector<Patcher::Failure>& failures) {
+    if (failures.empty()) return;
+    for (const auto& [spot, at_entry, reason] : failures) {
+        Use& use = change(spot);
+        (at_entry ? use.no_entry : use.no_exit) = reason;
+        if (at_entry && std::exchange(use.tells_of_libraries, false))
+            sink_->notice(
+                fmt::format("libraries loaded later will get no probes, as the loader cannot have one: {}", reason));
+    }
+    drop_obstructed();
+    std::erase_if(followed_, [&](const auto& target) { return !can_follow(target.second); });
+}
+
+void Plan::give_up_timers(const char* reason) {
+    no_timers_ = reason;
+    drop_obstructed();
+    for (auto& [spot, use] : uses_)
+        if (use.followed || use.cuts_stack) change(spot).followed = use.cuts_stack = false;
+}
+
+void Plan::drop_obstructed() {
+    for (auto& entry : probes_) {
+        std::erase_if(entry.second.functions, [&](const Function* function) {
+            const Spot spot{entry.first.module, function};
+            const char* const reason = obstacle(entry.second, spot);
+            if (!reason) return false;
+            refuse(entry.first, spot, reason);
+            link(entry.first, entry.second, spot, -1);
+            return true;
+        });
+    }
+}
+
+/// The probes that serve other probes: in the loader, in unwinders, and where frames have been handed.
+void Plan::update_helpers() {
+    const bool framed = following_probes_ > 0 && !no_timers_;
+    for (auto& [begin, module] : modules_) {
+        if (const bool wanted = !requests_.empty(); std::exchange(module.watched, wanted) != wanted)
+            if (const Function* const notice = loader_notice(module.loaded))
+                change({begin, notice}).tells_of_libraries = module.watched;
+        if (std::exchange(module.cuts_planned, framed) == framed) continue;
+        for (const x86::Offset cut : module.map->stack_cuts())
+            change({begin, module.loaded.module->function_at(cut)}).cuts_stack = framed;
+    }
+    if (framed || followed_.empty()) return;
+    change_followed();
+    for (auto& [spot, use] : uses_) use.followed = false;
+    followed_.clear();
+    forgotten_ = true;
+}
+
+void Plan::run_at_calls(const Module& module, const x86::Code& code) {
+    for (auto& [begin, mapped] : modules_) {
+        if (mapped.loaded.module.get() != &module) continue;
+        mapped.at_calls = code;
+        for (const Function& function : module.functions()) {
+            if (function.role == Function::Role::stub) continue;
+            Use& use = change({begin, &function});
+            if (!use.no_entry) use.no_entry = mapped.map->code(function).entry_problem;
+            if (!use.no_exit) use.no_exit = mapped.map->code(function).exit_problem;
+        }
+    }
+}
+
+std::size_t Plan::functions_without_code(const Module& module) {
+    return static_cast<std::size_t>(std::ranges::count_if(uses_, [&](const auto& use) {
+        return modules_.at(use.first.module).loaded.module.get() == &module &&
+               (use.second.no_entry || use.second.no_exit);
+    }));
+}
+
+bool Plan::watches_separate_loader() const {
+    return std::ranges::any_of(uses_, [&](const auto& use) {
+        return use.second.tells_of_libraries && !modules_.at(use.first.module).loaded.executable;
+    });
+}
+
+void Plan::change_followed() {
+    for (const auto& [spot, use] : uses_)
+        if (use.followed) dirty_.insert(spot);
+}
+
+bool Plan::can_follow(Spot spot) {
+    x86::CodeMap& map = *modules_.at(spot.module).map;
+    return std::ranges::none_of(map.frame_users(*spot.function), [&](const Function* user) {
+        const auto use = uses_.find({spot.module, user});
+        return map.code(*user).exit_problem || (use != uses_.end() && use->second.no_exit);
+    });
+}
+
+bool Plan::follow(const Process& process, Address target) {
+    Address address = target;
+    for (int stubs = 0; stubs < 4; ++stubs) {
+        const LoadedModule* const loaded = process.space.module_at(address);
+        if (!loaded || !modules_.contains(loaded->begin)) return false;
+        x86::CodeMap& map = *modules_.at(loaded->begin).map;
+        if (const auto slot = map.stub_slot(static_cast<x86::Offset>(address - loaded->bias))) {
+            address = process.read_word(loaded->bias + *slot).value_or(0);
+            continue;
+        }
+        const Spot spot{loaded->begin, loaded->module->function_at(address - loaded->bias)};
+        if (!spot.function || !can_follow(spot)) return false;
+        for (const Function* const user : map.frame_users(*spot.function)) {
+            Use& use = uses_[{spot.module, user}];
+            if (!std::exchange(use.followed, true) && (use.ending.empty() || !result_probes_.empty()))
+                change({spot.module, user});
+        }
+        followed_[target] = spot;
+        return true;
+    }
+    return false;
+}
+
+std::vector<x86::Cell> Plan::timers_of(Spot spot) const {
+    std::vector<x86::Cell> timers;
+    if (const auto use = uses_.find(spot); use != uses_.end())
+        for (const Probe::Key& key : use->second.starting)
+            if (const Probe& probe = probes_.at(key); probe.timer != 0 && probe.unconditional)
+                timers.push_back(probe.timer);
+    return timers;
+}
+
+} // namespace pleat

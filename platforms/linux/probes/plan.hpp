@@ -1,0 +1,116 @@
+#pragma once
+
+#include "platforms/linux/probes/gauges.hpp"
+#include "platforms/linux/probes/patcher.hpp"
+#include "platforms/linux/probes/selection.hpp"
+
+namespace pleat {
+
+/// What should run in each function of one address space. It changes no process.
+/// plan.cpp decides which functions get which probes, plan_code.cpp writes their code.
+class Plan {
+public:
+    Plan(Sink& sink, Selection& selection) : sink_(&sink), selection_(&selection) {}
+
+    /// Brings the plan, and the patcher's list of modules, up to date.
+    void update(const std::vector<const Request*>& requests, const AddressSpace& space, Patcher& patcher);
+    /// Plans the probes for a frame that is handed to this address. Returns false if it cannot be followed there.
+    bool follow(const Process& process, Address target);
+    bool follows(Address target) const { return followed_.contains(target); }
+    /// Whether the jump targets followed so far have been dropped since the last call.
+    bool take_forgotten() { return std::exchange(forgotten_, false); }
+
+    /// As in ProbeSource.
+    void run_at_calls(const Module& module, const x86::Code& code);
+    std::size_t functions_without_code(const Module& module);
+
+    /// Whether a loader that is not part of the program has a probe.
+    bool watches_separate_loader() const;
+    bool changed() const { return !dirty_.empty(); }
+    std::vector<Patcher::Change> take_changes(Address routines);
+    /// Does without what the patcher could not do.
+    void give_up(const std::vector<Patcher::Failure>& failures);
+    void give_up_timers(const char* reason);
+    /// Tells the user what has been given up since the last call.
+    void report_refusals();
+
+    /// The timers that run from a function's entry without a condition.
+    std::vector<x86::Cell> timers_of(Spot spot) const;
+    Gauges& gauges() { return gauges_; }
+
+private:
+    /// One recipe, over the functions of one module, for one gauge.
+    struct Probe {
+        struct Key {
+            Address module;
+            Gauge::Key gauge;
+            std::size_t recipe;
+
+            auto operator<=>(const Key&) const = default;
+        };
+
+        std::set<RequestId> users;
+        std::vector<const Function*> functions;
+        x86::Code count; ///< at the entry, outside the probe's frame
+        x86::Code entry;
+        x86::Code exit;
+        x86::Cell timer = 0;
+        bool unconditional = false;
+        bool follows_jumps = false; ///< its frames are followed wherever they are handed
+
+        bool framed() const { return timer != 0 || !exit.empty(); }
+    };
+
+    struct Use {
+        std::vector<Probe::Key> starting;
+        std::map<Probe::Key, int> ending; ///< with the number of the probe's functions whose frames come here
+        bool followed = false;            ///< frames have been seen to come here
+        bool cuts_stack = false;
+        bool tells_of_libraries = false;
+        const char* no_entry = nullptr;
+        const char* no_exit = nullptr;
+    };
+
+    struct Mapped {
+        LoadedModule loaded;
+        std::shared_ptr<x86::CodeMap> map;
+        std::set<RequestId> selected_for;
+        std::set<std::pair<RequestId, ProcedureId>> searched_for;
+        x86::Code at_calls;
+        bool watched = false;
+        bool cuts_planned = false;
+    };
+
+    void update_modules(const AddressSpace& space, Patcher& patcher);
+    void drop(RequestId request);
+    void add(const Request& request);
+    void add_probe(RequestId request, Probe::Key key, const Recipe& recipe, std::vector<const Function*> functions,
+                   x86::Cell guard);
+    void write_code(Probe& probe, Probe::Key key, const Recipe& recipe, x86::Cell guard);
+    const char* obstacle(const Probe& probe, Spot spot);
+    void link(Probe::Key key, const Probe& probe, Spot spot, int step);
+    void refuse(Probe::Key key, Spot spot, const char* reason);
+    void drop_obstructed();
+    void update_helpers();
+    void change_followed();
+    bool can_follow(Spot spot);
+    Use& change(Spot spot);
+    x86::Hooks hooks(Spot spot, const Use& use, Address routines);
+
+    Sink* sink_;
+    Selection* selection_;
+    Gauges gauges_;
+    std::map<Address, Mapped> modules_;
+    std::map<RequestId, std::set<ProcedureId>> requests_; ///< each with the procedures that restrict its sums
+    std::map<Probe::Key, Probe> probes_;
+    std::set<Probe::Key> result_probes_; ///< those that follow jumps
+    std::map<Spot, Use> uses_;
+    std::set<Spot> dirty_;
+    std::map<Address, Spot> followed_;
+    std::size_t following_probes_ = 0;
+    const char* no_timers_ = nullptr;
+    bool forgotten_ = false;
+    std::map<std::string, std::set<std::string>> refusals_; ///< the procedures, by what is said of them
+};
+
+} // namespace pleat

@@ -1,0 +1,110 @@
+#include "platforms/linux/probes/plan.hpp"
+
+namespace pleat {
+namespace {
+
+using x86::Code;
+
+x86::MpiLibrary mpi_library(const Module& module) {
+    return module.symbol("ompi_mpi_comm_world") ? x86::MpiLibrary::open_mpi : x86::MpiLibrary::mpich;
+}
+
+bool mentions_arguments(const Expression& expression) {
+    return (expression.kind == Expression::Kind::variable && expression.text != "result") ||
+           std::ranges::any_of(expression.operands, mentions_arguments);
+}
+
+/// Whether every frame of the function ends at one of its own returns.
+bool keeps_frames(x86::CodeMap& map, const Function& function) {
+    return std::ranges::all_of(map.frame_users(function), [&](const Function* user) {
+        return map.code(*user).open_exits.empty() && (user == &function || user->role == Function::Role::cold);
+    });
+}
+
+Code framed(const Code& body, bool keep_flags) {
+    return body.empty() ? body : x86::enter_probe(keep_flags) + body + x86::leave_probe(keep_flags);
+}
+
+} // namespace
+
+void Plan::write_code(Probe& probe, Probe::Key key, const Recipe& recipe, x86::Cell guard) {
+    Gauge& gauge = gauges_.all().at(key.gauge);
+    probe.unconditional = guard == 0 && recipe.condition.empty();
+    if (probe.unconditional && recipe.sum == Recipe::Sum::calls) {
+        gauge.counts_calls = true;
+        probe.count = x86::count(gauge.cell);
+        return;
+    }
+    const Mapped& module = modules_.at(key.module);
+    const auto parsed = [](const std::string& text) {
+        return text.empty() ? Expression{.integer = 1} : parse_recipe_expression(text);
+    };
+    const Expression condition = parsed(recipe.condition);
+    const Expression operand = parsed(recipe.sum == Recipe::Sum::result ? "result" : recipe.operand);
+    const bool at_exit = !key.gauge.timer && (condition.mentions("result") || operand.mentions("result"));
+
+    x86::Setting setting{.sum = gauge.cell};
+    if (key.gauge.metric == metric::msg_bytes) setting.mpi = mpi_library(*module.loaded.module);
+    if (at_exit && (mentions_arguments(condition) || mentions_arguments(operand) ||
+                    !std::ranges::all_of(probe.functions, [&](auto* one) { return keeps_frames(*module.map, *one); })))
+        setting.calls = gauges_.add_call_stack(gauge);
+
+    Code code =
+        key.gauge.timer ? x86::start_timer(gauge.cell) : x86::evaluate(operand, setting) + x86::add_value(gauge.cell);
+    if (!recipe.condition.empty()) code = x86::if_true(x86::evaluate(condition, setting), code);
+    if (guard != 0) code = x86::if_running(guard, code);
+
+    probe.timer = key.gauge.timer ? gauge.cell : 0;
+    probe.follows_jumps = key.gauge.timer || setting.calls != 0;
+    if (setting.calls != 0) {
+        probe.entry = x86::push_call(setting.calls);
+        probe.exit = x86::on_call_end(setting.calls, code);
+    } else {
+        (at_exit ? probe.exit : probe.entry) = std::move(code);
+    }
+}
+
+x86::Hooks Plan::hooks(Spot spot, const Use& use, Address routines) {
+    const x86::FunctionCode& code = modules_.at(spot.module).map->code(*spot.function);
+    const auto call = [&](x86::Routine routine) { return x86::call_routine(routines, routine); };
+    x86::Hooks hooks;
+
+    Code counts, timers, sums;
+    x86::Cell own_timer = 0;
+    for (const Probe::Key& key : use.starting) {
+        const Probe& probe = probes_.at(key);
+        counts += probe.count;
+        // Plain timers start first, since they may be what the others are restricted to.
+        (probe.timer != 0 && probe.unconditional ? timers : sums) += probe.entry;
+        if (own_timer == 0) own_timer = probe.timer;
+    }
+    if (use.tells_of_libraries) sums += call(x86::Routine::await_daemon);
+    hooks.entry =
+        code.flags_live_at_entry ? framed(counts + timers + sums, true) : counts + framed(timers + sums, false);
+
+    if ((use.followed || !use.ending.empty()) && !use.no_exit) {
+        std::set<Probe::Key> ending = use.followed ? result_probes_ : std::set<Probe::Key>();
+        for (const auto& [key, count] : use.ending) ending.insert(key);
+        Code results;
+        for (const Probe::Key& key : ending) results += probes_.at(key).exit;
+        hooks.exit = framed(results + x86::stop_timers(own_timer), code.flags_live_at_exit);
+        const Code follow = call(x86::Routine::follow_jump);
+        hooks.open_exit = {x86::enter_probe(code.flags_live_at_jump),
+                           (results.empty() ? x86::if_frame_is_timed(follow) : follow) +
+                               x86::leave_probe(code.flags_live_at_jump)};
+    }
+    const Code& at_calls = modules_.at(spot.module).at_calls;
+    if (!use.no_entry && spot.function->role != Function::Role::cold) hooks.entry += at_calls;
+    if (!use.no_exit) hooks.exit += at_calls;
+    if (use.cuts_stack)
+        hooks.stack_cut = {x86::enter_probe(false), call(x86::Routine::cut_stack) + x86::leave_probe(false)};
+    return hooks;
+}
+
+std::vector<Patcher::Change> Plan::take_changes(Address routines) {
+    std::vector<Patcher::Change> changes;
+    for (const Spot spot : std::exchange(dirty_, {})) changes.push_back({spot, hooks(spot, uses_.at(spot), routines)});
+    return changes;
+}
+
+} // namespace pleat

@@ -1,0 +1,213 @@
+#include "platforms/linux/probes/probe_source.hpp"
+
+#include "common/error.hpp"
+#include "platforms/linux/probes/clean_up.hpp"
+#include "platforms/linux/probes/image.hpp"
+#include "platforms/linux/tracing/targets.hpp"
+
+namespace pleat {
+namespace {
+
+/// How long the daemon waits for a process to stop before it turns to other work and tries again later.
+constexpr Nanos stop_patience = 200 * millisecond;
+constexpr Nanos retry_interval = 20 * millisecond;
+
+bool is_whole_program(const Request& request) { return request.function.empty() && request.focus.procedure.empty(); }
+
+} // namespace
+
+struct ProbeSource::State {
+    using Shared = std::shared_ptr<Image>;
+
+    State(EventLoop& loop, Tracer& tracer, Sink& sink)
+        : services{loop, tracer, sink, Selection(sink), Meter(sink), Unwinder(tracer), [this] { answer_bell(); }}, timer(loop) {}
+
+    Shared image_of(const Process& process) const {
+        const auto found = images.find(process.pid);
+        return found == images.end() ? nullptr : found->second;
+    }
+
+    void schedule(const Shared& image, Nanos delay = 0) {
+        due.try_emplace(image);
+        timer.at(now() + delay, [this] { catch_up(); });
+    }
+
+    void schedule_all() {
+        for (Process* const process : services.tracer.processes()) {
+            Shared& image = images[process->pid];
+            // A vfork child gets its probes at exec: now they would go into its parent.
+            if (!image && !process->shares_memory) image = std::make_shared<Image>(services, *process, true);
+            if (image)
+                schedule(image);
+            else
+                images.erase(process->pid);
+        }
+    }
+
+    void answer_bell() {
+        for (const auto& [pid, image] : images)
+            if (image->has_waiting_threads()) due.try_emplace(image);
+        catch_up();
+    }
+
+    void catch_up() {
+        // Each lets its process go as soon as it is done.
+        for (auto batch = std::exchange(due, {}); !batch.empty();) {
+            auto entry = batch.extract(batch.begin());
+            if (entry.key()->update(stop_patience)) continue;
+            schedule(entry.key(), retry_interval);
+            if (entry.mapped()) due[entry.key()] = entry.mapped();
+        }
+        std::erase_if(starting, [&](int pid) {
+            const Process* const process = services.tracer.find(pid);
+            if (process && images.contains(pid) && (due.contains(images[pid]) || images[pid]->is_loading()))
+                return false;
+            services.sink.live();
+            return true;
+        });
+    }
+
+    void add_lifetime(const Thread& thread) {
+        const Nanos time = now();
+        services.sink.add(metric::wall_time, {thread.task},
+                          time - std::exchange(lives.try_emplace(thread.tid, time).first->second, time));
+    }
+
+    void add_lifetimes() {
+        for (const Process* const process : services.tracer.processes())
+            for (const auto& [tid, thread] : process->threads) add_lifetime(thread);
+    }
+
+    ProbeServices services;
+    std::map<int, Shared> images;
+    /// Those to be updated, each with the hold on a process that may not run before then.
+    std::map<Shared, Tracer::Hold> due;
+    Timer timer;
+    /// Adopted processes that have yet to be announced as live.
+    std::set<int> starting;
+    /// The image that the process being started was forked from.
+    Shared forked_from;
+    /// The whole program's wall_time needs no probe: it is the time that its threads live.
+    std::set<RequestId> lifetime_requests;
+    std::map<int, Nanos> lives;
+};
+
+ProbeSource::ProbeSource(EventLoop& loop, Tracer& tracer, Sink& sink)
+    : state_(std::make_unique<State>(loop, tracer, sink)) {
+    tracer.observe(*this);
+}
+
+ProbeSource::~ProbeSource() = default;
+
+void ProbeSource::enable(const Request& request) {
+    ProbeServices& services = state_->services;
+    if (services.sink.metrics()[request.metric].recipes.empty() || !request.focus.opcode.empty()) return;
+    // The kernel counts a whole process's I/O.
+    if ((request.metric == metric::io_ops || request.metric == metric::io_bytes) && is_whole_program(request)) return;
+    if (request.metric == metric::wall_time && is_whole_program(request)) {
+        state_->lifetime_requests.insert(request.id);
+        return state_->add_lifetimes();
+    }
+    services.requests[request.id] = request;
+    services.thread_requests += request.focus.process.size() > 1;
+    if (request.optional) services.meter.optional_requests.insert(request.id);
+    state_->schedule_all();
+    catch_up();
+}
+
+void ProbeSource::disable(const Request& request) {
+    ProbeServices& services = state_->services;
+    if (state_->lifetime_requests.erase(request.id) > 0 && state_->lifetime_requests.empty()) state_->lives.clear();
+    if (services.requests.erase(request.id) == 0) return;
+    services.thread_requests -= request.focus.process.size() > 1;
+    services.meter.optional_requests.erase(request.id);
+    services.selection.forget(request.id);
+    state_->schedule_all();
+}
+
+void ProbeSource::limit_cost(CostLimit limit) { state_->services.meter.limit = limit; }
+void ProbeSource::catch_up() { state_->catch_up(); }
+
+std::size_t ProbeSource::run_at_calls(Process& process, const Module& module, const x86::Code& code) {
+    State::Shared image = state_->image_of(process);
+    if (!image) image = state_->images[process.pid] = std::make_shared<Image>(state_->services, process, true);
+    image->run_at_calls(module, code);
+    state_->schedule(image);
+    catch_up();
+    return image->functions_without_code(module);
+}
+
+void ProbeSource::collect() {
+    for (const auto& [pid, image] : state_->images)
+        if (image->pids().front() == pid) image->collect();
+    if (!state_->lifetime_requests.empty()) state_->add_lifetimes();
+}
+
+void ProbeSource::process_started(Process& process, Process* parent) {
+    State& state = *state_;
+    state.forked_from = parent ? state.image_of(*parent) : nullptr;
+    if (state.forked_from && process.shares_memory) {
+        (state.images[process.pid] = state.forked_from)->join(process);
+    } else if (state.forked_from) {
+        const State::Shared& image = state.images[process.pid] = std::make_shared<Image>(*state.forked_from, process);
+        if (image->is_behind() || state.due.contains(state.forked_from)) state.schedule(image);
+    } else if (!state.services.requests.empty() && !process.shares_memory) {
+        const State::Shared& image = state.images[process.pid] =
+            std::make_shared<Image>(state.services, process, parent || process.attached);
+        state.schedule(image);
+        if (!process.attached) state.due[image] = state.services.tracer.hold(process);
+        if (process.adopted) state.starting.insert(process.pid);
+    } else if (process.adopted) {
+        state.services.sink.live();
+    }
+}
+
+void ProbeSource::thread_started(Thread& thread) {
+    if (!state_->lifetime_requests.empty()) state_->add_lifetime(thread);
+    const State::Shared image = state_->image_of(*thread.process);
+    if (!image) return;
+    image->add_thread(thread, std::exchange(state_->forked_from, nullptr).get());
+    if (image->has_unseated_threads()) state_->schedule(image);
+}
+
+void ProbeSource::thread_ending(Thread& thread, Ending) {
+    if (!state_->lifetime_requests.empty()) state_->add_lifetime(thread);
+    state_->lives.erase(thread.tid);
+    if (const State::Shared image = state_->image_of(*thread.process)) image->remove_thread(thread);
+}
+
+void ProbeSource::process_ending(Process& process, Ending) {
+    if (const auto image = state_->images.extract(process.pid)) image.mapped()->leave(process);
+    if (state_->starting.erase(process.pid) > 0) state_->services.sink.live();
+}
+
+void ProbeSource::detaching(Process& process) {
+    State& state = *state_;
+    const State::Shared image = state.image_of(process);
+    if (!image) return;
+    const std::string name = process_name(process.pid);
+    const std::vector<int> pids = image->pids();
+    state.due.erase(image);
+    try {
+        // The image keeps seating new threads and counting until the last probe is out.
+        if (image->begin_leaving()) clean_up(state.services.tracer, pids);
+    } catch (const Error& error) {
+        if (!has_ended(pids.front()))
+            state.services.sink.notice(
+                fmt::format("the probes' memory stays in {}, which runs on unharmed: {}", name, error.what()));
+    }
+    for (const int pid : image->pids()) {
+        Process& member = *state.services.tracer.find(pid);
+        for (auto& [tid, thread] : member.threads) image->remove_thread(thread);
+        process_ending(member, Ending::detach);
+    }
+}
+
+bool ProbeSource::signalled(Thread& thread, int signal) {
+    const State::Shared image = signal == SIGSEGV ? state_->image_of(*thread.process) : nullptr;
+    if (!image || !image->absorbs_fault(thread)) return false;
+    state_->schedule(image);
+    return true;
+}
+
+} // namespace pleat

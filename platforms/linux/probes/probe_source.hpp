@@ -1,0 +1,36 @@
+#pragma once
+
+#include "platforms/linux/tracing/tracer.hpp"
+#include "platforms/x86_64/code.hpp"
+
+namespace pleat {
+
+/// The metrics that have recipes, measured by probes in the programs' code.
+class ProbeSource final : public Source, public ProcessObserver {
+public:
+    ProbeSource(EventLoop& loop, Tracer& tracer, Sink& sink);
+    ~ProbeSource() override;
+
+    void enable(const Request& request) override;
+    void disable(const Request& request) override;
+    void limit_cost(CostLimit limit) override;
+    void collect() override;
+    /// Puts in the probes that processes are still waiting for.
+    void catch_up();
+    /// Runs `code`, which keeps all registers and flags, at the entry and the returns of each of the module's
+    /// functions until the process is let go. Returns how many functions could not take it.
+    std::size_t run_at_calls(Process& process, const Module& module, const x86::Code& code);
+
+    void process_started(Process& process, Process* parent) override;
+    void thread_started(Thread& thread) override;
+    void thread_ending(Thread& thread, Ending ending) override;
+    void process_ending(Process& process, Ending ending) override;
+    void detaching(Process& process) override;
+    bool signalled(Thread& thread, int signal) override;
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+} // namespace pleat

@@ -1,0 +1,113 @@
+#include "platforms/linux/probes/seats.hpp"
+
+#include "common/error.hpp"
+#include "platforms/linux/tracing/ptrace.hpp"
+
+#include <bit>
+#include <sys/syscall.h>
+
+namespace pleat {
+namespace {
+
+constexpr std::size_t fewest_slots = 16;
+
+} // namespace
+
+Seats::~Seats() {
+    while (!seats_.empty()) remove(seats_.begin()->first);
+}
+
+bool Seats::take_slot(Seat& seat, Slab& slab) {
+    const auto index = slab.take();
+    if (!index) return false;
+    const Slot slot = slab.slot(*index);
+    const std::vector<std::uint8_t> inheritance = std::exchange(seat.inheritance, {});
+    if (const std::span<const std::uint8_t> old =
+            seat.index ? seat.slot.bytes() : std::span<const std::uint8_t>(inheritance);
+        !old.empty()) {
+        std::ranges::copy(old.subspan(SLOT_TOP, SLOT_OWNER - SLOT_TOP), slot.bytes().begin() + SLOT_TOP);
+        std::ranges::copy(old.subspan(SLOT_CELLS), slot.bytes().begin() + SLOT_CELLS);
+    }
+    if (seat.index) slab_->give_back(*seat.index);
+    seat.index = index;
+    seat.slot = slot;
+    return true;
+}
+
+void Seats::add(Thread& thread, const Seats* maker) {
+    Seat& seat = seats_[thread.tid] = {.thread = &thread};
+    auto registers = slab_ ? get_registers(thread.tid) : std::nullopt;
+    if (!registers) return;
+    if (maker) {
+        for (const auto& [tid, other] : maker->seats_)
+            if (other.index && slab_->address_of(*other.index) == registers->gs_base)
+                seat.inheritance.assign(other.slot.bytes().begin(), other.slot.bytes().end());
+    }
+    if (!take_slot(seat, *slab_)) {
+        if (!closed_) seat.hold = tracer_.hold(thread);
+        return;
+    }
+    if (closed_) seat.slot.at<std::uint32_t>(SLOT_OWNER) = 0;
+    registers->gs_base = slab_->address_of(*seat.index);
+    set_registers(thread.tid, *registers);
+}
+
+void Seats::remove(int tid) {
+    const auto seat = seats_.extract(tid);
+    if (seat && seat.mapped().index) slab_->give_back(*seat.mapped().index);
+}
+
+bool Seats::fit(std::size_t extent) const {
+    return slab_ && extent <= slab_->slot_size() &&
+           std::ranges::all_of(seats_, [](const auto& entry) { return entry.second.index.has_value(); });
+}
+
+void Seats::move_to_new_slab(Standstill& standstill, std::size_t extent) {
+    // Whole pages, so no two threads' slots share a cache line of any size.
+    const std::size_t slot_size =
+        std::max({std::bit_ceil(extent), std::size_t{PAGE_SIZE}, slab_ ? slab_->slot_size() : 0});
+    auto slab = std::make_shared<Slab>(standstill, slot_size, std::max(2 * seats_.size(), fewest_slots), loop_, ring_);
+    if (!slab->reserve(seats_.size())) fail("there is no memory for the counters");
+    for (auto& [tid, seat] : seats_) take_slot(seat, *slab);
+    const std::shared_ptr<Slab> old = std::exchange(slab_, std::move(slab));
+    for (auto& [tid, seat] : seats_) {
+        standstill.set_gs_base(*seat.thread, slab_->address_of(*seat.index));
+        seat.hold = nullptr;
+    }
+    if (old) standstill.errand().call(SYS_munmap, {old->mapping().begin, old->mapping().end - old->mapping().begin});
+}
+
+void Seats::release_unseated() {
+    for (auto& [tid, seat] : seats_) seat.hold = nullptr;
+}
+
+void Seats::close() {
+    closed_ = true;
+    release_unseated();
+    for (auto& [tid, seat] : seats_)
+        if (seat.index) seat.slot.at<std::uint32_t>(SLOT_OWNER) = seat.slot.at<std::uint32_t>(SLOT_WAITING) = 0;
+}
+
+void Seats::clear(const std::vector<Gauges::Range>& ranges) {
+    std::set<x86::Cell> cells;
+    for (const auto [cell, size] : ranges) cells.insert(cell);
+    for (auto& [tid, seat] : seats_) {
+        std::uint32_t link = SLOT_TOP;
+        for (std::size_t steps = 0; seat.index && steps < seat.slot.bytes().size() / TIMER_SIZE; ++steps) {
+            const x86::Cell timer = seat.slot.at<x86::Cell>(link);
+            if (timer == 0 || !seat.slot.holds(timer, TIMER_SIZE)) break;
+            if (cells.contains(timer))
+                seat.slot.at<x86::Cell>(link) = seat.slot.at<x86::Cell>(timer + TIMER_BELOW).load();
+            else
+                link = timer + TIMER_BELOW;
+        }
+        for (const auto [cell, size] : ranges) {
+            if (seat.slot.holds(cell, size)) std::ranges::fill(seat.slot.bytes().subspan(cell, size), 0);
+            for (std::size_t word = cell / 8; word < std::min<std::size_t>((cell + size) / 8, seat.reported.size());
+                 ++word)
+                seat.reported[word] = 0;
+        }
+    }
+}
+
+} // namespace pleat

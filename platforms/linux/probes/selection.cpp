@@ -1,0 +1,66 @@
+#include "platforms/linux/probes/selection.hpp"
+
+namespace pleat {
+namespace {
+
+/// Modules that no process maps any more, kept because the next process will likely map them again.
+constexpr std::size_t spare_modules = 64;
+
+} // namespace
+
+Selection::Known& Selection::known(const LoadedModule& loaded) {
+    Known& entry = modules_[loaded.module.get()];
+    entry.last_use = ++uses_;
+    if (entry.map) return entry;
+    entry.map = std::make_shared<x86::CodeMap>(loaded.module);
+    std::vector<std::pair<std::uint64_t, const Module*>> spares;
+    for (const auto& [module, other] : modules_)
+        if (other.map.use_count() == 1) spares.emplace_back(other.last_use, module);
+    if (spares.size() > spare_modules) modules_.erase(std::ranges::min(spares).second);
+    return entry;
+}
+
+std::shared_ptr<x86::CodeMap> Selection::code_map(const LoadedModule& loaded) { return known(loaded).map; }
+
+const std::vector<Selected>& Selection::of(const Request& request, const LoadedModule& loaded) {
+    const auto [entry, fresh] = known(loaded).selected.try_emplace({request.id, loaded.executable});
+    if (fresh) entry->second = select(request, loaded);
+    return entry->second;
+}
+
+void Selection::forget(RequestId request) {
+    for (auto& [module, entry] : modules_)
+        for (const bool executable : {false, true}) entry.selected.erase({request, executable});
+}
+
+std::vector<Selected> Selection::by_procedure(const LoadedModule& loaded, const std::string& pattern) {
+    std::map<ProcedureId, std::vector<const Function*>> groups;
+    for (const Function* const function : loaded.module->find(pattern))
+        if (function->role != Function::Role::cold)
+            groups[sink_.procedure(loaded.procedure_path(*function))].push_back(function);
+    std::vector<Selected> selected;
+    for (auto& [procedure, functions] : groups) selected.push_back({procedure, std::move(functions)});
+    return selected;
+}
+
+std::vector<Selected> Selection::select(const Request& request, const LoadedModule& loaded) {
+    if (!request.function.empty()) {
+        std::vector<Selected> selected = by_procedure(loaded, request.function);
+        for (const Selected& one : selected) sink_.resolved(request.id, one.procedure);
+        return selected;
+    }
+    Path path = request.focus.procedure;
+    std::string pattern(each_child);
+    if (!path.empty()) {
+        if (loaded.executable ? path.size() > 1 : path[0] != each_child && path[0] != loaded.module->name()) return {};
+        if (!loaded.executable) path[0] = loaded.module->name();
+        if (loaded.executable || path.size() > 1) pattern = path.back();
+        if (path.back() == each_child) return by_procedure(loaded, pattern);
+    }
+    std::vector<const Function*> functions = loaded.module->find(pattern);
+    std::erase_if(functions, [](const Function* function) { return function->role == Function::Role::cold; });
+    if (functions.empty()) return {};
+    return {{sink_.procedure(path), std::move(functions)}};
+}
+
+} // namespace pleat

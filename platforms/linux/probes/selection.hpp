@@ -1,0 +1,40 @@
+#pragma once
+
+#include "platforms/linux/symbols/address_space.hpp"
+#include "platforms/x86_64/code_map.hpp"
+
+namespace pleat {
+
+/// The functions of one module that make up one node of the Procedure hierarchy.
+struct Selected {
+    ProcedureId procedure = any_procedure;
+    std::vector<const Function*> functions;
+};
+
+/// Works out what requests name in each module, once for all the processes that map it.
+class Selection {
+public:
+    explicit Selection(Sink& sink) : sink_(sink) {}
+
+    std::shared_ptr<x86::CodeMap> code_map(const LoadedModule& loaded);
+    /// What the request's function or focus names. The whole program is every function.
+    const std::vector<Selected>& of(const Request& request, const LoadedModule& loaded);
+    void forget(RequestId request);
+
+private:
+    struct Known {
+        std::shared_ptr<x86::CodeMap> map;
+        std::map<std::pair<RequestId, bool>, std::vector<Selected>> selected; ///< by whether it is the main program
+        std::uint64_t last_use = 0;
+    };
+
+    Known& known(const LoadedModule& loaded);
+    std::vector<Selected> select(const Request& request, const LoadedModule& loaded);
+    std::vector<Selected> by_procedure(const LoadedModule& loaded, const std::string& pattern);
+
+    Sink& sink_;
+    std::map<const Module*, Known> modules_;
+    std::uint64_t uses_ = 0;
+};
+
+} // namespace pleat

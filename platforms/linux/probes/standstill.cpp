@@ -1,0 +1,164 @@
+#include "platforms/linux/probes/standstill.hpp"
+
+#include "common/error.hpp"
+#include "platforms/linux/tracing/ptrace.hpp"
+
+#include <ucontext.h>
+
+namespace pleat {
+namespace {
+
+/// How far above the stack pointer a handler's frame is looked for.
+constexpr Address deepest_handler = 512 << 10;
+/// The selectors that the kernel saves in each signal frame: ss, 0, 0, cs.
+constexpr std::uint64_t saved_selectors = 0x002b'0000'0000'0033;
+
+Registers registers_of(int tid) {
+    if (const auto registers = get_registers(tid)) return *registers;
+    fail("it has ended");
+}
+
+void sort_by_kind(std::vector<Edit>& edits, bool reversed) {
+    std::ranges::sort(edits, [&](const Edit& a, const Edit& b) {
+        return a.site.kind != b.site.kind ? (a.site.kind < b.site.kind) != reversed : a.site.address < b.site.address;
+    });
+}
+
+} // namespace
+
+x86::Code read_code(const Process& process, Address address, std::size_t size) {
+    x86::Code code(size, '\0');
+    code.resize(process.read(address, {reinterpret_cast<std::uint8_t*>(code.data()), size}));
+    return code;
+}
+
+x86::Code original_code(const Process& process, Address address, std::size_t size) {
+    const LoadedModule* const loaded = process.space.module_at(address);
+    if (!loaded) return {};
+    const auto bytes = loaded->module->bytes_at(address - loaded->bias);
+    return {reinterpret_cast<const char*>(bytes.data()), std::min(size, bytes.size())};
+}
+
+Standstill::Standstill(Tracer& tracer, const std::vector<int>& pids, Nanos patience) : tracer_(tracer) {
+    // One at a time, since a parent cannot stop before its vfork child has left.
+    std::vector<std::pair<int, std::uint64_t>> stopped;
+    for (const int pid : pids) {
+        Process* const process = tracer.find(pid);
+        if (!process || (!stopped.empty() && !process->shares_memory)) continue;
+        const std::uint64_t generation = process->generation;
+        holds_.push_back(tracer.hold(*process));
+        if (!tracer.await_standstill(pid, patience)) return;
+        stopped.emplace_back(pid, generation);
+    }
+    for (const auto& [pid, generation] : stopped)
+        if (const Process* const process = tracer.find(pid); !process || process->generation != generation) return;
+    for (const auto& [pid, generation] : stopped) processes_.push_back(tracer.find(pid));
+}
+
+std::vector<Thread*> Standstill::threads() const {
+    std::vector<Thread*> all;
+    for (Process* const process : processes_)
+        for (auto& [tid, thread] : process->threads) all.push_back(&thread);
+    return all;
+}
+
+Errand& Standstill::errand() {
+    return errand_ ? *errand_ : errand_.emplace(tracer_, process().threads.begin()->second);
+}
+
+std::vector<Position> Standstill::positions() {
+    end_errand();
+    std::vector<Position> found;
+    for (const Thread* const thread : threads()) {
+        const Registers registers = registers_of(thread->tid);
+        found.push_back({thread->tid, 0, registers.rip, registers.rsp});
+        add_signal_frames(*thread, registers.rsp, 0, found);
+    }
+    return found;
+}
+
+/// The frames of handlers that have returned may still lie in unused parts of the stack. Changing one does no harm.
+void Standstill::add_signal_frames(const Thread& thread, Address sp, int depth, std::vector<Position>& found) const {
+    const auto& mappings = process().space.mappings();
+    const auto stack = std::ranges::upper_bound(mappings, sp, {}, &Mapping::end);
+    if (stack == mappings.end() || stack->begin > sp || depth > 2) return;
+    sp &= ~Address{7};
+    std::vector<std::uint64_t> words(std::min(stack->end - sp, deepest_handler) / sizeof(Address));
+    words.resize(process().read(sp, {reinterpret_cast<std::uint8_t*>(words.data()), words.size() * sizeof(Address)}) /
+                 sizeof(Address));
+    for (std::size_t i = REG_CSGSFS; i < words.size(); ++i) {
+        if (words[i] != saved_selectors) continue;
+        const std::size_t first = i - REG_CSGSFS;
+        found.push_back(
+            {thread.tid, sp + (first + REG_RIP) * sizeof(Address), words[first + REG_RIP], words[first + REG_RSP]});
+        if (const Address outer = words[first + REG_RSP]; outer - sp >= words.size() * sizeof(Address))
+            add_signal_frames(thread, outer, depth + 1, found);
+    }
+}
+
+void Standstill::move(const Position& position, Address pc) {
+    if (position.saved_at != 0) return process().write(position.saved_at, bytes_of(pc));
+    Registers registers = registers_of(position.tid);
+    registers.rip = pc;
+    set_registers(position.tid, registers);
+}
+
+Address Standstill::gs_base(const Thread& thread) {
+    end_errand();
+    return registers_of(thread.tid).gs_base;
+}
+
+void Standstill::set_gs_base(const Thread& thread, Address base) {
+    end_errand();
+    Registers registers = registers_of(thread.tid);
+    registers.gs_base = base;
+    set_registers(thread.tid, registers);
+}
+
+/// One write for each page and kind of site, since a write costs far more than its bytes.
+void Standstill::write_together(std::span<const Edit> edits) const {
+    while (!edits.empty()) {
+        const Site& first = edits.front().site;
+        const auto others = std::ranges::find_if(edits, [&](const Edit& edit) {
+            return edit.site.kind != first.kind || (edit.site.address ^ first.address) & PAGE_MASK;
+        });
+        const std::span<const Edit> group(edits.begin(), others);
+        x86::Code bytes = group.size() == 1
+                              ? x86::Code()
+                              : read_code(process(), first.address, group.back().site.address - first.address);
+        for (const Edit& edit : group) {
+            const std::size_t at = edit.site.address - first.address;
+            if (at > bytes.size()) fail("its code cannot be read");
+            bytes.replace(at, edit.bytes.size(), edit.bytes);
+        }
+        process().write(first.address, code_bytes(bytes));
+        edits = edits.subspan(group.size());
+    }
+}
+
+void Standstill::apply(std::vector<Edit> edits) {
+    sort_by_kind(edits, false);
+    write_together(edits);
+}
+
+void Standstill::restore(const std::vector<Site>& sites) {
+    std::vector<Edit> edits;
+    std::vector<Address> landings;
+    for (const Site& site : sites) {
+        x86::Code original = original_code(process(), site.address, site.size);
+        if (original.size() != site.size) continue;
+        edits.push_back({site, std::move(original)});
+        if (site.kind == Site::Kind::landing) landings.push_back(site.address);
+    }
+    std::ranges::sort(landings);
+    for (const Position& position : landings.empty() ? std::vector<Position>() : positions()) {
+        if (!std::ranges::binary_search(landings, position.pc)) continue;
+        const std::uint64_t jump = process().read_word(position.pc).value_or(0);
+        if ((jump & 0xff) == 0xe9)
+            move(position, position.pc + 5 + static_cast<Address>(static_cast<std::int32_t>(jump >> 8)));
+    }
+    sort_by_kind(edits, true);
+    write_together(edits);
+}
+
+} // namespace pleat

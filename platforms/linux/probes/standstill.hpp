@@ -1,0 +1,73 @@
+#pragma once
+
+#include "platforms/linux/tracing/errand.hpp"
+#include "platforms/x86_64/code.hpp"
+
+namespace pleat {
+
+/// Where a thread is, or where it will be when a signal handler returns.
+struct Position {
+    int tid = 0;
+    Address saved_at = 0; ///< in a signal frame; 0 if it is in the register
+    Address pc = 0;
+    Address sp = 0;
+};
+
+/// Bytes of a program's code that a probe replaces.
+struct Site {
+    /// In the order in which they may be written, so that the code is right after each: they go in the reverse.
+    enum class Kind : std::uint32_t { jump, landing, hop, pun };
+
+    Address address = 0;
+    std::uint32_t size = 0;
+    Kind kind = Kind::jump;
+};
+
+struct Edit {
+    Site site;
+    x86::Code bytes;
+};
+
+/// Every thread that runs in one address space, stopped, and what may be done only then.
+class Standstill {
+public:
+    /// The first process owns the memory; the others share it. Test the result, since they may not stop in time.
+    Standstill(Tracer& tracer, const std::vector<int>& pids, Nanos patience);
+    explicit operator bool() const { return !processes_.empty(); }
+
+    Process& process() const { return *processes_.front(); }
+    std::vector<Thread*> threads() const;
+
+    /// An errand, started if none is under way. All that follows ends it.
+    Errand& errand();
+    void end_errand() { errand_.reset(); }
+
+    std::vector<Position> positions();
+    void move(const Position& position, Address pc);
+    Address gs_base(const Thread& thread);
+    void set_gs_base(const Thread& thread, Address base);
+
+    void apply(std::vector<Edit> edits);
+    /// Puts back the file's bytes, and moves on any thread that stands on a landing.
+    void restore(const std::vector<Site>& sites);
+
+private:
+    void add_signal_frames(const Thread& thread, Address sp, int depth, std::vector<Position>& found) const;
+    void write_together(std::span<const Edit> edits) const;
+
+    Tracer& tracer_;
+    std::vector<Tracer::Hold> holds_;
+    std::vector<Process*> processes_;
+    std::optional<Errand> errand_;
+};
+
+inline std::span<const std::uint8_t> code_bytes(const x86::Code& code) {
+    return {reinterpret_cast<const std::uint8_t*>(code.data()), code.size()};
+}
+
+/// As much as can be read.
+x86::Code read_code(const Process& process, Address address, std::size_t size);
+/// What the module's file has there; shorter if that is not all in one module.
+x86::Code original_code(const Process& process, Address address, std::size_t size);
+
+} // namespace pleat

@@ -1,0 +1,375 @@
+#include "platforms/x86_64/code_map.hpp"
+
+#include "platforms/linux/symbols/elf_file.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <queue>
+#include <set>
+#include <utility>
+
+namespace pleat::x86 {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::size_t longest_padding = 256;
+
+/// Each starts with the instruction that loads rsp.
+constexpr std::string_view stack_cut_patterns[] = {
+    "\x4c\x89\xc4\x4c\x89\xcd"sv,     // glibc's longjmp
+    "\x48\x8b\x67\x30\xff\x67\x38"sv, // musl's
+    "\x48\x89\xcc\x59\xff\xe1"sv,     // libgcc's unwinder
+    "\x48\x89\xcc\xc3"sv,             // the same, without control-flow protection
+    "\x48\x8b\x67\x38\x5f"sv,         // LLVM's
+};
+/// The usual loads and stores through %gs, and wrgsbase.
+constexpr std::string_view gs_patterns[] = {"\x65\x48\x8b"sv, "\x65\x48\x89"sv, "\x65\x4c\x8b"sv, "\x65\x8b\x04"sv,
+                                            "\xf3\x48\x0f\xae"sv};
+/// Unwinders know a signal frame by these bytes.
+constexpr std::string_view signal_return = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"sv;
+
+std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
+bool contains(const Function& function, Address address) { return address - function.address < function.size; }
+
+Instruction* mutable_at(FunctionCode& code, Offset address) { return const_cast<Instruction*>(code.at(address)); }
+
+/// Marks an address as entered. If it is within an instruction, that one cannot be moved.
+void enter(FunctionCode& code, Offset address) {
+    if (auto* const instruction = const_cast<Instruction*>(code.holding(address))) {
+        instruction->entered = true;
+        if (instruction->address != address) instruction->fixed = true;
+    }
+}
+
+void mark_reachable(FunctionCode& code, std::vector<Offset> roots) {
+    const Instruction* const end = code.instructions.data() + code.instructions.size();
+    while (!roots.empty()) {
+        Instruction* instruction = mutable_at(code, roots.back());
+        roots.pop_back();
+        for (; instruction && instruction != end && !instruction->reachable; ++instruction) {
+            instruction->reachable = true;
+            if (instruction->is_direct_jump() || instruction->flow == Flow::call) roots.push_back(instruction->target);
+            if (!instruction->falls_through()) break;
+        }
+    }
+}
+
+std::vector<Instruction> decode_all(Bytes bytes, Offset begin, std::size_t size, std::size_t room) {
+    std::vector<Instruction> instructions;
+    instructions.reserve(size / 4 + 2);
+    std::priority_queue<Offset, std::vector<Offset>, std::greater<>> labels;
+    bool split = false;
+    for (Offset at = 0; at < room; at += instructions.back().size) {
+        Instruction next = decode(bytes.first(at < size ? size : room).subspan(at), begin + at);
+        if (at >= size && !next.padding) break;
+        while (!labels.empty() && labels.top() <= next.address) labels.pop();
+        next.fixed = next.fixed || std::exchange(split, false);
+        // A jump over data, or over a prefix, sets the decoding right again.
+        if (!labels.empty() && labels.top() < next.end()) {
+            split = !instructions.empty() && instructions.back().flow == Flow::branch;
+            next = {.address = next.address,
+                    .size = static_cast<std::uint8_t>(labels.top() - next.address),
+                    .flow = split ? Flow::next : Flow::data,
+                    .fixed = true};
+        }
+        if (next.is_direct_jump() && next.target - begin < size) labels.push(next.target);
+        instructions.push_back(next);
+    }
+    return instructions;
+}
+
+/// Compilers dispatch a switch with `add reg, base; jmp reg` or `jmp [table + reg * 8]`.
+bool looks_like_switch(const Module& module, const FunctionCode& code, const Instruction& jump) {
+    const Bytes bytes = module.bytes_at(jump.address);
+    if (bytes[jump.modrm_at] >> 6 != 3) return jump.target != 0 && !jump.relative;
+    const auto rex = [&](const Instruction& instruction, int bit) {
+        const Bytes own = module.bytes_at(instruction.address);
+        return instruction.modrm_at >= 2 && own[instruction.modrm_at - 2] >> 4 == 4
+                   ? (own[instruction.modrm_at - 2] >> bit & 1) * 8
+                   : 0;
+    };
+    const int used = (bytes[jump.modrm_at] & 7) + rex(jump, 0);
+    for (const Instruction* before = &jump; before != code.instructions.data() && &jump - before < 6;) {
+        const Bytes own = module.bytes_at((--before)->address);
+        if (before->flow != Flow::next) break;
+        if (before->size == 3 && own[1] == 0x01 && own[2] >> 6 == 3 && (own[2] & 7) + rex(*before, 0) == used)
+            return true;
+    }
+    return false;
+}
+
+} // namespace
+
+const Instruction* FunctionCode::holding(Offset address) const {
+    const auto found = std::ranges::upper_bound(instructions, address, {}, &Instruction::end);
+    return found != instructions.end() && found->address <= address ? &*found : nullptr;
+}
+
+const Instruction* FunctionCode::at(Offset address) const {
+    const Instruction* const found = holding(address);
+    return found && found->address == address ? found : nullptr;
+}
+
+CodeMap::CodeMap(std::shared_ptr<const Module> module)
+    : module_(std::move(module)), go_(module_->has_section(".gopclntab") || module_->has_section(".go.buildinfo")) {}
+
+CodeMap::Entry& CodeMap::decoded(const Function& function) {
+    const auto [entry, fresh] = entries_.try_emplace(&function);
+    if (!fresh) return entry->second;
+    const Bytes bytes = (function.address + function.size) >> 32 ? Bytes() : module_->bytes_at(function.address);
+    const Function* const next = &function + 1;
+    const std::size_t size = std::min<std::size_t>(function.size, bytes.size());
+    std::size_t room = std::min(size + longest_padding, bytes.size());
+    if (next != std::to_address(module_->functions().end())) room = std::min(room, next->address - function.address);
+    entry->second.code.instructions =
+        decode_all(bytes, static_cast<Offset>(function.address), std::min(size, room), room);
+    return entry->second;
+}
+
+bool CodeMap::leaves_frame(const FunctionCode& code, const Instruction& jump) const {
+    return module_->return_address_on_top(jump.address).value_or(true) && !looks_like_switch(*module_, code, jump);
+}
+
+/// Reads distances from `base`, or else addresses, for as long as they name instructions.
+bool CodeMap::read_table(const Function& function, Offset table, std::optional<Offset> base,
+                         std::vector<Offset>& targets) {
+    const std::size_t step = base ? sizeof(Offset) : sizeof(Address), before = targets.size();
+    for (Bytes bytes = module_->bytes_at(table); bytes.size() >= step; bytes = bytes.subspan(step)) {
+        Address value = 0;
+        std::memcpy(&value, bytes.data(), step);
+        const Address target = base ? static_cast<Offset>(*base + value) : value;
+        // A case that cannot happen may name the function's end.
+        if (target == function.address + function.size) continue;
+        const Function* const owner = contains(function, target) ? &function : module_->function_at(target);
+        if (!owner || (owner != &function && owner->named && owner->role != Function::Role::cold) ||
+            !decoded(*owner).code.at(static_cast<Offset>(target)))
+            break;
+        targets.push_back(static_cast<Offset>(target));
+    }
+    return targets.size() > before;
+}
+
+const std::vector<Offset>& CodeMap::table_targets(const Function& function) {
+    Entry& entry = decoded(function);
+    if (entry.table_targets) return *entry.table_targets;
+    std::vector<Offset>& targets = entry.table_targets.emplace();
+    std::size_t inner_jumps = 0;
+    for (const Instruction& instruction : entry.code.instructions)
+        inner_jumps += instruction.flow == Flow::indirect_jump && !leaves_frame(entry.code, instruction);
+
+    std::set<Offset> labels, tables;
+    for (const Instruction& instruction : entry.code.instructions) {
+        if (instruction.target == 0 || instruction.is_direct_jump() || instruction.flow == Flow::call) continue;
+        if (contains(function, instruction.target) && instruction.takes_address) labels.insert(instruction.target);
+        if (instruction.takes_address || !instruction.relative) tables.insert(instruction.target);
+    }
+    if (std::ranges::none_of(entry.code.instructions, [](auto& one) { return one.flow == Flow::indirect_jump; }))
+        return targets;
+
+    bool found = false;
+    const bool fixed_address = module_->segments().front().address != 0;
+    for (const Offset table : tables) {
+        found |= read_table(function, table, table, targets);
+        if (fixed_address) found |= read_table(function, table, std::nullopt, targets);
+        for (const Offset label : labels) read_table(function, table, label, targets);
+    }
+    const auto begin = static_cast<Offset>(function.address);
+    found |= !references().pointers_into(begin + 1, begin + function.size).empty();
+    labels.erase(begin);
+    // A label whose address is taken may be the base of any sum.
+    entry.opaque = (inner_jumps > 0 && !found) || (!labels.empty() && !found);
+    targets.insert(targets.end(), labels.begin(), labels.end());
+    std::ranges::sort(targets);
+    targets.erase(std::unique(targets.begin(), targets.end()), targets.end());
+    return targets;
+}
+
+/// Where the code is entered other than by its own direct jumps.
+std::vector<Offset> CodeMap::foreign_entries(const Function& function, FunctionCode& code) {
+    const Offset begin = code.instructions.front().address, end = code.instructions.back().end();
+    std::vector<Offset> entries{begin};
+    std::set<const Function*> related{&function};
+    for (const auto [target, source] : references().transfers_into(begin, end)) {
+        if (target == begin && module_->bytes_at(source)[0] == 0xe8) {
+            code.flags_live_at_exit = code.flags_live_at_exit || flags_read_from(source + 5);
+            continue;
+        }
+        const Function* const other = module_->function_at(source);
+        const Instruction* const jump = other ? decoded(*other).code.holding(source) : nullptr;
+        if (jump && jump->flow != Flow::data &&
+            !((jump->is_direct_jump() || jump->is_call()) && jump->target == target))
+            continue;
+        // Outside all functions nothing can be checked but that it hits an instruction.
+        if (!jump && !code.at(target)) continue;
+        entries.push_back(target);
+        if (!other) continue;
+        if (target != begin || !function.named || function.role == Function::Role::cold) related.insert(other);
+        if (target == begin && other->role == Function::Role::cold && other->named &&
+            function.role != Function::Role::cold &&
+            module_->procedure_name(*other) == module_->procedure_name(function))
+            code.entry_problem = "a loop from its cold part leads to its first byte";
+    }
+    for (const Instruction& instruction : code.instructions) {
+        if (!instruction.is_direct_jump() || contains(function, instruction.target)) continue;
+        const Function* const other = module_->function_at(instruction.target);
+        if (other && other->role != Function::Role::stub &&
+            (other->address != instruction.target || other->role == Function::Role::cold))
+            related.insert(other);
+    }
+    for (const Function* const other : related)
+        for (const Offset target : table_targets(*other))
+            if (target >= begin && target < end) entries.push_back(target);
+    const auto pads = module_->landing_pads();
+    for (auto pad = std::ranges::lower_bound(pads, begin); pad != pads.end() && *pad < end; ++pad)
+        entries.push_back(static_cast<Offset>(*pad));
+    for (const Offset pointer : references().pointers_into(begin, end))
+        if (code.at(pointer)) entries.push_back(pointer);
+    return entries;
+}
+
+void CodeMap::mark_entries(const Function& function, Entry& entry) {
+    FunctionCode& code = entry.code;
+    std::vector<Offset> roots = foreign_entries(function, code);
+    const bool dispatches = entry.opaque || !entry.table_targets->empty() || function.role == Function::Role::cold;
+    bool reached_in_turn = true;
+    for (Instruction& instruction : code.instructions) {
+        const bool own = contains(function, instruction.address);
+        // Code that nothing seems to reach is data, unless jumps that we cannot follow may lead there.
+        if (own && ((dispatches && !reached_in_turn && !instruction.padding) || entry.opaque))
+            roots.push_back(instruction.address);
+        if (reached_in_turn || !instruction.padding) reached_in_turn = instruction.falls_through();
+    }
+    for (const Offset root : roots) enter(code, root);
+    mark_reachable(code, std::move(roots));
+
+    for (const Instruction& instruction : code.instructions) {
+        if (!instruction.reachable) continue;
+        if (instruction.is_call()) enter(code, instruction.end());
+        if (instruction.flow == Flow::call || instruction.takes_address) enter(code, instruction.target);
+    }
+    for (const Instruction& instruction : code.instructions) {
+        if (!instruction.reachable || !instruction.is_direct_jump()) continue;
+        if (const Instruction* label = code.at(instruction.target); label && !label->entered)
+            code.local_labels.push_back(instruction.target);
+        enter(code, instruction.target);
+        if (instruction.target == function.address) code.loops.push_back(instruction.address);
+    }
+}
+
+void CodeMap::find_exits(const Function& function, FunctionCode& code) {
+    const auto hand_on = [&](Offset target) {
+        const Function* const next = module_->function_at(target);
+        if (!next || next->role == Function::Role::stub) return false;
+        if (next != &function && std::ranges::find(code.successors, next) == code.successors.end())
+            code.successors.push_back(next);
+        return true;
+    };
+    bool runs_on = false;
+    for (const Instruction& instruction : code.instructions) {
+        if (!instruction.padding || !instruction.reachable)
+            runs_on =
+                instruction.reachable && instruction.falls_through() && !instruction.is_call() && !instruction.fixed;
+        if (!instruction.reachable) continue;
+        if (instruction.flow == Flow::data) code.exit_problem = "it holds an unknown instruction";
+        if (instruction.flow == Flow::ret) code.returns.push_back(instruction.address);
+        if ((instruction.flow == Flow::indirect_jump && leaves_frame(code, instruction)) ||
+            (instruction.is_direct_jump() && !contains(function, instruction.target) && !hand_on(instruction.target) &&
+             instruction.target != function.address + function.size))
+            code.open_exits.push_back(instruction.address);
+    }
+    if (runs_on) hand_on(code.instructions.back().end());
+    for (const Offset target : table_targets(function)) hand_on(target);
+    if (go_) code.exit_problem = "Go moves its stacks, so its frames cannot be followed";
+}
+
+const FunctionCode& CodeMap::code(const Function& function) {
+    Entry& entry = decoded(function);
+    FunctionCode& code = entry.code;
+    if (std::exchange(entry.analysed, true)) return code;
+    if (code.instructions.empty()) {
+        code.entry_problem = code.exit_problem = "its code is not in the file";
+        return code;
+    }
+    mark_entries(function, entry);
+    find_exits(function, code);
+    code.flags_live_at_jump = code.flags_live_at_exit || entry.opaque || !entry.table_targets->empty();
+    code.flags_live_at_entry = code.flags_live_at_exit || flags_read_from(code.instructions.front().address);
+    if (as_text(clipped(module_->bytes_at(function.address), 0, signal_return.size() + 1)).find(signal_return) !=
+        std::string_view::npos) {
+        code.entry_problem = "unwinders know signal frames by its bytes";
+        for (Instruction& instruction : code.instructions) instruction.fixed = true;
+    }
+    return code;
+}
+
+/// The ABI keeps no flag across a call, but assembly may.
+bool CodeMap::flags_read_from(Offset address) const {
+    std::uint8_t unwritten = all_flags;
+    for (int step = 0; step < 32 && unwritten != 0; ++step) {
+        const Instruction instruction = decode(module_->bytes_at(address), address);
+        if (instruction.flags_read & unwritten) return true;
+        if (instruction.flow != Flow::next && !instruction.is_direct_jump()) break;
+        unwritten &= static_cast<std::uint8_t>(~instruction.flags_written);
+        address = instruction.flow == Flow::jump ? instruction.target : instruction.end();
+    }
+    return false;
+}
+
+std::vector<const Function*> CodeMap::frame_users(const Function& function) {
+    std::vector<const Function*> users{&function};
+    std::set<const Function*> seen;
+    for (std::size_t i = 0; i < users.size(); ++i)
+        for (const Function* const next : code(*users[i]).successors)
+            if (next != &function && seen.insert(next).second) users.push_back(next);
+    return users;
+}
+
+std::vector<const Instruction*> CodeMap::starting_with(std::span<const std::string_view> patterns) {
+    std::vector<const Instruction*> found;
+    for (const Segment& segment : module_->segments()) {
+        const std::string_view text = segment.executable ? as_text(segment.bytes) : "";
+        for (const std::string_view pattern : patterns) {
+            const auto next = [&](const char* from) {
+                return static_cast<const char*>(
+                    memmem(from, static_cast<std::size_t>(text.end() - from), pattern.data(), pattern.size()));
+            };
+            for (const char* at = next(text.begin()); at; at = next(at + 1)) {
+                const Address address = segment.address + static_cast<Address>(at - text.begin());
+                const Function* const function = module_->function_at(address);
+                if (!function || !decoded(*function).code.at(static_cast<Offset>(address))) continue;
+                if (const Instruction* const instruction = code(*function).at(static_cast<Offset>(address));
+                    instruction->reachable)
+                    found.push_back(instruction);
+            }
+        }
+    }
+    return found;
+}
+
+bool CodeMap::uses_gs() {
+    if (!uses_gs_) uses_gs_ = std::ranges::any_of(starting_with(gs_patterns), [](auto* one) { return one->uses_gs; });
+    return *uses_gs_;
+}
+
+std::span<const Offset> CodeMap::stack_cuts() {
+    if (stack_cuts_) return *stack_cuts_;
+    stack_cuts_.emplace();
+    if (!go_)
+        for (const Instruction* const cut : starting_with(stack_cut_patterns)) stack_cuts_->push_back(cut->address);
+    return *stack_cuts_;
+}
+
+std::optional<Offset> CodeMap::stub_slot(Offset address) const {
+    const Function* const function = module_->function_at(address);
+    if (function && function->role != Function::Role::stub) return std::nullopt;
+    for (int step = 0; step < 8; ++step) {
+        const Instruction instruction = decode(module_->bytes_at(address), address);
+        if (instruction.flow == Flow::indirect_jump && instruction.relative) return instruction.target;
+        if (instruction.flow != Flow::next && instruction.flow != Flow::jump) break;
+        address = instruction.flow == Flow::jump ? instruction.target : instruction.end();
+    }
+    return std::nullopt;
+}
+
+} // namespace pleat::x86

@@ -1,0 +1,198 @@
+#include "platforms/x86_64/layout.hpp"
+
+#include <algorithm>
+
+namespace pleat::x86 {
+namespace {
+
+/// A function's own probes have first call on this much of its start.
+constexpr Offset reserved_start = 8;
+
+bool is_dead_padding(const Instruction& instruction) {
+    return instruction.padding && !instruction.reachable && !instruction.entered;
+}
+
+/// Whether a short jump at `from` reaches `to`.
+bool in_reach(Offset from, Offset to) { return to - (from + hop_size) + 128 < 256; }
+
+/// The functions that have bytes within a short jump of the address, nearest first.
+std::vector<const Function*> neighbours(const Module& module, const Function& function, Offset from) {
+    std::vector<const Function*> found{&function};
+    const auto all = module.functions();
+    for (const Function* other = &function; other != all.data() && other->address + 126 > from;)
+        found.push_back(--other);
+    for (const Function* other = &function + 1; other != std::to_address(all.end()) && other->address < from + 130;
+         ++other)
+        found.push_back(other);
+    std::erase_if(found, [](const Function* other) { return other->role == Function::Role::stub; });
+    return found;
+}
+
+std::span<const Instruction> within_reach(const FunctionCode& code, Offset from) {
+    return {std::ranges::lower_bound(code.instructions, from - std::min<Offset>(from, 140), {}, &Instruction::address),
+            std::ranges::lower_bound(code.instructions, from + 140, {}, &Instruction::address)};
+}
+
+} // namespace
+
+bool Claims::free(Offset begin, Offset end) const {
+    const auto after = taken_.lower_bound(end);
+    return after == taken_.begin() || std::prev(after)->second <= begin;
+}
+
+void Claims::take(const Region& region) {
+    // A landing in an evicted region lies within that region's claim.
+    if (region.link == Region::Link::hop && free(region.landing, region.landing + jump_size))
+        taken_[region.landing] = region.landing + jump_size;
+    taken_[region.begin()] = region.end;
+}
+
+void Claims::give_back(const Layout& layout) {
+    for (const Region& region : layout.regions) {
+        taken_.erase(region.begin());
+        if (region.link == Region::Link::hop) taken_.erase(region.landing);
+    }
+}
+
+Planner::Planner(CodeMap& map, const Function& function, Claims& claims, Layout& layout)
+    : map_(map), function_(function), code_(map.code(function)), claims_(claims), layout_(layout) {}
+
+bool Planner::add_entry() {
+    return add(code_.instructions.front().address, Duty::entry) &&
+           std::ranges::all_of(code_.loops, [&](Offset loop) { return add(loop, Duty::loop); });
+}
+
+bool Planner::add_exits() {
+    return std::ranges::all_of(code_.open_exits, [&](Offset jump) { return add(jump, Duty::open_exit); }) &&
+           std::ranges::all_of(code_.returns, [&](Offset ret) {
+               return place(ret, Duty::ret, false) || add_ways_to(*code_.at(ret)) || add(ret, Duty::ret);
+           });
+}
+
+bool Planner::add(Offset address, Duty duty) { return place(address, duty, true); }
+
+bool Planner::movable(const Instruction& instruction) const {
+    if (instruction.fixed || !instruction.reachable || !claims_.free(instruction.address, instruction.end()))
+        return false;
+    const auto bytes = map_.module().bytes_at(instruction.address);
+    // A moved call pushes its return address first, and so cannot find its target by rsp.
+    if (instruction.flow == Flow::indirect_call && bytes[instruction.modrm_at] >> 6 != 3 &&
+        (bytes[instruction.modrm_at] & 7) == 4 && !instruction.may_fault)
+        return false;
+    // In Go, only the check of the stack's size, through r14, is sure not to fault.
+    const bool checks_stack = instruction.size == 4 && bytes[1] == 0x3b && bytes[2] == 0x66;
+    return !map_.is_go() || !instruction.may_fault || checks_stack;
+}
+
+/// Whether the instruction can be in a region behind another.
+bool Planner::joins(const Instruction& instruction) const {
+    return !instruction.entered && !claims_.seams.contains(instruction.address) && !map_.is_go();
+}
+
+/// A region of at least `size` bytes that holds `core`: forwards if that will do, else backwards too.
+std::optional<Region> Planner::region_around(const Instruction& core, Offset size, bool with_call) const {
+    const Instruction* const all_end = std::to_address(code_.instructions.end());
+    const auto fits = [&](const Instruction& instruction) {
+        return movable(instruction) && (with_call || !instruction.is_call());
+    };
+    if (!fits(core)) return std::nullopt;
+    const Instruction *first = &core, *last = &core;
+    while (last->end() - first->address < size && last + 1 != all_end && last->falls_through() && joins(last[1]) &&
+           fits(last[1]))
+        ++last;
+    Offset end = last->end();
+    for (const Instruction* next = last + 1; end - first->address < size && next != all_end && is_dead_padding(*next);
+         ++next)
+        while (end < next->end() && end - first->address < size && claims_.free(end, end + 1)) ++end;
+    while (end - first->address < size && first != code_.instructions.data() && joins(*first) &&
+           first[-1].falls_through() && fits(first[-1]))
+        --first;
+    if (end - first->address < size) return std::nullopt;
+    return Region{{first, last + 1}, end};
+}
+
+void Planner::keep(const Region& region) {
+    claims_.take(region);
+    layout_.regions.push_back(region);
+}
+
+/// Finds five bytes near the region: padding, or else the tail of other instructions that are moved to make room.
+bool Planner::find_landing(Region& region) {
+    const auto spare = [&](Offset begin, Offset end) {
+        return claims_.free(begin, end) && (end <= region.begin() || begin >= region.end);
+    };
+    const std::vector<const Function*> near = neighbours(map_.module(), function_, region.begin());
+    for (const Function* const other : near) {
+        const auto stretch = within_reach(map_.code(*other), region.begin());
+        // From the far end, since the instruction before the padding may want its start.
+        for (std::size_t i = stretch.size(), room = 0; i-- > 0;) {
+            if (!is_dead_padding(stretch[i])) room = 0;
+            for (Offset at = stretch[i].end(); is_dead_padding(stretch[i]) && at-- > stretch[i].address;) {
+                if (++room < jump_size || !in_reach(region.begin(), at) || !spare(at, at + jump_size)) continue;
+                region.landing = at;
+                return true;
+            }
+        }
+    }
+    for (const Function* const other : near) {
+        const auto stretch = within_reach(map_.code(*other), region.begin());
+        for (std::size_t first = 0, last = 0; last < stretch.size(); ++last) {
+            const Instruction& next = stretch[last];
+            if (next.flow != Flow::next || !movable(next) || !spare(next.address, next.end()) ||
+                next.address < other->address + reserved_start) {
+                first = last + 1;
+                continue;
+            }
+            if (!joins(next)) first = last;
+            while (first < last && next.end() - stretch[first + 1].address >= 2 * jump_size) ++first;
+            region.landing = stretch[first].address + jump_size;
+            if (next.end() < region.landing + jump_size || !in_reach(region.begin(), region.landing)) continue;
+            keep({stretch.subspan(first, last - first + 1), next.end()});
+            return true;
+        }
+    }
+    return false;
+}
+
+bool Planner::add_by_jump_or_hop(const Instruction& core, bool with_call) {
+    auto region = region_around(core, jump_size, with_call);
+    if (!region) {
+        region = region_around(core, hop_size, with_call);
+        if (!region || !find_landing(*region)) return false;
+        region->link = Region::Link::hop;
+    }
+    keep(*region);
+    return true;
+}
+
+bool Planner::place(Offset address, Duty duty, bool with_pun) {
+    const Instruction& core = *code_.at(address);
+    bool placed = std::ranges::any_of(layout_.regions, [&](const Region& region) {
+        return address >= region.begin() && address < region.instructions.back().end();
+    });
+    // A moved call costs the processor its guess at where the callee returns.
+    placed = placed || add_by_jump_or_hop(core, false) || add_by_jump_or_hop(core, true);
+    for (Offset size = jump_size - 1; with_pun && !placed && size > 0; --size) {
+        auto region = region_around(core, size, false);
+        if (!region) continue;
+        region->link = Region::Link::pun;
+        keep(*region);
+        placed = true;
+    }
+    if (placed) layout_.duties.emplace(address, duty);
+    return placed;
+}
+
+bool Planner::add_ways_to(const Instruction& ret) {
+    if (&ret == code_.instructions.data() ||
+        (ret.entered && std::ranges::find(code_.local_labels, ret.address) == code_.local_labels.end()))
+        return false;
+    const Instruction& before = (&ret)[-1];
+    if (before.reachable && before.falls_through() && !add(before.address, Duty::fall_to_ret)) return false;
+    return std::ranges::all_of(code_.instructions, [&](const Instruction& jump) {
+        return !jump.reachable || !jump.is_direct_jump() || jump.target != ret.address ||
+               add(jump.address, Duty::jump_to_ret);
+    });
+}
+
+} // namespace pleat::x86

@@ -1,0 +1,90 @@
+#pragma once
+
+#include "platforms/x86_64/code_map.hpp"
+
+#include <map>
+#include <set>
+
+// Where the jumps to a function's probes go in its code.
+namespace pleat::x86 {
+
+constexpr Offset jump_size = 5;
+constexpr Offset hop_size = 2;
+
+/// Why an instruction is moved.
+enum class Duty : std::uint8_t {
+    entry,
+    loop, ///< it jumps to the entry, and must pass by the entry's probe
+    ret,
+    jump_to_ret, ///< it leads to a `ret` that has no room for a jump of its own
+    fall_to_ret,
+    open_exit,
+    stack_cut,
+};
+
+/// Whole instructions that run in the probe's code instead. Nothing enters them but at the first.
+struct Region {
+    /// How its first bytes lead there.
+    enum class Link : std::uint8_t {
+        jump,
+        hop, ///< a short jump to `landing`, which holds the jump
+        pun, ///< a jump whose last bytes are those of the instructions that follow, unchanged
+    };
+
+    std::span<const Instruction> instructions;
+    Offset end = 0; ///< of the bytes that it may overwrite, which can take in padding
+    Link link = Link::jump;
+    Offset landing = 0;
+
+    Offset begin() const { return instructions.front().address; }
+};
+
+struct Layout {
+    std::vector<Region> regions;
+    std::set<std::pair<Offset, Duty>> duties;
+
+    bool has(Offset address, Duty duty) const { return duties.contains({address, duty}); }
+};
+
+/// The bytes of one process's copy of a module that patches have taken.
+class Claims {
+public:
+    bool free(Offset begin, Offset end) const;
+    void give_back(const Layout& layout);
+    void take(const Region& region);
+
+    /// Where threads that are still in older probe code will come back. No region may span one.
+    std::set<Offset> seams;
+
+private:
+    std::map<Offset, Offset> taken_;
+};
+
+/// Adds duties to a function's layout, taking the bytes that they need.
+class Planner {
+public:
+    Planner(CodeMap& map, const Function& function, Claims& claims, Layout& layout);
+
+    /// These return false if there is no room.
+    bool add_entry();
+    bool add_exits();
+    bool add(Offset address, Duty duty);
+
+private:
+    bool joins(const Instruction& instruction) const;
+    bool movable(const Instruction& instruction) const;
+    std::optional<Region> region_around(const Instruction& core, Offset size, bool with_call) const;
+    bool add_by_jump_or_hop(const Instruction& core, bool with_call);
+    bool find_landing(Region& region);
+    bool add_ways_to(const Instruction& ret);
+    bool place(Offset address, Duty duty, bool with_pun);
+    void keep(const Region& region);
+
+    CodeMap& map_;
+    const Function& function_;
+    const FunctionCode& code_;
+    Claims& claims_;
+    Layout& layout_;
+};
+
+} // namespace pleat::x86

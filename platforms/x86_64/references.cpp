@@ -1,0 +1,105 @@
+#include "platforms/x86_64/references.hpp"
+
+#include "platforms/linux/symbols/elf_file.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <emmintrin.h>
+#include <numeric>
+
+namespace pleat::x86 {
+namespace {
+
+constexpr int group_bits = 7;
+constexpr Offset short_reach = 130;
+
+bool is_short_jump(std::uint8_t opcode) { return opcode == 0xeb || opcode >> 4 == 7 || opcode >> 2 == 0xe0 >> 2; }
+
+/// Calls `found` with the place of each e8, e9 and 0f 8x that has room for an operand after it.
+void each_long_opcode(Bytes code, const auto& found) {
+    const auto load = [&](std::size_t at) { return _mm_loadu_si128(reinterpret_cast<const __m128i*>(&code[at])); };
+    const auto equal = [](__m128i bytes, char mask, char value) {
+        return _mm_cmpeq_epi8(_mm_and_si128(bytes, _mm_set1_epi8(mask)), _mm_set1_epi8(value));
+    };
+    constexpr std::size_t step = sizeof(__m128i);
+    std::size_t at = 0;
+    for (; at + step + 5 <= code.size(); at += step) {
+        const __m128i conditional = _mm_and_si128(equal(load(at), '\xff', 0x0f), equal(load(at + 1), '\xf0', '\x80'));
+        auto hits =
+            static_cast<unsigned>(_mm_movemask_epi8(_mm_or_si128(equal(load(at), '\xfe', '\xe8'), conditional)));
+        for (; hits != 0; hits &= hits - 1) found(at + static_cast<std::size_t>(std::countr_zero(hits)));
+    }
+    for (; at + 5 <= code.size(); ++at)
+        if (code[at] >> 1 == 0xe8 >> 1 || (code[at] == 0x0f && code[at + 1] >> 4 == 8 && at + 6 <= code.size()))
+            found(at);
+}
+
+} // namespace
+
+References::References(const Module& module) : module_(module) {
+    for (const Segment& segment : module.segments()) {
+        if (!segment.executable) continue;
+        code_begin_ = std::min(code_begin_, static_cast<Offset>(segment.address));
+        code_end_ = std::max(code_end_, static_cast<Offset>(segment.address + segment.bytes.size()));
+    }
+    code_begin_ = std::min(code_begin_, code_end_);
+    index_transfers();
+    index_pointers();
+}
+
+void References::index_transfers() {
+    std::vector<Transfer> found;
+    groups_.resize(((code_end_ - code_begin_) >> group_bits) + 2);
+    for (const Segment& segment : module_.segments()) {
+        if (!segment.executable) continue;
+        each_long_opcode(segment.bytes, [&](std::size_t at) {
+            const std::size_t operand = at + (segment.bytes[at] == 0x0f ? 2 : 1);
+            Offset distance = 0;
+            std::memcpy(&distance, &segment.bytes[operand], sizeof distance);
+            const auto target = static_cast<Offset>(segment.address + operand + sizeof distance) + distance;
+            if (target < code_begin_ || target >= code_end_) return;
+            found.push_back({target, static_cast<Offset>(segment.address + at)});
+            ++groups_[(target - code_begin_) >> group_bits];
+        });
+    }
+    std::partial_sum(groups_.begin(), groups_.end(), groups_.begin());
+    transfers_.resize(found.size());
+    for (const Transfer& transfer : found)
+        transfers_[--groups_[(transfer.target - code_begin_) >> group_bits]] = transfer;
+}
+
+void References::index_pointers() {
+    for (const Address target : module_.relocation_targets()) pointers_.push_back(static_cast<Offset>(target));
+    // At a fixed address, pointers need no relocation.
+    if (module_.segments().empty() || module_.segments().front().address == 0) return;
+    for (const Segment& segment : module_.segments())
+        for (const Address word : records<Address>(clipped(segment.bytes, -segment.address % sizeof(Address))))
+            if (word >= code_begin_ && word < code_end_) pointers_.push_back(static_cast<Offset>(word));
+    std::ranges::sort(pointers_);
+}
+
+std::vector<References::Transfer> References::transfers_into(Offset begin, Offset end) const {
+    std::vector<Transfer> found;
+    end = std::min(end, code_end_);
+    if (begin < code_begin_ || begin >= end) return found;
+    const auto consider = [&](Transfer transfer) {
+        const auto inside = [&](Offset address) { return address >= begin && address < end; };
+        if (inside(transfer.target) && !inside(transfer.source)) found.push_back(transfer);
+    };
+    const std::size_t last = groups_[((end - 1 - code_begin_) >> group_bits) + 1];
+    for (std::size_t i = groups_[(begin - code_begin_) >> group_bits]; i < last; ++i) consider(transfers_[i]);
+
+    for (const Offset first : {begin - std::min(begin - code_begin_, short_reach), end}) {
+        const Bytes near = clipped(module_.bytes_at(first), 0, short_reach + 1);
+        for (Offset i = 0; i + 1 < near.size(); ++i)
+            if (is_short_jump(near[i]))
+                consider({first + i + 2 + static_cast<Offset>(static_cast<std::int8_t>(near[i + 1])), first + i});
+    }
+    return found;
+}
+
+std::span<const Offset> References::pointers_into(Offset begin, Offset end) const {
+    return {std::ranges::lower_bound(pointers_, begin), std::ranges::lower_bound(pointers_, end)};
+}
+
+} // namespace pleat::x86
