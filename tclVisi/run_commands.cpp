@@ -219,16 +219,57 @@ Tcl_Obj* open(Session& session, Arguments words) {
     return nullptr;
 }
 
+Tcl_Obj* consult(Session& session, Arguments) {
+    session.visi().consult();
+    return nullptr;
+}
+
+/// A dict, with these entries added.
+Tcl_Obj* describe_claim(Session& session, const Claim& claim,
+                        std::initializer_list<std::pair<const char*, Tcl_Obj*>> more) {
+    const auto pair = [&](const Evidence& one) {
+        return list({text(one.metric), text(full_name(session, one.focus))});
+    };
+    Tcl_Obj* const described = dict({{"hypothesis", text(claim.hypothesis)},
+                                     {"resource", text(full_name(session, claim.focus))},
+                                     {"share", real(claim.share)},
+                                     {"evidence", list_of(claim.evidence, pair)}});
+    for (const auto& [key, value] : more) Tcl_DictObjPut(nullptr, described, text(key), value);
+    return described;
+}
+
+Tcl_Obj* findings(Session& session, Arguments) {
+    return list_of(session.visi().findings(), [&](const Finding& finding) {
+        return describe_claim(session, finding,
+                              {{"at", real(to_seconds(finding.at))},
+                               {"from", real(to_seconds(finding.span.begin))},
+                               {"to", real(to_seconds(finding.span.end))},
+                               {"text", message(finding.text)}});
+    });
+}
+
+Tcl_Obj* hypotheses(Session& session, Arguments) {
+    static constexpr std::array verdict_names{"testing", "holds", "held", "refuted"};
+    return list_of(session.visi().hypotheses(), [&](const SearchStep& step) {
+        return describe_claim(session, step,
+                              {{"parent", integer(step.parent)},
+                               {"verdict", text(verdict_names[static_cast<std::size_t>(step.verdict)])}});
+    });
+}
+
 constexpr Subcommand subcommands[] = {
     {"attach", "target", attach},
     {"check", "metric resource", [](Session& s, Arguments words) { return message(s.visi().check(to_choice(words))); }},
     {"children", "node ?limit?", children},
     {"combine", "?resource ...?", combine},
+    {"consult", "", consult},
     {"continue", "?process?", control<visi::Control::resume>},
     {"detach", "?process?", control<visi::Control::detach>},
     {"facts", "subject", facts},
+    {"findings", "", findings},
     {"focus", "resource", focus},
     {"hierarchies", "", hierarchies},
+    {"hypotheses", "", hypotheses},
     {"metrics", "", metrics},
     {"newphase", "name", new_phase},
     {"open", "visi ?histogram ...?", open},

@@ -12,6 +12,6 @@ install(TARGETS pleat_visi EXPORT pleat LIBRARY DESTINATION lib)
 install(EXPORT pleat NAMESPACE pleat:: FILE pleatConfig.cmake DESTINATION lib/cmake/pleat)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/pleatConfigVersion.cmake DESTINATION lib/cmake/pleat)
 install(FILES data_grid.hpp visi.hpp DESTINATION include/pleat/visi)
-install(FILES ../common/focus.hpp ../common/histogram.hpp ../common/metric.hpp ../common/time.hpp
+install(FILES ../common/finding.hpp ../common/focus.hpp ../common/histogram.hpp ../common/metric.hpp ../common/time.hpp
         DESTINATION include/pleat/common)
 install(DIRECTORY examples DESTINATION share/pleat)

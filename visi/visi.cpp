@@ -284,6 +284,39 @@ std::map<std::string, std::string> Visi::facts(const std::string& subject) {
     return facts;
 }
 
+void Visi::consult() { state_->demand({VISI_ASK_CONSULT, {}}); }
+
+static Claim to_claim(const visi_claim& sent) {
+    Claim claim{sent.hypothesis, wire::from_wire(sent.focus), sent.share, {}};
+    for (const auto& [metric, focus] : wire::items(sent.evidence))
+        claim.evidence.push_back({metric, wire::from_wire(focus)});
+    return claim;
+}
+
+std::vector<Finding> Visi::findings() {
+    std::vector<Finding> findings;
+    state_->demand({VISI_ASK_FINDINGS, {}}, [&](const to_visi& list) {
+        if (list.kind != VISI_FINDINGS) return;
+        for (const auto& [claim, at, span, text] : wire::items(list.to_visi_u.findings))
+            findings.push_back({to_claim(claim), at, {span.begin, span.end}, text});
+    });
+    return findings;
+}
+
+std::vector<SearchStep> Visi::hypotheses() {
+    std::vector<SearchStep> steps;
+    state_->demand({VISI_ASK_HYPOTHESES, {}}, [&](const to_visi& list) {
+        if (list.kind != VISI_STEPS) return;
+        for (const auto& [claim, parent, verdict] : wire::items(list.to_visi_u.steps)) {
+            if (parent < -1 || parent >= std::ssize(steps) ||
+                verdict > static_cast<unsigned>(SearchStep::Verdict::refuted))
+                fail("pleat sent an impossible search tree");
+            steps.push_back({to_claim(claim), parent, static_cast<SearchStep::Verdict>(verdict)});
+        }
+    });
+    return steps;
+}
+
 void Visi::start_phase(const std::string& name) {
     state_->demand({VISI_ASK_NEW_PHASE, {.phase_name = wire::text(name)}});
 }

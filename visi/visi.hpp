@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/finding.hpp"
 #include "visi/data_grid.hpp"
 
 #include <memory>
@@ -127,6 +128,12 @@ public:
     std::vector<TraceRow> trace(TraceTable table, unsigned limit);
     /// What else is known of a subject such as `Machine/HOST`: its `architecture` and `caches`, for example.
     std::map<std::string, std::string> facts(const std::string& subject);
+    /// Starts the search for bottlenecks, unless it is going on already.
+    void consult();
+    /// The most important first.
+    std::vector<Finding> findings();
+    /// The search tree; empty unless the consultant has been started.
+    std::vector<SearchStep> hypotheses();
     void start_phase(const std::string& name);
     void show_phase(std::size_t phase);
     /// `process` is a node of the Process hierarchy, or empty for every process.

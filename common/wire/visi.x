@@ -10,6 +10,7 @@
 %#include "wire/shared.h"
 
 const VISI_MAX_BINS = 100000;
+const VISI_MAX_EVIDENCE = 16;
 
 /* ---- Requests. Each is answered by one VISI_ANSWER with its token, after any lists. ---- */
 
@@ -54,7 +55,10 @@ enum visi_request_kind {
     VISI_ASK_ATTACH = 10,
     VISI_ASK_OPEN = 11,
     VISI_ASK_TRACE = 12, /* VISI_TRACE */
-    VISI_ASK_FACTS = 13  /* VISI_FACTS */
+    VISI_ASK_FACTS = 13, /* VISI_FACTS */
+    VISI_ASK_CONSULT = 14,
+    VISI_ASK_FINDINGS = 15,  /* VISI_FINDINGS, most important first */
+    VISI_ASK_HYPOTHESES = 16 /* VISI_STEPS, parents first */
 };
 
 enum visi_hierarchy { VISI_MACHINE = 0, VISI_PROCESS = 1, VISI_PROCEDURE = 2, VISI_OPCODE = 3 };
@@ -84,6 +88,9 @@ case VISI_ASK_ATTACH: wire_name target;
 case VISI_ASK_OPEN: visi_open open;
 case VISI_ASK_TRACE: visi_trace trace;
 case VISI_ASK_FACTS: wire_text subject;
+case VISI_ASK_CONSULT: void;
+case VISI_ASK_FINDINGS: void;
+case VISI_ASK_HYPOTHESES: void;
 };
 
 struct visi_request {
@@ -173,6 +180,32 @@ struct visi_fact {
     wire_text value;
 };
 
+/* These four are as in common/finding.hpp. */
+struct visi_evidence {
+    wire_name metric;
+    wire_focus focus;
+};
+
+struct visi_claim {
+    wire_name hypothesis;
+    wire_focus focus;
+    double share;
+    visi_evidence evidence<VISI_MAX_EVIDENCE>;
+};
+
+struct visi_finding {
+    visi_claim claim;
+    hyper at;
+    wire_span span;
+    wire_text text;
+};
+
+struct visi_step {
+    visi_claim claim;
+    int parent;
+    unsigned verdict;
+};
+
 struct visi_answer {
     unsigned token;
     wire_text error; /* empty: it worked */
@@ -197,7 +230,9 @@ enum to_visi_kind {
     VISI_ANSWER = 14,
     VISI_END = 15, /* all data is in; requests for what was recorded still work */
     VISI_TRACE = 16,
-    VISI_FACTS = 17
+    VISI_FACTS = 17,
+    VISI_FINDINGS = 18,
+    VISI_STEPS = 19
 };
 
 union to_visi switch (to_visi_kind kind) {
@@ -219,4 +254,6 @@ case VISI_ANSWER: visi_answer answer;
 case VISI_END: void;
 case VISI_TRACE: visi_trace_row trace<WIRE_MAX_BATCH>;
 case VISI_FACTS: visi_fact facts<WIRE_MAX_BATCH>;
+case VISI_FINDINGS: visi_finding findings<WIRE_MAX_BATCH>;
+case VISI_STEPS: visi_step steps<WIRE_MAX_BATCH>;
 };

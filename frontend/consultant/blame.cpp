@@ -58,16 +58,20 @@ struct Tally {
     std::array<Nanos, use_count> time{};
     /// Ready to run, but kept from the processor.
     Nanos starved = 0;
+    /// It has been in one wait all along.
+    bool dormant = false;
 
     Nanos computing() const { return time[work] + time[locking]; }
-    Nanos busy() const { return computing() + time[lock] + time[storage] + time[stream]; }
+    Nanos busy() const { return computing() + time[lock] + time[storage]; }
+    /// Time that may be idleness, or may be part of the job.
+    Nanos pausing() const { return dormant ? 0 : time[stream] + time[sleep]; }
     Nanos total() const { return std::accumulate(time.begin(), time.end(), Nanos{0}); }
-    bool is_dormant() const { return computing() < 20 * microsecond; }
 
     bool works_within(std::optional<NodeId> procedure) const {
-        return procedure && std::any_of(charges[work].begin(), charges[work].end(), [&](const Charge& charge) {
-                   return std::count(charge.shape->own.begin(), charge.shape->own.end(), *procedure) > 0;
-               });
+        Nanos within = 0;
+        for (const Charge& charge : charges[work])
+            if (std::count(charge.shape->own.begin(), charge.shape->own.end(), procedure) > 0) within += charge.time;
+        return ratio(within, time[work]) > 0.1;
     }
 
     /// Moves this fraction of what is left of one use to `into`.
@@ -84,11 +88,11 @@ struct Tally {
 /// The main threads of MPI's ranks, or the threads of one program.
 using Team = std::vector<Tally*>;
 
-void add_mean_work(const Team& members, int sign, bool with_sleep, std::vector<Charge>& into) {
+void add_mean_work(const Team& members, int sign, bool with_pauses, std::vector<Charge>& into) {
     for (const Tally* member : members)
         for (const Use use : {work, locking, lock, storage, stream, sleep})
             for (const Charge& charge : member->charges[use])
-                if (use != sleep || with_sleep)
+                if (with_pauses || (use != sleep && use != stream))
                     into.push_back({charge.sample, charge.shape, sign * charge.time / std::ssize(members)});
 }
 
@@ -96,9 +100,7 @@ std::optional<Imbalance> find_imbalance(const Team& team, Nanos length) {
     // Whoever sleeps on the way to a barrier holds the others up just the same.
     const bool meets =
         std::any_of(team.begin(), team.end(), [&](Tally* one) { return ratio(one->time[barrier], length) > trifle; });
-    const auto load = [&](const Tally* one) {
-        return one->busy() + (meets && !one->is_dormant() ? one->time[sleep] : 0);
-    };
+    const auto load = [&](const Tally* one) { return one->busy() + (meets ? one->pausing() : 0); };
     const Tally* const heaviest =
         *std::max_element(team.begin(), team.end(), [&](auto a, auto b) { return load(a) < load(b); });
     const Nanos most = load(heaviest);
@@ -160,10 +162,10 @@ void charge_contended_conditions(const Team& team, Nanos length, std::vector<Cha
     Team contenders;
     Nanos at_work = 0;
     for (Tally* member : team) {
-        if (member->is_dormant()) continue;
+        if (member->dormant) continue;
         if (ratio(member->time[condition], length) < trifle) return;
         contenders.push_back(member);
-        at_work += member->busy() + member->time[sleep] + member->starved;
+        at_work += member->busy() + member->pausing() + member->starved;
     }
     const auto same_job = [&](const Tally* one) { return one->worker->entry == contenders.front()->worker->entry; };
     if (contenders.size() > 1 && ratio(at_work, length) > saturated &&
@@ -183,15 +185,16 @@ void charge_locks(const Team& team, Nanos length, Blame& blame) {
 }
 
 /// A helper that waits for input while another thread has all the work holds nothing up.
-void charge_work_and_io(Tally& tally, bool other_saturated, bool all_dormant, const SmallTransfers& small_transfers,
-                        Blame& blame) {
-    const bool active = !tally.is_dormant() || all_dormant;
-    const bool waits_matter = active && (!other_saturated || tally.worker->is_main);
-    const bool polls_matter = !tally.is_dormant() && !other_saturated && tally.worker->is_main;
+void charge_work_and_io(Tally& tally, bool other_saturated, bool all_dormant, const Clues& clues, Blame& blame) {
+    const bool main = tally.worker->is_main;
+    const bool active = !tally.dormant || all_dormant || (main && !other_saturated);
+    const bool waits_matter = active && (main || !other_saturated);
+    const bool polls_matter = !tally.dormant && main && !other_saturated;
     for (const Use use : {work, storage, stream, poll}) {
         for (const Charge& charge : tally.charges[use]) {
             const StackShape& shape = *charge.shape;
-            if (shape.transfers && !shape.own.empty() && active && small_transfers(shape.own.front(), *tally.worker))
+            if (shape.transfers && !shape.own.empty() && active &&
+                clues.small_transfers(shape.own.front(), *tally.worker))
                 blame.charges[hypothesis::small_io].push_back(charge);
             else if (use == work)
                 blame.charges[hypothesis::cpu_bound].push_back(charge);
@@ -203,8 +206,7 @@ void charge_work_and_io(Tally& tally, bool other_saturated, bool all_dormant, co
 
 } // namespace
 
-Blame assign_blame(StackShapes& shapes, const std::vector<Sample>& samples, Span span,
-                   const SmallTransfers& small_transfers) {
+Blame assign_blame(StackShapes& shapes, const std::vector<Sample>& samples, Span span, const Clues& clues) {
     std::unordered_map<const Worker*, Tally> tallies;
     for (const Sample& sample : samples) {
         Tally& tally = tallies[sample.worker.get()];
@@ -219,24 +221,25 @@ Blame assign_blame(StackShapes& shapes, const std::vector<Sample>& samples, Span
     int saturated_threads = 0;
     bool all_dormant = true;
     const auto is_saturated = [&](const Tally& tally) {
-        return !tally.is_dormant() &&
+        return !tally.dormant &&
                ratio(tally.computing() + tally.time[barrier] + tally.starved, span.length()) > saturated;
     };
     for (auto& [worker, tally] : tallies) {
         tally.starved = std::max<Nanos>(span.overlap(worker->life).length() - tally.total() + tally.time[finished], 0);
+        tally.dormant = ratio(tally.computing(), span.length()) < trifle && !clues.wakes_up(*worker);
         teams[worker->rank >= 0 && worker->is_main ? std::string_view() : worker->program].push_back(&tally);
         saturated_threads += is_saturated(tally);
-        all_dormant &= tally.is_dormant();
+        all_dormant &= tally.dormant;
     }
 
     Blame blame;
     for (auto& [worker, tally] : tallies)
-        charge_work_and_io(tally, saturated_threads > is_saturated(tally), all_dormant, small_transfers, blame);
+        charge_work_and_io(tally, saturated_threads > is_saturated(tally), all_dormant, clues, blame);
     for (const auto& [name, team] : teams) {
         if (auto imbalance = find_imbalance(team, span.length())) blame.imbalances.push_back(std::move(*imbalance));
         Team meeting;
         std::copy_if(team.begin(), team.end(), std::back_inserter(meeting),
-                     [](const Tally* one) { return !one->is_dormant() || one->time[barrier] > 0; });
+                     [](const Tally* one) { return !one->dormant || one->time[barrier] > 0; });
         charge_unexplained(meeting, barrier, blame.charges[hypothesis::sync_wait]);
         charge_contended_conditions(team, span.length(), blame.charges[hypothesis::sync_wait]);
         charge_locks(team, span.length(), blame);

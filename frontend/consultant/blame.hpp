@@ -29,7 +29,6 @@ struct Blame {
     std::vector<Imbalance> imbalances;
 };
 
-Blame assign_blame(StackShapes& shapes, const std::vector<Sample>& samples, Span span,
-                   const SmallTransfers& small_transfers);
+Blame assign_blame(StackShapes& shapes, const std::vector<Sample>& samples, Span span, const Clues& clues);
 
 } // namespace pleat

@@ -17,6 +17,8 @@ constexpr Nanos window_length = 2 * second;
 /// How much must have been seen for a verdict. Threads wait for one another at the start of any program.
 constexpr Nanos time_for_work = 300 * millisecond;
 constexpr Nanos time_for_waiting = second;
+/// What a thread does before this age says nothing of its habits.
+constexpr Nanos time_to_start = 200 * millisecond;
 /// Without perf events there is one sample in this time.
 constexpr Nanos time_per_sample = 10 * millisecond;
 /// Reviews are spaced so as to take at most this part of a processor.
@@ -54,6 +56,7 @@ Consultant::Consultant(EventLoop& loop, Hosts& hosts, Describer& describer, Cons
       cost_limit_(cost_limit), shapes_(store_),
       window_(store_, shapes_, (shortest_step + hosts.period - 1) / hosts.period * hosts.period), timer_(loop),
       latest_shares_(settings_.hypotheses.size()) {
+    hosts_.request({metric::context_switches, {.process = Path(2, std::string(each_child))}}, true);
     for (const Hypothesis& own : std::span(settings_.hypotheses).subspan(hypothesis::built_in)) {
         hosts_.request(own.measured, true);
         hosts_.request(for_each_process(own.measured), true);
@@ -102,7 +105,14 @@ void Consultant::review() {
         return transfers.rate >= std::max(settings_.small_io_rate, 1.0) &&
                transfers.mean_size < settings_.small_io_bytes;
     };
-    Diagnosis diagnosis = diagnose(store_.resources, shapes_, settings_, window_.move_to(span), span, small_transfers);
+    const auto wakes_up = [&](const Worker& worker) {
+        const Span settled = span.overlap({worker.life.begin + time_to_start, worker.life.end});
+        const double rate =
+            mean_within(store_, metric::context_switches, {.process = worker.task}, settled).value_or(0);
+        return rate * to_seconds(settled.length()) > 1.5;
+    };
+    Diagnosis diagnosis =
+        diagnose(store_.resources, shapes_, settings_, window_.move_to(span), span, {small_transfers, wakes_up});
     recent_whole_ = diagnosis.time;
     for (HypothesisId id = 0; id < settings_.hypotheses.size(); ++id) {
         if (id < hypothesis::built_in) {
@@ -340,29 +350,22 @@ std::vector<const Inquiry*> Consultant::ranked_findings() const {
 
 void Consultant::publish() {
     using Verdict = SearchStep::Verdict;
-    const auto evidence = [&](const Suspect& suspect) {
-        std::vector<Evidence> named;
+    const auto claim = [&](const Suspect& suspect, double share) {
+        Claim made{settings_.hypotheses[suspect.hypothesis].name, suspect.focus, share};
         for (const Selection& one : evidence_for(suspect, settings_))
-            named.push_back({store_.metrics[one.metric].name, one.focus});
-        return named;
+            made.evidence.push_back({store_.metrics[one.metric].name, one.focus});
+        return made;
     };
 
     store_.findings.clear();
     for (const Inquiry* inquiry : ranked_findings())
-        store_.findings.push_back({settings_.hypotheses[inquiry->suspect.hypothesis].name, inquiry->suspect.focus,
-                                   share_of_run(*inquiry), *inquiry->verdict_at, inquiry->span,
-                                   describe(*inquiry, store_, shapes_, settings_, *consulted_),
-                                   evidence(inquiry->suspect)});
+        store_.findings.push_back({claim(inquiry->suspect, share_of_run(*inquiry)), *inquiry->verdict_at, inquiry->span,
+                                   describe(*inquiry, store_, shapes_, settings_, *consulted_)});
 
     store_.search.clear();
     const bool early = !store_.ended() && (!consulted_ || consulted_->length() < time_for_waiting);
     for (HypothesisId id = 0; id < settings_.hypotheses.size(); ++id)
-        store_.search.push_back({-1,
-                                 settings_.hypotheses[id].name,
-                                 {},
-                                 early ? Verdict::testing : Verdict::refuted,
-                                 latest_shares_[id],
-                                 evidence({id})});
+        store_.search.push_back({claim({id}, latest_shares_[id]), -1, early ? Verdict::testing : Verdict::refuted});
     for (const auto& [key, inquiry] : inquiries_) {
         const Suspect& suspect = inquiry.suspect;
         const Verdict verdict = inquiry.holds                                ? Verdict::holds
@@ -373,9 +376,8 @@ void Consultant::publish() {
         const std::vector<NodeId>& own = shapes_[suspect.stack].own;
         for (auto frame = own.rbegin(); frame != own.rend() && *frame != suspect.procedure; ++frame)
             callers.push_back(store_.resources.path(*frame));
-        add_search_path(store_.search, static_cast<int>(key.first), callers,
-                        {-1, settings_.hypotheses[key.first].name, suspect.focus, verdict,
-                         verdict == Verdict::held ? share_of_run(inquiry) : inquiry.latest_share, evidence(suspect)});
+        const double share = verdict == Verdict::held ? share_of_run(inquiry) : inquiry.latest_share;
+        add_search_path(store_.search, static_cast<int>(key.first), callers, {claim(suspect, share), -1, verdict});
     }
     store_.notes_changed();
 }

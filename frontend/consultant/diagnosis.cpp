@@ -34,7 +34,9 @@ CallId heaviest_stack(const std::vector<Charge>& charges) {
 /// The machines, processes and threads that take part, so that a focus is narrowed only where there is a choice.
 class Cast {
 public:
-    void add(const Worker& worker) { threads_[worker.host][worker.task.empty() ? "" : worker.task[0]].insert(&worker); }
+    void add(const Worker& worker) {
+        if (!worker.task.empty()) threads_[worker.host][worker.task[0]].insert(&worker);
+    }
 
     Focus narrowed(const std::unordered_map<const Worker*, Nanos>& times) const {
         Nanos all = 0;
@@ -77,6 +79,15 @@ public:
         };
         for (HypothesisId id = 0; id < blame.charges.size(); ++id) count(id, blame.charges[id]);
         for (const Imbalance& imbalance : blame.imbalances) count(hypothesis::imbalance, imbalance.waits);
+
+        // The sleep of a thread that takes a real part is a part of the run.
+        std::unordered_map<const Worker*, Nanos> asleep;
+        for (const Sample& sample : samples)
+            if (sample.activity == WIRE_IDLE) asleep[sample.worker.get()] += sample.time;
+        for (const Sample& sample : samples)
+            if (sample.activity == WIRE_IDLE && by_worker.contains(sample.worker.get()) &&
+                2 * by_worker[sample.worker.get()] > asleep[sample.worker.get()])
+                result_.time[sample.step] += sample.time;
 
         // A program that mostly sleeps is not bound by the little that it does, so one thread's time always counts.
         std::map<std::pair<Step, const Worker*>, Nanos> own_time;
@@ -218,8 +229,8 @@ Nanos sum_of(const TimeByStep& times) {
 }
 
 Diagnosis diagnose(const Resources& resources, StackShapes& shapes, const ConsultantSettings& settings,
-                   const std::vector<Sample>& samples, Span span, const SmallTransfers& small_transfers) {
-    return Diagnostician(resources, settings, samples, assign_blame(shapes, samples, span, small_transfers)).result();
+                   const std::vector<Sample>& samples, Span span, const Clues& clues) {
+    return Diagnostician(resources, settings, samples, assign_blame(shapes, samples, span, clues)).result();
 }
 
 } // namespace pleat

@@ -35,11 +35,16 @@ struct Diagnosis {
     std::vector<NodeId> busiest;
 };
 
-/// Whether this procedure's reads and writes are many and small.
-using SmallTransfers = std::function<bool(NodeId procedure, const Worker& worker)>;
+/// What the stacks do not tell.
+struct Clues {
+    /// Whether this procedure's reads and writes are many and small.
+    std::function<bool(NodeId procedure, const Worker& worker)> small_transfers;
+    /// Whether a thread wakes up now and then, though for too short a time to be sampled.
+    std::function<bool(const Worker& worker)> wakes_up;
+};
 
 Diagnosis diagnose(const Resources& resources, StackShapes& shapes, const ConsultantSettings& settings,
-                   const std::vector<Sample>& samples, Span span, const SmallTransfers& small_transfers);
+                   const std::vector<Sample>& samples, Span span, const Clues& clues);
 
 Nanos sum_of(const TimeByStep& times);
 

@@ -38,7 +38,8 @@ std::string subject(const Workers& workers, const Focus& focus, std::string_view
     if (!ranks.empty() && *ranks.begin() >= 0 && ranks.size() == workers.size())
         return ranks.size() == 1 ? one("rank " + ranges_of(ranks) + where)
                                  : fmt::format("ranks {}{} {}", ranges_of(ranks), where, verb);
-    if (focus.process.size() == 2) return one("thread " + focus.process.back());
+    if (focus.process.size() == 2 && !workers.front()->is_main) return one("thread " + focus.process.back());
+    if (focus.process.size() == 2) return one("the main thread of " + focus.process.front());
     if (workers.size() > 1)
         return fmt::format("{} {}{} {}", workers.size(), processes.size() == workers.size() ? "processes" : "threads",
                            focus.process.empty() ? where : " of " + focus.process.front(), verb);
@@ -60,10 +61,10 @@ public:
             return fmt::format("{} {} of the time computing {}{}", who, share, own_place(), probed());
         case hypothesis::imbalance: return imbalance();
         case hypothesis::small_io:
-            return fmt::format("{} {} of the time {}: {} a second of {} bytes each", who, share,
+            return fmt::format("{} {} of the time {}: {} calls a second, of {} on average", who, share,
                                library_place(suspect_.stack, suspect_.procedure, inquiry_.line),
                                grouped(std::llround(inquiry_.transfers.rate)),
-                               grouped(std::llround(inquiry_.transfers.mean_size)));
+                               size_text(std::round(inquiry_.transfers.mean_size)));
         default:
             return fmt::format("{} {} of the time {}{}{}", who, share,
                                library_place(suspect_.stack, suspect_.procedure, inquiry_.line), probed(),
@@ -126,7 +127,9 @@ private:
 
     std::string imbalance() {
         const std::vector<NodeId>& own = shapes_[suspect_.waiting_stack].own;
-        const Focus waiter = suspect_.workers.size() == 1 ? Focus{.process = suspect_.workers.front()->task} : Focus{};
+        Focus waiter;
+        if (suspect_.workers.size() == 1) waiter.process = suspect_.workers.front()->task;
+        if (waiter.process.size() == 2 && suspect_.focus.process.size() == 1) waiter.process.pop_back();
         const std::string waiting =
             suspect_.waiting_stack == no_call
                 ? "with their part done"

@@ -34,7 +34,7 @@ void add_search_path(std::vector<SearchStep>& steps, int root_step, const std::v
             return step.parent == parent && step.focus == focus;
         });
         const auto index = static_cast<int>(known - steps.begin());
-        if (known == steps.end()) steps.push_back({parent, leaf.hypothesis, focus, leaf.verdict, 0, leaf.evidence});
+        if (known == steps.end()) steps.push_back({{leaf.hypothesis, focus, 0, leaf.evidence}, parent, leaf.verdict});
         SearchStep& step = steps[parent = index];
         step.share = std::min(step.share + leaf.share, 1.0);
         if (precedence(leaf.verdict) < precedence(step.verdict)) step.verdict = leaf.verdict;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontend/store/finding.hpp"
+#include "common/finding.hpp"
 
 namespace pleat {
 

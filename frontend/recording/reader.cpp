@@ -164,14 +164,17 @@ private:
         auto& search = store_->search;
         const char* query = "SELECT hypothesis, focus, share, at, start, stop, text FROM findings ORDER BY rowid";
         database_.each_row(query, [&](const Row& row) {
-            findings.push_back({row.text(0), Focus::parse(row.bytes(1)), row.real(2), row.integer(3),
-                                Span{row.integer(4), row.integer(5)}, row.text(6)});
+            findings.push_back({{row.text(0), Focus::parse(row.bytes(1)), row.real(2)},
+                                row.integer(3),
+                                Span{row.integer(4), row.integer(5)},
+                                row.text(6)});
         });
         query = "SELECT parent, hypothesis, focus, verdict, share FROM search ORDER BY rowid";
         database_.each_row(query, [&](const Row& row) {
             const auto verdict = within(row.integer(3), 0, static_cast<int>(SearchStep::Verdict::refuted));
-            search.push_back({static_cast<int>(within(row.integer(0), -1, std::ssize(search) - 1)), row.text(1),
-                              Focus::parse(row.bytes(2)), static_cast<SearchStep::Verdict>(verdict), row.real(4)});
+            search.push_back({{row.text(1), Focus::parse(row.bytes(2)), row.real(4)},
+                              static_cast<int>(within(row.integer(0), -1, std::ssize(search) - 1)),
+                              static_cast<SearchStep::Verdict>(verdict)});
         });
         database_.each_row("SELECT in_search, owner, metric, focus FROM evidence ORDER BY rowid", [&](const Row& row) {
             const auto add_to = [&](auto& owners) {

@@ -28,13 +28,6 @@ std::string figures(double number) {
     return fmt::format("{:.{}f}", number, size >= 9.995 ? 1 : size >= 0.1 ? 2 : 3);
 }
 
-std::string size_text(double bytes) {
-    const char* const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
-    std::size_t unit = 0;
-    for (; std::abs(bytes) >= 1024 && unit + 1 < std::size(units); ++unit) bytes /= 1024;
-    return figures(bytes) + " " + units[unit];
-}
-
 } // namespace
 
 std::string grouped(std::int64_t number) {
@@ -47,6 +40,13 @@ std::string duration_text(double seconds) {
     const double size = std::abs(seconds);
     if (size == 0 || size >= 1) return figures(seconds) + " s";
     return size >= 1e-3 ? figures(seconds * 1e3) + " ms" : figures(seconds * 1e6) + " µs";
+}
+
+std::string size_text(double bytes) {
+    const char* const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
+    std::size_t unit = 0;
+    for (; std::abs(bytes) >= 1024 && unit + 1 < std::size(units); ++unit) bytes /= 1024;
+    return figures(bytes) + " " + units[unit];
 }
 
 std::string value_text(const Metric& metric, double value) {

@@ -9,6 +9,8 @@ namespace pleat {
 std::string grouped(std::int64_t number);
 /// "850 µs", "2.31 s".
 std::string duration_text(double seconds);
+/// "512 B", "12.5 MiB".
+std::string size_text(double bytes);
 /// A bucket's value or a mean, with its units: "0.98 CPUs", "12.5 MiB/s".
 std::string value_text(const Metric& metric, double value);
 /// A rate's total: a time, a size, or an exact count. Nothing for a level.

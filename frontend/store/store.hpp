@@ -1,8 +1,8 @@
 #pragma once
 
+#include "common/finding.hpp"
 #include "common/histogram.hpp"
 #include "frontend/store/call_tree.hpp"
-#include "frontend/store/finding.hpp"
 #include "frontend/store/trace_tables.hpp"
 
 #include <limits>

@@ -38,6 +38,15 @@ std::string encode_nodes(const Resources& resources, const std::vector<NodeId>& 
     return encode_batches(message, message.to_visi_u.nodes, nodes);
 }
 
+/// Borrows from the claim, and from an entry that it adds to `kept`.
+visi_claim to_wire(const Claim& claim, std::deque<std::vector<visi_evidence>>& kept) {
+    visi_claim sent{wire::text(claim.hypothesis), wire::to_wire(claim.focus), claim.share};
+    std::vector<visi_evidence>& evidence = kept.emplace_back();
+    for (const Evidence& one : claim.evidence) evidence.push_back({wire::text(one.metric), wire::to_wire(one.focus)});
+    wire::lend(sent.evidence, evidence);
+    return sent;
+}
+
 } // namespace
 
 std::string encode_children(const Resources& resources, NodeId parent, std::size_t limit) {
@@ -91,6 +100,24 @@ std::string encode_trace(const TraceTables& tables, const visi_trace& question) 
                         {question.table, entry->key, entry->value, wire::text(entry->text), wire::text(entry->place)}});
     to_visi message{VISI_TRACE};
     return encode_batches(message, message.to_visi_u.trace, rows);
+}
+
+std::string encode_findings(const std::vector<Finding>& findings) {
+    std::deque<std::vector<visi_evidence>> kept;
+    std::vector<visi_finding> sent;
+    for (const Finding& one : findings)
+        sent.push_back({to_wire(one, kept), one.at, {one.span.begin, one.span.end}, wire::text(one.text)});
+    to_visi message{VISI_FINDINGS};
+    return encode_batches(message, message.to_visi_u.findings, sent);
+}
+
+std::string encode_search(const std::vector<SearchStep>& search) {
+    std::deque<std::vector<visi_evidence>> kept;
+    std::vector<visi_step> sent;
+    for (const SearchStep& step : search)
+        sent.push_back({to_wire(step, kept), step.parent, static_cast<u_int>(step.verdict)});
+    to_visi message{VISI_STEPS};
+    return encode_batches(message, message.to_visi_u.steps, sent);
 }
 
 std::string encode_facts(const Store& store, const std::string& subject) {

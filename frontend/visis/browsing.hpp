@@ -11,6 +11,8 @@ std::string encode_children(const Resources& resources, NodeId parent, std::size
 std::string encode_matches(const Resources& resources, const char* text, std::size_t limit);
 std::string encode_stacks(const Store& store, const FocusNodes& focus);
 std::string encode_trace(const TraceTables& tables, const visi_trace& question);
+std::string encode_findings(const std::vector<Finding>& findings);
+std::string encode_search(const std::vector<SearchStep>& search);
 std::string encode_facts(const Store& store, const std::string& subject);
 
 } // namespace pleat

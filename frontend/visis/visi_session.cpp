@@ -131,6 +131,9 @@ void VisiSession::serve(const visi_question& question) {
         return answer();
     }
     case VISI_ASK_TRACE: connection_.send(encode_trace(store_.trace, body.trace)); return answer();
+    case VISI_ASK_CONSULT: live_run().consult(); return answer();
+    case VISI_ASK_FINDINGS: connection_.send(encode_findings(store_.findings)); return answer();
+    case VISI_ASK_HYPOTHESES: connection_.send(encode_search(store_.search)); return answer();
     case VISI_ASK_FACTS: connection_.send(encode_facts(store_, body.subject)); return answer();
     case VISI_ASK_NEW_PHASE: return start_phase(body.phase_name);
     case VISI_ASK_SHOW_PHASE: feed_.show_phase(body.phase); return answer();

@@ -216,6 +216,7 @@ proc buildBar {} {
         launch Start… {pleat::prompt "Start a program" "A shell command to run and measure:" Start {Dg run sh -c}}
         attach Attach… {pleat::prompt Attach "A process id or name, as PID, NAME or HOST:PID:" Attach {Dg attach}}
         newphase "New phase…" {pleat::prompt "New phase" "The phase's name:" Start {Dg newphase}}
+        consult Consult {pleat::attempt Dg open consultant {cpu {}}}
     } {
         pleat::control left [ttk::button .bar.$name -text $text -command $command]
     }
