@@ -107,7 +107,7 @@ proc drawMap {} {
 }
 
 # Each of the 16 bands holds the opcodes that share their first hexadecimal digit.
-proc unused {opcode} {expr {$opcode & 0x1000 ? "#1b1d26" : "#12131a"}}
+proc unused {opcode} {expr {$opcode & 0x1000 ? "#121319" : "#06070a"}}
 
 proc point {x y} {
     lassign [lmap place [list $x $y] {expr {max(0, min(255, $place / $::zoom))}}] column row
