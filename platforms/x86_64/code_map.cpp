@@ -30,6 +30,11 @@ constexpr std::string_view gs_patterns[] = {"\x65\x48\x8b"sv, "\x65\x48\x89"sv, 
 constexpr std::string_view signal_return = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"sv;
 
 std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
+bool cuts_stack(Bytes code) {
+    return std::ranges::any_of(stack_cut_patterns,
+                               [&](std::string_view one) { return as_text(code).starts_with(one); });
+}
+
 bool contains(const Function& function, Address address) { return address - function.address < function.size; }
 
 Instruction* mutable_at(FunctionCode& code, Offset address) { return const_cast<Instruction*>(code.at(address)); }
@@ -155,8 +160,12 @@ const std::vector<Offset>& CodeMap::table_targets(const Function& function) {
     if (entry.table_targets) return *entry.table_targets;
     std::vector<Offset>& targets = entry.table_targets.emplace();
     std::size_t inner_jumps = 0;
-    for (const Instruction& instruction : entry.code.instructions)
-        inner_jumps += instruction.flow == Flow::indirect_jump && !leaves_frame(entry.code, instruction);
+    bool stack_cut = false;
+    for (const Instruction& instruction : entry.code.instructions) {
+        stack_cut = stack_cut || (instruction.size - 3U < 2 && cuts_stack(module_->bytes_at(instruction.address)));
+        if (instruction.flow == Flow::indirect_jump && !std::exchange(stack_cut, false))
+            inner_jumps += !leaves_frame(entry.code, instruction);
+    }
 
     std::set<Offset> labels, tables;
     for (const Instruction& instruction : entry.code.instructions) {

@@ -96,7 +96,7 @@ x86::Hooks Plan::hooks(Spot spot, const Use& use, Address routines) {
     const Code& at_calls = modules_.at(spot.module).at_calls;
     if (!use.no_entry && spot.function->role != Function::Role::cold) hooks.entry += at_calls;
     if (!use.no_exit) hooks.exit += at_calls;
-    if (use.cuts_stack)
+    if (use.cuts_stack && !use.no_exit && !use.no_entry)
         hooks.stack_cut = {x86::enter_probe(false), call(x86::Routine::cut_stack) + x86::leave_probe(false)};
     return hooks;
 }
