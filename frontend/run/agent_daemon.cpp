@@ -34,6 +34,17 @@ AgentDaemon::AgentDaemon(Run& run, const TraceSettings& settings, std::function<
     });
     if (!settings.command.empty()) look_after_command();
 
+    run.children.signalled = [this, has_command = !settings.command.empty(),
+                              others = std::move(run.children.signalled)](int signal, bool to_group) {
+        if (signal == SIGINT || signal == SIGQUIT || signal == SIGTERM || signal == SIGHUP) {
+            // No signal reaches the command, so one that ends the run counts as ending it too.
+            if (has_command || !answered_) end(128 + signal);
+            // Loading a program over a slow line takes minutes, and there are no counts to wait for yet.
+            if (!answered_) kill(daemon_.pid(), SIGKILL);
+        }
+        others(signal, to_group);
+    };
+
     run.hold();
     holding_ = true;
     static const std::string as_set_out;
@@ -42,6 +53,7 @@ AgentDaemon::AgentDaemon(Run& run, const TraceSettings& settings, std::function<
             return to_daemon{TO_DAEMON_ATTACH, {.attach = {token, wire::text(as_set_out)}}};
         },
         [this, attached = std::move(attached)](const std::string& error) {
+            answered_ = true;
             try {
                 if (!error.empty()) throw Error(error);
                 attached();
@@ -54,18 +66,13 @@ AgentDaemon::AgentDaemon(Run& run, const TraceSettings& settings, std::function<
         });
 }
 
-/// The daemon serves the command's input and output, so it is still needed when --duration has run out. No signal
-/// reaches the command, so one that ends the run counts as ending it too.
+/// The daemon serves the command's input and output, so it is still needed when --duration has run out.
 void AgentDaemon::look_after_command() {
     run_.before_detaching.emplace_back([this](std::function<void()> go_on) {
         if (ended_) return go_on();
         at_end_ = std::move(go_on);
         run_.hosts.control(WIRE_DETACH, root::process, [](const std::string&) {});
     });
-    run_.children.signalled = [this, others = std::move(run_.children.signalled)](int signal, bool to_group) {
-        if (signal == SIGINT || signal == SIGQUIT || signal == SIGTERM || signal == SIGHUP) end(128 + signal);
-        others(signal, to_group);
-    };
 }
 
 void AgentDaemon::end(int status) {

@@ -62,7 +62,7 @@ void run(Process& process) {
 } // namespace
 
 const char* prepare(PacketReader& request) {
-    if (stage != Stage::none) return "the command that the agent started earlier is still running";
+    if (stage != Stage::none) return still_running;
     if (!get_text(request, name.text) || !get_text(request, arguments))
         return "a command's name and its arguments may have 200 characters each";
     return nullptr;

@@ -13,6 +13,8 @@ extern volatile Stage stage;
 extern Bcpl<Segment> segments;
 extern u32 exit_code;
 
+constexpr char still_running[] = "the command that the agent started earlier is still running";
+
 /// Reads a load request. Returns the reason if it cannot be met.
 const char* prepare(PacketReader& request);
 u32 entry();

@@ -98,6 +98,8 @@ void allocate_table(Settings& settings) {
 
 const char* start(PacketReader& request) {
     if (state != State::idle || chosen == 0 || table != nullptr) return "no task has been chosen";
+    // It would stop the counting as it returns.
+    if (command::stage == Stage::running) return command::still_running;
     if (const char* const refusal = core::settings.get(request)) return refusal;
     allocate_table(core::settings);
     const char* const refusal =

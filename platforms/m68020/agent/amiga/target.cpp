@@ -22,7 +22,7 @@ struct SavedContext {
     u32 counter = 0;
 };
 
-/// Stays after detaching, since a trace bit that was stacked out of sight may still come back.
+/// Whose trace exceptions are ours. It outlasts `attached` if a trace bit stacked out of sight may still come back.
 Task* task;
 bool attached;
 /// A signal allocated in the task's name, which a new task at its address will not have.
@@ -78,11 +78,10 @@ bool step(TraceFrame& frame, u32 user_stack) {
     return core::step(frame, user_stack);
 }
 
-const char* begin(Task& chosen, u32 first_address) {
+const char* prepare(u32 first_address) {
     if (attached) return "the last task has not run since it was let go; try again when it has";
     if (vector_base[vector::trace] != our_handler) return "a debugger has taken the trace vector; quit it first";
     if (!core::abilities.traces_traps) return "this processor does not trace traps, so the counts would be wrong";
-    task = &chosen;
     core::start(first_address);
     const bool quick = core::settings.opcodes_alone() && core::settings.mode == Mode::all;
     vector_base[vector::trace] = our_handler = quick ? trace_opcode : trace_general;
@@ -128,15 +127,13 @@ Task* task_above(u32 address) {
 }
 
 const char* attach(u32 address) {
-    if (const char* const refusal = begin(*at<Task>(address), core::stopped)) return refusal;
+    if (const char* const refusal = prepare(core::stopped)) return refusal;
     const Exclusion exclusion;
     if (!is_listed(address)) return "the task has ended";
-    const SavedContext context = saved_context(*task);
+    const SavedContext context = saved_context(*at<Task>(address));
     if (context.status == nullptr) return "the task's registers are behind FPU state; let pleat start it as a command";
-    if ((*context.status & trace_bits) != 0) {
-        task = nullptr;
-        return "another program is tracing that task";
-    }
+    if ((*context.status & trace_bits) != 0) return "another program is tracing that task";
+    task = at<Task>(address);
     // AllocSignal hands out the highest first, so the lowest is the least likely to be missed or given again.
     for (marker = 1 << 16; (task->allocated_signals & marker) != 0;) marker <<= 1;
     task->allocated_signals |= marker;
@@ -147,14 +144,15 @@ const char* attach(u32 address) {
 }
 
 const char* follow_command(Task& process, u32 entry) {
-    const char* const refusal = begin(process, entry);
-    if (refusal == nullptr && core::settings.is_scope_entry(entry)) core::enter_scope(entry, process.stack_end);
-    return refusal;
+    if (const char* const refusal = prepare(entry)) return refusal;
+    task = &process;
+    if (core::settings.is_scope_entry(entry)) core::enter_scope(entry, process.stack_end);
+    return nullptr;
 }
 
 bool is_alive() {
     const Exclusion exclusion;
-    if (!attached || !is_ours()) return attached = false;
+    if (!attached || !is_ours()) return false;
     // Exception code starts with a fresh status register, and a trap handler may make one up.
     const SavedContext context = saved_context(*task);
     if (context.status != nullptr && (*context.status & trace_bits) == 0) {
@@ -173,8 +171,12 @@ void detach() {
         const SavedContext context = saved_context(*task);
         // Then its next trace exception lets it go.
         if (context.status == nullptr) return;
+        const bool hides_trace_bit = (*context.status & trace_bits) == 0 || (core::gaps & gap::untraced) != 0;
         *context.status &= ~trace_bits;
         task->allocated_signals &= ~marker;
+        if (!hides_trace_bit) task = nullptr;
+    } else {
+        task = nullptr;
     }
     attached = false;
 }
