@@ -19,6 +19,13 @@ constexpr int own_failure = 125;
     fail_errno("cannot run {}", program);
 }
 
+Inspection inspection_in(const std::vector<std::string>& words) {
+    if (words.size() > 1 && words[0] == "--trace") return TraceSettings::from_arguments(std::span(words).subspan(1));
+    if (words.size() == 5 && words[0] == "--watch")
+        return WatchSettings::from_arguments(std::span(words).subspan<1, 4>());
+    return {};
+}
+
 } // namespace
 
 int main(int count, char** words) {
@@ -31,7 +38,9 @@ int main(int count, char** words) {
         if (option == "--link") become("libexec/pleat-link", words + 1);
         if (option == "--agent") become("libexec/pleat-m68020", words + 1);
         raise_descriptor_limit();
-        serve(make_linux_machine, option == "--name" && count > 2 ? words[2] : "");
+        const Inspection inspection = inspection_in({words + 1, words + count});
+        serve([&](EventLoop& loop, Sink& sink) { return make_linux_machine(loop, sink, inspection); },
+              option == "--name" && count > 2 ? words[2] : "");
     } catch (const std::exception& error) {
         fmt::print(stderr, "pleatd: {}\n", error.what());
         return own_failure;

@@ -9,4 +9,9 @@ add_library(pleat_linux STATIC ${sources})
 pleat_folder(pleat_linux platforms)
 target_link_libraries(pleat_linux PUBLIC pleat_common PkgConfig::ELFUTILS PkgConfig::HWLOC ${ZYDIS} ${IBERTY} ZLIB::ZLIB)
 
+foreach(file trace.h trace.f90)
+    configure_file(linux/stepping/marks/${file} ${PROJECT_BINARY_DIR}/include/pleat/${file} COPYONLY)
+    install(FILES linux/stepping/marks/${file} DESTINATION include/pleat)
+endforeach()
+
 add_subdirectory(m68020)

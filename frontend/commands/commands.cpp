@@ -9,6 +9,7 @@ namespace pleat {
 extern const Command run_command;
 extern const Command attach_command;
 extern const Command trace_command;
+extern const Command watch_command;
 extern const Command exec_command;
 extern const Command hosts_command;
 extern const Command visi_command;
@@ -24,6 +25,7 @@ const Command* const commands[] = {
     &attach_command, //
     &exec_command,   //
     &trace_command,  //
+    &watch_command,  //
     &visi_command,   //
     &view_command,   //
     &report_command, //

@@ -120,7 +120,8 @@ RunOptions RunArguments::checked(const std::string& default_visi) {
     std::set<Selection> seen;
     std::erase_if(options.histograms, [&](const Selection& selection) { return !seen.insert(selection).second; });
 
-    if (options.visis.empty() && options.gui && has_display()) options.visis.push_back(default_visi);
+    if (options.visis.empty() && !default_visi.empty() && options.gui && has_display())
+        options.visis.push_back(default_visi);
     for (const std::string& visi : options.visis) visi_command_line(visi, options.gui);
     return std::move(options);
 }

@@ -326,7 +326,8 @@ void Run::conclude() {
     save_timer_.cancel();
     if (was_live_) {
         if (!save()) note_status(own_failure);
-        std::fputs(summary(store, recorder_ ? recorder_->path() : "", terminal_columns()).c_str(), stderr);
+        if (options.summarises)
+            std::fputs(summary(store, recorder_ ? recorder_->path() : "", terminal_columns()).c_str(), stderr);
         write_feedback();
     } else if (recorder_) {
         recorder_->discard();

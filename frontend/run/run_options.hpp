@@ -32,6 +32,7 @@ struct RunOptions {
     CostLimit cost_limit;
     ConsultantSettings consultant;
     std::string feedback; ///< the file, if any
+    bool summarises = true;
     bool traces_instructions = false;
     std::optional<TraceSettings> agent; ///< a program on another processor, which joins the run
     std::vector<std::string> daemon_arguments;

@@ -6,8 +6,10 @@
 #include "platforms/linux/proc/proc_source.hpp"
 #include "platforms/linux/sampling/event_counters.hpp"
 #include "platforms/linux/sampling/sampler.hpp"
+#include "platforms/linux/stepping/instruction_trace.hpp"
 #include "platforms/linux/tracing/discovery.hpp"
 #include "platforms/linux/tracing/targets.hpp"
+#include "platforms/linux/watching/watch.hpp"
 
 #include <sys/utsname.h>
 
@@ -22,17 +24,24 @@ utsname system_names() {
 
 class LinuxMachine final : public Machine {
 public:
-    LinuxMachine(EventLoop& loop, Sink& sink)
+    LinuxMachine(EventLoop& loop, Sink& sink, const Inspection& inspection)
         : sink_(sink), modules_(sink), tracer_(loop, sink, modules_), discovery_(tracer_, sink), proc_(tracer_, sink),
-          sampler_(loop, tracer_, sink), counters_(tracer_, sink), probes_(loop, tracer_, sink) {}
+          counters_(tracer_, sink), inspector_(make_inspector(loop, inspection)), probes_(loop, tracer_, sink) {
+        // Stepping makes nonsense of sampled times, and would count the probes' instructions as the program's.
+        if (!inspector_ || !inspector_->steps()) {
+            sampler_.emplace(loop, tracer_, sink);
+            sources_.insert(sources_.end(), {&*sampler_, &counters_, &probes_});
+        }
+        if (inspector_) sources_.push_back(inspector_.get());
+    }
 
     std::string name() const override { return system_names().nodename; }
     std::string architecture() const override { return system_names().machine; }
     CacheSystem caches() const override { return host_caches(); }
-    std::vector<Source*> sources() override { return {&discovery_, &proc_, &sampler_, &counters_, &probes_}; }
+    std::vector<Source*> sources() override { return sources_; }
 
     std::optional<ProcedureFacts> describe(ProcedureId procedure, ProcedureId callee) override {
-        return sampler_.describe(procedure, callee);
+        return sampler_ ? sampler_->describe(procedure, callee) : std::nullopt;
     }
     void preload(const std::string& file) override { modules_.preload(file); }
 
@@ -42,6 +51,7 @@ public:
         for (const int pid : pids) {
             try {
                 tracer_.attach(pid);
+                if (inspector_) inspector_->start_on(pid);
             } catch (const Error& error) {
                 refusals.emplace_back(error.what());
             }
@@ -57,20 +67,31 @@ public:
     void detach(int pid) override { tracer_.detach(pid); }
 
 private:
+    std::unique_ptr<Inspector> make_inspector(EventLoop& loop, const Inspection& inspection) {
+        if (const auto* const trace = std::get_if<TraceSettings>(&inspection))
+            return std::make_unique<InstructionTrace>(loop, tracer_, sink_, *trace);
+        if (const auto* const watch = std::get_if<WatchSettings>(&inspection))
+            return std::make_unique<Watch>(loop, tracer_, sink_, std::bind_front(&ProbeSource::run_at_calls, &probes_),
+                                           *watch);
+        return nullptr;
+    }
+
     Sink& sink_;
     ModuleCache modules_;
     Tracer tracer_;
     Discovery discovery_;
     ProcSource proc_;
-    Sampler sampler_;
     EventCounters counters_;
+    std::unique_ptr<Inspector> inspector_; ///< before the probes, so that its traps are gone when they are taken out
     ProbeSource probes_;
+    std::optional<Sampler> sampler_;
+    std::vector<Source*> sources_{&discovery_, &proc_};
 };
 
 } // namespace
 
-std::unique_ptr<Machine> make_linux_machine(EventLoop& loop, Sink& sink) {
-    return std::make_unique<LinuxMachine>(loop, sink);
+std::unique_ptr<Machine> make_linux_machine(EventLoop& loop, Sink& sink, const Inspection& inspection) {
+    return std::make_unique<LinuxMachine>(loop, sink, inspection);
 }
 
 } // namespace pleat

@@ -1,0 +1,59 @@
+#include "platforms/linux/stepping/debug_registers.hpp"
+
+#include "common/error.hpp"
+
+#include <sys/ptrace.h>
+
+namespace pleat {
+namespace {
+
+constexpr std::size_t status_register = 6, control_register = 7;
+
+std::size_t place_of(std::size_t number) { return offsetof(user, u_debugreg) + number * sizeof(Address); }
+
+void write_register(int tid, std::size_t number, std::uint64_t value) {
+    if (ptrace(PTRACE_POKEUSER, tid, place_of(number), value) != 0 && errno != ESRCH)
+        fail_errno("its debug registers cannot be set");
+}
+
+std::uint64_t control_bits(std::size_t number, const Breakpoint& breakpoint) {
+    const std::uint64_t on_write = breakpoint.size > 0;
+    const std::uint64_t length = breakpoint.size == 8 ? 2 : breakpoint.size - on_write;
+    return 1ULL << 2 * number | (on_write | length << 2) << (16 + 4 * number);
+}
+
+} // namespace
+
+std::vector<Breakpoint> breakpoints_covering(Address address, std::size_t size) {
+    std::vector<Breakpoint> pieces;
+    for (const Address end = address + size; address < end; address += pieces.back().size) {
+        std::uint8_t piece = 8;
+        while (address % piece != 0 || address + piece > end) piece /= 2;
+        pieces.push_back({address, piece});
+    }
+    return pieces;
+}
+
+void DebugRegisters::set(int tid, const std::vector<Breakpoint>& breakpoints) {
+    if (breakpoints == breakpoints_) return;
+    // The kernel checks a new address against the register's old length.
+    write_register(tid, control_register, 0);
+    breakpoints_.clear();
+    std::uint64_t control = 0;
+    for (std::size_t number = 0; number < breakpoints.size(); ++number) {
+        write_register(tid, number, breakpoints[number].address);
+        control |= control_bits(number, breakpoints[number]);
+    }
+    if (control != 0) write_register(tid, control_register, control);
+    breakpoints_ = breakpoints;
+}
+
+std::optional<Breakpoint> DebugRegisters::fired(int tid) const {
+    if (breakpoints_.empty()) return std::nullopt;
+    const long status = ptrace(PTRACE_PEEKUSER, tid, place_of(status_register), nullptr);
+    for (std::size_t number = 0; status != -1 && number < breakpoints_.size(); ++number)
+        if (status >> number & 1) return breakpoints_[number];
+    return std::nullopt;
+}
+
+} // namespace pleat

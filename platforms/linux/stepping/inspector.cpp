@@ -1,0 +1,72 @@
+#include "platforms/linux/stepping/inspector.hpp"
+
+#include "common/error.hpp"
+#include "platforms/linux/tracing/targets.hpp"
+
+namespace pleat {
+namespace {
+constexpr int own_failure = 125;
+} // namespace
+
+Inspector::Inspector(EventLoop& loop, Tracer& tracer, Sink& sink)
+    : tracer_(tracer), sink_(sink), traps_(loop, tracer, *this), unwinder_(tracer), timer_(loop) {
+    tracer.observe(*this);
+}
+
+void Inspector::start_on(int pid) {
+    attaching_ = pid;
+    traps_.ready_new_processes();
+    work_off();
+    attaching_ = 0;
+    if (attach_problem_.empty()) return;
+    if (tracer_.find(pid)) tracer_.detach(pid);
+    fail("{}", std::exchange(attach_problem_, {}));
+}
+
+void Inspector::failed(Process& process, const std::string& reason) {
+    const std::string problem = fmt::format("{} ({}): {}", process_name(process.pid), process.pid, reason);
+    if (process.pid == attaching_) {
+        attach_problem_ = problem;
+    } else if (process.adopted) {
+        refuse(problem);
+        kill(process.pid, SIGKILL);
+    } else {
+        sink_.notice(problem);
+        soon(process, nullptr, [this](const Process& given_up) { tracer_.detach(given_up.pid); });
+    }
+}
+
+void Inspector::refuse(const std::string& reason) {
+    sink_.notice(reason);
+    sink_.program_ended(own_failure);
+}
+
+void Inspector::soon(Process& process, Thread* waiting, std::function<void(Process&)> work) {
+    agenda_.push_back({process.pid, waiting ? tracer_.hold(*waiting) : nullptr, std::move(work)});
+    timer_.at(0, [this] { work_off(); });
+}
+
+void Inspector::work_off() {
+    for (Chore& chore : std::exchange(agenda_, {})) {
+        const Tracer::Hold held = std::move(chore.hold);
+        try {
+            if (Process* const process = tracer_.find(chore.pid)) chore.work(*process);
+        } catch (const Error& error) {
+            if (Process* const process = tracer_.find(chore.pid)) failed(*process, error.what());
+        }
+    }
+}
+
+std::optional<Breakpoint> loader_breakpoint(const Process& process) {
+    for (const LoadedModule& loaded : process.space.modules())
+        if (loaded.module->name().starts_with("ld-"))
+            if (const auto hook = loaded.module->symbol("_dl_debug_state")) return Breakpoint{loaded.bias + *hook};
+    return std::nullopt;
+}
+
+const LoadedModule* executable_of(const Process& process) {
+    const auto found = std::ranges::find(process.space.modules(), true, &LoadedModule::executable);
+    return found == process.space.modules().end() ? nullptr : &*found;
+}
+
+} // namespace pleat

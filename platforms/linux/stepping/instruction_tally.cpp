@@ -1,0 +1,70 @@
+#include "platforms/linux/stepping/instruction_tally.hpp"
+
+namespace pleat {
+namespace {
+
+constexpr std::size_t most_routines = 20'000;
+constexpr std::size_t most_addresses = 1 << 16;
+
+} // namespace
+
+InstructionTally::Routine InstructionTally::routine_at(const LoadedModule* loaded, Address address) {
+    if (!loaded) return overflow();
+    return routines_.at(*loaded, address, [&](Address linked) {
+        const Function* const function = loaded->module->function_at(linked);
+        if (!function) return overflow();
+        const Path path = loaded->procedure_path(*function);
+        const ProcedureId procedure = sink_.procedure(path);
+        if (known_routines_.size() < most_routines) known_routines_.insert(procedure);
+        if (!known_routines_.contains(procedure)) return overflow();
+        return Routine{procedure, loaded->executable ? any_procedure : sink_.procedure({path.front()}),
+                       function->role == Function::Role::entry && function->address == linked, path.back() == ".plt"};
+    });
+}
+
+void InstructionTally::count(const Thread& thread, const Routine& routine, const Operation& operation,
+                             std::uint64_t executions) {
+    OpcodeId& opcode = opcodes_[operation.mnemonic];
+    if (opcode == any_opcode) opcode = sink_.opcode(operation.label());
+    instructions_[{thread.task, routine.procedure, routine.library, opcode}] += executions;
+    total_ += executions;
+
+    if (spots_.size() == most_addresses && !spots_.contains(operation.address)) return;
+    Spot& spot = spots_[operation.address];
+    if (spot.row.value == 0)
+        spot.row = {TraceTable::addresses, operation.address, 0, operation.text(),
+                    place_name(*thread.process, operation.address)};
+    spot.row.value += executions;
+    spot.changed = true;
+}
+
+void InstructionTally::count_call(const Thread& thread, const Routine& routine) {
+    add(metric::procedure_calls, thread.task, routine.procedure, routine.library, any_opcode, 1, 0);
+}
+
+void InstructionTally::show_registers(const Process& process, const Registers& registers) {
+    registers_.clear();
+    for (const auto& [name, value] : named_registers(registers))
+        registers_.push_back({TraceTable::registers, registers_.size(), value, name,
+                              std::string_view(name) == "rip" ? place_name(process, value) : ""});
+}
+
+void InstructionTally::add(MetricId metric, TaskId task, ProcedureId procedure, ProcedureId library, OpcodeId opcode,
+                           std::uint64_t amount, Marks marks) {
+    for (const ProcedureId place : std::set{procedure, library, any_procedure})
+        sink_.add(metric, {task, place, opcode}, static_cast<std::int64_t>(amount), marks);
+}
+
+void InstructionTally::hand_over() {
+    for (const auto& [key, amount] : std::exchange(instructions_, {})) {
+        const auto& [task, procedure, library, opcode] = key;
+        add(metric::instructions, task, procedure, library, opcode, amount, marks_);
+        add(metric::instructions, task, procedure, library, any_opcode, amount, marks_);
+    }
+    std::vector<TraceRow> rows = std::exchange(registers_, {});
+    for (auto& [address, spot] : spots_)
+        if (std::exchange(spot.changed, false)) rows.push_back(spot.row);
+    sink_.trace(rows);
+}
+
+} // namespace pleat

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "common/time.hpp"
+
+#include <map>
+#include <sched.h>
+
+namespace pleat {
+
+/// Keeps threads that trap in quick succession on the processor that we run on. Taking turns on one processor is
+/// nearly three times as fast as waking each other on two. A thread must be let go before it makes a system call,
+/// so that it can neither see this nor hand it down.
+class SharedProcessor {
+public:
+    /// Returns whether the thread is now bound.
+    bool trapped(int tid);
+    void let_go(int tid);
+    /// Of those that have not trapped since the last call.
+    void let_go_of_quiet();
+
+private:
+    struct Guest {
+        Nanos last_trap = 0;
+        int streak = 0;
+        bool bound = false;
+        cpu_set_t own{};
+    };
+
+    bool bind(int tid, Guest& guest);
+
+    std::map<int, Guest> guests_;
+    int bound_ = 0;
+    int processor_ = 0;
+    cpu_set_t own_{};
+    Nanos last_review_ = 0;
+};
+
+} // namespace pleat

@@ -1,0 +1,109 @@
+#pragma once
+
+#include "platforms/linux/stepping/debug_registers.hpp"
+#include "platforms/linux/stepping/disassembly.hpp"
+#include "platforms/linux/stepping/shared_processor.hpp"
+#include "platforms/linux/stepping/trap_net.hpp"
+
+#include <unordered_map>
+
+namespace pleat {
+
+/// When a thread is to stop.
+struct TrapPlan {
+    bool step = false; ///< after every instruction
+    std::vector<Breakpoint> breakpoints;
+};
+
+/// An instruction that a thread has run.
+struct Step {
+    const Operation& operation;
+    const Registers& before;
+    const Registers& after;
+    /// As in Valgrind, a repeated instruction counts once a round, and once more for finding the count used up.
+    std::uint64_t executions = 1;
+};
+
+/// What `pleat watch` and `pleat trace` have in common: all they know of how threads are stopped.
+class TrapHandler {
+public:
+    virtual ~TrapHandler() = default;
+
+    /// No thread of it has had a plan yet. `parent` is set after a fork. In any of these, an Error leads to failed().
+    virtual void process_ready(Process& process, const Process* parent) = 0;
+    /// For a new thread, or after Traps::replan.
+    virtual TrapPlan plan_for(Thread& thread) = 0;
+    virtual void stepped(Thread& thread, const Step& step) = 0;
+    /// A thread that is being stepped stands at the start of a signal handler.
+    virtual void entered_handler(Thread&, const Registers&) {}
+    virtual void hit(Thread& thread, const Registers& registers, Breakpoint breakpoint) = 0;
+    virtual void failed(Process& process, const std::string& reason) = 0;
+};
+
+/// Stops threads by the trap flag and the debug registers, in such a way that neither our death nor a detach leaves
+/// anything that ends the program.
+class Traps final : public ProcessObserver {
+public:
+    Traps(EventLoop& loop, Tracer& tracer, TrapHandler& handler);
+
+    /// Readies the processes that have just been attached to, which otherwise happens at the loop's next turn.
+    void ready_new_processes();
+    /// For a thread that is stopped.
+    void follow(Thread& thread, const Registers& registers, const TrapPlan& plan);
+    /// Asks for a new plan for each thread, as soon as it can be stopped.
+    void replan(Process& process);
+    /// The same at once, when all are stopped.
+    void replan_stopped(Process& process);
+    /// From process_ready until it is being let go.
+    bool is_active(const Process& process) const { return processes_.at(process.pid).active; }
+    /// Whether a thread that is being stepped has started on an instruction that stores into the range.
+    bool is_writing(const Thread& thread, Address begin, std::size_t size) const;
+    /// Calls `work` with all threads stopped and an errand under way. Not for use in a callback.
+    void with_errand(int pid, const std::function<void(Errand&, Process&)>& work);
+
+    void process_started(Process& process, Process* parent) override;
+    void thread_started(Thread& thread) override;
+    void thread_ending(Thread& thread, Ending ending) override;
+    void process_ending(Process& process, Ending ending) override;
+    void detaching(Process& process) override;
+    bool signalled(Thread& thread, int signal) override;
+    void at_system_call(Thread& thread, const Registers& registers) override;
+
+private:
+    struct Guarded {
+        TrapNet net;
+        bool is_new = false;
+        Tracer::Hold until_ready;
+        bool active = false;
+        Nanos started = now();
+        Nanos next_check = 0;
+    };
+
+    struct Trapped {
+        TrapPlan plan;
+        DebugRegisters debug_registers;
+        Operation operation; ///< under way
+        Registers before{};
+        bool ever_stepped = false;
+        bool racing = false;        ///< through a repeated instruction, to a breakpoint at its end
+        bool blocked_traps = false; ///< by the program's own wish
+    };
+
+    void request_plan(Thread& thread);
+    void take_trap(Thread& thread, Trapped& trapped, int code, const Registers& registers);
+    void finish_step(Thread& thread, Trapped& trapped, const Registers& after);
+    void start_step(Thread& thread, Trapped& trapped, const Registers& registers);
+    void set_breakpoints(const Thread& thread, Trapped& trapped);
+    void review();
+    void attempt(Process& process, const std::function<void()>& work);
+
+    Tracer& tracer_;
+    TrapHandler& handler_;
+    Timer ready_timer_;
+    Timer review_timer_;
+    SharedProcessor processor_;
+    std::map<int, Guarded> processes_;
+    std::unordered_map<int, Trapped> threads_;
+};
+
+} // namespace pleat

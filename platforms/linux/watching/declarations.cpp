@@ -1,0 +1,184 @@
+#include "platforms/linux/watching/declarations.hpp"
+
+#include "common/text.hpp"
+#include "platforms/linux/symbols/elf_file.hpp"
+#include "platforms/linux/symbols/names.hpp"
+
+#include <algorithm>
+#include <dwarf.h>
+
+namespace pleat {
+namespace {
+
+constexpr int deepest_scope = 100;
+
+std::string_view last_part(std::string_view name) {
+    const std::size_t separator = name.rfind("::");
+    return separator == name.npos ? name : name.substr(separator + 2);
+}
+
+bool ends_in(const std::string& name, const std::string& wanted) {
+    return name == wanted || name.ends_with("::" + wanted);
+}
+
+std::string text_of(const char* text) { return text ? text : ""; }
+
+class UnitSearch {
+public:
+    UnitSearch(const AddressSpace& space, const LoadedModule& loaded, Dwarf_Die& unit, const std::string& wanted,
+               Declarations& found)
+        : space_(space), loaded_(loaded), found_(found) {
+        const int language = dwarf_srclang(&unit);
+        fortran_ = language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 || language == DW_LANG_Fortran95 ||
+                   language == DW_LANG_Fortran03 || language == DW_LANG_Fortran08;
+        const std::string path = text_of(dwarf_diename(&unit));
+        file_ = path.substr(path.rfind('/') + 1);
+        wanted_ = wanted.starts_with(file_ + "::") ? wanted.substr(file_.size() + 2) : wanted;
+        if (fortran_) wanted_ = lower_case(wanted_);
+        visit(unit, "", 0);
+    }
+
+private:
+    void visit(Dwarf_Die& scope, const std::string& prefix, int depth) {
+        if (depth > deepest_scope) return;
+        for (Dwarf_Die& die : children_of(scope)) {
+            const int tag = dwarf_tag(&die);
+            if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter ||
+                (tag == DW_TAG_member && dwarf_hasattr(&die, DW_AT_declaration))) {
+                consider(die, prefix);
+            } else if (dwarf_haschildren(&die) > 0) {
+                const std::string name = text_of(dwarf_diename(&die));
+                const std::string outer = tag == DW_TAG_common_block ? "" : prefix;
+                visit(die, name.empty() ? outer : outer + name + "::", depth + 1);
+            }
+        }
+    }
+
+    void consider(Dwarf_Die& die, const std::string& prefix) {
+        const std::string name = text_of(dwarf_diename(&die));
+        Declaration declaration{.name = prefix + name, .file = file_, .fortran = fortran_};
+        if (name != last_part(wanted_)) {
+            locate(die, declaration);
+            if (declaration.address != 0) found_.other_names.push_back(declaration.name);
+            return;
+        }
+        // A definition stands outside the namespace or class of its declaration.
+        Dwarf_Attribute attribute;
+        if (Dwarf_Die declared; dwarf_formref_die(dwarf_attr(&die, DW_AT_specification, &attribute), &declared))
+            if (const auto known = names_.find(dwarf_dieoffset(&declared)); known != names_.end())
+                declaration.name = known->second;
+        names_[dwarf_dieoffset(&die)] = declaration.name;
+        if (!ends_in(declaration.name, wanted_)) return found_.other_names.push_back(declaration.name);
+
+        declaration.type = type_of(die);
+        locate(die, declaration);
+        if (dwarf_hasattr_integrate(&die, DW_AT_external) && (!fortran_ || dwarf_hasattr(&die, DW_AT_linkage_name)))
+            follow_symbol(die, declaration);
+        found_.matching.push_back(declaration);
+    }
+
+    void locate(Dwarf_Die& die, Declaration& declaration) const {
+        Dwarf_Attribute location;
+        Dwarf_Op* operations = nullptr;
+        std::size_t count = 0;
+        declaration.problem = "is optimised out; declare it volatile, or build with -O0";
+        if (!dwarf_attr(&die, DW_AT_location, &location)) return;
+        if (dwarf_getlocation(&location, &operations, &count) != 0 || count == 0) count = 0;
+        const std::uint8_t first = count > 0 ? operations[0].atom : 0,
+                           last = count > 0 ? operations[count - 1].atom : 0;
+        Dwarf_Addr linked = count > 0 ? operations[0].number : 0;
+        if (Dwarf_Attribute indexed;
+            first == DW_OP_addrx && dwarf_getlocation_attr(&location, operations, &indexed) == 0)
+            dwarf_formaddr(&indexed, &linked);
+        if (last == DW_OP_form_tls_address || last == DW_OP_GNU_push_tls_address)
+            declaration.problem = "is thread-local, and so has no one address";
+        else if (first != DW_OP_addr && first != DW_OP_addrx)
+            declaration.problem = "lives on a stack or in a register; only what has a fixed address can be watched";
+        else if (linked != 0 && (count == 1 || (count == 2 && last == DW_OP_plus_uconst)))
+            declaration.address = loaded_.bias + linked + (count == 2 ? operations[1].number : 0);
+    }
+
+    /// The executable's copy of a library's variable is the one in use.
+    void follow_symbol(Dwarf_Die& die, Declaration& declaration) const {
+        Dwarf_Attribute attribute;
+        const char* const linker_name = dwarf_formstring(dwarf_attr_integrate(&die, DW_AT_linkage_name, &attribute));
+        for (const LoadedModule& other : space_.modules())
+            if (other.executable || declaration.address == 0)
+                if (const auto linked = other.module->symbol(linker_name ? linker_name : declaration.name))
+                    if (&other != &loaded_ || declaration.address == 0) declaration.address = other.bias + *linked;
+    }
+
+    const AddressSpace& space_;
+    const LoadedModule& loaded_;
+    Declarations& found_;
+    std::string wanted_;
+    std::string file_;
+    bool fortran_;
+    std::map<Dwarf_Off, std::string> names_;
+};
+
+} // namespace
+
+Declarations search_debug_information(const AddressSpace& space, const LoadedModule& loaded,
+                                      const std::string& wanted) {
+    Declarations found;
+    Dwarf_Die unit;
+    for (Dwarf_CU* next = nullptr;
+         dwarf_get_units(loaded.module->dwarf(), next, &next, nullptr, nullptr, &unit, nullptr) == 0;)
+        if (unit.addr) [[maybe_unused]]
+            const UnitSearch search(space, loaded, unit, wanted, found);
+    return found;
+}
+
+Declarations search_symbols(const LoadedModule& loaded, const std::string& wanted) {
+    Declarations found;
+    for (const SymbolTable& table : loaded.module->symbol_tables()) {
+        if (!loaded.executable && !table.mentions(literal_part(wanted)) &&
+            !table.mentions(lower_case(literal_part(wanted))))
+            continue;
+        for (const Elf64_Sym& symbol : table.symbols) {
+            if (ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT || symbol.st_shndx == SHN_UNDEF ||
+                symbol.st_shndx == SHN_ABS)
+                continue;
+            const std::string_view linker_name = table.name(symbol);
+            const std::string name = source_name(linker_name, Dialect::c);
+            const bool fortran =
+                linker_name == lower_case(wanted) + '_' || linker_name.find("_MOD_") != linker_name.npos;
+            if (linker_name == wanted || ends_in(name, fortran ? lower_case(wanted) : wanted) ||
+                name == lower_case(wanted) + '_')
+                found.matching.push_back({.name = name,
+                                          .address = loaded.bias + symbol.st_value,
+                                          .size = symbol.st_size,
+                                          .fortran = fortran});
+            else if (!name.starts_with('_'))
+                found.other_names.push_back(name);
+        }
+    }
+    return found;
+}
+
+std::optional<std::int64_t> number_in(Dwarf_Die& die, unsigned attribute) {
+    Dwarf_Attribute found;
+    Dwarf_Word number = 0;
+    if (dwarf_formudata(dwarf_attr_integrate(&die, attribute, &found), &number) != 0) return std::nullopt;
+    return static_cast<std::int64_t>(number);
+}
+
+std::optional<Dwarf_Die> type_of(Dwarf_Die& die) {
+    Dwarf_Attribute attribute;
+    Dwarf_Die type;
+    if (!dwarf_formref_die(dwarf_attr_integrate(&die, DW_AT_type, &attribute), &type) ||
+        dwarf_peel_type(&type, &type) != 0)
+        return std::nullopt;
+    return type;
+}
+
+std::vector<Dwarf_Die> children_of(Dwarf_Die& die) {
+    std::vector<Dwarf_Die> children;
+    Dwarf_Die child;
+    for (int status = dwarf_child(&die, &child); status == 0; status = dwarf_siblingof(&child, &child))
+        children.push_back(child);
+    return children;
+}
+
+} // namespace pleat

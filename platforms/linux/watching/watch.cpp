@@ -1,0 +1,234 @@
+#include "platforms/linux/watching/watch.hpp"
+
+#include "platforms/linux/tracing/targets.hpp"
+
+namespace pleat {
+namespace {
+
+/// When hits are counted, so many places in the code get a report of their first.
+constexpr std::size_t most_reports = 10;
+
+std::vector<std::uint8_t> value_in(const Process& process, const Variable& variable,
+                                   std::vector<std::uint8_t> if_unmapped = {}) {
+    if_unmapped.resize(variable.size);
+    process.read(variable.address, if_unmapped);
+    return if_unmapped;
+}
+
+std::vector<std::uint8_t> low_bytes(std::uint64_t word, std::size_t size) {
+    const auto bytes = bytes_of(word).first(size);
+    return {bytes.begin(), bytes.end()};
+}
+
+bool in_loader(const Process& process, Address address) {
+    const LoadedModule* const loaded = process.space.module_at(address);
+    return loaded && !loaded->executable && loaded->module->name().starts_with("ld-");
+}
+
+} // namespace
+
+Watch::Watch(EventLoop& loop, Tracer& tracer, Sink& sink, RunAtCalls run_at_calls, WatchSettings settings)
+    : Inspector(loop, tracer, sink), settings_(std::move(settings)), run_at_calls_(std::move(run_at_calls)) {}
+
+void Watch::collect() {
+    if (steps_ > 0) sink_.add(metric::instructions, {}, std::exchange(steps_, 0), partial);
+}
+
+void Watch::process_ready(Process& process, const Process* parent) {
+    Watched& watched = processes_[process.pid] = parent ? processes_.at(parent->pid) : Watched{};
+    if (parent) return;
+    if (process.attached) return search(process, nullptr);
+    // By then its libraries are there, and the loader has given their variables their first values.
+    if (const LoadedModule* const executable = executable_of(process))
+        watched.next_search = Breakpoint{executable->bias + executable->module->entry_point()};
+}
+
+void Watch::search(Process& process, Thread* finder) {
+    Watched& watched = processes_.at(process.pid);
+    if (!tracer_.refresh_modules(process) && watched.next_search && watched.next_search == loader_breakpoint(process))
+        return;
+    watched.next_search.reset();
+    Variable variable;
+    try {
+        variable = Variable::find(process, settings_.variable);
+    } catch (const UnknownVariable& unknown) {
+        if (process.attached || (process.adopted && unknown.misspelt)) throw;
+        if (process.adopted && why_not_found_.empty())
+            sink_.notice(fmt::format("{} has no {}; waiting for it in a library or a child", process_name(process.pid),
+                                     settings_.variable));
+        if (why_not_found_.empty() || unknown.misspelt) why_not_found_ = unknown.what();
+        watched.next_search = loader_breakpoint(process);
+        return;
+    }
+    ever_found_ = true;
+    watched.target = {
+        variable, Condition(settings_.condition, variable.element), way_for(variable), value_in(process, variable), {}};
+    if (settings_.then == "count") sink_.add(metric::watch_hits, {process.task}, 0);
+    if (watched.target->way == Way::calls)
+        soon(process, finder, [this](Process& found) { put_in_checks(found); });
+    else if (finder)
+        traps_.replan(process);
+}
+
+Watch::Way Watch::way_for(const Variable& variable) {
+    if (settings_.by != "hardware") return settings_.by == "calls" ? Way::calls : Way::steps;
+    if (breakpoints_covering(variable.address, variable.size).size() <= DebugRegisters::count) return Way::hardware;
+    sink_.notice(fmt::format(
+        "{} is too wide for the debug registers ({} bytes, and they cover at most 32), so it is watched --by calls. "
+        "To learn the very instruction, name an element or use --by steps",
+        variable.name, variable.size));
+    return Way::calls;
+}
+
+void Watch::put_in_checks(Process& process) {
+    const int pid = process.pid;
+    traps_.with_errand(pid, [&](Errand& errand, Process& stopped) {
+        Target& target = *processes_.at(pid).target;
+        target.check.emplace(errand, stopped, target.variable, target.condition);
+        traps_.replan_stopped(stopped);
+    });
+    if (!tracer_.find(pid) || !processes_.at(pid).target) return;
+    const Target target = *processes_.at(pid).target;
+    // A library's routines are the user's own if it has the variable, or debug information in the file itself.
+    for (const LoadedModule& loaded : std::vector(process.space.modules())) {
+        const bool holds_variable = target.variable.address >= loaded.begin && target.variable.address < loaded.end;
+        if (!tracer_.find(pid) || !(loaded.executable || holds_variable || loaded.module->has_section(".debug_info")))
+            continue;
+        if (const std::size_t missed = run_at_calls_(process, *loaded.module, target.check->code()))
+            sink_.notice(
+                fmt::format("{} routines of {} cannot be checked; their callers are", missed, loaded.module->name()));
+    }
+}
+
+TrapPlan Watch::plan_for(Thread& thread) {
+    const Watched& watched = processes_.at(thread.process->pid);
+    if (watched.next_search) return {.breakpoints = {*watched.next_search}};
+    if (!watched.target) return {};
+    const Target& target = *watched.target;
+    if (target.check) return {.breakpoints = {target.check->bell()}};
+    if (target.way == Way::hardware)
+        return {.breakpoints = breakpoints_covering(target.variable.address, target.variable.size)};
+    return {.step = target.way == Way::steps};
+}
+
+std::optional<Catch> Watch::compare(Target& target, std::vector<std::uint8_t> value) {
+    const std::vector<std::uint8_t> old = std::exchange(target.value, std::move(value));
+    const ValueType& type = target.variable.element;
+    for (std::size_t at = 0; at + type.size <= old.size(); at += type.size)
+        if (target.condition.holds(&old[at], &target.value[at]))
+            return Catch{target.variable.name_of_element(at), type.text(&old[at]), type.text(&target.value[at])};
+    return std::nullopt;
+}
+
+void Watch::hit(Thread& thread, const Registers& registers, Breakpoint breakpoint) {
+    Process& process = *thread.process;
+    Watched& watched = processes_.at(process.pid);
+    if (breakpoint == watched.next_search) {
+        search(process, &thread);
+        return traps_.follow(thread, registers, plan_for(thread));
+    }
+    if (!watched.target) return;
+    Target& target = *watched.target;
+    if (target.check && breakpoint == target.check->bell()) return hit_check(thread, target, registers);
+    auto caught =
+        breakpoint.size > 0 ? compare(target, value_in(process, target.variable, target.value)) : std::nullopt;
+    if (!caught) return;
+    unwinder_.module_at(process, registers.rip);
+    if (settings_.then == "count" && reported_places_.contains(registers.rip)) return count(thread, registers.rip - 1);
+    caught->writer = Operation::last_writer(process, registers, target.variable.address, target.variable.size);
+    caught->registers = registers;
+    report(thread, std::move(*caught));
+}
+
+void Watch::stepped(Thread& thread, const Step& step) {
+    Process& process = *thread.process;
+    std::optional<Target>& target = processes_.at(process.pid).target;
+    if (!target) return;
+    ++steps_;
+    const Variable& variable = target->variable;
+    std::vector<std::uint8_t> value = value_in(process, variable, target->value);
+    if (value == target->value) return;
+    const bool wrote = step.operation.writes(step.before, variable.address, variable.size);
+    const auto is_writing = [&](const auto& other) {
+        return other.first != thread.tid && traps_.is_writing(other.second, variable.address, variable.size);
+    };
+    if (!wrote && std::ranges::any_of(process.threads, is_writing)) return; // whose own step will show it
+    auto caught = compare(*target, std::move(value));
+    if (!caught) return;
+    if (wrote || step.operation.kind == Operation::Kind::system_call) caught->writer = step.operation;
+    caught->moment = "by the kernel or another process, while the thread was here";
+    caught->registers = step.after;
+    report(thread, std::move(*caught));
+}
+
+void Watch::hit_check(Thread& thread, Target& target, const Registers& registers) {
+    const Process& process = *thread.process;
+    const std::size_t size = target.variable.size;
+    if (target.check->passes_values()) target.value = low_bytes(registers.rdi, size);
+    auto caught = compare(target, target.check->passes_values() ? low_bytes(registers.rsi, size)
+                                                                : value_in(process, target.variable, target.value));
+    if (!caught) return;
+    caught->registers = CallCheck::programs_registers(process, registers);
+    report(thread, std::move(*caught));
+}
+
+void Watch::report(Thread& thread, Catch caught) {
+    Process& process = *thread.process;
+    const Address pc = caught.registers.rip;
+    if (in_loader(process, pc)) return; // a library that has just been loaded is getting its first values
+    caught.traceback = unwinder_.unwind(process, KnownRegisters(caught.registers)).positions;
+    if (caught.writer) {
+        caught.traceback.front() = caught.writer->address;
+    } else if (caught.moment.empty()) {
+        const LoadedModule* const loaded = process.space.module_at(pc);
+        const Function* const routine = loaded ? loaded->module->function_at(pc - loaded->bias) : nullptr;
+        const bool at_entry = routine && loaded->bias + routine->address == pc && caught.traceback.size() > 1;
+        if (at_entry) caught.traceback.erase(caught.traceback.begin());
+        const std::string place = source_place(process, caught.traceback.front());
+        caught.moment = at_entry ? fmt::format("since the last check, before the call of {} by {}",
+                                               loaded->module->procedure_name(*routine), place)
+                                 : fmt::format("since the last check, before the exit of {}", place);
+    }
+
+    if (settings_.then == "count") {
+        count(thread, caught.traceback.front());
+        if (reported_places_.insert(pc).second && reported_places_.size() <= most_reports)
+            sink_.notice(catch_report(thread, caught));
+        return;
+    }
+    sink_.notice(catch_report(thread, caught));
+    count(thread, caught.traceback.front());
+    processes_.at(process.pid).target.reset();
+    if (settings_.then == "end") {
+        kill(process.pid, SIGKILL);
+        return sink_.notice(fmt::format("ended process {}; --then stop would leave it for a debugger", process.pid));
+    }
+    if (settings_.then == "stop") {
+        to_stop_.insert(thread.tid);
+        sink_.notice(fmt::format(
+            "process {0} is left stopped: gdb -p {0} looks at it, and kill -CONT {0} lets it go on", process.pid));
+    }
+    soon(process, &thread, [this](const Process& done) { tracer_.detach(done.pid); });
+}
+
+void Watch::count(const Thread& thread, Address position) {
+    sink_.add(metric::watch_hits, {thread.task}, 1);
+    const LoadedModule* const loaded = thread.process->space.module_at(position);
+    if (const Function* function = loaded ? loaded->module->function_at(position - loaded->bias) : nullptr) {
+        sink_.add(metric::watch_hits, {thread.task, sink_.procedure(loaded->procedure_path(*function))}, 1);
+        if (!loaded->executable)
+            sink_.add(metric::watch_hits, {thread.task, sink_.procedure({loaded->module->name()})}, 1);
+    }
+}
+
+void Watch::thread_ending(Thread& thread, Ending ending) {
+    // It is let go next, and takes the signal before it runs any code.
+    if (to_stop_.erase(thread.tid) > 0 && ending == Ending::detach) tgkill(thread.process->pid, thread.tid, SIGSTOP);
+}
+
+void Watch::process_ending(Process& process, Ending ending) {
+    processes_.erase(process.pid);
+    if (processes_.empty() && ending != Ending::exec && !ever_found_ && !why_not_found_.empty()) refuse(why_not_found_);
+}
+
+} // namespace pleat

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "common/watch.hpp"
+#include "platforms/linux/stepping/inspector.hpp"
+#include "platforms/linux/watching/call_check.hpp"
+#include "platforms/linux/watching/catch_report.hpp"
+
+#include <set>
+
+namespace pleat {
+
+/// `pleat watch`: catches the changes of a variable that meet a condition, in every process that has it.
+class Watch final : public Inspector {
+public:
+    /// Puts code at the entry and exits of each of a module's functions. Returns how many could not take it.
+    using RunAtCalls = std::function<std::size_t(Process&, const Module&, const x86::Code&)>;
+
+    Watch(EventLoop& loop, Tracer& tracer, Sink& sink, RunAtCalls run_at_calls, WatchSettings settings);
+
+    bool steps() const override { return settings_.by == "steps"; }
+    void collect() override;
+    void thread_ending(Thread& thread, Ending ending) override;
+    void process_ending(Process& process, Ending ending) override;
+
+private:
+    enum class Way : std::uint8_t { hardware, calls, steps };
+
+    struct Target {
+        Variable variable;
+        Condition condition;
+        Way way;
+        std::vector<std::uint8_t> value; ///< as last seen
+        std::optional<CallCheck> check;
+    };
+
+    struct Watched {
+        /// Where to look for the variable next, while there is no target.
+        std::optional<Breakpoint> next_search;
+        std::optional<Target> target;
+    };
+
+    void process_ready(Process& process, const Process* parent) override;
+    TrapPlan plan_for(Thread& thread) override;
+    void stepped(Thread& thread, const Step& step) override;
+    void hit(Thread& thread, const Registers& registers, Breakpoint breakpoint) override;
+
+    void search(Process& process, Thread* finder);
+    Way way_for(const Variable& variable);
+    void put_in_checks(Process& process);
+    /// Takes `value` as the latest, and describes the first element whose change meets the condition.
+    static std::optional<Catch> compare(Target& target, std::vector<std::uint8_t> value);
+    void hit_check(Thread& thread, Target& target, const Registers& registers);
+    void report(Thread& thread, Catch caught);
+    void count(const Thread& thread, Address position);
+
+    const WatchSettings settings_;
+    RunAtCalls run_at_calls_;
+    std::map<int, Watched> processes_;
+    std::set<Address> reported_places_;
+    std::set<int> to_stop_; ///< threads
+    std::string why_not_found_;
+    std::int64_t steps_ = 0; ///< since the last collect(), to show progress
+    bool ever_found_ = false;
+};
+
+} // namespace pleat
