@@ -9,8 +9,6 @@
 namespace pleat {
 namespace {
 
-// Buckets fill slowly and histograms are many, so a vector's doubling would waste more than it saves.
-constexpr std::size_t growth_step = 16;
 // A histogram keeps this many spans beyond what packing needs, and never packs the newest, where late data lands.
 constexpr std::size_t spare_spans = 1024;
 constexpr std::size_t newest_spans = 256;
@@ -66,17 +64,21 @@ void unite(std::vector<Span>& spans, Span span) {
 
 } // namespace
 
-Histogram::Histogram(MetricKind kind, double scale, Nanos width) : width_(width), scale_(scale), kind_(kind) {}
+Histogram::Histogram(MetricKind kind, double scale, Nanos width) : width_(width), scale_(scale), kind_(kind) {
+    // Taken later, this room would lie between the words' first blocks, and keep them from being used again.
+    measured_.reserve(1);
+}
 
 // The usual case, a rate's span that goes on from the last and ends in the next bucket, needs no searching.
 bool Histogram::add_next_tick(Span span, std::int64_t amount) {
-    if (kind_ != MetricKind::rate || words_.empty() || words_.size() == words_.capacity() || amount == 0) return false;
-    const Nanos edge = (first_ + std::ssize(words_)) * width_;
+    if (kind_ != MetricKind::rate || words_.empty() || amount == 0) return false;
+    const Nanos edge = (first_ + static_cast<Nanos>(words_.size())) * width_;
     if (span.begin < edge - width_ || span.begin > edge || span.end <= edge || span.end > edge + width_) return false;
     if (measured_.empty() || measured_.back().end != span.begin) return false;
     measured_.back().end = span.end;
     const std::int64_t before = share(amount, edge - span.begin, span.length());
-    words_.back() = add_words(kind_, words_.back(), before);
+    const std::size_t last = words_.size() - 1;
+    words_.set(last, add_words(kind_, words_[last], before));
     words_.push_back(amount - before);
     return true;
 }
@@ -107,7 +109,8 @@ void Histogram::add(Span span, std::int64_t amount) {
 }
 
 void Histogram::merge(const Histogram& other) {
-    for (int bucket = other.first_; const std::int64_t word : other.words_) accumulate(bucket++, word);
+    for (std::size_t i = 0; i < other.words_.size(); ++i)
+        accumulate(other.first_ + static_cast<int>(i), other.words_[i]);
     for (const Span span : other.measured_) unite(measured_, span);
     bound_spans();
 }
@@ -115,11 +118,11 @@ void Histogram::merge(const Histogram& other) {
 void Histogram::fold() {
     if (!words_.empty()) {
         const int last = first_ + static_cast<int>(words_.size()) - 1;
-        std::vector<std::int64_t> folded(static_cast<std::size_t>(last / 2 - first_ / 2 + 1));
-        for (int bucket = first_ / 2; std::int64_t & sum : folded) {
-            sum = add_words(kind_, word(2 * bucket), word(2 * bucket + 1));
-            ++bucket;
-        }
+        WordArray folded;
+        folded.pad(0, static_cast<std::size_t>(last / 2 - first_ / 2) + 1);
+        for (int bucket = first_ / 2; bucket <= last / 2; ++bucket)
+            folded.set(static_cast<std::size_t>(bucket - first_ / 2),
+                       add_words(kind_, word(2 * bucket), word(2 * bucket + 1)));
         words_ = std::move(folded);
         first_ /= 2;
     }
@@ -162,7 +165,7 @@ void Histogram::assign(const Slice& slice, int bins) {
     }
 
     for (int bucket = slice.first; const std::int64_t wanted : slice.words) {
-        if (wanted != word(bucket)) word_to_write(bucket) = wanted;
+        if (wanted != word(bucket)) set_word(bucket, wanted);
         ++bucket;
     }
     std::vector<Span> spans;
@@ -217,7 +220,7 @@ double Histogram::total() const {
 
 std::int64_t Histogram::exact_total() const {
     std::int64_t sum = 0;
-    for (const std::int64_t word : words_) sum = add_words(kind_, sum, word);
+    for (std::size_t i = 0; i < words_.size(); ++i) sum = add_words(kind_, sum, words_[i]);
     return sum;
 }
 
@@ -234,24 +237,17 @@ double Histogram::value_over(int bucket, double nanos) const {
     return static_cast<double>(word(bucket)) * (scale_ * second) / nanos;
 }
 
-std::int64_t& Histogram::word_to_write(int bucket) {
+void Histogram::set_word(int bucket, std::int64_t word) {
     if (words_.empty()) first_ = bucket;
-    const auto before = static_cast<std::size_t>(std::max(first_ - bucket, 0));
-    const auto index = static_cast<std::size_t>(std::max(bucket - first_, 0));
-    const std::size_t size = std::max(words_.size() + before, index + 1);
-    if (size > words_.capacity()) words_.reserve(size + std::max(growth_step, size / 64) - 1);
-    if (before > 0) {
-        words_.insert(words_.begin(), before, 0);
-        first_ = bucket;
-    }
-    while (words_.size() < size) words_.push_back(0);
-    return words_[index];
+    const int before = std::max(first_ - bucket, 0);
+    const int after = std::max(bucket + 1 - first_ - static_cast<int>(words_.size()), 0);
+    if (before + after > 0) words_.pad(static_cast<std::size_t>(before), static_cast<std::size_t>(after));
+    first_ -= before;
+    words_.set(static_cast<std::size_t>(bucket - first_), word);
 }
 
-void Histogram::accumulate(int bucket, std::int64_t word) {
-    if (word == 0) return;
-    std::int64_t& sum = word_to_write(bucket);
-    sum = add_words(kind_, sum, word);
+void Histogram::accumulate(int bucket, std::int64_t amount) {
+    if (amount != 0) set_word(bucket, add_words(kind_, word(bucket), amount));
 }
 
 void Histogram::mark(Span span) {

@@ -2,6 +2,7 @@
 
 #include "common/metric.hpp"
 #include "common/time.hpp"
+#include "common/word_array.hpp"
 
 #include <optional>
 #include <vector>
@@ -28,7 +29,7 @@ public:
     /// For a loop over many histograms, which otherwise waits for memory: called a few ahead, it fetches the newest
     /// data. Unless it is inlined early, GCC takes it for a function without effect and drops the call.
     [[gnu::always_inline]] void prefetch() const {
-        if (!words_.empty()) __builtin_prefetch(&words_.back());
+        if (!words_.empty()) __builtin_prefetch(words_.last_address());
         if (!measured_.empty()) __builtin_prefetch(&measured_.back());
     }
     /// Adds all of `other`, which has the same kind and width.
@@ -63,14 +64,14 @@ private:
     Span times(int first, int last) const { return {first * width_, (last + 1) * width_}; }
     std::int64_t word(int bucket) const;
     double value_over(int bucket, double nanos) const;
-    std::int64_t& word_to_write(int bucket);
-    void accumulate(int bucket, std::int64_t word);
+    void set_word(int bucket, std::int64_t word);
+    void accumulate(int bucket, std::int64_t amount);
     bool add_next_tick(Span span, std::int64_t amount);
     void mark(Span span);
     void bound_spans();
 
-    std::vector<std::int64_t> words_; ///< from bucket first_ on; those outside are 0
-    std::vector<Span> measured_;      ///< in order, with a gap between each two
+    WordArray words_;            ///< from bucket first_ on; those outside are 0
+    std::vector<Span> measured_; ///< in order, with a gap between each two
     Nanos width_;
     double scale_;
     int first_ = 0;

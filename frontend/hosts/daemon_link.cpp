@@ -154,7 +154,7 @@ void DaemonLink::receive(std::string_view frame) {
         break;
     case DAEMON_CLOSING:
         if (histogram_of(body.closing.series) != closed)
-            edges_[body.closing.series].until = run_time(body.closing.until);
+            edges_.push_back({.series = body.closing.series, .until = run_time(body.closing.until)});
         break;
     case DAEMON_TICK: take_tick(body.tick); break;
     case DAEMON_FRAME:
@@ -225,7 +225,7 @@ void DaemonLink::open_series(const daemon_series& series) {
     const auto id = hosts_.histogram({series.metric, store_.resources.intern(wire::from_wire(series.focus))});
     if (!id) return;
     series_[series.series] = *id;
-    edges_[series.series].since = run_time(series.since);
+    edges_.push_back({.series = series.series, .since = run_time(series.since)});
     store_.open_feed(*id);
     hosts_.mark(*id, series.marks);
 }
@@ -246,7 +246,12 @@ void DaemonLink::take_tick(const daemon_tick& tick) {
             if (series_[series] != closed) store_.add(series_[series], span, amount(series));
         }
     };
-    for (const auto& [number, edge] : std::exchange(edges_, {})) {
+    std::vector<Edge> edges = std::exchange(edges_, {});
+    std::stable_sort(edges.begin(), edges.end(), [](const Edge& a, const Edge& b) { return a.series < b.series; });
+    for (auto next = edges.begin(); next != edges.end();) {
+        Edge edge = *next;
+        const unsigned number = edge.series;
+        for (; next != edges.end() && next->series == number; ++next) edge.until = next->until;
         add_whole_tick_up_to(number);
         const HistogramId id = series_[series++];
         if (edge.since >= 0) store_.add_quiet_past(id, {edge.since, span.begin});

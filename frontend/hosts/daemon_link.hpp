@@ -67,6 +67,7 @@ private:
 
     /// Set for the few series that do not cover the whole of the next tick.
     struct Edge {
+        unsigned series = 0;
         Nanos since = -1; ///< -1: it was open in the last tick
         Nanos until = forever;
     };
@@ -103,7 +104,7 @@ private:
     unsigned last_token_ = 0;
     std::map<unsigned, Done> awaited_;
     std::vector<HistogramId> series_;
-    std::map<unsigned, Edge> edges_;
+    std::vector<Edge> edges_; ///< a series that opens and closes has two
     std::optional<Nanos> reported_;
     std::unordered_map<unsigned, NodeId> frames_;
     std::unordered_map<int, NodeId> processes_; ///< the living, by pid

@@ -15,11 +15,10 @@ proc pleatFigures {} {
     after 2500
     set early [heapBytes [pidOf $job]]
     set earlyBuckets [expr {([clock milliseconds] - $joined) / 100.0}]
-    # Histograms grow by 16 buckets at a time, so the time between the readings is a multiple of that.
     set cores [coresUsed [pidOf $job] 9.6]
     set perBucket [expr {([heapBytes [pidOf $job]] - $early) / 96.0 / $::series}]
     finish $job
-    list [expr {10 * $::series / $cores}] $perBucket [expr {($early - $empty) / $::series - 8 * $earlyBuckets}]
+    list [expr {10 * $::series / $cores}] $perBucket [expr {($early - $empty) / $::series - $perBucket * $earlyBuckets}]
 }
 
 proc serveScrape {channel - -} {
