@@ -40,7 +40,7 @@ AgentDaemon::AgentDaemon(Run& run, const TraceSettings& settings, std::function<
             // No signal reaches the command, so one that ends the run counts as ending it too.
             if (has_command || !answered_) end(128 + signal);
             // Loading a program over a slow line takes minutes, and there are no counts to wait for yet.
-            if (!answered_) kill(daemon_.pid(), SIGKILL);
+            killed_ = !answered_ && kill(daemon_.pid(), SIGKILL) == 0;
         }
         others(signal, to_group);
     };
@@ -59,7 +59,7 @@ AgentDaemon::AgentDaemon(Run& run, const TraceSettings& settings, std::function<
                 attached();
             } catch (const Error& failure) {
                 ended_ = true;
-                run_.abandon(failure.what());
+                if (!killed_) run_.abandon(failure.what());
             }
             const bool has_programs = !run_.options.programs.empty() || !run_.options.remote_programs.empty();
             if (has_programs && std::exchange(holding_, false)) run_.release();

@@ -24,6 +24,7 @@ private:
     Run& run_;
     LocalDaemon daemon_;
     bool answered_ = false;
+    bool killed_ = false;
     bool holding_ = false;
     bool ended_ = false;
     std::function<void()> at_end_;

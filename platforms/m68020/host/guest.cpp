@@ -20,6 +20,7 @@ enum : u32 {
     write = 4,
     open = 5,
     close = 6,
+    unlink = 10,
     getpid = 20,
     kill = 37,
     brk = 45,
@@ -34,6 +35,7 @@ enum : u32 {
     rt_sigprocmask = 175,
     mmap2 = 192,
     gettid = 221,
+    futex = 235,
     exit_group = 247,
     set_tid_address = 253,
     clock_nanosleep = 262,
@@ -125,6 +127,7 @@ u32 Guest::file_call(u32 number, const u32* arguments) {
         file(arguments[0]);
         files_[arguments[0]] = Descriptor();
         return 0;
+    case call::unlink: return checked(::unlink(memory_.read_text(arguments[0]).c_str()));
     case call::read: return read(arguments[0], arguments[1], arguments[2]);
     case call::write: return write(arguments[0], {arguments + 1, 2});
     case call::writev:
@@ -157,6 +160,7 @@ u32 Guest::process_call(u32 number, const u32* arguments) {
         if ((arguments[3] & (MAP_ANONYMOUS | MAP_FIXED)) != MAP_ANONYMOUS) throw Errno{ENODEV};
         return memory_.map(arguments[1]);
     case call::munmap: memory_.unmap(arguments[0], arguments[1]); return 0;
+    case call::futex: // with one thread, there is nobody to wake
     case call::mprotect: return 0;
     case call::sysinfo: // the total and the free memory, in units of one byte
         memory_.write(arguments[0],
@@ -169,9 +173,8 @@ u32 Guest::process_call(u32 number, const u32* arguments) {
         return static_cast<u32>(bytes.size());
     }
     case call::clock_gettime64: {
-        timespec time{};
-        checked(clock_gettime(arguments[0] == CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC, &time));
-        memory_.write(arguments[1], big_endian({high(time.tv_sec), low(time.tv_sec), 0, low(time.tv_nsec)}));
+        const Nanos time = read_clock(arguments[0]);
+        memory_.write(arguments[1], big_endian({high(time / second), low(time / second), 0, low(time % second)}));
         return 0;
     }
     case call::clock_nanosleep:
@@ -253,6 +256,14 @@ u32 Guest::describe_file(const u32* arguments) {
     longs[11] = low(status.st_size);
     memory_.write(arguments[4], big_endian(longs));
     return 0;
+}
+
+/// The program has the processor to itself, so every clock but the calendar counts from its start.
+Nanos Guest::read_clock(u32 clock) const {
+    if (clock != CLOCK_REALTIME && clock != CLOCK_REALTIME_COARSE) return now() - started_;
+    timespec time{};
+    clock_gettime(CLOCK_REALTIME, &time);
+    return time.tv_sec * second + time.tv_nsec;
 }
 
 void Guest::sleep(const u32* arguments, bool wide) {

@@ -40,6 +40,7 @@ private:
     u32 read(u32 descriptor, u32 address, u32 size);
     u32 write(u32 descriptor, std::span<const u32> pieces);
     u32 describe_file(const u32* arguments);
+    Nanos read_clock(u32 clock) const;
     void sleep(const u32* arguments, bool wide);
 
     u32 set_signal_action(u32 signal, u32 action, u32 earlier);
@@ -50,6 +51,7 @@ private:
     GuestMemory memory_;
     std::vector<Descriptor> files_;
     std::map<u32, std::vector<u32>> signal_actions_;
+    Nanos started_ = now();
     int pending_signal_ = 0;
     std::optional<Ending> ending_;
 

@@ -7,7 +7,11 @@
 
         .text
         .globl  _start, leaf, wrapper, spin
-_start: move.l  #ROUNDS,%d7
+_start:
+#ifdef NOPS
+        .fill   NOPS,2,0x4e71
+#endif
+        move.l  #ROUNDS,%d7
 1:      bsr.w   leaf
         lea     wrapper,%a0
         jsr     (%a0)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -41,13 +42,15 @@ int main(int count, char** words) {
             if (setjmp(way_out) == 0) escape();
             outside();
         }
+    } else if (strcmp(what, "clocks") == 0) {
+        usleep(120000);
+        printf("%ld %ld\n", (long)time(NULL), (long)clock());
     } else if (strcmp(what, "files") == 0) {
         char* const line = calloc(1, 1 << 20);
         FILE* const file = fopen(words[count - 1], "w+");
         puts("ready");
         fflush(stdout);
         while (fgets(line, 100, stdin)) fputs(line, file);
-        usleep(1000);
         rewind(file);
         fwrite(line, 1, fread(line, 1, 1 << 20, file), stdout);
         fprintf(stderr, "missing: %s\n", fopen("no such file", "r") ? "no" : "yes");
