@@ -32,7 +32,9 @@ constexpr double saturated = 0.8;
 Use use_of(const Sample& sample, const StackShape& shape) {
     if (shape.call == Call::start_up) return idle;
     switch (sample.activity) {
-    case WIRE_COMPUTING: return shape.call == Call::lock && shape.library_call ? locking : work;
+    case WIRE_COMPUTING:
+        if (shape.call == Call::storage && shape.library_call && !shape.transfers) return storage;
+        return shape.call == Call::lock && shape.library_call ? locking : work;
     case WIRE_SYNC_WAIT:
     case WIRE_SYNC_SPIN:
         if (sample.call == no_call) return finished;

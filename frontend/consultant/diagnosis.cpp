@@ -80,21 +80,7 @@ public:
         for (HypothesisId id = 0; id < blame.charges.size(); ++id) count(id, blame.charges[id]);
         for (const Imbalance& imbalance : blame.imbalances) count(hypothesis::imbalance, imbalance.waits);
 
-        // The sleep of a thread that takes a real part is a part of the run.
-        std::unordered_map<const Worker*, Nanos> asleep;
-        for (const Sample& sample : samples)
-            if (sample.activity == WIRE_IDLE) asleep[sample.worker.get()] += sample.time;
-        for (const Sample& sample : samples)
-            if (sample.activity == WIRE_IDLE && by_worker.contains(sample.worker.get()) &&
-                2 * by_worker[sample.worker.get()] > asleep[sample.worker.get()])
-                result_.time[sample.step] += sample.time;
-
-        // A program that mostly sleeps is not bound by the little that it does, so one thread's time always counts.
-        std::map<std::pair<Step, const Worker*>, Nanos> own_time;
-        for (const Sample& sample : samples) {
-            const Nanos time = own_time[{sample.step, sample.worker.get()}] += sample.time;
-            result_.time[sample.step] = std::max(result_.time[sample.step], time);
-        }
+        count_idle_time(samples, by_worker);
         total_ = sum_of(result_.time);
         for (const auto& [worker, time] : by_worker)
             if (time * 50 * std::ssize(by_worker) > total_) cast_.add(*worker);
@@ -107,6 +93,26 @@ public:
     Diagnosis result() && { return std::move(result_); }
 
 private:
+    /// A program that mostly sleeps is not bound by the little that it does, so one thread's time always counts. So
+    /// does the sleep of a thread that takes a real part.
+    void count_idle_time(const std::vector<Sample>& samples, std::unordered_map<const Worker*, Nanos> charged) {
+        std::unordered_map<const Worker*, Nanos> asleep;
+        for (const Sample& sample : samples)
+            if (sample.activity == WIRE_IDLE) asleep[sample.worker.get()] += sample.time;
+        for (const Sample& sample : samples)
+            if (sample.activity == WIRE_IDLE && 2 * charged[sample.worker.get()] > asleep[sample.worker.get()])
+                result_.time[sample.step] += sample.time;
+
+        // An onlooker's time would not do: on a busy machine it passes while the others are kept from running.
+        const Nanos most = charged.empty() ? 0 : largest(charged).second;
+        std::map<std::pair<Step, const Worker*>, Nanos> own_time;
+        for (const Sample& sample : samples) {
+            Nanos& time = result_.time[sample.step];
+            if (4 * charged[sample.worker.get()] >= most)
+                time = std::max(time, own_time[{sample.step, sample.worker.get()}] += sample.time);
+        }
+    }
+
     Nanos threshold(HypothesisId id) const {
         return std::max<Nanos>(static_cast<Nanos>(settings_.hypotheses[id].threshold * static_cast<double>(total_)), 1);
     }

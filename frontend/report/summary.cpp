@@ -56,7 +56,8 @@ public:
 
     std::string hottest() {
         const std::vector<HistogramId> ranked = ranked_procedures(store_, metric::cpu, phase_);
-        if (ranked.empty()) return {};
+        const auto is_sampled = [&](HistogramId id) { return label(store_, id) != "(not sampled)"; };
+        if (std::none_of(ranked.begin(), ranked.end(), is_sampled)) return {};
         double all = 0;
         Marks marks = 0;
         for (const HistogramId id : ranked) {
