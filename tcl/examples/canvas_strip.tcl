@@ -1,5 +1,5 @@
 # A widget from nothing but a canvas: a column for each bucket of the first histogram.
-set top 0
+set top 1e-9
 pack [canvas .strip -width [Dg numbins] -height 120 -background white]
 
 proc draw {first last} {
@@ -11,7 +11,8 @@ proc draw {first last} {
                 .strip scale all 0 120 1 [expr {$::top / $value}]
                 set ::top $value
             }
-            .strip create line $bucket 120 $bucket [expr {120 - 110 * $value / $::top}] -fill #0072b2 -tags bucket$bucket
+            .strip create line $bucket 120 $bucket [expr {120 - 110 * $value / $::top}] -fill #0072b2 \
+                -tags bucket$bucket
         }
         incr bucket
     }

@@ -11,10 +11,14 @@ proc fillResourceMenu {menu} {
     set resources [list "" {*}[lmap histogram [Dg histograms] {Dg resourcename [lindex $histogram 1]}]]
     if {[Dg state] ne "lost"} {lappend resources {*}[lmap node [Dg children Process 30] {dict get $node name}]}
     foreach resource [lrange $resources 0 59] {dict set distinct [Dg combine $resource] {}}
-    foreach resource [dict keys $distinct] {pleat::menuItem $menu [pleat::shortName $resource] [list showResource $resource]}
+    foreach resource [dict keys $distinct] {
+        pleat::menuItem $menu [pleat::shortName $resource] [list showResource $resource]
+    }
 }
 
+# Opened on one host or process, it shows that one's stacks.
 set first [expr {[llength [Dg histograms]] == 1 ? [Dg resourcename 0] : ""}]
+if {[dict get [Dg focus $first] Procedure] ne ""} {set first ""}
 set flame [pleat::visi flame "Flame graph" flame -resource $first -empty "No stacks of this kind have been sampled."]
 if {$flame eq ""} return
 pleat::control left [pleat::menuButton .bar.resource "" fillResourceMenu]

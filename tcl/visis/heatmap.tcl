@@ -8,7 +8,8 @@ proc fillMetricMenu {map menu} {
 }
 
 # One row compares nothing, so the whole program is split into its processes.
-if {[llength [Dg histograms]] == 1 && [Dg resourcename 0] eq [Dg combine] && [Dg check [Dg metricname 0] Process/*] eq ""} {
+if {[llength [Dg histograms]] == 1 && [Dg resourcename 0] eq [Dg combine]
+    && [Dg check [Dg metricname 0] Process/*] eq ""} {
     Dg stop 0 0
     Dg start [Dg metricname 0] Process/*
 }

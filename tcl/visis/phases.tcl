@@ -35,7 +35,8 @@ pleat::control left [ttk::entry .bar.name -width 20]
 pleat::control left [ttk::button .bar.start -text Start -command startPhase]
 pack [pleat::card .body.list] -side bottom -before .body.card -fill x -pady [list [pleat::px 8] 0]
 pack [pleat::table .body.list.table -height 132 -columns {
-    {title Phase} {title State kind status width 110} {title Start kind number width 120} {title Length kind number width 120}
+    {title Phase} {title State kind status width 110} {title Start kind number width 120}
+    {title Length kind number width 120}
 }] -fill both
 pleat::hint "Select a phase to see it in its own, finer buckets"
 bind .bar.name <Return> {.bar.start invoke}

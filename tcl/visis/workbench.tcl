@@ -29,12 +29,14 @@ proc showProcedures {} {
     set all [concat $inExecutables $inLibraries]
     set seconds [lmap histogram $all {Dg sum {*}$histogram}]
     set whole [tcl::mathop::+ {*}$seconds]
-    $::tables(procedures) configure -rows [lmap index [lrange [lsort -indices -real -decreasing $seconds] 0 $::mostRows-1] {
+    set hottest [lrange [lsort -indices -real -decreasing $seconds] 0 $::mostRows-1]
+    $::tables(procedures) configure -rows [lmap index $hottest {
         set histogram [lindex $all $index]
         set rid [lindex $histogram 1]
         if {[lindex $seconds $index] <= 0} break
         lassign [lreverse [pathOf $histogram Procedure]] name library
-        list $rid [list $name [expr {[string first $library+ $name] == 0 ? "" : $library}]] \
+        if {[string first $library+ $name] == 0} {set library ""}
+        list $rid [list $name $library] \
             [list [expr {100 * [lindex $seconds $index] / $whole}] % [pleat::marks $histogram]] $histogram \
             [expr {[Dg state] eq "live" && ![string match (*) $name] ? {Count Time Plot} : "Plot"}]
     }]
@@ -80,7 +82,8 @@ proc nodeRow {node label links} {
     if {$state in {running paused} && [Dg state] in {ended recording}} {
         set state [expr {$hierarchy eq "Machine" ? "ended" : "detached"}]
     }
-    list $name $label [list $state [dict get {running good paused warning ended muted detached muted lost bad} $state]] \
+    set color [dict get {running good paused warning ended muted detached muted lost bad} $state]
+    list $name $label [list $state $color] \
         {*}[lmap metric {cpu memory} {
             if {[dict exists $::byNode($metric,$hierarchy) $path]} {
                 pleat::statistic [dict get $::byNode($metric,$hierarchy) $path] [expr {$live ? "recent" : "average"}]
@@ -99,7 +102,7 @@ proc showProcesses {} {
         set node [lindex $::nodes(Process) $index]
         regexp {^(.*)@(.*)$} [lindex [dict get $node path] 0] - process host
         set rank [expr {[dict get $node rank] eq "" ? "" : "rank [dict get $node rank]"}]
-        set links [dict get {running {Pause Detach} paused {Continue Detach} ended {} detached {} lost {}} [dict get $node state]]
+        set links [switch [dict get $node state] running {list Pause Detach} paused {list Continue Detach}]
         dict lappend byHost $host [nodeRow $node [list $process $rank 1] $links]
     }
     set rows {}
@@ -130,7 +133,8 @@ proc findAsked {} {
         }
     }
     set ::asked [lmap histogram [Dg histograms] {
-        if {[dict exists $::panelled $histogram] && !([dict exists $::pinned $histogram] && [dict get $::pinned $histogram])} continue
+        set pinned [expr {[dict exists $::pinned $histogram] && [dict get $::pinned $histogram]}]
+        if {[dict exists $::panelled $histogram] && !$pinned} continue
         set histogram
     }]
 }
@@ -236,8 +240,8 @@ proc buildTiles {} {
         active_threads Threads observed_cost "Cost of measuring"
     } {
         set tile [pleat::card .body.tiles.$metric]
-        pack [pleat::sparkline $tile.spark -title $title -histograms [list [list $metric ""]] -height 80 -series $column \
-            -statistic recent -interval $::refreshInterval] -fill both
+        pack [pleat::sparkline $tile.spark -title $title -histograms [list [list $metric ""]] -height 80 \
+            -series $column -statistic recent -interval $::refreshInterval] -fill both
         bind $tile.spark <<Select>> [list pleat::attempt Dg open timeplot [list $metric ""]]
         grid $tile -row 0 -column $column -sticky nsew -padx [list [expr {$column > 0 ? [px 8] : 0}] 0]
         grid columnconfigure .body.tiles $column -weight 1 -uniform tiles
@@ -264,10 +268,11 @@ proc buildPanels {} {
             {title Procedure kind name} {title "Share of CPU" kind bar width 150} {title History kind spark width 96}
             {kind links width 124}
         }
-    addTable $top processes "Hosts and processes" actOnProcess -empty "No process yet.\nPress Start… or Attach…" -columns {
-        {title Name kind name} {title State kind status width 84} {title CPU kind number width 96}
-        {title Memory kind number width 84} {kind links width 124}
-    }
+    addTable $top processes "Hosts and processes" actOnProcess \
+        -empty "No process yet.\nPress Start… or Attach…" -columns {
+            {title Name kind name} {title State kind status width 84} {title CPU kind number width 96}
+            {title Memory kind number width 84} {kind links width 124}
+        }
     addTable $top asked "Your measurements" actOnAsked \
         -empty "Press Count or Time beside a procedure,\nor Measure… for anything else." -columns {
             {title Histogram kind name} {title Rate kind number width 124} {title Total kind number width 140}
@@ -280,6 +285,7 @@ proc buildPanels {} {
     grid rowconfigure $top {0 1} -weight 1 -uniform panels
 }
 
+# `pinned` says, of histograms that the panels use too, whether the user's list shows them.
 # Whole-program cpu is what a visi gets when nothing was asked for.
 set pinned {}
 foreach histogram [Dg histograms] {dict set pinned $histogram [expr {$histogram ni [Dg histograms cpu ""]}]}

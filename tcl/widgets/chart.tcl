@@ -126,7 +126,7 @@ oo::class create pleat::Chart {
             lassign [dict get $specs $option] default kind
             if {[llength $kind] > 1} {
                 Choose $option $value $kind
-            } elseif {$kind ne "" && !([string is $kind $value] && ($kind eq "list" || $default eq "" || $value ne ""))} {
+            } elseif {$kind ne "" && ($value ne "" || $default ne "") && ![string is $kind -strict $value]} {
                 throw [list PLEAT VALUE $option] "bad $option \"$value\": must be of type $kind"
             }
         }
@@ -137,7 +137,8 @@ oo::class create pleat::Chart {
         }
         if {$Path eq ""} return
         if {[dict exists $args -width] || [dict exists $args -height] || [dict exists $args -takefocus]} {
-            $Canvas configure -width [px [my cget -width]] -height [px [my cget -height]] -takefocus [my cget -takefocus]
+            $Canvas configure -width [px [my cget -width]] -height [px [my cget -height]] \
+                -takefocus [my cget -takefocus]
         }
         my Schedule
     }
@@ -185,7 +186,8 @@ oo::class create pleat::Chart {
     method csv {} {
         set header {start_seconds}
         set columns [lmap histogram [my histograms] {
-            lappend header "[FullName $histogram] ([join [list [Dg metricunits [lindex $histogram 0]] {*}[marks $histogram]] {, }])"
+            set notes [list [Dg metricunits [lindex $histogram 0]] {*}[marks $histogram]]
+            lappend header "[FullName $histogram] ([join $notes {, }])"
             Dg values {*}$histogram
         }]
         set text [CsvLine $header]
@@ -285,7 +287,8 @@ oo::class create pleat::Chart {
                 -fill $color -width 0 -tags {hover tip}
             $Canvas create text [expr {$color eq "" ? $pad : 3 * $pad}] $middle -text [fit normal $label $labels] \
                 -anchor w -font pleat-normal -fill [color muted] -tags {hover tip}
-            $Canvas create text $right $middle -text $value -anchor e -font pleat-bold -fill [color text] -tags {hover tip}
+            $Canvas create text $right $middle -text $value -anchor e -font pleat-bold -fill [color text] \
+                -tags {hover tip}
         }
         lassign [list [incr right $pad] [incr bottom $pad]] width height
         $Canvas lower [$Canvas create rectangle 0 0 $width $height -fill [color control] \

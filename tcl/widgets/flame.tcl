@@ -17,7 +17,9 @@ oo::class create pleat::Flame {
     }
 
     method configure {args} {
-        if {[llength $args] % 2 == 0 && ([dict exists $args -resource] || [dict exists $args -activities])} {set Tree {}}
+        if {[llength $args] % 2 == 0 && ([dict exists $args -resource] || [dict exists $args -activities])} {
+            set Tree {}
+        }
         next {*}$args
     }
 
@@ -60,7 +62,8 @@ oo::class create pleat::Flame {
             set depth [llength $trail]
             dict lappend Boxes $depth [list [expr {round($left)}] [expr {round($left + $width)}] $trail $node]
             set callees [lindex $node 4]
-            set chosen [expr {$depth < [llength $Trail] ? [lsearch -exact -index 1 $callees [lindex $Trail $depth]] : -1}]
+            set chosen -1
+            if {$depth < [llength $Trail]} {set chosen [lsearch -exact -index 1 $callees [lindex $Trail $depth]]}
             if {$chosen >= 0} {set callees [lrange $callees $chosen $chosen]}
             foreach callee $callees {
                 set share [expr {$chosen >= 0 ? $width : $width * [lindex $callee 2] / [lindex $node 2]}]
@@ -73,10 +76,13 @@ oo::class create pleat::Flame {
         for {set row 0} {$row < $rows && [dict exists $Boxes [expr {$row + $Scroll}]]} {incr row} {
             set top [expr {[px 8] + $row * $pitch}]
             if {$row == $rows - 1} {
-                $surface text [px 12] [expr {$top + $pitch / 2}] [expr {$surface eq $Surface ? "Scroll for deeper frames" : "Deeper frames are left out"}] [color muted] w small
+                set note [expr {$surface eq $Surface ? "Scroll for deeper frames" : "Deeper frames are left out"}]
+                $surface text [px 12] [expr {$top + $pitch / 2}] $note [color muted] w small
                 break
             }
-            foreach box [dict get $Boxes [expr {$row + $Scroll}]] {my DrawFrame $surface {*}$box $top [expr {$top + $pitch}]}
+            foreach box [dict get $Boxes [expr {$row + $Scroll}]] {
+                my DrawFrame $surface {*}$box $top [expr {$top + $pitch}]
+            }
         }
     }
 
@@ -90,7 +96,8 @@ oo::class create pleat::Flame {
 
     method DrawFrame {surface left right trail node top bottom} {
         set path [lindex $node 0]
-        set label [expr {$path eq "" ? "all · [quantity [lindex $node 2] seconds estimated]" : [lindex $path end]}]
+        set label [lindex $path end]
+        if {$path eq ""} {set label "all · [quantity [lindex $node 2] seconds estimated]"}
         set fill [my Color $path]
         set ink [color text]
         set search [string tolower [my cget -search]]
@@ -118,10 +125,12 @@ oo::class create pleat::Flame {
         if {$left eq ""} return
         lassign $node path - total own
         set top [expr {$y - ($y - [px 8]) % [px 21]}]
-        $Canvas create rectangle $left $top [expr {$right - 2}] [expr {$top + [px 21] - 2}] -outline [color text] -tags hover
-        my Tip $x $y [expr {$path eq "" ? "all" : [join [lreverse $path] " · "]}] [lmap label {"with callees" "own code"} \
-            seconds [list $total $own] {
-            list $label "[quantity $seconds seconds estimated]   [quantity [expr {100 * $seconds / [lindex $Tree 2]}] %]"
+        $Canvas create rectangle $left $top [expr {$right - 2}] [expr {$top + [px 21] - 2}] -outline [color text] \
+            -tags hover
+        if {$path eq ""} {set path all}
+        my Tip $x $y [join [lreverse $path] " · "] [lmap label {"with callees" "own code"} seconds [list $total $own] {
+            set share [expr {100 * $seconds / [lindex $Tree 2]}]
+            list $label "[quantity $seconds seconds estimated]   [quantity $share %]"
         }]
     }
 

@@ -85,7 +85,8 @@ oo::class create pleat::Heatmap {
             $surface text [expr {$left - [px 8]}] [expr {$top + round(($row + 0.5) * $height / $count)}] \
                 [fit small $label [expr {$left - [px 20]}]] [color text] e small
         }
-        $surface text [px 12] [px 15] "[Dg metricname [lindex $Rows 0 0]] ([string map {/sec /s} [my Units]])" [color muted] w small
+        $surface text [px 12] [px 15] "[Dg metricname [lindex $Rows 0 0]] ([string map {/sec /s} [my Units]])" \
+            [color muted] w small
         set photo [$surface picture $left $top [my Cells]]
         if {$surface eq $Surface} {lassign [list $photo] Photo Stale}
         for {set row 1} {$row < $count && $height / $count >= [px 10]} {incr row} {
@@ -134,7 +135,7 @@ oo::class create pleat::Heatmap {
     # Of the rows that share a pixel, the one that the map shows: the farthest from the usual.
     method RowAt {y bucket} {
         lassign $Area - top - bottom
-        lassign [lmap edge [list $y [expr {$y + 1}]] {expr {($edge - $top) * [llength $Rows] / ($bottom - $top)}}] first end
+        lassign [lmap edge {0 1} {expr {($y + $edge - $top) * [llength $Rows] / ($bottom - $top)}}] first end
         if {$end <= $first + 1} {return [lindex $Rows $first]}
         set usual [lindex [lsort -real [lmap row $Rows {Dg value {*}$row $bucket}]] [expr {[llength $Rows] / 2}]]
         set distances [lmap row [lrange $Rows $first $end-1] {expr {abs([Dg value {*}$row $bucket] - $usual)}}]

@@ -9,7 +9,9 @@ namespace eval pleat {
         if {![dict exists $ranks $process]} {
             dict set ranks $process ""
             try {
-                foreach node [Dg children Process] {dict set ranks [lindex [dict get $node path] 0] [dict get $node rank]}
+                foreach node [Dg children Process] {
+                    dict set ranks [lindex [dict get $node path] 0] [dict get $node rank]
+                }
             } trap {DG REFUSED} {} {
                 # Once pleat has gone, names do without ranks.
             }
@@ -25,7 +27,8 @@ namespace eval pleat {
         if {$process ne "" && [Rank $process] ne ""} {lappend words "rank [Rank $process]"}
         if {$process ne ""} {lappend words $process}
         lappend words {*}[dict get $focus Machine]
-        expr {$words eq "" ? "whole program" : [join $words " · "]}
+        if {$words eq ""} {return "whole program"}
+        join $words " · "
     }
 
     proc resourceLabel {rid {names short}} {

@@ -6,7 +6,7 @@ namespace eval pleat::picker {
     # What the script has already named, or "*".
     variable given
     # A tree lists this many children of a node; searching finds the others.
-    variable mostChildren 500
+    variable mostChildren 3000
     variable mostMatches 60
     variable mostChecks 40
     variable mostPairs 10000
@@ -108,6 +108,8 @@ namespace eval pleat::picker {
         if {$selection ne "keep"} {$tree selection $selection [list $item]}
     }
 
+    proc Selected {tree} {lmap item [$tree selection] {if {[$tree tag has note $item]} continue; set item}}
+
     proc Visible {tree parent} {
         concat {*}[lmap item [$tree children $parent] {
             if {[$tree tag has note $item]} continue
@@ -119,8 +121,9 @@ namespace eval pleat::picker {
     proc Forward {character key} {
         variable body
         variable query
-        if {[$body.find.entry instate disabled] || !([string is graph -strict $character] || $key eq "BackSpace")} return
-        set query [expr {$key eq "BackSpace" ? [string range $query 0 end-1] : "$query$character"}]
+        if {[$body.find.entry instate disabled]} return
+        if {![string is graph -strict $character] && $key ne "BackSpace"} return
+        if {$key eq "BackSpace"} {set query [string range $query 0 end-1]} else {append query $character}
         focus $body.find.entry
         $body.find.entry icursor end
     }
@@ -147,11 +150,11 @@ namespace eval pleat::picker {
         if {$hasChildren} {$tree insert $name end -text … -tags note}
     }
 
-    proc Label {node words} {
+    proc PlaceNode {tree parent node words} {
         set label [join $words " · "]
         if {[dict get $node rank] ne ""} {set label "rank [dict get $node rank] · $label"}
         if {[dict get $node state] ne "running"} {append label " ([dict get $node state])"}
-        return $label
+        Place $tree $parent [dict get $node name] $label [dict get $node children]
     }
 
     proc Expand {tree parent} {
@@ -162,7 +165,7 @@ namespace eval pleat::picker {
         set nodes [Nodes children $parent [expr {$mostChildren + 1}]]
         Place $tree $parent $parent/* "each one separately" 0
         foreach node [lrange $nodes 0 $mostChildren-1] {
-            Place $tree $parent [dict get $node name] [Label $node [lrange [dict get $node path] end end]] [dict get $node children]
+            PlaceNode $tree $parent $node [lrange [dict get $node path] end end]
         }
         if {[llength $nodes] > $mostChildren} {$tree insert $parent end -text "Search to find the others" -tags note}
     }
@@ -175,7 +178,7 @@ namespace eval pleat::picker {
         variable matches [expr {[string trim $query] eq "" ? "" : [Nodes search [string trim $query] $mostMatches]}]
         foreach hierarchy [Dg hierarchies] {
             set tree [Tree $hierarchy]
-            set kept [lmap item [$tree selection] {if {$item eq $hierarchy || [$tree tag has note $item]} continue; set item}]
+            set kept [lsearch -all -inline -not -exact [Selected $tree] $hierarchy]
             foreach item $kept {$tree move $item {} end}
             foreach item $kept {$tree delete [$tree children $item]}
             $tree delete [lmap item [$tree children {}] {if {$item in $kept} continue; set item}]
@@ -186,7 +189,7 @@ namespace eval pleat::picker {
             }
             foreach node $matches {
                 if {[dict get $node hierarchy] ne $hierarchy} continue
-                Place $tree {} [dict get $node name] [Label $node [lreverse [dict get $node path]]] [dict get $node children]
+                PlaceNode $tree {} $node [lreverse [dict get $node path]]
             }
             if {[$tree children {}] eq ""} {$tree insert {} end -text "No match" -tags note}
             $tree yview moveto 0
@@ -214,8 +217,7 @@ namespace eval pleat::picker {
         variable mostPairs
         set resources [list [expr {[dict get $given resource] eq "*" ? "" : [dict get $given resource]}]]
         foreach hierarchy [Dg hierarchies] {
-            set tree [Tree $hierarchy]
-            set nodes [lmap item [$tree selection] {if {[$tree tag has note $item]} continue; set item}]
+            set nodes [Selected [Tree $hierarchy]]
             if {[llength $resources] * [llength $nodes] > $mostPairs} return
             if {$nodes eq ""} continue
             set resources [concat {*}[lmap resource $resources {lmap node $nodes {Dg combine $resource $node}}]]
@@ -243,7 +245,8 @@ namespace eval pleat::picker {
         } else {
             set verdict "Choose a metric, and at most $mostPairs resources."
         }
-        $body.end.verdict configure -text [string range $verdict 0 399] -style [expr {$reasons eq "" ? "TLabel" : "Bad.TLabel"}]
+        $body.end.verdict configure -text [string range $verdict 0 399] \
+            -style [expr {$reasons eq "" ? "TLabel" : "Bad.TLabel"}]
         $body.end.add state [expr {[llength $reasons] < [llength $pairs] ? "!disabled" : "disabled"}]
     }
 
@@ -264,8 +267,8 @@ namespace eval pleat::picker {
         event generate . <<Picked>> -data $pairs
         if {$problems ne ""} {
             set added [expr {[llength $pairs] - [llength $problems]}]
-            $body.end.verdict configure -style Bad.TLabel \
-                -text [expr {$added > 0 ? "Added $added of [llength $pairs]. " : ""}][string range [lindex $problems 0] 0 399]
+            set progress [expr {$added > 0 ? "Added $added of [llength $pairs]. " : ""}]
+            $body.end.verdict configure -style Bad.TLabel -text $progress[string range [lindex $problems 0] 0 399]
         } elseif {$pairs ne ""} {
             destroy .picker
         }

@@ -99,11 +99,19 @@ oo::class create pleat::Plot {
         set pitch [px 20]
         set room [expr {$Width - [px 24]}]
         set labels [lmap histogram [lrange $all 0 39] {my Label $histogram}]
-        set widest [tcl::mathfunc::max {*}[lmap label $labels {TextWidth normal [string range $label 0 199]}]]
-        set columns [expr {max(1, min([llength $all], $room / min($widest + [px 125], max([px 330], $room / [llength $all]))))}]
+        set values [lmap histogram [lrange $all 0 39] {
+            set value [quantity {*}[statistic $histogram $which]]
+            expr {$which eq "average" && $value ne "–" ? "mean $value" : $value}
+        }]
+        # Values change, so they get room for a usual one at least; the layout then holds still.
+        set widest [tcl::mathfunc::max {*}[lmap label $labels value $values {
+            expr {[TextWidth normal [string range $label 0 199]] + max([TextWidth small $value], [px 92]) + [px 38]}
+        }]]
+        set narrowest [expr {min($widest, max([px 400], $room / [llength $all]))}]
+        set columns [expr {max(1, min([llength $all], $room / $narrowest))}]
         set rows [expr {min(([llength $all] + $columns - 1) / $columns, max(1, min($Height / 4 / $pitch, 5)))}]
         set places [expr {min($rows * $columns, [llength $labels])}]
-        set cell [expr {min($room / $columns, $widest + [px 200])}]
+        set cell [expr {min($room / $columns, $widest + [px 60])}]
         for {set place 0} {$place < $places} {incr place} {
             set x [expr {[px 12] + $place % $columns * $cell}]
             set y [expr {$Height - [px 6] - ($rows - $place / $columns) * $pitch}]
@@ -114,8 +122,7 @@ oo::class create pleat::Plot {
             }
             set histogram [lindex $all $place]
             set hidden [dict exists $Hidden $histogram]
-            set value [quantity {*}[statistic $histogram $which]]
-            if {$which eq "average" && $value ne "–"} {set value "mean $value"}
+            set value [lindex $values $place]
             set label [fit normal [lindex $labels $place] [expr {$cell - [px 38] - [TextWidth small $value]}]]
             $surface box $x [expr {$middle - [px 2]}] [expr {$x + [px 14]}] [expr {$middle + [px 2]}] \
                 [expr {$hidden ? [color border] : [my Color $histogram]}]
@@ -164,10 +171,10 @@ oo::class create pleat::Plot {
         set middle [my X [expr {($bucket + 0.5) * [Dg binwidth]}]]
         my Tip $x $y $times [lmap point $nearest {
             lassign $point histogram value at
-            set dot [list [expr {$middle - [px 3]}] [expr {$at - [px 3]}] [expr {$middle + [px 3]}] [expr {$at + [px 3]}]]
+            set dot [lmap centre [list $middle $at $middle $at] side {-3 -3 3 3} {expr {$centre + [px $side]}}]
             if {$value ne ""} {$Canvas create oval $dot -fill [my Color $histogram] -outline [color panel] -tags hover}
-            list [my Label $histogram] [ExactQuantity $value [Dg metricunits [lindex $histogram 0]] [marks $histogram]] \
-                [my Color $histogram]
+            set units [Dg metricunits [lindex $histogram 0]]
+            list [my Label $histogram] [ExactQuantity $value $units [marks $histogram]] [my Color $histogram]
         }]
     }
 }
@@ -209,7 +216,8 @@ oo::class create pleat::Sparkline {
             }
         }
         if {$histogram eq ""} return
-        DrawSpark $surface $histogram 0 $top $Width [expr {$Height - $top}] [color panel] [seriesColor [my cget -series]]
+        DrawSpark $surface $histogram 0 $top $Width [expr {$Height - $top}] [color panel] \
+            [seriesColor [my cget -series]]
     }
 
     method Press {x y} {my Announce <<Select>> [lindex [my histograms] 0]}

@@ -88,7 +88,8 @@ oo::class create pleat::SvgSurface {
             append rows [binary format xa* [string range $ppm $start [expr {$start + 3 * $width - 1}]]]
         }
         set png [binary format H* 89504e470d0a1a0a]
-        foreach {kind data} [list IHDR [binary format IIc5 $width $height {8 2 0 0 0}] IDAT [zlib compress $rows] IEND ""] {
+        set shape [binary format IIc5 $width $height {8 2 0 0 0}]
+        foreach {kind data} [list IHDR $shape IDAT [zlib compress $rows] IEND ""] {
             set chunk [binary format a4a* $kind $data]
             append png [binary format Ia*I [string length $data] $chunk [zlib crc32 $chunk]]
         }
@@ -107,7 +108,8 @@ oo::class create pleat::SvgSurface {
                     my Tag polygon [list points "$points [lindex $points end-1] $height [lindex $points 0] $height" \
                         fill $color fill-opacity $shade]
                 }
-                my Tag polyline [list points $points fill none stroke $color stroke-width $thickness stroke-linejoin round]
+                my Tag polyline [list points $points fill none stroke $color stroke-width $thickness \
+                    stroke-linejoin round]
             }
         }
         append Text </svg>\n

@@ -51,8 +51,8 @@ oo::class create pleat::Table {
 
     method Arrange {} {
         if {$Arranged} return
-        lassign [expr {[my cget -columns] eq "" ? [my HistogramContent] : [list [my cget -columns] [my cget -rows]]}] \
-            columns rows
+        lassign [list [my cget -columns] [my cget -rows]] columns rows
+        if {$columns eq ""} {lassign [my HistogramContent] columns rows}
         set Columns [lmap column $columns {dict merge {title "" kind text width "" weight 1 units ""} $column}]
         set Rows [my Sorted $rows]
         set Tops [my BarTops]
@@ -66,8 +66,8 @@ oo::class create pleat::Table {
         set key [expr {$kind eq "text" ? $sort + 1 : [list [expr {$sort + 1}] 0]}]
         lassign {} known unknown
         foreach row $rows {lappend [expr {[lindex $row {*}$key] eq "" ? "unknown" : "known"}] $row}
-        set rows [concat [lsort -index $key [expr {$kind in {number bar} ? "-real" : "-dictionary"}] -[my cget -order] $known] \
-            $unknown]
+        set comparison [expr {$kind in {number bar} ? "-real" : "-dictionary"}]
+        set rows [concat [lsort -index $key $comparison -[my cget -order] $known] $unknown]
         # Rows hold still under a moving pointer, so that a click hits what it was aimed at.
         set Held [expr {$Pointer ne "" && [clock milliseconds] - $Moved < 2000}]
         if {$Held} {
@@ -181,7 +181,9 @@ oo::class create pleat::Table {
                 }
             }
             status {
-                if {$cell ne ""} {$surface text $left $y [fit small "● [lindex $cell 0]" $room] [color [lindex $cell 1]] w small}
+                if {$cell ne ""} {
+                    $surface text $left $y [fit small "● [lindex $cell 0]" $room] [color [lindex $cell 1]] w small
+                }
             }
             number {
                 if {$cell ne ""} {$surface text $right $y [fit normal [my Figure $column $cell] $room] [color text] e}
@@ -191,7 +193,8 @@ oo::class create pleat::Table {
                 set figure [my Figure $column $cell]
                 set top [expr {$value eq "" ? 0 : [dict get $Tops $column $units]}]
                 set reserve [expr {[px 8] + max([TextWidth normal $figure], min($room / 2, [px 150]))}]
-                set length [expr {$top > 0 && $value > 0 ? max(1, round(($room - $reserve) * $value / double($top))) : 0}]
+                set share [expr {$top > 0 && $value > 0 ? $value / double($top) : 0}]
+                set length [expr {int(ceil(max($room - $reserve, 1) * $share))}]
                 $surface box $left [expr {$y - [px 7]}] [expr {$left + $length}] [expr {$y + [px 7]}] \
                     [seriesColor [expr {$series eq "" ? 0 : $series}]]
                 $surface text [expr {$left + $length + [px 6]}] $y $figure [color text]
@@ -203,8 +206,9 @@ oo::class create pleat::Table {
             links {
                 foreach word $cell {
                     $surface text $left $y $word [color accent] w small
-                    lappend Links [list [expr {$left - [px 5]}] [incr left [expr {[TextWidth small $word] + [px 5]}]] $index $word]
-                    incr left [px 5]
+                    set end [expr {$left + [TextWidth small $word] + [px 5]}]
+                    lappend Links [list [expr {$left - [px 5]}] $end $index $word]
+                    set left [expr {$end + [px 5]}]
                 }
             }
             default {Choose kind [dict get $column kind] {text name status number bar spark links}}
@@ -311,7 +315,8 @@ oo::class create pleat::Table {
         if {$index eq ""} return
         my Select $index
         set link [my LinkAt $x $index]
-        if {$link eq ""} {my Announce <<Select>> [lindex $Selected 0]} else {my Announce <<Link>> [list {*}$Selected $link]}
+        if {$link ne ""} {return [my Announce <<Link>> [list {*}$Selected $link]]}
+        my Announce <<Select>> [lindex $Selected 0]
     }
 
     method SortBy {column} {
@@ -343,7 +348,8 @@ oo::class create pleat::Table {
     method Key {name} {
         if {$Rows eq ""} return
         set index [expr {$Selected eq "" ? -1 : [lsearch -exact -index 0 $Rows [lindex $Selected 0]]}]
-        set moves [dict create Up -1 Down 1 Prior -[my Capacity] Next [my Capacity] Home -[llength $Rows] End [llength $Rows]]
+        set moves [dict create Up -1 Down 1 Prior -[my Capacity] Next [my Capacity] \
+            Home -[llength $Rows] End [llength $Rows]]
         if {[dict exists $moves $name]} {
             my Select [expr {max(0, min($index + [dict get $moves $name], [llength $Rows] - 1))}]
             my Announce <<Select>> [lindex $Selected 0]
@@ -358,7 +364,8 @@ oo::class create pleat::Bars {
 
     # A bar for each histogram, whose id is {mid rid}. Those of one metric have one colour.
     method HistogramContent {} {
-        list {{title Resource kind text weight 2} {title Metric kind text width 150} {title Value kind bar weight 4}} \
+        set names [list title Resource weight [dict get {short 2 full 6} [my cget -names]]]
+        list [list $names {title Metric width 150} {title Value kind bar weight 4}] \
             [lmap histogram [lsort -integer -index 0 [my histograms]] {
                 lassign $histogram mid rid
                 list $histogram [resourceLabel $rid [my cget -names]] [Dg metricname $mid] \

@@ -22,7 +22,7 @@ oo::class create pleat::TimeChart {
         if {$span ne "" && $span > 0 && $now > $span} {return [list [expr {$now - $span}] $now]}
         if {[Dg state] ne "live" || [dict get [lindex [Dg phases] [Dg phase]] end] ne ""} {return [list 0 $now]}
         set step [TimeStep [expr {max($now, 5) / 6.0}]]
-        list 0 [expr {ceil(max($now, 5) / $step) * $step}]
+        list 0 [expr {ceil(max($now, 5.0) / $step) * $step}]
     }
 
     # Without times, shows the whole run again.
@@ -71,8 +71,9 @@ oo::class create pleat::TimeChart {
         lassign $Area left - right bottom
         set step [TimeStep [expr {($To - $From) / max(1.0, ($right - $left) / double([px 80]))}]]
         set ticks {}
-        for {set count [expr {ceil(max($From, 0) / $step - 1e-9)}]} {$count * $step <= $To + $step * 1e-9} {set count [expr {$count + 1}]} {
-            set seconds [expr {abs($count * $step)}]
+        set first [expr {entier(ceil(max($From, 0) / double($step) - 1e-9))}]
+        for {set count $first} {$count * $step <= $To + $step * 1e-9} {incr count} {
+            set seconds [expr {$count * $step}]
             lappend ticks [set x [my X $seconds]]
             $surface text $x [expr {$bottom + [px 12]}] [ClockTime $seconds $step $To] [color muted] \
                 [expr {$x > $right - [px 10] ? "e" : "center"}] small

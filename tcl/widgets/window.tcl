@@ -5,7 +5,8 @@ namespace eval pleat {
     proc window {title {width 900} {height 520}} {
         theme
         wm title . "$title – [string range [Dg title] 0 99] – pleat"
-        wm geometry . [expr {min([px $width], [winfo screenwidth .])}]x[expr {min([px $height], [winfo screenheight .])}]
+        set width [expr {min([px $width], [winfo screenwidth .])}]
+        wm geometry . ${width}x[expr {min([px $height], [winfo screenheight .])}]
         wm minsize . [px 560] [px 300]
         ttk::frame .bar -padding [px 8]
         ttk::label .notice -style Notice.TLabel
@@ -19,9 +20,9 @@ namespace eval pleat {
         bind .notice <Configure> {.notice configure -wraplength [expr {%w - [pleat::px 30]}]}
         bind .notice <ButtonPress-1> {pleat::notice ""}
 
-        pack [ttk::label .status.state -font pleat-small] [ttk::label .status.time -font pleat-small -style Muted.TLabel] \
-            -side left -padx [list 0 [px 10]]
-        pack [ttk::label .status.hint -font pleat-small -style Muted.TLabel] -side right
+        foreach part {state time hint} {ttk::label .status.$part -font pleat-small -style Muted.TLabel}
+        pack .status.state .status.time -side left -padx [list 0 [px 10]]
+        pack .status.hint -side right
         control right [ttk::button .bar.theme -text ◐ -command pleat::SwitchTheme]
         menuButton .bar.phase "" pleat::FillPhaseMenu
         bind . <Control-q> exit
@@ -53,15 +54,18 @@ namespace eval pleat {
     }
 
     proc ShowStatus {args} {
-        lassign [dict get {live {Live Good} ended {Ended Muted} recording {Recording Muted} lost {"pleat has gone" Bad}} \
-            [Dg state]] word style
+        set looks {live {Live Good} ended {Ended Muted} recording {Recording Muted} lost {"pleat has gone" Bad}}
+        lassign [dict get $looks [Dg state]] word style
         set seconds [expr {[Dg state] eq "live" ? int([elapsed]) : [elapsed]}]
         set time "[duration $seconds] in buckets of [duration [Dg binwidth]]"
         if {[.status.state cget -text] ne "● $word"} {.status.state configure -text "● $word" -style $style.TLabel}
         if {[.status.time cget -text] ne $time} {.status.time configure -text $time}
     }
 
-    proc phaseName {index} {expr {$index == 0 ? "Whole run" : [dict get [lindex [Dg phases] $index] name]}}
+    proc phaseName {index} {
+        if {$index == 0} {return "Whole run"}
+        dict get [lindex [Dg phases] $index] name
+    }
 
     proc ShowPhase {} {
         if {![winfo exists .bar.phase]} return
@@ -98,8 +102,9 @@ namespace eval pleat {
         set frame [control left [ttk::frame .bar.[string range $option 1 end]]]
         set choices($frame) [$widget cget $option]
         foreach {label value} $labelsAndValues {
-            pack [ttk::radiobutton $frame.[string tolower [lindex $label 0]] -text $label -value $value -style Toolbutton \
-                -variable pleat::choices($frame) -command [list $widget configure $option $value]] -side left -fill y
+            pack [ttk::radiobutton $frame.[string tolower [lindex $label 0]] -text $label -value $value \
+                -style Toolbutton -variable pleat::choices($frame) -command [list $widget configure $option $value]] \
+                -side left -fill y
         }
     }
 
@@ -107,7 +112,8 @@ namespace eval pleat {
     proc card {path {title ""}} {
         ttk::frame $path -style Card.TFrame -padding 1
         if {$title ne ""} {
-            pack [ttk::label $path.title -text $title -style Card.TLabel -padding [list [px 11] [px 8] 0 [px 2]]] -fill x
+            ttk::label $path.title -text $title -style Card.TLabel -padding [list [px 11] [px 8] 0 [px 2]]
+            pack $path.title -fill x
         }
         return $path
     }
@@ -140,7 +146,8 @@ namespace eval pleat {
         }
         window $title
         pack [card .body.card] -fill both -expand 1
-        set widget [::pleat::$kind .body.card.$kind -empty "Nothing is being measured.\nPress Add… to choose a metric." {*}$args]
+        set advice "Nothing is being measured.\nPress Add… to choose a metric."
+        set widget [::pleat::$kind .body.card.$kind -empty $advice {*}$args]
         pack $widget -fill both -expand 1
         standardControls $widget
         focus $widget
@@ -169,7 +176,9 @@ namespace eval pleat {
     proc FillRemoveMenu {menu} {
         set all [Dg histograms]
         if {$all eq ""} {return [$menu add command -label "Nothing to remove" -state disabled]}
-        foreach histogram [lrange $all 0 19] {menuItem $menu [histogramLabel $histogram] [list pleat::remove [list $histogram]]}
+        foreach histogram [lrange $all 0 19] {
+            menuItem $menu [histogramLabel $histogram] [list pleat::remove [list $histogram]]
+        }
         $menu add separator
         foreach histogram $all {dict lappend byMetric [Dg metricname [lindex $histogram 0]] $histogram}
         dict for {metric histograms} $byMetric {

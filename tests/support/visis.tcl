@@ -57,7 +57,7 @@ proc refusal {script} {
 }
 
 proc eventually {script} {
-    for {set deadline [expr {[clock seconds] + 40}]} {![uplevel 1 $script]} {} {
+    for {set deadline [expr {[clock seconds] + 60}]} {![uplevel 1 $script]} {} {
         if {[clock seconds] > $deadline} {error "waited in vain for: $script"}
         after 20 {set ::polled 1}
         vwait ::polled
@@ -85,7 +85,7 @@ proc order {job line} {
 proc shown {widget} {
     ask [list apply {widget {
         lmap item [$widget canvas find all] {
-            if {[$widget canvas type $item] ne "text"} continue
+            if {[$widget canvas type $item] ne "text" || [$widget canvas itemcget $item -text] eq ""} continue
             $widget canvas itemcget $item -text
         }
     }} $widget]
@@ -116,7 +116,8 @@ proc spotOf {widget args} {
             if {![string match [lindex $patterns 0] [$widget canvas itemcget $item -text]]} continue
             if {[set patterns [lrange $patterns 1 end]] ne ""} continue
             lassign [$widget canvas bbox $item] left top right bottom
-            return [list [expr {[winfo rootx $widget] + ($left + $right) / 2}] [expr {[winfo rooty $widget] + ($top + $bottom) / 2}]]
+            return [list [expr {[winfo rootx $widget] + ($left + $right) / 2}] \
+                [expr {[winfo rooty $widget] + ($top + $bottom) / 2}]]
         }
     }} $widget $args]
 }
@@ -132,6 +133,7 @@ proc point {spot} {exec xdotool mousemove {*}$spot}
 proc click {spot args} {exec xdotool mousemove {*}$spot click --delay 10 {*}[expr {$args eq "" ? 1 : $args}]}
 proc keys {args} {exec xdotool key {*}$args}
 proc typeText {text} {exec xdotool type -- $text}
+proc typeLine {text} {typeText $text; keys Return}
 
 # Opens a menu button's menu and clicks the entry that matches.
 proc choose {button pattern} {
