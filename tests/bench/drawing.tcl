@@ -1,6 +1,7 @@
 # Many noisy curves beside the plain canvas and BLT, and a large heat map taking live buckets.
 # Each time runs until the X server has drawn.
 source [file join [file dirname [info script]] .. support visis.tcl]
+source $::root/tests/support/costs.tcl
 
 set source "#include <stdlib.h>\n#include <unistd.h>\nvolatile int work;\n"
 for {set index 0} {$index < 1000} {incr index} {
@@ -21,7 +22,7 @@ set job [startVisi {
         winfo pointerxy .
         expr {([clock microseconds] - $start) / 1000.0}
     }
-    proc best {script} {tcl::mathfunc::min {*}[lmap - {1 2 3 4 5} {update; milliseconds $script}]}
+    proc best {script} {lindex [lsort -real [lmap - {1 2 3 4 5} {update; milliseconds $script}]] 0}
     oo::class create Timed {method Update {} {lappend ::times [milliseconds next]}}
 } run -o noisy.pleat --bin-width 0.02 --bins 1200 --duration 22 --count noisy* -- timeout 22.5 ./noisy]
 
@@ -30,7 +31,12 @@ ask {
     pack [pleat::heatmap .map -width 1200 -height 1086 -interval 0 -from 0 -to 22]
     oo::objdefine .map mixin Timed
 }
+until {[Dg lastbucket] >= 1000}
+set window [ask pid]
+set before [list [cpuSeconds $window] [ask {Dg lastbucket}]]
 until {[Dg state] eq "ended"}
+puts [format "heat map: taking in and drawing a bucket costs the visi %.1f ms of CPU" \
+    [expr {1000 * ([cpuSeconds $window] - [lindex $before 0]) / ([ask {Dg lastbucket}] - [lindex $before 1])}]]
 set times [lsort -real [ask {lrange $times 1 end}]]
 puts [format "heat map of %d rows and over 1000 buckets: a new bucket takes %.1f ms, median of %d (target 16 ms); all of it %.0f ms" \
     [ask {llength [.map rows]}] [lindex $times [expr {[llength $times] / 2}]] [llength $times] [ask {best {.map redraw}}]]

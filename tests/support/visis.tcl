@@ -10,7 +10,7 @@ set env(XDG_CONFIG_HOME) $::scratch/config
 unset -nocomplain env(PLEAT_THEME) env(PLEAT_SCALE)
 
 proc startScreen {{size 1400x1000}} {
-    set server [spawn Xvfb -displayfd 1 -screen 0 ${size}x24 -nolisten tcp -noreset]
+    set server [spawn setpriv --pdeathsig TERM Xvfb -displayfd 1 -screen 0 ${size}x24 -nolisten tcp -noreset]
     set ::env(DISPLAY) :[expect $server out {^(\d+)$}]
     # Asked to end, the server removes its socket.
     trace add execution done enter [list apply {{server args} {signal $server TERM; finish $server}} $server]
