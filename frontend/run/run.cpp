@@ -221,6 +221,15 @@ void Run::open_recording_for_first_process() {
 void Run::go_live() {
     if (stage_ != Stage::starting) return;
     stage_ = Stage::measuring;
+    announce();
+    if (!was_live_) return;
+    if (options.duration != forever) duration_timer_.at(now() + options.duration, [this] { finish(); });
+    hint_timer_.at(now() + (has_programs() ? hint_delay : 2 * hosts.period), [this] { report_unmeasured([] {}); });
+    keep_saving();
+    status_line_.start();
+}
+
+void Run::announce() {
     try {
         open_recording_for_first_process();
     } catch (const Error& error) {
@@ -228,15 +237,8 @@ void Run::go_live() {
     }
     was_live_ = true;
     say(fmt::format("measuring {}{}{}", shortened(store.title, 200), recorder_ ? " into " + recorder_->path() : "",
-                    has_programs() || (options.agent && options.agent->task.empty()) ? "" : "; Ctrl-C detaches"));
-    if (options.duration != forever) duration_timer_.at(now() + options.duration, [this] { finish(); });
-    hint_timer_.at(now() + (has_programs() ? hint_delay : 2 * hosts.period), [this] { report_unmeasured([] {}); });
-    keep_saving();
-    status_line_.start();
-    open_visis();
-}
-
-void Run::open_visis() {
+                    has_started_programs() || (options.agent && options.agent->task.empty()) ? ""
+                                                                                             : "; Ctrl-C detaches"));
     for (const std::string& visi : options.visis) {
         try {
             visis_.open(visi, {store.named});
@@ -301,8 +303,7 @@ void Run::do_errands(std::vector<Errand>& errands, std::function<void()> then) {
 
 void Run::detach() {
     const Nanos began = now() - hosts.origin;
-    const bool programs_ended =
-        !(options.programs.empty() && options.remote_programs.empty()) && options.targets.empty() && !has_programs();
+    const bool programs_ended = has_started_programs() && options.targets.empty() && !has_programs();
     hosts.ask_all([](DaemonLink& link, DaemonLink::Done done) { link.finish(std::move(done)); }, detach_patience,
                   [this, began, programs_ended](const std::string&) {
                       std::vector<std::string> survivors;
@@ -313,6 +314,9 @@ void Run::detach() {
                           notice("still running, and no longer measured: " + shortened(listed(survivors), 500));
                       for (DaemonLink& link : hosts.links())
                           if (link.is_open()) link.lost("it did not answer");
+                      // A brief program can end before the news that it has begun.
+                      if (!was_live_ && has_started_programs() && !store.resources[root::process].children.empty())
+                          announce();
                       store.end();
                       do_errands(before_dismissing_, [this] { conclude(); });
                   });
@@ -333,8 +337,7 @@ void Run::conclude() {
         recorder_->discard();
     }
     const auto lost = [](const DaemonLink& link) { return link.was_lost(); };
-    if (options.programs.empty() && options.remote_programs.empty() &&
-        std::all_of(hosts.links().begin(), hosts.links().end(), lost))
+    if (!has_started_programs() && std::all_of(hosts.links().begin(), hosts.links().end(), lost))
         note_status(own_failure);
     recorder_.reset();
     stage_ = Stage::measured;

@@ -58,11 +58,13 @@ private:
     void consult() override;
     void begin();
     void serve_control(control_kind kind, const std::string& target, const ControlServer::Reply& reply);
+    bool has_started_programs() const { return !options.programs.empty() || !options.remote_programs.empty(); }
     bool has_programs() const { return !programs_.empty() || cluster_.any(&RemoteHost::has_program); }
     void open_recording(std::string_view program, int pid);
     void open_recording_for_first_process();
     void go_live();
-    void open_visis();
+    /// Says that measuring has begun, and opens the visis.
+    void announce();
     void keep_saving();
     bool save();
     void report_unmeasured(const std::function<void()>& then);

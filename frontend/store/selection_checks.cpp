@@ -60,8 +60,8 @@ void check_measurable(const MetricCatalog& metrics, const Selection& selection, 
         fail("instructions and opcodes are counted only under pleat trace");
     if (!selection.focus.opcode.empty() && selection.metric != metric::instructions)
         fail("{} is not measured by opcode; only instructions is", measured.name);
-    if (has_procedure && is_any_of(metric::context_switches, metric::memory, metric::active_processes,
-                                   metric::active_threads, metric::observed_cost))
+    if (has_procedure &&
+        is_any_of(metric::context_switches, metric::memory, metric::active_processes, metric::active_threads))
         fail("{} is measured for machines and processes, not for procedures", measured.name);
     if (selection.focus.process.size() > 1 && is_any_of(metric::memory, metric::active_processes))
         fail("{} is measured for processes, not for their threads", measured.name);
