@@ -98,8 +98,10 @@ Mapping Patcher::apply(Standstill& standstill, const std::vector<Change>& change
     for (auto& [begin, module] : modules_) {
         for (auto& [site, pun] : module.puns) {
             if (pun.landing != 0 || put_in(standstill, site, pun)) continue;
-            const bool at_entry = site == pun.patch->bias + pun.patch->spot.function->address ||
-                                  pun.patch->layout.has(static_cast<Offset>(site - pun.patch->bias), Duty::loop);
+            const x86::Layout& layout = pun.patch->layout;
+            const bool at_entry = std::ranges::any_of(layout.regions[pun.region].instructions, [&](const auto& one) {
+                return layout.has(one.address, Duty::entry) || layout.has(one.address, Duty::loop);
+            });
             failures.push_back(no_room(pun.patch->spot, at_entry));
         }
     }

@@ -202,7 +202,8 @@ void Plan::give_up(const std::vector<Patcher::Failure>& failures) {
     if (failures.empty()) return;
     for (const auto& [spot, at_entry, reason] : failures) {
         Use& use = change(spot);
-        (at_entry ? use.no_entry : use.no_exit) = reason;
+        // Each failure takes a kind of hook away from the function, so that trying again comes to an end.
+        if (std::exchange(at_entry ? use.no_entry : use.no_exit, reason)) use.no_entry = use.no_exit = reason;
         if (at_entry && std::exchange(use.tells_of_libraries, false))
             sink_->notice(
                 fmt::format("libraries loaded later will get no probes, as the loader cannot have one: {}", reason));

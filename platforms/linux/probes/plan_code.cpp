@@ -94,10 +94,11 @@ x86::Hooks Plan::hooks(Spot spot, const Use& use, Address routines) {
                                x86::leave_probe(code.flags_live_at_jump)};
     }
     const Code& at_calls = modules_.at(spot.module).at_calls;
-    if (!use.no_entry && spot.function->role != Function::Role::cold) hooks.entry += at_calls;
+    if (spot.function->role != Function::Role::cold) hooks.entry += at_calls;
     if (!use.no_exit) hooks.exit += at_calls;
     if (use.cuts_stack && !use.no_exit && !use.no_entry)
         hooks.stack_cut = {x86::enter_probe(false), call(x86::Routine::cut_stack) + x86::leave_probe(false)};
+    if (use.no_entry) hooks.entry.clear();
     return hooks;
 }
 
