@@ -3,7 +3,7 @@
 
 namespace geo {
 template <class Number>
-[[gnu::noipa]] Number twice(Number number) {
+[[gnu::noinline]] Number twice(Number number) {
     if (number == 7) throw std::runtime_error("seven");
     return 2 * number;
 }
