@@ -36,7 +36,11 @@ int execute(Arguments& arguments) {
     run.hosts.request({metric::watch_hits}, true);
     run.hosts.request({metric::watch_hits, {.procedure = {each, each}}}, true);
     run.hosts.request({metric::instructions}, true);
-    return execute_inspection(run);
+    const int status = execute_inspection(run);
+    if (const auto hits = run.store.find({metric::watch_hits}); hits && run.store.data(*hits).exact_total() == 0)
+        say(fmt::format("caught nothing: {} never changed{}", settings.variable,
+                        settings.condition.empty() ? "" : " so that " + settings.condition));
+    return status;
 }
 
 } // namespace

@@ -34,7 +34,7 @@ public:
                 process_.read(address, {reinterpret_cast<std::uint8_t*>(window_.data()), sizeof window_}) / word;
             if (window_size_ == 0) return std::nullopt;
         }
-        outran_copy |= address >= top_; // an epilogue's rules still point at the registers that it has popped
+        outran_copy = true;
         return window_[(address - window_start_) / word];
     }
 
@@ -129,8 +129,14 @@ Unwinder::Trace Unwinder::unwind(Process& process, KnownRegisters registers, std
             (rule.signal_frame && interrupted && trace.positions.size() > 1))
             break;
         KnownRegisters caller(0, *registers[cfa]);
-        for (std::size_t i = 0; i < FrameRule::restored.size(); ++i)
-            caller[FrameRule::restored[i]] = evaluate(rule.registers[i], registers, memory);
+        for (std::size_t i = 0; i < FrameRule::restored.size(); ++i) {
+            const FrameRule::Value& saved = rule.registers[i];
+            const std::uint8_t number = FrameRule::restored[i];
+            // An epilogue's rules still point at the places from which it has popped registers.
+            const bool popped = saved.base == cfa && saved.stored &&
+                                *registers[cfa] + static_cast<Address>(saved.offset) < *registers[rsp];
+            caller[number] = popped && number != rip ? registers[number] : evaluate(saved, registers, memory);
+        }
         if (caller[rip].value_or(0) == 0) break;
         if (trace.frame_ends.size() < trace.positions.size()) trace.frame_ends.push_back(*registers[cfa]);
         registers = caller;

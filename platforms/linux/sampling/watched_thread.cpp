@@ -71,13 +71,16 @@ WatchedThread::WatchedThread(Thread& thread, SamplingTools& tools)
     : thread_(thread), tools_(tools), schedstat_file_(task_file(thread, "schedstat")),
       stat_file_(task_file(thread, "stat")), syscall_file_(task_file(thread, "syscall")),
       counts_(read_schedstat(schedstat_file_).value_or(SchedulerCounts{})), counted_at_(now()), looked_at_(counted_at_),
-      counts_at_look_(counts_), processor_time_(processor_reserve), blocked_time_(blocked_reserve) {}
+      counts_at_look_(counts_), processor_time_(processor_reserve), blocked_time_(blocked_reserve),
+      queued_time_(processor_reserve) {}
 
 void WatchedThread::read_counts(Nanos time) {
     const SchedulerCounts earlier = std::exchange(counts_, read_schedstat(schedstat_file_).value_or(counts_));
     const Nanos used = counts_.cpu_time - earlier.cpu_time;
+    const Nanos queued = counts_.queued_time - earlier.queued_time;
     processor_time_.count(used);
-    blocked_time_.count(time - std::exchange(counted_at_, time) - used - (counts_.queued_time - earlier.queued_time));
+    queued_time_.count(queued);
+    blocked_time_.count(time - std::exchange(counted_at_, time) - used - queued);
     perf_shortfall_ += used - used / 20; // missing one sample in twenty is tolerated
 }
 
@@ -102,7 +105,9 @@ WatchedThread::Finding WatchedThread::look(Nanos time) {
     const bool covered = perf_event_ != nullptr;
     review_perf_event(time);
     stop_weight_ = weight;
-    return state == 'R' && has_run && !covered ? Finding::needs_stop : Finding::seen;
+    if (state == 'R' && has_run && !covered) return Finding::needs_stop;
+    if (state == 'R' && running_looks_ > 1) queued_time_.sample(last_sample_, weight);
+    return Finding::seen;
 }
 
 void WatchedThread::look_at_blocked(Nanos weight) {
@@ -143,7 +148,9 @@ void WatchedThread::sample_stopped(const Registers& registers) {
 }
 
 void WatchedThread::name_stopped_sample() {
-    if (!stopped_at_.empty()) take(std::exchange(stopped_at_, {}), stop_weight_);
+    if (stopped_at_.empty()) return;
+    take(std::exchange(stopped_at_, {}), stop_weight_);
+    queued_time_.sample(last_sample_, stop_weight_);
 }
 
 void WatchedThread::drain() {
@@ -178,6 +185,10 @@ void WatchedThread::report(Nanos time, Nanos patience) {
     }
     for (Ledger* const ledger : {&processor_time_, &blocked_time_})
         for (const auto& [stack, share] : ledger->settle()) credit(stack, share);
+    // One that spins is waiting also while others have the processor.
+    for (const auto& [stack, share] : queued_time_.settle())
+        if (stack.activity == Activity::sync_spin) credit({Activity::sync_wait, stack.frames}, share);
+    queued_time_.write_off_excess();
     // Being stopped, or robbed by a hypervisor, looks like being blocked.
     if (pace_ == Pace::running || (!blocked_in_ && looked_at_ > time - blocked_reserve))
         blocked_time_.write_off_excess();

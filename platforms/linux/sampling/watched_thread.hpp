@@ -69,6 +69,7 @@ private:
 
     Ledger processor_time_;
     Ledger blocked_time_;
+    Ledger queued_time_;
     std::optional<Stack> blocked_in_; ///< as of the last look
     std::optional<Stack> first_sample_;
     Stack last_sample_;

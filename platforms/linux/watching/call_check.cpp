@@ -44,14 +44,20 @@ struct Saved {
     std::uint64_t rdi, rsi, rdx, flags, rax, rcx;
 };
 
+/// Keeps the arithmetic flags without pushf and popf, which are slow.
+Code with_registers(const Code& code) {
+    return "\x9f\x0f\x90\xc0\x50\x52\x56\x57"_code + code + // lahf; seto al; push rax, rdx, rsi, rdi
+           "\x5f\x5e\x5a\x58\x04\x7f\x9e"_code;             // and back: add al, 127; sahf
+}
+
 /// Leaves the old value in rdi and the new in rsi. The copy is read before the variable, or two threads could
-/// between them see a change backwards.
+/// between them see a change backwards. A lock would keep them from both seeing one, but triple the cost.
 Code take_number(const Variable& variable, Address copy, const Code& if_taken) {
     return "\x48\xba"_code + little_endian(copy) + "\x48\x8b\x3a"_code + // mov rdx, copy; mov rdi, [rdx]
            load_rcx(variable) +
-           "\x48\x89\xce\x48\xf7\xd9"    // mov rsi, rcx; neg rcx
-           "\x48\x89\xf8\x48\xf7\xdf"    // mov rax, rdi; neg rdi
-           "\xf0\x48\x0f\xb1\x0a"_code + // lock cmpxchg [rdx], rcx
+           "\x48\x89\xce\x48\xf7\xd9" // mov rsi, rcx; neg rcx
+           "\x48\x89\xf8\x48\xf7\xdf" // mov rax, rdi; neg rdi
+           "\x48\x0f\xb1\x0a"_code +  // cmpxchg [rdx], rcx
            skip_if(unequal, if_taken);
 }
 
@@ -59,9 +65,9 @@ Code take_bytes(const Variable& variable, Address copy, const Code& if_taken) {
     const bool in_words = variable.size % sizeof(Address) == 0;
     const Code operands =
         to_rsi(variable.address) + to_rdi(copy) + to_rcx(variable.size / (in_words ? sizeof(Address) : 1));
-    const Code compare = in_words ? "\xf3\x48\xa7"_code : "\xf3\xa6"_code;           // repe cmps
-    const Code move = in_words ? "\xf3\x48\xa5"_code : "\xf3\xa4"_code;              // rep movs
-    return '\xfc' + operands + compare + skip_if(equal, operands + move + if_taken); // cld
+    const Code compare = in_words ? "\xf3\x48\xa7"_code : "\xf3\xa6"_code; // repe cmps
+    const Code move = in_words ? "\xf3\x48\xa5"_code : "\xf3\xa4"_code;    // rep movs
+    return operands + compare + skip_if(equal, operands + move + if_taken);
 }
 
 /// The copy of a number is kept negated, so that this can compare without touching the flags.
@@ -79,9 +85,6 @@ CallCheck::CallCheck(Errand& errand, const Process& process, const Variable& var
     : bell_(map_in_program(errand, copy_offset + variable.size, PROT_READ | PROT_WRITE)),
       passes_values_(variable.size <= sizeof(Address) && std::has_single_bit(variable.size)) {
     const Address copy = bell_ + copy_offset;
-    const auto with_registers = [](const Code& code) {
-        return "\x9c\x52\x56\x57"_code + code + "\x5f\x5e\x5a\x9d"_code; // pushfq; push rdx, rsi, rdi; and back
-    };
     Code ring = '\xa2' + little_endian(bell_); // mov [bell], al
     if (passes_values_) {
         if (const auto test = condition.in_integers(); test && variable.size == variable.element.size)
@@ -103,7 +106,10 @@ Registers CallCheck::programs_registers(const Process& process, Registers regist
     Saved saved{};
     process.read(registers.rsp, {reinterpret_cast<std::uint8_t*>(&saved), sizeof saved});
     std::tie(registers.rdi, registers.rsi, registers.rdx) = std::tie(saved.rdi, saved.rsi, saved.rdx);
-    std::tie(registers.eflags, registers.rax, registers.rcx) = std::tie(saved.flags, saved.rax, saved.rcx);
+    std::tie(registers.rax, registers.rcx) = std::tie(saved.rax, saved.rcx);
+    constexpr std::uint64_t low_flags = 0xff, overflow_flag = 0x800;
+    registers.eflags = (registers.eflags & ~(low_flags | overflow_flag)) | (saved.flags >> 8 & low_flags) |
+                       (saved.flags & 1) * overflow_flag;
     Address pc = registers.rip, sp = registers.rsp;
     if (process.leave_probe_code) process.leave_probe_code(pc, sp);
     std::tie(registers.rip, registers.rsp) = std::tie(pc, sp);

@@ -63,7 +63,7 @@ void Watch::search(Process& process, Thread* finder) {
     ever_found_ = true;
     watched.target = {
         variable, Condition(settings_.condition, variable.element), way_for(variable), value_in(process, variable), {}};
-    if (settings_.then == "count") sink_.add(metric::watch_hits, {process.task}, 0);
+    sink_.add(metric::watch_hits, {process.task}, 0);
     if (watched.target->way == Way::calls)
         soon(process, finder, [this](Process& found) { put_in_checks(found); });
     else if (finder)

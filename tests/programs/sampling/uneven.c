@@ -1,4 +1,4 @@
-// One rank or thread works while the other waits at a barrier. Built with -fopenmp, or else for MPI.
+// One rank or thread sleeps while the other waits at a barrier. Built with -fopenmp, or else for MPI.
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -8,20 +8,20 @@
 #include <mpi.h>
 #endif
 
-static double seconds(clockid_t clock) {
+static double seconds(void) {
     struct timespec time;
-    clock_gettime(clock, &time);
+    clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
 __attribute__((noipa)) void meet(int waits) {
-    const double start = seconds(CLOCK_THREAD_CPUTIME_ID);
+    const double start = seconds();
 #ifdef _OPENMP
 #pragma omp barrier
 #else
     MPI_Barrier(MPI_COMM_WORLD);
 #endif
-    if (waits) printf("meet %f\n", seconds(CLOCK_THREAD_CPUTIME_ID) - start);
+    if (waits) printf("meet %f\n", seconds() - start);
 }
 
 static void take_part(int rank) {

@@ -100,9 +100,9 @@ APART void take_byte(int room) {
 }
 
 APART void take_spin_lock(void) {
-    const double start = cpu();
+    const double start = wall();
     pthread_spin_lock(&spin);
-    printf("take_spin_lock %f\n", cpu() - start);
+    printf("take_spin_lock %f\n", wall() - start);
 }
 
 APART void* waiter(void* unused) {
