@@ -128,7 +128,8 @@ std::vector<Line> outline(const Histogram& histogram, const View& view, Scale sc
 }
 
 Picture::Picture(int width, int height, Color background)
-    : width_(width), height_(height), pixels_(static_cast<std::size_t>(width) * height, background) {}
+    : width_(width), height_(height), pixels_(static_cast<std::size_t>(width) * height, background),
+      crowded_(static_cast<std::size_t>(width)) {}
 
 void Picture::fill(int left, int top, int right, int bottom, Color color) {
     top = std::clamp(top, 0, height_);
@@ -154,6 +155,7 @@ void Picture::stroke(const Line& line, Color color, float thickness, bool fine) 
     const int right = clamped(line.back().x + thickness + 1, left, width_);
     const std::vector<Extent> extents = thicken(trace(line, left, right, strips), thickness / 2, strips);
     for (int x = left; x < right; ++x) {
+        auto& [crowd_top, crowd_bottom] = crowded_[static_cast<std::size_t>(x)];
         const auto here = std::span(extents).subspan(static_cast<std::size_t>(x - left) * strips, strips);
         Extent any;
         Extent all = here.front();
@@ -161,8 +163,11 @@ void Picture::stroke(const Line& line, Color color, float thickness, bool fine) 
             any.include(strip.top, strip.bottom);
             all = {std::max(all.top, strip.top), std::min(all.bottom, strip.bottom)};
         }
-        const int top = clamped(any.top, 0, height_);
-        const int bottom = clamped(any.bottom + 1, top, height_);
+        int top = clamped(any.top, 0, height_);
+        int bottom = clamped(any.bottom + 1, top, height_);
+        if (top >= crowd_top && bottom <= crowd_bottom) continue;
+        if (top >= crowd_top && top < crowd_bottom) top = crowd_bottom;
+        if (bottom > crowd_top && bottom <= crowd_bottom) bottom = crowd_top;
         const int solid_top = clamped(all.top + 1, top, bottom);
         const int solid_bottom = clamped(all.bottom, solid_top, bottom);
         Color* const pixels = column(x);
@@ -176,6 +181,14 @@ void Picture::stroke(const Line& line, Color color, float thickness, bool fine) 
         soften(top, solid_top);
         std::fill(pixels + solid_top, pixels + solid_bottom, color);
         soften(solid_bottom, bottom);
+        if (fine) continue;
+        if (solid_top <= crowd_bottom && solid_bottom >= crowd_top) {
+            crowd_top = std::min(crowd_top, solid_top);
+            crowd_bottom = std::max(crowd_bottom, solid_bottom);
+        } else if (solid_bottom - solid_top > crowd_bottom - crowd_top) {
+            crowd_top = solid_top;
+            crowd_bottom = solid_bottom;
+        }
     }
 }
 

@@ -45,7 +45,8 @@ public:
     void fill(int left, int top, int right, int bottom, Color color);
     /// Tints what lies below the line.
     void shade(const Line& line, Color color, float opacity);
-    /// A line is smoothed sideways too if `fine`, which takes several times as long.
+    /// A `fine` line is smoothed sideways too. The others are for crowds, and pass behind one another where that
+    /// saves painting.
     void stroke(const Line& line, Color color, float thickness, bool fine);
     /// A band for each histogram, from column `left` of the view on. Where several values share a pixel, it shows
     /// the one farthest from the column's median, so that an odd one stays visible.
@@ -61,7 +62,8 @@ private:
 
     int width_;
     int height_;
-    std::vector<Color> pixels_; ///< column after column, since nearly all drawing is vertical
+    std::vector<Color> pixels_;                ///< column after column, since nearly all drawing is vertical
+    std::vector<std::pair<int, int>> crowded_; ///< in each column, rows that a crowd has painted solid
 };
 
 } // namespace pleat::dg

@@ -29,12 +29,8 @@ oo::class create pleat::CanvasSurface {
         if {$Used == [llength $Photos]} {lappend Photos [image create photo]}
         set photo [lindex $Photos $Used]
         incr Used
-        binary scan $ppm a24 header
-        scan $header "P6 %d %d" width height
-        if {[image width $photo] != $width || [image height $photo] != $height} {
-            $photo configure -width $width -height $height
-        }
-        $photo put $ppm -format ppm
+        # Unlike put, this does not first turn the bytes into a string.
+        $photo configure -format ppm -data $ppm
         $Canvas create image $x $y -image $photo -anchor nw
         return $photo
     }

@@ -129,9 +129,12 @@ namespace eval pleat {
             # Desktops announce a dense screen through Xft.dpi, which shows only in the height of a font in points.
             set scale [expr {max(1, round([font metrics TkDefaultFont -linespace] / 17.0 * 4) / 4.0)}]
         }
+        # Tk closes a font that nothing uses, and opening it again at each redraw costs more than the drawing.
+        canvas .pleatFonts
         dict for {role look} $fonts {
             font create pleat-$role -family [font configure TkDefaultFont -family] -size -[px [lindex $look 0]] \
                 -weight [lindex $look 1]
+            .pleatFonts create text 0 0 -font pleat-$role
         }
         foreach name {TkDefaultFont TkTextFont TkMenuFont TkHeadingFont} {font configure $name -size -[px 13]}
     }

@@ -45,6 +45,8 @@ ask {
     destroy .map
     set curves [lrange [Dg histograms] 0 99]
     pack [pleat::plot .plot -histograms $curves -width 1000 -height 500 -from 0 -to 20]
+    set withLegend [best {.plot redraw}]
+    .plot configure -legend 0
     set ours [best {.plot redraw}]
     destroy .plot
 
@@ -64,7 +66,7 @@ ask {
     foreach line $lines {.graph element create e[incr element] -data $line -symbol none}
     set blt [best {.graph axis configure x -max [expr {1000 + [incr ::nudge]}]}]
 }
-puts [format "100 noisy curves of 1000 buckets: %.1f ms (target 30 ms); plain canvas %.0f ms; BLT %.1f ms" \
-    {*}[ask {list $ours $plain $blt}]]
+puts [format "100 noisy curves of 1000 buckets: %.1f ms, or %.1f with a legend (target 30 ms); canvas %.0f; BLT %.1f" \
+    {*}[ask {list $ours $withLegend $plain $blt}]]
 puts -nonewline [endVisi $job]
 done
