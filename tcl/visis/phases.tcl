@@ -9,7 +9,7 @@ proc listPhases {} {
         set going [expr {$end eq "" && [Dg state] eq "live"}]
         if {$end eq "" && !$going} {set end $::runEnd}
         lappend rows [list $index [pleat::phaseName $index] [expr {$going ? {"going on" good} : {over muted}}] \
-            [list $begin seconds] [list [expr {$end eq "" ? "" : $end - $begin}] seconds]]
+            [list $begin seconds] [if {$end ne ""} {list [expr {$end - $begin}] seconds}]]
     }
     .body.list.table configure -rows $rows
     .body.list.table selection [Dg phase]

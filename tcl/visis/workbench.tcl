@@ -146,11 +146,12 @@ proc pick {pairs} {
 }
 
 proc showAsked {} {
-    $::tables(asked) configure -rows [lmap histogram $::asked {
+    $::tables(asked) configure -rows [lmap histogram [lsort -integer -index 1 $::asked] {
         lassign $histogram mid rid
-        list $histogram [list [pleat::resourceLabel $rid] [Dg metricname $mid]] \
+        set detail [lassign [split [pleat::resourceLabel $rid] ·] name]
+        list $histogram [list [string trim $name] [string trim [join $detail ·]]] [Dg metricname $mid] \
             [pleat::statistic $histogram [expr {[Dg state] eq "live" ? "recent" : "average"}]] \
-            [pleat::statistic $histogram total] {Plot Remove}
+            [pleat::statistic $histogram total] {Plot ✕}
     }]
 }
 
@@ -227,7 +228,8 @@ proc buildBar {} {
     pleat::control right [pleat::menuButton .bar.save Save {pleat::fillSaveMenu .body.top.time.plot}]
     pleat::control right [pleat::menuButton .bar.open Open fillOpenMenu]
     pleat::control right [ttk::button .bar.add -text Measure… -style Accent.TButton -command {Dg start * *}]
-    pleat::control left [ttk::label .bar.title -text " [string range [Dg title] 0 299]" -style Muted.TLabel]
+    pack [ttk::label .bar.title -width 1 -style Muted.TLabel] -side left -fill x -expand 1 -padx [px 6]
+    bind .bar.title <Configure> {.bar.title configure -text [pleat::fit normal [Dg title] [expr {%w - 4}]]}
     bind . <Control-n> {.bar.add invoke}
     bind . <<Picked>> {pick %d}
 }
@@ -265,8 +267,8 @@ proc buildPanels {} {
         -interval [expr {$::refreshInterval / 2}]] -fill both -expand 1
     addTable $top procedures "Hottest procedures" actOnProcedure -sort 1 \
         -empty "No procedure has been seen using the processor." -columns {
-            {title Procedure kind name} {title "Share of CPU" kind bar width 150} {title History kind spark width 96}
-            {kind links width 124}
+            {title Procedure kind name} {title "Share of CPU" kind bar width 140} {title History kind spark width 84}
+            {kind links width 118}
         }
     addTable $top processes "Hosts and processes" actOnProcess \
         -empty "No process yet.\nPress Start… or Attach…" -columns {
@@ -275,13 +277,13 @@ proc buildPanels {} {
         }
     addTable $top asked "Your measurements" actOnAsked \
         -empty "Press Count or Time beside a procedure,\nor Measure… for anything else." -columns {
-            {title Histogram kind name} {title Rate kind number width 124} {title Total kind number width 140}
-            {kind links width 96}
+            {title Resource kind name} {title Metric width 118} {title Rate kind number width 116}
+            {title Total kind number width 132} {kind links width 56}
         }
-    grid $top.time $top.processes - -sticky nsew -pady [list [px 8] 0]
-    grid $top.procedures - $top.asked -sticky nsew -pady [list [px 8] 0]
+    grid $top.time $top.processes -sticky nsew -pady [list [px 8] 0]
+    grid $top.procedures $top.asked -sticky nsew -pady [list [px 8] 0]
     grid configure $top.processes $top.asked -padx [list [px 8] 0]
-    foreach column {0 1 2} weight {11 1 10} {grid columnconfigure $top $column -weight $weight -uniform panels}
+    grid columnconfigure $top {0 1} -weight 1 -uniform panels
     grid rowconfigure $top {0 1} -weight 1 -uniform panels
 }
 
@@ -298,7 +300,7 @@ if {![pleat::hasDisplay]} {
     pleat::visi workbench Workbench plot -histograms {{cpu {}} {sync_wait {}} {io_wait {}}}
     return
 }
-pleat::window Workbench 1240 800
+pleat::window Workbench 1280 800
 wm minsize . [px 900] [px 560]
 pleat::hint "≈ marks an estimate from samples"
 buildBar

@@ -74,7 +74,7 @@ oo::class create pleat::Plot {
 
         set histograms [lmap histogram $histograms {if {[dict exists $Hidden $histogram]} continue; set histogram}]
         set range [Dg range $histograms {*}[my Buckets]]
-        lassign [Axis $range [expr {max(3, $height / [px 36])}] $units] low high step
+        lassign [Axis $range [expr {max(1, min(3, $height / [px 20]), $height / [px 36])}] $units] low high step
         # The margins keep a curve at either end of the axis whole.
         set margin [expr {($high - $low) * 2 / max($height - 4.0, 1)}]
         set scale [list [expr {$low - $margin}] [expr {$high + $margin}]]

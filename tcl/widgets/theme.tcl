@@ -6,14 +6,14 @@ namespace eval pleat {
             window #f3f4f6 panel #ffffff border #d9dce1 grid #eceef1 text #1f2329 muted #667080
             selected #dbe9fa accent #0b68b8 onAccent #ffffff control #ffffff pressed #e4e7ec
             good #00805e warning #a86200 bad #c43f00 notice #fdf1d8
-            series {#0072b2 #e69f00 #009e73 #cc79a7 #56b4e9 #d55e00 #7a68c8 #6b7280 #a89c00 #8c510a}
+            series {#0072b2 #e69f00 #009e73 #cc79a7 #7a68c8 #d55e00 #56b4e9 #6b7280 #a89c00 #8c510a}
             frames {#f8cf94 #a9d3f0 #a5dfcb #ebc2d9 #cdc6ee #f4b79a #d5e5a3 #d0d5dc}
         }
         dark {
             window #111317 panel #1a1d23 border #2f343d grid #272b33 text #dde1e8 muted #939cab
             selected #1f3a58 accent #5aaef0 onAccent #0c1420 control #242830 pressed #323843
             good #3cc59b warning #f0b03c bad #f5834a notice #3d3014
-            series {#56b4e9 #f0ad2b #2fc198 #dd92bb #3d86d6 #f07a35 #a596ee #a3abb8 #e6dc55 #c08a4d}
+            series {#56b4e9 #f0ad2b #2fc198 #dd92bb #a596ee #f07a35 #3d86d6 #a3abb8 #e6dc55 #c08a4d}
             frames {#8f6214 #22628f #17705a #84476b #5a4f9c #914a26 #4f6b2a #474e5a}
         }
     }
