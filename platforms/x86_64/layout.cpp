@@ -12,6 +12,11 @@ bool is_dead_padding(const Instruction& instruction) {
     return instruction.padding && !instruction.reachable && !instruction.entered;
 }
 
+/// Whether it is a branch that no probe of its function will want.
+bool stays_inside(const Instruction& instruction, const Function& function) {
+    return instruction.flow == Flow::branch && instruction.target - function.address - 1 < function.size;
+}
+
 /// Whether a short jump at `from` reaches `to`.
 bool in_reach(Offset from, Offset to) { return to - (from + hop_size) + 128 < 256; }
 
@@ -138,8 +143,10 @@ bool Planner::find_landing(Region& region) {
         const auto stretch = within_reach(map_.code(*other), region.begin());
         for (std::size_t first = 0, last = 0; last < stretch.size(); ++last) {
             const Instruction& next = stretch[last];
-            if (next.flow != Flow::next || !movable(next) || !spare(next.address, next.end()) ||
-                next.address < other->address + reserved_start) {
+            // What comes just before a return is left for the return's own probe.
+            const bool before_return = last + 1 < stretch.size() && stretch[last + 1].flow == Flow::ret;
+            if ((next.flow != Flow::next && !stays_inside(next, *other)) || before_return || !movable(next) ||
+                !spare(next.address, next.end()) || next.address < other->address + reserved_start) {
                 first = last + 1;
                 continue;
             }

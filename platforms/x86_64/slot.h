@@ -4,12 +4,15 @@
 #define SLOT_MAGIC 0 /* also the `frame` of cell 0, which ends the list of open timers */
 #define SLOT_SLAB 8
 #define SLOT_SLAB_SIZE 16
-#define SLOT_SIZE 24
-#define SLOT_TOP 32     /* 32 bits: the timer opened last */
-#define SLOT_WAITING 36 /* 32 bits: the thread waits for the daemon */
-#define SLOT_WANTED 40  /* the jump target that it waits to have followed */
-#define SLOT_OWNER 48   /* 32 bits: what SLAB_OWNER holds while the daemon lives */
-#define SLOT_CELLS 64
+
+#define SLOT_TOP 32        /* 32 bits: the timer opened last */
+#define SLOT_WAITING 36    /* 32 bits: the thread waits for the daemon */
+#define SLOT_WANTED 40     /* the jump target that it waits to have followed */
+#define SLOT_OWNER 48      /* 32 bits: what SLAB_OWNER holds while the daemon lives */
+#define SLOT_SIGNAL_PC 56  /* where in a probe the thread took its last signal */
+#define SLOT_SIGNAL_FDE 64 /* the address of an unwind entry for that place, which lies in what follows */
+#define SLOT_UNWIND_TABLE 72
+#define SLOT_CELLS 192
 
 /* Two futex words at the start of the slab. */
 #define SLAB_BELL 0

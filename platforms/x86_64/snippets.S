@@ -1,6 +1,6 @@
 /* The probes' code, which pleatd copies into programs and never runs itself.
  *
- * All but `count` and `enter` run PROBE_DEPTH below the program's stack pointer, and may use rax, rcx, rdx and the
+ * Those that work with a frame or a value run PROBE_DEPTH below the program's stack pointer, and may use rax, rcx, rdx and the
  * flags. A signal handler may run probes between any two instructions. After the daemon's death threads come to
  * share slots, so whatever a slot holds, every loop must end and every access stay within the slot. */
 
@@ -78,6 +78,18 @@ snippet leave_with_flags
         pop rax
         popfq
         lea rsp, [rsp + 128]
+end
+
+/* Starts libgcc's _Unwind_Find_FDE(pc, bases), so that a signal handler can unwind through a probe. */
+snippet find_unwind_entry
+        cmp rdi, gs:[SLOT_SIGNAL_PC]
+        jne 1f
+        mov qword ptr [rsi], 0
+        mov qword ptr [rsi + 8], 0
+        mov [rsi + 16], rdi
+        mov rax, gs:[SLOT_SIGNAL_FDE]
+        ret
+1:
 end
 
 snippet add

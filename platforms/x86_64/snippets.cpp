@@ -9,6 +9,7 @@ PLEAT_SNIPPET(enter);
 PLEAT_SNIPPET(leave);
 PLEAT_SNIPPET(enter_with_flags);
 PLEAT_SNIPPET(leave_with_flags);
+PLEAT_SNIPPET(find_unwind_entry);
 PLEAT_SNIPPET(add);
 PLEAT_SNIPPET(running);
 PLEAT_SNIPPET(start_timer);
@@ -165,6 +166,25 @@ Code on_call_end(Cell calls, const Code& code) {
 }
 
 Code evaluate(const Expression& expression, Setting setting) { return Compiler(setting).value(expression); }
+
+Code find_unwind_entry() { return copy(pleat_find_unwind_entry_snippet); }
+
+UnwindTable unwind_table(std::uint64_t pc, std::uint64_t original, std::uint64_t depth) {
+    const auto sized = [](Code body) {
+        body.resize((body.size() + 11) / 8 * 8 - 4);
+        return distance_over(body) + body;
+    };
+    // Version 1; a signal frame, as what it leads to is no return address; the program counter in column 16.
+    const Code common = sized("\0\0\0\0\x01zS\0\x01\x78\x10\0"_code);
+    // Unwinders tell frames apart by their CFA, so this one's is 2 off the stack pointer that it restores.
+    const std::uint64_t cfa = depth + 2;
+    const Code rules = "\x0c\x07"_code + static_cast<char>(cfa | 0x80) + static_cast<char>(cfa >> 7) + // rsp + cfa
+                       "\x16\x07\x02\x32\x1c"_code +                      // rsp is the CFA less 2
+                       "\x16\x10\x09\x0e"_code + little_endian(original); // rip is a constant
+    const Code range = little_endian(pc) + little_endian(std::uint64_t{1});
+    return {common + sized(little_endian(static_cast<std::uint32_t>(common.size() + 4)) + range + '\0' + rules),
+            common.size()};
+}
 
 Code routines() { return copy(pleat_routines_snippet); }
 

@@ -13,6 +13,17 @@ using Cell = std::uint32_t;
 /// Changes the flags, and nothing else.
 Code count(Cell counter);
 
+/// For the start of libgcc's _Unwind_Find_FDE.
+Code find_unwind_entry();
+
+struct UnwindTable {
+    Code bytes;
+    std::size_t entry_at;
+};
+
+/// An .eh_frame that leads from `pc`, in a probe, to the program's own position and stack pointer.
+UnwindTable unwind_table(std::uint64_t pc, std::uint64_t original, std::uint64_t depth);
+
 /// All that follow must run between these two.
 Code enter_probe(bool keep_flags);
 Code leave_probe(bool keep_flags);

@@ -10,7 +10,7 @@ cd $::scratch
 unset -nocomplain env(DISPLAY) env(WAYLAND_DISPLAY) env(PLEAT_RUN)
 
 package require tcltest
-tcltest::configure -tmpdir $::scratch {*}[expr {[string match -* $argv] ? $argv : ""}]
+tcltest::configure -tmpdir $::scratch/tcltest {*}[expr {[string match -* $argv] ? $argv : ""}]
 namespace import tcltest::test
 
 proc readFile {path} {

@@ -10,11 +10,19 @@ namespace {
 constexpr Address lowest_address = 0x10000;
 constexpr Address highest_address = 0x7fff'ffff'f000;
 constexpr Address smallest_arena = 256 << 10;
-/// The heap starts up to 1 GiB after the program, and needs room to grow.
-constexpr Address heap_room = Address{3} << 29;
+/// Past this, malloc goes on with mmap.
+constexpr Address heap_room = Address{1} << 29;
 constexpr Address largest_stack_room = Address{1} << 40;
 
 Address page_above(Address address) { return (address + PAGE_SIZE - 1) & PAGE_MASK; }
+
+Address heap_start(const Process& process) {
+    constexpr int words_after_name = 45;
+    const std::string text = proc_text(process.any_thread(), "stat");
+    std::size_t at = text.rfind(')');
+    for (int word = 0; word < words_after_name && at != text.npos; ++word) at = text.find(' ', at + 1);
+    return at == text.npos ? 0 : std::strtoull(&text[at], nullptr, 10);
+}
 
 } // namespace
 
@@ -49,8 +57,10 @@ std::vector<Mapping> CodeMemory::gaps(const Process& process) const {
     prlimit(process.pid, RLIMIT_STACK, nullptr, &stack);
     used.push_back({used.back().end - std::min<Address>(stack.rlim_cur, largest_stack_room) - (Address{128} << 20),
                     highest_address});
-    for (const LoadedModule& loaded : process.space.modules())
-        if (loaded.executable) used.push_back({loaded.begin, page_above(loaded.end) + heap_room});
+    const Address heap = heap_start(process);
+    const auto grown =
+        std::ranges::find_if(used, [&](const Mapping& mapping) { return mapping.begin <= heap && heap < mapping.end; });
+    used.push_back({heap, (grown == used.end() ? page_above(heap) : grown->end) + heap_room});
     used.insert(used.end(), arenas_.begin(), arenas_.end());
     std::ranges::sort(used, {}, &Mapping::begin);
 

@@ -219,6 +219,19 @@ void Image::note_target(Address target) {
     members_.front()->write(routines_ + x86::routines().size() + index * sizeof(Address), bytes_of(entry));
 }
 
+void Image::prepare_unwinding(Thread& thread) {
+    const auto registers = get_registers(thread.tid);
+    const Seat& seat = seats_.all().at(thread.tid);
+    if (!registers || !seat.index) return;
+    Address original = registers->rip, depth = 0;
+    patcher_.leave_probe_code(original, depth);
+    if (original == registers->rip) return;
+    const x86::UnwindTable table = x86::unwind_table(registers->rip, original, depth);
+    std::ranges::copy(table.bytes, seat.slot.bytes().begin() + SLOT_UNWIND_TABLE);
+    seat.slot.at(SLOT_SIGNAL_FDE) = registers->gs_base + SLOT_UNWIND_TABLE + table.entry_at;
+    seat.slot.at(SLOT_SIGNAL_PC) = registers->rip;
+}
+
 bool Image::absorbs_fault(Thread& thread) {
     constexpr std::string_view rdtsc = "\x0f\x31";
     auto registers = get_registers(thread.tid);

@@ -46,6 +46,8 @@ public:
     std::size_t functions_without_code(const Module& module) {
         return refused_ ? module.functions().size() : plan_.functions_without_code(module);
     }
+    /// Lets the handler of the signal that the thread is about to take unwind, if that is in a probe.
+    void prepare_unwinding(Thread& thread);
     /// Whether the fault is a timer's, in a process that has forbidden itself the time stamp. It is then made good.
     bool absorbs_fault(Thread& thread);
     /// Whether there is more in the plan than in the code.

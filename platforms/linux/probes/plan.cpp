@@ -10,11 +10,10 @@ constexpr std::size_t most_names_in_notice = 200;
 
 bool names_procedure(const Request& request) { return !request.function.empty() || !request.focus.procedure.empty(); }
 
-/// The loader calls this empty function around each change to its list of libraries.
-const Function* loader_notice(const LoadedModule& loaded) {
-    if (!loaded.executable && !loaded.module->name().starts_with("ld-") && loaded.module->name() != "libc.so")
-        return nullptr;
-    const auto address = loaded.module->symbol("_dl_debug_state");
+/// Only the program itself and the modules with this name are searched, as that takes time.
+const Function* function_of(const LoadedModule& loaded, std::string_view module_prefix, std::string_view name) {
+    if (!loaded.executable && !loaded.module->name().starts_with(module_prefix)) return nullptr;
+    const auto address = loaded.module->symbol(name);
     return address ? loaded.module->function_at(*address) : nullptr;
 }
 
@@ -236,9 +235,13 @@ void Plan::drop_obstructed() {
 void Plan::update_helpers() {
     const bool framed = following_probes_ > 0 && !no_timers_;
     for (auto& [begin, module] : modules_) {
-        if (const bool wanted = !requests_.empty(); std::exchange(module.watched, wanted) != wanted)
-            if (const Function* const notice = loader_notice(module.loaded))
-                change({begin, notice}).tells_of_libraries = module.watched;
+        if (const bool wanted = !requests_.empty(); std::exchange(module.watched, wanted) != wanted) {
+            // The loader calls this empty function around each change to its list of libraries.
+            if (const Function* const notice = function_of(module.loaded, "ld-", "_dl_debug_state"))
+                change({begin, notice}).tells_of_libraries = wanted;
+            if (const Function* const search = function_of(module.loaded, "libgcc_s", "_Unwind_Find_FDE"))
+                change({begin, search}).finds_unwind_entries = wanted;
+        }
         if (std::exchange(module.cuts_planned, framed) == framed) continue;
         for (const x86::Offset cut : module.map->stack_cuts())
             change({begin, module.loaded.module->function_at(cut)}).cuts_stack = framed;

@@ -66,6 +66,7 @@ private:
         std::map<Probe::Key, int> ending; ///< with the number of the probe's functions whose frames come here
         bool followed = false;            ///< frames have been seen to come here
         bool cuts_stack = false;
+        bool finds_unwind_entries = false;
         bool tells_of_libraries = false;
         const char* no_entry = nullptr;
         const char* no_exit = nullptr;

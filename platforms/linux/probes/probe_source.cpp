@@ -204,8 +204,9 @@ void ProbeSource::detaching(Process& process) {
 }
 
 bool ProbeSource::signalled(Thread& thread, int signal) {
-    const State::Shared image = signal == SIGSEGV ? state_->image_of(*thread.process) : nullptr;
-    if (!image || !image->absorbs_fault(thread)) return false;
+    const State::Shared image = state_->image_of(*thread.process);
+    if (image) image->prepare_unwinding(thread);
+    if (!image || signal != SIGSEGV || !image->absorbs_fault(thread)) return false;
     state_->schedule(image);
     return true;
 }

@@ -121,7 +121,7 @@ std::optional<std::size_t> Slab::take() {
     fresh.at(SLOT_MAGIC) = slot_magic;
     fresh.at(SLOT_SLAB) = remote_;
     fresh.at(SLOT_SLAB_SIZE) = size_;
-    fresh.at(SLOT_SIZE) = slot_size_;
+
     fresh.at<std::uint32_t>(SLOT_OWNER) = listener_->tid();
     return index;
 }

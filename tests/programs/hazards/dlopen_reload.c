@@ -1,6 +1,7 @@
 // What: a library is loaded after start, unloaded, and loaded again at the same and at another address
-// Build: gcc -O2 -shared -fPIC -DPLUGIN {src} -o {dir}/libreload.so && gcc -O2 -DLIBRARY='"{dir}/libreload.so"' {src}
-// -o {exe} -ldl Probe: plugin_step 303 Exit: 0
+// Build: gcc -O2 -shared -fPIC -DPLUGIN {src} -o {dir}/libreload.so && gcc -O2 -DLIBRARY='"{dir}/libreload.so"' {src} -o {exe} -ldl
+// Probe: plugin_step 303
+// Exit: 0
 #ifdef PLUGIN
 static int calls;
 
