@@ -2,15 +2,15 @@
 source [file dirname [info script]]/../support/harness.tcl
 source $::root/tests/support/costs.tcl
 
-# Returns the daemon's CPU seconds for each tick, and the run's number of histograms.
-proc tick {command args} {
+# Returns the daemon's share of a core, and the run's number of histograms.
+proc daemonCost {command args} {
     set job [spawn $::pleat run -o tick.pleat {*}$args -- {*}$command]
     expect $job out ready
     set daemon [lindex [readFile /proc/[pidOf $job]/task/[pidOf $job]/children] 0]
     after 1500
     set before [cpuSeconds $daemon]
     after 4000
-    set cost [expr {([cpuSeconds $daemon] - $before) / 40}]
+    set cost [expr {([cpuSeconds $daemon] - $before) / 4}]
     writeFile stop ""
     finish $job
     file delete stop
@@ -39,8 +39,12 @@ foreach {name command options} {
     "470 counted functions" ./counted {--count counted*}
     "44 waiting processes" {sh -c {exec 3<&0; for i in $(seq 43); do cat <&3 & done; echo ready; wait}} {}
 } {
-    lassign [tick $command {*}$options] cost histograms
-    puts [format "pleatd, %s: %.3f ms a tick of %d histograms, %.3f of a scrape (target 0.1)" \
-        $name [expr {$cost * 1e3}] $histograms [expr {$cost / $peer}]]
+    lassign [daemonCost $command {*}$options] usual histograms
+    # Stacks are sampled at the same rate however often the daemon ticks, so the difference is 40 ticks a second.
+    lassign [daemonCost $command {*}$options --bin-width 0.02] frequent
+    puts "pleatd with $name, $histograms histograms:"
+    foreach {what cost} [list "a tick" [expr {($frequent - $usual) / 40}] "0.1 s, sampling included" [expr {$usual / 10}]] {
+        puts [format "  %s: %.3f ms, %.3f of a scrape (target 0.1)" $what [expr {$cost * 1e3}] [expr {$cost / $peer}]]
+    }
 }
 done

@@ -38,11 +38,12 @@ ProcFile::~ProcFile() {
 
 std::string_view ProcFile::read(Buffer& buffer) {
     Descriptor opened(kept_ ? -1 : open(path_.c_str(), O_RDONLY | O_CLOEXEC));
+    const int file = kept_ ? kept_.get() : opened.get();
     if (opened && std::exchange(read_before_, true) && spare_descriptors() > 0) {
         --spare_descriptors();
         kept_ = std::move(opened);
     }
-    const ssize_t size = pread(kept_ ? kept_.get() : opened.get(), buffer.data(), buffer.size(), 0);
+    const ssize_t size = pread(file, buffer.data(), buffer.size(), 0);
     return {buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
 }
 
