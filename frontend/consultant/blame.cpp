@@ -27,6 +27,7 @@ enum Use : std::uint8_t {
 constexpr double even_enough = 0.85;
 /// Below this share of the time, a thread takes no part.
 constexpr double trifle = 0.02;
+constexpr double busy_enough = 0.2;
 constexpr double saturated = 0.8;
 
 Use use_of(const Sample& sample, const StackShape& shape) {
@@ -58,6 +59,7 @@ struct Tally {
     std::shared_ptr<const Worker> worker;
     std::array<std::vector<Charge>, use_count> charges;
     std::array<Nanos, use_count> time{};
+    Nanos spinning = 0;
     /// Ready to run, but kept from the processor.
     Nanos starved = 0;
     /// It has been in one wait all along.
@@ -67,6 +69,8 @@ struct Tally {
     Nanos busy() const { return computing() + time[lock] + time[storage]; }
     /// Time that may be idleness, or may be part of the job.
     Nanos pausing() const { return dormant ? 0 : time[stream] + time[sleep]; }
+    /// The part of `starved` that has held up real work, rather than a mere waking.
+    Nanos hindered() const { return std::min(starved, 5 * (computing() + spinning)); }
     Nanos total() const { return std::accumulate(time.begin(), time.end(), Nanos{0}); }
 
     bool works_within(std::optional<NodeId> procedure) const {
@@ -152,7 +156,7 @@ void charge_unexplained(const Team& members, Use use, std::vector<Charge>& into)
     Nanos waited = 0, starved = 0;
     for (const Tally* member : members) {
         waited += member->time[use];
-        starved += member->starved;
+        starved += member->hindered();
     }
     const double unexplained = 1 - ratio(starved * std::max<Nanos>(std::ssize(members) - 1, 1), waited);
     for (Tally* member : members) member->charge(use, unexplained, into);
@@ -186,12 +190,12 @@ void charge_locks(const Team& team, Nanos length, Blame& blame) {
     }
 }
 
-/// A helper that waits for input while another thread has all the work holds nothing up.
-void charge_work_and_io(Tally& tally, bool other_saturated, bool all_dormant, const Clues& clues, Blame& blame) {
+/// A helper that waits for input while other threads have the work holds nothing up.
+void charge_work_and_io(Tally& tally, bool others_busy, bool all_dormant, const Clues& clues, Blame& blame) {
     const bool main = tally.worker->is_main;
-    const bool active = !tally.dormant || all_dormant || (main && !other_saturated);
-    const bool waits_matter = active && (main || !other_saturated);
-    const bool polls_matter = !tally.dormant && main && !other_saturated;
+    const bool active = !tally.dormant || all_dormant || (main && !others_busy);
+    const bool waits_matter = active && (main || !others_busy);
+    const bool polls_matter = !tally.dormant && main && !others_busy;
     for (const Use use : {work, storage, stream, poll}) {
         for (const Charge& charge : tally.charges[use]) {
             const StackShape& shape = *charge.shape;
@@ -217,26 +221,29 @@ Blame assign_blame(StackShapes& shapes, const std::vector<Sample>& samples, Span
         tally.worker = sample.worker;
         tally.charges[use].push_back({&sample, &shape, sample.time});
         tally.time[use] += sample.time;
+        if (sample.activity == WIRE_SYNC_SPIN) tally.spinning += sample.time;
     }
 
     std::map<std::string_view, Team> teams;
-    int saturated_threads = 0;
+    Nanos work_beside_io = 0;
     bool all_dormant = true;
-    const auto is_saturated = [&](const Tally& tally) {
-        return !tally.dormant &&
-               ratio(tally.computing() + tally.time[barrier] + tally.starved, span.length()) > saturated;
+    const auto work_of_non_waiter = [&](const Tally& tally) {
+        const bool works = !tally.dormant && tally.time[stream] + tally.time[poll] < tally.computing();
+        return works ? tally.computing() + tally.time[barrier] + tally.hindered() : 0;
     };
     for (auto& [worker, tally] : tallies) {
         tally.starved = std::max<Nanos>(span.overlap(worker->life).length() - tally.total() + tally.time[finished], 0);
         tally.dormant = ratio(tally.computing(), span.length()) < trifle && !clues.wakes_up(*worker);
         teams[worker->rank >= 0 && worker->is_main ? std::string_view() : worker->program].push_back(&tally);
-        saturated_threads += is_saturated(tally);
+        work_beside_io += work_of_non_waiter(tally);
         all_dormant &= tally.dormant;
     }
 
     Blame blame;
-    for (auto& [worker, tally] : tallies)
-        charge_work_and_io(tally, saturated_threads > is_saturated(tally), all_dormant, clues, blame);
+    for (auto& [worker, tally] : tallies) {
+        const bool others_busy = ratio(work_beside_io - work_of_non_waiter(tally), span.length()) > busy_enough;
+        charge_work_and_io(tally, others_busy, all_dormant, clues, blame);
+    }
     for (const auto& [name, team] : teams) {
         if (auto imbalance = find_imbalance(team, span.length())) blame.imbalances.push_back(std::move(*imbalance));
         Team meeting;

@@ -23,6 +23,8 @@ constexpr Nanos time_to_start = 200 * millisecond;
 constexpr Nanos time_per_sample = 10 * millisecond;
 /// Reviews are spaced so as to take at most this part of a processor.
 constexpr Nanos review_spacing = 100;
+/// Putting a probe in or taking it out stops every thread, which then seems to have woken up this many times.
+constexpr double switches_per_stop = 3;
 constexpr std::size_t most_inquiries = 200;
 constexpr std::size_t most_tried_procedures = 8;
 
@@ -95,6 +97,7 @@ void Consultant::review() {
     const Span span{std::max(std::min(end - window_length, consulted_->end), consulted_->begin) / step * step, end};
     consulted_->end = end;
     settle(span.begin / step);
+    std::erase_if(stops_, [&](Nanos time) { return time < span.begin - step; });
     shapes_.trim();
     transfers_by_process_.clear();
     for (auto& [key, inquiry] : inquiries_)
@@ -109,7 +112,7 @@ void Consultant::review() {
         const Span settled = span.overlap({worker.life.begin + time_to_start, worker.life.end});
         const double rate =
             mean_within(store_, metric::context_switches, {.process = worker.task}, settled).value_or(0);
-        return rate * to_seconds(settled.length()) > 1.5;
+        return rate * to_seconds(settled.length()) > 1.5 + switches_per_stop * static_cast<double>(stops_.size());
     };
     Diagnosis diagnosis =
         diagnose(store_.resources, shapes_, settings_, window_.move_to(span), span, {small_transfers, wakes_up});
@@ -289,12 +292,18 @@ void Consultant::probe(Inquiry& inquiry, const Diagnosis& diagnosis) {
         selections = {{metric::procedure_calls, place}};
         inquiry.stage = Stage::counting;
     }
+    start_experiment(inquiry, std::move(selections));
+}
+
+void Consultant::start_experiment(Inquiry& inquiry, std::vector<Selection> selections) {
     inquiry.experiment = std::make_unique<Experiment>(hosts_, std::move(selections));
+    stops_.push_back(store_.complete());
 }
 
 /// A procedure that was entered before its probes went in shows nothing, which says nothing against it.
 void Consultant::read_experiment(Inquiry& inquiry) {
     const std::unique_ptr<Experiment> experiment = std::move(inquiry.experiment);
+    stops_.push_back(store_.complete());
     const Stage stage = std::exchange(inquiry.stage, Stage::probed);
     if (stage == Stage::narrowing) {
         // The last to have most of it is the one with the least time, and so the deepest.
@@ -315,8 +324,7 @@ void Consultant::read_experiment(Inquiry& inquiry) {
     } else if (rate * to_seconds(timer_cost) < cost_limit_ / 2 && !store_.ended()) {
         const Focus place{.procedure = inquiry.suspect.focus.procedure};
         inquiry.stage = Stage::timing;
-        inquiry.experiment = std::make_unique<Experiment>(
-            hosts_, std::vector<Selection>{{metric::procedure_calls, place}, {metric::wall_time, place}});
+        start_experiment(inquiry, {{metric::procedure_calls, place}, {metric::wall_time, place}});
     }
 }
 

@@ -30,6 +30,7 @@ private:
     void weigh(Suspect suspect, const Diagnosis& diagnosis, Span span);
     void give_verdict(Inquiry& inquiry);
     void probe(Inquiry& inquiry, const Diagnosis& diagnosis);
+    void start_experiment(Inquiry& inquiry, std::vector<Selection> selections);
     void read_experiment(Inquiry& inquiry);
     void ask_for_line(NodeId procedure, CallId stack, std::string& line);
     void settle(Step before);
@@ -54,6 +55,7 @@ private:
     Nanos settled_whole_ = 0;
     std::vector<double> latest_shares_;                     ///< by hypothesis
     std::map<std::string, Transfers> transfers_by_process_; ///< in the window
+    std::vector<Nanos> stops_;                              ///< when probes went in or out, in the window
     int lines_awaited_ = 0;
     std::function<void()> concluded_;
 };

@@ -230,6 +230,9 @@ void Run::go_live() {
 }
 
 void Run::announce() {
+    if (const auto& processes = store.resources[root::process].children;
+        !has_started_programs() && processes.size() == 1)
+        store.title = processes.begin()->first;
     try {
         open_recording_for_first_process();
     } catch (const Error& error) {

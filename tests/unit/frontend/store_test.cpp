@@ -1,0 +1,125 @@
+#include "frontend/recording/recorder.hpp"
+
+#include <catch2/catch.hpp>
+#include <random>
+#include <unistd.h>
+
+using namespace pleat;
+
+namespace {
+
+constexpr Nanos width = 10 * millisecond;
+
+/// Feeds a store at random, with processes that come and go, late data and phases, and keeps its own tally.
+class Simulation {
+public:
+    explicit Simulation(unsigned seed)
+        : random_(seed), store(MetricCatalog(), 2 + static_cast<int>(number(20)), width) {}
+
+    void tick(int new_processes) {
+        const Span span{time_, time_ + 1 + number(3 * width)};
+        time_ = span.end;
+        store.expect(span);
+        add(whole_program, span);
+        if (number(5) == 0) {
+            const Span late{number(span.begin), span.end};
+            store.expect(late);
+            add(whole_program, late);
+        }
+        for (; new_processes > 0; --new_processes) {
+            const NodeId process = store.resources.child(root::process, "job:" + std::to_string(++pids_) + "@host");
+            store.resources[process].host = store.resources.child(root::machine, "host");
+            store.set_task_state(process, WIRE_RUNNING, span.begin);
+            add({root::machine, process, root::procedure, root::opcode}, span);
+            store.add_stack(process, store.stacks.callee(no_call, store.resources.child(root::procedure, "main")), {7});
+            store.set_task_state(process, WIRE_ENDED, span.end);
+            store.retire(process);
+        }
+        store.advance(time_);
+        if (number(30) == 0) store.start_phase("next", time_);
+    }
+
+    Nanos number(Nanos most) { return std::uniform_int_distribution<Nanos>(0, most)(random_); }
+    Nanos time() const { return time_; }
+    int processes() const { return pids_; }
+
+private:
+    void add(const FocusNodes& focus, Span span) {
+        const std::int64_t amount = number(1'000'000'000'000);
+        store.add(*store.histogram({metric::io_ops, focus}), span, amount);
+        store.add(*store.histogram({metric::memory, focus}), span, amount);
+        (focus == whole_program ? whole_total : parts_total) += amount;
+    }
+
+    std::mt19937 random_;
+    Nanos time_ = 0;
+    int pids_ = 0;
+
+public:
+    Store store;
+    std::int64_t whole_total = 0;
+    std::int64_t parts_total = 0;
+};
+
+/// Every histogram's buckets in every phase, by name.
+auto contents(const Store& store) {
+    std::map<std::string, std::vector<std::int64_t>> all;
+    for (HistogramId id = 0; id < store.infos().size(); ++id) {
+        if (store.infos()[id].serial == 0) continue;
+        auto& numbers = all[store.metrics[store.infos()[id].metric].name + store.focus_name(id)];
+        for (std::size_t phase = 0; phase < store.phases().size(); ++phase) {
+            const Histogram& histogram = store.data(id, phase);
+            if (histogram.last_bucket() < 0) continue;
+            const Slice slice = histogram.slice(0, store.bins - 1);
+            numbers.insert(numbers.end(), slice.words.begin(), slice.words.end());
+            numbers.insert(numbers.end(), {histogram.width(), histogram.measured()});
+        }
+    }
+    return all;
+}
+
+} // namespace
+
+TEST_CASE("totals stay exact through folds, late data and merging, and a recording holds the same buckets") {
+    const unsigned seed = GENERATE(range(0U, 12U));
+    const std::string path = std::string(P_tmpdir) + "/pleat-store-test." + std::to_string(getpid());
+    Simulation run(seed);
+    Store& store = run.store;
+    Recorder recorder(store, path);
+    for (int tick = 0; tick < 120; ++tick) {
+        run.tick(seed % 4 == 0 ? 8 : 0);
+        if (run.number(4) == 0) recorder.save();
+    }
+    store.end();
+    recorder.save();
+    const std::unique_ptr<Store> read = read_recording(path);
+    recorder.discard();
+
+    INFO("seed " << seed);
+    CHECK(contents(*read) == contents(store));
+    for (const Store* one : {&store, read.get()}) {
+        const Histogram& whole = one->data(*one->find({metric::io_ops}));
+        CHECK(whole.width() > width);
+        CHECK(whole.exact_total() == run.whole_total);
+        CHECK(whole.measured() == run.time());
+
+        std::int64_t parts = 0;
+        for (const HistogramId id : one->select({metric::io_ops, {.process = {"*"}}}))
+            parts += one->data(id).exact_total();
+        CHECK(parts == run.parts_total);
+        CHECK(one->resources[root::process].children.size() <= Store::ended_tasks_kept + 2);
+        CHECK(one->stacks.own_times(one->resources, whole_program).back()[WIRE_COMPUTING] == 7 * run.processes());
+    }
+}
+
+TEST_CASE("ranks that end together all keep their entries") {
+    Store store(MetricCatalog(), 10, width);
+    std::vector<NodeId> ranks;
+    for (int rank = 0; rank < 2000; ++rank) ranks.push_back(store.resources.child(root::process, std::to_string(rank)));
+    for (const NodeId rank : ranks) store.set_task_state(rank, WIRE_RUNNING, 1);
+    for (const NodeId rank : ranks) {
+        store.set_task_state(rank, WIRE_ENDED, second);
+        store.retire(rank);
+    }
+    CHECK(store.resources[root::process].children.size() == ranks.size());
+}
