@@ -3,6 +3,8 @@ package require pleat
 
 proc histogramsOf {rid} {lsearch -all -inline -index 1 [Dg histograms] $rid}
 
-set table [pleat::visi table Table table -statistic total -interval 200]
+# A few rows stay in the order asked for; of many, the highest matter.
+set sort [expr {[llength [Dg histograms]] > 20 ? 1 : ""}]
+set table [pleat::visi table Table table -statistic total -sort $sort -interval 200]
 if {$table eq ""} return
 pleat::rowControls $table histogramsOf

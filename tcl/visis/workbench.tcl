@@ -16,6 +16,12 @@ proc pathOf {histogram hierarchy} {
     return $::paths($rid)
 }
 
+# Those with the highest totals, highest first.
+proc highest {histograms} {
+    set order [lsort -indices -real -decreasing [lmap histogram $histograms {Dg sum {*}$histogram}]]
+    lmap index [lrange $order 0 $::mostRows-1] {lindex $histograms $index}
+}
+
 # ---- Hottest procedures
 
 proc showProcedures {} {
@@ -27,17 +33,15 @@ proc showProcedures {} {
         set histogram
     }]
     set all [concat $inExecutables $inLibraries]
-    set seconds [lmap histogram $all {Dg sum {*}$histogram}]
-    set whole [tcl::mathop::+ {*}$seconds]
-    set hottest [lrange [lsort -indices -real -decreasing $seconds] 0 $::mostRows-1]
-    $::tables(procedures) configure -rows [lmap index $hottest {
-        set histogram [lindex $all $index]
+    set whole [tcl::mathop::+ {*}[lmap histogram $all {Dg sum {*}$histogram}]]
+    $::tables(procedures) configure -rows [lmap histogram [highest $all] {
         set rid [lindex $histogram 1]
-        if {[lindex $seconds $index] <= 0} break
+        set seconds [Dg sum {*}$histogram]
+        if {$seconds <= 0} break
         lassign [lreverse [pathOf $histogram Procedure]] name library
         if {[string first $library+ $name] == 0} {set library ""}
         list $rid [list $name $library] \
-            [list [expr {100 * [lindex $seconds $index] / $whole}] % [pleat::marks $histogram]] $histogram \
+            [list [expr {100 * $seconds / $whole}] % [pleat::marks $histogram]] $histogram \
             [expr {[Dg state] eq "live" && ![string match (*) $name] ? {Count Time Plot} : "Plot"}]
     }]
 }
@@ -146,7 +150,15 @@ proc pick {pairs} {
 }
 
 proc showAsked {} {
-    $::tables(asked) configure -rows [lmap histogram [lsort -integer -index 1 $::asked] {
+    set listed [lsort -integer -index 1 $::asked]
+    set title "Your measurements"
+    if {[llength $listed] > $::mostRows} {
+        foreach histogram $listed {lappend byMetric([lindex $histogram 0]) $histogram}
+        set listed [concat {*}[lmap mid [lsort -integer [array names byMetric]] {highest $byMetric($mid)}]]
+        append title ": the highest [llength $listed] of [pleat::quantity [llength $::asked]]"
+    }
+    .body.top.asked.title configure -text $title
+    $::tables(asked) configure -rows [lmap histogram $listed {
         lassign $histogram mid rid
         set detail [lassign [split [pleat::resourceLabel $rid] ·] name]
         list $histogram [list [string trim $name] [string trim [join $detail ·]]] [Dg metricname $mid] \

@@ -92,9 +92,13 @@ oo::class create pleat::Plot {
         lappend Panes [list $top $bottom $scale $histograms]
     }
 
-    # Returns its height.
+    # Returns its height. Of a crowd, it names the highest.
     method DrawLegend {surface} {
         set all [my histograms]
+        if {[llength $all] > 40} {
+            set order [lsort -indices -real -decreasing [lmap histogram $all {Dg aggregate {*}$histogram}]]
+            set all [lmap index $order {lindex $all $index}]
+        }
         set which [expr {[Dg state] eq "live" ? "current" : "average"}]
         set pitch [px 20]
         set room [expr {$Width - [px 24]}]
@@ -117,7 +121,7 @@ oo::class create pleat::Plot {
             set y [expr {$Height - [px 6] - ($rows - $place / $columns) * $pitch}]
             set middle [expr {$y + $pitch / 2}]
             if {$place == $places - 1 && [llength $all] > $places} {
-                $surface text $x $middle "and [expr {[llength $all] - $place}] more: point at a curve" [color muted]
+                $surface text $x $middle "and [quantity [expr {[llength $all] - $place}]] more: point at a curve" [color muted]
                 break
             }
             set histogram [lindex $all $place]
