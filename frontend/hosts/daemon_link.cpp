@@ -85,8 +85,11 @@ void DaemonLink::finish(Done done) {
 void DaemonLink::lost(const std::string& reason) {
     if (!std::exchange(channel_, nullptr)) return;
     finished_ |= is_idle();
-    for (const HistogramId id : std::exchange(series_, {}))
-        if (id != closed) store_.close_feed(id);
+    for (const HistogramId id : std::exchange(series_, {})) {
+        if (id == closed) continue;
+        store_.close_feed(id);
+        if (!finished_) hosts_.mark(id, partial);
+    }
     if (!finished_) {
         problem_ = reason.empty() ? "it has ended" : reason;
         const Nanos time = reported_.value_or(0);

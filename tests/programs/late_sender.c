@@ -1,4 +1,4 @@
-// An MPI program with known traffic, in which rank 1 keeps rank 0 waiting. Rank 0 prints for how long.
+// An MPI program with known traffic, in which rank 1 keeps rank 0 waiting. Each prints its time in MPI.
 #include <mpi.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -22,7 +22,7 @@ int main(void) {
         exchange(rank);
         waited += MPI_Wtime() - start;
     }
-    printf("rank %d pid %d waited %f\n", rank, getpid(), waited);
+    printf("rank %d waited %f\n", rank, waited);
     MPI_Finalize();
     return 0;
 }

@@ -31,6 +31,6 @@ program late_sender
         call exchange(rank)
         waited = waited + MPI_Wtime() - start
     end do
-    print '(a, i0, a, i0, a, f8.6)', 'rank ', rank, ' pid ', getpid(), ' waited ', waited
+    print '(a, i0, a, f0.6)', 'rank ', rank, ' waited ', waited
     call MPI_Finalize(problem)
 end program
