@@ -14,6 +14,9 @@ using Pace = WatchedThread::Pace;
 /// Rounds come at random within these bounds, so that no program runs in step with them.
 constexpr Nanos shortest_round = 5 * millisecond;
 constexpr Nanos longest_round = 15 * millisecond;
+/// Once all threads have rested for a while, rounds come this many times more seldom.
+constexpr Nanos time_to_drowse = second;
+constexpr int drowsy_factor = 5;
 /// What a round may spend on the threads of each Pace. The rest take their turn in later rounds.
 constexpr std::array<int, 3> effort_in_round{128, 32, 24};
 /// What a look costs, for each Finding.
@@ -38,6 +41,7 @@ struct Sampler::State {
     SamplingTools tools;
     Timer timer;
     std::minstd_rand random{};
+    Nanos last_stir = 0;
     std::array<Queue, effort_in_round.size()> queues{};
     std::unordered_map<TaskId, Queue::iterator> threads{};
     /// What a young thread was last found doing, by program and by whether it was the main thread. The time of
@@ -46,10 +50,14 @@ struct Sampler::State {
 
     Queue& queue_of(const WatchedThread& watched) { return queues[static_cast<std::size_t>(watched.pace())]; }
 
+    bool is_drowsy() const { return now() - last_stir > time_to_drowse; }
+
     void await_round() {
-        timer.at(now() + std::uniform_int_distribution(shortest_round, longest_round)(random), [this] {
-            await_round();
+        if (!queues[0].empty() || !queues[1].empty()) last_stir = now();
+        const Nanos pause = std::uniform_int_distribution(shortest_round, longest_round)(random);
+        timer.at(now() + pause * (is_drowsy() ? drowsy_factor : 1), [this] {
             round();
+            await_round();
         });
     }
 
@@ -110,9 +118,9 @@ std::optional<ProcedureFacts> Sampler::describe(ProcedureId procedure, Procedure
 }
 
 void Sampler::thread_started(Thread& thread) {
-    if (state_->threads.empty()) state_->await_round();
     State::Queue& queue = state_->queues.front();
     state_->threads[thread.task] = queue.emplace(queue.end(), thread, state_->tools);
+    if (state_->threads.size() == 1 || state_->is_drowsy()) state_->await_round();
     for (const MetricId metric : inclusive_metrics) state_->tools.profile.credit_inclusive(metric, thread.task, {}, 0);
 }
 

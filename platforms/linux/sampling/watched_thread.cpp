@@ -17,6 +17,7 @@ constexpr std::size_t frames_sent = 512;
 constexpr Nanos perf_period = 3'331 * microsecond;
 constexpr std::uint32_t perf_stack_bytes = 32 * 1024;
 constexpr std::size_t perf_ring_pages = 128;
+constexpr Nanos shortest_mean_turn = millisecond;
 constexpr Nanos longest_perf_retry_delay = 60 * second;
 
 /// In the order in which the kernel stores them.
@@ -100,10 +101,11 @@ WatchedThread::Finding WatchedThread::look(Nanos time) {
     blocked_in_.reset();
     const char state = read_state(stat_file_);
     running_looks_ = state == 'R' ? running_looks_ + 1 : 0;
+    const bool restless = counts_.switches - earlier.switches > 1 + weight / shortest_mean_turn;
     pace_ = state == 'R' ? Pace::running : Pace::waking;
     if (state == 'S' || state == 'D') look_at_blocked(weight);
     const bool covered = perf_event_ != nullptr;
-    review_perf_event(time);
+    review_perf_event(time, restless);
     stop_weight_ = weight;
     if (state == 'R' && has_run && !covered) return Finding::needs_stop;
     if (state == 'R' && running_looks_ > 1) queued_time_.sample(last_sample_, weight);
@@ -123,13 +125,14 @@ void WatchedThread::look_at_blocked(Nanos weight) {
 
 /// A perf event costs the thread less than stops do. But where the kernel hides its own work, or the stack is deeper
 /// than the copy, its samples would give time to the wrong procedures, and the thread goes back to stops.
-void WatchedThread::review_perf_event(Nanos time) {
+/// So does one that switches often, since the kernel sets a timer for the event at each switch.
+void WatchedThread::review_perf_event(Nanos time, bool restless) {
     if (perf_event_) {
         perf_shortfall_ = std::max(perf_shortfall_, -2 * perf_period);
-        if (perf_shortfall_ > 5 * perf_period) perf_event_.reset();
+        if (restless || perf_shortfall_ > 5 * perf_period) perf_event_.reset();
         if (perf_event_) return;
     } else {
-        if (running_looks_ < busy_looks || time < perf_retry_at_) return;
+        if (restless || running_looks_ < busy_looks || time < perf_retry_at_) return;
         perf_event_ = open_clock_samples(thread_.tid);
         read_counts(now()); // the first event on a host takes the kernel a while
         perf_shortfall_ = 0;

@@ -46,7 +46,7 @@ public:
 private:
     void read_counts(Nanos time);
     void look_at_blocked(Nanos weight);
-    void review_perf_event(Nanos time);
+    void review_perf_event(Nanos time, bool restless);
     void name_stopped_sample();
     void take(std::span<const Address> positions, Nanos weight);
     void credit(const Stack& stack, Nanos time);

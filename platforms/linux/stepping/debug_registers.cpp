@@ -34,10 +34,12 @@ std::vector<Breakpoint> breakpoints_covering(Address address, std::size_t size) 
     return pieces;
 }
 
+void DebugRegisters::clear(int tid) { write_register(tid, control_register, 0); }
+
 void DebugRegisters::set(int tid, const std::vector<Breakpoint>& breakpoints) {
     if (breakpoints == breakpoints_) return;
     // The kernel checks a new address against the register's old length.
-    write_register(tid, control_register, 0);
+    clear(tid);
     breakpoints_.clear();
     std::uint64_t control = 0;
     for (std::size_t number = 0; number < breakpoints.size(); ++number) {
@@ -48,8 +50,9 @@ void DebugRegisters::set(int tid, const std::vector<Breakpoint>& breakpoints) {
     breakpoints_ = breakpoints;
 }
 
-std::optional<Breakpoint> DebugRegisters::fired(int tid) const {
+std::optional<Breakpoint> DebugRegisters::fired(int tid, bool some) const {
     if (breakpoints_.empty()) return std::nullopt;
+    if (some && breakpoints_.size() == 1) return breakpoints_.front();
     const long status = ptrace(PTRACE_PEEKUSER, tid, place_of(status_register), nullptr);
     for (std::size_t number = 0; status != -1 && number < breakpoints_.size(); ++number)
         if (status >> number & 1) return breakpoints_[number];

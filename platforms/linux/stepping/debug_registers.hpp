@@ -24,8 +24,10 @@ public:
 
     /// Fails if the kernel will not have them.
     void set(int tid, const std::vector<Breakpoint>& breakpoints);
-    /// The one that the thread's latest debugging trap was for.
-    std::optional<Breakpoint> fired(int tid) const;
+    /// Whoever set them.
+    static void clear(int tid);
+    /// The one that the thread's latest debugging trap was for. `some`: it was for one of them.
+    std::optional<Breakpoint> fired(int tid, bool some) const;
 
 private:
     std::vector<Breakpoint> breakpoints_;

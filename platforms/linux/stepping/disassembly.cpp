@@ -3,6 +3,7 @@
 #include "common/text.hpp"
 
 #include <Zydis/Zydis.h>
+#include <cstring>
 #include <fmt/core.h>
 
 namespace pleat {
@@ -72,6 +73,23 @@ Operation Operation::last_writer(const Process& process, const Registers& regist
     const bool repeating =
         current.kind == Kind::repeated && registers.rcx != 0 && !before.writes(registers, begin, size);
     return repeating || before.end() != registers.rip ? current : before;
+}
+
+std::optional<Address> Operation::jump_destination(std::uint64_t flags) const {
+    const bool is_short = size == 2 && (bytes[0] == 0xeb || (bytes[0] & 0xf0) == 0x70);
+    const bool is_near =
+        (size == 5 && bytes[0] == 0xe9) || (size == 6 && bytes[0] == 0x0f && (bytes[1] & 0xf0) == 0x80);
+    if (!is_short && !is_near) return std::nullopt;
+    std::int32_t distance = static_cast<std::int8_t>(bytes[1]);
+    if (is_near) std::memcpy(&distance, &bytes[size - sizeof distance], sizeof distance);
+
+    const bool carry = flags & 0x1, parity = flags & 0x4, zero = flags & 0x40, sign = flags & 0x80,
+               overflow = flags & 0x800;
+    const std::array conditions{
+        overflow, carry, zero, carry || zero, sign, parity, sign != overflow, zero || sign != overflow};
+    const unsigned code = bytes[size == 6 ? 1 : 0] & 0xf; // its lowest bit negates
+    const bool taken = mnemonic == ZYDIS_MNEMONIC_JMP || conditions[code / 2] != (code % 2 == 1);
+    return end() + (taken ? static_cast<Address>(distance) : 0);
 }
 
 std::string Operation::label() const {

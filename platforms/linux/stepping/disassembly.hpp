@@ -29,6 +29,8 @@ struct Operation {
     static Operation last_writer(const Process& process, const Registers& registers, Address begin, std::size_t size);
 
     Address end() const { return address + size; }
+    /// Where it leads with these flags, if it is a direct jump that changes nothing else.
+    std::optional<Address> jump_destination(std::uint64_t flags) const;
     /// `MOV`.
     std::string label() const;
     std::string text() const;

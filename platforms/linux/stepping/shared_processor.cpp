@@ -16,26 +16,30 @@ bool SharedProcessor::trapped(int tid) {
     Guest& guest = guests_[tid];
     const Nanos time = now();
     guest.streak = time - std::exchange(guest.last_trap, time) < quick ? std::min(guest.streak, streak_to_bind) + 1 : 0;
-    if (!guest.bound && guest.streak == streak_to_bind) guest.bound = bind(tid, guest);
-    return guest.bound;
+    Guardian::Ward& ward = guardian_.ward(tid);
+    if (!ward.bound && guest.streak == streak_to_bind) bind(ward);
+    return ward.bound;
 }
 
-bool SharedProcessor::bind(int tid, Guest& guest) {
+void SharedProcessor::bind(Guardian::Ward& ward) {
     if (bound_ == 0) processor_ = sched_getcpu();
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET(processor_, &one);
-    if (sched_getaffinity(tid, sizeof guest.own, &guest.own) != 0 || !CPU_ISSET(processor_, &guest.own) ||
-        sched_setaffinity(tid, sizeof one, &one) != 0)
-        return false;
+    if (sched_getaffinity(ward.tid, sizeof(cpu_set_t), &ward.own_processors) != 0 ||
+        !CPU_ISSET(processor_, &ward.own_processors))
+        return;
+    ward.bound = true;
+    sched_setaffinity(ward.tid, sizeof one, &one);
     if (bound_++ == 0 && sched_getaffinity(0, sizeof own_, &own_) == 0) sched_setaffinity(0, sizeof one, &one);
-    return true;
 }
 
 void SharedProcessor::let_go(int tid) {
-    const auto guest = guests_.extract(tid);
-    if (!guest || !guest.mapped().bound) return;
-    sched_setaffinity(tid, sizeof(cpu_set_t), &guest.mapped().own);
+    if (guests_.erase(tid) == 0) return;
+    Guardian::Ward& ward = guardian_.ward(tid);
+    if (!ward.bound) return;
+    sched_setaffinity(tid, sizeof(cpu_set_t), &ward.own_processors);
+    ward.bound = false;
     if (--bound_ == 0) sched_setaffinity(0, sizeof own_, &own_);
 }
 

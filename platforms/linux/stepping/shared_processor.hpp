@@ -1,9 +1,9 @@
 #pragma once
 
 #include "common/time.hpp"
+#include "platforms/linux/stepping/guardian.hpp"
 
 #include <map>
-#include <sched.h>
 
 namespace pleat {
 
@@ -12,6 +12,8 @@ namespace pleat {
 /// so that it can neither see this nor hand it down.
 class SharedProcessor {
 public:
+    explicit SharedProcessor(Guardian& guardian) : guardian_(guardian) {}
+
     /// Returns whether the thread is now bound.
     bool trapped(int tid);
     void let_go(int tid);
@@ -22,12 +24,11 @@ private:
     struct Guest {
         Nanos last_trap = 0;
         int streak = 0;
-        bool bound = false;
-        cpu_set_t own{};
     };
 
-    bool bind(int tid, Guest& guest);
+    void bind(Guardian::Ward& ward);
 
+    Guardian& guardian_;
     std::map<int, Guest> guests_;
     int bound_ = 0;
     int processor_ = 0;

@@ -158,13 +158,22 @@ void Traps::follow(Thread& thread, const Registers& registers, const TrapPlan& p
 void Traps::set_breakpoints(const Thread& thread, Trapped& trapped) {
     std::vector<Breakpoint> breakpoints = trapped.plan.breakpoints;
     if (trapped.racing) breakpoints.push_back({trapped.operation.end()});
+    if (!breakpoints.empty()) guardian_.ward(thread.tid);
     trapped.debug_registers.set(thread.tid, breakpoints);
+}
+
+Operation Traps::operation_at(const Process& process, Address address) {
+    const LoadedModule* const loaded = process.space.module_at(address);
+    if (!loaded) return Operation::at(process, address);
+    Operation operation = operations_.at(*loaded, address, [&](Address) { return Operation::at(process, address); });
+    operation.address = address;
+    return operation;
 }
 
 void Traps::start_step(Thread& thread, Trapped& trapped, const Registers& registers) {
     trapped.ever_stepped = true;
     trapped.before = as_resumed(registers);
-    trapped.operation = Operation::at(*thread.process, trapped.before.rip);
+    trapped.operation = operation_at(*thread.process, trapped.before.rip);
     const bool calls_system = trapped.operation.kind == Kind::system_call;
     if (calls_system) processor_.let_go(thread.tid);
     if (!calls_system) processor_.trapped(thread.tid);
@@ -207,8 +216,9 @@ bool Traps::signalled(Thread& thread, int signal) {
 }
 
 void Traps::take_trap(Thread& thread, Trapped& trapped, int code, const Registers& registers) {
-    const auto fired =
-        code == TRAP_TRACE || code == TRAP_HWBKPT ? trapped.debug_registers.fired(thread.tid) : std::nullopt;
+    const auto fired = code == TRAP_TRACE || code == TRAP_HWBKPT
+                           ? trapped.debug_registers.fired(thread.tid, code == TRAP_HWBKPT)
+                           : std::nullopt;
     if (!trapped.plan.step) {
         if (code == TRAP_HWBKPT && processor_.trapped(thread.tid)) tracer_.set_gait(thread, Gait::to_system_call);
     } else if (code == handler_entry) {
@@ -220,6 +230,16 @@ void Traps::take_trap(Thread& thread, Trapped& trapped, int code, const Register
         finish_step(thread, trapped, registers);
     }
     if (fired && std::ranges::count(trapped.plan.breakpoints, *fired) > 0) handler_.hit(thread, registers, *fired);
+    if (code == TRAP_TRACE && trapped.plan.step) take_jump(thread, trapped);
+}
+
+/// A trap costs far more than working out a jump, and every fifth instruction or so is one.
+void Traps::take_jump(Thread& thread, Trapped& trapped) {
+    const auto destination = trapped.operation.jump_destination(trapped.before.eflags);
+    if (!destination || ptrace(PTRACE_POKEUSER, thread.tid, offsetof(user, regs.rip), *destination) != 0) return;
+    Registers after = trapped.before;
+    after.rip = *destination;
+    finish_step(thread, trapped, after);
 }
 
 void Traps::at_system_call(Thread& thread, const Registers& registers) {
@@ -243,6 +263,7 @@ bool Traps::is_writing(const Thread& thread, Address begin, std::size_t size) co
 
 void Traps::thread_ending(Thread& thread, Ending ending) {
     processor_.let_go(thread.tid);
+    guardian_.forget(thread.tid);
     const auto entry = threads_.extract(thread.tid);
     if (!entry || ending == Ending::detach) return;
     const Trapped& trapped = entry.mapped();

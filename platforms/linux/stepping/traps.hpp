@@ -4,6 +4,7 @@
 #include "platforms/linux/stepping/disassembly.hpp"
 #include "platforms/linux/stepping/shared_processor.hpp"
 #include "platforms/linux/stepping/trap_net.hpp"
+#include "platforms/linux/symbols/module_memo.hpp"
 
 #include <unordered_map>
 
@@ -91,7 +92,9 @@ private:
 
     void request_plan(Thread& thread);
     void take_trap(Thread& thread, Trapped& trapped, int code, const Registers& registers);
+    void take_jump(Thread& thread, Trapped& trapped);
     void finish_step(Thread& thread, Trapped& trapped, const Registers& after);
+    Operation operation_at(const Process& process, Address address);
     void start_step(Thread& thread, Trapped& trapped, const Registers& registers);
     void set_breakpoints(const Thread& thread, Trapped& trapped);
     void review();
@@ -101,7 +104,9 @@ private:
     TrapHandler& handler_;
     Timer ready_timer_;
     Timer review_timer_;
-    SharedProcessor processor_;
+    Guardian guardian_;
+    SharedProcessor processor_{guardian_};
+    ModuleMemo<Operation> operations_;
     std::map<int, Guarded> processes_;
     std::unordered_map<int, Trapped> threads_;
 };

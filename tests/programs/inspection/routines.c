@@ -28,6 +28,19 @@ APART void fill(size_t size) {
 
 APART void keep_flags(void) { __asm__ volatile("pushfq; nop; popfq" ::: "memory"); }
 
+#define JUMP_ON(condition, gap)                                                                                        \
+    __asm__ volatile("cmp %2, %1; j" #condition " 1f; lea 1(%0), %0; jmp 1f; .skip " #gap "; 1: lea (%0,%0,2), %0"     \
+                     : "+r"(history)                                                                                   \
+                     : "r"(a), "r"(b));
+#define BOTH_WAYS(condition) JUMP_ON(condition, 1) JUMP_ON(n##condition, 200)
+
+// Every conditional jump, short or long.
+APART unsigned long branches(int a, int b) {
+    unsigned long history = 0;
+    BOTH_WAYS(o) BOTH_WAYS(b) BOTH_WAYS(e) BOTH_WAYS(be) BOTH_WAYS(s) BOTH_WAYS(p) BOTH_WAYS(l) BOTH_WAYS(le);
+    return history;
+}
+
 APART int work(void) {
     int sum = fibonacci(10) + through_plt();
     for (int i = 0; i < 25; i++) sum += tail(i);
@@ -60,6 +73,9 @@ APART void awkward(void) {
 int main(int count, char** words) {
     const char* const mode = count > 1 ? words[1] : "";
     if (strcmp(mode, "awkward") == 0) awkward();
+    static const int operands[] = {0, 1, 3, -1, -2147483647 - 1};
+    for (int i = 0; i < 25 && strcmp(mode, "branches") == 0; i++)
+        printf("%lu\n", branches(operands[i / 5], operands[i % 5]));
     if (strcmp(mode, "jump") == 0 && setjmp(escape) == 0) jump_out();
     if (strcmp(mode, "long") == 0) printf("%d\n", fibonacci(42));
     leaf(0);

@@ -80,6 +80,8 @@ void spin() {
     std::signal(SIGTERM, [](int) { stop = true; });
     dprintf(1, "spinning\n");
     while (!stop) spend(1);
+    // With a trap left behind, this would take many minutes.
+    for (int i = 0; i < 50'000'000; ++i) spend(1);
 }
 
 int main(int count, char** words) {

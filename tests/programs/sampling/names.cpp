@@ -25,8 +25,8 @@ extern "C" {
 int main(int count, char**) {
     const geo::Pair<int, long> pair{count, 2};
     try {
-        return static_cast<int>(geo::area(count) + geo::area(count, 2) + pair.sum() + (pair < pair) + scale(count) +
-                                geo::label(count).size());
+        return static_cast<int>(geo::area(count) + geo::area(count, 2) + pair.sum() + (pair < geo::Pair<int, long>{}) +
+                                scale(count) + geo::label(count).size());
     } catch (const std::exception&) {
         return 0;
     }

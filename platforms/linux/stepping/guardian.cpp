@@ -1,0 +1,93 @@
+#include "platforms/linux/stepping/guardian.hpp"
+
+#include "common/error.hpp"
+#include "platforms/linux/stepping/debug_registers.hpp"
+#include "platforms/linux/tracing/interrupted_call.hpp"
+#include "platforms/linux/tracing/ptrace.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+namespace pleat {
+namespace {
+
+constexpr std::size_t most_wards = 1 << 16;
+constexpr Nanos patience = second;
+constexpr int vacant = -1; ///< 0 marks the end of those ever used
+
+void release(const Guardian::Ward& ward, Nanos deadline) {
+    if (ward.bound) sched_setaffinity(ward.tid, sizeof(cpu_set_t), &ward.own_processors);
+    // A dying process closes its files before it lets go of its tracees.
+    while (ptrace(PTRACE_SEIZE, ward.tid, nullptr, nullptr) != 0) {
+        if (errno != EPERM || now() > deadline) return;
+        usleep(1000);
+    }
+    request_trap(ward.tid);
+    int status = 0;
+    if (waitpid(ward.tid, &status, __WALL) != ward.tid || !WIFSTOPPED(status)) return;
+    DebugRegisters::clear(ward.tid);
+    if (auto registers = get_registers(ward.tid); registers && InterruptedWait().repair(*registers))
+        set_registers(ward.tid, *registers);
+    const bool takes_signal = status >> 16 == 0;
+    ptrace(PTRACE_DETACH, ward.tid, nullptr, static_cast<long>(takes_signal ? WSTOPSIG(status) : 0));
+}
+
+[[noreturn]] void stand_by(int lifeline, std::span<const Guardian::Ward> wards) {
+    prctl(PR_SET_NAME, "pleat-guardian");
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, nullptr);
+    dup2(lifeline, STDIN_FILENO);
+    closefrom(STDIN_FILENO + 1);
+    char nothing = 0;
+    std::ignore = read(STDIN_FILENO, &nothing, 1);
+    try {
+        const Nanos deadline = now() + patience;
+        for (std::size_t i = 0; i < wards.size() && wards[i].tid != 0; ++i)
+            if (wards[i].tid != vacant) release(wards[i], deadline);
+    } catch (const Error&) {
+        // The kernel has no debug registers to clear.
+    }
+    _exit(0);
+}
+
+} // namespace
+
+Guardian::Guardian() {
+    void* const shared = mmap(nullptr, most_wards * sizeof(Ward), PROT_READ | PROT_WRITE,
+                              MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    int ends[2];
+    if (shared == MAP_FAILED || pipe2(ends, O_CLOEXEC) != 0 || (pid_ = fork()) < 0)
+        fail_errno("cannot start a process");
+    wards_ = {static_cast<Ward*>(shared), most_wards};
+    if (pid_ == 0) stand_by(ends[0], wards_);
+    close(ends[0]);
+    lifeline_ = Descriptor(ends[1]);
+}
+
+Guardian::~Guardian() {
+    close(lifeline_.release());
+    if (by_thread_.empty()) waitpid(pid_, nullptr, 0); // otherwise it has work to do once we are gone
+    munmap(wards_.data(), wards_.size_bytes());
+}
+
+Guardian::Ward& Guardian::ward(int tid) {
+    if (const auto known = by_thread_.find(tid); known != by_thread_.end()) return *known->second;
+    if (by_thread_.size() == wards_.size()) fail("it has more than {} threads", most_wards);
+    if (vacant_.empty()) vacant_.push_back(&wards_[by_thread_.size()]);
+    Ward& ward = *(by_thread_[tid] = vacant_.back());
+    vacant_.pop_back();
+    return ward = {tid, false, {}};
+}
+
+void Guardian::forget(int tid) {
+    const auto entry = by_thread_.extract(tid);
+    if (!entry) return;
+    entry.mapped()->tid = vacant;
+    vacant_.push_back(entry.mapped());
+}
+
+} // namespace pleat

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "common/descriptor.hpp"
+
+#include <sched.h>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+namespace pleat {
+
+/// A sleeping process that undoes, if we die, what a program cannot undo by itself: its threads' debug registers,
+/// and their binding to one processor.
+class Guardian {
+public:
+    Guardian();
+    ~Guardian();
+    Guardian(const Guardian&) = delete;
+    Guardian& operator=(const Guardian&) = delete;
+
+    /// In memory that the guardian shares.
+    struct Ward {
+        int tid;
+        bool bound;
+        cpu_set_t own_processors;
+    };
+
+    Ward& ward(int tid);
+    void forget(int tid);
+
+private:
+    std::span<Ward> wards_;
+    std::unordered_map<int, Ward*> by_thread_;
+    std::vector<Ward*> vacant_;
+    Descriptor lifeline_;
+    int pid_ = 0;
+};
+
+} // namespace pleat
