@@ -139,10 +139,12 @@ std::optional<Imbalance> find_imbalance(const Team& team, Nanos length) {
         Nanos slack = 0;
         for (const Use use : slack_uses[index]) slack += member.time[use];
         if (ratio(slack, length) < trifle) continue;
-        const Nanos shortfall = std::min(most - load(&member), slack);
-        for (const Use use : slack_uses[index]) member.charge(use, ratio(shortfall, slack), found.waits);
+        // On a busy machine the extra work takes longer than its processor time, and so does the wait for it.
+        const Nanos shortfall = most - load(&member);
+        const Nanos waited = std::min(part_of(most + heaviest->starved, ratio(shortfall, most)), slack);
+        for (const Use use : slack_uses[index]) member.charge(use, ratio(waited, slack), found.waits);
         found.waiting.push_back(member.worker);
-        found.waiting_share += ratio(shortfall, most);
+        found.waiting_share += ratio(waited, most + heaviest->starved);
     }
     if (found.waiting.empty()) return std::nullopt;
     found.waiting_share /= static_cast<double>(found.waiting.size());
@@ -157,6 +159,9 @@ void charge_unexplained(const Team& members, Use use, std::vector<Charge>& into)
     for (const Tally* member : members) {
         waited += member->time[use];
         starved += member->hindered();
+        // An MPI rank waits by spinning, so any more of its waiting is time in the run queue.
+        if (member->worker->rank >= 0 && member->spinning > 0)
+            starved += std::max<Nanos>(member->time[use] - member->spinning, 0);
     }
     const double unexplained = 1 - ratio(starved * std::max<Nanos>(std::ssize(members) - 1, 1), waited);
     for (Tally* member : members) member->charge(use, unexplained, into);

@@ -198,7 +198,11 @@ private:
         // Scaled so that the share is 100% when one has all the work, whatever the size of the team.
         const auto size = static_cast<Nanos>(imbalance.team_size);
         for (const Charge& wait : imbalance.waits) found.time[wait.sample->step] += wait.time * size / (size - 1);
-        if (sum_of(found.time) < threshold(hypothesis::imbalance)) return;
+        const double unevenness =
+            imbalance.waiting_share * static_cast<double>(imbalance.waiting.size()) / static_cast<double>(size - 1);
+        if (sum_of(found.time) < threshold(hypothesis::imbalance) ||
+            unevenness < settings_.hypotheses[hypothesis::imbalance].threshold)
+            return;
         found.procedure = cause_of(imbalance, found.stack);
         found.workers = imbalance.waiting;
         found.overloaded = imbalance.overloaded;

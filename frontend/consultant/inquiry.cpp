@@ -9,7 +9,7 @@
 namespace pleat {
 namespace {
 
-constexpr std::size_t most_callers = 3;
+constexpr std::size_t most_callers = 2;
 constexpr std::size_t longest_name = 200;
 
 /// "0, 2–5".

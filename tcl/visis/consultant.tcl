@@ -14,6 +14,11 @@ proc meaning {hypothesis} {
 
 proc percent {claim} {list [expr {round(100.0 * [dict get $claim share]) * 1.0}] % estimated}
 
+proc place {resource} {
+    set procedure [lindex [dict get [Dg focus $resource] Procedure] end]
+    expr {$procedure eq "" ? "the whole program" : $procedure}
+}
+
 # The name of what a step adds to its parent's focus.
 proc refinement {step parent} {
     set before [Dg focus [dict get $parent resource]]
@@ -50,7 +55,7 @@ proc showSearch {} {
         dict lappend children [dict get [lindex $steps $index] parent] $index
     }
     $::search configure -rows [treeRows $steps $children -1 search 0]
-    if {$steps eq ""} {
+    if {$steps eq "" && [Dg state] ne "live"} {
         $::findings configure -empty "This run was not consulted.\nRun it again with --consult."
     } elseif {[Dg state] ne "live" || [pleat::elapsed] > 3} {
         $::findings configure -empty "No bottleneck [expr {[Dg state] eq "live" ? "so far" : "was found"}]."
@@ -62,7 +67,7 @@ proc showFindings {} {
         dict with finding {}
         set id [list finding $hypothesis [dict get [Dg focus $resource] Procedure]]
         set ::claims($id) $finding
-        list $id [list [pleat::shortName $resource] [meaning $hypothesis]] [list $from seconds] [list $to seconds] [percent $finding]
+        list $id [list "$hypothesis in [place $resource]"] [list $from seconds] [list $to seconds] [percent $finding]
     }]
     $::findings configure -rows $rows
     if {!$::chosen && $rows ne ""} {
@@ -78,7 +83,7 @@ proc select {id} {
     if {[dict exists $claim text]} {
         set words [string toupper [dict get $claim text] 0 0].
     } else {
-        set words "[meaning [dict get $claim hypothesis]] in [pleat::shortName [dict get $claim resource]]:\
+        set words "[meaning [dict get $claim hypothesis]] in [place [dict get $claim resource]]:\
             [format %.0f%% [lindex [percent $claim] 0]] of the time."
     }
     .body.evidence.words configure -text $words
@@ -122,7 +127,7 @@ lassign {0 "" ""} chosen selected timer
 pleat::window Consultant 1100 680
 pleat::control left [ttk::label .bar.title -text " [string range [Dg title] 0 299]" -style Muted.TLabel]
 pack [set findings [pleat::table [pleat::card .body.findings Findings].table -width 100 -height 110 -empty "Searching…" -columns {
-    {title Bottleneck kind name} {title From kind number width 80} {title To kind number width 80}
+    {title Bottleneck kind name} {title From kind number width 66} {title To kind number width 66}
     {title "Share of the run" kind bar width 150}
 }]] -fill both -expand 1
 pack [set search [pleat::table [pleat::card .body.search "The search"].table -width 100 -height 100 -columns {
