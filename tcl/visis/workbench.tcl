@@ -313,7 +313,7 @@ if {![pleat::hasDisplay]} {
     return
 }
 pleat::window Workbench 1280 800
-wm minsize . [px 900] [px 560]
+wm minsize . [expr {min([px 1080], [winfo screenwidth .])}] [px 560]
 pleat::hint "≈ marks an estimate from samples"
 buildBar
 buildTiles

@@ -54,6 +54,7 @@ namespace eval pleat {
         if {$units in {CPUs threads} && $value < 10} {
             set text [format %.*f [expr {$value == round($value) ? 0 : $value < 0.1 ? 3 : 2}] $value]
         }
+        if {$text eq "1" && $units in {CPUs threads calls}} {set units [string range $units 0 end-1]}
         if {$units ni {"" seconds % bytes bytes/sec}} {append text " " [string map {/sec /s} $units]}
         Marked $text $marks
     }
