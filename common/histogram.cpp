@@ -24,8 +24,10 @@ std::int64_t add_words(MetricKind kind, std::int64_t left, std::int64_t right) {
 
 /// amount * part / whole, to the nearest integer.
 std::int64_t share(std::int64_t amount, Nanos part, Nanos whole) {
-    const __int128_t product = static_cast<__int128_t>(amount) * part;
-    return static_cast<std::int64_t>((product + (amount < 0 ? -whole : whole) / 2) / whole);
+    const __int128_t rounded = static_cast<__int128_t>(amount) * part + (amount < 0 ? -whole : whole) / 2;
+    // Dividing 128 bits takes a library call.
+    const auto narrow = static_cast<std::int64_t>(rounded);
+    return narrow == rounded ? narrow / whole : static_cast<std::int64_t>(rounded / whole);
 }
 
 /// The spans that share some time with `window`.

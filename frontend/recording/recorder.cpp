@@ -41,7 +41,7 @@ Recorder::Recorder(Store& store, std::string path) : store_(store), path_(std::m
     try {
         database_ = std::make_unique<Database>(path_, final_patience_ms);
         // Waiting for the disk guards only against a crash of the machine, and would hold up the visis.
-        database_->run_script(fmt::format("PRAGMA synchronous = OFF; PRAGMA page_size = 1024; BEGIN;"
+        database_->run_script(fmt::format("PRAGMA synchronous = OFF; BEGIN;"
                                           "PRAGMA application_id = {}; PRAGMA user_version = {}; {}",
                                           recording::application_id, recording::format, recording::schema)
                                   .c_str());
