@@ -21,6 +21,8 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow=local;-Wno
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
+# Otherwise the build tree gets a path of empty entries, which makes the loader search the current folder.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
 find_package(PkgConfig REQUIRED)
 
