@@ -84,6 +84,15 @@ std::vector<Instruction> decode_all(Bytes bytes, Offset begin, std::size_t size,
     return instructions;
 }
 
+/// A function that takes down its frame and then jumps to itself is making a call, not going round a loop.
+bool follows_epilogue(const Module& module, const FunctionCode& code, const Instruction& jump) {
+    for (const Instruction* before = &jump; before != code.instructions.data() && &jump - before < 4;) {
+        if ((--before)->flow != Flow::next) break;
+        if (!module.return_address_on_top(before->address).value_or(true)) return jump.flow == Flow::jump;
+    }
+    return false;
+}
+
 /// Compilers dispatch a switch with `add reg, base; jmp reg` or `jmp [table + reg * 8]`.
 bool looks_like_switch(const Module& module, const FunctionCode& code, const Instruction& jump) {
     const Bytes bytes = module.bytes_at(jump.address);
@@ -262,7 +271,8 @@ void CodeMap::mark_entries(const Function& function, Entry& entry) {
         if (const Instruction* label = code.at(instruction.target); label && !label->entered)
             code.local_labels.push_back(instruction.target);
         enter(code, instruction.target);
-        if (instruction.target == function.address) code.loops.push_back(instruction.address);
+        if (instruction.target == function.address && !follows_epilogue(*module_, code, instruction))
+            code.loops.push_back(instruction.address);
     }
 }
 

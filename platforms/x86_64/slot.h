@@ -1,9 +1,8 @@
 /* The layout of a thread's slot, which %gs points to. Shared by the probes' assembly and the daemon. */
 #pragma once
 
-#define SLOT_MAGIC 0 /* also the `frame` of cell 0, which ends the list of open timers */
+/* The first word stays 0. It is the frame of cell 0, which ends the list of open timers. */
 #define SLOT_SLAB 8
-#define SLOT_SLAB_SIZE 16
 
 #define SLOT_TOP 32        /* 32 bits: the timer opened last */
 #define SLOT_WAITING 36    /* 32 bits: the thread waits for the daemon */
@@ -14,9 +13,10 @@
 #define SLOT_UNWIND_TABLE 72
 #define SLOT_CELLS 192
 
-/* Two futex words at the start of the slab. */
+/* The start of the slab: two futex words, and a mark to know it by. */
 #define SLAB_BELL 0
 #define SLAB_OWNER 4
+#define SLAB_MAGIC 8
 
 /* Probes run this far below the program's stack pointer: the red zone, the flags, rax, rcx and rdx. */
 #define PROBE_DEPTH 160

@@ -47,12 +47,8 @@ void restore_code(Standstill& standstill, const std::vector<Mapping>& arenas) {
     standstill.restore(sites);
 }
 
-std::optional<Mapping> slab_of(Standstill& standstill, const Thread& thread) {
-    const Process& process = standstill.process();
-    const Address slot = standstill.gs_base(thread);
-    if (slot == 0 || process.read_word(slot + SLOT_MAGIC) != Slab::slot_magic) return std::nullopt;
-    const Address begin = process.read_word(slot + SLOT_SLAB).value_or(0);
-    return Mapping{begin, begin + process.read_word(slot + SLOT_SLAB_SIZE).value_or(0)};
+bool lies_in(const std::vector<Mapping>& mappings, Address address) {
+    return std::ranges::any_of(mappings, [&](const Mapping& one) { return one.begin <= address && address < one.end; });
 }
 
 void unmap(Standstill& standstill, Mapping mapping) {
@@ -60,22 +56,13 @@ void unmap(Standstill& standstill, Mapping mapping) {
 }
 
 void unmap_slabs(Standstill& standstill) {
-    std::map<Address, Mapping> slabs;
-    for (const Thread* const thread : standstill.threads()) {
-        const auto slab = slab_of(standstill, *thread);
-        if (!slab) continue;
-        slabs[slab->begin] = *slab;
-        standstill.set_gs_base(*thread, 0);
-    }
-    for (const auto& [begin, slab] : slabs) unmap(standstill, slab);
+    const std::vector<Mapping> slabs = Slab::find_all(standstill.process());
+    for (const Thread* const thread : standstill.threads())
+        if (lies_in(slabs, standstill.gs_base(*thread))) standstill.set_gs_base(*thread, 0);
+    for (const Mapping& slab : slabs) unmap(standstill, slab);
 }
 
 } // namespace
-
-bool has_slots(Standstill& standstill) {
-    return std::ranges::any_of(standstill.threads(),
-                               [&](const Thread* thread) { return slab_of(standstill, *thread).has_value(); });
-}
 
 bool clean_up(Tracer& tracer, const std::vector<int>& pids) {
     std::vector<Mapping> arenas;
@@ -86,10 +73,7 @@ bool clean_up(Tracer& tracer, const std::vector<int>& pids) {
             tracer.refresh_modules(standstill.process());
             if (run == first_run) restore_code(standstill, arenas = find_arenas(standstill.process()));
             std::vector<Position> inside = standstill.positions();
-            std::erase_if(inside, [&](const Position& position) {
-                return std::ranges::none_of(
-                    arenas, [&](const Mapping& arena) { return position.pc - arena.begin < arena.end - arena.begin; });
-            });
+            std::erase_if(inside, [&](const Position& position) { return !lies_in(arenas, position.pc); });
             if (inside.empty()) {
                 for (const Mapping& arena : arenas) unmap(standstill, arena);
                 unmap_slabs(standstill);

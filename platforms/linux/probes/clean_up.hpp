@@ -4,9 +4,6 @@
 
 namespace pleat {
 
-/// Whether some thread's %gs points to a slot, be it ours or that of a daemon that was killed.
-bool has_slots(Standstill& standstill);
-
 /// Takes all probes out of an address space, going only by what is recorded there. Threads run for a moment to
 /// get out of the probes' code. Returns false if one does not; that code and its slot then stay, unused afterwards.
 bool clean_up(Tracer& tracer, const std::vector<int>& pids);

@@ -13,6 +13,8 @@ namespace {
 constexpr std::size_t known_table_entries = std::size_t{1} << KNOWN_BITS;
 constexpr Address not_followed = Address{1} << 63;
 
+constexpr const char* needs_gs = "it uses the %gs register, which probes need";
+
 } // namespace
 
 Image::Image(ProbeServices& services, Process& process, bool has_run)
@@ -25,7 +27,7 @@ Image::Image(const Image& parent, Process& process)
     : services_(parent.services_), plan_(parent.plan_), patcher_(parent.patcher_),
       seats_(services_.tracer, services_.loop, services_.ring), routines_(parent.routines_),
       known_targets_(parent.known_targets_), installed_timers_(parent.installed_timers_), refused_(parent.refused_),
-      cleaned_(parent.cleaned_), has_run_(true) {
+      has_run_(true) {
     seats_.share_slab(parent.seats_);
     join(process);
 }
@@ -118,27 +120,20 @@ bool Image::update(Nanos patience) {
 
 bool Image::stop_and_install(Nanos patience) {
     for (const LoadedModule& loaded : members_.front()->space.modules())
-        if (loaded.executable && services_.selection.code_map(loaded)->uses_gs())
-            fail("it uses the %gs register, which probes need");
-    for (;;) {
-        if (Standstill standstill(services_.tracer, pids(), patience); !standstill) {
-            return false;
-        } else if (cleaned_ || !has_slots(standstill)) {
-            install(standstill);
-            return true;
-        }
-        // An earlier daemon was killed.
-        clean_up(services_.tracer, pids());
-        cleaned_ = true;
-    }
+        if (loaded.executable && services_.selection.code_map(loaded)->uses_gs()) fail(needs_gs);
+    // What an earlier daemon has left, if it was killed, goes first. A slot that cannot go is simply replaced.
+    const bool first_time = !seats_.has_slab();
+    const bool inherits_slots =
+        first_time && has_run_ && !Slab::find_all(*members_.front()).empty() && !clean_up(services_.tracer, pids());
+    Standstill standstill(services_.tracer, pids(), patience);
+    if (!standstill) return false;
+    const auto has_gs = [&](const Thread* thread) { return standstill.gs_base(*thread) != 0; };
+    if (first_time && !inherits_slots && std::ranges::any_of(standstill.threads(), has_gs)) fail(needs_gs);
+    install(standstill);
+    return true;
 }
 
 void Image::install(Standstill& standstill) {
-    if (!seats_.has_slab() && !cleaned_ && std::ranges::any_of(standstill.threads(), [&](const Thread* thread) {
-            return standstill.gs_base(*thread) != 0;
-        }))
-        fail("it uses the %gs register, which probes need");
-    cleaned_ = true;
     if (has_run_) {
         services_.tracer.refresh_modules(standstill.process());
         update_plan();

@@ -81,7 +81,7 @@ private:
     int loader_notices_due_ = 0;
     bool leaving_ = false;
     bool refused_ = false;
-    bool cleaned_ = false;
+
     bool has_run_;
 };
 

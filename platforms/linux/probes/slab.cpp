@@ -13,6 +13,8 @@
 namespace pleat {
 namespace {
 
+constexpr std::uint64_t magic = 0x6261'6c73'2d74'6c70; // "plt-slab"
+
 void futex(void* word, int operation, std::uint32_t value) { syscall(SYS_futex, word, operation, value, nullptr); }
 
 long checked(long result, const char* deed) {
@@ -91,13 +93,26 @@ void Slab::create(Errand& errand, const Process& process) {
     if (fstat(file_.get(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink != 0 || status.st_size != 0)
         fail("its descriptors are hidden from pleat, as after a change of user");
     if (fchmod(file_.get(), S_IRUSR | S_IWUSR) != 0 || ftruncate(file_.get(), static_cast<off_t>(size_)) != 0 ||
-        fallocate(file_.get(), 0, 0, PAGE_SIZE) != 0)
+        pwrite(file_.get(), &magic, sizeof magic, SLAB_MAGIC) != sizeof magic)
         fail_errno("there is no memory for the counters");
     remote_ = static_cast<Address>(checked(
         errand.call(SYS_mmap, {0, size_, PROT_READ | PROT_WRITE, MAP_SHARED, static_cast<Address>(theirs), 0}), "map"));
     void* const ours = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
     if (ours == MAP_FAILED) fail_errno("there is no memory for the counters");
     local_ = static_cast<std::uint8_t*>(ours);
+}
+
+std::vector<Mapping> Slab::find_all(const Process& process) {
+    std::vector<Mapping> slabs;
+    const std::string maps = proc_text(process.any_thread(), "maps");
+    for (const std::string_view name : {"/memfd:pleat ", "/shm/#"}) {
+        for (std::size_t at = 0; (at = maps.find(name, at)) != maps.npos; ++at) {
+            Mapping mapping;
+            std::sscanf(&maps[maps.rfind('\n', at) + 1], "%lx-%lx", &mapping.begin, &mapping.end);
+            if (process.read_word(mapping.begin + SLAB_MAGIC) == magic) slabs.push_back(mapping);
+        }
+    }
+    return slabs;
 }
 
 Slab::~Slab() {
@@ -118,9 +133,8 @@ std::optional<std::size_t> Slab::take() {
     free_.pop_back();
     const Slot fresh = slot(index);
     std::ranges::fill(fresh.bytes(), 0);
-    fresh.at(SLOT_MAGIC) = slot_magic;
+
     fresh.at(SLOT_SLAB) = remote_;
-    fresh.at(SLOT_SLAB_SIZE) = size_;
 
     fresh.at<std::uint32_t>(SLOT_OWNER) = listener_->tid();
     return index;

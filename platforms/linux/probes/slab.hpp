@@ -29,7 +29,8 @@ private:
 /// thread asks for the daemon. It has no name in any file system, and the program keeps no descriptor for it.
 class Slab {
 public:
-    static constexpr std::uint64_t slot_magic = 0x746f'6c73'2d74'6c70; // "plt-slot"
+    /// Those that the process has mapped, be they ours or a killed daemon's.
+    static std::vector<Mapping> find_all(const Process& process);
 
     /// `ring` is posted to the loop. Fails if the program cannot map it.
     Slab(Standstill& standstill, std::size_t slot_size, std::size_t slots, EventLoop& loop, std::function<void()> ring);

@@ -1,5 +1,7 @@
 #include "platforms/linux/tracing/spare_code.hpp"
 
+#include "platforms/linux/symbols/elf_file.hpp"
+
 namespace pleat {
 namespace {
 
@@ -7,7 +9,10 @@ std::optional<SpareCode> find_in(const LoadedModule& loaded) {
     constexpr std::size_t size = SpareCode::errand_size + SpareCode::transfer_size;
     const auto segments = loaded.module->segments();
     for (std::size_t i = 0; i < segments.size(); ++i) {
-        const Address used = segments[i].address + segments[i].bytes.size();
+        Address used = segments[i].address + segments[i].bytes.size();
+        // Debuggers read the vDSO's section headers from memory.
+        if (const auto header = records<Elf64_Ehdr>(segments[i].bytes); loaded.inode == 0 && !header.empty())
+            used = std::max(used, header[0].e_shoff + header[0].e_shnum * sizeof(Elf64_Shdr));
         const Address end = (used + PAGE_SIZE - 1) & PAGE_MASK;
         if (!segments[i].executable || segments[i].writable || end - used < size) continue;
         if (i + 1 < segments.size() && segments[i + 1].address < end) continue;
@@ -19,11 +24,11 @@ std::optional<SpareCode> find_in(const LoadedModule& loaded) {
 } // namespace
 
 std::optional<SpareCode> SpareCode::find(const Process& process) {
-    // The program and the vDSO come first, as they are never unloaded.
-    for (const bool permanent : {true, false})
+    // The vDSO is no file's code and, like the program, is never unloaded.
+    const auto rank = [](const LoadedModule& loaded) { return loaded.inode == 0 ? 0 : loaded.executable ? 1 : 2; };
+    for (const int wanted : {0, 1, 2})
         for (const LoadedModule& loaded : process.space.modules())
-            if ((loaded.executable || loaded.inode == 0) == permanent)
-                if (const auto spare = find_in(loaded)) return spare;
+            if (const auto spare = rank(loaded) == wanted ? find_in(loaded) : std::nullopt) return spare;
     return std::nullopt;
 }
 

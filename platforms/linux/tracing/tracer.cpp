@@ -152,10 +152,6 @@ void Tracer::interrupt(Thread& thread, std::function<void(Thread&, const Registe
     request_trap(thread.tid);
 }
 
-void Tracer::watch_system_calls(Thread& thread, std::function<bool(Thread&, const Registers&)> stopped) {
-    state_->tracees.at(thread.tid).on_system_call = std::move(stopped);
-}
-
 void Tracer::set_gait(Thread& thread, Gait gait) { state_->tracees.at(thread.tid).gait = gait; }
 
 Tracer::Hold Tracer::hold(Thread& thread) {

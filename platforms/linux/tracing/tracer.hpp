@@ -37,8 +37,6 @@ public:
     /// Stops a thread for a moment and calls back, from the event loop, while it is stopped. Nothing is called if
     /// the thread ends first. A system call that the stop cuts short is taken up again.
     void interrupt(Thread& thread, std::function<void(Thread&, const Registers&)> stopped);
-    /// Calls back as the stopped thread enters and leaves system calls from now on, until that returns false.
-    void watch_system_calls(Thread& thread, std::function<bool(Thread&, const Registers&)> stopped);
 
     /// From when the thread next goes on. After each step it is signalled with SIGTRAP.
     void set_gait(Thread& thread, Gait gait);

@@ -33,7 +33,6 @@ struct Tracer::State {
         std::weak_ptr<void> hold;
         InterruptedWait wait;
         std::vector<std::function<void(Thread&, const Registers&)>> on_stop;
-        std::function<bool(Thread&, const Registers&)> on_system_call;
 
         bool held() const { return !hold.expired() || !traced->hold.expired(); }
         void resume(int signal) const;

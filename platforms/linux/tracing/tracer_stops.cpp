@@ -73,14 +73,18 @@ void Tracer::State::handle(const Stop& stop) {
     Tracee& tracee = found->second;
     auto registers = get_registers(stop.tid);
     if (!registers) return; // killed; it stops again on its way out
+    const bool was_interrupted = !tracee.on_stop.empty();
     for (const auto& stopped : std::exchange(tracee.on_stop, {})) stopped(*tracee.thread, *registers);
     int signal = 0;
     if (stop.kind == Kind::system_call) {
         tracee.wait.left_call(*registers);
         if (tracee.gait == Gait::to_system_call)
             for (ProcessObserver* const observer : observers) observer->at_system_call(*tracee.thread, *registers);
-        if (tracee.on_system_call && !tracee.on_system_call(*tracee.thread, *registers))
-            tracee.on_system_call = nullptr;
+        // This stop has cancelled the trap that may have cut the call short, and only from a trap can it restart.
+        if (static_cast<long>(registers->rax) == -EINTR || (was_interrupted && may_be_short_transfer(*registers))) {
+            request_trap(stop.tid);
+            repair_call(tracee, *registers, {stop.tid, Kind::trap});
+        }
     } else if (stop.kind == Kind::offspring) {
         handle_offspring(tracee);
     } else {
@@ -110,7 +114,7 @@ void Tracer::State::repair_call(Tracee& tracee, Registers& registers, const Stop
 
 void Tracer::State::Tracee::resume(int signal) const {
     if (gait == Gait::step) return step_thread(thread->tid, signal);
-    continue_thread(thread->tid, signal, gait == Gait::to_system_call || wait.timed() || on_system_call);
+    continue_thread(thread->tid, signal, gait == Gait::to_system_call || wait.timed());
 }
 
 void Tracer::State::go_on(Tracee& tracee, const Stop& stop, int signal) {

@@ -1,4 +1,5 @@
 // Keeps threads in short functions, signal handlers and blocking calls, checking every result, until its input ends.
+// With an argument it puts up with blocking calls that end early, as they may at the moment that a tracer dies.
 // Each line of input is a number of calls to make of `counted`.
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -14,7 +15,7 @@
 
 enum { BLOCK = 1 << 20 };
 static atomic_int ending;
-static int ends[2];
+static int ends[2], tolerant;
 
 static void require(int holds, const char* what) {
     if (holds) return;
@@ -47,7 +48,7 @@ static void* nothing(void* unused) { return hot_tiny(0) ? unused : NULL; }
 static void* come_and_go(void* unused) {
     const int poll = epoll_create1(0);
     while (!ending) {
-        require(epoll_wait(poll, &(struct epoll_event){0}, 1, 5) == 0, "epoll_wait");
+        require(epoll_wait(poll, &(struct epoll_event){0}, 1, 5) == 0 || tolerant, "epoll_wait");
         pthread_t thread;
         require(pthread_create(&thread, NULL, nothing, NULL) == 0 && pthread_join(thread, NULL) == 0, "thread");
         void* const library = dlopen("libm.so.6", RTLD_NOW);
@@ -63,7 +64,8 @@ static void* come_and_go(void* unused) {
 static void* write_blocks(void* unused) {
     static unsigned char block[BLOCK];
     for (int i = 0; i < BLOCK; i++) block[i] = i % 251;
-    while (!ending) require(write(ends[1], block, BLOCK) == BLOCK, "short write");
+    for (long at = 0, size; !ending; at = (at + size) % BLOCK)
+        require((size = write(ends[1], block + at, BLOCK - at)) == BLOCK || (tolerant && size > 0), "short write");
     close(ends[1]);
     return unused;
 }
@@ -75,7 +77,8 @@ static void* read_slowly(void* unused) {
     return unused;
 }
 
-int main(void) {
+int main(int argc, char** argv) {
+    tolerant = argc > 1 && argv[1];
     sigset_t alarm;
     sigemptyset(&alarm);
     sigaddset(&alarm, SIGALRM);
