@@ -62,6 +62,7 @@ struct Sampler::State {
     }
 
     void round() {
+        tools.round_start = now();
         for (const Pace pace : {Pace::running, Pace::waking})
             for (WatchedThread& watched : queues[static_cast<std::size_t>(pace)]) watched.drain();
 

@@ -1,13 +1,19 @@
 #include "platforms/linux/sampling/watched_thread.hpp"
 
 #include <asm/perf_regs.h>
+#include <charconv>
 #include <fmt/core.h>
+#include <sched.h>
 
 namespace pleat {
 namespace {
 
 constexpr Nanos processor_reserve = 20 * millisecond;
 constexpr Nanos blocked_reserve = 40 * millisecond;
+/// From our taking a processor to the start of a round.
+constexpr Nanos time_to_wake = 50 * microsecond;
+/// A sample says nothing of what a thread does longer after it than this.
+constexpr Nanos longest_guess = second;
 constexpr Nanos time_to_rest = 30 * millisecond;
 /// A thread that so many looks in a row find running is worth a perf event.
 constexpr int busy_looks = 3;
@@ -50,12 +56,22 @@ std::optional<SchedulerCounts> read_schedstat(ProcFile& file) {
     return parse_schedstat(file.read(buffer));
 }
 
-/// The letter after the name, which may hold any character.
-char read_state(ProcFile& file) {
+struct Standing {
+    char state = 'X';
+    int processor = -1;
+};
+
+Standing read_standing(ProcFile& file) {
+    constexpr int fields_to_processor = 36;
     ProcFile::Buffer buffer;
     const std::string_view text = file.read(buffer);
-    const std::size_t name_end = text.rfind(") ");
-    return name_end != text.npos && name_end + 2 < text.size() ? text[name_end + 2] : 'X';
+    const std::size_t name_end = text.rfind(") "); // the name may hold any character
+    if (name_end == text.npos || name_end + 2 >= text.size()) return {};
+    Standing standing{text[name_end + 2]};
+    std::size_t space = name_end + 1;
+    for (int field = 0; field < fields_to_processor && space != text.npos; ++field) space = text.find(' ', space + 1);
+    if (space != text.npos) std::from_chars(text.data() + space + 1, text.data() + text.size(), standing.processor);
+    return standing;
 }
 
 /// Such a thread, like those that MPI starts, polls for events that nobody in the program is waiting for.
@@ -99,7 +115,8 @@ WatchedThread::Finding WatchedThread::look(Nanos time) {
     }
 
     blocked_in_.reset();
-    const char state = read_state(stat_file_);
+    const auto [state, processor] = read_standing(stat_file_);
+    shared_our_processor_ = processor == sched_getcpu();
     running_looks_ = state == 'R' ? running_looks_ + 1 : 0;
     const bool restless = counts_.switches - earlier.switches > 1 + weight / shortest_mean_turn;
     pace_ = state == 'R' ? Pace::running : Pace::waking;
@@ -142,18 +159,22 @@ void WatchedThread::review_perf_event(Nanos time, bool restless) {
     perf_retry_delay_ = std::min(2 * perf_retry_delay_, longest_perf_retry_delay);
 }
 
+/// The kernel calls a thread running also while it waits for a processor. Threads wait at the places where they are
+/// woken or wake others, so such samples would give those places time that was spent elsewhere.
 void WatchedThread::sample_stopped(const Registers& registers) {
-    // One that was just woken and had yet to get a processor has been using none.
-    if (BlockedCall{static_cast<long>(registers.orig_rax)}.only_waits() &&
-        read_schedstat(schedstat_file_).value_or(counts_).switches != counts_at_look_.switches)
-        return;
+    const SchedulerCounts counts = read_schedstat(schedstat_file_).value_or(counts_);
+    const bool displaced_by_us =
+        shared_our_processor_ && !BlockedCall{static_cast<long>(registers.orig_rax)}.only_waits() &&
+        counts.queued_time - counts_at_look_.queued_time <= now() - tools_.round_start + time_to_wake;
+    stop_was_running_ = counts.switches == counts_at_look_.switches || displaced_by_us;
     stopped_at_ = tools_.unwinder.unwind(*thread_.process, KnownRegisters(registers)).positions;
 }
 
 void WatchedThread::name_stopped_sample() {
     if (stopped_at_.empty()) return;
-    take(std::exchange(stopped_at_, {}), stop_weight_);
-    queued_time_.sample(last_sample_, stop_weight_);
+    const Stack stack = tools_.profile.name(*thread_.process, std::exchange(stopped_at_, {}), Activity::computing);
+    if (stop_was_running_) take(stack, stop_weight_);
+    queued_time_.sample(stack, stop_weight_);
 }
 
 void WatchedThread::drain() {
@@ -168,13 +189,14 @@ void WatchedThread::drain() {
             fields.subspan(stack_start, std::min(fields.back() / sizeof(Address), fields.size() - stack_start - 1));
         const auto trace = tools_.unwinder.unwind(*thread_.process, registers, stack);
         if (!trace.outran_copy) perf_shortfall_ -= perf_period;
-        take(trace.positions, perf_period);
+        take(tools_.profile.name(*thread_.process, trace.positions, Activity::computing), perf_period);
     });
 }
 
-void WatchedThread::take(std::span<const Address> positions, Nanos weight) {
-    last_sample_ = tools_.profile.name(*thread_.process, positions, Activity::computing);
+void WatchedThread::take(const Stack& stack, Nanos weight) {
+    last_sample_ = stack;
     if (!first_sample_) first_sample_ = last_sample_;
+    sampled_at_ = looked_at_;
     processor_time_.sample(last_sample_, weight);
 }
 
@@ -202,7 +224,9 @@ void WatchedThread::finish(Nanos time, const Stack& likely) {
     read_counts(time);
     if (blocked_in_) blocked_time_.sample(*blocked_in_, time - std::exchange(looked_at_, time));
     report(time, 0);
-    if (processor_time_.owed() > 0) credit(first_sample_ ? last_sample_ : likely, processor_time_.owed());
+    if (processor_time_.owed() <= 0) return;
+    const bool may_guess = time - sampled_at_ < longest_guess;
+    credit(!may_guess ? tools_.profile.unsampled() : first_sample_ ? last_sample_ : likely, processor_time_.owed());
 }
 
 void WatchedThread::credit(const Stack& stack, Nanos time) {

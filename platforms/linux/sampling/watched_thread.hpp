@@ -12,6 +12,7 @@ struct SamplingTools {
     Sink& sink;
     Unwinder unwinder;
     Profile profile;
+    Nanos round_start = 0;
 };
 
 /// The samples of one thread, and the kernel's account of its time to which they are scaled.
@@ -38,7 +39,7 @@ public:
 
     /// Hands the time up to now to the sink. A resting thread's stack may be put off for up to `patience`.
     void report(Nanos time, Nanos patience);
-    /// Likewise for the last time. Processor time that is left over goes to `likely` if there was never a sample.
+    /// Likewise for the last time. Processor time that is left over goes to `likely` if it was too short for a sample.
     void finish(Nanos time, const Stack& likely);
     /// The first sample on a processor, if any.
     const std::optional<Stack>& first_sample() const { return first_sample_; }
@@ -48,7 +49,7 @@ private:
     void look_at_blocked(Nanos weight);
     void review_perf_event(Nanos time, bool restless);
     void name_stopped_sample();
-    void take(std::span<const Address> positions, Nanos weight);
+    void take(const Stack& stack, Nanos weight);
     void credit(const Stack& stack, Nanos time);
     void send_stack(const Stack& stack, Nanos time);
     void send_held_stack();
@@ -73,10 +74,13 @@ private:
     std::optional<Stack> blocked_in_; ///< as of the last look
     std::optional<Stack> first_sample_;
     Stack last_sample_;
+    Nanos sampled_at_ = now(); ///< or its start
     Stack held_stack_;
     Nanos held_time_ = 0;
 
     Nanos stop_weight_ = 0;
+    bool shared_our_processor_ = false;
+    bool stop_was_running_ = false;
     std::vector<Address> stopped_at_; ///< not named yet
 
     std::unique_ptr<PerfEvent> perf_event_;
