@@ -155,7 +155,8 @@ void InterruptedWait::left_call(const Registers& registers) {
 }
 
 bool may_be_short_transfer(const Registers& registers) {
-    if (result(registers) <= 0) return false;
+    // A call that the kernel has just wound back to restart has its number in rax, and rcx still points past it.
+    if (result(registers) <= 0 || registers.rcx != registers.rip) return false;
     switch (call_number(registers)) {
     case SYS_getrandom: return registers.rax < registers.rsi;
     case SYS_recvfrom: return (registers.r10 & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL;
