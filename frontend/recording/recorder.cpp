@@ -89,7 +89,7 @@ void Recorder::stack_sampled(NodeId, NodeId counted_for, CallId call, const Acti
 }
 
 void Recorder::folded(std::size_t phase) {
-    if (phase < logs_.size()) logs_[phase].rewrite_at = 0;
+    if (phase < logs_.size()) logs_[phase].fresh_buckets = 0;
 }
 
 void Recorder::save() {
@@ -197,7 +197,10 @@ void Recorder::save_histograms() {
 void Recorder::save_slices(std::size_t index) {
     const Phase& phase = store_.phases()[index];
     Log& log = logs_[index];
-    const bool rewrite = log.bytes >= log.rewrite_at;
+    // Growth that comes of new buckets is no waste.
+    const auto buckets = static_cast<std::size_t>(phase.bucket_at(store_.complete())) + 1;
+    const bool rewrite =
+        log.fresh_buckets == 0 || log.bytes >= 3 * log.fresh_bytes * buckets / log.fresh_buckets + least_waste;
     if (rewrite) {
         database_->run("DELETE FROM slices WHERE phase = ?", index);
         log.bytes = 0;
@@ -230,7 +233,7 @@ void Recorder::save_slices(std::size_t index) {
         for (HistogramId id = 0; id < changed_histograms_.size(); ++id)
             if (changed_histograms_[id]) append_from(id, 0);
     if (!data.empty()) write_row();
-    if (rewrite) log.rewrite_at = 3 * log.bytes + least_waste;
+    if (rewrite) log = {log.bytes, log.bytes, buckets};
 }
 
 void Recorder::save_stacks() {

@@ -26,7 +26,9 @@ private:
     /// A phase's rows in `slices`, which are written anew when most of them are out of date.
     struct Log {
         std::size_t bytes = 0;
-        std::size_t rewrite_at = 0;
+        /// When they were last written anew. No buckets: that is due.
+        std::size_t fresh_bytes = 0;
+        std::size_t fresh_buckets = 0;
     };
 
     void histogram_changed(HistogramId id) override;
