@@ -40,6 +40,8 @@ Use use_of(const Sample& sample, const StackShape& shape) {
     case WIRE_SYNC_SPIN:
         if (sample.call == no_call) return finished;
         if (shape.own.empty()) return condition;
+        // A thread that spins in the user's own code is not merely idle.
+        if (shape.in_own_code && shape.call == Call::other && sample.activity == WIRE_SYNC_SPIN) return lock;
         return shape.call == Call::lock ? lock : shape.call == Call::barrier ? barrier : condition;
     case WIRE_IO_WAIT:
         if (shape.own.empty() || shape.call == Call::listen) return idle;
@@ -51,8 +53,6 @@ Use use_of(const Sample& sample, const StackShape& shape) {
 Nanos part_of(Nanos time, double fraction) {
     return static_cast<Nanos>(static_cast<double>(time) * std::clamp(fraction, 0.0, 1.0));
 }
-
-double ratio(Nanos part, Nanos whole) { return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0; }
 
 /// One thread's time in the window.
 struct Tally {

@@ -28,8 +28,6 @@ constexpr double switches_per_stop = 3;
 constexpr std::size_t most_inquiries = 200;
 constexpr std::size_t most_tried_procedures = 8;
 
-double ratio(Nanos part, Nanos whole) { return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0; }
-
 bool is_waiting(HypothesisId id) { return id == hypothesis::sync_wait || id == hypothesis::imbalance; }
 
 Nanos take_before(TimeByStep& times, Step before) {
@@ -119,7 +117,7 @@ void Consultant::review() {
     recent_whole_ = diagnosis.time;
     for (HypothesisId id = 0; id < settings_.hypotheses.size(); ++id) {
         if (id < hypothesis::built_in) {
-            latest_shares_[id] = ratio(diagnosis.time_by_hypothesis[id], sum_of(diagnosis.time));
+            latest_shares_[id] = std::min(ratio(diagnosis.time_by_hypothesis[id], sum_of(diagnosis.time)), 1.0);
         } else if (auto suspect = test_users_own(id, diagnosis, span)) {
             latest_shares_[id] = ratio(sum_of(suspect->time), sum_of(diagnosis.time));
             diagnosis.suspects.push_back(std::move(*suspect));

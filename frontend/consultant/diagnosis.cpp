@@ -73,7 +73,7 @@ public:
         const auto count = [&](HypothesisId id, const std::vector<Charge>& charges) {
             for (const Charge& charge : charges) {
                 result_.time[charge.sample->step] += charge.time;
-                result_.time_by_hypothesis[id] += charge.time;
+                if (id != hypothesis::imbalance) result_.time_by_hypothesis[id] += charge.time;
                 by_worker[charge.sample->worker.get()] += charge.time;
             }
         };
@@ -198,6 +198,7 @@ private:
         // Scaled so that the share is 100% when one has all the work, whatever the size of the team.
         const auto size = static_cast<Nanos>(imbalance.team_size);
         for (const Charge& wait : imbalance.waits) found.time[wait.sample->step] += wait.time * size / (size - 1);
+        result_.time_by_hypothesis[hypothesis::imbalance] += sum_of(found.time);
         const double unevenness =
             imbalance.waiting_share * static_cast<double>(imbalance.waiting.size()) / static_cast<double>(size - 1);
         if (sum_of(found.time) < threshold(hypothesis::imbalance) ||

@@ -48,4 +48,8 @@ Diagnosis diagnose(const Resources& resources, StackShapes& shapes, const Consul
 
 Nanos sum_of(const TimeByStep& times);
 
+inline double ratio(Nanos part, Nanos whole) {
+    return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
+}
+
 } // namespace pleat

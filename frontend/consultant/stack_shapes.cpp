@@ -53,8 +53,8 @@ bool is_runtime_name(std::string_view name) {
                            {"__",       "_IO_",   "_int_",   "_dl_",     "_start",       "std::",          "core::",
                             "alloc::",  "<std::", "<core::", "<alloc::", "runtime.",     "syscall.",       "sync.",
                             "pthread_", "sem_",   "gomp_",   "GOMP_",    "operator new", "operator delete"}) ||
-           name.ends_with("@plt") || is_in(transfer_calls, name) || is_in(storage_calls, name) ||
-           is_in(poll_calls, name) || is_in(listening_calls, name) || is_in(c_library, name);
+           is_in(transfer_calls, name) || is_in(storage_calls, name) || is_in(poll_calls, name) ||
+           is_in(listening_calls, name) || is_in(c_library, name);
 }
 
 bool names_lock(std::string_view name) {
@@ -86,7 +86,8 @@ Call call_of(const std::vector<std::string>& names) {
 } // namespace
 
 bool is_named_procedure(std::string_view name) {
-    return name.find("+0x") == name.npos && !(name.starts_with('(') && name.ends_with(')'));
+    return name.find("+0x") == name.npos && !name.starts_with(".plt") &&
+           !(name.starts_with('(') && name.ends_with(')'));
 }
 
 std::optional<NodeId> callee_within(const StackShape& shape, NodeId procedure) {
@@ -120,7 +121,7 @@ StackShapes::Origin StackShapes::origin_of(NodeId procedure) {
         origin = Origin::runtime;
     else if (!in_program)
         origin = is_installed(library) ? Origin::installed : Origin::program;
-    else if (node.name == "_start" || (!is_named_procedure(node.name) && node.name.starts_with('(')))
+    else if (node.name == "_start" || (!is_named_procedure(node.name) && node.name.find("+0x") == std::string::npos))
         origin = Origin::runtime;
     else if (!is_named_procedure(node.name))
         origin = Origin::nameless_program;
@@ -147,12 +148,14 @@ StackShape StackShapes::shape_of(CallId call) {
     }
     std::reverse(shape.own.begin(), shape.own.end());
 
+    shape.in_own_code = !shape.own.empty() && inside == frames.end();
+
     std::vector<std::string> names;
     if (!shape.own.empty()) names.push_back(lower_case(store_.resources[shape.own.front()].name));
     for (; inside != frames.end(); ++inside) {
         const std::string& name = store_.resources[*inside].name;
         if (!is_named_procedure(name)) continue;
-        if (!shape.library_call && !name.ends_with("@plt")) shape.library_call = *inside;
+        if (!shape.library_call) shape.library_call = *inside;
         shape.transfers |= is_in(transfer_calls, names.emplace_back(lower_case(without_decoration(name))));
     }
     shape.call = call_of(names);

@@ -22,6 +22,7 @@ struct StackShape {
     std::vector<NodeId> own;
     /// What the innermost of them has called, if that has a name.
     std::optional<NodeId> library_call;
+    bool in_own_code = false;
     Call call = Call::other;
     /// The stack is of a read or a write, whatever else it is.
     bool transfers = false;
@@ -52,7 +53,8 @@ private:
     std::unordered_map<NodeId, Origin> origins_;
 };
 
-/// False for code that is known only by its address, and for the sampler's stand-ins such as `(unknown code)`.
+/// False for code that is known only by its address, for the PLT, and for the sampler's stand-ins such as `(unknown
+/// code)`.
 bool is_named_procedure(std::string_view name);
 
 } // namespace pleat

@@ -108,9 +108,16 @@ bool Store::selects(const Selection& selection, HistogramId id) const {
 
 std::vector<HistogramId> Store::select(const Selection& selection) const {
     std::vector<HistogramId> ids;
-    if (selection.is_concrete()) {
-        const auto nodes = resources.find(selection.focus);
-        if (const auto id = nodes ? find({selection.metric, *nodes}) : std::nullopt) ids.push_back(*id);
+    if (!selection.focus.has_wildcard()) {
+        auto nodes = resources.find(selection.focus);
+        const auto resolved = resolutions_.find(selection.function);
+        if (!nodes || (!selection.function.empty() && resolved == resolutions_.end())) return ids;
+        for (const NodeId procedure :
+             selection.function.empty() ? std::set{(*nodes)[root::procedure]} : resolved->second) {
+            (*nodes)[root::procedure] = procedure;
+            if (const auto id = find({selection.metric, *nodes})) ids.push_back(*id);
+        }
+        std::sort(ids.begin(), ids.end());
         return ids;
     }
     for (HistogramId id = 0; id < infos_.size(); ++id)
