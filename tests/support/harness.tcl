@@ -131,6 +131,8 @@ proc done {} {
     foreach job [array names ::jobs] {catch {signal $job KILL}}
     set bad $tcltest::numTests(Failed)
     if {[tcltest::configure -match] eq "*"} {incr bad $tcltest::numTests(Skipped)}
+    # tcltest would list each file that is still there.
+    file delete -force {*}[glob -nocomplain -directory $::scratch *]
     if {$tcltest::numTests(Total) > 0} {tcltest::cleanupTests}
     cd /
     file delete -force $::scratch
