@@ -347,14 +347,10 @@ std::vector<const Function*> CodeMap::frame_users(const Function& function) {
 std::vector<const Instruction*> CodeMap::starting_with(std::span<const std::string_view> patterns) {
     std::vector<const Instruction*> found;
     for (const Segment& segment : module_->segments()) {
-        const std::string_view text = segment.executable ? as_text(segment.bytes) : "";
+        if (!segment.executable) continue;
         for (const std::string_view pattern : patterns) {
-            const auto next = [&](const char* from) {
-                return static_cast<const char*>(
-                    memmem(from, static_cast<std::size_t>(text.end() - from), pattern.data(), pattern.size()));
-            };
-            for (const char* at = next(text.begin()); at; at = next(at + 1)) {
-                const Address address = segment.address + static_cast<Address>(at - text.begin());
+            for (const std::size_t at : occurrences(segment.bytes, pattern)) {
+                const Address address = segment.address + at;
                 const Function* const function = module_->function_at(address);
                 if (!function || !decoded(*function).code.at(static_cast<Offset>(address))) continue;
                 if (const Instruction* const instruction = code(*function).at(static_cast<Offset>(address));

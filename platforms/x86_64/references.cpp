@@ -15,26 +15,50 @@ constexpr Offset short_reach = 130;
 
 bool is_short_jump(std::uint8_t opcode) { return opcode == 0xeb || opcode >> 4 == 7 || opcode >> 2 == 0xe0 >> 2; }
 
-/// Calls `found` with the place of each e8, e9 and 0f 8x that has room for an operand after it.
-void each_long_opcode(Bytes code, const auto& found) {
-    const auto load = [&](std::size_t at) { return _mm_loadu_si128(reinterpret_cast<const __m128i*>(&code[at])); };
-    const auto equal = [](__m128i bytes, char mask, char value) {
-        return _mm_cmpeq_epi8(_mm_and_si128(bytes, _mm_set1_epi8(mask)), _mm_set1_epi8(value));
-    };
+/// A byte that is `value` under `mask`, so many bytes after a place.
+struct WantedByte {
+    std::size_t after;
+    char value;
+    char mask = '\xff';
+};
+
+/// Calls `found` with each place that has all of the bytes and `room` bytes from there on.
+template <std::size_t count>
+void each_place(Bytes code, const std::array<WantedByte, count>& wanted, std::size_t room, const auto& found) {
     constexpr std::size_t step = sizeof(__m128i);
     std::size_t at = 0;
-    for (; at + step + 5 <= code.size(); at += step) {
-        const __m128i conditional = _mm_and_si128(equal(load(at), '\xff', 0x0f), equal(load(at + 1), '\xf0', '\x80'));
-        auto hits =
-            static_cast<unsigned>(_mm_movemask_epi8(_mm_or_si128(equal(load(at), '\xfe', '\xe8'), conditional)));
-        for (; hits != 0; hits &= hits - 1) found(at + static_cast<std::size_t>(std::countr_zero(hits)));
+    for (; at + step + room <= code.size(); at += step) {
+        int hits = -1;
+        for (const auto [after, value, mask] : wanted) {
+            const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(&code[at + after]));
+            hits &= _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_and_si128(bytes, _mm_set1_epi8(mask)), _mm_set1_epi8(value)));
+        }
+        for (; hits != 0; hits &= hits - 1)
+            found(at + static_cast<std::size_t>(std::countr_zero(static_cast<unsigned>(hits))));
     }
-    for (; at + 5 <= code.size(); ++at)
-        if (code[at] >> 1 == 0xe8 >> 1 || (code[at] == 0x0f && code[at + 1] >> 4 == 8 && at + 6 <= code.size()))
+    for (; at + room <= code.size(); ++at)
+        if (std::ranges::all_of(wanted, [&](WantedByte one) {
+                return static_cast<char>(code[at + one.after] & one.mask) == one.value;
+            }))
             found(at);
 }
 
+/// The calls and jumps with a 32-bit distance: e8, e9 and 0f 8x.
+void each_long_opcode(Bytes code, const auto& found) {
+    each_place(code, std::array{WantedByte{0, '\xe8', '\xfe'}}, 5, found);
+    each_place(code, std::array{WantedByte{0, '\x0f'}, WantedByte{1, '\x80', '\xf0'}}, 6, found);
+}
+
 } // namespace
+
+std::vector<std::size_t> occurrences(Bytes code, std::string_view pattern) {
+    std::vector<std::size_t> found;
+    each_place(code, std::array{WantedByte{0, pattern[0]}, WantedByte{1, pattern[1]}, WantedByte{2, pattern[2]}},
+               pattern.size(), [&](std::size_t at) {
+                   if (std::memcmp(&code[at], pattern.data(), pattern.size()) == 0) found.push_back(at);
+               });
+    return found;
+}
 
 References::References(const Module& module) : module_(module) {
     for (const Segment& segment : module.segments()) {

@@ -284,7 +284,7 @@ snippet routines
         push rdi
         push r10
         push r11
-        push 1000000                    /* a timeout of 1 ms, in case a ring or an answer is missed */
+        push 200000                     /* a timeout of 0.2 ms, in case a ring or an answer is missed */
         push 0
         mov r10, rsp
         mov dword ptr gs:[SLOT_WAITING], 1

@@ -155,6 +155,10 @@ Code if_true(const Code& value, const Code& code) {
     return value + "\x48\x85\xc0\x0f\x84"_code + distance_over(code) + code; // test rax, rax; jz
 }
 
+Code if_clear(std::uint64_t address, const Code& code) {
+    return '\xa1' + little_endian(address) + "\x85\xc0\x0f\x85"_code + distance_over(code) + code; // mov eax; test; jnz
+}
+
 Code if_frame_is_timed(const Code& code) {
     return copy(pleat_frame_is_timed_snippet) + "\x0f\x85"_code + distance_over(code) + code; // jne
 }

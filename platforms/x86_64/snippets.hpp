@@ -35,6 +35,8 @@ Code stop_timers(Cell own);
 Code if_running(Cell timer, const Code& code);
 /// Runs `code` if `value` leaves anything but 0.
 Code if_true(const Code& value, const Code& code);
+/// Runs `code` if the 32-bit word at this address is 0.
+Code if_clear(std::uint64_t address, const Code& code);
 /// Keeps the value at hand.
 Code if_frame_is_timed(const Code& code);
 

@@ -81,6 +81,7 @@ std::optional<Address> CodeMemory::allocate(Standstill& standstill, std::size_t 
     for (const Mapping& arena : arenas_) mapped += arena.end - arena.begin;
     const Address least = page_above(size + sizeof(RecordHead));
     const bool narrow = window.alignment == 1;
+    if (!arenas_.empty()) standstill.refresh_mappings(); // for the first, they have only just been read
     std::vector<Mapping> candidates = gaps(standstill.process());
     std::ranges::sort(candidates, {},
                       [&](const Mapping& gap) { return near - std::min(gap.end, gap.begin < near ? near : gap.end); });

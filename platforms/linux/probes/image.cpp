@@ -113,8 +113,7 @@ bool Image::update(Nanos patience) {
         seat->second.slot.at<std::uint32_t>(SLOT_WAITING) = 0;
     }
     if (!waiting.empty()) seats_.wake_waiters();
-    if (std::ranges::any_of(waiting, [](const auto& entry) { return entry.second == 0; }) && is_loading())
-        --loader_notices_due_;
+    if (std::ranges::any_of(waiting, [](const auto& entry) { return entry.second == 0; })) loading_ = false;
     return true;
 }
 
@@ -134,15 +133,13 @@ bool Image::stop_and_install(Nanos patience) {
 }
 
 void Image::install(Standstill& standstill) {
-    if (has_run_) {
+    // Libraries may have come or gone while the threads were stopping, unless the only one was waiting for us.
+    if (has_run_ && !(seats_.all().size() == 1 && has_waiting_threads())) {
         services_.tracer.refresh_modules(standstill.process());
         update_plan();
     }
-    if (!seats_.fit(plan_.gauges().extent())) {
-        seats_.move_to_new_slab(standstill, plan_.gauges().extent());
-        services_.tracer.refresh_modules(standstill.process());
-    }
     routines_ = patcher_.routines(standstill);
+    if (!seats_.fit(plan_.gauges().extent())) seats_.move_to_new_slab(standstill, plan_.gauges().extent());
     while (plan_.changed()) {
         std::vector<Patcher::Failure> failures;
         patcher_.apply(standstill, plan_.take_changes(routines_), failures);
@@ -153,8 +150,7 @@ void Image::install(Standstill& standstill) {
     for (const auto [cell, size] : plan_.gauges().abandoned()) installed_timers_.erase(cell);
     if (patcher_.settled()) plan_.gauges().recycle();
     start_running_timers(standstill);
-    // The loader gives notice before it maps the first libraries, and when they are ready.
-    if (!std::exchange(has_run_, true) && plan_.watches_separate_loader()) loader_notices_due_ = 2;
+    if (!std::exchange(has_run_, true)) loading_ = plan_.watches_separate_loader();
 }
 
 /// A call that is under way when its timer goes in counts from now on.

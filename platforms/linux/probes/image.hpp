@@ -53,7 +53,7 @@ public:
     /// Whether there is more in the plan than in the code.
     bool is_behind() const { return plan_.changed(); }
     /// Whether the loader has yet to map a new program's libraries.
-    bool is_loading() const { return loader_notices_due_ > 0 && !refused_; }
+    bool is_loading() const { return loading_ && !refused_; }
     /// Stops all further changes. Returns whether there is anything to take out.
     bool begin_leaving();
 
@@ -78,7 +78,7 @@ private:
     std::set<x86::Cell> installed_timers_;
     std::map<int, std::uint64_t> opened_versions_; ///< by process
     Nanos collected_ = now();
-    int loader_notices_due_ = 0;
+    bool loading_ = false;
     bool leaving_ = false;
     bool refused_ = false;
 

@@ -133,6 +133,7 @@ void Patcher::take_out(Standstill& standstill, const std::vector<Change>& change
         }
         retired_.push_back(old.mapped());
     }
+    if (sites.empty()) return;
     for (const Position& position : landings.empty() ? std::vector<Position>() : standstill.positions())
         if (const auto landing = landings.find(position.pc); landing != landings.end())
             standstill.move(position, landing->second);

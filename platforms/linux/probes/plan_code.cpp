@@ -1,5 +1,7 @@
 #include "platforms/linux/probes/plan.hpp"
 
+#include <link.h>
+
 namespace pleat {
 namespace {
 
@@ -19,6 +21,13 @@ bool keeps_frames(x86::CodeMap& map, const Function& function) {
     return std::ranges::all_of(map.frame_users(function), [&](const Function* user) {
         return map.code(*user).open_exits.empty() && (user == &function || user->role == Function::Role::cold);
     });
+}
+
+/// The loader also gives notice before a change, which is of no use to us.
+Code when_libraries_are_ready(const LoadedModule& loader, const Code& code) {
+    static_assert(r_debug::RT_CONSISTENT == 0);
+    const auto state = loader.module->symbol("_r_debug");
+    return state ? x86::if_clear(loader.bias + *state + offsetof(r_debug, r_state), code) : code;
 }
 
 Code framed(const Code& body, bool keep_flags) {
@@ -78,7 +87,8 @@ x86::Hooks Plan::hooks(Spot spot, const Use& use, Address routines) {
         (probe.timer != 0 && probe.unconditional ? timers : sums) += probe.entry;
         if (own_timer == 0) own_timer = probe.timer;
     }
-    if (use.tells_of_libraries) sums += call(x86::Routine::await_daemon);
+    if (use.tells_of_libraries)
+        sums += when_libraries_are_ready(modules_.at(spot.module).loaded, call(x86::Routine::await_daemon));
     hooks.entry =
         code.flags_live_at_entry ? framed(counts + timers + sums, true) : counts + framed(timers + sums, false);
 

@@ -37,6 +37,7 @@ public:
 
     Process& process() const { return *processes_.front(); }
     std::vector<Thread*> threads() const;
+    void refresh_mappings() { tracer_.refresh_modules(process()); }
 
     /// An errand, started if none is under way. All that follows ends it.
     Errand& errand();
