@@ -48,9 +48,13 @@ void Watch::search(Process& process, Thread* finder) {
     if (!tracer_.refresh_modules(process) && watched.next_search && watched.next_search == loader_breakpoint(process))
         return;
     watched.next_search.reset();
-    Variable variable;
     try {
-        variable = Variable::find(process, settings_.variable);
+        const Variable variable = Variable::find(process, settings_.variable);
+        watched.target = {variable,
+                          Condition(settings_.condition, variable.element),
+                          way_for(variable),
+                          value_in(process, variable),
+                          {}};
     } catch (const UnknownVariable& unknown) {
         if (process.attached || (process.adopted && unknown.misspelt)) throw;
         if (process.adopted && why_not_found_.empty())
@@ -59,10 +63,12 @@ void Watch::search(Process& process, Thread* finder) {
         if (why_not_found_.empty() || unknown.misspelt) why_not_found_ = unknown.what();
         watched.next_search = loader_breakpoint(process);
         return;
+    } catch (const Error&) {
+        if (!process.adopted && !process.attached)
+            why_not_found_ = fmt::format("{} could not be watched", settings_.variable);
+        throw;
     }
     ever_found_ = true;
-    watched.target = {
-        variable, Condition(settings_.condition, variable.element), way_for(variable), value_in(process, variable), {}};
     sink_.add(metric::watch_hits, {process.task}, 0);
     if (watched.target->way == Way::calls)
         soon(process, finder, [this](Process& found) { put_in_checks(found); });
