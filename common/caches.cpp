@@ -31,14 +31,6 @@ const char* Cache::kind_name() const {
     return kind == Kind::data ? "data" : kind == Kind::instruction ? "instruction" : "unified";
 }
 
-std::uint32_t CacheSystem::separation() const {
-    constexpr std::uint32_t longest_usual_line = 128;
-    std::uint32_t longest = 0;
-    for (const Cache& cache : caches)
-        if (cache.kind != Cache::Kind::instruction) longest = std::max(longest, cache.line_size.value_or(0));
-    return longest == 0 ? longest_usual_line : longest;
-}
-
 std::string CacheSystem::summary() const {
     std::vector<std::string> parts;
     for (const Cache& cache : caches)

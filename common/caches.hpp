@@ -33,8 +33,6 @@ struct CacheSystem {
     /// Whether changed code takes effect without anybody invalidating the instruction caches.
     std::optional<bool> icache_coherent;
 
-    /// Data this far apart never shares a line.
-    std::uint32_t separation() const;
     /// On one line: "L1d 48 KiB 12-way 64 B lines, ...; instruction caches coherent".
     std::string summary() const;
     /// The members `cache_levels`, `icache_coherent` and `caches` of a JSON object, with null for the unknown.
