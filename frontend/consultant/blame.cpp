@@ -173,7 +173,8 @@ void charge_contended_conditions(const Team& team, Nanos length, std::vector<Cha
     Team contenders;
     Nanos at_work = 0;
     for (Tally* member : team) {
-        if (member->dormant) continue;
+        const bool joins = member->worker->is_main && ratio(member->time[condition], member->total()) > 1 - 2 * trifle;
+        if (member->dormant || joins) continue;
         if (ratio(member->time[condition], length) < trifle) return;
         contenders.push_back(member);
         at_work += member->busy() + member->pausing() + member->starved;

@@ -21,10 +21,13 @@ constexpr Nanos time_for_waiting = second;
 constexpr Nanos time_to_start = 200 * millisecond;
 /// Without perf events there is one sample in this time.
 constexpr Nanos time_per_sample = 10 * millisecond;
-/// Reviews are spaced so as to take at most this part of a processor.
+/// The pause after a review is this many times the processor time that it took.
 constexpr Nanos review_spacing = 100;
 /// Putting a probe in or taking it out stops every thread, which then seems to have woken up this many times.
 constexpr double switches_per_stop = 3;
+/// Any long run has its odd moment. A bottleneck that is over, and stayed below both of these, is dropped.
+constexpr Nanos passing_time = second;
+constexpr double passing_share = 0.1;
 constexpr std::size_t most_inquiries = 200;
 constexpr std::size_t most_tried_procedures = 8;
 
@@ -77,9 +80,9 @@ void Consultant::advanced() {
     if (store_.complete() / window_.step == consulted_->end / window_.step) return;
     next_review_ = forever;
     timer_.at(0, [this] {
-        const Nanos start = now();
+        const std::clock_t start = std::clock();
         review();
-        next_review_ = start + (now() - start) * review_spacing;
+        next_review_ = now() + (std::clock() - start) * (second / CLOCKS_PER_SEC) * review_spacing;
     });
 }
 
@@ -114,7 +117,8 @@ void Consultant::review() {
     };
     Diagnosis diagnosis =
         diagnose(store_.resources, shapes_, settings_, window_.move_to(span), span, {small_transfers, wakes_up});
-    recent_whole_ = diagnosis.time;
+    // What an earlier review has charged to a finding stays a part of the whole.
+    for (const auto& [at, time] : diagnosis.time) recent_whole_[at] = std::max(recent_whole_[at], time);
     for (HypothesisId id = 0; id < settings_.hypotheses.size(); ++id) {
         if (id < hypothesis::built_in) {
             latest_shares_[id] = std::min(ratio(diagnosis.time_by_hypothesis[id], sum_of(diagnosis.time)), 1.0);
@@ -333,9 +337,7 @@ double Consultant::share_of_run(const Inquiry& inquiry) const {
 std::vector<const Inquiry*> Consultant::ranked_findings() const {
     std::vector<const Inquiry*> findings;
     for (const auto& [key, inquiry] : inquiries_) {
-        // Any long run has its odd moment.
-        const bool passing =
-            inquiry.span.length() < window_length && share_of_run(inquiry) < settings_.hypotheses[0].threshold / 2;
+        const bool passing = inquiry.time() < passing_time && share_of_run(inquiry) < passing_share;
         if (inquiry.verdict_at && (!passing || (inquiry.holds && !store_.ended()))) findings.push_back(&inquiry);
     }
     // While threads wait for one another, the work that they wait for is part of that finding, not one above it.

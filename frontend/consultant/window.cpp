@@ -26,10 +26,8 @@ void Window::add(NodeId task, CallId call, const ActivityTimes& times) {
                                                  thread.system_id == resources[process].system_id, thread.life});
     }
     if (is_launcher(worker->program)) return;
-    if (times[WIRE_COMPUTING] > 0) {
-        worker->work += times[WIRE_COMPUTING];
-        if (const StackShape& shape = shapes_[call]; !shape.own.empty()) worker->entry = shape.own.back();
-    }
+    worker->work += times[WIRE_COMPUTING];
+    if (const StackShape& shape = shapes_[call]; !shape.own.empty()) worker->entry = shape.own.back();
     for (std::size_t activity = 0; activity < times.size(); ++activity)
         if (times[activity] > 0)
             pending_.push_back({worker, call, static_cast<wire_activity>(activity), 0, times[activity]});

@@ -16,7 +16,7 @@ struct Worker {
     bool is_main = false;
     Span life;
     Nanos work = 0;              ///< all of its computing so far
-    std::optional<NodeId> entry; ///< the outermost of the user's procedures in which it last worked
+    std::optional<NodeId> entry; ///< the outermost of the user's procedures in which it was last seen
 };
 
 /// Time is judged in steps of about a tenth of a second, counted from the run's start.

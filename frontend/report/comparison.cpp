@@ -11,6 +11,7 @@ namespace pleat {
 namespace {
 
 constexpr std::size_t most_parts_shown = 15;
+constexpr int widest_table = 140;
 
 bool is_sampled_everywhere(const Metric& metric) { return metric.name == "cpu" || metric.name == "cpu_inclusive"; }
 
@@ -87,8 +88,16 @@ std::vector<std::string> Comparison::cells(const Metric& metric, const Row& row,
         const Histogram& histogram = runs_[side]->data(*row.sides[side]);
         return metric.kind == MetricKind::level ? value_text(metric, histogram.mean()) : total_text(metric, histogram);
     };
-    return {name, shown(0), shown(1), change_text(figure(row.sides, 0), figure(row.sides, 1)),
-            marks_text(marks(row.sides))};
+    std::string remarks = marks_text(marks(row.sides));
+    for (std::size_t side = 0; side < runs_.size(); ++side) {
+        const auto cpu = runs_[side]->find({metric::cpu});
+        if (!cpu || !row.sides[side]) continue;
+        const Nanos measured = runs_[side]->data(*row.sides[side]).measured();
+        if (runs_[side]->data(*cpu).measured() - measured > std::max(measured / 10, 100 * millisecond))
+            remarks += fmt::format("{}{} covers only {}", remarks.empty() ? "" : ", ", side == 0 ? "before" : "after",
+                                   duration_text(to_seconds(measured)));
+    }
+    return {name, shown(0), shown(1), change_text(figure(row.sides, 0), figure(row.sides, 1)), remarks};
 }
 
 std::vector<std::string> Comparison::hardware_changes() const {
@@ -127,7 +136,7 @@ std::string Comparison::text(const std::string& before_name, const std::string& 
         for (const Row& row : std::span(group.parts).first(shown))
             table.add(cells(*group.metric, row, row.focus.brief_name()));
         if (shown < group.parts.size()) table.add({fmt::format("and {} more (--all)", group.parts.size() - shown)});
-        text += "\n" + printable(group.metric->name) + "\n" + table.text(0);
+        text += "\n" + printable(group.metric->name) + "\n" + table.text(all ? 0 : widest_table);
     }
     return text;
 }

@@ -93,7 +93,7 @@ class Store {
 public:
     static constexpr std::size_t most_histograms = 1'000'000;
     static constexpr std::size_t most_phases = 256;
-    /// Ended processes and threads that keep their own entries, beyond the most that ever ran at once.
+    /// Ended processes and threads that keep their own entries, beyond the most ever known to be running.
     static constexpr std::size_t ended_tasks_kept = 500;
     static constexpr std::size_t most_notices = 1000;
 
