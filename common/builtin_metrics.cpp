@@ -36,15 +36,18 @@ const char* const builtin_metrics = R"(
 %begin metric io_ops
     units ops/sec
     help Reads and writes
-    functions read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2
-    functions send sendto sendmsg recv recvfrom recvmsg sendfile
+    functions read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 sendfile
+    sum calls
+    functions send sendto sendmsg recv recvfrom recvmsg
     sum calls
 %end
 %begin metric io_bytes
     units bytes/sec
     help Bytes read and written
-    functions read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2
-    functions send sendto sendmsg recv recvfrom recvmsg sendfile
+    functions read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 sendfile
+    sum result
+    if result > 0
+    functions send sendto sendmsg recv recvfrom recvmsg
     sum result
     if result > 0
 %end

@@ -2,6 +2,7 @@
 
 #include "common/error.hpp"
 #include "common/text.hpp"
+#include "platforms/linux/probes/socket_calls.hpp"
 
 namespace pleat {
 namespace {
@@ -104,6 +105,7 @@ void Plan::add(const Request& request) {
         for (const ProcedureId procedure : guards) {
             if (!module.searched_for.emplace(request.id, procedure).second) continue;
             for (std::size_t i = 0; i < recipes.size(); ++i) {
+                if (SocketCalls::concerns(request) && i == SocketCalls::accounted_recipe) continue;
                 std::set<const Function*> functions;
                 for (const std::string& pattern : recipes[i].functions)
                     for (const Function* const function : module.loaded.module->find(pattern))

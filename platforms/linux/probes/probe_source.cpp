@@ -3,6 +3,7 @@
 #include "common/error.hpp"
 #include "platforms/linux/probes/clean_up.hpp"
 #include "platforms/linux/probes/image.hpp"
+#include "platforms/linux/probes/socket_calls.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 
 namespace pleat {
@@ -20,7 +21,8 @@ struct ProbeSource::State {
     using Shared = std::shared_ptr<Image>;
 
     State(EventLoop& loop, Tracer& tracer, Sink& sink)
-        : services{loop, tracer, sink, Selection(sink), Meter(sink), Unwinder(tracer), [this] { answer_bell(); }}, timer(loop) {}
+        : services{loop, tracer, sink, Selection(sink), Meter(sink), Unwinder(tracer), [this] { answer_bell(); }}, timer(loop),
+          socket_calls(tracer, sink) {}
 
     Shared image_of(const Process& process) const {
         const auto found = images.find(process.pid);
@@ -83,6 +85,7 @@ struct ProbeSource::State {
     /// Those to be updated, each with the hold on a process that may not run before then.
     std::map<Shared, Tracer::Hold> due;
     Timer timer;
+    SocketCalls socket_calls;
     /// Adopted processes that have yet to be announced as live.
     std::set<int> starting;
     /// The image that the process being started was forked from.
@@ -102,8 +105,7 @@ ProbeSource::~ProbeSource() = default;
 void ProbeSource::enable(const Request& request) {
     ProbeServices& services = state_->services;
     if (services.sink.metrics()[request.metric].recipes.empty() || !request.focus.opcode.empty()) return;
-    // The kernel counts a whole process's I/O.
-    if ((request.metric == metric::io_ops || request.metric == metric::io_bytes) && is_whole_program(request)) return;
+    if (SocketCalls::concerns(request) && request.optional) return;
     if (request.metric == metric::wall_time && is_whole_program(request)) {
         state_->lifetime_requests.insert(request.id);
         return state_->add_lifetimes();
@@ -141,6 +143,7 @@ void ProbeSource::collect() {
     for (const auto& [pid, image] : state_->images)
         if (image->pids().front() == pid) image->collect();
     if (!state_->lifetime_requests.empty()) state_->add_lifetimes();
+    state_->socket_calls.mark(state_->services.requests);
 }
 
 void ProbeSource::process_started(Process& process, Process* parent) {

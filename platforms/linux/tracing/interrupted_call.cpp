@@ -4,6 +4,7 @@
 #include "platforms/linux/tracing/spare_code.hpp"
 
 #include <climits>
+#include <linux/futex.h>
 #include <linux/major.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -131,6 +132,16 @@ Registers as_resumed(Registers registers) {
         registers.rip -= system_call_size;
     }
     return registers;
+}
+
+bool restart_plainly(const Process& process, Registers& registers) {
+    if (call_number(registers) != SYS_futex || result(registers) != -with_saved_state) return false;
+    const bool has_deadline = (registers.rsi & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
+    if (timespec timeout{}; !has_deadline && (!read_into(process, registers.r10, std::span(&timeout, 1)) ||
+                                              timeout.tv_sec > 0 || timeout.tv_nsec > millisecond))
+        return false;
+    registers.rax = static_cast<Address>(-unless_handled);
+    return true;
 }
 
 bool InterruptedWait::repair(Registers& registers) {

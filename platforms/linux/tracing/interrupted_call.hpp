@@ -11,6 +11,10 @@ bool restarts_call(const Registers& registers);
 /// The registers with which the thread would go on if it took no signal.
 Registers as_resumed(Registers registers);
 
+/// Makes a futex wait start afresh where that hardly changes its end, as for the probes' own. The kernel would go on
+/// with restart_syscall, which a seccomp filter may forbid. Returns whether the registers changed.
+bool restart_plainly(const Process& process, Registers& registers);
+
 /// One thread's calls that failed with EINTR.
 class InterruptedWait {
 public:

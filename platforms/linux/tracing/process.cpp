@@ -54,12 +54,14 @@ bool has_ended(int tid) {
     return (flags & exiting_or_killed) != 0 || (pending >> (SIGKILL - 1) & 1) != 0;
 }
 
-std::vector<int> thread_ids(int pid) {
-    std::vector<int> ids;
-    const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(fmt::format("/proc/{}/task", pid).c_str()), closedir);
-    while (const dirent* entry = folder ? readdir(folder.get()) : nullptr)
-        if (const int id = std::atoi(entry->d_name)) ids.push_back(id);
-    return ids;
+std::vector<int> numbered_entries(const std::string& folder) {
+    std::vector<int> numbers;
+    const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(folder.c_str()), closedir);
+    while (const dirent* entry = entries ? readdir(entries.get()) : nullptr)
+        if (const int number = std::atoi(entry->d_name)) numbers.push_back(number);
+    return numbers;
 }
+
+std::vector<int> thread_ids(int pid) { return numbered_entries(fmt::format("/proc/{}/task", pid)); }
 
 } // namespace pleat

@@ -7,7 +7,6 @@
 #include "platforms/linux/tracing/process.hpp"
 
 #include <charconv>
-#include <dirent.h>
 #include <pwd.h>
 #include <sys/stat.h>
 
@@ -42,10 +41,8 @@ std::string user_name(uid_t user) {
 }
 
 std::vector<int> all_processes() {
-    std::vector<int> ids;
-    const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir("/proc"), closedir);
-    while (const dirent* entry = folder ? readdir(folder.get()) : nullptr)
-        if (const int id = number_in(entry->d_name); id > 0 && id != getpid() && id != getppid()) ids.push_back(id);
+    std::vector<int> ids = numbered_entries("/proc");
+    std::erase_if(ids, [](int id) { return id == getpid() || id == getppid(); });
     return ids;
 }
 

@@ -100,7 +100,7 @@ void Tracer::State::handle(const Stop& stop) {
 
 void Tracer::State::repair_call(Tracee& tracee, Registers& registers, const Stop& stop) {
     if (!is_64_bit(registers)) return;
-    bool changed = tracee.wait.repair(registers);
+    bool changed = tracee.wait.repair(registers) || restart_plainly(*tracee.traced->process, registers);
     if (may_be_short_transfer(registers) && (is_trap(stop) || !has_handler(stop.tid, stop.number))) {
         Process& process = *tracee.traced->process;
         Address& code = tracee.traced->transfer_code;
