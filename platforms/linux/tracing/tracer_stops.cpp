@@ -171,6 +171,8 @@ void Tracer::State::handle_offspring(Tracee& parent) {
 }
 
 void Tracer::State::handle_exec(int pid) {
+    // A thread that exec has given the first one's id takes no request until this report is collected.
+    collect_stop(pid);
     Traced& traced = processes.at(pid);
     while (!traced.process->threads.empty()) end_thread(traced.process->threads.begin()->first, Ending::exec);
     const std::string name = process_name(pid);
