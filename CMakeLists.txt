@@ -24,6 +24,8 @@ set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
 # Otherwise the build tree gets a path of empty entries, which makes the loader search the current folder.
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME full)
+
 find_package(PkgConfig REQUIRED)
 
 # A folder is seen only through a link in an include directory of its own, so a target can include
@@ -50,6 +52,8 @@ add_subdirectory(frontend)
 add_subdirectory(visi)
 add_subdirectory(tclVisi)
 add_subdirectory(tcl)
+add_subdirectory(docs)
+add_subdirectory(platforms/debian)
 
 if(PLEAT_TESTS)
     enable_testing()

@@ -9,13 +9,13 @@ add_executable(pleatd main.cpp)
 target_link_libraries(pleatd PRIVATE pleat_daemon pleat_linux)
 # Only pleat-link uses OpenSSL.
 target_link_options(pleatd PRIVATE LINKER:--as-needed)
-install(TARGETS pleatd)
+install(TARGETS pleatd COMPONENT daemon)
 
 add_executable(pleat-link link/main.cpp)
 set_target_properties(pleat-link PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 target_link_libraries(pleat-link PRIVATE pleat_daemon)
 add_dependencies(pleatd pleat-link)
-install(TARGETS pleat-link DESTINATION libexec)
+install(TARGETS pleat-link DESTINATION libexec COMPONENT daemon)
 
 add_executable(pleat-m68020 m68020/main.cpp)
 set_target_properties(pleat-m68020 PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)

@@ -14,4 +14,4 @@ set_source_files_properties(commands/arguments.cpp PROPERTIES COMPILE_OPTIONS -O
 
 add_executable(pleat main.cpp)
 target_link_libraries(pleat PRIVATE pleat_frontend)
-install(TARGETS pleat)
+install(TARGETS pleat COMPONENT daemon) # compute nodes need it for `pleat exec`

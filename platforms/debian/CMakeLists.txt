@@ -1,0 +1,17 @@
+# `cpack -G DEB` in the build folder makes pleat-daemon, which needs no Tcl or X, and pleat, which adds the rest.
+install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME pleat)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The pleat maintainers")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_DAEMON_PACKAGE_NAME pleat-daemon)
+set(CPACK_DEBIAN_DAEMON_DESCRIPTION "The daemon and the command line, for hosts without windows.")
+set(CPACK_DEBIAN_FULL_PACKAGE_NAME pleat)
+set(CPACK_DEBIAN_FULL_DESCRIPTION "The windows, the visi library, the 68020 agents and the manual.")
+set(CPACK_DEBIAN_FULL_PACKAGE_DEPENDS "pleat-daemon (= ${PROJECT_VERSION}), tk8.6")
+set(CPACK_DEBIAN_FULL_PACKAGE_RECOMMENDS "fonts-dejavu-core, openssh-client")
+set(CPACK_DEBIAN_FULL_PACKAGE_SUGGESTS "hatari, qemu-system-misc")
+include(CPack)
