@@ -22,6 +22,12 @@ void write_error(Tcl_Obj* line) {
     Tcl_Flush(errors);
 }
 
+// Tk's own error dialog would take the pointer, and come back with every bucket.
+void show_trace(Tcl_Interp* interp, Tcl_Obj* trace) {
+    const Held show(list({text("::pleat::ShowTrace"), trace}));
+    if (Tcl_PkgRequire(interp, "pleat", PLEAT_VERSION, 1)) Tcl_EvalObjEx(interp, show.get(), TCL_EVAL_GLOBAL);
+}
+
 bool is_defined(Tcl_Interp* interp, const char* command) {
     return Tcl_FindCommand(interp, command, nullptr, 0) != nullptr;
 }
@@ -167,7 +173,9 @@ void Session::evaluate(Tcl_Obj* command, std::initializer_list<int> arguments) {
     const Tcl_InterpState before = Tcl_SaveInterpState(interp_, TCL_OK);
     if (Tcl_EvalObjEx(interp_, whole.get(), TCL_EVAL_GLOBAL) == TCL_ERROR) {
         Tcl_AddErrorInfo(interp_, "\n    (Dg callback)");
-        write_error(Tcl_GetVar2Ex(interp_, "errorInfo", nullptr, TCL_GLOBAL_ONLY));
+        const Held trace(Tcl_GetVar2Ex(interp_, "errorInfo", nullptr, TCL_GLOBAL_ONLY));
+        write_error(trace.get());
+        if (is_defined(interp_, "::tk")) show_trace(interp_, trace.get());
     }
     Tcl_RestoreInterpState(interp_, before);
 }

@@ -12,7 +12,7 @@ proc meaning {hypothesis} {
     expr {[dict exists $::meanings $hypothesis] ? [dict get $::meanings $hypothesis] : $hypothesis}
 }
 
-proc percent {claim} {list [expr {round(100.0 * [dict get $claim share]) * 1.0}] % estimated}
+proc percent {claim} {list [expr {100.0 * [dict get $claim share]}] % estimated}
 
 proc place {resource} {
     set procedure [lindex [dict get [Dg focus $resource] Procedure] end]
@@ -125,6 +125,8 @@ if {![pleat::hasDisplay]} {
 
 lassign {0 "" ""} chosen selected timer
 pleat::window Consultant 1100 680
+# The plot shows this until there is a finding.
+pleat::attempt Dg start cpu ""
 pleat::control left [ttk::label .bar.title -text " [string range [Dg title] 0 299]" -style Muted.TLabel]
 pack [set findings [pleat::table [pleat::card .body.findings Findings].table -width 100 -height 110 -empty "Searching…" -columns {
     {title Bottleneck kind name} {title From kind number width 66} {title To kind number width 66}

@@ -243,6 +243,7 @@ pleat::window Opcodes 1240 830
 set zoom [expr {max(1, (min([pleat::px 830], [winfo screenheight .]) - [pleat::px 280]) / 256)}]
 buildControls
 buildPanels
+pleat::control right [pleat::menuButton .bar.save Save [list pleat::fillSaveMenu $bars]]
 if {"Opcode" in [Dg hierarchies]} {
     set wanted {instructions Opcode instructions Opcode/* instructions Procedure/* instructions Procedure/*/*}
     # On a machine that is not traced, these would put a probe on every function.

@@ -85,8 +85,8 @@ oo::class create pleat::Heatmap {
             $surface text [expr {$left - [px 8]}] [expr {$top + round(($row + 0.5) * $height / $count)}] \
                 [fit small $label [expr {$left - [px 20]}]] [color text] e small
         }
-        $surface text [px 12] [px 15] "[Dg metricname [lindex $Rows 0 0]] ([string map {/sec /s} [my Units]])" \
-            [color muted] w small
+        set title "[Dg metricname [lindex $Rows 0 0]] ([string map {/sec /s} [my Units]])"
+        $surface text [px 12] [px 15] $title [color muted] w small
         set photo [$surface picture $left $top [my Cells]]
         if {$surface eq $Surface} {lassign [list $photo] Photo Stale}
         for {set row 1} {$row < $count && $height / $count >= [px 10]} {incr row} {
@@ -94,7 +94,7 @@ oo::class create pleat::Heatmap {
             $surface line [list $left $y $right $y] [color panel]
         }
         my DrawTimeAxis $surface
-        my DrawNotes $surface
+        my DrawNotes $surface $title
         my DrawKey $surface $left [expr {$top + $height + [px 40]}]
     }
 

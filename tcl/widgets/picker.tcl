@@ -18,6 +18,7 @@ namespace eval pleat::picker {
         variable body
         variable given [dict create metric $metric resource $resource]
         variable query ""
+        variable matches {}
         Dialog .picker "Add histograms"
         wm geometry .picker [px 940]x[px 560]
         wm minsize .picker [px 640] [px 400]
@@ -194,16 +195,31 @@ namespace eval pleat::picker {
             if {[$tree children {}] eq ""} {$tree insert {} end -text "No match" -tags note}
             $tree yview moveto 0
         }
+        Judge
+    }
+
+    proc FinishSearch {} {
+        variable timer
+        if {$timer eq ""} return
+        after cancel $timer
+        Search
+    }
+
+    # The nodes chosen in a hierarchy. Until a match is selected, the best one counts.
+    proc Chosen {hierarchy} {
+        variable matches
+        set nodes [Selected [Tree $hierarchy]]
+        if {$matches eq "" || [dict get [lindex $matches 0] hierarchy] ne $hierarchy} {return $nodes}
+        foreach node $matches {
+            if {[dict get $node name] in [[Tree [dict get $node hierarchy]] selection]} {return $nodes}
+        }
+        lappend nodes [dict get [lindex $matches 0] name]
     }
 
     # Selects the best match and moves the keyboard there.
     proc EnterMatches {} {
         variable matches
-        variable timer
-        if {$timer ne ""} {
-            after cancel $timer
-            Search
-        }
+        FinishSearch
         if {$matches eq ""} {return [focus [Tree Procedure]]}
         set tree [Tree [dict get [lindex $matches 0] hierarchy]]
         $tree focus [dict get [lindex $matches 0] name]
@@ -217,7 +233,7 @@ namespace eval pleat::picker {
         variable mostPairs
         set resources [list [expr {[dict get $given resource] eq "*" ? "" : [dict get $given resource]}]]
         foreach hierarchy [Dg hierarchies] {
-            set nodes [Selected [Tree $hierarchy]]
+            set nodes [Chosen $hierarchy]
             if {[llength $resources] * [llength $nodes] > $mostPairs} return
             if {$nodes eq ""} continue
             set resources [concat {*}[lmap resource $resources {lmap node $nodes {Dg combine $resource $node}}]]
@@ -255,10 +271,8 @@ namespace eval pleat::picker {
         variable body
         variable query
         variable matches
-        if {[focus] eq "$body.find.entry" && [string trim $query] ne ""} {
-            EnterMatches
-            if {$matches eq ""} return
-        }
+        FinishSearch
+        if {[focus] eq "$body.find.entry" && [string trim $query] ne "" && $matches eq ""} return
         set pairs [Pairs]
         set problems {}
         foreach pair $pairs {

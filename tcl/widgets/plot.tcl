@@ -59,18 +59,19 @@ oo::class create pleat::Plot {
         set ticks [my DrawTimeAxis $surface]
         set top 0
         dict for {units histograms} $groups {
-            my DrawPane $surface $units $histograms [expr {$top + $header}] [incr top $pitch] $ticks
+            lappend titles [my DrawPane $surface $units $histograms [expr {$top + $header}] [incr top $pitch] $ticks]
         }
-        my DrawNotes $surface
+        my DrawNotes $surface [lindex $titles 0]
         if {[Dg lastbucket] < 0} {my DrawMessage $surface "Waiting for the first data…"}
     }
 
+    # Returns its title.
     method DrawPane {surface units histograms top bottom ticks} {
         lassign $Area left - right
         lassign [list [expr {$right - $left}] [expr {$bottom - $top}]] width height
         set metrics [lsort -unique [lmap histogram $histograms {Dg metricname [lindex $histogram 0]}]]
-        $surface text [px 12] [expr {$top - [px 14]}] \
-            [fit small "[join $metrics {, }] ([string map {/sec /s} $units])" [expr {$Width / 2}]] [color muted] w small
+        set title [fit small "[join $metrics {, }] ([string map {/sec /s} $units])" [expr {$Width / 2}]]
+        $surface text [px 12] [expr {$top - [px 14]}] $title [color muted] w small
 
         set histograms [lmap histogram $histograms {if {[dict exists $Hidden $histogram]} continue; set histogram}]
         set range [Dg range $histograms {*}[my Buckets]]
@@ -90,6 +91,7 @@ oo::class create pleat::Plot {
             list $histogram $scale [my Color $histogram] $thickness [expr {$count > 2 ? 0 : 0.12 / $count}]
         }]
         lappend Panes [list $top $bottom $scale $histograms]
+        return $title
     }
 
     # Returns its height. Of a crowd, it names the highest.

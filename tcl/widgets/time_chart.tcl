@@ -81,8 +81,8 @@ oo::class create pleat::TimeChart {
         return $ticks
     }
 
-    # Marks the start of each phase, and says how to undo a zoom.
-    method DrawNotes {surface} {
+    # Marks the start of each phase, and says how to undo a zoom. `title` is the text that shares their line.
+    method DrawNotes {surface title} {
         lassign $Area left top right bottom
         set y [expr {$top - [px 11]}]
         set end $right
@@ -96,9 +96,13 @@ oo::class create pleat::TimeChart {
             set begin [dict get $phase begin]
             if {$begin < $From || $begin > $To} continue
             set x [my X $begin]
+            set name [fit small [dict get $phase name] [expr {$end - $x - [px 8]}]]
+            if {$x < [px 16] + [TextWidth small $title]} {
+                set y [expr {$top + [px 8]}]
+                $surface box $x $top [expr {$x + [TextWidth small $name] + [px 8]}] [expr {$y + [px 8]}] [color panel]
+            }
             $surface line [list $x [expr {$y - [px 5]}] $x $bottom] [color muted] {3 3}
-            $surface text [expr {$x + [px 4]}] $y [fit small [dict get $phase name] [expr {$end - $x - [px 8]}]] \
-                [color text] w small
+            $surface text [expr {$x + [px 4]}] $y $name [color text] w small
             set end [expr {min($end, $x)}]
         }
     }

@@ -215,6 +215,34 @@ namespace eval pleat {
         return $path.body
     }
 
+    # Shows the trace of the first callback that failed, and counts the others. Dg calls this, also in scripts that
+    # have a look of their own, so it sets no theme.
+    proc ShowTrace {trace} {
+        variable failures
+        set top .pleatTrace
+        if {[incr failures] == 1} {
+            # A main window that has yet to appear would cover this one.
+            update idletasks
+            toplevel $top
+            wm title $top "Error in [file tail $::argv0]"
+            bind $top <Escape> [list destroy $top]
+            pack [ttk::frame $top.body -padding [px 12]] -fill both -expand 1
+            grid [ttk::label $top.body.words] - -sticky w
+            grid [text $top.body.trace -width 90 -height 14 -font TkFixedFont -relief flat -padx [px 6] -pady [px 6] \
+                    -background [ttk::style lookup Treeview -background] -foreground [ttk::style lookup . -foreground] \
+                    -highlightthickness 0 -yscrollcommand [list $top.body.scroll set]] \
+                [ttk::scrollbar $top.body.scroll -command [list $top.body.trace yview]] -sticky nsew -pady [px 8]
+            grid [ttk::button $top.body.close -text Close -command [list destroy $top]] - -sticky e
+            grid columnconfigure $top.body 0 -weight 1
+            grid rowconfigure $top.body 1 -weight 1
+            $top.body.trace insert end $trace
+            $top.body.trace configure -state disabled
+        }
+        if {![winfo exists $top]} return
+        $top.body.words configure -text [expr {$failures == 1 ? "A callback has failed. The visi goes on." :
+            "Callbacks have failed $failures times. This was the first; standard error has them all."}]
+    }
+
     # Asks for a line of text and appends it to `command`. The dialog stays open while pleat refuses that.
     proc prompt {title question verb command} {
         set body [Dialog .prompt $title]
