@@ -1,6 +1,7 @@
 #include "common/held_child.hpp"
 
 #include "common/error.hpp"
+#include "common/exit_status.hpp"
 #include "common/text.hpp"
 
 #include <sys/prctl.h>
@@ -60,7 +61,7 @@ HeldChild::HeldChild(const std::vector<std::string>& command, const InheritedSig
         // This fails, harmlessly, on a kernel without Yama.
         if (tracer != 0) prctl(PR_SET_PTRACER, tracer);
         if (prepare) prepare();
-        if (write(inside.get(), &byte, 1) != 1 || read(inside.get(), &byte, 1) != 1) _exit(125);
+        if (write(inside.get(), &byte, 1) != 1 || read(inside.get(), &byte, 1) != 1) _exit(own_failure);
         execvp(arguments[0], arguments.data());
         report_failed_exec(complaint);
     }

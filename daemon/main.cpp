@@ -1,4 +1,5 @@
 #include "common/error.hpp"
+#include "common/exit_status.hpp"
 #include "common/files.hpp"
 #include "daemon/serve.hpp"
 #include "platforms/linux/linux_machine.hpp"
@@ -8,8 +9,6 @@
 namespace {
 
 using namespace pleat;
-
-constexpr int own_failure = 125;
 
 /// The network and the 68020 need large libraries, so programs of their own do that work for pleatd.
 [[noreturn]] void become(std::string_view helper, char** arguments) {

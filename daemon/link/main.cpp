@@ -5,6 +5,7 @@
 //   join                     start an outpost for the run that the environment names, unless this host has one
 
 #include "common/error.hpp"
+#include "common/exit_status.hpp"
 #include "common/files.hpp"
 #include "common/wire/local_socket.hpp"
 #include "daemon/link/outpost.hpp"
@@ -17,8 +18,6 @@ namespace {
 
 using namespace pleat;
 using namespace pleat::link;
-
-constexpr int own_failure = 125;
 
 /// Leaves behind all that ties this process to ssh or to the rank that started it, but for one descriptor.
 void stand_alone(const Descriptor& kept) {

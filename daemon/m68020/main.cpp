@@ -1,4 +1,5 @@
 // What `pleatd --agent SETTINGS...` becomes: the daemon of a 68020.
+#include "common/exit_status.hpp"
 #include "common/text.hpp"
 #include "common/trace.hpp"
 #include "daemon/serve.hpp"
@@ -21,6 +22,6 @@ int main(int count, char** words) {
         serve([&](EventLoop& loop, Sink& sink) { return m68020::make_machine(loop, sink, settings); }, "");
     } catch (const std::exception& error) {
         fmt::print(stderr, "pleat: {}\n", printable(error.what()));
-        return 125;
+        return pleat::own_failure;
     }
 }

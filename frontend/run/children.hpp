@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/event_loop.hpp"
+#include "common/exit_status.hpp"
 #include "common/held_child.hpp"
 
 #include <map>
@@ -39,8 +40,5 @@ private:
 
 /// Writes a line of pleat's own to standard error.
 void say(std::string_view text);
-
-/// pleat's exit status when it has itself failed.
-constexpr int own_failure = 125;
 
 } // namespace pleat

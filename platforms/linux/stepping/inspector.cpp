@@ -1,12 +1,10 @@
 #include "platforms/linux/stepping/inspector.hpp"
 
 #include "common/error.hpp"
+#include "common/exit_status.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 
 namespace pleat {
-namespace {
-constexpr int own_failure = 125;
-} // namespace
 
 Inspector::Inspector(EventLoop& loop, Tracer& tracer, Sink& sink)
     : tracer_(tracer), sink_(sink), traps_(loop, tracer, *this), unwinder_(tracer), timer_(loop) {

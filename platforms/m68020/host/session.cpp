@@ -1,6 +1,7 @@
 #include "platforms/m68020/host/session.hpp"
 
 #include "common/error.hpp"
+#include "common/exit_status.hpp"
 
 #include <csignal>
 
@@ -13,7 +14,6 @@ constexpr Nanos longest_period = 900 * millisecond;
 /// A sweep takes time from the program, so a slow one is made less often.
 constexpr int period_in_sweeps = 4;
 constexpr Nanos patience_at_the_end = 5 * second;
-constexpr int own_failure = 125;
 
 } // namespace
 
