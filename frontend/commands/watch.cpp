@@ -38,8 +38,9 @@ int execute(Arguments& arguments) {
     run.hosts.request({metric::instructions}, true);
     const int status = execute_inspection(run);
     if (const auto hits = run.store.find({metric::watch_hits}); hits && run.store.data(*hits).exact_total() == 0)
-        say(fmt::format("caught nothing: {} never changed{}", settings.variable,
-                        settings.condition.empty() ? "" : " so that " + settings.condition));
+        say(fmt::format("caught nothing: {} was not seen to change{}{}", settings.variable,
+                        settings.condition.empty() ? "" : " so that " + settings.condition,
+                        settings.by == "hardware" ? ". Writes by the kernel or another process need --by calls" : ""));
     return status;
 }
 

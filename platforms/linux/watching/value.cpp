@@ -134,6 +134,17 @@ bool casts_to_unsigned(const Expression& expression) {
            std::ranges::any_of(expression.operands, casts_to_unsigned);
 }
 
+/// `State::Broken` can only be the variable's own `Broken`. Blanks keep an error's pointer in its column.
+std::string without_scopes(std::string_view written) {
+    std::string text(written);
+    for (std::size_t at = 0; (at = text.find("::")) != std::string::npos;) {
+        text.replace(at, 2, "  ");
+        while (at > 0 && (std::isalnum(static_cast<unsigned char>(text[at - 1])) || text[at - 1] == '_'))
+            text[--at] = ' ';
+    }
+    return text;
+}
+
 } // namespace
 
 std::uint64_t extended(std::uint64_t value, std::size_t bits, bool is_signed) {
@@ -177,7 +188,8 @@ std::string ValueType::text(const std::uint8_t* bytes) const {
     return value.is_unsigned ? std::to_string(value.bits) : std::to_string(value.as_signed());
 }
 
-Condition::Condition(std::string_view text, ValueType type) : type_(std::move(type)) {
+Condition::Condition(std::string_view written, ValueType type) : type_(std::move(type)) {
+    const std::string text = without_scopes(written);
     std::vector<std::string> names{"old", "new"};
     std::vector<std::int64_t> constants;
     // Only those that occur, to keep the message about an unknown name short.
