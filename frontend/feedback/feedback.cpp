@@ -4,6 +4,7 @@
 #include "common/text.hpp"
 #include "frontend/consultant/experiment.hpp"
 #include "frontend/consultant/stack_shapes.hpp"
+#include "frontend/feedback/probe_budget.hpp"
 #include "frontend/report/summary.hpp"
 
 #include <cmath>
@@ -83,11 +84,15 @@ Feedback::Feedback(std::string path, Hosts& hosts, Describer& describer, double 
 }
 
 void Feedback::request_probes(const feedback::Contents& contents) {
+    std::vector<Path> chosen;
     const auto probe = [&](const Path& procedure, bool optional) {
         if (std::any_of(procedure.begin(), procedure.end(), [](auto& name) { return name.size() > WIRE_MAX_NAME; }))
             return;
-        for (const MetricId id : {metric::procedure_calls, metric::wall_time})
-            hosts_.request(probes_.emplace_back(Selection{id, {.procedure = procedure}}), optional);
+        if (optional) chosen.push_back(procedure);
+        for (const MetricId id : {metric::procedure_calls, metric::wall_time}) {
+            probes_.push_back({id, {.procedure = procedure}});
+            if (!optional) hosts_.request(probes_.back(), false);
+        }
     };
     std::multimap<double, const Path*, std::greater<>> hottest;
     for (const auto& [procedure, entry] : contents.procedures) {
@@ -97,6 +102,7 @@ void Feedback::request_probes(const feedback::Contents& contents) {
         if (hottest.size() > most_probed) hottest.erase(std::prev(hottest.end()));
     }
     for (const auto& [share, procedure] : hottest) probe(*procedure, true);
+    probe_within_limit(hosts_, chosen, cost_limit_);
 }
 
 void Feedback::survey() {

@@ -91,12 +91,16 @@ Meter::Reading Meter::read_timer(const Gauge& gauge, Seat& seat, std::uint64_t s
     const std::int64_t ticks = growth(reported, static_cast<std::uint64_t>(std::max(total, reported)));
     const auto timed = static_cast<double>(
         growth(seat.reported[(gauge.cell + TIMER_TIMED) / 8], seat.slot.at(gauge.cell + TIMER_TIMED)));
+    // The return address is never reported, so its place keeps the time of the last read.
+    const std::int64_t ticks_passed = growth(seat.reported[(gauge.cell + TIMER_RETURN) / 8], stamp);
     if (ticks == 0 && timed == 0) return reading;
 
     const double weight = weight_of(seat.slot.at<std::uint32_t>(gauge.cell + TIMER_THINNING));
     const double time = static_cast<double>(ticks) * tick_length_;
     // The calls that were not timed did not pay for a time stamp either.
-    reading.amount = std::llround(time + (weight - 1) * std::max(time - timed * costs().stamp, 0.0));
+    const double estimate = time + (weight - 1) * std::max(time - timed * costs().stamp, 0.0);
+    // A timed call that lost the processor would otherwise stand for more time than has passed.
+    reading.amount = std::llround(std::min(estimate, std::max(time, static_cast<double>(ticks_passed) * tick_length_)));
     reading.calls = timed * weight;
     reading.cost = timed * costs().timer() + (reading.calls - timed) * 4 * costs().count;
     if (weight > 1) reading.marks = estimated;
