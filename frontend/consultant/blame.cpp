@@ -159,8 +159,11 @@ void charge_unexplained(const Team& members, Use use, std::vector<Charge>& into)
     for (const Tally* member : members) {
         waited += member->time[use];
         starved += member->hindered();
-        // An MPI rank waits by spinning, so any more of its waiting is time in the run queue.
-        if (member->worker->rank >= 0 && member->spinning > 0)
+        // An MPI rank waits by spinning, so any more of its waiting is time in the run queue. So it is for an OpenMP
+        // thread that is kept from its work too.
+        const bool spins_when_crowded = ratio(member->spinning, member->time[use]) > busy_enough &&
+                                        ratio(member->starved, member->computing()) > busy_enough;
+        if (spins_when_crowded || (member->worker->rank >= 0 && member->spinning > 0))
             starved += std::max<Nanos>(member->time[use] - member->spinning, 0);
     }
     const double unexplained = 1 - ratio(starved * std::max<Nanos>(std::ssize(members) - 1, 1), waited);

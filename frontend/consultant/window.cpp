@@ -56,15 +56,20 @@ std::vector<Sample> Window::move_to(Span span) {
 }
 
 void Window::add_early_finishers(Span span, std::vector<Sample>& samples) {
-    std::map<std::pair<std::string_view, NodeId>, std::vector<std::shared_ptr<Worker>>> alike;
+    // The threads of one process, or the processes of one program. Ranks end together.
+    std::map<std::tuple<bool, std::string_view, NodeId>, std::vector<std::shared_ptr<Worker>>> alike;
     for (const auto& [task, worker] : workers_)
-        if (!worker->is_main && worker->entry) alike[{worker->task.front(), *worker->entry}].push_back(worker);
+        if (worker->entry && !(worker->is_main && worker->rank >= 0))
+            alike[{worker->is_main, worker->is_main ? worker->program : worker->task.front(), *worker->entry}]
+                .push_back(worker);
 
     for (auto& [key, workers] : alike) {
         std::sort(workers.begin(), workers.end(), [](auto& a, auto& b) { return a->life.begin < b->life.begin; });
         for (auto team = workers.begin(), end = team; team != workers.end(); team = end) {
             const Span start = (*team)->life.overlap({0, (*team)->life.begin + team_start});
             end = std::find_if(team + 1, workers.end(), [&](auto& one) { return one->life.begin >= start.end; });
+            // Where more processes follow, as under make, those that ended have made room for them.
+            if ((*team)->is_main && (team != workers.begin() || end != workers.end())) continue;
             const Worker& busiest = **std::max_element(team, end, [](auto& a, auto& b) { return a->work < b->work; });
             for (const auto& worker : std::span(team, end)) {
                 // Equal parts end at different times on a busy machine, and a trifle is no part of the same job.

@@ -222,6 +222,17 @@ PROCEDURE void* uneven_parts(void* index) {
     return NULL;
 }
 
+PROCEDURE void uneven_children(void) {
+    for (long index = 0; index < 3; ++index)
+        if (fork() == 0) {
+            // Long enough to be sampled.
+            while (clock() < CLOCKS_PER_SEC / 20) solve(10000);
+            uneven_parts((void*)index);
+            _exit(0);
+        }
+    while (wait(NULL) > 0) continue;
+}
+
 PROCEDURE void* pool_worker(void* unused) {
     for (;;) {
         pthread_mutex_lock(&mutex);
@@ -306,6 +317,7 @@ int main(int count, char** arguments) {
     SCENARIO(uneven_processes) uneven_processes();
     SCENARIO(uneven_loop) uneven_loop();
     SCENARIO(uneven_parts) on_threads(3, uneven_parts);
+    SCENARIO(uneven_children) uneven_children();
     SCENARIO(late) late();
     SCENARIO(even_threads) make_barrier(2), on_threads(2, even_steps);
     SCENARIO(crowded) make_barrier(6), on_threads(6, even_steps);
