@@ -82,6 +82,8 @@ public:
     virtual TaskId thread_started(TaskId process, int tid, const std::string& name) = 0;
     /// Tasks are announced at the next tick. Until then they can be renamed; afterwards this returns false.
     virtual bool rename(TaskId task, const std::string& name, int rank) = 0;
+    /// A program has started as a rank of an MPI or Slurm job.
+    virtual void rank_started(int rank, int job_size) = 0;
     /// An ended or detached task takes amounts up to the end of the next collect(), and is then forgotten.
     virtual void set_state(TaskId task, TaskState state) = 0;
     /// Whether the focus's Machine and Process cover this process or any of its threads.

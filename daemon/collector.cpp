@@ -25,6 +25,8 @@ TaskId Collector::thread_started(TaskId process, int tid, const std::string& nam
 
 bool Collector::rename(TaskId task, const std::string& name, int rank) { return tasks.rename(task, name, rank); }
 
+void Collector::rank_started(int rank, int job_size) { outbox_.put({DAEMON_RANK, {.rank = {rank, job_size}}}); }
+
 void Collector::set_state(TaskId task, TaskState state) {
     tasks.set_state(task, state);
     if (tasks.host().live_children == 0 || state == TaskState::paused || state == TaskState::running) urgent_();

@@ -31,6 +31,7 @@ public:
     TaskId process_started(int pid, const std::string& name, int rank) override;
     TaskId thread_started(TaskId process, int tid, const std::string& name) override;
     bool rename(TaskId task, const std::string& name, int rank) override;
+    void rank_started(int rank, int job_size) override;
     void set_state(TaskId task, TaskState state) override;
     bool covers(const Focus& focus, TaskId process) const override;
     void module_loaded(ModuleInfo module) override;

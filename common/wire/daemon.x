@@ -118,6 +118,12 @@ struct daemon_task {
     hyper at;
 };
 
+/* A program has started as a rank of an MPI or Slurm job. */
+struct daemon_rank {
+    int rank;
+    int job_size;
+};
+
 struct daemon_module {
     wire_name name;
     wire_text file;
@@ -208,7 +214,8 @@ enum from_daemon_kind {
     DAEMON_STACKS = 15,
     DAEMON_TRACE = 16,
     DAEMON_EXIT = 17, /* of a program that the daemon runs on another processor */
-    DAEMON_DESCRIPTION = 18
+    DAEMON_DESCRIPTION = 18,
+    DAEMON_RANK = 19
 };
 
 union from_daemon switch (from_daemon_kind kind) {
@@ -231,4 +238,5 @@ case DAEMON_STACKS: daemon_stack stacks<WIRE_MAX_BATCH>;
 case DAEMON_TRACE: wire_trace_row trace<WIRE_MAX_BATCH>;
 case DAEMON_EXIT: int exit_status;
 case DAEMON_DESCRIPTION: daemon_description description;
+case DAEMON_RANK: daemon_rank rank;
 };

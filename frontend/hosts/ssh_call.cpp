@@ -41,6 +41,9 @@ std::string on_one_line(std::string_view text) {
 SshCall::Failure explain(int status, std::string_view errors) {
     if (status == link::daemon_gone_status) return {.reason = "its daemon is no longer running", .daemon_gone = true};
     const std::string said = on_one_line(errors);
+    // The env that starts ssh here gives the same statuses as the shell there.
+    if ((status == 126 || status == 127) && said.starts_with("env: ") && said.find("pleatd") == std::string::npos)
+        return {fmt::format("cannot run ssh ({}); install it, or name it with --ssh", said)};
     if (status == 126 || status == 127)
         return {fmt::format("cannot start pleatd ({}); install pleat there, or name it with --pleatd", said)};
     if (said.empty()) return {fmt::format("ssh ended with status {} before pleatd answered", status)};

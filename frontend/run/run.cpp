@@ -130,6 +130,7 @@ void Run::begin() {
             if (!error.empty()) {
                 notice(error);
                 note_status(own_failure);
+                hosts.lack_for_good();
             }
             tally->any_worked |= error.empty();
             if (--tally->unanswered == 0 && tally->any_worked) go_live();
@@ -320,9 +321,17 @@ void Run::detach() {
                       // A brief program can end before the news that it has begun.
                       if (!was_live_ && has_started_programs() && !store.resources[root::process].children.empty())
                           announce();
+                      if (has_started_programs()) call_the_roll();
                       store.end();
                       do_errands(before_dismissing_, [this] { conclude(); });
                   });
+}
+
+void Run::call_the_roll() {
+    const auto launches = [](const std::vector<std::string>& command) { return starts_ranks(base_name(command[0])); };
+    // A launcher that failed has said why, and a host that joined may have ranks of a kind that pleat does not know.
+    roll_call_.conclude(status_ == 0 && cluster_.members().empty() &&
+                        std::any_of(options.programs.begin(), options.programs.end(), launches));
 }
 
 void Run::conclude() {

@@ -4,6 +4,7 @@
 #include "frontend/feedback/feedback.hpp"
 #include "frontend/hosts/cluster.hpp"
 #include "frontend/hosts/control.hpp"
+#include "frontend/hosts/roll_call.hpp"
 #include "frontend/prometheus/scrape_server.hpp"
 #include "frontend/recording/recorder.hpp"
 #include "frontend/run/agent_daemon.hpp"
@@ -70,6 +71,7 @@ private:
     void report_unmeasured(const std::function<void()>& then);
     void do_errands(std::vector<Errand>& errands, std::function<void()> then);
     void detach();
+    void call_the_roll();
     void write_feedback();
     void conclude();
     void take_signal(int signal, bool to_group);
@@ -87,6 +89,7 @@ private:
     std::optional<LocalDaemon> local_;
     std::optional<AgentDaemon> agent_;
     Cluster cluster_;
+    RollCall roll_call_{hosts};
     ControlServer control_;
     std::optional<ScrapeServer> scrape_server_;
     std::optional<Recorder> recorder_;

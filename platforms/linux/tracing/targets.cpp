@@ -2,6 +2,7 @@
 
 #include "common/error.hpp"
 #include "common/files.hpp"
+#include "common/job_size.hpp"
 #include "common/nearest.hpp"
 #include "common/text.hpp"
 #include "platforms/linux/tracing/process.hpp"
@@ -57,6 +58,17 @@ std::string nearest_ids(int wanted) {
     return names.empty() ? "" : fmt::format(" Did you mean {}?", listed(names, "or"));
 }
 
+/// The value of the first of these variables that is in its environment, or -1.
+int first_number_set(int pid, std::span<const char* const> variables) {
+    const std::string environment = '\0' + proc_text(pid, "environ");
+    for (const char* variable : variables) {
+        const std::string start = fmt::format("{}{}=", '\0', variable);
+        if (const std::size_t at = environment.find(start); at != environment.npos)
+            return number_in(environment.c_str() + at + start.size());
+    }
+    return -1;
+}
+
 } // namespace
 
 std::vector<int> find_processes(const std::string& target) {
@@ -94,14 +106,11 @@ std::string process_name(int pid) {
 }
 
 int process_rank(int pid) {
-    const std::string environment = '\0' + proc_text(pid, "environ");
-    for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-        const std::string start = fmt::format("{}{}=", '\0', variable);
-        if (const std::size_t at = environment.find(start); at != environment.npos)
-            return number_in(environment.c_str() + at + start.size());
-    }
-    return -1;
+    static constexpr const char* variables[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"};
+    return first_number_set(pid, variables);
 }
+
+int process_job_size(int pid) { return first_number_set(pid, job_size_variables); }
 
 void explain_refusal(int pid, int cause) {
     const std::string status = proc_text(pid, "status");

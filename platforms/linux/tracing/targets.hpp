@@ -14,6 +14,8 @@ std::string thread_name(int tid);
 std::string process_name(int pid);
 /// Its MPI or Slurm rank, from its environment, or -1.
 int process_rank(int pid);
+/// The number of ranks in its job, likewise.
+int process_job_size(int pid);
 
 /// Fails with the cause of a refused attach and the remedy.
 [[noreturn]] void explain_refusal(int pid, int cause);

@@ -177,6 +177,7 @@ void Tracer::State::handle_exec(int pid) {
     while (!traced.process->threads.empty()) end_thread(traced.process->threads.begin()->first, Ending::exec);
     const std::string name = process_name(pid);
     traced.rank = process_rank(pid);
+    if (traced.rank >= 0) sink.rank_started(traced.rank, process_job_size(pid));
     // A process that is seen only between fork and exec is not worth an entry of its own.
     const TaskId task = traced.process->task;
     const bool renamed = traced.measured && sink.rename(task, name, traced.rank);
