@@ -23,6 +23,7 @@ struct MappedFile {
     std::string_view path;
     bool deleted = false;
     Address header = 0; ///< where the start of the same file was last mapped
+    bool copied = false; ///< it may be a copy of the file's code, and has no offset
 };
 
 namespace {
@@ -88,7 +89,10 @@ std::optional<LoadedModule> locate(std::shared_ptr<const Module> module, const M
         if (part.p_type != PT_LOAD) continue;
         begin = std::min(begin, part.p_vaddr & PAGE_MASK);
         end = std::max(end, part.p_vaddr + part.p_memsz);
-        if (!bias && part.p_flags & PF_X && mapped.offset >= (part.p_offset & PAGE_MASK) &&
+        if (mapped.copied) {
+            if (part.p_flags & PF_X && mapped.header - begin + (part.p_vaddr & PAGE_MASK) == mapped.range.begin)
+                bias = mapped.header - begin;
+        } else if (!bias && part.p_flags & PF_X && mapped.offset >= (part.p_offset & PAGE_MASK) &&
             mapped.offset < part.p_offset + part.p_filesz)
             bias = mapped.range.begin - mapped.offset + part.p_offset - part.p_vaddr;
     }
@@ -207,8 +211,16 @@ bool AddressSpace::refresh(int tid, ModuleCache& cache) {
     for (std::size_t at = 0, end = 0; (end = text.find('\n', at)) != text.npos; at = end + 1) {
         MappedFile mapped = parse_line(std::string_view(text).substr(at, end - at));
         mappings_.push_back(mapped.range);
+        // Some programs put a copy of their code in its place, for the sake of huge pages.
+        if (mapped.range.executable && mapped.range.begin == file_start.range.end && !file_start.range.executable &&
+            mapped.inode != file_start.inode && (mapped.path.empty() || mapped.deleted)) {
+            const Mapping range = mapped.range;
+            mapped = file_start;
+            mapped.range = range;
+            mapped.copied = true;
+        }
         if (mapped.inode == 0 && mapped.path != "[vdso]") continue;
-        if (mapped.offset == 0 &&
+        if (mapped.offset == 0 && !mapped.copied &&
             !(mapped.range.executable && mapped.inode != 0 && mapped.inode == file_start.inode &&
               mapped.range.begin == file_start.range.end)) // lld maps a small file's first page twice
             file_start = mapped;
