@@ -23,6 +23,8 @@ constexpr std::string_view stack_cut_patterns[] = {
     "\x48\x89\xcc\xc3"sv,             // the same, without control-flow protection
     "\x48\x8b\x67\x38\x5f"sv,         // LLVM's
 };
+/// The same in glibc's setcontext and swapcontext, which leave frames that may be taken up again.
+constexpr std::string_view stack_switch_patterns[] = {"\x48\x8b\xa2\xa0\x00\x00\x00\x48\x8b\x9a\x80"sv};
 /// The usual loads and stores through %gs, and wrgsbase.
 constexpr std::string_view gs_patterns[] = {"\x65\x48\x8b"sv, "\x65\x48\x89"sv, "\x65\x4c\x8b"sv, "\x65\x8b\x04"sv,
                                             "\xf3\x48\x0f\xae"sv};
@@ -370,9 +372,15 @@ bool CodeMap::uses_gs() {
 std::span<const Offset> CodeMap::stack_cuts() {
     if (stack_cuts_) return *stack_cuts_;
     stack_cuts_.emplace();
-    if (!go_)
-        for (const Instruction* const cut : starting_with(stack_cut_patterns)) stack_cuts_->push_back(cut->address);
+    if (go_) return *stack_cuts_;
+    for (const Instruction* const cut : starting_with(stack_cut_patterns)) stack_cuts_->push_back(cut->address);
+    for (const Instruction* const cut : starting_with(stack_switch_patterns)) stack_cuts_->push_back(cut->address);
     return *stack_cuts_;
+}
+
+bool CodeMap::switches_stacks(const Function& function) {
+    return std::ranges::any_of(
+        stack_cuts(), [&](Offset cut) { return contains(function, cut) && !cuts_stack(module_->bytes_at(cut)); });
 }
 
 std::optional<Offset> CodeMap::stub_slot(Offset address) const {

@@ -46,6 +46,8 @@ public:
     std::vector<const Function*> frame_users(const Function& function);
     /// The instructions with which longjmp and unwinders move the stack pointer past frames.
     std::span<const Offset> stack_cuts();
+    /// Whether the function's cut goes to another coroutine, and so ends none of the frames that it leaves.
+    bool switches_stacks(const Function& function);
     /// The word that a PLT entry jumps through, after any detour to the lazy binder.
     std::optional<Offset> stub_slot(Offset address) const;
 

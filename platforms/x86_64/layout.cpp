@@ -122,7 +122,7 @@ void Planner::keep(const Region& region) {
 }
 
 /// Finds five bytes near the region: padding, or else the tail of other instructions that are moved to make room.
-bool Planner::find_landing(Region& region) {
+bool Planner::find_landing(Region& region, bool with_call) {
     const auto spare = [&](Offset begin, Offset end) {
         return claims_.free(begin, end) && (end <= region.begin() || begin >= region.end);
     };
@@ -145,8 +145,12 @@ bool Planner::find_landing(Region& region) {
             const Instruction& next = stretch[last];
             // What comes just before a return is left for the return's own probe.
             const bool before_return = last + 1 < stretch.size() && stretch[last + 1].flow == Flow::ret;
-            if ((next.flow != Flow::next && !stays_inside(next, *other)) || before_return || !movable(next) ||
-                !spare(next.address, next.end()) || next.address < other->address + reserved_start) {
+            // A loop's jump must come after the entry in the trampoline, and another function may want its own jumps.
+            const bool own_jump = other == &function_ && next.flow == Flow::jump && next.target != other->address;
+            const bool suits = next.flow == Flow::next || stays_inside(next, *other) ||
+                               (with_call && (next.flow == Flow::call || own_jump));
+            if (!suits || before_return || !movable(next) || !spare(next.address, next.end()) ||
+                next.address < other->address + reserved_start) {
                 first = last + 1;
                 continue;
             }
@@ -165,7 +169,7 @@ bool Planner::add_by_jump_or_hop(const Instruction& core, bool with_call) {
     auto region = region_around(core, jump_size, with_call);
     if (!region) {
         region = region_around(core, hop_size, with_call);
-        if (!region || !find_landing(*region)) return false;
+        if (!region || !find_landing(*region, with_call)) return false;
         region->link = Region::Link::hop;
     }
     keep(*region);

@@ -75,7 +75,7 @@ private:
     bool movable(const Instruction& instruction) const;
     std::optional<Region> region_around(const Instruction& core, Offset size, bool with_call) const;
     bool add_by_jump_or_hop(const Instruction& core, bool with_call);
-    bool find_landing(Region& region);
+    bool find_landing(Region& region, bool with_call);
     bool add_ways_to(const Instruction& ret);
     bool place(Offset address, Duty duty, bool with_pun);
     void keep(const Region& region);

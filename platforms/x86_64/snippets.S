@@ -11,6 +11,7 @@
 #define FUTEX_WAKE 1
 #define ETIMEDOUT 110
 #define EINTR 4
+#define LONGEST_WALK 4096
 
         .intel_syntax noprefix
         .section .rodata
@@ -132,6 +133,20 @@ snippet stop_timers
         mov ecx, CELL
         cmp rsp, gs:[rcx + TIMER_FRAME]
         jne 3f
+        mov eax, SLOT_TOP - TIMER_BELOW /* lift it to the top, so that those above it stay in the list */
+        mov edx, LONGEST_WALK
+4:      mov ecx, gs:[rax + TIMER_BELOW]
+        jrcxz 5f
+        dec edx
+        jz 5f
+        xchg eax, ecx
+        cmp eax, CELL
+        jne 4b
+        mov eax, gs:[rax + TIMER_BELOW]
+        mov gs:[rcx + TIMER_BELOW], eax
+5:      mov ecx, CELL
+        mov eax, gs:[SLOT_TOP]
+        mov gs:[rcx + TIMER_BELOW], eax
 2:      stop_timer
         cmp rsp, gs:[rax + TIMER_FRAME]
         je 1b
@@ -198,24 +213,39 @@ snippet routines
         .org 98b + 8, 0xcc
         jmp .Lfollow
         .org 98b + 16, 0xcc
+        jmp .Lcut
+        .org 98b + 24, 0xcc
+
+/* A coroutine is about to go on with its stack pointer at rax: stops the timers of the frame that it returns from. */
+        lea rax, [rax - 8 - PROBE_DEPTH]
+        mov rcx, rax
+        jmp .Lstop_between
 
 /* The stack pointer is about to jump to rax: stops the timers of the frames that this leaves behind. */
+.Lcut:  sub rax, PROBE_DEPTH
+        mov rcx, rsp
+        cmp rax, rsp
+        jae .Lstop_between
+        xor ecx, ecx                    /* off a stack that lies higher, as a signal stack may */
+
+/* Stops the timers whose frames lie from rcx to rax. */
+.Lstop_between:
         push rsi
         push rdi
         push r8
-        lea rdi, [rax - PROBE_DEPTH]
-        mov r8d, 4096
+        push r9
+        mov r9, rcx
+        mov rdi, rax
+        mov r8d, LONGEST_WALK
         mov esi, SLOT_TOP - TIMER_BELOW /* as if a timer, the one above the next */
 1:      mov ecx, gs:[rsi + TIMER_BELOW]
         jrcxz 3f
         dec r8d
         jz 3f
         mov rax, gs:[rcx + TIMER_FRAME]
-        cmp rdi, rsp
-        jb 4f                           /* off a stack that lies higher, as a signal stack may */
-        cmp rax, rsp
+        cmp rax, r9
         jb 2f
-4:      cmp rax, rdi
+        cmp rax, rdi
         jbe 5f
 2:      mov esi, ecx
         jmp 1b
@@ -228,7 +258,8 @@ snippet routines
         mov gs:[rsi + TIMER_BELOW], eax
         mov qword ptr gs:[rcx + TIMER_FRAME], 0
         jmp 1b
-3:      pop r8
+3:      pop r9
+        pop r8
         pop rdi
         pop rsi
         ret

@@ -59,7 +59,7 @@ Code evaluate(const Expression& expression, Setting setting);
 
 /// Code that a process needs only once. The table of known jump targets must follow it.
 Code routines();
-enum class Routine : std::uint8_t { await_daemon = 0, follow_jump = 8, cut_stack = 16 };
+enum class Routine : std::uint8_t { await_daemon = 0, follow_jump = 8, cut_stack = 16, switch_stack = 24 };
 Code call_routine(std::uint64_t routines_address, Routine routine);
 
 } // namespace pleat::x86

@@ -106,8 +106,12 @@ x86::Hooks Plan::hooks(Spot spot, const Use& use, Address routines) {
     const Code& at_calls = modules_.at(spot.module).at_calls;
     if (spot.function->role != Function::Role::cold) hooks.entry += at_calls;
     if (!use.no_exit) hooks.exit += at_calls;
-    if (use.cuts_stack && !use.no_exit && !use.no_entry)
-        hooks.stack_cut = {x86::enter_probe(false), call(x86::Routine::cut_stack) + x86::leave_probe(false)};
+    if (use.cuts_stack && !use.no_exit && !use.no_entry) {
+        const bool switches = modules_.at(spot.module).map->switches_stacks(*spot.function);
+        hooks.stack_cut = {x86::enter_probe(false),
+                           call(switches ? x86::Routine::switch_stack : x86::Routine::cut_stack) +
+                               x86::leave_probe(false)};
+    }
     if (use.finds_unwind_entries) hooks.entry.insert(0, x86::find_unwind_entry());
     if (use.no_entry) hooks.entry.clear();
     return hooks;
