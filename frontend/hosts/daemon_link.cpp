@@ -201,7 +201,9 @@ void DaemonLink::update_task(const daemon_task& task) {
 
     auto& living = path.size() == 1 ? processes_ : threads_;
     if (task.state == WIRE_RUNNING || task.state == WIRE_PAUSED) {
-        living[task.id] = id;
+        // The thread from before an exec may be announced after the one that now has its number.
+        NodeId& holder = living.try_emplace(task.id, id).first->second;
+        if (store_.resources[holder].life.begin <= store_.resources[id].life.begin) holder = id;
         idle_ = false;
         return;
     }
