@@ -346,6 +346,24 @@ std::vector<const Function*> CodeMap::frame_users(const Function& function) {
     return users;
 }
 
+std::optional<std::vector<Offset>> CodeMap::ways_into(const Function& function) {
+    const auto begin = static_cast<Offset>(function.address);
+    if (go_ || !function.named || function.role != Function::Role::entry || references().is_taken(begin))
+        return std::nullopt;
+    const Function* const before = module_->function_at(begin - 1);
+    if (const Instruction* const last = before ? code(*before).holding(begin - 1) : nullptr;
+        last && last->reachable && last->falls_through() && !last->is_call())
+        return std::nullopt;
+    std::vector<Offset> ways;
+    for (const auto [target, source] : references().transfers_into(begin, begin + 1)) {
+        const Function* const other = module_->function_at(source);
+        const Instruction* const way = other ? code(*other).holding(source) : nullptr;
+        if (!way || way->flow == Flow::data) return std::nullopt;
+        if ((way->is_direct_jump() || way->flow == Flow::call) && way->target == begin) ways.push_back(way->address);
+    }
+    return ways;
+}
+
 std::vector<const Instruction*> CodeMap::starting_with(std::span<const std::string_view> patterns) {
     std::vector<const Instruction*> found;
     for (const Segment& segment : module_->segments()) {

@@ -44,6 +44,8 @@ public:
     const FunctionCode& code(const Function& function);
     /// The function and all that can go on in its frame, as far as the code tells.
     std::vector<const Function*> frame_users(const Function& function);
+    /// The calls and jumps to the function, if nothing else can lead there.
+    std::optional<std::vector<Offset>> ways_into(const Function& function);
     /// The instructions with which longjmp and unwinders move the stack pointer past frames.
     std::span<const Offset> stack_cuts();
     /// Whether the function's cut goes to another coroutine, and so ends none of the frames that it leaves.

@@ -74,6 +74,14 @@ bool Planner::add_exits() {
            });
 }
 
+bool Planner::add_ways_in() {
+    const auto ways =
+        code_.instructions.front().flow == Flow::ret && function_.size == 1 ? map_.ways_into(function_) : std::nullopt;
+    return ways && std::ranges::all_of(*ways, [&](Offset way) {
+               return Planner(map_, *map_.module().function_at(way), claims_, layout_).place(way, Duty::way_in, false);
+           });
+}
+
 bool Planner::add(Offset address, Duty duty) { return place(address, duty, true); }
 
 bool Planner::movable(const Instruction& instruction) const {

@@ -20,6 +20,7 @@ enum class Duty : std::uint8_t {
     fall_to_ret,
     open_exit,
     stack_cut,
+    way_in, ///< in another function: it calls or jumps to this one, which is a lone `ret`
 };
 
 /// Whole instructions that run in the probe's code instead. Nothing enters them but at the first.
@@ -68,6 +69,8 @@ public:
     /// These return false if there is no room.
     bool add_entry();
     bool add_exits();
+    /// In place of both, for a function that is a lone `ret`.
+    bool add_ways_in();
     bool add(Offset address, Duty duty);
 
 private:

@@ -126,4 +126,20 @@ std::span<const Offset> References::pointers_into(Offset begin, Offset end) cons
     return {std::ranges::lower_bound(pointers_, begin), std::ranges::lower_bound(pointers_, end)};
 }
 
+bool References::is_taken(Offset address) const {
+    bool taken = false;
+    for (const Segment& segment : module_.segments()) {
+        taken |= !occurrences(segment.bytes, {reinterpret_cast<const char*>(&address), sizeof address}).empty();
+        if (!segment.executable) continue;
+        constexpr std::size_t lea_size = 6; // lea reg, [rip + distance]
+        each_place(segment.bytes, std::array{WantedByte{0, '\x8d'}, WantedByte{1, '\x05', '\xc7'}}, lea_size,
+                   [&](std::size_t at) {
+                       Offset distance = 0;
+                       std::memcpy(&distance, &segment.bytes[at + 2], sizeof distance);
+                       taken |= static_cast<Offset>(segment.address + at + lea_size + distance) == address;
+                   });
+    }
+    return taken;
+}
+
 } // namespace pleat::x86

@@ -22,6 +22,8 @@ public:
     std::vector<Transfer> transfers_into(Offset begin, Offset end) const;
     /// The addresses in the range that the module's data holds.
     std::span<const Offset> pointers_into(Offset begin, Offset end) const;
+    /// Whether any code, data or exported symbol seems to hold the address. This reads the whole module.
+    bool is_taken(Offset address) const;
 
 private:
     void index_transfers();

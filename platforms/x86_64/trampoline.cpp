@@ -93,7 +93,7 @@ void Trampoline::add_call(const Instruction& call) {
     const Address back = bias_ + call.end();
     code_ += '\x68' + little_endian(static_cast<std::uint32_t>(back));                        // push
     code_ += "\xc7\x44\x24\x04"_code + little_endian(static_cast<std::uint32_t>(back >> 32)); // mov [rsp + 4]
-    if (call.flow == Flow::call) return add_jump(call.target);
+    if (call.flow == Flow::call) return add_target(call);
     Code jump = bytes(call);
     jump[call.modrm_at] = static_cast<char>((jump[call.modrm_at] & ~register_field) | 4 << 3);
     add_copy(call, jump);
@@ -105,7 +105,7 @@ void Trampoline::add_branch(const Instruction& branch) {
     const auto opcode = static_cast<std::uint8_t>(own[branch.size - (is_long ? 5 : 2)]);
     const bool counts = opcode >= 0xe0; // loop and jrcxz, which have no long form and no opposite
     const auto has = [&](Duty duty) { return layout_.has(branch.address, duty); };
-    if (!counts && !has(Duty::loop) && !has(Duty::jump_to_ret) && !has(Duty::open_exit)) {
+    if (!counts && !has(Duty::loop) && !has(Duty::jump_to_ret) && !has(Duty::open_exit) && !has(Duty::way_in)) {
         code_ += {'\x0f', static_cast<char>(0x80 | (opcode & 0xf))};
         return add_reference(branch.target);
     }
@@ -126,7 +126,12 @@ void Trampoline::add_taken(const Instruction& jump) {
     }
     if (layout_.has(jump.address, Duty::jump_to_ret)) code_ += hooks_.exit;
     if (layout_.has(jump.address, Duty::open_exit)) add_open_exit(jump);
-    add_jump(jump.target);
+    add_target(jump);
+}
+
+void Trampoline::add_target(const Instruction& transfer) {
+    if (layout_.has(transfer.address, Duty::way_in)) code_ += hooks_.entry + hooks_.exit;
+    add_jump(transfer.target);
 }
 
 void Trampoline::add_open_exit(const Instruction& jump) {

@@ -49,6 +49,7 @@ private:
     void add_call(const Instruction& call);
     void add_branch(const Instruction& branch);
     void add_taken(const Instruction& jump);
+    void add_target(const Instruction& transfer);
     void add_open_exit(const Instruction& jump);
     void add_jump(Offset target);
     void add_reference(Offset target, std::size_t bytes_after = 0);

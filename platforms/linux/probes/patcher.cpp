@@ -98,11 +98,16 @@ Mapping Patcher::apply(Standstill& standstill, const std::vector<Change>& change
     for (auto& [begin, module] : modules_) {
         for (auto& [site, pun] : module.puns) {
             if (pun.landing != 0 || put_in(standstill, site, pun)) continue;
+            const Spot spot = pun.patch->spot;
+            if (spot.function->size == 1 && module.probed_in_callers.insert(spot.function).second) {
+                failures.push_back({spot, true, nullptr});
+                continue;
+            }
             const x86::Layout& layout = pun.patch->layout;
             const bool at_entry = std::ranges::any_of(layout.regions[pun.region].instructions, [&](const auto& one) {
                 return layout.has(one.address, Duty::entry) || layout.has(one.address, Duty::loop);
             });
-            failures.push_back(no_room(pun.patch->spot, at_entry));
+            failures.push_back(no_room(spot, at_entry));
         }
     }
     return changed;
@@ -174,15 +179,20 @@ std::vector<x86::Layout> Patcher::plan(const std::vector<Change>& changes, std::
             const auto& [spot, hooks] = changes[i];
             PatchedModule& module = modules_.at(spot.module);
             x86::Planner planner(*module.map, *spot.function, module.claims, layouts[i]);
-            if (failed[i] ||
-                (at_entry ? hooks.entry.empty() || planner.add_entry() : hooks.exit.empty() || planner.add_exits())) {
+            const bool in_callers = module.probed_in_callers.contains(spot.function);
+            const auto add = [&] {
+                if (in_callers) return at_entry || (hooks.entry.empty() && hooks.exit.empty()) || planner.add_ways_in();
+                return at_entry ? hooks.entry.empty() || planner.add_entry()
+                                : hooks.exit.empty() || planner.add_exits();
+            };
+            if (failed[i] || add()) {
                 if (at_entry || failed[i] || hooks.stack_cut.before.empty()) continue;
                 // Without this probe the daemon still finds abandoned timers, only later.
                 for (const Offset cut : module.map->stack_cuts())
                     if (cut - spot.function->address < spot.function->size) planner.add(cut, Duty::stack_cut);
                 continue;
             }
-            failures.push_back(no_room(spot, at_entry));
+            failures.push_back(no_room(spot, in_callers ? !hooks.entry.empty() : at_entry));
             module.claims.give_back(std::exchange(layouts[i], {}));
             failed[i] = true;
         }

@@ -25,7 +25,7 @@ public:
     struct Failure {
         Spot spot;
         bool at_entry;
-        const char* reason;
+        const char* reason; ///< null if the same change, made again, will be tried in another way
     };
 
     void add_module(const LoadedModule& loaded, std::shared_ptr<x86::CodeMap> map);
@@ -73,6 +73,7 @@ private:
         x86::Claims claims;
         std::map<const Function*, Shared> patches;
         std::map<Address, Pun, std::greater<>> puns; ///< the highest first, as each takes in the bytes after it
+        std::set<const Function*> probed_in_callers; ///< those of one byte whose puns have failed
     };
 
     void take_out(Standstill& standstill, const std::vector<Change>& changes);

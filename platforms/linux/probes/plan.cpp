@@ -203,6 +203,7 @@ void Plan::give_up(const std::vector<Patcher::Failure>& failures) {
     if (failures.empty()) return;
     for (const auto& [spot, at_entry, reason] : failures) {
         Use& use = change(spot);
+        if (!reason) continue;
         // Each failure takes a kind of hook away from the function, so that trying again comes to an end.
         if (std::exchange(at_entry ? use.no_entry : use.no_exit, reason)) use.no_entry = use.no_exit = reason;
         if (at_entry && std::exchange(use.tells_of_libraries, false))
