@@ -4,6 +4,8 @@
 #include "common/exit_status.hpp"
 #include "common/text.hpp"
 
+#include <climits>
+#include <cstring>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -12,16 +14,31 @@
 namespace pleat {
 namespace {
 
-[[noreturn]] void report_failed_exec(std::string_view prefix) {
-    const int cause = errno;
+bool is_on_path(std::string_view name) {
+    const char* const folders = std::getenv("PATH");
+    for (std::string_view rest = folders ? folders : "/bin:/usr/bin";;) {
+        const std::string_view folder = rest.substr(0, rest.find(':'));
+        char path[PATH_MAX]{};
+        fmt::format_to_n(path, sizeof path - 1, "{}/{}", folder.empty() ? "." : folder, name);
+        if (access(path, F_OK) == 0) return true;
+        if (folder.size() == rest.size()) return false;
+        rest.remove_prefix(folder.size() + 1);
+    }
+}
+
+} // namespace
+
+void become(char* const* arguments, std::string_view prefix) {
+    execvp(arguments[0], arguments);
+    int cause = errno;
+    // execvp also blames permission for a folder on the path that is closed to this user.
+    if (cause == EACCES && !std::strchr(arguments[0], '/') && !is_on_path(arguments[0])) cause = ENOENT;
     const std::string_view reason = cause == ENOENT ? "command not found" : strerrordesc_np(cause);
     const auto part = [](std::string_view text) { return iovec{const_cast<char*>(text.data()), text.size()}; };
     const iovec line[] = {part(prefix), part(reason), part("\n")};
     std::ignore = writev(STDERR_FILENO, line, std::size(line));
     _exit(cause == ENOENT ? 127 : 126);
 }
-
-} // namespace
 
 InheritedSignals::InheritedSignals() {
     sigemptyset(&ignored_);
@@ -62,8 +79,7 @@ HeldChild::HeldChild(const std::vector<std::string>& command, const InheritedSig
         if (tracer != 0) prctl(PR_SET_PTRACER, tracer);
         if (prepare) prepare();
         if (write(inside.get(), &byte, 1) != 1 || read(inside.get(), &byte, 1) != 1) _exit(own_failure);
-        execvp(arguments[0], arguments.data());
-        report_failed_exec(complaint);
+        become(arguments.data(), complaint);
     }
     sigprocmask(SIG_SETMASK, &before, nullptr);
     if (pid_ < 0) fail_errno("cannot start {}", command[0]);

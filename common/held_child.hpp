@@ -40,6 +40,9 @@ private:
     Descriptor gate_;
 };
 
+/// Calls exec. If that fails, writes `prefix` and the reason, and exits with 126 or 127 as a shell would.
+[[noreturn]] void become(char* const* arguments, std::string_view prefix);
+
 /// What a shell makes of a status from waitpid: the exit code, or 128 plus the signal.
 int shell_status(int wait_status);
 

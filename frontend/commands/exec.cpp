@@ -2,6 +2,7 @@
 #include "common/files.hpp"
 #include "common/link/doorway.hpp"
 #include "common/link/invitation.hpp"
+#include "common/text.hpp"
 #include "common/wire/local_socket.hpp"
 #include "frontend/commands/command.hpp"
 #include "frontend/run/children.hpp"
@@ -49,11 +50,7 @@ int execute(Arguments& arguments) {
     std::vector<char*> words;
     for (std::string& word : command) words.push_back(word.data());
     words.push_back(nullptr);
-    execvp(words[0], words.data());
-    const int cause = errno;
-    say(fmt::format("{}: {}: {}", link::own_host_name(), command[0],
-                    cause == ENOENT ? "command not found" : std::strerror(cause)));
-    return cause == ENOENT ? 127 : 126;
+    become(words.data(), fmt::format("pleat: {}: {}: ", link::own_host_name(), printable(command[0])));
 }
 
 } // namespace
