@@ -133,20 +133,6 @@ snippet stop_timers
         mov ecx, CELL
         cmp rsp, gs:[rcx + TIMER_FRAME]
         jne 3f
-        mov eax, SLOT_TOP - TIMER_BELOW /* lift it to the top, so that those above it stay in the list */
-        mov edx, LONGEST_WALK
-4:      mov ecx, gs:[rax + TIMER_BELOW]
-        jrcxz 5f
-        dec edx
-        jz 5f
-        xchg eax, ecx
-        cmp eax, CELL
-        jne 4b
-        mov eax, gs:[rax + TIMER_BELOW]
-        mov gs:[rcx + TIMER_BELOW], eax
-5:      mov ecx, CELL
-        mov eax, gs:[SLOT_TOP]
-        mov gs:[rcx + TIMER_BELOW], eax
 2:      stop_timer
         cmp rsp, gs:[rax + TIMER_FRAME]
         je 1b
@@ -216,8 +202,40 @@ snippet routines
         jmp .Lcut
         .org 98b + 24, 0xcc
 
-/* A coroutine is about to go on with its stack pointer at rax: stops the timers of the frame that it returns from. */
-        lea rax, [rax - 8 - PROBE_DEPTH]
+/* A coroutine is about to go on with its stack pointer at rax. The list of timers is in order of their frames'
+ * distance above the stack pointer, so turning it brings this coroutine's to the top. Then the frame that it returns
+ * from ends. */
+        sub rax, 8 + PROBE_DEPTH
+        push rsi
+        push rdi
+        push r8
+        push r9
+        mov r8d, LONGEST_WALK
+        mov esi, SLOT_TOP - TIMER_BELOW
+        mov edi, esi                    /* the timer before the nearest, whose distance is r9 */
+        mov r9, -1
+1:      mov ecx, gs:[rsi + TIMER_BELOW]
+        jrcxz 2f
+        dec r8d
+        jz 3f
+        mov rdx, gs:[rcx + TIMER_FRAME]
+        sub rdx, rax
+        cmp rdx, r9
+        cmovb r9, rdx
+        cmovb edi, esi
+        mov esi, ecx
+        jmp 1b
+2:      cmp edi, SLOT_TOP - TIMER_BELOW
+        je 3f
+        mov ecx, gs:[rdi + TIMER_BELOW]
+        mov edx, gs:[SLOT_TOP]
+        mov gs:[SLOT_TOP], ecx
+        mov dword ptr gs:[rdi + TIMER_BELOW], 0
+        mov gs:[rsi + TIMER_BELOW], edx
+3:      pop r9
+        pop r8
+        pop rdi
+        pop rsi
         mov rcx, rax
         jmp .Lstop_between
 

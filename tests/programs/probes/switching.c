@@ -7,7 +7,7 @@
 
 enum { TURNS = 4 };
 static ucontext_t outer, inner;
-static double yielding, resuming[2];
+static double yielding, pausing, resuming[2];
 
 static double seconds(void) {
     struct timespec time;
@@ -18,6 +18,7 @@ static double seconds(void) {
 __attribute__((noipa)) int yield_by_tail(void) { return swapcontext(&inner, &outer); }
 __attribute__((noipa)) int resume_by_tail(void) { return swapcontext(&outer, &inner); }
 __attribute__((noipa)) int resume_by_call(void) { return swapcontext(&outer, &inner) + 1; }
+__attribute__((noipa)) int pause_by_both(void) { return usleep(swapcontext(&inner, &outer) + 1000); }
 
 static void clocked(int (*function)(void), double* spent) {
     usleep(20000);
@@ -27,7 +28,8 @@ static void clocked(int (*function)(void), double* spent) {
 }
 
 static void coroutine(void) {
-    for (int turn = 1; turn < TURNS; turn++) clocked(yield_by_tail, &yielding);
+    clocked(pause_by_both, &pausing);
+    for (int turn = 2; turn < TURNS; turn++) clocked(yield_by_tail, &yielding);
 }
 
 int main(void) {
@@ -38,5 +40,6 @@ int main(void) {
     makecontext(&inner, coroutine, 0);
     for (int turn = 0; turn < TURNS; turn++) clocked(turn % 2 ? resume_by_tail : resume_by_call, &resuming[turn % 2]);
     usleep(20000);
+    printf("pause_by_both %f\n", pausing);
     printf("yield_by_tail %f\nresume_by_call %f\nresume_by_tail %f\n", yielding, resuming[0], resuming[1]);
 }
