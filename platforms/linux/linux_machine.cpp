@@ -8,6 +8,7 @@
 #include "platforms/linux/sampling/sampler.hpp"
 #include "platforms/linux/stepping/instruction_trace.hpp"
 #include "platforms/linux/tracing/discovery.hpp"
+#include "platforms/linux/tracing/leak_checks.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 #include "platforms/linux/watching/watch.hpp"
 
@@ -32,7 +33,10 @@ public:
             sampler_.emplace(loop, tracer_, sink);
             sources_.insert(sources_.end(), {&*sampler_, &counters_, &probes_});
         }
-        if (inspector_) sources_.push_back(inspector_.get());
+        if (inspector_)
+            sources_.push_back(inspector_.get());
+        else // an inspector sets the threads' gaits itself
+            leak_checks_.emplace(loop, tracer_);
     }
 
     std::string name() const override { return system_names().nodename; }
@@ -85,6 +89,7 @@ private:
     std::unique_ptr<Inspector> inspector_; ///< before the probes, so that its traps are gone when they are taken out
     ProbeSource probes_;
     std::optional<Sampler> sampler_;
+    std::optional<LeakChecks> leak_checks_;
     std::vector<Source*> sources_{&discovery_, &proc_};
 };
 
