@@ -7,6 +7,14 @@ set ::pleat $::build/bin/pleat
 set ::scratch [exec mktemp -d -t pleat-test.XXXXXX]
 file attributes $::scratch -permissions 0777
 cd $::scratch
+
+# Put before a command, this runs it without root. That user may have no way into the checkout, and then gets a copy.
+set ::asUser [expr {[exec id -u] == 0 ? {setpriv --reuid=65534 --regid=65534 --clear-groups} : ""}]
+if {[catch {exec {*}$::asUser test -x $::pleat}]} {
+    file mkdir built
+    exec cp -RL {*}[glob -directory $::build bin lib libexec share] built
+    set ::pleat $::scratch/built/bin/pleat
+}
 unset -nocomplain env(DISPLAY) env(WAYLAND_DISPLAY) env(PLEAT_RUN)
 
 package require tcltest
