@@ -5,6 +5,7 @@
 #include "platforms/linux/tracing/ptrace.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 
+#include <fcntl.h>
 #include <x86gprintrin.h>
 
 namespace pleat {
@@ -14,6 +15,11 @@ constexpr std::size_t known_table_entries = std::size_t{1} << KNOWN_BITS;
 constexpr Address not_followed = Address{1} << 63;
 
 constexpr const char* needs_gs = "it uses the %gs register, which probes need";
+
+bool hides_mappings(const Process& process) {
+    const Descriptor maps(open(fmt::format("/proc/{}/maps", process.any_thread()).c_str(), O_RDONLY | O_CLOEXEC));
+    return !maps && errno == EACCES;
+}
 
 } // namespace
 
@@ -62,9 +68,10 @@ void Image::add_thread(Thread& thread, const Image* maker) {
     if (refused_) seats_.release_unseated();
 }
 
-void Image::remove_thread(Thread& thread) {
+void Image::remove_thread(Thread& thread, ProcessObserver::Ending ending) {
     Seat& seat = seats_.all().at(thread.tid);
     open_series(seat);
+    if (ending == ProcessObserver::Ending::exit) Meter::mark_abandoned(plan_.gauges(), seat);
     services_.meter.read(plan_.gauges(), seat);
     seats_.remove(thread.tid);
 }
@@ -91,7 +98,8 @@ bool Image::update(Nanos patience) {
         if (seat.index && seat.slot.at<std::uint32_t>(SLOT_WAITING) != 0) waiting[tid] = seat.slot.at(SLOT_WANTED);
 
     // Everything that can be worked out while the program runs is.
-    services_.tracer.refresh_modules(*members_.front());
+    if (!services_.tracer.refresh_modules(*members_.front()) && !refused_ && hides_mappings(*members_.front()))
+        refuse("it has forbidden tracing, which hides the libraries that it loads; run pleat as root");
     update_plan();
     for (const auto& [tid, target] : waiting)
         if (target != 0) plan_.follow(*members_.front(), target);

@@ -32,7 +32,7 @@ public:
     void leave(Process& process);
     /// `maker` is the image that a forked process's thread comes from.
     void add_thread(Thread& thread, const Image* maker);
-    void remove_thread(Thread& thread);
+    void remove_thread(Thread& thread, ProcessObserver::Ending ending);
     std::vector<int> pids() const;
 
     bool has_unseated_threads() const;
@@ -81,7 +81,6 @@ private:
     bool loading_ = false;
     bool leaving_ = false;
     bool refused_ = false;
-
     bool has_run_;
 };
 

@@ -20,6 +20,11 @@ std::int64_t growth(std::int64_t& known, std::uint64_t current) {
 /// One call in so many is timed, on average.
 double weight_of(std::uint32_t thinning) { return thinning / 2.0 + 1; }
 
+bool has_lost_return_address(const Seat& seat, x86::Cell timer, Address frame) {
+    const auto on_stack = seat.thread->process->read_word(frame + PROBE_DEPTH);
+    return on_stack && *on_stack != seat.slot.at(timer + TIMER_RETURN);
+}
+
 double best_time(const auto& work) {
     constexpr int rounds = 3, turns = 500;
     Nanos best = second;
@@ -70,14 +75,22 @@ bool Meter::close_if_abandoned(const Gauge& gauge, Seat& seat) {
     const std::uint64_t seen = call();
     std::uint64_t frame = slot.at(gauge.cell + TIMER_FRAME), ticks = slot.at(gauge.cell + TIMER_TICKS);
     if (growth(seat.reported[(gauge.cell + TIMER_FRAME) / 8], seen) != 0 || frame == 0) return false;
-    const auto on_stack = seat.thread->process->read_word(frame + PROBE_DEPTH);
-    if (!on_stack || *on_stack == slot.at(gauge.cell + TIMER_RETURN) || call() != seen) return false;
+    if (!has_lost_return_address(seat, gauge.cell, frame) || call() != seen) return false;
     const auto reported = static_cast<std::uint64_t>(seat.reported[(gauge.cell + TIMER_TICKS) / 8]);
     if (!slot.at(gauge.cell + TIMER_TICKS).compare_exchange_strong(ticks, 2 * reported)) return false;
     x86::Cell top = gauge.cell;
     slot.at<x86::Cell>(SLOT_TOP).compare_exchange_strong(top, slot.at<x86::Cell>(gauge.cell + TIMER_BELOW));
     slot.at(gauge.cell + TIMER_FRAME).compare_exchange_strong(frame, 0);
     return true;
+}
+
+void Meter::mark_abandoned(Gauges& gauges, const Seat& seat) {
+    for (const auto& [key, gauge] : gauges.all()) {
+        if (!key.timer || !seat.slot.holds(gauge.cell, TIMER_SIZE)) continue;
+        if (const Address frame = seat.slot.at(gauge.cell + TIMER_FRAME);
+            frame != 0 && has_lost_return_address(seat, gauge.cell, frame))
+            seat.slot.at<std::uint32_t>(gauge.cell + TIMER_MISSED) = 1;
+    }
 }
 
 Meter::Reading Meter::read_timer(const Gauge& gauge, Seat& seat, std::uint64_t stamp) {

@@ -22,6 +22,8 @@ public:
     void open(Gauges& gauges, TaskId task);
     /// Starts a timer for a call that began before the timer was put in, if it is not running.
     static void start_timer(const Slot& slot, x86::Cell timer, Address return_address_at, Address return_address);
+    /// For an exiting thread: timers whose frames ended unseen, too lately to be closed, become estimates.
+    static void mark_abandoned(Gauges& gauges, const Seat& seat);
 
 private:
     /// The time that probes add, as measured in the daemon.

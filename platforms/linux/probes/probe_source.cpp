@@ -173,10 +173,10 @@ void ProbeSource::thread_started(Thread& thread) {
     if (image->has_unseated_threads()) state_->schedule(image);
 }
 
-void ProbeSource::thread_ending(Thread& thread, Ending) {
+void ProbeSource::thread_ending(Thread& thread, Ending ending) {
     if (!state_->lifetime_requests.empty()) state_->add_lifetime(thread);
     state_->lives.erase(thread.tid);
-    if (const State::Shared image = state_->image_of(*thread.process)) image->remove_thread(thread);
+    if (const State::Shared image = state_->image_of(*thread.process)) image->remove_thread(thread, ending);
 }
 
 void ProbeSource::process_ending(Process& process, Ending) {
@@ -201,7 +201,7 @@ void ProbeSource::detaching(Process& process) {
     }
     for (const int pid : image->pids()) {
         Process& member = *state.services.tracer.find(pid);
-        for (auto& [tid, thread] : member.threads) image->remove_thread(thread);
+        for (auto& [tid, thread] : member.threads) image->remove_thread(thread, Ending::detach);
         process_ending(member, Ending::detach);
     }
 }

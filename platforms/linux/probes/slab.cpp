@@ -133,9 +133,7 @@ std::optional<std::size_t> Slab::take() {
     free_.pop_back();
     const Slot fresh = slot(index);
     std::ranges::fill(fresh.bytes(), 0);
-
     fresh.at(SLOT_SLAB) = remote_;
-
     fresh.at<std::uint32_t>(SLOT_OWNER) = listener_->tid();
     return index;
 }

@@ -62,6 +62,8 @@ void Tracer::State::handle_all_stops() {
 }
 
 void Tracer::State::handle(const Stop& stop) {
+    // A thread that exec has given the first one's id takes no request until this report is collected.
+    if (stop.kind == Kind::exec) collect_stop(stop.tid);
     if (stop.kind == Kind::exec && processes.contains(stop.tid)) return handle_exec(stop.tid);
     const auto found = tracees.find(stop.tid);
     if (found == tracees.end()) return handle_stranger(stop);
@@ -171,8 +173,6 @@ void Tracer::State::handle_offspring(Tracee& parent) {
 }
 
 void Tracer::State::handle_exec(int pid) {
-    // A thread that exec has given the first one's id takes no request until this report is collected.
-    collect_stop(pid);
     Traced& traced = processes.at(pid);
     while (!traced.process->threads.empty()) end_thread(traced.process->threads.begin()->first, Ending::exec);
     const std::string name = process_name(pid);
