@@ -189,12 +189,21 @@ void SeriesTable::settle(Nanos time) {
 
 void SeriesTable::tick(Nanos time) {
     settle(time);
-    for (const Task* task : tasks_.ended_before(time)) {
-        const auto owned = cells_.extract(task->id);
-        if (!owned) continue;
-        for (const auto& [key, cell] : owned.mapped().cells)
+    const auto close_all = [this](const auto& owned, Nanos until) {
+        for (const auto& [key, cell] : owned.cells)
             for (const SeriesId id : cell.series)
-                if (id != no_series) close(id, task->life.end);
+                if (id != no_series) close(id, until);
+    };
+    const auto over = tasks_.ended_before(time);
+    for (const Task* task : over)
+        if (const auto owned = cells_.extract(task->id)) close_all(owned.mapped(), task->life.end);
+    // The last process runs on unseen, so the host's figures are not zero: they pause until the next one comes.
+    if (Task& host = *tasks_.find(whole_host); host.live_children == 0 && !over.empty() &&
+                                               over.size() == tasks_.ended_count() &&
+                                               over.back()->state == TaskState::detached) {
+        close_all(cells_[whole_host], over.back()->life.end);
+        host.life.begin = forever;
+        ++changes_;
     }
 
     const Span span{std::exchange(ticked_, time), time};

@@ -64,8 +64,10 @@ Comparison::Comparison(const Store& before, const Store& after) : runs_{&before,
 std::optional<double> Comparison::figure(const Sides& sides, std::size_t side) const {
     const std::size_t known = sides[side] ? side : 1 - side;
     const Store& store = *runs_[known];
-    const Metric& metric = store.metrics[store.infos()[*sides[known]].metric];
+    const HistogramInfo& info = store.infos()[*sides[known]];
+    const Metric& metric = store.metrics[info.metric];
     if (!sides[side]) {
+        if (store.resources.focus(info.focus) == Focus{}) return std::nullopt;
         // Every procedure is sampled, and every instruction traced, so one that is absent had none.
         const bool complete = is_sampled_everywhere(metric) ? runs_[side]->find({metric::cpu}).has_value()
                                                             : metric.name == "instructions" && runs_[side]->opcodes;

@@ -239,6 +239,12 @@ void VisiFeed::put_data() {
     }
     changed_.erase(changed_.begin(), next);
     slices.flush();
+    // Time goes on through a gap in every histogram, so that old values do not pass for current ones.
+    const auto has_begun = [&](const auto& entry) {
+        const int begun = phase.histograms[entry.first].first_bucket();
+        return begun >= 0 && begun < stale;
+    };
+    if (first > last && !store_.ended() && std::any_of(valid_.begin(), valid_.end(), has_begun)) first = stale;
     if (first <= last) put({VISI_BUCKETS, {.buckets = {first, last}}});
     if (stale <= last && std::exchange(resources_changed_, false)) put({VISI_RESOURCES_CHANGED});
 }
