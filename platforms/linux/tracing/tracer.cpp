@@ -128,6 +128,7 @@ void Tracer::State::let_go(Traced& traced) {
             leaving.insert(tid);
     }
     end_process(traced, Ending::detach);
+    parents.erase(process.pid);
     processes.erase(int{process.pid});
 }
 

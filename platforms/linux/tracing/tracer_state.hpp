@@ -45,6 +45,7 @@ struct Tracer::State {
     void handle_offspring(Tracee& parent);
     void handle_exec(int pid);
     void handle_stranger(const Stop& stop);
+    void shield_parent(int child);
     void repair_call(Tracee& tracee, Registers& registers, const Stop& stop);
     void go_on(Tracee& tracee, const Stop& stop, int signal);
     void leave_trap(Tracee& tracee);
@@ -69,6 +70,8 @@ struct Tracer::State {
     std::unordered_map<int, Tracee> tracees;
     /// New threads and processes that stopped before their parents told of them.
     std::map<int, Stop> newborns;
+    /// The parent of each forked process that has yet to be reaped.
+    std::map<int, int> parents;
     /// Threads that were stuck in the kernel when their process was let go.
     std::set<int> leaving;
     Descriptor news;

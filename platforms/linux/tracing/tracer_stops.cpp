@@ -162,6 +162,7 @@ void Tracer::State::handle_offspring(Tracee& parent) {
     Traced* traced = parent.traced;
     if (!(flags & CLONE_THREAD)) {
         traced = &add_process(tid);
+        parents[tid] = maker.pid;
         traced->measured = parent.traced->measured;
         traced->rank = parent.traced->rank;
         traced->process->shares_memory = flags & CLONE_VM;
@@ -207,8 +208,21 @@ void Tracer::State::handle_exec(int pid) {
     go_on(add_thread(traced, pid), {pid, Kind::exec}, 0);
 }
 
+/// Reaping a child sends its parent SIGCHLD. Untraced, one without a handler would never hear of it. Traced, a thread
+/// is woken, and if another takes the signal first, its call ends early without a stop. So all are made to stop.
+void Tracer::State::shield_parent(int child) {
+    const auto link = parents.extract(child);
+    const auto parent = link ? processes.find(link.mapped()) : processes.end();
+    if (parent == processes.end()) return;
+    const Process& process = *parent->second.process;
+    if (process.threads.size() < 2 || has_handler(process.any_thread(), SIGCHLD)) return;
+    for (const auto& [tid, thread] : process.threads)
+        if (!tracees.at(tid).standing) request_trap(tid);
+}
+
 void Tracer::State::handle_stranger(const Stop& stop) {
     if (stop.kind == Kind::ended) {
+        shield_parent(stop.tid);
         collect_stop(stop.tid);
         newborns.erase(stop.tid);
         leaving.erase(stop.tid);
