@@ -390,7 +390,11 @@ bool CodeMap::uses_gs() {
 std::span<const Offset> CodeMap::stack_cuts() {
     if (stack_cuts_) return *stack_cuts_;
     stack_cuts_.emplace();
-    if (go_) return *stack_cuts_;
+    // Searching takes time, so it is kept to static programs, libc, and whatever has an unwinder of its own.
+    const SymbolTable names = module_->elf().dynamic_symbols();
+    const bool is_static = names.symbols.size() <= 3;
+    if (go_ || !(is_static || names.mentions("dl_iterate_phdr") || names.mentions("_dl_find_object")))
+        return *stack_cuts_;
     for (const Instruction* const cut : starting_with(stack_cut_patterns)) stack_cuts_->push_back(cut->address);
     for (const Instruction* const cut : starting_with(stack_switch_patterns)) stack_cuts_->push_back(cut->address);
     return *stack_cuts_;

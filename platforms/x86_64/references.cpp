@@ -24,11 +24,12 @@ struct WantedByte {
 
 /// Calls `found` with each place that has all of the bytes and `room` bytes from there on.
 template <std::size_t count>
-void each_place(Bytes code, const std::array<WantedByte, count>& wanted, std::size_t room, const auto& found) {
+void each_place(Bytes code, const std::array<WantedByte, count> wanted, std::size_t room, const auto& found) {
     constexpr std::size_t step = sizeof(__m128i);
     std::size_t at = 0;
     for (; at + step + room <= code.size(); at += step) {
         int hits = -1;
+#pragma GCC unroll 3
         for (const auto [after, value, mask] : wanted) {
             const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(&code[at + after]));
             hits &= _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_and_si128(bytes, _mm_set1_epi8(mask)), _mm_set1_epi8(value)));

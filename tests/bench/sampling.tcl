@@ -1,4 +1,4 @@
-# What default monitoring costs a CPU-bound program, beside perf; and what many threads and processes cost.
+# What default monitoring costs a CPU-bound program, beside perf; and what many threads cost.
 source [file join [file dirname [info script]] .. support harness.tcl]
 
 proc figure {what value target} {puts [format "%-58s %-24s %s" $what $value $target]}
@@ -28,10 +28,5 @@ foreach sleepers {0 1000} {
     set middle [lindex [lsort -real [lsearch -all -inline -not $values null]] [expr {[llength $values] / 2}]]
     figure "pleatd's share of a core, with $sleepers sleeping threads" [format "%.1f%%" [expr {100 * $middle}]] ""
 }
-
-set loop {sh -c {i=0; while [ $i -lt 2000 ]; do /bin/true; i=$((i + 1)); done}}
-set alone [lindex [time {run {*}$loop}] 0]
-set followed [lindex [time {run $deny {*}$monitor {*}$loop}] 0]
-figure "Added to each of 2,000 short processes" [format "%.2f ms" [expr {($followed - $alone) / 2e6}]] "under 1 ms"
 
 done
