@@ -1,4 +1,5 @@
 // tclVisi: a Tcl interpreter that finds Dg beside itself. The rest is launch.tcl.
+#include "common/exit_status.hpp"
 #include "common/files.hpp"
 
 #include <cstdio>
@@ -16,5 +17,5 @@ int main(int count, char** arguments) {
     if (Tcl_Init(interp) != TCL_OK ||
         Tcl_EvalFile(interp, pleat::installed_file("lib/pleat/launch.tcl").c_str()) != TCL_OK)
         std::fprintf(stderr, "tclVisi: %s\n", Tcl_GetStringResult(interp));
-    Tcl_Exit(125);
+    Tcl_Exit(pleat::own_failure);
 }

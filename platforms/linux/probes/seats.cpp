@@ -1,6 +1,7 @@
 #include "platforms/linux/probes/seats.hpp"
 
 #include "common/error.hpp"
+#include "platforms/linux/host_caches.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 
 #include <bit>
@@ -10,6 +11,15 @@ namespace pleat {
 namespace {
 
 constexpr std::size_t fewest_slots = 16;
+
+/// Whole cache lines, so that threads share none, and an odd number of them, so that the same counter of different
+/// threads falls into different sets of the cache.
+std::size_t slot_size_for(std::size_t extent) {
+    std::size_t line = alignof(std::max_align_t);
+    for (const Cache& cache : host_caches().caches) line = std::max<std::size_t>(line, cache.line_size.value_or(0));
+    const std::size_t room = std::max(std::bit_ceil(extent), std::size_t{PAGE_SIZE});
+    return host_caches().caches.empty() ? room : ((room + line - 1) / line | 1) * line;
+}
 
 } // namespace
 
@@ -63,9 +73,7 @@ bool Seats::fit(std::size_t extent) const {
 }
 
 void Seats::move_to_new_slab(Standstill& standstill, std::size_t extent) {
-    // Whole pages, so no two threads' slots share a cache line of any size.
-    const std::size_t slot_size =
-        std::max({std::bit_ceil(extent), std::size_t{PAGE_SIZE}, slab_ ? slab_->slot_size() : 0});
+    const std::size_t slot_size = std::max(slot_size_for(extent), slab_ ? slab_->slot_size() : 0);
     auto slab = std::make_shared<Slab>(standstill, slot_size, std::max(2 * seats_.size(), fewest_slots), loop_, ring_);
     if (!slab->reserve(seats_.size())) fail("there is no memory for the counters");
     for (auto& [tid, seat] : seats_) take_slot(seat, *slab);

@@ -22,7 +22,7 @@ struct MappedFile {
     std::uint64_t inode = 0;
     std::string_view path;
     bool deleted = false;
-    Address header = 0; ///< where the start of the same file was last mapped
+    Address header = 0;  ///< where the start of the same file was last mapped
     bool copied = false; ///< it may be a copy of the file's code, and has no offset
 };
 
@@ -93,7 +93,7 @@ std::optional<LoadedModule> locate(std::shared_ptr<const Module> module, const M
             if (part.p_flags & PF_X && mapped.header - begin + (part.p_vaddr & PAGE_MASK) == mapped.range.begin)
                 bias = mapped.header - begin;
         } else if (!bias && part.p_flags & PF_X && mapped.offset >= (part.p_offset & PAGE_MASK) &&
-            mapped.offset < part.p_offset + part.p_filesz)
+                   mapped.offset < part.p_offset + part.p_filesz)
             bias = mapped.range.begin - mapped.offset + part.p_offset - part.p_vaddr;
     }
     if (!bias || *bias + begin > mapped.range.begin || *bias + end <= mapped.range.begin) return std::nullopt;
