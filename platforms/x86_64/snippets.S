@@ -108,6 +108,7 @@ snippet start_timer
         mov rax, [rsp + PROBE_DEPTH]
         mov gs:[CELL + TIMER_RETURN], rax
         mov gs:[CELL + TIMER_FRAME], rsp
+        mov gs:[CELL + TIMER_RETURN], rax /* again, as a handler may have run the timer meanwhile */
         mov eax, gs:[SLOT_TOP]
         mov gs:[CELL + TIMER_BELOW], eax
         mov dword ptr gs:[SLOT_TOP], CELL
@@ -133,7 +134,11 @@ snippet stop_timers
         mov ecx, CELL
         cmp rsp, gs:[rcx + TIMER_FRAME]
         jne 3f
-2:      stop_timer
+2:      mov rax, [rsp + PROBE_DEPTH]
+        cmp rax, gs:[rcx + TIMER_RETURN]
+        je 4f
+        mov dword ptr gs:[rcx + TIMER_MISSED], 1 /* its frame ended unseen, and this one has taken its place */
+4:      stop_timer
         cmp rsp, gs:[rax + TIMER_FRAME]
         je 1b
 3:
