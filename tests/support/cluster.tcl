@@ -72,7 +72,10 @@ proc on {host} {list nsenter --target $::hostHolder($host) --net --uts --time --
 proc partition {host} {exec ip link set dev to-$host nomaster}
 proc heal {host} {exec ip link set dev to-$host master switch}
 # Resets the host's TCP connections with the given port of its own or of the other end.
-proc resetConnections {host port} {exec {*}[on $host] ss --kill --tcp "( sport = :$port or dport = :$port )"}
+# Returns 1 if there was a connection to reset.
+proc resetConnections {host port} {
+    string match *ESTAB* [exec {*}[on $host] ss --kill --tcp "( sport = :$port or dport = :$port )"]
+}
 
 # The ids of this script's processes on that host with that name.
 proc processesOn {host name} {
