@@ -284,6 +284,8 @@ void Consultant::probe(Inquiry& inquiry, const Diagnosis& diagnosis) {
             inquiry.tried.push_back(procedure);
             selections.push_back(narrower);
         }
+        // The whole is measured beside them, since its rate may have changed since the verdict.
+        selections.push_back(settings_.hypotheses[suspect.hypothesis].measured);
         inquiry.stage = Stage::narrowing;
     } else if (!may_probe(suspect.procedure) || suspect.hypothesis == hypothesis::imbalance) {
         return;
@@ -310,7 +312,7 @@ void Consultant::read_experiment(Inquiry& inquiry) {
     if (stage == Stage::narrowing) {
         // The last to have most of it is the one with the least time, and so the deepest.
         for (std::size_t index = 0; index < inquiry.tried.size(); ++index)
-            if (experiment->rate(index) > inquiry.value / 2)
+            if (experiment->rate(index) > experiment->rate(inquiry.tried.size()).value_or(inquiry.value) / 2)
                 inquiry.suspect.focus.procedure = store_.resources.path(inquiry.tried[index]);
         return;
     }
