@@ -219,9 +219,16 @@ private:
         TimeByProcedure times;
         for (const auto& charges : blame.charges)
             for (const auto& [procedure, time] : inclusive_times(charges)) times[procedure] += time;
+        // Of procedures that are on the same stacks, callers come first.
+        std::map<NodeId, std::size_t> depths;
+        for (const auto& charges : blame.charges)
+            for (const Charge& charge : charges)
+                for (std::size_t i = 0; i < charge.shape->own.size(); ++i)
+                    depths[charge.shape->own[i]] = charge.shape->own.size() - i;
         for (const auto& [procedure, time] : times) result_.busiest.push_back(procedure);
-        std::sort(result_.busiest.begin(), result_.busiest.end(),
-                  [&](NodeId a, NodeId b) { return times[a] > times[b]; });
+        std::sort(result_.busiest.begin(), result_.busiest.end(), [&](NodeId a, NodeId b) {
+            return times[a] != times[b] ? times[a] > times[b] : depths[a] < depths[b];
+        });
     }
 
     const Resources& resources_;
