@@ -86,6 +86,13 @@ std::vector<Instruction> decode_all(Bytes bytes, Offset begin, std::size_t size,
     return instructions;
 }
 
+/// endbr64, a push, or `mov rbp, rsp`.
+bool builds_frame(Bytes code) {
+    const std::string_view text = as_text(code);
+    return text.starts_with("\xf3\x0f\x1e\xfa"sv) || text.starts_with("\x48\x89\xe5"sv) ||
+           (code.size() > 1 && code[code[0] == 0x41] >> 3 == 0x50 >> 3);
+}
+
 /// A function that takes down its frame and then jumps to itself is making a call, not going round a loop.
 bool follows_epilogue(const Module& module, const FunctionCode& code, const Instruction& jump) {
     for (const Instruction* before = &jump; before != code.instructions.data() && &jump - before < 4;) {
@@ -253,10 +260,12 @@ void CodeMap::mark_entries(const Function& function, Entry& entry) {
     std::vector<Offset> roots = foreign_entries(function, code);
     const bool dispatches = entry.opaque || !entry.table_targets->empty() || function.role == Function::Role::cold;
     bool reached_in_turn = true;
+    bool in_prologue = function.role == Function::Role::entry; // to which no jump within the frame can lead
     for (Instruction& instruction : code.instructions) {
         const bool own = contains(function, instruction.address);
+        in_prologue = in_prologue && builds_frame(module_->bytes_at(instruction.address));
         // Code that nothing seems to reach is data, unless jumps that we cannot follow may lead there.
-        if (own && ((dispatches && !reached_in_turn && !instruction.padding) || entry.opaque))
+        if (own && ((dispatches && !reached_in_turn && !instruction.padding) || (entry.opaque && !in_prologue)))
             roots.push_back(instruction.address);
         if (reached_in_turn || !instruction.padding) reached_in_turn = instruction.falls_through();
     }
