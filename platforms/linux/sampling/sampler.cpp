@@ -21,6 +21,8 @@ constexpr int drowsy_factor = 5;
 constexpr std::array<int, 3> effort_in_round{128, 32, 24};
 /// What a look costs, for each Finding.
 constexpr std::array<int, 3> effort_for{1, 4, 16};
+/// So many take at most half of a round.
+constexpr std::size_t few_busy_threads = 4;
 /// The more threads rest, the less often each one's stack is sent.
 constexpr std::size_t resting_stacks_in_second = 500;
 constexpr std::size_t remembered_programs = 1024;
@@ -77,6 +79,8 @@ struct Sampler::State {
                 next.splice(next.end(), queues[pace], queues[pace].begin());
             }
         }
+        // A few busy threads do not wait behind a crowd of new ones, each of which starts as running.
+        if (seen[0].size() <= few_busy_threads) queues[0].splice(queues[0].begin(), seen[0]);
         for (std::size_t pace = 0; pace < queues.size(); ++pace) queues[pace].splice(queues[pace].end(), seen[pace]);
     }
 
