@@ -1,0 +1,3 @@
+add_executable(synthetic_recording synthetic_recording.cpp)
+set_target_properties(synthetic_recording PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+target_link_libraries(synthetic_recording PRIVATE pleat_frontend)
