@@ -86,17 +86,3 @@ proc processesOn {host name} {
         file tail $folder
     }
 }
-
-# For what gives no event to wait on.
-proc eventually {condition} {
-    for {set tries 0} {![uplevel 1 [list expr $condition]]} {incr tries} {
-        if {$tries == 1200} {error "it never came true that $condition"}
-        pause 50
-    }
-}
-
-# Lets time pass, while the jobs' output goes on gathering.
-proc pause {milliseconds} {
-    after $milliseconds {set ::paused 1}
-    vwait ::paused
-}

@@ -107,6 +107,28 @@ proc finish {job} {
 
 proc run {args} {finish [spawn {*}$args]}
 
+# Lets time pass, while the jobs' output goes on gathering.
+proc pause {milliseconds} {
+    after $milliseconds {set ::paused 1}
+    vwait ::paused
+}
+
+# Waits until the script returns true, for what gives no event to wait on.
+proc eventually {script} {
+    for {set deadline [expr {[clock seconds] + 60}]} {![uplevel 1 $script]} {pause 20} {
+        if {[clock seconds] > $deadline} {error "waited in vain for: $script"}
+    }
+}
+
+# The ids of the processes that a process's first thread has started, oldest first.
+proc childrenOf {pid} {list {*}[readFile /proc/$pid/task/$pid/children]}
+
+# What probes leave in a process: executable mappings that are no file's, and shared memory.
+proc foreignMappings {pid} {regexp -all -inline -line {^.*(?: r-xp 00000000 00:00 0 *|rw-s.*)$} [readFile /proc/$pid/maps]}
+
+# How often a test with random moments repeats.
+proc rounds {usually} {expr {[info exists ::env(PLEAT_ROUNDS)] ? $::env(PLEAT_ROUNDS) : $usually}}
+
 proc report {recording} {json::json2dict [exec $::pleat report $recording --format json]}
 
 # The report's entry for a metric and a full resource name.

@@ -56,14 +56,6 @@ proc refusal {script} {
     list [dict get $options -errorcode] $message
 }
 
-proc eventually {script} {
-    for {set deadline [expr {[clock seconds] + 60}]} {![uplevel 1 $script]} {} {
-        if {[clock seconds] > $deadline} {error "waited in vain for: $script"}
-        after 20 {set ::polled 1}
-        vwait ::polled
-    }
-}
-
 proc until {condition} {eventually [list ask [list expr $condition]]}
 
 # Ends the program and closes the visi. Returns the Tcl traces that the visi printed, which should be none.

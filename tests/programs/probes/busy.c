@@ -13,6 +13,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifndef REST_US
+#define REST_US 200
+#endif
+
 enum { BLOCK = 1 << 20 };
 static atomic_int ending;
 static int ends[2], tolerant;
@@ -38,7 +42,7 @@ static void* compute(void* unused) {
     pthread_sigmask(SIG_SETMASK, &none, NULL);
     for (long i = 0; !ending; i = (i + 1) & 0xffff) {
         require(hot_tail(hot_nested, i) == (i + 1) * (i + 2) + i, "result");
-        if (i == 0) usleep(200);
+        if (i == 0) usleep(REST_US);
     }
     return unused;
 }
