@@ -34,10 +34,8 @@ int execute(Arguments& arguments) {
         write_json(*store, phase, stdout);
     else if (format == "csv")
         write_csv(*store, phase, stdout);
-    else if (phase != 0)
-        fail("stacks are kept for the whole run only; leave out --phase");
     else
-        write_folded(*store, stdout);
+        write_folded(*store, phase, stdout);
     return 0;
 }
 

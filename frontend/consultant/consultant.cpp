@@ -70,7 +70,7 @@ Consultant::Consultant(EventLoop& loop, Hosts& hosts, Describer& describer, Cons
 
 Consultant::~Consultant() { store_.forget(*this); }
 
-void Consultant::stack_sampled(NodeId task, NodeId, CallId call, const ActivityTimes& times) {
+void Consultant::stack_sampled(NodeId task, CallTree::Place, CallId call, const ActivityTimes& times) {
     if (!consulted_) consulted_ = Span{store_.complete(), store_.complete()};
     window_.add(task, call, times);
 }

@@ -18,7 +18,7 @@ public:
 private:
     using Key = std::pair<HypothesisId, NodeId>;
 
-    void stack_sampled(NodeId task, NodeId, CallId call, const ActivityTimes& times) override;
+    void stack_sampled(NodeId task, CallTree::Place, CallId call, const ActivityTimes& times) override;
     void data_arrived(Span span) override { window_.tick(span); }
     void node_changed(NodeId id) override { window_.task_changed(id); }
     void task_merging(NodeId task, NodeId) override { window_.forget(task); }

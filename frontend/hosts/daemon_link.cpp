@@ -287,7 +287,8 @@ void DaemonLink::take_stack(const daemon_stack& stack) {
         task = process->second;
     ActivityTimes times{};
     times[stack.activity] = stack.time;
-    store_.add_stack(task, call, times);
+    const Nanos middle_of_next_tick = reported_.value_or(0) + hosts_.period / 2;
+    store_.add_stack(task, call, times, middle_of_next_tick);
 }
 
 } // namespace pleat

@@ -45,8 +45,8 @@ CREATE TABLE histograms(id INTEGER PRIMARY KEY, metric INT, machine INT, process
 CREATE TABLE phases(id INTEGER PRIMARY KEY, name TEXT, start INT);
 CREATE TABLE slices(id INTEGER PRIMARY KEY, phase INT, width INT, checksum INT, data BLOB);
 CREATE TABLE calls(id INTEGER PRIMARY KEY, parent INT, procedure INT);
-CREATE TABLE stacks(task INT, call INT, computing INT, sync_wait INT, sync_spin INT, io_wait INT, idle INT,
-                    PRIMARY KEY(task, call)) WITHOUT ROWID;
+CREATE TABLE stacks(task INT, phase INT, call INT, computing INT, sync_wait INT, sync_spin INT, io_wait INT, idle INT,
+                    PRIMARY KEY(task, phase, call)) WITHOUT ROWID;
 CREATE TABLE trace(kind INT, machine TEXT, key INT, value INT, text TEXT, place TEXT,
                    PRIMARY KEY(kind, machine, key)) WITHOUT ROWID;
 CREATE TABLE named(metric INT, focus TEXT, function TEXT);

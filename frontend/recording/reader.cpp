@@ -133,11 +133,13 @@ private:
             const CallId call = store_->stacks.callee(calls(row.integer(1)), node(row.integer(2), root::procedure));
             calls[row.integer(0)] = call;
         });
-        const char* const query = "SELECT computing, sync_wait, sync_spin, io_wait, idle, task, call FROM stacks";
+        const char* const query =
+            "SELECT computing, sync_wait, sync_spin, io_wait, idle, task, call, phase FROM stacks";
         database_.each_row(query, [&](const Row& row) {
             ActivityTimes times{};
             for (int activity = 0; activity <= WIRE_IDLE; ++activity) times[activity] = row.integer(activity);
-            store_->stacks.add(node(row.integer(5), root::process), calls(row.integer(6)), times);
+            const auto phase = static_cast<std::uint32_t>(row.integer(7));
+            store_->stacks.add({node(row.integer(5), root::process), phase, calls(row.integer(6))}, times);
         });
     }
 

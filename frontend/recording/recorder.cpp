@@ -78,14 +78,15 @@ void Recorder::histogram_removing(HistogramId id) {
 
 void Recorder::task_merging(NodeId task, NodeId heir) {
     changed_nodes_.erase(task);
-    changed_stacks_.erase(changed_stacks_.lower_bound({task, 0}), changed_stacks_.lower_bound({task + 1, 0}));
-    if (const auto stacks = store_.stacks.tasks().find(task); stacks != store_.stacks.tasks().end())
-        for (const auto& [call, times] : stacks->second) changed_stacks_.insert({heir, call});
+    for (const CallTree::Place& place : store_.stacks.places_of(task)) {
+        changed_stacks_.erase(place);
+        changed_stacks_.insert({heir, place.phase, place.call});
+    }
     if (saved_nodes_.erase(task)) removed_tasks_.push_back(task);
 }
 
-void Recorder::stack_sampled(NodeId, NodeId counted_for, CallId call, const ActivityTimes&) {
-    changed_stacks_.insert({counted_for, call});
+void Recorder::stack_sampled(NodeId, CallTree::Place counted_for, CallId, const ActivityTimes&) {
+    changed_stacks_.insert(counted_for);
 }
 
 void Recorder::folded(std::size_t phase) {
@@ -141,8 +142,7 @@ void Recorder::start_over() {
             changed_nodes_.insert(node);
     for (HistogramId histogram = 0; histogram < store_.infos().size(); ++histogram)
         if (store_.infos()[histogram].serial != 0) histogram_changed(histogram);
-    for (const auto& [task, stacks] : store_.stacks.tasks())
-        for (const auto& [call, times] : stacks) changed_stacks_.insert({task, call});
+    for (const auto& [place, times] : store_.stacks.times()) changed_stacks_.insert(place);
 }
 
 void Recorder::save_node(NodeId id) {
@@ -243,11 +243,12 @@ void Recorder::save_stacks() {
         need_node(call.procedure);
         database_->run("INSERT INTO calls VALUES(?, ?, ?)", saved_calls_, call.parent, call.procedure);
     }
-    for (const auto& [task, call] : std::exchange(changed_stacks_, {})) {
-        const ActivityTimes& times = tree.tasks().at(task).at(call);
-        need_node(task);
-        database_->run("INSERT OR REPLACE INTO stacks VALUES(?, ?, ?, ?, ?, ?, ?)", task, call, times[WIRE_COMPUTING],
-                       times[WIRE_SYNC_WAIT], times[WIRE_SYNC_SPIN], times[WIRE_IO_WAIT], times[WIRE_IDLE]);
+    for (const CallTree::Place& place : std::exchange(changed_stacks_, {})) {
+        const ActivityTimes& times = tree.times().at(place);
+        need_node(place.task);
+        database_->run("INSERT OR REPLACE INTO stacks VALUES(?, ?, ?, ?, ?, ?, ?, ?)", place.task, place.phase,
+                       place.call, times[WIRE_COMPUTING], times[WIRE_SYNC_WAIT], times[WIRE_SYNC_SPIN],
+                       times[WIRE_IO_WAIT], times[WIRE_IDLE]);
     }
 }
 

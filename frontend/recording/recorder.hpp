@@ -35,7 +35,7 @@ private:
     void histogram_removing(HistogramId id) override;
     void node_changed(NodeId id) override { changed_nodes_.insert(id); }
     void task_merging(NodeId task, NodeId heir) override;
-    void stack_sampled(NodeId task, NodeId counted_for, CallId call, const ActivityTimes& times) override;
+    void stack_sampled(NodeId task, CallTree::Place counted_for, CallId call, const ActivityTimes& times) override;
     void data_arrived(Span span) override { stale_from_ = std::min(stale_from_, span.begin); }
     void folded(std::size_t phase) override;
     void notes_changed() override { notes_stale_ = true; }
@@ -56,7 +56,7 @@ private:
 
     std::unordered_set<NodeId> changed_nodes_;
     std::vector<bool> changed_histograms_; ///< by id
-    std::set<std::pair<NodeId, CallId>> changed_stacks_;
+    std::set<CallTree::Place> changed_stacks_;
     std::vector<std::uint64_t> removed_histograms_;
     std::vector<NodeId> removed_tasks_;
     Nanos stale_from_ = 0;

@@ -159,8 +159,8 @@ void write_csv(const Store& store, std::size_t phase, std::FILE* out) {
     }
 }
 
-void write_folded(const Store& store, std::FILE* out) {
-    const std::vector<ActivityTimes> own = store.stacks.own_times(store.resources, whole_program);
+void write_folded(const Store& store, std::size_t phase, std::FILE* out) {
+    const std::vector<ActivityTimes> own = store.stacks.own_times(store.resources, whole_program, phase);
     for (CallId call = 1; call < own.size(); ++call) {
         const Nanos time = processor_time(own[call]) / microsecond;
         if (time <= 0) continue;

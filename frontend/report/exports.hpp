@@ -11,7 +11,7 @@ void write_json(const Store& store, std::size_t phase, std::FILE* out);
 /// A row for each bucket that was measured.
 void write_csv(const Store& store, std::size_t phase, std::FILE* out);
 /// A line for each sampled stack: its frames from the outermost, joined by `;`, and its processor time in µs.
-void write_folded(const Store& store, std::FILE* out);
+void write_folded(const Store& store, std::size_t phase, std::FILE* out);
 
 /// With its quotes. Bytes that are not UTF-8 become U+FFFD.
 std::string json_string(std::string_view text);

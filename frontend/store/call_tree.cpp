@@ -17,37 +17,39 @@ std::vector<NodeId> CallTree::frames(CallId id) const {
     return procedures;
 }
 
-NodeId CallTree::add(NodeId task, CallId call, const ActivityTimes& times) {
-    if (pairs_ >= most_pairs && !tasks_[task].contains(call)) task = root::process;
-    put(task, call, times);
-    return task;
+CallTree::Place CallTree::add(Place place, const ActivityTimes& times) {
+    const auto lacks_room = [&](std::size_t most) { return times_.size() >= most && !times_.contains(place); };
+    if (lacks_room(most_places)) place.task = root::process;
+    while (lacks_room(most_places + most_calls) && calls_[place.call].parent != no_call)
+        place.call = calls_[place.call].parent;
+    times_[place] += times;
+    return place;
 }
 
-void CallTree::put(NodeId task, CallId call, const ActivityTimes& times) {
-    const auto [place, added] = tasks_[task].try_emplace(call);
-    pairs_ += added;
-    place->second += times;
+std::vector<CallTree::Place> CallTree::places_of(NodeId task) const {
+    std::vector<Place> places;
+    for (auto at = times_.lower_bound({task}); at != times_.end() && at->first.task == task; ++at)
+        places.push_back(at->first);
+    return places;
 }
 
 void CallTree::merge_task(NodeId from, NodeId into) {
-    const auto merged = tasks_.extract(from);
-    if (!merged) return;
-    pairs_ -= merged.mapped().size();
-    for (const auto& [call, times] : merged.mapped()) put(into, call, times);
+    for (const Place& place : places_of(from))
+        times_[{into, place.phase, place.call}] += times_.extract(place).mapped();
 }
 
-std::vector<ActivityTimes> CallTree::own_times(const Resources& resources, const FocusNodes& focus) const {
+std::vector<ActivityTimes> CallTree::own_times(const Resources& resources, const FocusNodes& focus,
+                                               std::size_t phase) const {
     std::vector<bool> passes(calls_.size(), focus[root::procedure] == root::procedure);
     for (CallId id = 1; id < calls_.size(); ++id)
         passes[id] = passes[calls_[id].parent] || resources.within(calls_[id].procedure, focus[root::procedure]);
 
     std::vector<ActivityTimes> own(calls_.size());
-    for (const auto& [task, stacks] : tasks_) {
-        if (!resources.within(task, focus[root::process])) continue;
-        if (!resources.within(resources[task].host, focus[root::machine])) continue;
-        for (const auto& [call, times] : stacks)
-            if (passes[call]) own[call] += times;
-    }
+    for (const auto& [place, times] : times_)
+        if (passes[place.call] && (phase == 0 || place.phase == phase) &&
+            resources.within(place.task, focus[root::process]) &&
+            resources.within(resources[place.task].host, focus[root::machine]))
+            own[place.call] += times;
     return own;
 }
 

@@ -22,18 +22,26 @@ inline ActivityTimes& operator+=(ActivityTimes& sum, const ActivityTimes& more) 
     return sum;
 }
 
-/// The sampled stacks, and the time that each thread spent in each. Past either limit no time is lost: a new stack
-/// counts for its deepest known caller, and a new pair of thread and stack for the program as a whole.
+/// The sampled stacks, and the time that each thread spent in each during each phase. Past a limit no time is lost:
+/// a new thread counts as the program as a whole, and a new stack as its deepest known caller.
 class CallTree {
 public:
     static constexpr std::size_t most_calls = 500'000;
-    static constexpr std::size_t most_pairs = 1'000'000;
+    static constexpr std::size_t most_places = 1'000'000;
 
     struct Call {
         CallId parent = no_call;
         NodeId procedure = root::procedure;
     };
-    using TimesByCall = std::unordered_map<CallId, ActivityTimes>;
+    /// What time is counted for. Here phase 0 is only the time before the first named phase.
+    struct Place {
+        NodeId task = root::process;
+        std::uint32_t phase = 0;
+        CallId call = no_call;
+
+        auto operator<=>(const Place&) const = default;
+    };
+    using Times = std::map<Place, ActivityTimes>;
 
     const std::vector<Call>& calls() const { return calls_; }
     const Call& operator[](CallId id) const { return calls_[id]; }
@@ -41,21 +49,21 @@ public:
     /// The procedures on a stack, outermost first.
     std::vector<NodeId> frames(CallId id) const;
 
-    /// Returns the task that the time was counted for.
-    NodeId add(NodeId task, CallId call, const ActivityTimes& times);
+    /// Returns where the time was counted.
+    Place add(Place place, const ActivityTimes& times);
     void merge_task(NodeId from, NodeId into);
-    const std::unordered_map<NodeId, TimesByCall>& tasks() const { return tasks_; }
+    const Times& times() const { return times_; }
+    std::vector<Place> places_of(NodeId task) const;
 
     /// The own time of each call, by id, for the tasks in the focus and the stacks that pass through its procedure.
-    std::vector<ActivityTimes> own_times(const Resources& resources, const FocusNodes& focus) const;
+    /// Phase 0 is the whole run.
+    std::vector<ActivityTimes> own_times(const Resources& resources, const FocusNodes& focus,
+                                         std::size_t phase = 0) const;
 
 private:
-    void put(NodeId task, CallId call, const ActivityTimes& times);
-
     std::vector<Call> calls_{1};
     std::unordered_map<std::uint64_t, CallId> callees_;
-    std::unordered_map<NodeId, TimesByCall> tasks_;
-    std::size_t pairs_ = 0;
+    Times times_;
 };
 
 } // namespace pleat

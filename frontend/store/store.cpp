@@ -173,8 +173,10 @@ void Store::add_to_phases(HistogramId id, Span span, std::int64_t amount) {
     }
 }
 
-void Store::add_stack(NodeId task, CallId call, const ActivityTimes& times) {
-    tell(&StoreObserver::stack_sampled, task, stacks.add(task, call, times), call, times);
+void Store::add_stack(NodeId task, CallId call, const ActivityTimes& times, Nanos time) {
+    auto phase = static_cast<std::uint32_t>(phases_.size() - 1);
+    while (phase > 0 && phases_[phase].span.begin > time) --phase;
+    tell(&StoreObserver::stack_sampled, task, stacks.add({task, phase, call}, times), call, times);
 }
 
 void Store::advance(Nanos time) {

@@ -76,8 +76,8 @@ public:
     virtual void node_changed(NodeId) {}
     /// What it held has gone to `heir`.
     virtual void task_merging(NodeId /*task*/, NodeId /*heir*/) {}
-    /// `counted_for` is the task in the call tree, which is `task` unless the tree is full.
-    virtual void stack_sampled(NodeId /*task*/, NodeId /*counted_for*/, CallId, const ActivityTimes&) {}
+    /// `counted_for` names the same task and call, unless the call tree is full.
+    virtual void stack_sampled(NodeId /*task*/, CallTree::Place /*counted_for*/, CallId, const ActivityTimes&) {}
     /// Any histogram may have new data within this span.
     virtual void data_arrived(Span) {}
     /// Store::complete() has moved on, or late data has come.
@@ -155,7 +155,8 @@ public:
     }
     /// A series that has only now been opened was zero throughout this span.
     void add_quiet_past(HistogramId id, Span quiet);
-    void add_stack(NodeId task, CallId call, const ActivityTimes& times);
+    /// It counts for the phase that was going on at `time`.
+    void add_stack(NodeId task, CallId call, const ActivityTimes& times, Nanos time);
 
     /// Data up to this time is in, or is late.
     Nanos complete() const { return complete_; }

@@ -75,8 +75,8 @@ std::string encode_matches(const Resources& resources, const char* text, std::si
     return encode_nodes(resources, ids);
 }
 
-std::string encode_stacks(const Store& store, const FocusNodes& focus) {
-    const std::vector<ActivityTimes> own = store.stacks.own_times(store.resources, focus);
+std::string encode_stacks(const Store& store, const FocusNodes& focus, std::size_t phase) {
+    const std::vector<ActivityTimes> own = store.stacks.own_times(store.resources, focus, phase);
     std::vector<bool> needed(own.size());
     for (auto call = static_cast<CallId>(own.size() - 1); call != no_call; --call)
         if (needed[call] || own[call] != ActivityTimes{}) needed[call] = needed[store.stacks[call].parent] = true;

@@ -20,6 +20,7 @@ public:
     void start(const Selection& selection);
     void stop(HistogramId id);
     void show_phase(std::size_t phase);
+    std::size_t phase() const { return phase_; }
 
     /// Sends what the visi lacks, unless it is behind with its reading.
     void catch_up();

@@ -127,7 +127,7 @@ void VisiSession::serve(const visi_question& question) {
         const Focus focus = Focus::parse(body.stacks_focus);
         FocusNodes nodes{};
         for (const NodeId top : whole_program) nodes[top] = find_node(top, focus[top]);
-        connection_.send(encode_stacks(store_, nodes));
+        connection_.send(encode_stacks(store_, nodes, feed_.phase()));
         return answer();
     }
     case VISI_ASK_TRACE: connection_.send(encode_trace(store_.trace, body.trace)); return answer();

@@ -30,6 +30,4 @@ pleat::control left [ttk::entry .bar.search -textvariable search -width 16]
 trace add variable search write {apply {args {$::flame configure -search $::search}}}
 bind . <Control-f> {focus .bar.search}
 showResource $first
-# Stacks are not kept by phase.
-destroy .bar.phase
-pleat::hint "The whole run · click a frame to zoom · Escape shows all · colours are libraries"
+pleat::hint "Click a frame to zoom · Escape shows all · colours are libraries"

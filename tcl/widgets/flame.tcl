@@ -24,7 +24,7 @@ oo::class create pleat::Flame {
     }
 
     method Hear {event args} {
-        if {$event in {end uncovered} && [Dg state] ne "lost"} {set Tree {}}
+        if {$event in {end phase uncovered} && [Dg state] ne "lost"} {set Tree {}}
         next $event {*}$args
     }
 

@@ -68,7 +68,6 @@ namespace eval pleat {
     }
 
     proc ShowPhase {} {
-        if {![winfo exists .bar.phase]} return
         .bar.phase configure -text [fit normal [phaseName [Dg phase]] [px 140]]
         if {[llength [Dg phases]] > 1} {pack .bar.phase -side right -after .bar.theme -padx [list [px 6] 0]}
     }

@@ -80,7 +80,7 @@ private:
             const CallId caller = calls.empty() ? no_call : calls[(calls.size() - 1) / callees_per_procedure];
             calls.push_back(store.stacks.callee(caller, procedure));
             store.add_stack(threads_[number % threads_.size()], calls.back(),
-                            {static_cast<Nanos>(share * 100 * second)});
+                            {static_cast<Nanos>(share * 100 * second)}, 0);
         }
     }
 
