@@ -33,6 +33,7 @@ public:
     Stack name(const Process& process, std::span<const Address> positions, Activity activity);
     /// Stands for processor time of which no sample tells.
     Stack unsampled();
+    ProcedureId number(const Path& path);
     const Sightings& sightings() const { return sightings_; }
 
     /// To the procedure and its library.
@@ -51,7 +52,6 @@ private:
     };
 
     Site site_at(const LoadedModule& loaded, Address linked);
-    ProcedureId number(const Path& path);
     void open_series(const Request& request, const Process& process, const LoadedModule& loaded);
 
     Tracer& tracer_;

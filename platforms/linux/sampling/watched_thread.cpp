@@ -87,6 +87,7 @@ bool belongs_to_library(const Thread& thread, std::span<const Address> positions
 WatchedThread::WatchedThread(Thread& thread, SamplingTools& tools)
     : thread_(thread), tools_(tools), schedstat_file_(task_file(thread, "schedstat")),
       stat_file_(task_file(thread, "stat")), syscall_file_(task_file(thread, "syscall")),
+      python_(*thread.process, tools.profile, tools.sink),
       counts_(read_schedstat(schedstat_file_).value_or(SchedulerCounts{})), counted_at_(now()), looked_at_(counted_at_),
       counts_at_look_(counts_), processor_time_(processor_reserve), blocked_time_(blocked_reserve),
       queued_time_(processor_reserve) {}
@@ -122,7 +123,7 @@ WatchedThread::Finding WatchedThread::look(Nanos time) {
     pace_ = state == 'R' ? Pace::running : Pace::waking;
     if (state == 'S' || state == 'D') look_at_blocked(weight);
     const bool covered = perf_event_ != nullptr;
-    review_perf_event(time, restless);
+    review_perf_event(time, restless || python_.present());
     stop_weight_ = weight;
     if (state == 'R' && has_run && !covered) return Finding::needs_stop;
     if (state == 'R' && running_looks_ > 1) queued_time_.sample(last_sample_, weight);
@@ -137,19 +138,22 @@ void WatchedThread::look_at_blocked(Nanos weight) {
     const auto trace = tools_.unwinder.unwind(*thread_.process, {call->pc, call->sp});
     const bool stands_by = call->polls() && belongs_to_library(thread_, trace.positions);
     blocked_in_ = tools_.profile.name(*thread_.process, trace.positions, stands_by ? Activity::idle : call->activity());
+    python_.read(trace, call->sp);
+    python_.add_to(*blocked_in_);
     blocked_time_.sample(*blocked_in_, weight);
 }
 
 /// A perf event costs the thread less than stops do. But where the kernel hides its own work, or the stack is deeper
 /// than the copy, its samples would give time to the wrong procedures, and the thread goes back to stops.
-/// So does one that switches often, since the kernel sets a timer for the event at each switch.
-void WatchedThread::review_perf_event(Nanos time, bool restless) {
+/// So does one that switches often, since the kernel sets a timer for the event at each switch, and one
+/// that runs Python, whose frames are not in the copy.
+void WatchedThread::review_perf_event(Nanos time, bool needs_stops) {
     if (perf_event_) {
         perf_shortfall_ = std::max(perf_shortfall_, -2 * perf_period);
-        if (restless || perf_shortfall_ > 5 * perf_period) perf_event_.reset();
+        if (needs_stops || perf_shortfall_ > 5 * perf_period) perf_event_.reset();
         if (perf_event_) return;
     } else {
-        if (restless || running_looks_ < busy_looks || time < perf_retry_at_) return;
+        if (needs_stops || running_looks_ < busy_looks || time < perf_retry_at_) return;
         perf_event_ = open_clock_samples(thread_.tid);
         read_counts(now()); // the first event on a host takes the kernel a while
         perf_shortfall_ = 0;
@@ -167,12 +171,15 @@ void WatchedThread::sample_stopped(const Registers& registers) {
         shared_our_processor_ && !BlockedCall{static_cast<long>(registers.orig_rax)}.only_waits() &&
         counts.queued_time - counts_at_look_.queued_time <= now() - tools_.round_start + time_to_wake;
     stop_was_running_ = counts.switches == counts_at_look_.switches || displaced_by_us;
-    stopped_at_ = tools_.unwinder.unwind(*thread_.process, KnownRegisters(registers)).positions;
+    auto trace = tools_.unwinder.unwind(*thread_.process, KnownRegisters(registers));
+    python_.read(trace, registers.rsp);
+    stopped_at_ = std::move(trace.positions);
 }
 
 void WatchedThread::name_stopped_sample() {
     if (stopped_at_.empty()) return;
-    const Stack stack = tools_.profile.name(*thread_.process, std::exchange(stopped_at_, {}), Activity::computing);
+    Stack stack = tools_.profile.name(*thread_.process, std::exchange(stopped_at_, {}), Activity::computing);
+    python_.add_to(stack);
     if (stop_was_running_) take(stack, stop_weight_);
     queued_time_.sample(stack, stop_weight_);
 }

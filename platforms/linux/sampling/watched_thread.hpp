@@ -3,7 +3,7 @@
 #include "platforms/linux/proc/proc_file.hpp"
 #include "platforms/linux/sampling/ledger.hpp"
 #include "platforms/linux/sampling/perf_event.hpp"
-#include "platforms/linux/sampling/unwinder.hpp"
+#include "platforms/linux/sampling/python_frames.hpp"
 
 namespace pleat {
 
@@ -47,7 +47,7 @@ public:
 private:
     void read_counts(Nanos time);
     void look_at_blocked(Nanos weight);
-    void review_perf_event(Nanos time, bool restless);
+    void review_perf_event(Nanos time, bool needs_stops);
     void name_stopped_sample();
     void take(const Stack& stack, Nanos weight);
     void credit(const Stack& stack, Nanos time);
@@ -59,6 +59,7 @@ private:
     ProcFile schedstat_file_;
     ProcFile stat_file_;
     ProcFile syscall_file_;
+    PythonFrames python_;
 
     SchedulerCounts counts_;
     Nanos counted_at_;
