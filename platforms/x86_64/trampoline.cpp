@@ -144,7 +144,7 @@ Code Trampoline::load_target(const Instruction& jump) const {
     const auto load_word = [&](Offset slot) { return "\x48\xa1"_code + little_endian(bias_ + slot); };
     if (jump.is_direct_jump()) {
         const auto slot = map_.stub_slot(jump.target);
-        return slot ? load_word(*slot) : "\x48\xb8"_code + little_endian(bias_ + jump.target);
+        return slot ? load_word(*slot) : load_constant(0, bias_ + jump.target);
     }
     if (jump.relative) return load_word(jump.target);
     const Code own = bytes(jump);

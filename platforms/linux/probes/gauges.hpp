@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/source.hpp"
-#include "platforms/x86_64/snippets.hpp"
+#include "platforms/x86_64/probe_code.hpp"
 
 #include <map>
 #include <set>

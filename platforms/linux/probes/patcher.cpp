@@ -1,7 +1,7 @@
 #include "platforms/linux/probes/patcher.hpp"
 
 #include "common/error.hpp"
-#include "platforms/x86_64/snippets.hpp"
+#include "platforms/x86_64/probe_code.hpp"
 
 namespace pleat {
 namespace {
@@ -10,7 +10,6 @@ using x86::Code;
 using x86::Duty;
 using x86::Offset;
 using x86::Region;
-using x86::operator""_code;
 
 constexpr Address reach = (Address{1} << 31) - (16 << 20);
 constexpr std::size_t far_jump_size = 14;
@@ -279,8 +278,7 @@ bool Patcher::put_in(Standstill& standstill, Address site, Pun& pun) {
             memory_.allocate(standstill, far_jump_size, {first, first + (Address{1} << free_bits) - 1, 1}, first);
         if (!landing) continue;
         const Address start = pun.patch->code_address + pun.patch->starts[pun.region];
-        standstill.process().write(*landing,
-                                   code_bytes("\xff\x25\0\0\0\0"_code + x86::little_endian(start))); // jmp [rip]
+        standstill.process().write(*landing, code_bytes(x86::far_jump(start)));
         standstill.apply({{{site, size, Site::Kind::pun},
                            (Code(prefixes, '\x2e') + jump(site + prefixes, *landing)).substr(0, size)}});
         pun.landing = *landing;

@@ -1,5 +1,7 @@
 #include "platforms/linux/probes/plan.hpp"
 
+#include "platforms/x86_64/evaluation.hpp"
+
 #include <link.h>
 
 namespace pleat {

@@ -13,11 +13,6 @@ constexpr Address deepest_handler = 512 << 10;
 /// The selectors that the kernel saves in each signal frame: ss, 0, 0, cs.
 constexpr std::uint64_t saved_selectors = 0x002b'0000'0000'0033;
 
-Registers registers_of(int tid) {
-    if (const auto registers = get_registers(tid)) return *registers;
-    fail("it has ended");
-}
-
 void sort_by_kind(std::vector<Edit>& edits, bool reversed) {
     std::ranges::sort(edits, [&](const Edit& a, const Edit& b) {
         return a.site.kind != b.site.kind ? (a.site.kind < b.site.kind) != reversed : a.site.address < b.site.address;

@@ -62,9 +62,7 @@ private:
     std::optional<Errand> errand_;
 };
 
-inline std::span<const std::uint8_t> code_bytes(const x86::Code& code) {
-    return {reinterpret_cast<const std::uint8_t*>(code.data()), code.size()};
-}
+using x86::code_bytes;
 
 /// As much as can be read.
 x86::Code read_code(const Process& process, Address address, std::size_t size);

@@ -29,7 +29,7 @@ void release(const Guardian::Ward& ward, Nanos deadline) {
     int status = 0;
     if (waitpid(ward.tid, &status, __WALL) != ward.tid || !WIFSTOPPED(status)) return;
     DebugRegisters::clear(ward.tid);
-    if (auto registers = get_registers(ward.tid); registers && InterruptedWait().repair(*registers))
+    if (auto registers = get_registers(ward.tid); registers && restart_after_eintr(*registers))
         set_registers(ward.tid, *registers);
     const bool takes_signal = status >> 16 == 0;
     ptrace(PTRACE_DETACH, ward.tid, nullptr, static_cast<long>(takes_signal ? WSTOPSIG(status) : 0));

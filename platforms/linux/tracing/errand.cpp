@@ -4,6 +4,7 @@
 #include "platforms/linux/tracing/interrupted_call.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 #include "platforms/linux/tracing/spare_code.hpp"
+#include "platforms/x86_64/snippet.hpp"
 
 #include <sys/syscall.h>
 
@@ -13,32 +14,26 @@ namespace {
 constexpr Nanos patience = 10 * second;
 constexpr std::size_t text_offset = SpareCode::errand_size - 32;
 
-// Each entry makes one call and, if we are gone, runs on into the way home. rbx holds the descriptor, or -1.
-enum Entry : Address { opening = 0, with_file = 7, plain = 17 };
-constexpr std::uint8_t calls[] = {
-    0x0f, 0x05,                        // opening: syscall
-    0x48, 0x89,      0xc3,             // mov rbx, rax
-    0xeb, 0x02,                        // jmp +2
-    0x0f, 0x05,                        // with_file: syscall
-    0x48, 0x89,      0xdf,             // mov rdi, rbx
-    0xb8, SYS_close, 0x00, 0x00, 0x00, // mov eax, SYS_close
-    0x0f, 0x05,                        // plain: syscall
-};
+/// The entries, in their order. Each makes one call and, if we are gone, runs on into the way home.
+constexpr std::string_view opening = "errand_opening", with_file = "errand_with_file", plain = "errand_plain";
 
-/// None of these instructions touches the flags or the stack.
-std::vector<std::uint8_t> errand_code(const Registers& home) {
-    std::vector<std::uint8_t> code(std::begin(calls), std::end(calls));
-    const auto append = [&](std::initializer_list<std::uint8_t> opcode, std::uint64_t operand) {
-        for (const std::uint8_t byte : opcode) code.push_back(byte);
-        for (const std::uint8_t byte : bytes_of(operand)) code.push_back(byte);
-    };
+/// The code before an entry.
+x86::Code code_before(std::string_view entry) {
+    x86::Code code;
+    for (const std::string_view name : {opening, with_file, plain}) {
+        if (name == entry) break;
+        code += x86::snippet(name);
+    }
+    return code;
+}
+
+x86::Code errand_code(const Registers& home) {
+    x86::Code code = code_before(plain) + x86::snippet(plain);
     const std::pair<int, std::uint64_t> changed[] = {{0, home.rax},  {1, home.rcx}, {2, home.rdx}, {3, home.rbx},
                                                      {6, home.rsi},  {7, home.rdi}, {8, home.r8},  {9, home.r9},
                                                      {10, home.r10}, {11, home.r11}};
-    for (const auto& [number, value] : changed) // mov register, value
-        append({static_cast<std::uint8_t>(0x48 | number >> 3), static_cast<std::uint8_t>(0xb8 | (number & 7))}, value);
-    append({0xff, 0x25, 0, 0, 0, 0}, home.rip); // jmp [rip]
-    return code;
+    for (const auto& [number, value] : changed) code += x86::load_constant(number, value);
+    return code + x86::far_jump(home.rip);
 }
 
 /// Any other stop is left for the tracer to find.
@@ -50,11 +45,6 @@ Stop next_stop(int tid) {
             return *stop;
         }
     } while (await_news(deadline));
-    fail("it has ended");
-}
-
-Registers registers_of(int tid) {
-    if (const auto registers = get_registers(tid)) return *registers;
     fail("it has ended");
 }
 
@@ -101,25 +91,27 @@ Address Errand::lend(std::string_view text) {
     return code_ + text_offset;
 }
 
-long Errand::run(Address entry, long number, const Arguments& arguments) {
+long Errand::run(std::string_view entry, long number, const Arguments& arguments) {
     do {
         if (!away_) begin();
         Registers registers = home_;
         std::tie(registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9) =
             std::tuple_cat(arguments);
-        registers.rip = code_ + entry;
+        registers.rip = code_ + code_before(entry).size();
         registers.rax = static_cast<std::uint64_t>(number);
         registers.rbx = static_cast<std::uint64_t>(descriptor_);
         registers.orig_rax = ~std::uint64_t{0};
         set_registers(tid_, registers);
     } while (!advance());
     advance(); // from entering the call to leaving it
+    // A filter's refusal is a signal, which must not be left for the program.
+    if (filtered_ && in_signal_set(proc_text(tid_, "status"), "SigPnd", SIGSYS)) advance();
     return static_cast<long>(registers_of(tid_).rax);
 }
 
 void Errand::begin() {
     home_ = registers_of(tid_);
-    process_.write(code_, errand_code(as_resumed(home_)));
+    process_.write(code_, x86::code_bytes(errand_code(as_resumed(home_))));
     away_ = true;
 }
 

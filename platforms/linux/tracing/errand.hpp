@@ -27,7 +27,7 @@ public:
     bool filtered() const { return filtered_; }
 
 private:
-    long run(Address entry, long number, const Arguments& arguments);
+    long run(std::string_view entry, long number, const Arguments& arguments);
     void begin();
     /// Resumes the thread up to its next stop. Returns false if it has had to take a signal first.
     bool advance();

@@ -1,7 +1,7 @@
 #include "platforms/linux/tracing/interrupted_call.hpp"
 
 #include "common/error.hpp"
-#include "platforms/linux/tracing/spare_code.hpp"
+#include "platforms/x86_64/snippet.hpp"
 
 #include <climits>
 #include <linux/futex.h>
@@ -22,22 +22,7 @@ constexpr Address red_zone = 128;
 long result(const Registers& registers) { return static_cast<long>(registers.rax); }
 long call_number(const Registers& registers) { return static_cast<long>(registers.orig_rax); }
 
-constexpr std::uint8_t transfer_code[] = {
-    0x0f, 0x05,       // syscall
-    0x48, 0x85, 0xc0, // test rax, rax
-    0x79, 0x02,       // jns +2
-    0x31, 0xc0,       // xor eax, eax: an error adds nothing
-    0x59,             // pop rcx
-    0x48, 0x01, 0xc8, // add rax, rcx
-    0x5f, 0x5e, 0x5a, // pop rdi, rsi, rdx
-    0x9d,             // popfq
-    0x59,             // pop rcx, which a system call leaves holding its return address
-    0x5c,             // pop rsp
-    0xff, 0xe1,       // jmp rcx
-};
-static_assert(sizeof transfer_code <= SpareCode::transfer_size);
-
-/// What transfer_code pops.
+/// What the finish_transfer snippet pops.
 struct TransferFrame {
     std::uint64_t moved, rdi, rsi, rdx, flags, rip, rsp;
 };
@@ -48,13 +33,61 @@ bool read_into(const Process& process, Address address, std::span<Value> values)
            values.size_bytes();
 }
 
-/// Datagrams come one at a time whatever the flags say.
-bool is_stream_socket(const Process& process, int descriptor) {
+/// An option of one of the process's sockets; all zeros if that is no socket.
+template <class Value>
+Value socket_option(const Process& process, int descriptor, int option) {
     const Descriptor handle(static_cast<int>(syscall(SYS_pidfd_open, process.pid, 0)));
     const Descriptor copy(static_cast<int>(syscall(SYS_pidfd_getfd, handle.get(), descriptor, 0)));
-    int type = 0;
-    socklen_t size = sizeof type;
-    return getsockopt(copy.get(), SOL_SOCKET, SO_TYPE, &type, &size) == 0 && type == SOCK_STREAM;
+    Value value{};
+    socklen_t size = sizeof value;
+    getsockopt(copy.get(), SOL_SOCKET, option, &value, &size);
+    return value;
+}
+
+/// Datagrams come one at a time whatever the flags say.
+bool is_stream_socket(const Process& process, int descriptor) {
+    return socket_option<int>(process, descriptor, SO_TYPE) == SOCK_STREAM;
+}
+
+struct Timeout {
+    Nanos length = 0; ///< not above 0 if there is none
+    long result = -EAGAIN;
+};
+
+/// Of the calls that signal(7) lists as failing with EINTR after a stop.
+Timeout timeout_of(const Process& process, const Registers& registers) {
+    const auto length = [](std::int64_t seconds, Nanos rest) {
+        return std::clamp<std::int64_t>(seconds, 0, INT_MAX) * second + rest % second;
+    };
+    const auto stored_at = [&](Address address) {
+        timespec time{};
+        return read_into(process, address, std::span(&time, 1)) ? length(time.tv_sec, time.tv_nsec) : 0;
+    };
+    const auto of_socket = [&](int option) {
+        const auto time = socket_option<timeval>(process, static_cast<int>(registers.rdi), option);
+        return length(time.tv_sec, time.tv_usec * microsecond);
+    };
+    switch (call_number(registers)) {
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait: return {static_cast<int>(registers.r10) * millisecond, 0};
+    case SYS_epoll_pwait2: return {stored_at(registers.r10), 0};
+    case SYS_io_getevents: return {stored_at(registers.r8), 0};
+    case SYS_rt_sigtimedwait: return {stored_at(registers.rdx)};
+    case SYS_semtimedop: return {stored_at(registers.r10)};
+    case SYS_accept:
+    case SYS_accept4:
+    case SYS_read:
+    case SYS_readv:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_recvmmsg: return {of_socket(SO_RCVTIMEO)};
+    case SYS_write:
+    case SYS_writev:
+    case SYS_sendto:
+    case SYS_sendmsg: return {of_socket(SO_SNDTIMEO)};
+    case SYS_connect: return {of_socket(SO_SNDTIMEO), -EINPROGRESS};
+    default: return {};
+    }
 }
 
 /// /dev/zero and /dev/urandom, whose reads end early only for a signal.
@@ -144,25 +177,30 @@ bool restart_plainly(const Process& process, Registers& registers) {
     return true;
 }
 
-bool InterruptedWait::repair(Registers& registers) {
+bool restart_after_eintr(Registers& registers) {
     const long call = call_number(registers);
     if (call < 0 || call == SYS_close || result(registers) != -EINTR) return false;
     registers.rax = static_cast<Address>(-unless_handled);
-    const int milliseconds = static_cast<int>(registers.r10);
-    if ((call != SYS_epoll_wait && call != SYS_epoll_pwait) || milliseconds <= 0) return true;
+    return true;
+}
+
+bool InterruptedWait::repair(const Process& process, Registers& registers) {
+    if (!restart_after_eintr(registers)) return false;
+    const Timeout timeout = timeout_of(process, registers);
+    if (timeout.length <= 0) return true;
     if (!timed()) {
-        deadline_ = now() + milliseconds * millisecond;
+        call_ = call_number(registers);
+        deadline_ = now() + timeout.length;
     } else if (now() >= deadline_) {
         deadline_ = 0;
-        registers.rax = 0;
+        registers.rax = static_cast<Address>(timeout.result);
     }
     return true;
 }
 
 void InterruptedWait::left_call(const Registers& registers) {
-    const long call = call_number(registers);
     const bool unfinished = result(registers) == -ENOSYS || result(registers) == -EINTR; // the first: on entry
-    if ((call != SYS_epoll_wait && call != SYS_epoll_pwait) || !unfinished) deadline_ = 0;
+    if (call_number(registers) != call_ || !unfinished) deadline_ = 0;
 }
 
 bool may_be_short_transfer(const Registers& registers) {
@@ -195,7 +233,7 @@ bool finish_transfer(const Thread& thread, Registers& registers, Address spare) 
     try {
         if (!skip_moved(thread, rest)) return false;
         push(process, rest, bytes_of(frame));
-        process.write(spare, transfer_code);
+        process.write(spare, x86::code_bytes(x86::snippet("finish_transfer")));
     } catch (const Error&) {
         return false; // the program sees a short count, as after a signal
     }

@@ -15,12 +15,14 @@ Registers as_resumed(Registers registers);
 /// with restart_syscall, which a seccomp filter may forbid. Returns whether the registers changed.
 bool restart_plainly(const Process& process, Registers& registers);
 
+/// Makes a call that failed with EINTR start again, unless a handler runs first. Returns whether it had.
+bool restart_after_eintr(Registers& registers);
+
 /// One thread's calls that failed with EINTR.
 class InterruptedWait {
 public:
-    /// Makes the call start again unless a handler runs first, or time out if that is due. Returns whether the
-    /// registers changed.
-    bool repair(Registers& registers);
+    /// As restart_after_eintr, but the call times out if that is due.
+    bool repair(const Process& process, Registers& registers);
     /// While this holds, left_call() must hear of each system-call stop.
     bool timed() const { return deadline_ != 0; }
     void left_call(const Registers& registers);
@@ -28,6 +30,7 @@ public:
 private:
     /// A restart begins the timeout anew, so frequent ones would put it off for ever.
     Nanos deadline_ = 0;
+    long call_ = -1;
 };
 
 /// Whether the call may have moved only a part of its data. Cheap, unlike finish_transfer.

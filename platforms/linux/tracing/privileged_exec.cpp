@@ -2,9 +2,11 @@
 
 #include "common/error.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
+#include "platforms/x86_64/snippet.hpp"
 
 #include <climits>
 #include <elf.h>
+#include <filesystem>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
@@ -30,11 +32,9 @@ std::optional<Address> name_used(const Process& process) {
         std::vector<std::uint8_t> text(PATH_MAX + 1);
         process.read(entry.a_un.a_val, std::span(text).first(PATH_MAX));
         const char* const name = reinterpret_cast<const char*>(text.data());
-        struct stat named {
-        }, running{};
-        if (stat(fmt::format("/proc/{}/{}/{}", process.pid, name[0] == '/' ? "root" : "cwd", name).c_str(), &named) ==
-                0 &&
-            stat(fmt::format("/proc/{}/exe", process.pid).c_str(), &running) == 0 && named.st_ino == running.st_ino)
+        const std::string named = fmt::format("/proc/{}/{}/{}", process.pid, name[0] == '/' ? "root" : "cwd", name);
+        if (std::error_code ignored;
+            std::filesystem::equivalent(named, fmt::format("/proc/{}/exe", process.pid), ignored))
             return entry.a_un.a_val;
     }
     return std::nullopt;
@@ -61,30 +61,18 @@ bool lost_privilege(int tid) {
 }
 
 void repeat_exec(const Process& process) {
-    constexpr std::uint8_t code[] = {
-        0xb8, SYS_execve,
-        0,    0,
-        0,          // mov eax, SYS_execve
-        0x0f, 0x05, // syscall
-        0xb8, SYS_exit_group,
-        0,    0,
-        0, // mov eax, SYS_exit_group
-        0xbf, 126,
-        0,    0,
-        0,          // mov edi, 126
-        0x0f, 0x05, // syscall
-    };
+    const x86::Code& code = x86::snippet("repeat_exec");
     constexpr char own_file[] = "/proc/self/exe";
 
     auto registers = get_registers(process.pid);
     const auto count = registers && is_64_bit(*registers) ? process.read_word(registers->rsp) : std::nullopt;
     if (!count) fail("its memory cannot be read");
-    process.write(registers->rip + sizeof code, bytes_of(own_file));
-    registers->rdi = name_used(process).value_or(registers->rip + sizeof code);
+    process.write(registers->rip + code.size(), bytes_of(own_file));
+    registers->rdi = name_used(process).value_or(registers->rip + code.size());
     registers->rsi = registers->rsp + sizeof(Address);
     registers->rdx = registers->rsi + (*count + 1) * sizeof(Address);
     set_registers(process.pid, *registers);
-    process.write(registers->rip, code);
+    process.write(registers->rip, x86::code_bytes(code));
 }
 
 } // namespace pleat

@@ -44,14 +44,17 @@ std::string status_field(std::string_view status, std::string_view name) {
     return std::string(trimmed(rest.substr(0, rest.find('\n'))));
 }
 
+bool in_signal_set(std::string_view status, std::string_view name, int signal) {
+    return (std::strtoull(status_field(status, name).c_str(), nullptr, 16) >> (signal - 1) & 1) != 0;
+}
+
 bool has_ended(int tid) {
     // In `stat`, the seventh word after the name has the kernel's flags.
     constexpr unsigned exiting_or_killed = 0x4 | 0x400;
     const std::string text = proc_text(tid, "stat");
     unsigned flags = exiting_or_killed;
     std::sscanf(text.c_str() + (text.rfind(')') + 1), "%*s %*d %*d %*d %*d %*d %u", &flags);
-    const auto pending = std::strtoull(status_field(proc_text(tid, "status"), "SigPnd").c_str(), nullptr, 16);
-    return (flags & exiting_or_killed) != 0 || (pending >> (SIGKILL - 1) & 1) != 0;
+    return (flags & exiting_or_killed) != 0 || in_signal_set(proc_text(tid, "status"), "SigPnd", SIGKILL);
 }
 
 std::vector<int> numbered_entries(const std::string& folder) {

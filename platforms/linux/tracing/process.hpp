@@ -61,6 +61,8 @@ std::span<const std::uint8_t> bytes_of(const Value& value) {
 std::string proc_text(int id, std::string_view file);
 /// What follows `name:` in the text of a `status` file.
 std::string status_field(std::string_view status, std::string_view name);
+/// Whether the signal is in the set that follows `name:` there.
+bool in_signal_set(std::string_view status, std::string_view name, int signal);
 /// The entries of a folder in /proc that are named by a number above 0.
 std::vector<int> numbered_entries(const std::string& folder);
 std::vector<int> thread_ids(int pid);

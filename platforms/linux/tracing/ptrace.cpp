@@ -1,5 +1,7 @@
 #include "platforms/linux/tracing/ptrace.hpp"
 
+#include "common/error.hpp"
+
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -84,6 +86,11 @@ std::optional<Registers> get_registers(int tid) {
     Registers registers{};
     if (ptrace(PTRACE_GETREGS, tid, nullptr, &registers) != 0) return std::nullopt;
     return registers;
+}
+
+Registers registers_of(int tid) {
+    if (const auto registers = get_registers(tid)) return *registers;
+    fail("it has ended");
 }
 
 void set_registers(int tid, const Registers& registers) { ptrace(PTRACE_SETREGS, tid, nullptr, &registers); }

@@ -42,6 +42,8 @@ void stay_in_job_stop(int tid);
 void detach_thread(int tid);
 int event_tid(int tid);
 std::optional<Registers> get_registers(int tid);
+/// The same for a thread that is needed. Fails if it has ended.
+Registers registers_of(int tid);
 void set_registers(int tid, const Registers& registers);
 std::optional<siginfo_t> signal_details(int tid);
 

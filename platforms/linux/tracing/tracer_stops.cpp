@@ -21,7 +21,8 @@ bool is_trap(const Stop& stop) { return stop.kind == Kind::trap || stop.kind == 
 
 /// The flags of the call in which a thread has just made a thread or process.
 std::uint64_t clone_flags(const Process& process, const Registers& registers) {
-    if (!is_64_bit(registers)) return registers.orig_rax == 120 ? registers.rbx : 0;
+    constexpr unsigned clone_32_bit = 120;
+    if (!is_64_bit(registers)) return registers.orig_rax == clone_32_bit ? registers.rbx : 0;
     switch (registers.orig_rax) {
     case SYS_vfork: return CLONE_VM | CLONE_VFORK;
     case SYS_clone: return registers.rdi;
@@ -30,10 +31,7 @@ std::uint64_t clone_flags(const Process& process, const Registers& registers) {
     }
 }
 
-bool has_handler(int tid, int signal) {
-    const std::string caught = status_field(proc_text(tid, "status"), "SigCgt");
-    return std::strtoull(caught.c_str(), nullptr, 16) >> (signal - 1) & 1;
-}
+bool has_handler(int tid, int signal) { return in_signal_set(proc_text(tid, "status"), "SigCgt", signal); }
 
 } // namespace
 
@@ -102,9 +100,9 @@ void Tracer::State::handle(const Stop& stop) {
 
 void Tracer::State::repair_call(Tracee& tracee, Registers& registers, const Stop& stop) {
     if (!is_64_bit(registers)) return;
-    bool changed = tracee.wait.repair(registers) || restart_plainly(*tracee.traced->process, registers);
+    Process& process = *tracee.traced->process;
+    bool changed = tracee.wait.repair(process, registers) || restart_plainly(process, registers);
     if (may_be_short_transfer(registers) && (is_trap(stop) || !has_handler(stop.tid, stop.number))) {
-        Process& process = *tracee.traced->process;
         Address& code = tracee.traced->transfer_code;
         if (process.space.modules().empty()) process.space.refresh(stop.tid, modules);
         const Address spare = code != 0 ? code : SpareCode::find(process).value_or(SpareCode{}).transfer;

@@ -1,7 +1,8 @@
 #include "platforms/linux/watching/call_check.hpp"
 
 #include "platforms/linux/stepping/trap_net.hpp"
-#include "platforms/x86_64/snippets.hpp"
+#include "platforms/x86_64/evaluation.hpp"
+#include "platforms/x86_64/probe_code.hpp"
 
 #include <bit>
 #include <sys/mman.h>

@@ -1,14 +1,10 @@
 #pragma once
 
-#include "common/expression.hpp"
-#include "platforms/x86_64/code.hpp"
 #include "platforms/x86_64/slot.h"
+#include "platforms/x86_64/snippet.hpp"
 
-// The pieces that probes are put together from. snippets.S says what each does.
+// The pieces that probes are put together from. asm/probes.s says what each does.
 namespace pleat::x86 {
-
-/// Where some of a probe's data lies in each thread's slot.
-using Cell = std::uint32_t;
 
 /// Changes the flags, and nothing else.
 Code count(Cell counter);
@@ -35,6 +31,7 @@ Code stop_timers(Cell own);
 Code if_running(Cell timer, const Code& code);
 /// Runs `code` if `value` leaves anything but 0.
 Code if_true(const Code& value, const Code& code);
+Code if_true(const Code& value, const Code& code, const Code& otherwise);
 /// Runs `code` if the 32-bit word at this address is 0.
 Code if_clear(std::uint64_t address, const Code& code);
 /// Keeps the value at hand.
@@ -44,18 +41,6 @@ Code if_frame_is_timed(const Code& code);
 Code push_call(Cell calls);
 /// Runs `code` if such a call ends here.
 Code on_call_end(Cell calls, const Code& code);
-
-/// How `mpi_type_size` finds a datatype's size.
-enum class MpiLibrary : std::uint8_t { none, open_mpi, mpich };
-
-struct Setting {
-    Cell sum = 0;
-    Cell calls = 0; ///< where the arguments are kept; 0 if they are still in their registers
-    MpiLibrary mpi = MpiLibrary::none;
-};
-
-/// Leaves the expression's value for add_value or if_true.
-Code evaluate(const Expression& expression, Setting setting);
 
 /// Code that a process needs only once. The table of known jump targets must follow it.
 Code routines();

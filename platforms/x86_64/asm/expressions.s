@@ -1,0 +1,88 @@
+/* The pieces of conditions and operands. A value is in rax, and a binary operator's right operand in rcx. */
+
+brief   "unary -", "neg rax"
+brief   "unary ~", "not rax"
+brief   "unary !", "test rax, rax", "sete al", "movzx eax, al"
+
+brief   "binary +", "add rax, rcx"
+brief   "binary -", "sub rax, rcx"
+brief   "binary *", "imul rax, rcx"
+brief   "binary &", "and rax, rcx"
+brief   "binary |", "or rax, rcx"
+brief   "binary ^", "xor rax, rcx"
+brief   "binary <<", "shl rax, cl"
+brief   "binary >>", "sar rax, cl"
+
+.macro  comparison operator, condition
+        brief "binary \operator", "cmp rax, rcx", "set\condition al", "movzx eax, al"
+.endm
+
+comparison "==", e
+comparison "!=", ne
+comparison "<", l
+comparison "<=", le
+comparison ">", g
+comparison ">=", ge
+
+/* Dividing by 0 gives 0, and the one quotient that overflows wraps: neither may fault. */
+.macro  divide
+        lea rdx, [rcx + 1]
+        cmp rdx, 1
+        ja 1f
+        imul rax, rcx
+        xor edx, edx
+        jmp 2f
+1:      cqo
+        idiv rcx
+2:
+.endm
+
+brief   "binary /", "divide"
+brief   "binary %", "divide", "mov rax, rdx"
+
+brief   keep_left, "push rax"
+brief   recall_left, "mov rcx, rax", "pop rax"
+
+/* To so many bytes, signed if negative. */
+brief   "cast -1", "movsx rax, al"
+brief   "cast -2", "movsx rax, ax"
+brief   "cast -4", "cdqe"
+brief   "cast 1", "movzx eax, al"
+brief   "cast 2", "movzx eax, ax"
+brief   "cast 4", "mov eax, eax"
+
+/* The cell is how much has been pushed on top of the probe's frame. */
+.macro  saved_variable index, place
+        snippet "variable \index"
+        mov rax, [rsp + CELL + \place]
+        end
+.endm
+
+/* The six arguments and the result. */
+brief   "variable 0", "mov rax, rdi"
+brief   "variable 1", "mov rax, rsi"
+saved_variable 2, SAVED_RDX
+saved_variable 3, SAVED_RCX
+brief   "variable 4", "mov rax, r8"
+brief   "variable 5", "mov rax, r9"
+saved_variable 6, SAVED_RAX
+
+/* Open MPI's datatype points to a structure that has the size at 24. The library reads it too, if not null. */
+snippet open_mpi_type_size
+        test rax, rax
+        jz 1f
+        mov rax, [rax + 24]
+1:
+end
+
+/* MPICH's built-in datatypes, 0x4c..SS.., hold their size. That of others is unknown. */
+snippet mpich_type_size
+        mov ecx, eax
+        shr ecx, 24
+        movzx eax, ah
+        cmp ecx, 0x4c
+        je 1f
+        inc qword ptr gs:[CELL + SUM_UNKNOWN]
+        xor eax, eax
+1:
+end

@@ -1,0 +1,64 @@
+#include "platforms/x86_64/evaluation.hpp"
+
+#include "platforms/x86_64/probe_code.hpp"
+
+namespace pleat::x86 {
+namespace {
+
+using Kind = Expression::Kind;
+
+constexpr std::uint32_t word_size = sizeof(std::uint64_t);
+
+/// Evaluates into rax, with partial results on the stack.
+class Compiler {
+public:
+    explicit Compiler(Setting setting) : setting_(setting) {}
+
+    Code value(const Expression& expression) {
+        const auto& operands = expression.operands;
+        switch (expression.kind) {
+        case Kind::variable: return variable(static_cast<std::uint32_t>(expression.integer));
+        case Kind::call: return value(operands[0]) + datatype_size();
+        case Kind::cast: return value(operands[0]) + narrowed(expression.integer);
+        case Kind::unary: return value(operands[0]) + snippet("unary " + expression.text);
+        case Kind::binary: return combined(expression);
+        case Kind::choice: return if_true(value(operands[0]), value(operands[1]), value(operands[2]));
+        default: return load_constant(0, static_cast<std::uint64_t>(expression.integer));
+        }
+    }
+
+private:
+    static Code narrowed(std::int64_t size) {
+        return std::abs(size) == word_size ? Code() : snippet("cast " + std::to_string(size));
+    }
+
+    Code datatype_size() const {
+        return snippet(setting_.mpi == MpiLibrary::open_mpi ? "open_mpi_type_size" : "mpich_type_size", setting_.sum);
+    }
+
+    Code variable(std::uint32_t index) const {
+        constexpr std::uint32_t result = 6;
+        if (index == result || setting_.calls == 0) return snippet("variable " + std::to_string(index), pushed_);
+        return snippet("innermost_call", setting_.calls) +
+               snippet("noted_argument", setting_.calls + index * word_size);
+    }
+
+    Code combined(const Expression& expression) {
+        const Code left = value(expression.operands[0]), truth = snippet("unary !") + snippet("unary !");
+        if (expression.text == "&&") return if_true(left, value(expression.operands[1])) + truth;
+        if (expression.text == "||") return if_true(left, {}, value(expression.operands[1])) + truth;
+        pushed_ += word_size;
+        const Code right = value(expression.operands[1]);
+        pushed_ -= word_size;
+        return left + snippet("keep_left") + right + snippet("recall_left") + snippet("binary " + expression.text);
+    }
+
+    Setting setting_;
+    std::uint32_t pushed_ = 0;
+};
+
+} // namespace
+
+Code evaluate(const Expression& expression, Setting setting) { return Compiler(setting).value(expression); }
+
+} // namespace pleat::x86
