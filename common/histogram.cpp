@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <span>
 
 namespace pleat {
@@ -17,10 +18,14 @@ constexpr std::size_t newest_spans = 256;
 double as_level(std::int64_t word) { return std::bit_cast<double>(word); }
 std::int64_t level_word(double level) { return std::bit_cast<std::int64_t>(level); }
 
+/// Wraps around instead of overflowing.
+std::int64_t add_integers(std::uint64_t left, std::uint64_t right) { return static_cast<std::int64_t>(left + right); }
+
 std::int64_t add_words(MetricKind kind, std::int64_t left, std::int64_t right) {
-    if (kind == MetricKind::level) return level_word(as_level(left) + as_level(right));
-    return static_cast<std::int64_t>(static_cast<std::uint64_t>(left) + static_cast<std::uint64_t>(right));
+    return kind == MetricKind::level ? level_word(as_level(left) + as_level(right)) : add_integers(left, right);
 }
+
+bool is_nonzero(std::int64_t word) { return word != 0; }
 
 /// amount * part / whole, to the nearest integer.
 std::int64_t share(std::int64_t amount, Nanos part, Nanos whole) {
@@ -66,7 +71,7 @@ void unite(std::vector<Span>& spans, Span span) {
 
 } // namespace
 
-Histogram::Histogram(MetricKind kind, double scale, Nanos width) : width_(width), scale_(scale), kind_(kind) {
+Histogram::Histogram(MetricKind kind, double scale, Nanos width) : kind_(kind), width_(width), scale_(scale) {
     // Taken later, this room would lie between the words' first blocks, and keep them from being used again.
     measured_.reserve(1);
 }
@@ -80,8 +85,9 @@ bool Histogram::add_next_tick(Span span, std::int64_t amount) {
     measured_.back().end = span.end;
     const std::int64_t before = share(amount, edge - span.begin, span.length());
     const std::size_t last = words_.size() - 1;
-    words_.set(last, add_words(kind_, words_[last], before));
+    words_.set(last, add_integers(words_[last], before));
     words_.push_back(amount - before);
+    total_ = add_integers(total_, amount);
     return true;
 }
 
@@ -119,13 +125,11 @@ void Histogram::merge(const Histogram& other) {
 
 void Histogram::fold() {
     if (!words_.empty()) {
-        const int last = first_ + static_cast<int>(words_.size()) - 1;
-        WordArray folded;
-        folded.pad(0, static_cast<std::size_t>(last / 2 - first_ / 2) + 1);
-        for (int bucket = first_ / 2; bucket <= last / 2; ++bucket)
-            folded.set(static_cast<std::size_t>(bucket - first_ / 2),
-                       add_words(kind_, word(2 * bucket), word(2 * bucket + 1)));
-        words_ = std::move(folded);
+        const int last = last_word() / 2;
+        std::size_t index = 0;
+        for (int bucket = first_ / 2; bucket <= last; ++bucket)
+            words_.set(index++, add_words(kind_, word(2 * bucket), word(2 * bucket + 1)));
+        words_.truncate(index);
         first_ /= 2;
     }
     width_ *= 2;
@@ -140,41 +144,71 @@ Slice Histogram::slice(int first, int last) const {
 
 void Histogram::copy_slice(int first, int last, Slice& slice) const {
     slice.first = first;
-    slice.words.clear();
+    slice.words.assign(std::max(last - first + 1, 0), 0);
     slice.measured.clear();
     if (last < first) return;
-    slice.words.reserve(static_cast<std::size_t>(last - first) + 1);
-    for (int bucket = first; bucket <= last; ++bucket) slice.words.push_back(word(bucket));
+    if (const int from = std::max(first, first_), to = std::min(last, last_word()); from <= to)
+        words_.read(from - first_, std::span(slice.words).subspan(from - first, to - from + 1));
     const Span window = times(first, last);
     for (const Span span : touching(measured_, window)) slice.measured.push_back(span.overlap(window));
 }
 
 void Histogram::assign(const Slice& slice, int bins) {
+    check(slice, bins);
+    replace_words(slice.first, slice.words);
+    replace_spans(times(slice.first, slice.first + static_cast<int>(slice.words.size()) - 1), slice.measured);
+}
+
+void Histogram::check(const Slice& slice, int bins) const {
     if (slice.first < 0 || slice.first + std::ssize(slice.words) > bins)
         fail("{} buckets from bucket {} do not fit a histogram of {}", slice.words.size(), slice.first, bins);
-    const int last = slice.first + static_cast<int>(slice.words.size()) - 1;
-    const Span window = times(slice.first, last);
-    for (Nanos earliest = window.begin; const Span span : slice.measured) {
-        if (span.begin < earliest || span.end <= span.begin || span.end > window.end)
+    const auto is_number = [](std::int64_t word) { return std::isfinite(as_level(word)); };
+    if (kind_ == MetricKind::level && !std::all_of(slice.words.begin(), slice.words.end(), is_number))
+        fail("a histogram's level is not a number");
+
+    const Nanos end = slice.first + std::ssize(slice.words);
+    Nanos earliest = slice.first * width_;
+    const auto check_gap_until = [&](Nanos time) {
+        for (Nanos bucket = (earliest + width_ - 1) / width_; (bucket + 1) * width_ <= time; ++bucket)
+            if (slice.words[bucket - slice.first] != 0)
+                fail("a histogram has an amount in bucket {}, where no time was measured", bucket);
+    };
+    for (const Span span : slice.measured) {
+        if (span.begin < earliest || span.end <= span.begin || span.end > end * width_)
             fail("a histogram's measured times are out of order or outside its buckets");
+        check_gap_until(span.begin);
         earliest = span.end;
     }
-    for (int bucket = slice.first; const std::int64_t word : slice.words) {
-        if (kind_ == MetricKind::level && !std::isfinite(as_level(word))) fail("a histogram's level is not a number");
-        if (word != 0 && touching(slice.measured, times(bucket, bucket)).empty())
-            fail("a histogram has an amount in bucket {}, where no time was measured", bucket);
-        ++bucket;
-    }
+    check_gap_until(end * width_);
+}
 
-    for (int bucket = slice.first; const std::int64_t wanted : slice.words) {
-        if (wanted != word(bucket)) set_word(bucket, wanted);
-        ++bucket;
+void Histogram::replace_words(int first, std::span<const std::int64_t> words) {
+    // Zeros at either end need no room of their own.
+    const auto head = std::find_if(words.begin(), words.end(), is_nonzero);
+    const auto tail = std::find_if(words.rbegin(), std::reverse_iterator(head), is_nonzero).base();
+    const int last = std::min(first + static_cast<int>(words.size()) - 1, last_word());
+    for (int bucket = std::max(first, first_); bucket <= last; ++bucket) {
+        total_ = add_integers(total_, -static_cast<std::uint64_t>(word(bucket)));
+        words_.set(bucket - first_, 0);
     }
-    std::vector<Span> spans;
-    for (const Span span : measured_) append(spans, span.overlap({0, window.begin}));
-    for (const Span span : slice.measured) append(spans, span);
-    for (const Span span : measured_) append(spans, span.overlap({window.end, span.end}));
-    measured_ = std::move(spans);
+    if (head == tail) return;
+    first += static_cast<int>(head - words.begin());
+    make_room(first, first + static_cast<int>(tail - head) - 1);
+    words_.write(first - first_, {head, tail});
+    total_ = add_integers(total_, std::accumulate(head, tail, std::uint64_t{0}));
+}
+
+void Histogram::replace_spans(Span window, const std::vector<Span>& spans) {
+    const auto ends_before = [](Span span, Nanos time) { return span.end <= time; };
+    const auto first_touched = std::lower_bound(measured_.begin(), measured_.end(), window.begin, ends_before);
+    const Span before = first_touched == measured_.end() ? Span{} : first_touched->overlap({0, window.begin});
+    std::vector<Span> after;
+    for (const Span span : std::span(first_touched, measured_.end()))
+        append(after, span.overlap({window.end, span.end}));
+    measured_.erase(first_touched, measured_.end());
+    append(measured_, before);
+    for (const Span span : spans) append(measured_, span);
+    for (const Span span : after) append(measured_, span);
     bound_spans();
 }
 
@@ -201,55 +235,57 @@ std::optional<double> Histogram::value(int bucket) const {
 }
 
 std::vector<double> Histogram::values(int first, int last) const {
-    std::vector<double> values(static_cast<std::size_t>(std::max(last - first + 1, 0)));
-    const std::span<const Span> spans = touching(measured_, times(first, last));
-    auto next = spans.begin();
+    // Each holds its bucket's nanoseconds measured at first.
+    std::vector<double> values(std::max(last - first + 1, 0));
+    const Span window = times(first, last);
+    for (const Span whole : touching(measured_, window)) {
+        const Span span = whole.overlap(window);
+        if (span.length() == 0) continue;
+        const auto from = static_cast<int>(span.begin / width_), to = static_cast<int>((span.end - 1) / width_);
+        values[from - first] += static_cast<double>(span.overlap(times(from, from)).length());
+        if (from == to) continue;
+        std::fill(&values[from + 1 - first], &values[to - first], static_cast<double>(width_));
+        values[to - first] = static_cast<double>(span.end - to * width_);
+    }
     for (int bucket = first; double& value : values) {
-        const Span window = times(bucket, bucket);
-        Nanos time = 0;
-        for (; next != spans.end() && next->end <= window.end; ++next) time += next->overlap(window).length();
-        if (next != spans.end()) time += next->overlap(window).length();
-        value = time > 0 ? value_over(bucket, static_cast<double>(time)) : NAN;
+        value = value > 0 ? value_over(bucket, value) : NAN;
         ++bucket;
     }
     return values;
 }
 
 double Histogram::total() const {
-    const std::int64_t sum = exact_total();
-    return (kind_ == MetricKind::level ? as_level(sum) / second : static_cast<double>(sum)) * scale_;
-}
-
-std::int64_t Histogram::exact_total() const {
-    std::int64_t sum = 0;
-    for (std::size_t i = 0; i < words_.size(); ++i) sum = add_words(kind_, sum, words_[i]);
-    return sum;
+    if (kind_ == MetricKind::rate) return static_cast<double>(total_) * scale_;
+    double sum = 0;
+    for (std::size_t i = 0; i < words_.size(); ++i) sum += as_level(words_[i]);
+    return sum / second * scale_;
 }
 
 double Histogram::mean() const { return measured_.empty() ? 0 : total() / to_seconds(measured()); }
 
-std::int64_t Histogram::word(int bucket) const {
+inline std::int64_t Histogram::word(int bucket) const {
     const auto index = static_cast<std::size_t>(bucket) - static_cast<std::size_t>(first_);
     return index < words_.size() ? words_[index] : 0;
 }
 
 // In this order of operations, round amounts give round values.
-double Histogram::value_over(int bucket, double nanos) const {
+inline double Histogram::value_over(int bucket, double nanos) const {
     if (kind_ == MetricKind::level) return as_level(word(bucket)) / nanos / (1 / scale_);
     return static_cast<double>(word(bucket)) * (scale_ * second) / nanos;
 }
 
-void Histogram::set_word(int bucket, std::int64_t word) {
-    if (words_.empty()) first_ = bucket;
-    const int before = std::max(first_ - bucket, 0);
-    const int after = std::max(bucket + 1 - first_ - static_cast<int>(words_.size()), 0);
-    if (before + after > 0) words_.pad(static_cast<std::size_t>(before), static_cast<std::size_t>(after));
+void Histogram::make_room(int first, int last) {
+    if (words_.empty()) first_ = first;
+    const int before = std::max(first_ - first, 0), after = std::max(last - last_word(), 0);
+    if (before + after > 0) words_.pad(before, after);
     first_ -= before;
-    words_.set(static_cast<std::size_t>(bucket - first_), word);
 }
 
 void Histogram::accumulate(int bucket, std::int64_t amount) {
-    if (amount != 0) set_word(bucket, add_words(kind_, word(bucket), amount));
+    if (amount == 0) return;
+    make_room(bucket, bucket);
+    words_.set(bucket - first_, add_words(kind_, word(bucket), amount));
+    total_ = add_integers(total_, amount);
 }
 
 void Histogram::mark(Span span) {

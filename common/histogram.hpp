@@ -56,7 +56,7 @@ public:
     /// The sum of each value times the seconds measured in its bucket.
     double total() const;
     /// A rate's total before scaling, exact.
-    std::int64_t exact_total() const;
+    std::int64_t exact_total() const { return total_; }
     /// The mean value over the time measured, or 0.
     double mean() const;
 
@@ -64,18 +64,24 @@ private:
     Span times(int first, int last) const { return {first * width_, (last + 1) * width_}; }
     std::int64_t word(int bucket) const;
     double value_over(int bucket, double nanos) const;
-    void set_word(int bucket, std::int64_t word);
+    int last_word() const { return first_ + static_cast<int>(words_.size()) - 1; }
+    void make_room(int first, int last);
+    void check(const Slice& slice, int bins) const;
+    void replace_words(int first, std::span<const std::int64_t> words);
+    void replace_spans(Span window, const std::vector<Span>& spans);
     void accumulate(int bucket, std::int64_t amount);
     bool add_next_tick(Span span, std::int64_t amount);
     void mark(Span span);
     void bound_spans();
 
-    WordArray words_;            ///< from bucket first_ on; those outside are 0
+    /// From bucket first_ on; those outside are 0. The next two members fit into its padding.
+    [[no_unique_address]] WordArray words_;
+    MetricKind kind_;
+    int first_ = 0;
     std::vector<Span> measured_; ///< in order, with a gap between each two
+    std::int64_t total_ = 0;     ///< the sum of a rate's words
     Nanos width_;
     double scale_;
-    int first_ = 0;
-    MetricKind kind_;
 };
 
 } // namespace pleat

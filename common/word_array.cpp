@@ -13,13 +13,28 @@ void WordArray::make_room(std::size_t more) {
     const std::size_t wanted = size() + more;
     if (wanted << wide_ <= cells_.capacity()) return;
     // Narrow words can afford to be copied less often.
-    cells_.reserve((wanted + std::max(growth_step, wanted / (wide_ ? 64 : 4)) - 1) << wide_);
+    cells_.reserve(std::max(wanted, size() + std::max(growth_step, size() / (wide_ ? 64 : 4))) << wide_);
 }
 
 void WordArray::pad(std::size_t before, std::size_t after) {
     make_room(before + after);
     cells_.insert(cells_.begin(), before << wide_, 0);
     cells_.resize(cells_.size() + (after << wide_));
+}
+
+void WordArray::write(std::size_t index, std::span<const std::int64_t> words) {
+    if (!wide_ && !std::all_of(words.begin(), words.end(), [](std::int64_t word) { return is_narrow(word); })) widen();
+    if (wide_)
+        std::memcpy(&cells_[2 * index], words.data(), words.size_bytes());
+    else
+        std::copy(words.begin(), words.end(), &cells_[index]);
+}
+
+void WordArray::read(std::size_t index, std::span<std::int64_t> words) const {
+    if (wide_)
+        std::memcpy(words.data(), &cells_[2 * index], words.size_bytes());
+    else
+        std::copy_n(&cells_[index], words.size(), words.begin());
 }
 
 void WordArray::widen() {

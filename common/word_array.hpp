@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <vector>
 
 namespace pleat {
@@ -21,7 +22,7 @@ public:
     }
 
     void set(std::size_t index, std::int64_t word) {
-        if (!wide_ && word != static_cast<std::int32_t>(word)) widen();
+        if (!wide_ && !is_narrow(word)) widen();
         if (wide_)
             std::memcpy(&cells_[2 * index], &word, sizeof word);
         else
@@ -37,8 +38,14 @@ public:
 
     /// Adds zeros at either end.
     void pad(std::size_t before, std::size_t after);
+    /// Keeps the room, as a folded histogram fills up again.
+    void truncate(std::size_t kept) { cells_.resize(kept << wide_); }
+    /// These two copy a run of one or more words, which must lie within the array.
+    void write(std::size_t index, std::span<const std::int64_t> words);
+    void read(std::size_t index, std::span<std::int64_t> words) const;
 
 private:
+    static bool is_narrow(std::int64_t word) { return word == static_cast<std::int32_t>(word); }
     void make_room(std::size_t more);
     void widen();
 
