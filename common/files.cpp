@@ -71,6 +71,12 @@ void raise_descriptor_limit() {
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+void reserve_standard_descriptors() {
+    for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+        if (fcntl(standard, F_GETFD) < 0)
+            open("/dev/null", (standard == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+}
+
 std::string installed_file(std::string_view relative_path) {
     const std::string program = real_path("/proc/self/exe");
     const std::size_t prefix_end = program.rfind('/', program.rfind('/') - 1);

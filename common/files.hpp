@@ -16,6 +16,9 @@ void replace_file(const std::string& path, std::string_view text);
 std::string real_path(const std::string& path);
 /// Lets this process, and those that it starts from now on, open as many files as the system allows.
 void raise_descriptor_limit();
+/// Where descriptor 0, 1 or 2 is closed, keeps any other file from getting its number, and with that stray output.
+/// It still fails when used, and is closed again by exec.
+void reserve_standard_descriptors();
 /// A file of this installation, such as "bin/pleatd".
 std::string installed_file(std::string_view relative_path);
 

@@ -5,6 +5,7 @@
 #include "common/text.hpp"
 
 #include <climits>
+#include <cstdio>
 #include <cstring>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -14,12 +15,13 @@
 namespace pleat {
 namespace {
 
-bool is_on_path(std::string_view name) {
+bool is_on_path(const char* name) {
     const char* const folders = std::getenv("PATH");
     for (std::string_view rest = folders ? folders : "/bin:/usr/bin";;) {
         const std::string_view folder = rest.substr(0, rest.find(':'));
-        char path[PATH_MAX]{};
-        fmt::format_to_n(path, sizeof path - 1, "{}/{}", folder.empty() ? "." : folder, name);
+        char path[PATH_MAX];
+        std::snprintf(path, sizeof path, "%.*s%s%s", static_cast<int>(folder.size()), folder.data(),
+                      folder.empty() ? "" : "/", name);
         if (access(path, F_OK) == 0) return true;
         if (folder.size() == rest.size()) return false;
         rest.remove_prefix(folder.size() + 1);
@@ -40,7 +42,8 @@ void become(char* const* arguments, std::string_view prefix) {
     _exit(cause == ENOENT ? 127 : 126);
 }
 
-InheritedSignals::InheritedSignals() {
+Inheritance::Inheritance() {
+    getrlimit(RLIMIT_NOFILE, &descriptors_);
     sigemptyset(&ignored_);
     sigprocmask(SIG_SETMASK, nullptr, &blocked_);
     for (int number = 1; number < NSIG; ++number) {
@@ -49,12 +52,13 @@ InheritedSignals::InheritedSignals() {
     }
 }
 
-void InheritedSignals::restore() const {
+void Inheritance::restore() const {
     for (int number = 1; number < NSIG; ++number) std::signal(number, ignored(number) ? SIG_IGN : SIG_DFL);
     sigprocmask(SIG_SETMASK, &blocked_, nullptr);
+    setrlimit(RLIMIT_NOFILE, &descriptors_);
 }
 
-HeldChild::HeldChild(const std::vector<std::string>& command, const InheritedSignals& signals, int tracer,
+HeldChild::HeldChild(const std::vector<std::string>& command, const Inheritance& inheritance, int tracer,
                      const std::function<void()>& prepare) {
     std::vector<char*> arguments;
     for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
@@ -74,7 +78,7 @@ HeldChild::HeldChild(const std::vector<std::string>& command, const InheritedSig
     char byte = 0;
     if (pid_ == 0) {
         close(gate_.get());
-        signals.restore();
+        inheritance.restore();
         // This fails, harmlessly, on a kernel without Yama.
         if (tracer != 0) prctl(PR_SET_PTRACER, tracer);
         if (prepare) prepare();

@@ -5,15 +5,16 @@
 #include <csignal>
 #include <functional>
 #include <string>
+#include <sys/resource.h>
 #include <vector>
 
 namespace pleat {
 
-/// The signals that a process ignores and blocks, which its children would inherit.
-class InheritedSignals {
+/// What a process would hand down to its children: the signals that it ignores and blocks, and its descriptor limit.
+class Inheritance {
 public:
-    /// Notes them as they are now, so make one before handling any signal.
-    InheritedSignals();
+    /// Notes them as they are now, so make one before changing any of them.
+    Inheritance();
     /// For a forked child: puts them back, and every handled signal to its default.
     void restore() const;
     bool ignored(int signal) const { return sigismember(&ignored_, signal) == 1; }
@@ -21,6 +22,7 @@ public:
 private:
     sigset_t ignored_{};
     sigset_t blocked_{};
+    rlimit descriptors_{};
 };
 
 /// A forked child that waits to call exec, so that a tracer can take hold of it first. If it is never released it
@@ -29,7 +31,7 @@ class HeldChild {
 public:
     /// `tracer` may trace it though it is no ancestor. Only descriptors without FD_CLOEXEC are inherited.
     /// `prepare` runs in the child, where only async-signal-safe calls may be made.
-    HeldChild(const std::vector<std::string>& command, const InheritedSignals& signals, int tracer = 0,
+    HeldChild(const std::vector<std::string>& command, const Inheritance& inheritance, int tracer = 0,
               const std::function<void()>& prepare = {});
 
     int pid() const { return pid_; }

@@ -21,22 +21,20 @@ std::string release_record(int pid, const std::string& problem) {
 } // namespace
 
 Doorway::Doorway(EventLoop& loop, Descriptor listener, int tracer, std::function<void(int)> waiting)
-    : loop_(loop), listener_(std::move(listener)), tracer_(tracer), waiting_(std::move(waiting)),
-      watch_(loop, listener_.get(), [this] { admit(); }) {}
+    : loop_(loop), tracer_(tracer), waiting_(std::move(waiting)),
+      acceptor_(loop, std::move(listener), std::bind_front(&Doorway::admit, this)) {}
 
-void Doorway::admit() {
-    while (Descriptor socket = wire::accept_locally(listener_)) {
-        const auto visitor = visitors_.emplace(visitors_.end());
-        const auto received = [this, visitor](std::string_view frame) {
-            const wire::Received<link_message> message(frame);
-            if (message->kind != LINK_WAITING || visitor->pid != 0) fail("it sent a message out of turn");
-            visitor->pid = message->link_message_u.waiting;
-            waiting_(visitor->pid);
-        };
-        const auto closed = [this, visitor](const std::string&) { visitors_.erase(visitor); };
-        visitor->connection.emplace(loop_, std::move(socket), wire::Connection::Handlers{received, closed});
-        visitor->connection->send(wire::encode<link_message>({LINK_TRACER, {.tracer = tracer_}}));
-    }
+void Doorway::admit(Descriptor socket) {
+    const auto visitor = visitors_.emplace(visitors_.end());
+    const auto received = [this, visitor](std::string_view frame) {
+        const wire::Received<link_message> message(frame);
+        if (message->kind != LINK_WAITING || visitor->pid != 0) fail("it sent a message out of turn");
+        visitor->pid = message->link_message_u.waiting;
+        waiting_(visitor->pid);
+    };
+    const auto closed = [this, visitor](const std::string&) { visitors_.erase(visitor); };
+    visitor->connection.emplace(loop_, std::move(socket), wire::Connection::Handlers{received, closed});
+    visitor->connection->send(wire::encode<link_message>({LINK_TRACER, {.tracer = tracer_}}));
 }
 
 void Doorway::release(int pid, const std::string& problem) {
@@ -45,7 +43,7 @@ void Doorway::release(int pid, const std::string& problem) {
 }
 
 void Doorway::turn_away(const std::string& problem) {
-    admit();
+    acceptor_.take_waiting();
     for (Visitor& visitor : visitors_) visitor.connection->send(release_record(visitor.pid, problem));
 }
 

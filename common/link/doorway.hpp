@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/wire/acceptor.hpp"
 #include "common/wire/connection.hpp"
 
 #include <list>
@@ -24,14 +25,13 @@ private:
         std::optional<wire::Connection> connection;
     };
 
-    void admit();
+    void admit(Descriptor socket);
 
     EventLoop& loop_;
-    Descriptor listener_;
     int tracer_;
     std::function<void(int pid)> waiting_;
     std::list<Visitor> visitors_;
-    ReadWatch watch_;
+    wire::Acceptor acceptor_;
 };
 
 /// Whether this process has a tracer already, and so can have no other.

@@ -79,10 +79,6 @@ Descriptor listen_at(const Endpoint& endpoint) {
     return listener;
 }
 
-Descriptor accept_tcp(const Descriptor& listener) {
-    return Descriptor(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
-}
-
 Descriptor start_connecting(const Endpoint& endpoint) {
     const Addresses found = resolve(endpoint, AI_NUMERICHOST);
     Descriptor peer = make_socket(found->ai_family);

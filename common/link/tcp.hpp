@@ -19,8 +19,6 @@ struct Endpoint {
 
 /// Listens on exactly that address; on every address of this host if it is empty.
 Descriptor listen_at(const Endpoint& endpoint);
-/// The next waiting connection, or none.
-Descriptor accept_tcp(const Descriptor& listener);
 /// Begins to connect to a numeric address. A failure may show only at the first write.
 Descriptor start_connecting(const Endpoint& endpoint);
 

@@ -152,20 +152,13 @@ std::string random_hex(std::size_t bytes) {
 }
 
 TlsListener::TlsListener(EventLoop& loop, Descriptor listener, std::string secret, Handlers handlers)
-    : loop_(loop), listener_(std::move(listener)), secret_(std::move(secret)), handlers_(std::move(handlers)),
-      watch_(loop, listener_.get()), retry_(loop) {
-    watch_.when_readable([this] { accept(); });
-}
+    : loop_(loop), secret_(std::move(secret)), handlers_(std::move(handlers)),
+      acceptor_(loop, std::move(listener), std::bind_front(&TlsListener::admit, this),
+                [this](const std::string& problem) { handlers_.refused("a host", problem); }) {}
 
 TlsListener::~TlsListener() = default;
 
-void TlsListener::accept() {
-    Descriptor socket = accept_tcp(listener_);
-    // Out of descriptors, the listener stays readable.
-    if (!socket && errno != EAGAIN) return retry_.at(now() + 100 * millisecond, [this] { accept(); });
-    watch_.when_readable([this] { accept(); });
-    if (!socket) return;
-
+void TlsListener::admit(Descriptor socket) {
     if (handshakes_.size() == max_handshakes) handshakes_.pop_front();
     std::string address = far_end(socket.get()).address;
     const auto handshake = handshakes_.emplace(handshakes_.end(), loop_, std::move(socket), secret_, "");

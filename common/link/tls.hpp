@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/event_loop.hpp"
 #include "common/link/tcp.hpp"
+#include "common/wire/acceptor.hpp"
 #include "common/wire/transport.hpp"
 
 #include <list>
@@ -28,15 +28,13 @@ public:
     ~TlsListener();
 
 private:
-    void accept();
+    void admit(Descriptor socket);
 
     EventLoop& loop_;
-    Descriptor listener_;
     std::string secret_;
     Handlers handlers_;
-    DescriptorWatch watch_;
-    Timer retry_;
     std::list<Handshake> handshakes_;
+    wire::Acceptor acceptor_;
 };
 
 /// Calls several addresses of one listener at once, and keeps the first connection that works.

@@ -23,12 +23,6 @@ bool apply_address(int (*operation)(int, const sockaddr*, socklen_t), const Desc
     return socket && operation(socket.get(), reinterpret_cast<const sockaddr*>(&address), size) == 0;
 }
 
-bool peer_is_this_user(const Descriptor& socket) {
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    return getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
-}
-
 } // namespace
 
 std::string visi_socket_name(int run) { return visi_socket_prefix() + std::to_string(run); }
@@ -56,10 +50,10 @@ Descriptor listen_locally(const std::string& name) {
     return listener;
 }
 
-Descriptor accept_locally(const Descriptor& listener) {
-    while (Descriptor peer{accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)})
-        if (peer_is_this_user(peer)) return peer;
-    return {};
+bool peer_is_this_user(const Descriptor& socket) {
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    return getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
 }
 
 Descriptor connect_locally(const std::string& name) {

@@ -19,8 +19,7 @@ std::vector<int> runs_in_progress();
 std::pair<Descriptor, Descriptor> socket_pair();
 /// A listening socket that does not block.
 Descriptor listen_locally(const std::string& name);
-/// The next waiting connection of this user's, or none.
-Descriptor accept_locally(const Descriptor& listener);
+bool peer_is_this_user(const Descriptor& socket);
 /// Fails if nobody, or another user, listens there.
 Descriptor connect_locally(const std::string& name);
 

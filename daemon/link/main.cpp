@@ -85,6 +85,7 @@ void join() {
 } // namespace
 
 int main(int count, char** words) {
+    reserve_standard_descriptors();
     try {
         const std::vector<std::string> arguments(words + 1, words + count);
         const auto is = [&](std::string_view verb, std::size_t size) {

@@ -1,6 +1,7 @@
 #include "daemon/link/outpost.hpp"
 
 #include "common/error.hpp"
+#include "common/files.hpp"
 #include "common/wire/local_socket.hpp"
 
 #include <sys/wait.h>
@@ -33,8 +34,9 @@ Outpost::Outpost(EventLoop& loop, const std::vector<std::string>& daemon_command
                },
            .acknowledged = [this] { hold_daemon_if_behind(); }}),
       next_call_(loop) {
+    raise_descriptor_limit();
     auto [near_end, far_end] = wire::socket_pair();
-    HeldChild daemon(daemon_command, inherited_signals_, 0, [&end = far_end] { dup2(end.get(), STDIN_FILENO); });
+    HeldChild daemon(daemon_command, inheritance_, 0, [&end = far_end] { dup2(end.get(), STDIN_FILENO); });
     daemon.release();
     daemon_pid_ = daemon.pid();
     const auto relayed = [this](std::string_view bytes) {
@@ -54,10 +56,8 @@ Outpost::Outpost(EventLoop& loop, const std::vector<std::string>& daemon_command
 void Outpost::hold_daemon_if_behind() { daemon_->hold(frontend_.backlog() > backlog_for_daemon); }
 
 void Outpost::await_frontend(Descriptor listener) {
-    listener_ = std::move(listener);
-    listener_watch_.emplace(loop_, listener_.get(), [this] {
-        while (Descriptor relay = wire::accept_locally(listener_))
-            frontend_.connect(std::make_unique<wire::Transport>(std::move(relay)));
+    relays_.emplace(loop_, std::move(listener), [this](Descriptor relay) {
+        frontend_.connect(std::make_unique<wire::Transport>(std::move(relay)));
     });
 }
 
@@ -95,7 +95,7 @@ void Outpost::receive(const link_message& message) {
     case LINK_LAUNCH:
         // A host that joined by itself has agreed to be measured, not to run commands.
         if (program_ || invitation_) break;
-        program_.emplace(loop_, frontend_, body.launch, inherited_signals_, daemon_pid_);
+        program_.emplace(loop_, frontend_, body.launch, inheritance_, daemon_pid_);
         return frontend_.send({LINK_WAITING, {.waiting = program_->pid()}});
     case LINK_RELEASE:
         if (doorway_) doorway_->release(body.release.pid, body.release.problem);

@@ -26,15 +26,14 @@ private:
     void hold_daemon_if_behind();
 
     EventLoop& loop_;
-    InheritedSignals inherited_signals_;
+    Inheritance inheritance_;
     SignalWatch signals_;
     Session frontend_;
     int daemon_pid_ = 0;
     std::optional<wire::Connection> daemon_;
     std::optional<Program> program_;
 
-    Descriptor listener_;
-    std::optional<ReadWatch> listener_watch_;
+    std::optional<wire::Acceptor> relays_;
 
     std::optional<Invitation> invitation_;
     std::string identity_;

@@ -20,10 +20,10 @@ Descriptor make_pipe(Descriptor& read_end) {
 
 /// However this process ends, the program must not get SIGPIPE. A shell holds the pipes' read ends as its
 /// descriptors 1 and 2, and starts to empty them when the returned descriptor is closed.
-Descriptor start_drain(int output, int errors, const InheritedSignals& signals) {
+Descriptor start_drain(int output, int errors, const Inheritance& inheritance) {
     Descriptor watched;
     Descriptor lifeline = make_pipe(watched);
-    HeldChild({"/bin/sh", "-c", "read _; cat <&1 >/dev/null & exec cat <&2 >/dev/null"}, signals, 0, [&] {
+    HeldChild({"/bin/sh", "-c", "read _; cat <&1 >/dev/null & exec cat <&2 >/dev/null"}, inheritance, 0, [&] {
         setsid();
         dup2(watched.get(), STDIN_FILENO);
         dup2(output, STDOUT_FILENO);
@@ -34,7 +34,7 @@ Descriptor start_drain(int output, int errors, const InheritedSignals& signals) 
 
 } // namespace
 
-Program::Program(EventLoop& loop, Session& frontend, const link_launch& launch, const InheritedSignals& signals,
+Program::Program(EventLoop& loop, Session& frontend, const link_launch& launch, const Inheritance& inheritance,
                  int tracer)
     : frontend_(frontend) {
     const auto words = wire::items(launch.command);
@@ -42,8 +42,8 @@ Program::Program(EventLoop& loop, Session& frontend, const link_launch& launch, 
     auto& [output, errors] = outputs_;
     const Descriptor output_end = make_pipe(output.pipe);
     const Descriptor errors_end = make_pipe(errors.pipe);
-    lifeline_ = start_drain(output.pipe.get(), errors.pipe.get(), signals);
-    child_.emplace(std::vector<std::string>(words.begin(), words.end()), signals, tracer, [&] {
+    lifeline_ = start_drain(output.pipe.get(), errors.pipe.get(), inheritance);
+    child_.emplace(std::vector<std::string>(words.begin(), words.end()), inheritance, tracer, [&] {
         setsid();
         // On a host without that folder, it starts where ssh put it.
         std::ignore = chdir(launch.directory);

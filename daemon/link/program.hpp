@@ -11,7 +11,7 @@ namespace pleat::link {
 class Program {
 public:
     /// The program waits before its exec until it is released.
-    Program(EventLoop& loop, Session& frontend, const link_launch& launch, const InheritedSignals& signals, int tracer);
+    Program(EventLoop& loop, Session& frontend, const link_launch& launch, const Inheritance& inheritance, int tracer);
 
     int pid() const { return child_->pid(); }
     void release() { child_->release(); }

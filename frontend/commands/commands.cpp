@@ -1,4 +1,5 @@
 #include "common/error.hpp"
+#include "common/files.hpp"
 #include "common/nearest.hpp"
 #include "frontend/commands/command.hpp"
 #include "frontend/run/children.hpp"
@@ -72,6 +73,7 @@ int dispatch(std::vector<std::string> words) {
 } // namespace
 
 int run_command_line(std::vector<std::string> words) {
+    reserve_standard_descriptors();
     try {
         const int status = dispatch(std::move(words));
         if (std::fflush(stdout) != 0 || std::ferror(stdout)) fail_errno("cannot write to standard output");

@@ -17,7 +17,7 @@ Descriptor find_doorway(const link::Invitation& invitation) {
     try {
         return wire::connect_locally(invitation.doorway_name());
     } catch (const Error&) {
-        HeldChild starter({installed_file("libexec/pleat-link"), "join"}, InheritedSignals());
+        HeldChild starter({installed_file("libexec/pleat-link"), "join"}, Inheritance());
         starter.release();
         waitpid(starter.pid(), nullptr, 0);
         return wire::connect_locally(invitation.doorway_name());

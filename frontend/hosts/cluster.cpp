@@ -1,7 +1,6 @@
 #include "frontend/hosts/cluster.hpp"
 
 #include "common/error.hpp"
-#include "common/files.hpp"
 #include "common/text.hpp"
 #include "common/wire/local_socket.hpp"
 
@@ -74,7 +73,6 @@ RemoteHost& Cluster::reach(const std::string& destination, bool for_program) {
     if (!for_program)
         for (const Route& route : routes_)
             if (route.destination == destination && !route.host->is_over()) return *route.host;
-    raise_descriptor_limit();
     Route& route = routes_.emplace_back(around_.loop, destination);
     route.host = &members_.emplace_back(around_, destination.substr(destination.rfind('@') + 1),
                                         [this, &route] { dial_soon(route, redial_interval); });
@@ -163,8 +161,6 @@ void Cluster::listen(LocalDaemon& local) {
 void Cluster::admit(const std::string& identity, std::unique_ptr<wire::Transport> transport) {
     if (!joined_.contains(identity)) {
         if (closed_) return link::Session::turn_away(*transport);
-        // Not before now, or the launcher would have inherited it.
-        raise_descriptor_limit();
         joined_[identity] = &members_.emplace_back(around_, link::far_end(transport->socket()).address, nullptr);
         joined_[identity]->expected = true;
     }

@@ -4,6 +4,7 @@
 #include "common/text.hpp"
 #include "common/wire/codec.hpp"
 #include "common/wire/local_socket.hpp"
+#include "frontend/run/children.hpp"
 
 PLEAT_WIRE_MESSAGE(control_request);
 PLEAT_WIRE_MESSAGE(control_reply);
@@ -27,34 +28,32 @@ Descriptor connect_to(int run) {
 } // namespace
 
 ControlServer::ControlServer(EventLoop& loop, Serve serve)
-    : loop_(loop), serve_(std::move(serve)), listener_(wire::listen_locally(socket_name(getpid()))),
-      watch_(loop, listener_.get(), [this] { accept(); }) {}
+    : loop_(loop), serve_(std::move(serve)),
+      acceptor_(loop, wire::listen_locally(socket_name(getpid())), std::bind_front(&ControlServer::admit, this),
+                [](const std::string& problem) { say("cannot answer another command: " + problem); }) {}
 
-void ControlServer::accept() {
-    while (Descriptor socket = wire::accept_locally(listener_)) {
-        const auto client = clients_.insert(clients_.end(), std::make_shared<std::optional<wire::Connection>>());
-        const Reply reply = [gone_or_not = std::weak_ptr(*client)](const std::string& error,
-                                                                   const std::string& output) {
-            if (const auto connection = gone_or_not.lock())
-                (*connection)->send(wire::encode(control_reply{wire::text(error), wire::text(output)}));
-        };
-        const auto received = [this, reply](std::string_view frame) {
-            try {
-                const wire::Received<control_request> request(frame);
-                wire::check_hello(request->hello, "that command");
-                serve_(request->kind, request->target, reply);
-            } catch (const Error& error) {
-                reply(error.what(), "");
-            }
-        };
-        const auto closed = [this, client](const std::string&) { clients_.erase(client); };
-        (*client)->emplace(loop_, std::move(socket), wire::Connection::Handlers{received, closed});
-    }
+void ControlServer::admit(Descriptor socket) {
+    const auto client = clients_.insert(clients_.end(), std::make_shared<std::optional<wire::Connection>>());
+    const Reply reply = [gone_or_not = std::weak_ptr(*client)](const std::string& error, const std::string& output) {
+        if (const auto connection = gone_or_not.lock())
+            (*connection)->send(wire::encode(control_reply{wire::text(error), wire::text(output)}));
+    };
+    const auto received = [this, reply](std::string_view frame) {
+        try {
+            const wire::Received<control_request> request(frame);
+            wire::check_hello(request->hello, "that command");
+            serve_(request->kind, request->target, reply);
+        } catch (const Error& error) {
+            reply(error.what(), "");
+        }
+    };
+    const auto closed = [this, client](const std::string&) { clients_.erase(client); };
+    (*client)->emplace(loop_, std::move(socket), wire::Connection::Handlers{received, closed});
 }
 
 std::string ask_run(int run, control_kind kind, const std::string& target) {
     EventLoop loop;
-    std::string error = "the run has ended";
+    std::string error = "the run hung up: it has ended, or says why in its own output";
     std::string output;
     const auto received = [&](std::string_view frame) {
         const wire::Received<control_reply> reply(frame);

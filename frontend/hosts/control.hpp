@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/wire/acceptor.hpp"
 #include "common/wire/connection.hpp"
 #include "wire/control.h"
 
@@ -17,13 +18,12 @@ public:
     ControlServer(EventLoop& loop, Serve serve);
 
 private:
-    void accept();
+    void admit(Descriptor socket);
 
     EventLoop& loop_;
     Serve serve_;
-    Descriptor listener_;
     std::list<std::shared_ptr<std::optional<wire::Connection>>> clients_;
-    ReadWatch watch_;
+    wire::Acceptor acceptor_;
 };
 
 /// Returns the output of the run whose pleat has this process id. Fails with its error.

@@ -4,6 +4,8 @@
 #include "common/files.hpp"
 #include "common/wire/local_socket.hpp"
 
+#include <sys/prctl.h>
+
 namespace pleat {
 
 LocalDaemon::LocalDaemon(EventLoop& loop, Children& children, Hosts& hosts, const std::vector<std::string>& arguments,
@@ -16,6 +18,7 @@ LocalDaemon::LocalDaemon(EventLoop& loop, Children& children, Hosts& hosts, cons
     const auto take_socket = [&] {
         prepare();
         setsid();
+        prctl(PR_SET_PDEATHSIG, SIGCONT);
         dup2(ends.second.get(), STDIN_FILENO);
         dup2(ends.second.get(), STDOUT_FILENO);
     };
@@ -29,6 +32,10 @@ LocalDaemon::LocalDaemon(EventLoop& loop, Children& children, Hosts& hosts, cons
         wire::Connection::Handlers{.received = [this](std::string_view frame) { link_->receive(frame); },
                                    .closed = [this](const std::string& why) { link_->lost(why); }});
     link_ = &hosts.add(*connection_, "this host", hosts.origin);
+}
+
+void LocalDaemon::wake() const {
+    if (!exited_) kill(pid_, SIGCONT);
 }
 
 void LocalDaemon::dismiss() {

@@ -16,6 +16,8 @@ public:
 
     DaemonLink& link() { return *link_; }
     int pid() const { return pid_; }
+    /// Continues it if somebody has stopped it: until then its programs cannot take a signal, or even end.
+    void wake() const;
     /// Closes the link, upon which the daemon exits.
     void dismiss();
     bool has_exited() const { return exited_; }

@@ -48,9 +48,8 @@ void RemoteHost::broken(const std::string& reason) {
     if (!link_ || (!redial_ && link_->is_idle())) return drop(reason);
     if (!std::exchange(cut_off_, true))
         around_.hosts.events.notice(
-            fmt::format("{} is cut off: {}. It goes on measuring for {:g} s while pleat tries to "
-                        "reach it again",
-                        name(), reason, to_seconds(around_.patience)));
+            fmt::format("{} is cut off: {}. Its daemon goes on for {:g} s while pleat tries to reach it again", name(),
+                        reason, to_seconds(around_.patience)));
     if (redial_) redial_();
 }
 

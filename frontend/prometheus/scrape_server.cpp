@@ -1,6 +1,5 @@
 #include "frontend/prometheus/scrape_server.hpp"
 
-#include "common/link/tcp.hpp"
 #include "common/wire/connection.hpp"
 
 #include <boost/beast/http/empty_body.hpp>
@@ -37,14 +36,12 @@ struct ScrapeServer::Client {
 };
 
 ScrapeServer::ScrapeServer(EventLoop& loop, Descriptor listener, std::function<std::string()> metrics)
-    : loop_(loop), listener_(std::move(listener)), metrics_(std::move(metrics)),
-      watch_(loop, listener_.get(), [this] { accept(); }) {}
+    : loop_(loop), metrics_(std::move(metrics)),
+      acceptor_(loop, std::move(listener), std::bind_front(&ScrapeServer::admit, this)) {}
 
 ScrapeServer::~ScrapeServer() = default;
 
-void ScrapeServer::accept() {
-    Descriptor socket = link::accept_tcp(listener_);
-    if (!socket) return;
+void ScrapeServer::admit(Descriptor socket) {
     if (clients_.size() == most_clients) clients_.pop_front();
     const auto client = clients_.emplace(clients_.end(), loop_);
     const auto drop = [this, client] { clients_.erase(client); };

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "common/descriptor.hpp"
-#include "common/event_loop.hpp"
+#include "common/wire/acceptor.hpp"
 
 #include <list>
 #include <string>
@@ -17,14 +16,13 @@ public:
 private:
     struct Client;
 
-    void accept();
+    void admit(Descriptor socket);
     void take(std::list<Client>::iterator client, std::string_view bytes);
 
     EventLoop& loop_;
-    Descriptor listener_;
     std::function<std::string()> metrics_;
     std::list<Client> clients_;
-    ReadWatch watch_;
+    wire::Acceptor acceptor_;
 };
 
 } // namespace pleat

@@ -1,8 +1,10 @@
 #include "frontend/run/children.hpp"
 
 #include "common/error.hpp"
+#include "common/files.hpp"
 #include "common/text.hpp"
 
+#include <fcntl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
@@ -10,7 +12,7 @@ namespace pleat {
 namespace {
 
 /// Unlike a handler, a signalfd says who sent the signal.
-Descriptor take_over_signals(const InheritedSignals& inherited) {
+Descriptor take_over_signals(const Inheritance& inherited) {
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
     std::signal(SIGCHLD, SIG_DFL);
@@ -28,7 +30,9 @@ Descriptor take_over_signals(const InheritedSignals& inherited) {
 } // namespace
 
 Children::Children(EventLoop& loop)
-    : signals_(take_over_signals(inherited_)), watch_(loop, signals_.get(), [this] { take_signals(); }) {}
+    : signals_(take_over_signals(inherited_)), watch_(loop, signals_.get(), [this] { take_signals(); }) {
+    raise_descriptor_limit();
+}
 
 HeldChild Children::hold_program(const std::vector<std::string>& command, int tracer, Ended ended) {
     HeldChild child(command, inherited_, tracer);
@@ -39,6 +43,7 @@ HeldChild Children::hold_program(const std::vector<std::string>& command, int tr
 int Children::start_helper(const std::vector<std::string>& command, const std::function<void()>& prepare, Ended ended) {
     HeldChild child(command, inherited_, 0, [&] {
         close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
+        for (const int reserved : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) fcntl(reserved, F_SETFD, 0);
         prepare();
     });
     running_[child.pid()] = std::move(ended);

@@ -32,7 +32,7 @@ private:
     void take_signals();
     void reap();
 
-    InheritedSignals inherited_;
+    Inheritance inherited_;
     Descriptor signals_;
     ReadWatch watch_;
     std::map<int, Ended> running_;

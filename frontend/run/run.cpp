@@ -294,6 +294,7 @@ void Run::finish() {
     stage_ = Stage::finishing;
     duration_timer_.cancel();
     hint_timer_.cancel();
+    if (local_) local_->wake();
     cluster_.close();
     do_errands(before_detaching, [this] { detach(); });
 }
@@ -380,6 +381,7 @@ void Run::take_signal(int signal, bool to_group) {
     }
     for (RemoteHost& host : cluster_.members()) host.signal_program(signal);
     if (signal == SIGUSR1 || signal == SIGUSR2) return;
+    if (local_) local_->wake();
     cluster_.interrupt();
     // What a signal means is up to the program; the run ends when it does.
     if (has_programs()) return;

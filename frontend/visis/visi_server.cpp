@@ -69,8 +69,9 @@ std::vector<std::string> visi_command_line(const std::string& visi, bool gui) {
 VisiServer::VisiServer(EventLoop& event_loop, Children& children, Store& served, LiveRun* live_run, bool gui,
                        std::function<void()> on_change)
     : loop(event_loop), store(served), live(live_run), changed(std::move(on_change)), children_(children), gui_(gui),
-      listener_(wire::listen_locally(wire::visi_socket_name(getpid()))),
-      watch_(loop, listener_.get(), [this] { accept(); }), grace_timer_(loop) {}
+      acceptor_(loop, wire::listen_locally(wire::visi_socket_name(getpid())), std::bind_front(&VisiServer::admit, this),
+                [](const std::string& problem) { say("cannot take another visi: " + problem); }),
+      grace_timer_(loop) {}
 
 void VisiServer::open(const std::string& visi, VisiOpening opening) {
     if (started_.size() >= most_visis) fail("at most {} visis can be open at once", most_visis);
@@ -93,13 +94,11 @@ void VisiServer::open(const std::string& visi, VisiOpening opening) {
     started_[*pid] = {visi, std::move(opening)};
 }
 
-void VisiServer::accept() {
-    while (Descriptor socket = wire::accept_locally(listener_)) {
-        if (sessions_.size() >= most_visis) continue;
-        const auto started = started_.find(peer_of(socket));
-        sessions_.push_back(std::make_shared<VisiSession>(
-            *this, std::move(socket), started == started_.end() ? VisiOpening{store.named} : started->second.opening));
-    }
+void VisiServer::admit(Descriptor socket) {
+    if (sessions_.size() >= most_visis) return;
+    const auto started = started_.find(peer_of(socket));
+    sessions_.push_back(std::make_shared<VisiSession>(
+        *this, std::move(socket), started == started_.end() ? VisiOpening{store.named} : started->second.opening));
 }
 
 void VisiServer::drop(const VisiSession& session, const std::string& reason) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/wire/acceptor.hpp"
 #include "frontend/run/children.hpp"
 #include "frontend/visis/visi_session.hpp"
 
@@ -36,13 +37,12 @@ private:
         VisiOpening opening;
     };
 
-    void accept();
+    void admit(Descriptor socket);
     void drop(const VisiSession& session, const std::string& reason);
 
     Children& children_;
     bool gui_;
-    Descriptor listener_;
-    ReadWatch watch_;
+    wire::Acceptor acceptor_;
     Timer grace_timer_;
     std::vector<std::shared_ptr<VisiSession>> sessions_;
     std::map<int, Started> started_; ///< by pid

@@ -75,7 +75,7 @@ public:
         output_ = Descriptor(to[1]);
         input_ = Descriptor(from[0]);
         for (const int ours : {input(), output()}) fcntl(ours, F_SETFL, O_NONBLOCK);
-        HeldChild child(recipe_.command, InheritedSignals(), 0, [&] {
+        HeldChild child(recipe_.command, Inheritance(), 0, [&] {
             prctl(PR_SET_PDEATHSIG, SIGKILL);
             setsid(); // Ctrl-C must leave it running until the last counts are in
             dup2(its_input.get(), STDIN_FILENO);

@@ -1,4 +1,5 @@
 #include "common/error.hpp"
+#include "common/wire/acceptor.hpp"
 #include "common/wire/connection.hpp"
 #include "common/wire/daemon_protocol.hpp"
 #include "common/wire/framing.hpp"
@@ -166,10 +167,12 @@ TEST_CASE("a run is found by its local socket, which goes with it") {
     const auto is_listed = [] { return std::ranges::count(runs_in_progress(), getpid()) == 1; };
     const std::string name = visi_socket_name(getpid());
     {
-        const Descriptor listener = listen_locally(name);
-        CHECK_FALSE(accept_locally(listener));
+        EventLoop loop;
+        int accepted = 0;
+        Acceptor acceptor(loop, listen_locally(name), [&](Descriptor) { ++accepted; });
         const Descriptor caller = connect_locally(name);
-        CHECK(accept_locally(listener));
+        CHECK(acceptor.take_waiting());
+        CHECK(accepted == 1);
         CHECK(is_listed());
     }
     CHECK_FALSE(is_listed());
