@@ -25,6 +25,9 @@ constexpr std::string_view stack_cut_patterns[] = {
 };
 /// The same in glibc's setcontext and swapcontext, which leave frames that may be taken up again.
 constexpr std::string_view stack_switch_patterns[] = {"\x48\x8b\xa2\xa0\x00\x00\x00\x48\x8b\x9a\x80"sv};
+constexpr std::string_view long_jump_names[] = {"longjmp",       "_longjmp",       "siglongjmp",
+                                                "__longjmp_chk", "setcontext",     "swapcontext",
+                                                "pthread_exit",  "pthread_cancel", "thrd_exit"};
 /// The usual loads and stores through %gs, and wrgsbase.
 constexpr std::string_view gs_patterns[] = {"\x65\x48\x8b"sv, "\x65\x48\x89"sv, "\x65\x4c\x8b"sv, "\x65\x8b\x04"sv,
                                             "\xf3\x48\x0f\xae"sv};
@@ -407,6 +410,16 @@ std::span<const Offset> CodeMap::stack_cuts() {
     for (const Instruction* const cut : starting_with(stack_cut_patterns)) stack_cuts_->push_back(cut->address);
     for (const Instruction* const cut : starting_with(stack_switch_patterns)) stack_cuts_->push_back(cut->address);
     return *stack_cuts_;
+}
+
+const CodeMap::LongJumps& CodeMap::long_jumps() {
+    if (long_jumps_) return *long_jumps_;
+    LongJumps& found = long_jumps_.emplace();
+    const SymbolTable table = module_->elf().dynamic_symbols();
+    for (const Elf64_Sym& symbol : table.symbols)
+        if (std::ranges::find(long_jump_names, table.name(symbol)) != std::end(long_jump_names))
+            (symbol.st_shndx == SHN_UNDEF ? found.imported : found.exported) = true;
+    return found;
 }
 
 bool CodeMap::switches_stacks(const Function& function) {

@@ -48,6 +48,9 @@ public:
     std::optional<std::vector<Offset>> ways_into(const Function& function);
     /// The instructions with which longjmp and unwinders move the stack pointer past frames.
     std::span<const Offset> stack_cuts();
+    /// Whether it imports, or else exports, the C library's functions that hold cuts or lead to them.
+    bool imports_long_jumps() { return long_jumps().imported; }
+    bool exports_long_jumps() { return long_jumps().exported; }
     /// Whether the function's cut goes to another coroutine, and so ends none of the frames that it leaves.
     bool switches_stacks(const Function& function);
     /// The word that a PLT entry jumps through, after any detour to the lazy binder.
@@ -61,6 +64,12 @@ private:
         bool analysed = false;
     };
 
+    struct LongJumps {
+        bool imported = false;
+        bool exported = false;
+    };
+
+    const LongJumps& long_jumps();
     Entry& decoded(const Function& function);
     const std::vector<Offset>& table_targets(const Function& function);
     bool read_table(const Function& function, Offset table, std::optional<Offset> base, std::vector<Offset>& targets);
@@ -75,6 +84,7 @@ private:
     std::shared_ptr<const Module> module_;
     bool go_;
     std::optional<bool> uses_gs_;
+    std::optional<LongJumps> long_jumps_;
     std::optional<References> references_;
     std::optional<std::vector<Offset>> stack_cuts_;
     std::unordered_map<const Function*, Entry> entries_;

@@ -36,7 +36,7 @@
 #define TIMER_THINNING 32  /* 32 bits: the mask of the next random countdown; 0 times every call */
 #define TIMER_MISSED 36    /* 32 bits: a frame went where it could not be followed */
 #define TIMER_TIMED 40     /* how many calls were timed */
-#define TIMER_SIZE 48
+#define TIMER_SIZE 64      /* a cache line */
 
 /* The calls in progress whose results are wanted: each is a frame and six arguments. */
 #define CALLS_DEPTH 0 /* 32 bits, in bytes */

@@ -2,10 +2,13 @@
 
 #include "platforms/linux/probes/code_memory.hpp"
 #include "platforms/linux/probes/slab.hpp"
+#include "platforms/linux/sampling/unwinder.hpp"
+#include "platforms/linux/tracing/ptrace.hpp"
 
 #include <cstring>
 #include <sys/syscall.h>
 #include <thread>
+#include <ucontext.h>
 
 namespace pleat {
 namespace {
@@ -13,8 +16,6 @@ namespace {
 constexpr Nanos stop_patience = 2 * second;
 constexpr Nanos first_run = 50 * microsecond;
 constexpr Nanos longest_run = 500 * millisecond;
-/// A saved position may be only the remains of a handler that has returned, so it is not awaited for long.
-constexpr Nanos longest_run_for_handlers = 10 * millisecond;
 
 /// Each page is tried, since the kernel lists an arena as one with any like mapping before it.
 std::vector<Mapping> find_arenas(const Process& process) {
@@ -51,6 +52,21 @@ bool lies_in(const std::vector<Mapping>& mappings, Address address) {
     return std::ranges::any_of(mappings, [&](const Mapping& one) { return one.begin <= address && address < one.end; });
 }
 
+/// Whether the unwind tables lead from the thread to its outermost frame without passing the signal frame.
+bool is_left_over(const Position& position, Process& process, Unwinder& unwinder) {
+    if (position.saved_at == 0) return false;
+    const Unwinder::Trace trace = unwinder.unwind(process, KnownRegisters(registers_of(position.tid)));
+    std::optional<FrameRule> rule;
+    for (const Address at : trace.positions) {
+        const LoadedModule* const loaded = process.space.module_at(at);
+        rule = loaded ? loaded->module->frame_rule(at - loaded->bias) : std::nullopt;
+        if (!rule) return false;
+    }
+    const Address context = position.saved_at - offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP]);
+    return rule && rule->registers.front().base == dwarf_register::none &&
+           std::ranges::find(trace.frame_ends, context) == trace.frame_ends.end();
+}
+
 void unmap(Standstill& standstill, Mapping mapping) {
     standstill.errand().call(SYS_munmap, {mapping.begin, mapping.end - mapping.begin});
 }
@@ -65,26 +81,23 @@ void unmap_slabs(Standstill& standstill) {
 } // namespace
 
 bool clean_up(Tracer& tracer, const std::vector<int>& pids) {
+    Unwinder unwinder(tracer);
     std::vector<Mapping> arenas;
-    for (Nanos run = first_run;; run *= 2) {
-        if (Standstill standstill(tracer, pids, stop_patience); !standstill) {
-            return false;
-        } else {
-            tracer.refresh_modules(standstill.process());
-            if (run == first_run) restore_code(standstill, arenas = find_arenas(standstill.process()));
-            std::vector<Position> inside = standstill.positions();
-            std::erase_if(inside, [&](const Position& position) { return !lies_in(arenas, position.pc); });
-            if (inside.empty()) {
-                for (const Mapping& arena : arenas) unmap(standstill, arena);
-                unmap_slabs(standstill);
-                return true;
-            }
-            const bool running_there =
-                std::ranges::any_of(inside, [](const Position& one) { return one.saved_at == 0; });
-            if (run > (running_there ? longest_run : longest_run_for_handlers)) return false;
-        }
-        std::this_thread::sleep_for(std::chrono::nanoseconds(run));
+    for (Nanos run = first_run; run < longest_run; run *= 2) {
+        if (run > first_run) std::this_thread::sleep_for(std::chrono::nanoseconds(run));
+        Standstill standstill(tracer, pids, stop_patience);
+        if (!standstill) return false;
+        standstill.refresh_mappings();
+        if (run == first_run) restore_code(standstill, arenas = find_arenas(standstill.process()));
+        const auto is_inside = [&](const Position& position) {
+            return lies_in(arenas, position.pc) && !is_left_over(position, standstill.process(), unwinder);
+        };
+        if (std::ranges::any_of(standstill.positions(), is_inside)) continue;
+        for (const Mapping& arena : arenas) unmap(standstill, arena);
+        unmap_slabs(standstill);
+        return true;
     }
+    return false;
 }
 
 } // namespace pleat

@@ -1,7 +1,5 @@
 #include "platforms/linux/probes/gauges.hpp"
 
-#include <utility>
-
 namespace pleat {
 namespace {
 
@@ -11,12 +9,21 @@ std::uint32_t size_of(Gauge::Key key) { return key.timer ? TIMER_SIZE : SUM_SIZE
 
 x86::Cell Gauges::allocate(std::uint32_t size) {
     if (const auto reused = free_.extract(size)) return reused.mapped();
-    return std::exchange(extent_, extent_ + size);
+    // So that none lies across two cache lines, or two pages.
+    const auto alignment = std::min<std::uint32_t>(size, TIMER_SIZE);
+    const x86::Cell cell = (extent_ + alignment - 1) & -alignment;
+    extent_ = cell + size;
+    return cell;
 }
 
 Gauge& Gauges::use(Gauge::Key key, RequestId request) {
-    Gauge& gauge = gauges_[key];
-    if (gauge.cell == 0) gauge.cell = allocate(size_of(key));
+    x86::Cell& cell = cells_[key];
+    if (cell == 0) {
+        cell = allocate(size_of(key));
+        gauges_[cell] = {key, cell};
+        if (key.timer) new_timers_.insert(cell);
+    }
+    Gauge& gauge = gauges_.at(cell);
     if (gauge.users.insert(request).second) ++version_;
     return gauge;
 }
@@ -25,29 +32,30 @@ x86::Cell Gauges::add_call_stack(Gauge& gauge) { return gauge.call_stacks.emplac
 
 void Gauges::drop(RequestId request) {
     for (auto entry = gauges_.begin(); entry != gauges_.end();) {
-        auto& [key, gauge] = *entry;
+        Gauge& gauge = entry->second;
         if (gauge.users.erase(request) == 0 || !gauge.users.empty()) {
             ++entry;
             continue;
         }
-        abandoned_.push_back({gauge.cell, size_of(key)});
-        for (const x86::Cell stack : gauge.call_stacks) abandoned_.push_back({stack, CALLS_SIZE});
+        abandoned_[gauge.cell] = size_of(gauge.key);
+        for (const x86::Cell stack : gauge.call_stacks) abandoned_[stack] = CALLS_SIZE;
+        new_timers_.erase(gauge.cell);
+        cells_.erase(gauge.key);
         entry = gauges_.erase(entry);
     }
 }
 
-void Gauges::mark(Gauge::Key key, Marks marks) {
-    Marks& own = gauges_.at(key).marks;
-    if ((own | marks) != own) ++version_;
-    own |= marks;
+void Gauges::mark(Gauge& gauge, Marks marks) {
+    if ((gauge.marks | marks) != gauge.marks) ++version_;
+    gauge.marks |= marks;
 }
 
 void Gauges::mark_all(Marks marks) {
-    for (const auto& [key, gauge] : gauges_) mark(key, marks);
+    for (auto& [cell, gauge] : gauges_) mark(gauge, marks);
 }
 
 void Gauges::recycle() {
-    for (const Range range : std::exchange(abandoned_, {})) free_.emplace(range.size, range.cell);
+    for (const auto& [cell, size] : std::exchange(abandoned_, {})) free_.emplace(size, cell);
 }
 
 } // namespace pleat

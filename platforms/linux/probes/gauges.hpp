@@ -5,6 +5,7 @@
 
 #include <map>
 #include <set>
+#include <utility>
 
 namespace pleat {
 
@@ -18,44 +19,47 @@ struct Gauge {
         auto operator<=>(const Key&) const = default;
     };
 
+    Key key;
     x86::Cell cell = 0;
     std::set<RequestId> users;
     std::vector<x86::Cell> call_stacks; ///< those of its probes that keep one
     Marks marks = 0;
     bool counts_calls = false;
-    std::uint32_t thinning = 0; ///< as TIMER_THINNING
 };
 
 /// The gauges of one address space, and their places in its slots.
 class Gauges {
 public:
-    struct Range {
-        x86::Cell cell;
-        std::uint32_t size;
-    };
+    /// The sizes of cells, by their places.
+    using Cells = std::map<x86::Cell, std::uint32_t>;
 
     Gauge& use(Gauge::Key key, RequestId request);
+    Gauge& at(Gauge::Key key) { return gauges_.at(cells_.at(key)); }
     x86::Cell add_call_stack(Gauge& gauge);
     void drop(RequestId request);
+    void mark(Gauge& gauge, Marks marks);
     void mark_all(Marks marks);
 
-    std::map<Gauge::Key, Gauge>& all() { return gauges_; }
+    const std::map<x86::Cell, Gauge>& all() const { return gauges_; }
     /// How much of a slot is in use.
     std::size_t extent() const { return extent_; }
     /// Changes whenever a series may have to be opened or marked.
     std::uint64_t version() const { return version_; }
-    void mark(Gauge::Key key, Marks marks);
+    /// The timers made since the last call.
+    std::set<x86::Cell> take_new_timers() { return std::exchange(new_timers_, {}); }
 
     /// The cells of gauges that have gone. Old probe code may write them until recycle() is called.
-    const std::vector<Range>& abandoned() const { return abandoned_; }
+    const Cells& abandoned() const { return abandoned_; }
     void recycle();
 
 private:
     x86::Cell allocate(std::uint32_t size);
 
-    std::map<Gauge::Key, Gauge> gauges_;
+    std::map<x86::Cell, Gauge> gauges_;
+    std::map<Gauge::Key, x86::Cell> cells_;
+    std::set<x86::Cell> new_timers_;
     std::multimap<std::uint32_t, x86::Cell> free_;
-    std::vector<Range> abandoned_;
+    Cells abandoned_;
     x86::Cell extent_ = SLOT_CELLS;
     std::uint64_t version_ = 1;
 };

@@ -32,8 +32,7 @@ Image::Image(ProbeServices& services, Process& process, bool has_run)
 Image::Image(const Image& parent, Process& process)
     : services_(parent.services_), plan_(parent.plan_), patcher_(parent.patcher_),
       seats_(services_.tracer, services_.loop, services_.ring), routines_(parent.routines_),
-      known_targets_(parent.known_targets_), installed_timers_(parent.installed_timers_), refused_(parent.refused_),
-      has_run_(true) {
+      known_targets_(parent.known_targets_), thinning_(parent.thinning_), refused_(parent.refused_), has_run_(true) {
     seats_.share_slab(parent.seats_);
     join(process);
 }
@@ -61,18 +60,18 @@ std::vector<int> Image::pids() const {
     return ids;
 }
 
-void Image::add_thread(Thread& thread, const Image* maker) {
-    seats_.add(thread, maker ? &maker->seats_ : nullptr);
-    Seat& seat = seats_.all().at(thread.tid);
-    if (maker) services_.meter.take_note(plan_.gauges(), seat);
+void Image::add_thread(Thread& thread, Image* maker) {
+    // What the maker has counted up to the fork is its own.
+    Seat* const origin = maker ? maker->seats_.maker_of(thread) : nullptr;
+    if (origin) maker->read(*origin);
+    seats_.add(thread, origin);
     if (refused_) seats_.release_unseated();
 }
 
 void Image::remove_thread(Thread& thread, ProcessObserver::Ending ending) {
     Seat& seat = seats_.all().at(thread.tid);
-    open_series(seat);
     if (ending == ProcessObserver::Ending::exit) Meter::mark_abandoned(plan_.gauges(), seat);
-    services_.meter.read(plan_.gauges(), seat);
+    read(seat);
     seats_.remove(thread.tid);
 }
 
@@ -155,7 +154,6 @@ void Image::install(Standstill& standstill) {
     }
     standstill.end_errand();
     seats_.clear(plan_.gauges().abandoned());
-    for (const auto [cell, size] : plan_.gauges().abandoned()) installed_timers_.erase(cell);
     if (patcher_.settled()) plan_.gauges().recycle();
     start_running_timers(standstill);
     if (!std::exchange(has_run_, true)) loading_ = plan_.watches_separate_loader();
@@ -163,9 +161,7 @@ void Image::install(Standstill& standstill) {
 
 /// A call that is under way when its timer goes in counts from now on.
 void Image::start_running_timers(Standstill& standstill) {
-    std::set<x86::Cell> fresh;
-    for (const auto& [key, gauge] : plan_.gauges().all())
-        if (key.timer && installed_timers_.insert(gauge.cell).second) fresh.insert(gauge.cell);
+    const std::set<x86::Cell> fresh = plan_.gauges().take_new_timers();
     if (fresh.empty() || !has_run_) return;
     Process& process = standstill.process();
     for (const auto& [tid, seat] : seats_.all()) {
@@ -253,17 +249,18 @@ void Image::open_series(Process& process) {
         services_.meter.open(plan_.gauges(), process.task);
 }
 
-void Image::open_series(Seat& seat) {
+void Image::read(Seat& seat) {
     if (services_.thread_requests > 0 &&
         std::exchange(seat.opened_version, plan_.gauges().version()) != plan_.gauges().version())
         services_.meter.open(plan_.gauges(), seat.thread->task);
+    services_.meter.read(plan_.gauges(), seat);
 }
 
 void Image::collect() {
     for (Process* const process : members_) open_series(*process);
-    for (auto& [tid, seat] : seats_.all()) open_series(seat);
-    const Nanos time = now();
-    services_.meter.read_all(plan_.gauges(), seats_, time - std::exchange(collected_, time));
+    for (auto& [tid, seat] : seats_.all()) read(seat);
+    if (const Nanos time = now(); time - judged_ >= CostLimiter::shortest_judgement)
+        services_.limiter.judge(plan_.gauges(), seats_, time - std::exchange(judged_, time), thinning_);
 }
 
 } // namespace pleat

@@ -12,6 +12,7 @@ struct ProbeServices {
     Tracer& tracer;
     Sink& sink;
     Selection selection;
+    CostLimiter limiter;
     Meter meter;
     Unwinder unwinder;
     std::function<void()> ring;
@@ -31,7 +32,7 @@ public:
     void join(Process& process);
     void leave(Process& process);
     /// `maker` is the image that a forked process's thread comes from.
-    void add_thread(Thread& thread, const Image* maker);
+    void add_thread(Thread& thread, Image* maker);
     void remove_thread(Thread& thread, ProcessObserver::Ending ending);
     std::vector<int> pids() const;
 
@@ -66,7 +67,7 @@ private:
     void note_target(Address target);
     void forget_targets();
     void open_series(Process& process);
-    void open_series(Seat& seat);
+    void read(Seat& seat);
 
     ProbeServices& services_;
     std::vector<Process*> members_;
@@ -75,9 +76,9 @@ private:
     Seats seats_;
     Address routines_ = 0;
     std::map<std::size_t, Address> known_targets_; ///< as in the process's table
-    std::set<x86::Cell> installed_timers_;
+    CostLimiter::Thinning thinning_;
     std::map<int, std::uint64_t> opened_versions_; ///< by process
-    Nanos collected_ = now();
+    Nanos judged_ = now();
     bool loading_ = false;
     bool leaving_ = false;
     bool refused_ = false;

@@ -1,62 +1,84 @@
 #include "platforms/linux/probes/meter.hpp"
 
-#include <bit>
+#include "platforms/x86_64/costs.hpp"
+
 #include <cmath>
-#include <fmt/core.h>
 #include <x86gprintrin.h>
 
 namespace pleat {
 namespace {
 
-constexpr std::uint32_t most_thinning = (1 << 20) - 1;
-/// Over a shorter time, a burst of calls says little.
-constexpr Nanos shortest_judgement = 5 * millisecond;
+/// Anew each time, as the time stamp may jump when the host is suspended or moved.
+constexpr Nanos calibration_interval = second;
+/// In ticks. A reading of the clock that takes longer has lost the processor.
+constexpr std::uint64_t longest_clock_reading = 5'000;
 
 std::int64_t growth(std::int64_t& known, std::uint64_t current) {
     return static_cast<std::int64_t>(
         current - static_cast<std::uint64_t>(std::exchange(known, static_cast<std::int64_t>(current))));
 }
 
-/// One call in so many is timed, on average.
-double weight_of(std::uint32_t thinning) { return thinning / 2.0 + 1; }
+/// Most threads call few of the probed functions, and nothing is kept for the rest.
+bool is_unused(const Gauge& gauge, const Slot& slot) {
+    if (!gauge.key.timer) return gauge.counts_calls && slot.at(gauge.cell + SUM_VALUE) == 0;
+    return slot.at(gauge.cell + TIMER_TICKS) == 0 && slot.at(gauge.cell + TIMER_TIMED) == 0;
+}
 
 bool has_lost_return_address(const Seat& seat, x86::Cell timer, Address frame) {
     const auto on_stack = seat.thread->process->read_word(frame + PROBE_DEPTH);
     return on_stack && *on_stack != seat.slot.at(timer + TIMER_RETURN);
 }
 
-double best_time(const auto& work) {
-    constexpr int rounds = 3, turns = 500;
-    Nanos best = second;
-    for (int round = 0; round < rounds; ++round) {
-        const Nanos start = now();
-        for (int turn = 0; turn < turns; ++turn) work();
-        best = std::min(best, now() - start);
-    }
-    return static_cast<double>(best) / turns;
+/// Differs from one call of a timer to the next.
+std::uint64_t call_in_hand(const Slot& slot, x86::Cell timer) {
+    return slot.at(timer + TIMER_FRAME) + (slot.at(timer + TIMER_TIMED) << 44) +
+           (std::uint64_t{slot.at<std::uint32_t>(timer + TIMER_COUNTDOWN)} << 24);
+}
+
+/// For frames that ended in a way that no probe saw: the call has not changed since the last read, yet its return
+/// address is no longer on the stack.
+bool close_if_abandoned(x86::Cell timer, const Seat& seat, Seat::Known& known) {
+    const Slot& slot = seat.slot;
+    const std::uint64_t call = call_in_hand(slot, timer);
+    std::uint64_t frame = slot.at(timer + TIMER_FRAME), ticks = slot.at(timer + TIMER_TICKS);
+    if (std::exchange(known.call, call) != call || frame == 0) return false;
+    if (!has_lost_return_address(seat, timer, frame) || call_in_hand(slot, timer) != call) return false;
+    if (!slot.at(timer + TIMER_TICKS).compare_exchange_strong(ticks, 2 * static_cast<std::uint64_t>(known.amount)))
+        return false;
+    x86::Cell top = timer;
+    slot.at<x86::Cell>(SLOT_TOP).compare_exchange_strong(top, slot.at<x86::Cell>(timer + TIMER_BELOW));
+    slot.at(timer + TIMER_FRAME).compare_exchange_strong(frame, 0);
+    return true;
 }
 
 } // namespace
 
-Meter::Meter(Sink& sink) : sink_(sink), first_time_(now()), first_stamp_(__rdtsc()) {}
+Meter::Meter(Sink& sink, const CostLimiter& limiter)
+    : sink_(sink), limiter_(limiter), last_calibration_{now(), __rdtsc()} {}
 
-const Meter::Costs& Meter::costs() {
-    if (costs_) return *costs_;
-    std::uint64_t counter = 0;
-    return costs_.emplace(
-        Costs{best_time([&] { asm volatile("jmp 1f; 1: incq %0; jmp 2f; 2:"
-                                           : "+m"(counter)); }), best_time([] {
-                  asm volatile("rdtsc" ::: "rax", "rdx");
-              })});
+std::uint64_t Meter::read_clock() {
+    const std::uint64_t stamp = __rdtsc();
+    const Nanos time = now(), passed = time - last_calibration_.time;
+    if (__rdtsc() - stamp > longest_clock_reading && tick_length_ != 0) return stamp;
+    if (passed < calibration_interval && calibrated_) return stamp;
+    const double length = static_cast<double>(passed) / static_cast<double>(stamp - last_calibration_.stamp);
+    if (!calibrated_ || std::abs(length / tick_length_ - 1) < 0.1) tick_length_ = length;
+    if (passed >= calibration_interval) {
+        last_calibration_ = {time, stamp};
+        calibrated_ = true;
+    }
+    return stamp;
 }
 
-void Meter::open(Gauges& gauges, TaskId task) {
-    for (const auto& [key, gauge] : gauges.all()) sink_.add(key.metric, {task, key.procedure}, 0, gauge.marks);
+void Meter::open(const Gauges& gauges, TaskId task) {
+    for (const auto& [cell, gauge] : gauges.all())
+        sink_.add(gauge.key.metric, {task, gauge.key.procedure}, 0, gauge.marks);
 }
 
 Meter::Reading Meter::read_sum(const Gauge& gauge, Seat& seat) {
-    Reading reading{growth(seat.reported[gauge.cell / 8], seat.slot.at(gauge.cell + SUM_VALUE))};
-    if (gauge.counts_calls && reading.amount > 0) reading.cost = static_cast<double>(reading.amount) * costs().count;
+    Reading reading{growth(seat.known[gauge.cell].amount, seat.slot.at(gauge.cell + SUM_VALUE))};
+    if (gauge.counts_calls && reading.amount > 0)
+        reading.cost = static_cast<double>(reading.amount) * x86::costs().count;
     if (seat.slot.at(gauge.cell + SUM_UNKNOWN) != 0) reading.marks = partial;
     for (const x86::Cell stack : gauge.call_stacks)
         if (seat.slot.holds(stack, CALLS_SIZE) && seat.slot.at<std::uint32_t>(stack + CALLS_LOST) != 0)
@@ -64,139 +86,58 @@ Meter::Reading Meter::read_sum(const Gauge& gauge, Seat& seat) {
     return reading;
 }
 
-/// For frames that ended in a way that no probe saw: the call has not changed since the last read, yet its return
-/// address is no longer on the stack.
-bool Meter::close_if_abandoned(const Gauge& gauge, Seat& seat) {
-    const Slot& slot = seat.slot;
-    const auto call = [&] {
-        return slot.at(gauge.cell + TIMER_FRAME) + (slot.at(gauge.cell + TIMER_TIMED) << 44) +
-               (std::uint64_t{slot.at<std::uint32_t>(gauge.cell + TIMER_COUNTDOWN)} << 24);
-    };
-    const std::uint64_t seen = call();
-    std::uint64_t frame = slot.at(gauge.cell + TIMER_FRAME), ticks = slot.at(gauge.cell + TIMER_TICKS);
-    if (growth(seat.reported[(gauge.cell + TIMER_FRAME) / 8], seen) != 0 || frame == 0) return false;
-    if (!has_lost_return_address(seat, gauge.cell, frame) || call() != seen) return false;
-    const auto reported = static_cast<std::uint64_t>(seat.reported[(gauge.cell + TIMER_TICKS) / 8]);
-    if (!slot.at(gauge.cell + TIMER_TICKS).compare_exchange_strong(ticks, 2 * reported)) return false;
-    x86::Cell top = gauge.cell;
-    slot.at<x86::Cell>(SLOT_TOP).compare_exchange_strong(top, slot.at<x86::Cell>(gauge.cell + TIMER_BELOW));
-    slot.at(gauge.cell + TIMER_FRAME).compare_exchange_strong(frame, 0);
-    return true;
-}
-
-void Meter::mark_abandoned(Gauges& gauges, const Seat& seat) {
-    for (const auto& [key, gauge] : gauges.all()) {
-        if (!key.timer || !seat.slot.holds(gauge.cell, TIMER_SIZE)) continue;
-        if (const Address frame = seat.slot.at(gauge.cell + TIMER_FRAME);
-            frame != 0 && has_lost_return_address(seat, gauge.cell, frame))
-            seat.slot.at<std::uint32_t>(gauge.cell + TIMER_MISSED) = 1;
-    }
-}
-
-Meter::Reading Meter::read_timer(const Gauge& gauge, Seat& seat, std::uint64_t stamp) {
+Meter::Reading Meter::read_timer(x86::Cell timer, Seat& seat, std::uint64_t stamp) const {
+    Seat::Known& known = seat.known[timer];
     Reading reading;
-    if (close_if_abandoned(gauge, seat) || seat.slot.at<std::uint32_t>(gauge.cell + TIMER_MISSED) != 0)
+    if (close_if_abandoned(timer, seat, known) || seat.slot.at<std::uint32_t>(timer + TIMER_MISSED) != 0)
         reading.marks = estimated;
-    const std::uint64_t word = seat.slot.at(gauge.cell + TIMER_TICKS);
+    const std::uint64_t word = seat.slot.at(timer + TIMER_TICKS);
     const auto total = static_cast<std::int64_t>(word & 1 ? word - 1 + 2 * stamp : word) / 2;
     // A read that races with a stop or a start can be a little off, which the next one makes good.
-    std::int64_t& reported = seat.reported[(gauge.cell + TIMER_TICKS) / 8];
-    const std::int64_t ticks = growth(reported, static_cast<std::uint64_t>(std::max(total, reported)));
-    const auto timed = static_cast<double>(
-        growth(seat.reported[(gauge.cell + TIMER_TIMED) / 8], seat.slot.at(gauge.cell + TIMER_TIMED)));
-    // The return address is never reported, so its place keeps the time of the last read.
-    const std::int64_t ticks_passed = growth(seat.reported[(gauge.cell + TIMER_RETURN) / 8], stamp);
+    const std::int64_t ticks = growth(known.amount, static_cast<std::uint64_t>(std::max(total, known.amount)));
+    const auto timed = static_cast<double>(growth(known.timed, seat.slot.at(timer + TIMER_TIMED)));
     if (ticks == 0 && timed == 0) return reading;
 
-    const double weight = weight_of(seat.slot.at<std::uint32_t>(gauge.cell + TIMER_THINNING));
+    const x86::Costs& costs = x86::costs();
+    const double weight = CostLimiter::weight_of(seat.slot.at<std::uint32_t>(timer + TIMER_THINNING));
     const double time = static_cast<double>(ticks) * tick_length_;
     // The calls that were not timed did not pay for a time stamp either.
-    const double estimate = time + (weight - 1) * std::max(time - timed * costs().stamp, 0.0);
+    const double estimate = time + (weight - 1) * std::max(time - timed * costs.stamp, 0.0);
     // A timed call that lost the processor would otherwise stand for more time than has passed.
-    reading.amount = std::llround(std::min(estimate, std::max(time, static_cast<double>(ticks_passed) * tick_length_)));
+    const double passed = static_cast<double>(stamp - seat.read_at) * tick_length_;
+    reading.amount = std::llround(std::min(estimate, std::max(time, passed)));
     reading.calls = timed * weight;
-    reading.cost = timed * costs().timer() + (reading.calls - timed) * 4 * costs().count;
+    reading.cost = reading.calls * costs.untimed_call() + timed * costs.stamps();
     if (weight > 1) reading.marks = estimated;
     return reading;
 }
 
-void Meter::read(Gauges& gauges, Seat& seat) {
-    const std::uint64_t stamp = __rdtsc();
-    if (const Nanos time = now(); __rdtsc() - stamp < 5'000 || tick_length_ == 0) // not if we lost the processor
-        tick_length_ = static_cast<double>(time - first_time_) / static_cast<double>(stamp - first_stamp_);
-    seat_cost_ = 0;
-    seat_timers_.clear();
+void Meter::read(const Gauges& gauges, Seat& seat) {
     if (!seat.index) return;
-    seat.reported.resize(gauges.extent() / 8);
-    for (auto& [key, gauge] : gauges.all()) {
-        if (!seat.slot.holds(gauge.cell, key.timer ? TIMER_SIZE : SUM_SIZE)) continue;
-        const Reading reading = key.timer ? read_timer(gauge, seat, stamp) : read_sum(gauge, seat);
-        if (reading.amount == 0 && reading.marks == 0 && reading.cost == 0) continue;
-        const Place place{seat.thread->task, key.procedure};
-        sink_.add(key.metric, place, reading.amount, reading.marks | gauge.marks);
-        if (key.procedure != any_procedure)
+    const std::uint64_t stamp = read_clock();
+    double cost = 0;
+    seat.slot.each_written(gauges.all(), [&](x86::Cell cell, const Gauge& gauge) {
+        if (is_unused(gauge, seat.slot)) return;
+        const Reading reading = gauge.key.timer ? read_timer(cell, seat, stamp) : read_sum(gauge, seat);
+        if (reading.amount == 0 && reading.marks == 0 && reading.cost == 0) return;
+        const Place place{seat.thread->task, gauge.key.procedure};
+        sink_.add(gauge.key.metric, place, reading.amount, reading.marks | gauge.marks);
+        if (place.procedure != any_procedure)
             sink_.add(metric::observed_cost, place, std::llround(reading.cost), estimated);
-        seat_cost_ += reading.cost;
-        if (reading.calls > 0) seat_timers_.emplace_back(&gauge, reading.calls);
-    }
-    if (seat_cost_ > 0) sink_.add(metric::observed_cost, {seat.thread->task}, std::llround(seat_cost_), estimated);
+        cost += reading.cost;
+        if (reading.calls > 0 && limiter_.may_thin(gauge)) seat.thinnable_calls[cell] += reading.calls;
+    });
+    if (cost > 0) sink_.add(metric::observed_cost, {seat.thread->task}, std::llround(cost), estimated);
+    seat.cost += cost;
+    seat.read_at = stamp;
 }
 
-void Meter::take_note(Gauges& gauges, Seat& seat) {
-    const Slot own = seat.slot;
-    if (!seat.index) seat.slot = Slot(seat.inheritance);
-    seat.reported.resize(gauges.extent() / 8);
-    const std::uint64_t stamp = __rdtsc();
-    for (const auto& [key, gauge] : gauges.all())
-        if (seat.slot.holds(gauge.cell, key.timer ? TIMER_SIZE : SUM_SIZE))
-            key.timer ? read_timer(gauge, seat, stamp) : read_sum(gauge, seat);
-    seat.slot = own;
-}
-
-bool Meter::may_thin(const Gauge& gauge) const {
-    return limit.covers_all ||
-           std::ranges::all_of(gauge.users, [&](RequestId user) { return optional_requests.contains(user); });
-}
-
-void Meter::read_all(Gauges& gauges, Seats& seats, Nanos elapsed) {
-    const double allowed = limit.slowdown / (1 + limit.slowdown) * static_cast<double>(elapsed);
-    std::map<Gauge*, std::uint32_t> wanted;
-    for (auto& [tid, seat] : seats.all()) {
-        read(gauges, seat);
-        double unthinned = seat_cost_, unavoidable = seat_cost_;
-        std::erase_if(seat_timers_, [&](const auto& timer) { return !may_thin(*timer.first); });
-        for (const auto& [gauge, calls] : seat_timers_) {
-            const double stamps = 2 * costs().stamp * calls, paid = stamps / weight_of(gauge->thinning);
-            unthinned += stamps - paid;
-            unavoidable -= paid;
-        }
-        // What is left of the allowance is shared evenly, with half kept back for the error of the estimate.
-        const double share =
-            std::max(allowed - unavoidable, allowed / 10) / 2 / static_cast<double>(seat_timers_.size());
-        for (const auto& [gauge, calls] : seat_timers_) {
-            const double weight = std::min<double>(2 * costs().stamp * calls / share, most_thinning / 2.0);
-            if (unthinned > allowed && weight > 1)
-                wanted[gauge] = std::max(wanted[gauge], std::bit_ceil(static_cast<std::uint32_t>(2 * weight)) - 1);
-        }
-        if (limit.covers_all && unavoidable > allowed && elapsed >= shortest_judgement &&
-            !std::exchange(excess_reported_, true))
-            sink_.notice(
-                fmt::format("exact counts alone take about {:.0f}% of a thread's time, which is over the cost limit; "
-                            "probe functions that are called less often",
-                            100 * std::min(unavoidable / static_cast<double>(elapsed), 1.0)));
-    }
-    if (elapsed < shortest_judgement) return;
-    for (auto& [key, gauge] : gauges.all()) {
-        const auto found = wanted.find(&gauge);
-        const std::uint32_t thinning = found == wanted.end() ? 0 : found->second;
-        if (std::exchange(gauge.thinning, thinning) == 0 && thinning == 0) continue;
-        for (auto& [tid, seat] : seats.all()) {
-            if (!seat.slot.holds(gauge.cell, TIMER_SIZE)) continue;
-            // A long countdown left from a busier time would hide the calls of a quieter one.
-            if (seat.slot.at<std::uint32_t>(gauge.cell + TIMER_THINNING).exchange(thinning) > thinning)
-                seat.slot.at<std::uint32_t>(gauge.cell + TIMER_COUNTDOWN) &= thinning;
-        }
-    }
+void Meter::mark_abandoned(const Gauges& gauges, const Seat& seat) {
+    seat.slot.each_written(gauges.all(), [&](x86::Cell cell, const Gauge& gauge) {
+        const Address frame = gauge.key.timer ? seat.slot.at(cell + TIMER_FRAME).load() : 0;
+        if (frame != 0 && has_lost_return_address(seat, cell, frame))
+            seat.slot.at<std::uint32_t>(cell + TIMER_MISSED) = 1;
+    });
 }
 
 void Meter::start_timer(const Slot& slot, x86::Cell timer, Address return_address_at, Address return_address) {

@@ -1,39 +1,24 @@
 #pragma once
 
-#include "platforms/linux/probes/seats.hpp"
+#include "platforms/linux/probes/cost_limiter.hpp"
 
 namespace pleat {
 
-/// Turns what slots hold into amounts, and keeps timers within the cost limit.
+/// Turns what slots hold into amounts.
 class Meter {
 public:
-    explicit Meter(Sink& sink);
-
-    CostLimit limit;
-    std::set<RequestId> optional_requests;
+    Meter(Sink& sink, const CostLimiter& limiter);
 
     /// Reports what is new in the slot.
-    void read(Gauges& gauges, Seat& seat);
-    /// Takes what a forked thread has inherited as already reported.
-    void take_note(Gauges& gauges, Seat& seat);
-    /// Reads all the slots, and sets how often timers time from now on.
-    void read_all(Gauges& gauges, Seats& seats, Nanos elapsed);
+    void read(const Gauges& gauges, Seat& seat);
     /// Opens the task's series, and passes the gauges' marks on to them.
-    void open(Gauges& gauges, TaskId task);
+    void open(const Gauges& gauges, TaskId task);
     /// Starts a timer for a call that began before the timer was put in, if it is not running.
     static void start_timer(const Slot& slot, x86::Cell timer, Address return_address_at, Address return_address);
     /// For an exiting thread: timers whose frames ended unseen, too lately to be closed, become estimates.
-    static void mark_abandoned(Gauges& gauges, const Seat& seat);
+    static void mark_abandoned(const Gauges& gauges, const Seat& seat);
 
 private:
-    /// The time that probes add, as measured in the daemon.
-    struct Costs {
-        double count;
-        double stamp;
-
-        double timer() const { return 2 * stamp + 4 * count; }
-    };
-
     struct Reading {
         std::int64_t amount = 0;
         double calls = 0; ///< that reached a timer
@@ -41,21 +26,22 @@ private:
         Marks marks = 0;
     };
 
-    Reading read_sum(const Gauge& gauge, Seat& seat);
-    Reading read_timer(const Gauge& gauge, Seat& seat, std::uint64_t stamp);
-    bool close_if_abandoned(const Gauge& gauge, Seat& seat);
-    bool may_thin(const Gauge& gauge) const;
-    const Costs& costs();
+    /// One moment on the two clocks.
+    struct Moment {
+        Nanos time;
+        std::uint64_t stamp;
+    };
+
+    static Reading read_sum(const Gauge& gauge, Seat& seat);
+    Reading read_timer(x86::Cell timer, Seat& seat, std::uint64_t stamp) const;
+    /// Returns the time stamp, and keeps tick_length_ up to date.
+    std::uint64_t read_clock();
 
     Sink& sink_;
-    Nanos first_time_;
-    std::uint64_t first_stamp_;
+    const CostLimiter& limiter_;
+    Moment last_calibration_;
     double tick_length_ = 0;
-    std::optional<Costs> costs_;
-    /// Of the seat read last: its probes' cost, and the calls that each of its timers saw.
-    double seat_cost_ = 0;
-    std::vector<std::pair<Gauge*, double>> seat_timers_;
-    bool excess_reported_ = false;
+    bool calibrated_ = false; ///< over a whole interval
 };
 
 } // namespace pleat

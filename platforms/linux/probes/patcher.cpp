@@ -37,22 +37,26 @@ std::vector<Site> sites_of(const x86::Layout& layout, Address bias) {
     return sites;
 }
 
+/// What a block begins with.
+Code record_of(const std::vector<Site>& sites) {
+    Code record = x86::little_endian(RecordHead{RecordHead::sites_magic, sites.size()});
+    for (const Site& site : sites) record += x86::little_endian(site);
+    return record;
+}
+
+std::size_t block_size(std::size_t used) { return (used + sizeof(RecordHead) - 1) & -sizeof(RecordHead); }
+
 /// Whether the process has the file's bytes wherever the layout would write or copy from.
-bool untouched(const Process& process, const x86::Layout& layout, Address bias) {
-    const auto same = [&](Offset begin, Offset end) {
-        return read_code(process, bias + begin, end - begin) == original_code(process, bias + begin, end - begin);
-    };
+bool untouched(Standstill& standstill, const x86::Layout& layout, Address bias) {
     return std::ranges::all_of(layout.regions, [&](const Region& region) {
-        return same(region.begin(), region.end) &&
-               (region.link != Region::Link::hop || same(region.landing, region.landing + x86::jump_size));
+        return standstill.is_original(bias + region.begin(), region.end - region.begin()) &&
+               (region.link != Region::Link::hop || standstill.is_original(bias + region.landing, x86::jump_size));
     });
 }
 
 } // namespace
 
-std::size_t Patcher::Patch::size() const {
-    return (code_address - block + code.size() + sizeof(RecordHead) - 1) & -sizeof(RecordHead);
-}
+std::size_t Patcher::Patch::size() const { return block_size(code_address - block + code.size()); }
 
 void Patcher::add_module(const LoadedModule& loaded, std::shared_ptr<x86::CodeMap> map) {
     modules_[loaded.begin] = {loaded, std::move(map)};
@@ -94,6 +98,11 @@ Mapping Patcher::apply(Standstill& standstill, const std::vector<Change>& change
             patches.push_back(std::move(patch));
     }
     put_in(standstill, patches);
+    put_in_puns(standstill, failures);
+    return changed;
+}
+
+void Patcher::put_in_puns(Standstill& standstill, std::vector<Failure>& failures) {
     for (auto& [begin, module] : modules_) {
         for (auto& [site, pun] : module.puns) {
             if (pun.landing != 0 || put_in(standstill, site, pun)) continue;
@@ -109,7 +118,6 @@ Mapping Patcher::apply(Standstill& standstill, const std::vector<Change>& change
             failures.push_back(no_room(spot, at_entry));
         }
     }
-    return changed;
 }
 
 /// All of a module's puns go too, since any change may be to bytes that they take in.
@@ -208,29 +216,44 @@ Patcher::Shared Patcher::build(Standstill& standstill, const Change& change, x86
         module.claims.give_back(layout);
         return nullptr;
     };
-    if (!untouched(standstill.process(), layout, loaded.bias)) return refuse("something else has changed its code");
+    if (!untouched(standstill, layout, loaded.bias)) return refuse("something else has changed its code");
 
     const x86::Trampoline trampoline(*module.map, loaded.bias, layout, change.hooks);
     Patch patch{.spot = change.spot, .bias = loaded.bias, .sites = sites_of(layout, loaded.bias)};
-    Code record = x86::little_endian(RecordHead{RecordHead::sites_magic, patch.sites.size()});
-    for (const Site& site : patch.sites) record += x86::little_endian(site);
-    const std::size_t size = (record.size() + trampoline.size() + sizeof(RecordHead) - 1) & -sizeof(RecordHead);
-    const auto block = memory_.allocate(standstill, size,
+    const std::size_t record_size = record_of(patch.sites).size();
+    const auto block = memory_.allocate(standstill, block_size(record_size + trampoline.size()),
                                         {loaded.end - std::min(loaded.end, reach), loaded.begin + reach}, loaded.begin);
     if (!block) return refuse("there is no free memory near its module");
 
     patch.block = *block;
-    patch.code_address = *block + record.size();
+    patch.code_address = *block + record_size;
     patch.code = trampoline.placed_at(patch.code_address);
     patch.starts = trampoline.starts();
     patch.steps = trampoline.steps();
     patch.layout = std::move(layout);
-    standstill.process().write(patch.block, code_bytes(record + patch.code));
     return module.patches[change.spot.function] = blocks_[*block] = std::make_shared<Patch>(std::move(patch));
+}
+
+/// Those that follow each other go in one write.
+void Patcher::write_blocks(const Process& process, const std::vector<Shared>& patches) {
+    constexpr std::size_t longest_write = 1 << 20;
+    Address begin = 0;
+    Code bytes;
+    for (const Shared& patch : patches) {
+        if (patch->block != begin + bytes.size() || bytes.size() > longest_write) {
+            if (!bytes.empty()) process.write(begin, code_bytes(bytes));
+            begin = patch->block;
+            bytes.clear();
+        }
+        bytes += record_of(patch->sites) + patch->code;
+        bytes.resize(block_size(bytes.size()));
+    }
+    process.write(begin, code_bytes(bytes));
 }
 
 void Patcher::put_in(Standstill& standstill, const std::vector<Shared>& patches) {
     if (patches.empty()) return;
+    write_blocks(standstill.process(), patches);
     std::vector<Position> positions = standstill.positions();
     std::ranges::sort(positions, {}, &Position::pc);
     std::vector<Edit> edits;

@@ -80,7 +80,9 @@ private:
     void collect_retired(Standstill& standstill);
     std::vector<x86::Layout> plan(const std::vector<Change>& changes, std::vector<Failure>& failures);
     Shared build(Standstill& standstill, const Change& change, x86::Layout layout, std::vector<Failure>& failures);
+    static void write_blocks(const Process& process, const std::vector<Shared>& patches);
     void put_in(Standstill& standstill, const std::vector<Shared>& patches);
+    void put_in_puns(Standstill& standstill, std::vector<Failure>& failures);
     bool put_in(Standstill& standstill, Address site, Pun& pun);
     const Patch* patch_at(Address pc) const;
 

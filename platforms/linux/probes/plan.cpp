@@ -115,7 +115,7 @@ void Plan::add(const Request& request) {
                     procedure == any_procedure ? nullptr : &gauges_.use(guard_of(procedure), request.id);
                 const Probe::Key key = key_of(begin, procedure, i);
                 add_probe(request.id, key, recipes[i], {functions.begin(), functions.end()}, guard ? guard->cell : 0);
-                if (guard) gauges_.mark(key.gauge, guard->marks & partial);
+                if (guard) gauges_.mark(gauges_.at(key.gauge), guard->marks & partial);
             }
         }
     }
@@ -135,6 +135,7 @@ void Plan::add_probe(RequestId request, Probe::Key key, const Recipe& recipe, st
     probe.functions = std::move(functions);
     write_code(probe, key, recipe, guard);
     following_probes_ += probe.follows_jumps;
+    modules_.at(key.module).has_timers |= probe.follows_jumps;
     if (probe.follows_jumps && !probe.exit.empty() && result_probes_.insert(key).second) change_followed();
     std::erase_if(probe.functions, [&](const Function* function) {
         const Spot spot{key.module, function};
@@ -182,7 +183,7 @@ void Plan::link(Probe::Key key, const Probe& probe, Spot spot, int step) {
 }
 
 void Plan::refuse(Probe::Key key, Spot spot, const char* reason) {
-    gauges_.mark(key.gauge, partial);
+    gauges_.mark(gauges_.at(key.gauge), partial);
     const std::string metric = sink_->metrics()[key.gauge.metric].name;
     refusals_[fmt::format("{} leaves out {{}}: {}", metric, reason)].insert(
         joined(modules_.at(spot.module).loaded.procedure_path(*spot.function), "/"));
@@ -234,6 +235,19 @@ void Plan::drop_obstructed() {
     }
 }
 
+/// Finding the cuts in the C library takes longer than all the rest of a small program's start. By itself it jumps
+/// only past its own frames and the loader's.
+bool Plan::may_cut_frames(const Mapped& module) const {
+    const auto is_system = [](const Mapped& one) {
+        return !one.loaded.executable &&
+               (one.loaded.module->name().starts_with("ld-") || one.map->exports_long_jumps());
+    };
+    return !is_system(module) || std::ranges::any_of(modules_, [&](const auto& entry) {
+        const Mapped& other = entry.second;
+        return is_system(other) ? other.has_timers : other.map->imports_long_jumps() || other.map->exports_long_jumps();
+    });
+}
+
 /// The probes that serve other probes: in the loader, in unwinders, and where frames have been handed.
 void Plan::update_helpers() {
     const bool framed = following_probes_ > 0 && !no_timers_;
@@ -245,9 +259,10 @@ void Plan::update_helpers() {
             if (const Function* const search = function_of(module.loaded, "libgcc_s", "_Unwind_Find_FDE"))
                 change({begin, search}).finds_unwind_entries = wanted;
         }
-        if (std::exchange(module.cuts_planned, framed) == framed) continue;
+        const bool cuts = framed && (module.cuts_planned || may_cut_frames(module));
+        if (std::exchange(module.cuts_planned, cuts) == cuts) continue;
         for (const x86::Offset cut : module.map->stack_cuts())
-            change({begin, module.loaded.module->function_at(cut)}).cuts_stack = framed;
+            change({begin, module.loaded.module->function_at(cut)}).cuts_stack = cuts;
     }
     if (framed || followed_.empty()) return;
     change_followed();

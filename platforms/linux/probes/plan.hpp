@@ -79,6 +79,7 @@ private:
         std::set<std::pair<RequestId, ProcedureId>> searched_for;
         x86::Code at_calls;
         bool watched = false;
+        bool has_timers = false; ///< or has had, or other probes that follow frames
         bool cuts_planned = false;
     };
 
@@ -92,6 +93,7 @@ private:
     void link(Probe::Key key, const Probe& probe, Spot spot, int step);
     void refuse(Probe::Key key, Spot spot, const char* reason);
     void drop_obstructed();
+    bool may_cut_frames(const Mapped& module) const;
     void update_helpers();
     void change_followed();
     bool can_follow(Spot spot);

@@ -39,7 +39,7 @@ Code framed(const Code& body, bool keep_flags) {
 } // namespace
 
 void Plan::write_code(Probe& probe, Probe::Key key, const Recipe& recipe, x86::Cell guard) {
-    Gauge& gauge = gauges_.all().at(key.gauge);
+    Gauge& gauge = gauges_.at(key.gauge);
     probe.unconditional = guard == 0 && recipe.condition.empty();
     if (probe.unconditional && recipe.sum == Recipe::Sum::calls) {
         gauge.counts_calls = true;
@@ -101,9 +101,10 @@ x86::Hooks Plan::hooks(Spot spot, const Use& use, Address routines) {
         for (const Probe::Key& key : ending) results += probes_.at(key).exit;
         hooks.exit = framed(results + x86::stop_timers(own_timer), code.flags_live_at_exit);
         const Code follow = call(x86::Routine::follow_jump);
-        hooks.open_exit = {x86::enter_probe(code.flags_live_at_jump),
-                           (results.empty() ? x86::if_frame_is_timed(follow) : follow) +
-                               x86::leave_probe(code.flags_live_at_jump)};
+        if (!code.open_exits.empty())
+            hooks.open_exit = {x86::enter_probe(code.flags_live_at_jump),
+                               (results.empty() ? x86::if_frame_is_timed(follow) : follow) +
+                                   x86::leave_probe(code.flags_live_at_jump)};
     }
     const Code& at_calls = modules_.at(spot.module).at_calls;
     if (spot.function->role != Function::Role::cold) hooks.entry += at_calls;
@@ -121,6 +122,7 @@ x86::Hooks Plan::hooks(Spot spot, const Use& use, Address routines) {
 
 std::vector<Patcher::Change> Plan::take_changes(Address routines) {
     std::vector<Patcher::Change> changes;
+    changes.reserve(dirty_.size());
     for (const Spot spot : std::exchange(dirty_, {})) changes.push_back({spot, hooks(spot, uses_.at(spot), routines)});
     return changes;
 }

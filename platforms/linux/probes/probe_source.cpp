@@ -21,8 +21,15 @@ struct ProbeSource::State {
     using Shared = std::shared_ptr<Image>;
 
     State(EventLoop& loop, Tracer& tracer, Sink& sink)
-        : services{loop, tracer, sink, Selection(sink), Meter(sink), Unwinder(tracer), [this] { answer_bell(); }}, timer(loop),
-          socket_calls(tracer, sink) {}
+        : services{loop,
+                   tracer,
+                   sink,
+                   Selection(sink),
+                   CostLimiter(sink),
+                   Meter(sink, services.limiter),
+                   Unwinder(tracer),
+                   [this] { answer_bell(); }},
+          timer(loop), socket_calls(tracer, sink) {}
 
     Shared image_of(const Process& process) const {
         const auto found = images.find(process.pid);
@@ -112,7 +119,7 @@ void ProbeSource::enable(const Request& request) {
     }
     services.requests[request.id] = request;
     services.thread_requests += request.focus.process.size() > 1;
-    if (request.optional) services.meter.optional_requests.insert(request.id);
+    if (request.optional) services.limiter.optional_requests.insert(request.id);
     state_->schedule_all();
     catch_up();
 }
@@ -122,12 +129,12 @@ void ProbeSource::disable(const Request& request) {
     if (state_->lifetime_requests.erase(request.id) > 0 && state_->lifetime_requests.empty()) state_->lives.clear();
     if (services.requests.erase(request.id) == 0) return;
     services.thread_requests -= request.focus.process.size() > 1;
-    services.meter.optional_requests.erase(request.id);
+    services.limiter.optional_requests.erase(request.id);
     services.selection.forget(request.id);
     state_->schedule_all();
 }
 
-void ProbeSource::limit_cost(CostLimit limit) { state_->services.meter.limit = limit; }
+void ProbeSource::limit_cost(CostLimit limit) { state_->services.limiter.limit = limit; }
 void ProbeSource::catch_up() { state_->catch_up(); }
 
 std::size_t ProbeSource::run_at_calls(Process& process, const Module& module, const x86::Code& code) {
@@ -193,7 +200,8 @@ void ProbeSource::detaching(Process& process) {
     state.due.erase(image);
     try {
         // The image keeps seating new threads and counting until the last probe is out.
-        if (image->begin_leaving()) clean_up(state.services.tracer, pids);
+        if (image->begin_leaving() && !clean_up(state.services.tracer, pids))
+            fail("one of its threads has not stopped, or has not left a probe");
     } catch (const Error& error) {
         if (!has_ended(pids.front()))
             state.services.sink.notice(

@@ -15,10 +15,22 @@ constexpr std::size_t fewest_slots = 16;
 /// Whole cache lines, so that threads share none, and an odd number of them, so that the same counter of different
 /// threads falls into different sets of the cache.
 std::size_t slot_size_for(std::size_t extent) {
-    std::size_t line = alignof(std::max_align_t);
+    std::size_t line = TIMER_SIZE;
     for (const Cache& cache : host_caches().caches) line = std::max<std::size_t>(line, cache.line_size.value_or(0));
     const std::size_t room = std::max(std::bit_ceil(extent), std::size_t{PAGE_SIZE});
     return host_caches().caches.empty() ? room : ((room + line - 1) / line | 1) * line;
+}
+
+void unlist_timers(const Slot& slot, const Gauges::Cells& cells) {
+    std::uint32_t link = SLOT_TOP;
+    for (std::size_t steps = 0; steps < slot.bytes().size() / TIMER_SIZE; ++steps) {
+        const x86::Cell timer = slot.at<x86::Cell>(link);
+        if (timer == 0 || !slot.holds(timer, TIMER_SIZE)) break;
+        if (cells.contains(timer))
+            slot.at<x86::Cell>(link) = slot.at<x86::Cell>(timer + TIMER_BELOW).load();
+        else
+            link = timer + TIMER_BELOW;
+    }
 }
 
 } // namespace
@@ -28,30 +40,30 @@ Seats::~Seats() {
 }
 
 bool Seats::take_slot(Seat& seat, Slab& slab) {
-    const auto index = slab.take();
+    const auto index = slab.take(seat.index ? seat.slot.copy() : seat.inheritance);
     if (!index) return false;
-    const Slot slot = slab.slot(*index);
-    const std::vector<std::uint8_t> inheritance = std::exchange(seat.inheritance, {});
-    if (const std::span<const std::uint8_t> old =
-            seat.index ? seat.slot.bytes() : std::span<const std::uint8_t>(inheritance);
-        !old.empty()) {
-        std::ranges::copy(old.subspan(SLOT_TOP, SLOT_OWNER - SLOT_TOP), slot.bytes().begin() + SLOT_TOP);
-        std::ranges::copy(old.subspan(SLOT_CELLS), slot.bytes().begin() + SLOT_CELLS);
-    }
     if (seat.index) slab_->give_back(*seat.index);
     seat.index = index;
-    seat.slot = slot;
+    seat.slot = slab.slot(*index);
+    seat.inheritance.clear();
     return true;
 }
 
-void Seats::add(Thread& thread, const Seats* maker) {
+Seat* Seats::maker_of(const Thread& thread) {
+    if (const auto registers = get_registers(thread.tid))
+        for (auto& [tid, seat] : seats_)
+            if (seat.index && slab_->address_of(*seat.index) == registers->gs_base) return &seat;
+    return nullptr;
+}
+
+void Seats::add(Thread& thread, const Seat* maker) {
     Seat& seat = seats_[thread.tid] = {.thread = &thread};
     auto registers = slab_ ? get_registers(thread.tid) : std::nullopt;
     if (!registers) return;
     if (maker) {
-        for (const auto& [tid, other] : maker->seats_)
-            if (other.index && slab_->address_of(*other.index) == registers->gs_base)
-                seat.inheritance.assign(other.slot.bytes().begin(), other.slot.bytes().end());
+        seat.inheritance = maker->slot.copy();
+        seat.known = maker->known;
+        seat.read_at = maker->read_at;
     }
     if (!take_slot(seat, *slab_)) {
         if (!closed_) seat.hold = tracer_.hold(thread);
@@ -96,25 +108,16 @@ void Seats::close() {
         if (seat.index) seat.slot.at<std::uint32_t>(SLOT_OWNER) = seat.slot.at<std::uint32_t>(SLOT_WAITING) = 0;
 }
 
-void Seats::clear(const std::vector<Gauges::Range>& ranges) {
-    std::set<x86::Cell> cells;
-    for (const auto [cell, size] : ranges) cells.insert(cell);
-    for (auto& [tid, seat] : seats_) {
-        std::uint32_t link = SLOT_TOP;
-        for (std::size_t steps = 0; seat.index && steps < seat.slot.bytes().size() / TIMER_SIZE; ++steps) {
-            const x86::Cell timer = seat.slot.at<x86::Cell>(link);
-            if (timer == 0 || !seat.slot.holds(timer, TIMER_SIZE)) break;
-            if (cells.contains(timer))
-                seat.slot.at<x86::Cell>(link) = seat.slot.at<x86::Cell>(timer + TIMER_BELOW).load();
-            else
-                link = timer + TIMER_BELOW;
-        }
-        for (const auto [cell, size] : ranges) {
+void Seats::clear(const Gauges::Cells& cells) {
+    if (cells.empty()) return;
+    for (auto& entry : seats_) {
+        Seat& seat = entry.second;
+        if (!seat.index) continue;
+        unlist_timers(seat.slot, cells);
+        seat.slot.each_written(cells, [&](x86::Cell cell, std::uint32_t size) {
             if (seat.slot.holds(cell, size)) std::ranges::fill(seat.slot.bytes().subspan(cell, size), 0);
-            for (std::size_t word = cell / 8; word < std::min<std::size_t>((cell + size) / 8, seat.reported.size());
-                 ++word)
-                seat.reported[word] = 0;
-        }
+            seat.known.erase(cell);
+        });
     }
 }
 

@@ -3,17 +3,29 @@
 #include "platforms/linux/probes/gauges.hpp"
 #include "platforms/linux/probes/slab.hpp"
 
+#include <unordered_map>
+
 namespace pleat {
 
 /// A thread's slot, and what has been reported from it.
 struct Seat {
+    /// A gauge as it was last read.
+    struct Known {
+        std::int64_t amount = 0; ///< of a timer, in ticks
+        std::int64_t timed = 0;  ///< calls
+        std::uint64_t call = 0;  ///< tells the call that a timer was in from its others
+    };
+
     Thread* thread = nullptr;
     std::optional<std::size_t> index;
     Slot slot;
-    /// For each word of the slot, as last read.
-    std::vector<std::int64_t> reported;
+    std::unordered_map<x86::Cell, Known> known;
+    std::uint64_t read_at = 0; ///< a time stamp
+    /// Since the cost limit was last applied: what its probes cost, and the calls of the timers that may be thinned.
+    double cost = 0;
+    std::map<x86::Cell, double> thinnable_calls;
     /// What the slot is to start with: a forked thread goes on in its maker's frames.
-    std::vector<std::uint8_t> inheritance;
+    Slot::Copy inheritance;
     Tracer::Hold hold; ///< while it waits for a slot
     std::uint64_t opened_version = 0;
 };
@@ -31,8 +43,9 @@ public:
     bool has_slab() const { return slab_ != nullptr; }
 
     /// For a thread that is stopped, or any before there is a slab. It is held if there is no slot for it.
-    /// `maker` has the seats in which a forked thread finds the one that it comes from.
-    void add(Thread& thread, const Seats* maker);
+    void add(Thread& thread, const Seat* maker);
+    /// The seat of the thread that has just forked this one.
+    Seat* maker_of(const Thread& thread);
     void remove(int tid);
 
     bool fit(std::size_t extent) const;
@@ -43,7 +56,7 @@ public:
     void close();
 
     /// Zeroes cells, and takes them off the lists of open timers.
-    void clear(const std::vector<Gauges::Range>& ranges);
+    void clear(const Gauges::Cells& cells);
     void wake_waiters() const { slab_->wake_waiters(); }
     std::map<int, Seat>& all() { return seats_; }
 

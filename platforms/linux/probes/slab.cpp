@@ -22,13 +22,19 @@ long checked(long result, const char* deed) {
     return result;
 }
 
+/// Then even memory that no file system limits can be refused.
+bool overcommit_is_off() {
+    static const bool off = proc_text("sys/vm/overcommit_memory").starts_with('2');
+    return off;
+}
+
 } // namespace
 
 /// Waits for the bell. It owns SLAB_OWNER as a robust futex, so the kernel marks that word when the daemon dies.
 class Slab::Listener {
 public:
     Listener(std::uint8_t* slab, EventLoop& loop, std::function<void()> ring)
-        : slab_(slab), head_({slab, PAGE_SIZE}),
+        : slab_(slab), head_({slab, PAGE_SIZE}, -1, 0),
           thread_([this, &loop, ring = std::move(ring)] { listen(loop, ring); }) {
         tid_.wait(0);
     }
@@ -77,8 +83,15 @@ Slab::Slab(Standstill& standstill, std::size_t slot_size, std::size_t slots, Eve
            std::function<void()> ring)
     : slot_size_(slot_size), size_(offset_of(slots)) {
     create(standstill.errand(), standstill.process());
+    if (!standstill.errand().filtered() && !overcommit_is_off()) reserved_ = slots;
     for (std::size_t index = slots; index > 0;) free_.push_back(--index);
     listener_ = std::make_unique<Listener>(local_, loop, std::move(ring));
+}
+
+std::size_t Slab::offset_of(std::size_t index) const {
+    // A hole after each ends the search for its last.
+    const std::size_t gap = slot_size_ > Slot::largest_read_whole ? 2 * PAGE_SIZE : 0;
+    return PAGE_SIZE + index * (slot_size_ + gap);
 }
 
 void Slab::create(Errand& errand, const Process& process) {
@@ -122,17 +135,18 @@ Slab::~Slab() {
 
 bool Slab::reserve(std::size_t slots) {
     if (slots > reserved_ && fallocate(file_.get(), 0, static_cast<off_t>(offset_of(reserved_)),
-                                       static_cast<off_t>((slots - reserved_) * slot_size_)) == 0)
+                                       static_cast<off_t>(offset_of(slots) - offset_of(reserved_))) == 0)
         reserved_ = slots;
     return slots <= reserved_;
 }
 
-std::optional<std::size_t> Slab::take() {
+std::optional<std::size_t> Slab::take(const Slot::Copy& contents) {
     if (free_.empty() || !reserve(free_.back() + 1)) return std::nullopt;
     const std::size_t index = free_.back();
     free_.pop_back();
     const Slot fresh = slot(index);
-    std::ranges::fill(fresh.bytes(), 0);
+    fresh.assign(contents);
+    fresh.at(SLOT_SIGNAL_PC) = 0;
     fresh.at(SLOT_SLAB) = remote_;
     fresh.at<std::uint32_t>(SLOT_OWNER) = listener_->tid();
     return index;

@@ -19,19 +19,20 @@ void sort_by_kind(std::vector<Edit>& edits, bool reversed) {
     });
 }
 
+/// What the module's file has there; shorter if that is not all in one module.
+x86::Code original_code(const Process& process, Address address, std::size_t size) {
+    const LoadedModule* const loaded = process.space.module_at(address);
+    if (!loaded) return {};
+    const auto bytes = loaded->module->bytes_at(address - loaded->bias);
+    return {reinterpret_cast<const char*>(bytes.data()), std::min(size, bytes.size())};
+}
+
 } // namespace
 
 x86::Code read_code(const Process& process, Address address, std::size_t size) {
     x86::Code code(size, '\0');
     code.resize(process.read(address, {reinterpret_cast<std::uint8_t*>(code.data()), size}));
     return code;
-}
-
-x86::Code original_code(const Process& process, Address address, std::size_t size) {
-    const LoadedModule* const loaded = process.space.module_at(address);
-    if (!loaded) return {};
-    const auto bytes = loaded->module->bytes_at(address - loaded->bias);
-    return {reinterpret_cast<const char*>(bytes.data()), std::min(size, bytes.size())};
 }
 
 Standstill::Standstill(Tracer& tracer, const std::vector<int>& pids, Nanos patience) : tracer_(tracer) {
@@ -110,8 +111,15 @@ void Standstill::set_gs_base(const Thread& thread, Address base) {
     set_registers(thread.tid, registers);
 }
 
+bool Standstill::is_original(Address address, std::size_t size) {
+    if (address < window_at_ || address + size > window_at_ + window_.size())
+        window_ = read_code(process(), window_at_ = address, std::max(size, PAGE_SIZE - address % PAGE_SIZE));
+    return std::string_view(window_).substr(address - window_at_, size) == original_code(process(), address, size);
+}
+
 /// One write for each page and kind of site, since a write costs far more than its bytes.
-void Standstill::write_together(std::span<const Edit> edits) const {
+void Standstill::write_together(std::span<const Edit> edits) {
+    window_.clear();
     while (!edits.empty()) {
         const Site& first = edits.front().site;
         const auto others = std::ranges::find_if(edits, [&](const Edit& edit) {

@@ -48,25 +48,28 @@ public:
     Address gs_base(const Thread& thread);
     void set_gs_base(const Thread& thread, Address base);
 
+    /// Whether the process has the file's bytes there.
+    bool is_original(Address address, std::size_t size);
     void apply(std::vector<Edit> edits);
     /// Puts back the file's bytes, and moves on any thread that stands on a landing.
     void restore(const std::vector<Site>& sites);
 
 private:
     void add_signal_frames(const Thread& thread, Address sp, int depth, std::vector<Position>& found) const;
-    void write_together(std::span<const Edit> edits) const;
+    void write_together(std::span<const Edit> edits);
 
     Tracer& tracer_;
     std::vector<Tracer::Hold> holds_;
     std::vector<Process*> processes_;
     std::optional<Errand> errand_;
+    /// The code read last, up to the end of its page.
+    Address window_at_ = 0;
+    x86::Code window_;
 };
 
 using x86::code_bytes;
 
 /// As much as can be read.
 x86::Code read_code(const Process& process, Address address, std::size_t size);
-/// What the module's file has there; shorter if that is not all in one module.
-x86::Code original_code(const Process& process, Address address, std::size_t size);
 
 } // namespace pleat

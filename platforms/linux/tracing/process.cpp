@@ -28,14 +28,16 @@ void Process::write(Address address, std::span<const std::uint8_t> bytes) const 
         fail_errno("its memory cannot be written");
 }
 
-std::string proc_text(int id, std::string_view file) {
+std::string proc_text(std::string_view file) {
     constexpr std::size_t largest = std::size_t{16} << 20;
     try {
-        return read_whole_file(fmt::format("/proc/{}/{}", id, file), largest);
+        return read_whole_file(fmt::format("/proc/{}", file), largest);
     } catch (const Error&) {
         return {};
     }
 }
+
+std::string proc_text(int id, std::string_view file) { return proc_text(fmt::format("{}/{}", id, file)); }
 
 std::string status_field(std::string_view status, std::string_view name) {
     const std::size_t at = status.find(fmt::format("\n{}:", name));

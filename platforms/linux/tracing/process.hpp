@@ -57,7 +57,8 @@ std::span<const std::uint8_t> bytes_of(const Value& value) {
     return {reinterpret_cast<const std::uint8_t*>(&value), sizeof value};
 }
 
-/// A file under /proc/ID; empty if it cannot be read.
+/// A file under /proc, or under /proc/ID; empty if it cannot be read.
+std::string proc_text(std::string_view file);
 std::string proc_text(int id, std::string_view file);
 /// What follows `name:` in the text of a `status` file.
 std::string status_field(std::string_view status, std::string_view name);

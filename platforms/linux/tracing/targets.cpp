@@ -1,7 +1,6 @@
 #include "platforms/linux/tracing/targets.hpp"
 
 #include "common/error.hpp"
-#include "common/files.hpp"
 #include "common/job_size.hpp"
 #include "common/nearest.hpp"
 #include "common/text.hpp"
@@ -126,8 +125,7 @@ void explain_refusal(int pid, int cause) {
         fail("{}: it has changed its privileges or forbidden tracing. Run pleat as root, or start the program with "
              "`pleat run`",
              lead);
-    constexpr const char* scope_file = "/proc/sys/kernel/yama/ptrace_scope";
-    if (const int scope = access(scope_file, R_OK) == 0 ? number_in(trimmed(read_whole_file(scope_file, 16))) : 0)
+    if (const int scope = number_in(trimmed(proc_text("sys/kernel/yama/ptrace_scope"))); scope > 0)
         fail("{}: kernel.yama.ptrace_scope is {}. {} `sysctl kernel.yama.ptrace_scope=0`", lead, scope,
              scope == 1 ? "Start the program with `pleat run`, or have root run" : "Root can allow it with");
     fail("{}: {}. In a container, allow the ptrace system call or add the SYS_PTRACE capability", lead,

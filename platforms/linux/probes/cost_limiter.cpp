@@ -1,0 +1,66 @@
+#include "platforms/linux/probes/cost_limiter.hpp"
+
+#include "platforms/x86_64/costs.hpp"
+
+#include <bit>
+#include <fmt/core.h>
+
+namespace pleat {
+namespace {
+
+constexpr std::uint32_t most_thinning = (1 << 20) - 1;
+
+void set_thinning(const Slot& slot, x86::Cell timer, std::uint32_t thinning) {
+    // A long countdown left from a busier time would hide the calls of a quieter one.
+    if (slot.holds(timer, TIMER_SIZE) && slot.at<std::uint32_t>(timer + TIMER_THINNING).exchange(thinning) > thinning)
+        slot.at<std::uint32_t>(timer + TIMER_COUNTDOWN) &= thinning;
+}
+
+} // namespace
+
+bool CostLimiter::may_thin(const Gauge& gauge) const {
+    return limit.covers_all ||
+           std::ranges::all_of(gauge.users, [&](RequestId user) { return optional_requests.contains(user); });
+}
+
+void CostLimiter::judge(const Gauges& gauges, Seats& seats, Nanos elapsed, Thinning& thinning) {
+    for (auto& [timer, mask] : thinning) mask = 0;
+    for (auto& [tid, seat] : seats.all()) {
+        judge(seat, static_cast<double>(elapsed), thinning);
+        seat.cost = 0;
+        seat.thinnable_calls.clear();
+    }
+    std::erase_if(thinning, [&](const auto& entry) { return !gauges.all().contains(entry.first); });
+    for (const auto& [timer, mask] : thinning)
+        for (const auto& [tid, seat] : seats.all()) set_thinning(seat.slot, timer, mask);
+    std::erase_if(thinning, [](const auto& entry) { return entry.second == 0; });
+}
+
+void CostLimiter::judge(const Seat& seat, double elapsed, Thinning& wanted) {
+    if (seat.cost == 0) return;
+    const double allowed = limit.slowdown / (1 + limit.slowdown) * elapsed;
+    double unthinned = seat.cost, unavoidable = seat.cost;
+    for (const auto& [timer, calls] : seat.thinnable_calls) {
+        const double stamps = x86::costs().stamps() * calls;
+        const double paid = stamps / weight_of(seat.slot.at<std::uint32_t>(timer + TIMER_THINNING));
+        unthinned += stamps - paid;
+        unavoidable -= paid;
+    }
+    if (unthinned <= allowed) return;
+
+    // What is left of the allowance is shared evenly, with half kept back for the error of the estimate.
+    const double left = std::max(allowed - unavoidable, allowed / 10) / 2;
+    for (const auto& [timer, calls] : seat.thinnable_calls) {
+        const double share = left / static_cast<double>(seat.thinnable_calls.size());
+        const double weight = std::min(x86::costs().stamps() * calls / share, most_thinning / 2.0);
+        if (weight > 1)
+            wanted[timer] = std::max(wanted[timer], std::bit_ceil(static_cast<std::uint32_t>(2 * weight)) - 1);
+    }
+    if (limit.covers_all && unavoidable > allowed && !std::exchange(excess_reported_, true))
+        sink_.notice(
+            fmt::format("exact counts alone take about {:.0f}% of a thread's time, which is over the cost limit; "
+                        "probe functions that are called less often",
+                        100 * std::min(unavoidable / elapsed, 1.0)));
+}
+
+} // namespace pleat
