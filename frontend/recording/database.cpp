@@ -1,11 +1,29 @@
 #include "frontend/recording/database.hpp"
 
-#include "common/error.hpp"
+#include "common/descriptor.hpp"
 
-#include <memory>
+#include <fcntl.h>
+#include <span>
 #include <sqlite3.h>
 
 namespace pleat {
+namespace {
+
+constexpr int patience_ms = 10'000;
+
+/// Lustre and NFS can be mounted without locks.
+bool lacks_locks(const std::string& path) {
+    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    flock question{.l_type = F_RDLCK};
+    return file && fcntl(file.get(), F_GETLK, &question) != 0;
+}
+
+} // namespace
+
+void Statements::put(std::string bytes, bool is_text) {
+    items_.emplace_back(Bytes{static_cast<std::uint32_t>(strings_.size()), is_text});
+    strings_.push_back(std::move(bytes));
+}
 
 std::int64_t Database::Row::integer(int column) const { return sqlite3_column_int64(statement_, column); }
 double Database::Row::real(int column) const { return sqlite3_column_double(statement_, column); }
@@ -15,74 +33,81 @@ std::string_view Database::Row::bytes(int column) const {
     return {data, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
 }
 
-Database::Database(const std::string& path, int patience_ms) {
-    // "./" keeps a name such as ":memory:" or "file:x" a file's name. A reader needs to write only to undo the
-    // last step of a run that was killed; SQLite opens the file read-only where it must.
+Database::Database(const std::string& path, Use use) : handle_(nullptr, sqlite3_close) {
+    // "./" keeps a name such as ":memory:" or "file:x" a file's name.
     const std::string file = path.starts_with('/') ? path : "./" + path;
-    if (sqlite3_open_v2(file.c_str(), &handle_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr) != SQLITE_OK) {
-        const std::unique_ptr<sqlite3, int (*)(sqlite3*)> failed(handle_, sqlite3_close);
-        fail_with_cause();
-    }
+    // A reader writes only to undo the last save of a run that was killed, and only if it may. Without locks it
+    // cannot tell such a save from one that is under way.
+    const bool unlocked = lacks_locks(file);
+    const int access = unlocked && use == Use::reading ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
+    sqlite3* opened = nullptr;
+    const int result =
+        sqlite3_open_v2(file.c_str(), &opened, access | SQLITE_OPEN_NOMUTEX, unlocked ? "unix-none" : nullptr);
+    handle_.reset(opened);
+    if (result != SQLITE_OK) fail_with_cause();
     // Recordings get passed around, and pleat's own have neither views nor triggers.
-    sqlite3_db_config(handle_, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
-    sqlite3_db_config(handle_, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
-    set_patience(patience_ms);
+    sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
+    sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
+    sqlite3_busy_timeout(opened, patience_ms);
 }
 
 Database::~Database() {
     for (const auto& [text, statement] : prepared_) sqlite3_finalize(statement);
-    sqlite3_close(handle_);
 }
 
-void Database::set_patience(int patience_ms) { sqlite3_busy_timeout(handle_, patience_ms); }
-
 void Database::fail_with_cause() const {
-    const int code = sqlite3_errcode(handle_), cause = sqlite3_system_errno(handle_);
-    const bool from_system = (code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && cause != 0;
-    fail("{}", from_system ? std::strerror(cause) : sqlite3_errmsg(handle_));
+    const int code = sqlite3_errcode(handle_.get()), cause = sqlite3_system_errno(handle_.get());
+    const char* const words = sqlite3_errmsg(handle_.get());
+    if (code == SQLITE_BUSY) throw Inaccessible("another program keeps it locked", true);
+    if (code == SQLITE_IOERR || code == SQLITE_CANTOPEN)
+        throw Inaccessible(cause ? std::strerror(cause) : words, false);
+    if (code == SQLITE_READONLY) throw Inaccessible(words, false);
+    throw Error(words);
 }
 
 void Database::run_script(const char* statements) {
-    if (sqlite3_exec(handle_, statements, nullptr, nullptr, nullptr) != SQLITE_OK) fail_with_cause();
+    if (sqlite3_exec(handle_.get(), statements, nullptr, nullptr, nullptr) != SQLITE_OK) fail_with_cause();
+}
+
+void Database::run(const Statements& statements) {
+    auto values = statements.items_.begin();
+    for (auto item = values; item != statements.items_.end(); ++item) {
+        const auto* const text = std::get_if<const char*>(&*item);
+        if (!text) continue;
+        sqlite3_stmt* const statement = prepare(*text);
+        for (int index = 1; const auto& value : std::span(std::exchange(values, item + 1), item)) {
+            if (const auto* const integer = std::get_if<std::int64_t>(&value)) {
+                sqlite3_bind_int64(statement, index++, *integer);
+            } else if (const auto* const real = std::get_if<double>(&value)) {
+                sqlite3_bind_double(statement, index++, *real);
+            } else {
+                const auto [place, is_text] = std::get<Statements::Bytes>(value);
+                const std::string& bytes = statements.strings_[place];
+                is_text
+                    ? sqlite3_bind_text64(statement, index++, bytes.data(), bytes.size(), SQLITE_STATIC, SQLITE_UTF8)
+                    : sqlite3_bind_blob64(statement, index++, bytes.data(), bytes.size(), SQLITE_STATIC);
+            }
+        }
+        execute(statement, {});
+    }
+}
+
+void Database::each_row(const char* query, const std::function<void(const Row&)>& visit) {
+    execute(prepare(query), visit);
 }
 
 sqlite3_stmt* Database::prepare(const char* statement) {
     sqlite3_stmt*& prepared = prepared_[statement];
-    if (!prepared && sqlite3_prepare_v2(handle_, statement, -1, &prepared, nullptr) != SQLITE_OK) fail_with_cause();
+    if (!prepared && sqlite3_prepare_v2(handle_.get(), statement, -1, &prepared, nullptr) != SQLITE_OK)
+        fail_with_cause();
     return prepared;
 }
 
-void Database::finish(sqlite3_stmt* statement, const std::function<void(const Row&)>& visit) {
+void Database::execute(sqlite3_stmt* statement, const std::function<void(const Row&)>& visit) {
     const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> reset(statement, sqlite3_reset);
     int result = SQLITE_OK;
     while ((result = sqlite3_step(statement)) == SQLITE_ROW) visit(Row(statement));
     if (result != SQLITE_DONE) fail_with_cause();
-}
-
-void Database::begin() {
-    if (sqlite3_get_autocommit(handle_)) run("BEGIN");
-}
-
-bool Database::commit() {
-    const int result = sqlite3_exec(handle_, "COMMIT", nullptr, nullptr, nullptr);
-    if (result != SQLITE_OK && result != SQLITE_BUSY) fail_with_cause();
-    return result == SQLITE_OK;
-}
-
-void Database::roll_back() { sqlite3_exec(handle_, "ROLLBACK", nullptr, nullptr, nullptr); }
-
-void Database::bind_integer(sqlite3_stmt* statement, int index, std::int64_t value) {
-    sqlite3_bind_int64(statement, index, value);
-}
-
-void Database::bind(sqlite3_stmt* statement, int index, double value) { sqlite3_bind_double(statement, index, value); }
-
-void Database::bind(sqlite3_stmt* statement, int index, std::string_view value) {
-    sqlite3_bind_text64(statement, index, value.data(), value.size(), SQLITE_STATIC, SQLITE_UTF8);
-}
-
-void Database::bind(sqlite3_stmt* statement, int index, Blob value) {
-    sqlite3_bind_blob64(statement, index, value.bytes.data(), value.bytes.size(), SQLITE_STATIC);
 }
 
 } // namespace pleat

@@ -1,22 +1,67 @@
 #pragma once
 
+#include "common/error.hpp"
+
 #include <concepts>
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <variant>
+#include <vector>
 
 struct sqlite3;
 struct sqlite3_stmt;
 
 namespace pleat {
 
-/// An SQLite file. Failures are thrown as Error with SQLite's own words.
-class Database {
+/// SQL statements with copies of their values, for a Database to run later.
+class Statements {
 public:
     struct Blob {
-        std::string_view bytes;
+        std::string bytes;
+    };
+
+    /// Each statement is prepared once, so it must be a literal.
+    template <class... Values>
+    void add(const char* statement, Values&&... values) {
+        (put(std::forward<Values>(values)), ...);
+        items_.emplace_back(statement);
+    }
+
+private:
+    friend class Database;
+
+    struct Bytes {
+        std::uint32_t index = 0; ///< in strings_
+        bool is_text = true;
+    };
+
+    template <class Value>
+        requires std::integral<Value> || std::is_enum_v<Value>
+    void put(Value number) {
+        items_.emplace_back(static_cast<std::int64_t>(number));
+    }
+    void put(double number) { items_.emplace_back(number); }
+    void put(Blob blob) { put(std::move(blob.bytes), false); }
+    void put(std::string bytes, bool is_text = true);
+
+    /// Each statement follows its values.
+    std::vector<std::variant<const char*, std::int64_t, double, Bytes>> items_;
+    std::vector<std::string> strings_;
+};
+
+/// An SQLite file. Failures are thrown as Error.
+class Database {
+public:
+    enum class Use : std::uint8_t { reading, writing };
+
+    /// A failure that says nothing against what the file holds.
+    struct Inaccessible : Error {
+        Inaccessible(const char* cause, bool by_lock) : Error(cause), locked(by_lock) {}
+        bool locked;
     };
 
     class Row {
@@ -32,46 +77,26 @@ public:
         sqlite3_stmt* statement_;
     };
 
-    /// The file must exist. `patience_ms` is how long to wait for another process's lock.
-    Database(const std::string& path, int patience_ms);
+    /// The file must exist. Another program's lock on it is waited for, for up to ten seconds.
+    Database(const std::string& path, Use use);
     ~Database();
-    Database(const Database&) = delete;
-    Database& operator=(const Database&) = delete;
 
-    void set_patience(int patience_ms);
     void run_script(const char* statements);
-    /// Each statement is prepared once, so `statement` must be a literal.
-    template <class... Values>
-    void run(const char* statement, const Values&... values) {
-        sqlite3_stmt* const prepared = prepare(statement);
-        [[maybe_unused]] int index = 0;
-        (bind(prepared, ++index, values), ...);
-        finish(prepared, {});
-    }
-    void each_row(const char* query, const std::function<void(const Row&)>& visit) { finish(prepare(query), visit); }
-
-    void begin();
-    /// Returns false, and leaves the transaction open, while a reader is in the way.
-    bool commit();
-    void roll_back();
+    void run(const Statements& statements);
+    /// `query` must be a literal.
+    void each_row(const char* query, const std::function<void(const Row&)>& visit);
 
 private:
     sqlite3_stmt* prepare(const char* statement);
-    void finish(sqlite3_stmt* statement, const std::function<void(const Row&)>& visit);
+    void execute(sqlite3_stmt* statement, const std::function<void(const Row&)>& visit);
     [[noreturn]] void fail_with_cause() const;
 
-    template <class Value>
-        requires std::integral<Value> || std::is_enum_v<Value>
-    static void bind(sqlite3_stmt* statement, int index, Value value) {
-        bind_integer(statement, index, static_cast<std::int64_t>(value));
-    }
-    static void bind_integer(sqlite3_stmt* statement, int index, std::int64_t value);
-    static void bind(sqlite3_stmt* statement, int index, double value);
-    static void bind(sqlite3_stmt* statement, int index, std::string_view value);
-    static void bind(sqlite3_stmt* statement, int index, Blob value);
-
-    sqlite3* handle_ = nullptr;
+    /// Closing it rolls back an open transaction.
+    std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
     std::map<const char*, sqlite3_stmt*> prepared_;
 };
+
+/// The file that undoes an unfinished transaction. It exists only during one, or after a crash in one.
+inline std::string journal_of(const std::string& path) { return path + "-journal"; }
 
 } // namespace pleat

@@ -2,20 +2,22 @@
 
 #include "common/error.hpp"
 
+#include <utility>
 #include <zlib.h>
 
 namespace pleat::recording {
 namespace {
 
 constexpr std::size_t longest_number = 10;
+constexpr char end_of_group = 0;
 
 // Numbers are unsigned LEB128.
-void put(char*& out, std::uint64_t number) {
+void put_number(char*& out, std::uint64_t number) {
     for (; number >= 0x80; number >>= 7) *out++ = static_cast<char>(number | 0x80);
     *out++ = static_cast<char>(number);
 }
 
-std::uint64_t take(std::string_view& data) {
+[[gnu::always_inline]] inline std::uint64_t take_number(std::string_view& data) {
     std::uint64_t number = 0;
     for (std::size_t at = 0; at < std::min(data.size(), longest_number); ++at) {
         const auto byte = static_cast<unsigned char>(data[at]);
@@ -28,10 +30,13 @@ std::uint64_t take(std::string_view& data) {
 }
 
 std::size_t take_count(std::string_view& data) {
-    const std::uint64_t count = take(data);
+    const std::uint64_t count = take_number(data);
     if (count > data.size()) fail("a histogram is cut short");
     return count;
 }
+
+/// So that what is decoded stays in proportion to the data.
+bool can_share_spans(const Slice& slice) { return slice.measured.size() <= slice.words.size(); }
 
 } // namespace
 
@@ -59,33 +64,44 @@ CREATE TABLE search(parent INT, hypothesis TEXT, focus TEXT, verdict INT, share 
 CREATE TABLE evidence(in_search INT, owner INT, metric TEXT, focus TEXT);
 )";
 
-void append_slice(std::string& data, std::uint64_t histogram, const Slice& slice) {
-    const std::size_t start = data.size();
-    data.resize(start + longest_number * (4 + slice.words.size() + 2 * slice.measured.size()));
-    char* out = data.data() + start;
-    put(out, histogram);
-    put(out, slice.first);
-    put(out, slice.words.size());
-    for (const std::int64_t word : slice.words) put(out, word);
-    put(out, slice.measured.size());
-    for (const Span span : slice.measured) {
-        put(out, span.begin);
-        put(out, span.length());
+void SliceEncoder::add(std::uint64_t histogram, const Slice& slice) {
+    const std::size_t start = data_.size();
+    data_.resize(start + longest_number * (5 + slice.words.size() + 2 * slice.measured.size()));
+    char* out = data_.data() + start;
+    const bool alike = slice.first == first_ && slice.words.size() == buckets_ && slice.measured == measured_;
+    if (start == 0 || !alike || !can_share_spans(slice)) {
+        if (start > 0) *out++ = end_of_group;
+        put_number(out, first_ = slice.first);
+        put_number(out, buckets_ = slice.words.size());
+        measured_ = slice.measured;
+        put_number(out, measured_.size());
+        for (const Span span : measured_) {
+            put_number(out, span.begin);
+            put_number(out, span.length());
+        }
     }
-    data.resize(out - data.data());
+    put_number(out, histogram);
+    for (const std::int64_t word : slice.words) put_number(out, word);
+    data_.resize(out - data_.data());
 }
 
-std::uint64_t take_slice(std::string_view& data, Slice& slice) {
-    const std::uint64_t histogram = take(data);
-    slice.first = static_cast<int>(take(data));
-    slice.words.resize(take_count(data));
-    for (std::int64_t& word : slice.words) word = static_cast<std::int64_t>(take(data));
-    slice.measured.resize(take_count(data));
-    for (Span& span : slice.measured) {
-        const std::uint64_t begin = take(data);
-        span = {static_cast<Nanos>(begin), static_cast<Nanos>(begin + take(data))};
+std::string SliceEncoder::take() { return std::exchange(data_ += end_of_group, {}); }
+
+void decode_slices(std::string_view data, const std::function<void(std::uint64_t, const Slice&)>& visit) {
+    for (Slice slice; !data.empty();) {
+        slice.first = static_cast<int>(take_number(data));
+        slice.words.resize(take_count(data));
+        slice.measured.resize(take_count(data));
+        for (Span& span : slice.measured) {
+            const std::uint64_t begin = take_number(data);
+            span = {static_cast<Nanos>(begin), static_cast<Nanos>(begin + take_number(data))};
+        }
+        for (int members = 0; const std::uint64_t histogram = take_number(data); ++members) {
+            if (members > 0 && !can_share_spans(slice)) fail("histograms share more spans than buckets");
+            for (std::int64_t& word : slice.words) word = static_cast<std::int64_t>(take_number(data));
+            visit(histogram, slice);
+        }
     }
-    return histogram;
 }
 
 std::uint32_t checksum(std::string_view data) {

@@ -2,6 +2,7 @@
 
 #include "common/histogram.hpp"
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -13,10 +14,25 @@ constexpr int application_id = 0x706c6561;
 constexpr int format = 1;
 extern const char* const schema;
 
-/// Appends one histogram's slice to the data of a row of `slices`.
-void append_slice(std::string& data, std::uint64_t histogram, const Slice& slice);
-/// Takes the next slice off `data`, and returns its histogram. Fails if the data is cut short.
-std::uint64_t take_slice(std::string_view& data, Slice& slice);
+/// Builds the data of a row of `slices`.
+class SliceEncoder {
+public:
+    /// Histograms are numbered from 1.
+    void add(std::uint64_t histogram, const Slice& slice);
+    std::size_t size() const { return data_.size(); }
+    /// Leaves the encoder empty.
+    std::string take();
+
+private:
+    std::string data_;
+    // What the slices of the open group have in common.
+    int first_ = 0;
+    std::size_t buckets_ = 0;
+    std::vector<Span> measured_;
+};
+
+/// Fails if the data is cut short.
+void decode_slices(std::string_view data, const std::function<void(std::uint64_t histogram, const Slice&)>& visit);
 std::uint32_t checksum(std::string_view data);
 
 } // namespace pleat::recording

@@ -1,4 +1,5 @@
 #include "common/error.hpp"
+#include "common/files.hpp"
 #include "frontend/recording/format.hpp"
 #include "frontend/recording/recorder.hpp"
 #include "wire/visi.h"
@@ -10,7 +11,6 @@ namespace {
 
 using Row = Database::Row;
 
-constexpr int patience_ms = 10'000;
 /// Keeps the width times the number of buckets within 64 bits.
 constexpr Nanos longest_run = Nanos{1} << 60;
 
@@ -104,18 +104,16 @@ private:
             store_->mark(histograms[row.integer(6)] = *id, static_cast<Marks>(row.integer(5)));
         });
 
-        Slice slice;
         database_.each_row("SELECT phase, width, checksum, data FROM slices ORDER BY id", [&](const Row& row) {
             const auto phase = within(row.integer(0), 0, static_cast<std::int64_t>(store_->phases().size()) - 1);
             store_->widen(phase, within(row.integer(1), 1, longest_run / store_->bins));
             if (store_->phases()[phase].width != row.integer(1)) fail("its buckets do not fit together");
-            std::string_view data = row.bytes(3);
-            if (recording::checksum(data) != row.integer(2)) fail("a checksum is wrong");
-            while (!data.empty()) {
+            if (recording::checksum(row.bytes(3)) != row.integer(2)) fail("a checksum is wrong");
+            recording::decode_slices(row.bytes(3), [&](std::uint64_t histogram, const Slice& slice) {
                 // A histogram that is not listed was merged into another later on.
-                const auto listed = histograms.find(recording::take_slice(data, slice));
-                if (listed != histograms.end()) store_->assign(phase, listed->second, slice);
-            }
+                if (const auto listed = histograms.find(histogram); listed != histograms.end())
+                    store_->assign(phase, listed->second, slice);
+            });
         });
 
         database_.each_row("SELECT metric, focus, function FROM named ORDER BY rowid", [&](const Row& row) {
@@ -202,13 +200,19 @@ std::unique_ptr<Store> read_recording(const std::string& path) {
 
     std::int64_t format = 0;
     try {
-        Database database(path, patience_ms);
-        database.begin();
+        Database database(path, Database::Use::reading);
+        database.run_script("BEGIN");
         database.each_row("PRAGMA application_id", [&](const Row& row) {
             if (row.integer(0) != recording::application_id) fail("pleat did not write it");
         });
         database.each_row("PRAGMA user_version", [&](const Row& row) { format = row.integer(0); });
         if (format <= recording::format) return Reader(database).read();
+    } catch (const Database::Inaccessible& error) {
+        const std::string journal = journal_of(real_path(path));
+        if (error.locked || access(journal.c_str(), F_OK) != 0) fail("cannot read {}: {}", path, error.what());
+        fail("the last save of {} is unfinished, and cannot be undone there. If its run has ended, copy it together "
+             "with {} to a folder of your own, and open the copy",
+             path, journal);
     } catch (const Error& error) {
         fail("{} is damaged, or is not a recording: {}", path, error.what());
     }

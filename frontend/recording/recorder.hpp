@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontend/recording/database.hpp"
+#include "frontend/recording/writer.hpp"
 #include "frontend/store/store.hpp"
 
 #include <memory>
@@ -12,23 +12,30 @@ namespace pleat {
 /// is killed.
 class Recorder : StoreObserver {
 public:
-    /// Creates the file; one that is in the way is first renamed PATH.N.
-    Recorder(Store& store, std::string path);
+    /// Creates the file, and starts the first save. A file that is in the way is first renamed PATH.N.
+    Recorder(Store& store, const std::string& path);
     ~Recorder() override;
 
-    const std::string& path() const { return path_; }
-    /// Writes what has changed. After a failure the file is as of the last save, and the next writes it all anew.
+    /// Starts writing what has changed, unless the last save is still under way. It never waits for the disk.
     void save();
+    /// Why the file is behind, if saves are failing. They are tried again, and nothing is lost meanwhile.
+    const std::string& problem() const { return writer_.problem(); }
+    /// Writes all that has changed, and waits for it. Fails with the cause.
+    void flush();
     /// Deletes the file, for a run that never began.
-    void discard();
+    void discard() { writer_.discard(); }
 
 private:
-    /// A phase's rows in `slices`, which are written anew when most of them are out of date.
+    /// A phase's rows in `slices`. Once most of them are out of date, a sweep writes each histogram anew, a few in
+    /// each save, and then deletes the rows from before it began.
     struct Log {
-        std::size_t bytes = 0;
-        /// When they were last written anew. No buckets: that is due.
-        std::size_t fresh_bytes = 0;
-        std::size_t fresh_buckets = 0;
+        struct Sweep {
+            std::int64_t first_row = 0;
+            HistogramId next = 0;
+        };
+
+        std::size_t words = 0; ///< written since the last sweep began
+        std::optional<Sweep> sweep;
     };
 
     void histogram_changed(HistogramId id) override;
@@ -40,29 +47,32 @@ private:
     void folded(std::size_t phase) override;
     void notes_changed() override { notes_stale_ = true; }
 
-    void start_over();
+    Statements take_changes();
+    void describe_run();
     void save_node(NodeId id);
     void need_node(NodeId id);
     void save_histograms();
+    void save_resolutions();
     void save_slices(std::size_t phase);
     void save_stacks();
     void save_trace();
     void save_notes();
 
     Store& store_;
-    std::string path_;
-    std::unique_ptr<Database> database_;
-    bool intact_ = false; ///< the file holds all but the changes below
+    RecordingWriter writer_;
+    Statements batch_;
 
     std::unordered_set<NodeId> changed_nodes_;
     std::vector<bool> changed_histograms_; ///< by id
     std::set<CallTree::Place> changed_stacks_;
     std::vector<std::uint64_t> removed_histograms_;
     std::vector<NodeId> removed_tasks_;
-    Nanos stale_from_ = 0;
+    Nanos stale_from_ = forever;
     bool notes_stale_ = true;
 
     std::unordered_set<NodeId> saved_nodes_;
+    std::uint64_t saved_serial_ = 0; ///< the highest
+    std::int64_t saved_rows_ = 0;
     std::size_t saved_calls_ = 1;
     std::size_t saved_resolutions_ = 0;
     std::uint64_t saved_trace_ = 0;

@@ -12,8 +12,6 @@
 namespace pleat {
 namespace {
 
-constexpr Nanos save_interval = second;
-constexpr Nanos retry_interval = 10 * second;
 constexpr Nanos detach_patience = 20 * second;
 /// Time for a launcher to start the real program, before a function is called missing.
 constexpr Nanos hint_delay = 3 * second;
@@ -61,7 +59,7 @@ Run::Run(RunOptions run_options)
             {[this](const std::string& text) { notice(text); }, [this] { go_live(); }, [this] { review(); }}),
       consultant_settings_(options.consultant), describer_(hosts),
       visis_(loop, children, store, this, options.gui, [this] { review(); }), status_line_(loop, store),
-      save_timer_(loop), duration_timer_(loop), hint_timer_(loop), review_timer_(loop),
+      recording_(loop, hosts, options.output), duration_timer_(loop), hint_timer_(loop), review_timer_(loop),
       cluster_(loop, children, hosts, options.cluster, [this](int status) { note_status(status); }),
       control_(loop, std::bind_front(&Run::serve_control, this)) {
     store.title = title_of(options);
@@ -115,7 +113,7 @@ void Run::begin() {
         });
 
     for (const auto& [host, command] : options.remote_programs) {
-        open_recording(base_name(command[0]), getpid());
+        recording_.open(base_name(command[0]), getpid());
         cluster_.reach(host, true).launch(command);
     }
 
@@ -161,7 +159,7 @@ void Run::start_program(const std::vector<std::string>& command, DaemonLink::Don
     });
     link::Invitation::clear_environment();
     programs_.insert(*pid = child.pid());
-    open_recording(base_name(command[0]), *pid);
+    recording_.open(base_name(command[0]), *pid);
 
     const auto held = held_.insert(held_.end(), std::move(child));
     daemon.link().adopt(*pid, [this, held, done = std::move(done)](const std::string& error) {
@@ -205,18 +203,11 @@ void Run::abandon(const std::string& reason) {
     finish();
 }
 
-void Run::open_recording(std::string_view program, int pid) {
-    if (std::exchange(recording_opened_, true) || options.output == "/dev/null") return;
-    std::string name = printable(program);
-    std::replace(name.begin(), name.end(), '/', '_');
-    recorder_.emplace(store, options.output.empty() ? fmt::format("{}.{}.pleat", name, pid) : options.output);
-}
-
 void Run::open_recording_for_first_process() {
     const auto& processes = store.resources[root::process].children;
-    if (processes.empty()) return open_recording("run", getpid());
+    if (processes.empty()) return recording_.open("run", getpid());
     const NodeId first = processes.begin()->second;
-    open_recording(store.resources.program_name(first), store.resources[first].system_id);
+    recording_.open(store.resources.program_name(first), store.resources[first].system_id);
 }
 
 void Run::go_live() {
@@ -226,7 +217,7 @@ void Run::go_live() {
     if (!was_live_) return;
     if (options.duration != forever) duration_timer_.at(now() + options.duration, [this] { finish(); });
     hint_timer_.at(now() + (has_programs() ? hint_delay : 2 * hosts.period), [this] { report_unmeasured([] {}); });
-    keep_saving();
+    recording_.start();
     status_line_.start();
 }
 
@@ -240,9 +231,9 @@ void Run::announce() {
         return abandon(error.what());
     }
     was_live_ = true;
-    say(fmt::format("measuring {}{}{}", shortened(store.title, 200), recorder_ ? " into " + recorder_->path() : "",
-                    has_started_programs() || (options.agent && options.agent->task.empty()) ? ""
-                                                                                             : "; Ctrl-C detaches"));
+    say(fmt::format(
+        "measuring {}{}{}", shortened(store.title, 200), recording_.path().empty() ? "" : " into " + recording_.path(),
+        has_started_programs() || (options.agent && options.agent->task.empty()) ? "" : "; Ctrl-C detaches"));
     for (const std::string& visi : options.visis) {
         try {
             visis_.open(visi, {store.named});
@@ -250,28 +241,6 @@ void Run::announce() {
             notice(error.what());
         }
     }
-}
-
-void Run::keep_saving() {
-    // Halfway between two ticks, where it holds up no bucket.
-    const Nanos due = now() - hosts.origin + (saving_fails_ ? retry_interval : save_interval - hosts.period);
-    save_timer_.at(hosts.origin + due - due % hosts.period + hosts.period / 2 + hosts.period, [this] {
-        save();
-        keep_saving();
-    });
-}
-
-bool Run::save() {
-    try {
-        if (recorder_) recorder_->save();
-        if (std::exchange(saving_fails_, false)) say("the recording is up to date again");
-    } catch (const Error& error) {
-        if (!std::exchange(saving_fails_, true) || store.ended())
-            say(fmt::format("{}. {}", error.what(),
-                            store.ended() ? "It holds the run only up to the last save that worked"
-                                          : "Nothing is lost if there is room before the run ends"));
-    }
-    return !saving_fails_;
 }
 
 /// Names that have not turned up are compared with all the procedures, which are listed only for that.
@@ -340,19 +309,16 @@ void Run::conclude() {
     if (agent_) agent_->dismiss();
     for (RemoteHost& host : cluster_.members()) host.dismiss();
     status_line_.stop();
-    save_timer_.cancel();
     if (was_live_) {
-        if (!save()) note_status(own_failure);
-        if (options.summarises)
-            std::fputs(summary(store, recorder_ ? recorder_->path() : "", terminal_columns()).c_str(), stderr);
+        if (!recording_.finish()) note_status(own_failure);
+        if (options.summarises) std::fputs(summary(store, recording_.path(), terminal_columns()).c_str(), stderr);
         write_feedback();
-    } else if (recorder_) {
-        recorder_->discard();
+    } else {
+        recording_.discard();
     }
     const auto lost = [](const DaemonLink& link) { return link.was_lost(); };
     if (!has_started_programs() && std::all_of(hosts.links().begin(), hosts.links().end(), lost))
         note_status(own_failure);
-    recorder_.reset();
     stage_ = Stage::measured;
     visis_.close_when_done();
     review();

@@ -6,8 +6,8 @@
 #include "frontend/hosts/control.hpp"
 #include "frontend/hosts/roll_call.hpp"
 #include "frontend/prometheus/scrape_server.hpp"
-#include "frontend/recording/recorder.hpp"
 #include "frontend/run/agent_daemon.hpp"
+#include "frontend/run/autosave.hpp"
 #include "frontend/run/run_options.hpp"
 #include "frontend/run/status_line.hpp"
 #include "frontend/visis/visi_server.hpp"
@@ -61,13 +61,10 @@ private:
     void serve_control(control_kind kind, const std::string& target, const ControlServer::Reply& reply);
     bool has_started_programs() const { return !options.programs.empty() || !options.remote_programs.empty(); }
     bool has_programs() const { return !programs_.empty() || cluster_.any(&RemoteHost::has_program); }
-    void open_recording(std::string_view program, int pid);
     void open_recording_for_first_process();
     void go_live();
     /// Says that measuring has begun, and opens the visis.
     void announce();
-    void keep_saving();
-    bool save();
     void report_unmeasured(const std::function<void()>& then);
     void do_errands(std::vector<Errand>& errands, std::function<void()> then);
     void detach();
@@ -85,19 +82,17 @@ private:
     std::vector<Errand> before_dismissing_;
     VisiServer visis_;
     StatusLine status_line_;
-    Timer save_timer_, duration_timer_, hint_timer_, review_timer_;
+    Autosave recording_;
+    Timer duration_timer_, hint_timer_, review_timer_;
     std::optional<LocalDaemon> local_;
     std::optional<AgentDaemon> agent_;
     Cluster cluster_;
     RollCall roll_call_{hosts};
     ControlServer control_;
     std::optional<ScrapeServer> scrape_server_;
-    std::optional<Recorder> recorder_;
     std::list<HeldChild> held_;
     std::set<int> programs_;
     Stage stage_ = Stage::starting;
-    bool recording_opened_ = false;
-    bool saving_fails_ = false;
     bool was_live_ = false;
     int holds_ = 0;
     int status_ = 0;

@@ -98,5 +98,5 @@ int main(int count, char** words) {
     const Nanos length = std::stoll(words[4]) * second;
     while (run.store.complete() < length) run.tick();
     run.store.end();
-    const Recorder recorder(run.store, words[1]);
+    Recorder(run.store, words[1]).flush();
 }

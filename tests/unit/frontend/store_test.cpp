@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 #include <random>
+#include <sys/stat.h>
 #include <unistd.h>
 
 using namespace pleat;
@@ -89,10 +90,10 @@ TEST_CASE("totals stay exact through folds, late data and merging, and a recordi
     Recorder recorder(store, path);
     for (int tick = 0; tick < 120; ++tick) {
         run.tick(seed % 4 == 0 ? 8 : 0);
-        if (run.number(4) == 0) recorder.save();
+        if (run.number(4) == 0) seed % 2 == 0 ? recorder.flush() : recorder.save();
     }
     store.end();
-    recorder.save();
+    recorder.flush();
     const std::unique_ptr<Store> read = read_recording(path);
     recorder.discard();
 
@@ -111,6 +112,30 @@ TEST_CASE("totals stay exact through folds, late data and merging, and a recordi
         CHECK(one->resources[root::process].children.size() <= Store::ended_tasks_kept + 2);
         CHECK(one->stacks.own_times(one->resources, whole_program).back()[WIRE_COMPUTING] == 7 * run.processes());
     }
+}
+
+TEST_CASE("a long run's recording stays small, and holds the same buckets") {
+    constexpr int histograms = 300, bins = 100;
+    const std::string path = std::string(P_tmpdir) + "/pleat-store-test." + std::to_string(getpid());
+    Store store(MetricCatalog(), bins, width);
+    for (int number = 0; number < histograms; ++number) {
+        const NodeId procedure = store.resources.child(root::procedure, std::to_string(number));
+        store.histogram({metric::cpu, {root::machine, root::process, procedure, root::opcode}});
+    }
+    Recorder recorder(store, path);
+    for (int tick = 1; tick <= 1000; ++tick) {
+        const Span span{store.complete(), tick * 7 * width};
+        store.expect(span);
+        for (HistogramId id = 0; id < histograms; ++id) store.add(id, span, 1'000'000 + id);
+        store.advance(span.end);
+        recorder.flush();
+        if (tick % 97 == 0) REQUIRE(contents(*read_recording(path)) == contents(store));
+    }
+    // Kept whole, the log would take 1.5 MB: 5 bytes for each histogram in each save.
+    struct stat file {};
+    stat(path.c_str(), &file);
+    recorder.discard();
+    CHECK(file.st_size < 800'000);
 }
 
 TEST_CASE("ranks that end together all keep their entries") {

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "frontend/recording/database.hpp"
+
+namespace pleat {
+
+/// A new recording's file. Batches of statements are written to it one at a time, each as one transaction, on a
+/// thread of their own: no disk, file server or reader holds up the caller. One that fails is kept and tried again.
+class RecordingWriter {
+public:
+    /// Creates the file. One that is in the way is first renamed PATH.N.
+    explicit RecordingWriter(const std::string& path);
+    ~RecordingWriter();
+
+    /// Whether the last batch is in the file. Now and then this starts another try of one that failed.
+    bool is_ready();
+    /// Waits until it is ready, with one more try if need be. Fails with the problem.
+    void wait();
+    /// Only when it is ready.
+    void start(Statements batch);
+    /// Why the last try failed; empty if it worked.
+    const std::string& problem() const { return problem_; }
+
+    /// From now on, no crash of the machine can damage the file. Until then, batches do not wait for the disk.
+    void become_durable() { durable_ = true; }
+    /// Deletes the file.
+    void discard();
+
+private:
+    class File;
+    struct Task;
+
+    void try_writing();
+    void take_outcome();
+
+    std::string name_;
+    std::unique_ptr<File> file_;
+    std::unique_ptr<Task> task_; ///< the batch that is not yet known to be in the file
+    std::string problem_;
+    bool durable_ = false;
+};
+
+} // namespace pleat

@@ -1,0 +1,58 @@
+#include "frontend/run/autosave.hpp"
+
+#include "common/text.hpp"
+#include "frontend/run/children.hpp"
+
+#include <utility>
+
+namespace pleat {
+namespace {
+
+constexpr Nanos save_interval = second;
+
+} // namespace
+
+void Autosave::open(std::string_view program, int pid) {
+    if (std::exchange(opened_, true) || path_ == "/dev/null") return;
+    if (path_.empty()) {
+        path_ = fmt::format("{}.{}.pleat", printable(program), pid);
+        std::replace(path_.begin(), path_.end(), '/', '_');
+    }
+    recorder_.emplace(hosts_.store, path_);
+}
+
+void Autosave::start() {
+    if (!recorder_) return;
+    // Halfway between two ticks, where it holds up no bucket.
+    const Nanos due = now() - hosts_.origin + save_interval;
+    timer_.at(hosts_.origin + due - due % hosts_.period + hosts_.period / 2, [this] {
+        save();
+        start();
+    });
+}
+
+void Autosave::save() {
+    recorder_->save();
+    const std::string& problem = recorder_->problem();
+    if (std::exchange(failing_, !problem.empty()) == !problem.empty()) return;
+    say(failing_ ? problem + ". Nothing is lost if that is mended before the run ends"
+                 : "the recording is up to date again");
+}
+
+bool Autosave::finish() {
+    timer_.cancel();
+    try {
+        if (recorder_) recorder_->flush();
+        return true;
+    } catch (const Error& error) {
+        say(fmt::format("{}. It holds the run only up to the last save that worked", error.what()));
+        return false;
+    }
+}
+
+void Autosave::discard() {
+    if (recorder_) recorder_->discard();
+    recorder_.reset();
+}
+
+} // namespace pleat

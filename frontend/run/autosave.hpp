@@ -1,0 +1,36 @@
+#pragma once
+
+#include "frontend/hosts/hosts.hpp"
+#include "frontend/recording/recorder.hpp"
+
+namespace pleat {
+
+/// A run's recording: names it, saves it once a second, and tells the user when that fails.
+class Autosave {
+public:
+    /// `output` is as for -o: empty for a name of pleat's choosing, and /dev/null for no recording.
+    Autosave(EventLoop& loop, Hosts& hosts, std::string output)
+        : hosts_(hosts), timer_(loop), path_(std::move(output)) {}
+
+    /// Creates the file. Only the first call counts.
+    void open(std::string_view program, int pid);
+    /// Empty if there is no recording.
+    std::string path() const { return recorder_ ? path_ : ""; }
+    void start();
+    /// Saves for the last time. Returns whether the file holds the whole run.
+    bool finish();
+    /// Deletes the file, for a run that never began.
+    void discard();
+
+private:
+    void save();
+
+    Hosts& hosts_;
+    Timer timer_;
+    std::string path_;
+    std::optional<Recorder> recorder_;
+    bool opened_ = false;
+    bool failing_ = false;
+};
+
+} // namespace pleat
