@@ -84,7 +84,7 @@ public:
     virtual bool rename(TaskId task, const std::string& name, int rank) = 0;
     /// A program has started as a rank of an MPI or Slurm job.
     virtual void rank_started(int rank, int job_size) = 0;
-    /// An ended or detached task takes amounts up to the end of the next collect(), and is then forgotten.
+    /// An ended or detached task takes amounts up to the next tick. Later ones count for the host alone.
     virtual void set_state(TaskId task, TaskState state) = 0;
     /// Whether the focus's Machine and Process cover this process or any of its threads.
     virtual bool covers(const Focus& focus, TaskId process) const = 0;
@@ -98,7 +98,7 @@ public:
     /// The first amount for a place, even 0, opens the series that requests have for it. They count as measured
     /// from the later of the request and the task's start, until either ends. Marks stay once set.
     virtual void add(MetricId metric, Place place, std::int64_t amount, Marks marks = 0) = 0;
-    /// The task's level for the part of this tick in which it lived.
+    /// The task's level, from the start of this tick until it is set again or the task ends.
     virtual void level(MetricId metric, TaskId task, double value) = 0;
     /// `frames` has the innermost first.
     virtual void stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, Nanos time) = 0;

@@ -13,13 +13,17 @@ constexpr Nanos millisecond = 1'000'000;
 constexpr Nanos second = 1'000'000'000;
 
 constexpr double to_seconds(Nanos time) { return static_cast<double>(time) / second; }
+constexpr Nanos to_nanos(timespec time) { return time.tv_sec * second + time.tv_nsec; }
+
+/// 0 if there is no such clock.
+inline Nanos read_clock(clockid_t clock) {
+    timespec time{};
+    clock_gettime(clock, &time);
+    return to_nanos(time);
+}
 
 /// This host's monotonic clock, which a stepped wall clock does not move.
-inline Nanos now() {
-    timespec time{};
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * second + time.tv_nsec;
-}
+inline Nanos now() { return read_clock(CLOCK_MONOTONIC); }
 
 /// The times from `begin` up to, but not including, `end`.
 struct Span {

@@ -6,6 +6,8 @@ namespace pleat {
 
 namespace {
 constexpr std::size_t max_recent_notices = 1000;
+/// A program can make and load new libraries for ever.
+constexpr std::size_t max_recent_modules = 4096;
 /// Keeps a batch of the longest names within one message.
 constexpr std::size_t names_in_batch = 512;
 constexpr std::size_t rows_in_batch = names_in_batch / 2;
@@ -46,18 +48,22 @@ bool Collector::covers(const Focus& focus, TaskId process) const {
 }
 
 void Collector::module_loaded(ModuleInfo module) {
-    if (!known_modules_.emplace(module.file, module.build_id, module.executable).second) return;
+    if (recent_modules_.size() == max_recent_modules) recent_modules_.clear();
+    if (!recent_modules_.emplace(module.file, module.build_id, module.executable).second) return;
     module.name = bounded(module.name);
     const std::string file = bounded(module.file, WIRE_MAX_TEXT);
     const std::string build_id = bounded(module.build_id);
     const daemon_module news{wire::text(module.name), wire::text(file), wire::text(build_id), module.executable};
     outbox_.put({DAEMON_MODULE, {.module = news}});
+    if (!module.procedures) return;
+    // The program and its first libraries are the likeliest to be there still.
+    if (unlisted_modules_.size() == max_recent_modules)
+        unlisted_modules_.erase(unlisted_modules_.begin() + max_recent_modules / 2);
     unlisted_modules_.push_back(std::move(module));
 }
 
 void Collector::list_procedures() {
     for (const ModuleInfo& module : std::exchange(unlisted_modules_, {})) {
-        if (!module.procedures) continue;
         const std::string parent = module.executable ? "" : module.name;
         std::vector<std::string> names = module.procedures();
         std::vector<char*> texts;

@@ -51,7 +51,7 @@ private:
 
     Outbox& outbox_;
     std::function<void()> urgent_;
-    std::set<std::tuple<std::string, std::string, bool>> known_modules_;
+    std::set<std::tuple<std::string, std::string, bool>> recent_modules_;
     std::vector<ModuleInfo> unlisted_modules_;
     std::map<std::tuple<TaskId, Activity, std::vector<ProcedureId>>, Nanos> stacks_;
     std::vector<bool> named_frames_;

@@ -14,12 +14,6 @@ constexpr std::size_t max_doublings = 24;
 /// Only a tick frees ended tasks, so this many bring one about whatever the backlog.
 constexpr std::size_t max_ended_tasks = 10'000;
 
-Nanos own_cpu_time() {
-    timespec time{};
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-    return time.tv_sec * second + time.tv_nsec;
-}
-
 } // namespace
 
 Daemon::Daemon(EventLoop& loop, wire::Channel& frontend, const MakeMachine& make_machine, const std::string& host_name)
@@ -155,7 +149,7 @@ void Daemon::describe(const daemon_describe& wish) {
 
 void Daemon::collect() {
     for_each_source([](Source& source) { source.collect(); });
-    const Nanos earlier = std::exchange(own_cpu_time_, own_cpu_time());
+    const Nanos earlier = std::exchange(own_cpu_time_, read_clock(CLOCK_PROCESS_CPUTIME_ID));
     if (collector_.tasks.host().life.begin != forever)
         collector_.add(metric::observed_cost, {}, own_cpu_time_ - earlier, 0);
 }

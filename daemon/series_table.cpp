@@ -12,8 +12,11 @@ SeriesTable::SeriesTable(Outbox& outbox, TaskTable& tasks, const MetricCatalog& 
 void SeriesTable::add_request(const Request& request) {
     const auto [entry, is_new] = wishes_.try_emplace(request.id, Wish{request, now(), {}});
     if (!is_new) fail("request {} was made twice", request.id);
-    if (!request.function.empty()) return;
     const Path& procedure = request.focus.procedure;
+    depths_.resize(metrics_.all().size());
+    std::size_t& depth = depths_[request.metric][!procedure.empty() || !request.function.empty()];
+    depth = std::max(depth, request.focus.process.size());
+    if (!request.function.empty()) return;
     if (std::find(procedure.begin(), procedure.end(), each_child) == procedure.end())
         return resolve(request.id, procedures.number(procedure));
     for_each_procedure_.push_back(&entry->second);
@@ -49,27 +52,26 @@ void SeriesTable::remove_request(RequestId id) {
 }
 
 SeriesTable::Cell& SeriesTable::cell(Task& task, Key key) {
-    Cell& found = cells_[task.id].cells[key];
+    Cell& found = cells_[task.id][key];
     if (!found.task) found = {.key = key, .task = &task, .above = task.parent ? &cell(*task.parent, key) : nullptr};
     return found;
 }
 
+SeriesTable::Cell& SeriesTable::receiving_cell(Task& task, Key key) {
+    const std::size_t depth = key.metric < depths_.size() ? depths_[key.metric][key.procedure != any_procedure] : 0;
+    return task.path.size() > depth ? receiving_cell(*task.parent, key) : cell(task, key);
+}
+
 void SeriesTable::add(MetricId metric, Place place, std::int64_t amount, Marks marks) {
     Task* const task = tasks_.find(place.task);
-    if (!task) return;
-    Cell& found = cell(*task, {metric, place.procedure, place.opcode});
+    Cell& found = receiving_cell(task ? *task : tasks_.host(), {metric, place.procedure, place.opcode});
     found.amount += amount;
     found.marks |= marks;
     if (!std::exchange(found.waiting, true)) waiting_.push_back(&found);
 }
 
 void SeriesTable::set_level(MetricId metric, TaskId id, double value) {
-    Task* const task = tasks_.find(id);
-    if (!task) return;
-    Cell* const found = &cell(*task, {metric, any_procedure, any_opcode});
-    auto& levels = cells_[id].levels;
-    std::erase_if(levels, [found](const auto& level) { return level.first == found; });
-    levels.emplace_back(found, value);
+    if (Task* const task = tasks_.find(id)) levels_[{id, metric}] = {task, value};
 }
 
 void SeriesTable::match(Cell& cell) {
@@ -162,15 +164,16 @@ void SeriesTable::carry_amounts() {
 }
 
 void SeriesTable::integrate_levels(Span span) {
-    for (const auto& [task, owned] : cells_) {
-        for (const auto& [origin, value] : owned.levels) {
-            const Span lived = span.overlap(origin->task->life);
-            for (Cell* cell = origin; cell; cell = cell->above) {
-                match(*cell);
-                for (const SeriesId id : cell->series)
-                    if (id != no_series)
-                        series_[id].level_integral +=
-                            value * static_cast<double>(lived.overlap(series_[id].span).length());
+    for (auto& [key, level] : levels_) {
+        if (std::exchange(level.placed_at, changes_) != changes_)
+            level.cell = &receiving_cell(*level.task, {key.second, any_procedure, any_opcode});
+        const Span lived = span.overlap(level.task->life);
+        for (Cell* cell = level.cell; cell; cell = cell->above) {
+            match(*cell);
+            for (const SeriesId id : cell->series) {
+                if (id == no_series) continue;
+                Series& series = series_[id];
+                series.level_integral += level.value * static_cast<double>(lived.overlap(series.span).length());
             }
         }
     }
@@ -189,24 +192,34 @@ void SeriesTable::settle(Nanos time) {
 
 void SeriesTable::tick(Nanos time) {
     settle(time);
-    const auto close_all = [this](const auto& owned, Nanos until) {
-        for (const auto& [key, cell] : owned.cells)
+    close_ended(time);
+    send_amounts({std::exchange(ticked_, time), time});
+    free_.insert(closing_.begin(), closing_.end());
+    closing_.clear();
+}
+
+void SeriesTable::close_ended(Nanos time) {
+    const auto close_all = [this](const auto& cells, Nanos until) {
+        for (const auto& [key, cell] : cells)
             for (const SeriesId id : cell.series)
                 if (id != no_series) close(id, until);
     };
     const auto over = tasks_.ended_before(time);
-    for (const Task* task : over)
-        if (const auto owned = cells_.extract(task->id)) close_all(owned.mapped(), task->life.end);
-    // The last process runs on unseen, so the host's figures are not zero: they pause until the next one comes.
-    if (Task& host = *tasks_.find(whole_host); host.live_children == 0 && !over.empty() &&
-                                               over.size() == tasks_.ended_count() &&
-                                               over.back()->state == TaskState::detached) {
-        close_all(cells_[whole_host], over.back()->life.end);
-        host.life.begin = forever;
-        ++changes_;
+    for (const Task* task : over) {
+        levels_.erase(levels_.lower_bound({task->id, 0}), levels_.lower_bound({task->id + 1, 0}));
+        if (const auto cells = cells_.extract(task->id)) close_all(cells.mapped(), task->life.end);
     }
 
-    const Span span{std::exchange(ticked_, time), time};
+    // If the last process runs on unseen, the host's figures are not zero: they pause until the next one comes.
+    Task& host = tasks_.host();
+    const bool all_over = host.live_children == 0 && !over.empty() && over.size() == tasks_.ended_count();
+    if (!all_over || over.back()->state != TaskState::detached) return;
+    close_all(cells_[whole_host], over.back()->life.end);
+    host.life.begin = forever;
+    ++changes_;
+}
+
+void SeriesTable::send_amounts(Span span) {
     for (std::size_t id = 0; id < series_.size(); ++id) {
         Series& series = series_[id];
         if (series.level_integral == 0) continue;
@@ -219,10 +232,7 @@ void SeriesTable::tick(Nanos time) {
     daemon_tick tick{{span.begin, span.end}, {}};
     wire::lend_amounts(tick, amounts);
     outbox_.put({DAEMON_TICK, {.tick = tick}});
-
     std::fill(amounts_.begin(), amounts_.end(), 0);
-    free_.insert(closing_.begin(), closing_.end());
-    closing_.clear();
 }
 
 } // namespace pleat

@@ -10,8 +10,9 @@ namespace pleat {
 
 /// Turns amounts by place into the series that requests ask for, summed within this host.
 ///
-/// An amount waits in the cell of its place. Settling carries it up through the cells of the process and the host,
-/// and into the series of each. Names are compared only when a cell is new or the requests have changed.
+/// An amount waits in the cell of its place, or of the process or host if no request tells tasks apart so finely.
+/// Settling carries it up through the cells of the process and the host, and into the series of each. Names are
+/// compared only when a cell is new or the requests have changed.
 class SeriesTable {
 public:
     SeriesTable(Outbox& outbox, TaskTable& tasks, const MetricCatalog& metrics);
@@ -65,9 +66,11 @@ private:
         std::array<SeriesId, 2> series{no_series, no_series}; ///< for Machine, and for Machine/HOST
     };
 
-    struct TaskCells {
-        std::unordered_map<Key, Cell, HashKey> cells;
-        std::vector<std::pair<Cell*, double>> levels;
+    struct Level {
+        Task* task = nullptr;
+        double value = 0;
+        Cell* cell = nullptr;
+        std::uint64_t placed_at = 0; ///< the value of changes_ when the cell was chosen
     };
 
     struct Series {
@@ -86,11 +89,15 @@ private:
     };
 
     Cell& cell(Task& task, Key key);
+    /// The cell that takes the task's amounts.
+    Cell& receiving_cell(Task& task, Key key);
     void match(Cell& cell);
     SeriesId open(Cell& cell, bool names_host, Nanos since);
     void close(SeriesId id, Nanos until);
     void carry_amounts();
     void integrate_levels(Span span);
+    void close_ended(Nanos time);
+    void send_amounts(Span span);
 
     Outbox& outbox_;
     TaskTable& tasks_;
@@ -102,7 +109,11 @@ private:
     std::uint64_t changes_ = 1;
     std::uint64_t series_matched_at_ = 1;
 
-    std::unordered_map<TaskId, TaskCells> cells_;
+    /// By metric, for whole tasks and for procedures: the most Process nodes that any request has named.
+    std::vector<std::array<std::size_t, 2>> depths_;
+
+    std::unordered_map<TaskId, std::unordered_map<Key, Cell, HashKey>> cells_;
+    std::map<std::pair<TaskId, MetricId>, Level> levels_;
     std::vector<Cell*> waiting_;
 
     std::vector<Series> series_;

@@ -35,7 +35,7 @@ public:
     void name_host(std::string name) { host_name_ = std::move(name); }
     const std::string& host_name() const { return host_name_; }
     /// Its life begins with that of its first process.
-    const Task& host() const { return tasks_.at(whole_host); }
+    Task& host() { return tasks_.at(whole_host); }
 
     /// Null for a task that has been forgotten.
     Task* find(TaskId id);

@@ -6,12 +6,6 @@ namespace pleat {
 
 namespace {
 
-std::optional<Nanos> read_clock(clockid_t clock) {
-    timespec time{};
-    if (clock_gettime(clock, &time) != 0) return std::nullopt;
-    return time.tv_sec * second + time.tv_nsec;
-}
-
 /// Brings `known` up to `current` and returns the difference.
 std::int64_t advance(std::int64_t& known, std::int64_t current) { return current - std::exchange(known, current); }
 
@@ -47,7 +41,7 @@ void ProcSource::process_started(Process& process, Process* parent) {
     ProcessAccount account{process.task, ProcFile(fmt::format("/proc/{}/stat", process.pid)), parent != nullptr};
     clock_getcpuclockid(process.pid, &account.clock);
     if (!account.forked) {
-        account.cpu_time = account.explained = read_clock(account.clock).value_or(0);
+        account.cpu_time = account.explained = read_clock(account.clock);
         const MemoryCounts counts = parse_stat(account.stat_file.read(buffer_)).value_or(MemoryCounts{});
         account.faults = counts.faults;
         sink_.level(metric::memory, process.task, static_cast<double>(counts.resident_pages * getpagesize()));
@@ -86,7 +80,7 @@ void ProcSource::collect() {
 }
 
 void ProcSource::read_process(ProcessAccount& process) {
-    const Nanos used = advance(process.cpu_time, read_clock(process.clock).value_or(process.cpu_time));
+    const Nanos used = advance(process.cpu_time, std::max(read_clock(process.clock), process.cpu_time));
     if (used == 0) return;
     sink_.add(metric::cpu, {process.task}, used);
     if (const auto counts = parse_stat(process.stat_file.read(buffer_))) {

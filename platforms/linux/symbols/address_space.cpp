@@ -118,7 +118,7 @@ struct ModuleCache::State {
 
     static Key key_of(const struct stat& status) {
         return {status.st_dev, status.st_ino, static_cast<std::uint64_t>(status.st_size),
-                static_cast<std::uint64_t>(status.st_mtim.tv_sec * second + status.st_mtim.tv_nsec)};
+                static_cast<std::uint64_t>(to_nanos(status.st_mtim))};
     }
 
     Entry* known(const Key& key) {

@@ -234,6 +234,44 @@ TEST_CASE("memory stays flat however many tasks come and go") {
     CHECK(total == pid);
 }
 
+TEST_CASE("threads cost no memory by procedure until a request tells them apart") {
+    Rig rig;
+    rig.enable(metric::cpu, "Procedure/*");
+    const TaskId process = rig.sink->process_started(1, "p", -1);
+    std::vector<TaskId> threads;
+    for (int tid = 1; tid <= 200; ++tid) threads.push_back(rig.sink->thread_started(process, tid, "t"));
+    const auto add_to = [&](TaskId task) {
+        for (int i = 0; i < 200; ++i) rig.sink->add(metric::cpu, {task, rig.sink->procedure({std::to_string(i)})}, 1);
+    };
+    add_to(process);
+    rig.tick();
+    const std::size_t early = mallinfo2().uordblks;
+    for (const TaskId thread : threads) add_to(thread);
+    CHECK(mallinfo2().uordblks < early + 16384);
+
+    rig.enable(metric::cpu, "Process/*/*,Procedure/7");
+    add_to(threads[2]);
+    rig.tick();
+    CHECK(rig.totals["<Machine,Process,Procedure/7>"] == 202);
+    CHECK(rig.totals["<Machine,Process/p:1@h/t:3,Procedure/7>"] == 1);
+}
+
+TEST_CASE("a later request finds the levels, and a forgotten task's amounts count for the host") {
+    Rig rig;
+    rig.enable(metric::cpu, "");
+    const TaskId process = rig.sink->process_started(1, "p", -1);
+    rig.sink->level(metric::active_threads, rig.sink->thread_started(process, 1, "t"), 1);
+    rig.tick();
+    rig.enable(metric::active_threads, "Process/*/*");
+    rig.tick();
+    CHECK(rig.totals["<Machine,Process/p:1@h/t:1,Procedure>"] > 0);
+    rig.sink->set_state(process, TaskState::ended);
+    rig.tick();
+    rig.sink->add(metric::cpu, {process}, 5);
+    rig.tick();
+    CHECK(rig.totals[whole] == 5);
+}
+
 TEST_CASE("a refusal is an answer, and a broken protocol an error") {
     Rig rig;
     const std::string target = "nobody";
