@@ -37,9 +37,11 @@ public:
     const Message* operator->() const { return &message_; }
 
 private:
-    Message message_{};
+    /// The decoder writes through any pointer that is not null, and `{}` need clear only a union's first member.
+    Message message_ = Message();
 };
 
+/// The text ends at its first NUL, if it has one.
 inline char* text(const std::string& string) { return const_cast<char*>(string.c_str()); }
 
 /// The elements of a variable-length XDR array.

@@ -51,8 +51,11 @@ struct Connection::State : std::enable_shared_from_this<State> {
     void write() {
         const ssize_t size = transport->write(std::string_view(output).substr(written));
         if (size >= 0) written += static_cast<std::size_t>(size);
-        // The reader reports a peer that has gone, after its last records.
-        if (size < 0 && errno != EAGAIN) written = output.size();
+        if (size < 0 && errno != EAGAIN) {
+            // Nothing may follow the lost bytes. The reader reports the end, after the peer's last records.
+            shutdown(transport->socket(), SHUT_WR);
+            written = output.size();
+        }
         if (queued() > 0) {
             if (written > queued()) output.erase(0, std::exchange(written, 0));
             return watch->when_writable([self = shared_from_this()] { self->write(); });

@@ -4,7 +4,12 @@
 
 const CONTROL_MAX_OUTPUT = 16000000;
 
+#ifdef RPC_HDR
 enum control_kind { CONTROL_HOSTS_AS_TEXT = 0, CONTROL_HOSTS_AS_JSON = 1, CONTROL_ATTACH = 2 };
+#else
+%#include "common/wire/enum_codec.h"
+%WIRE_ENUM_CODEC(control_kind, CONTROL_ATTACH)
+#endif
 
 struct control_request {
     wire_hello hello;

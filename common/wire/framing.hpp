@@ -13,7 +13,8 @@ constexpr std::size_t max_frame_size = std::size_t{16} << 20;
 constexpr std::uint32_t last_fragment = 1U << 31;
 constexpr std::size_t record_mark_size = 4;
 
-/// Cuts a byte stream, in any chunking, into ONC RPC records of one fragment each.
+/// Cuts a byte stream, in any chunking, into ONC RPC records. Only those of one fragment are taken, which is all
+/// that pleat writes; so stray text, whose first bit is 0, is refused at once.
 class FrameReader {
 public:
     void feed(std::string_view bytes);

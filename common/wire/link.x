@@ -23,7 +23,12 @@ struct link_beat {
     unsigned rally;         /* how many more beats are to go back and forth at once */
 };
 
+#ifdef RPC_HDR
 enum link_stream { LINK_DAEMON = 0, LINK_STDOUT = 1, LINK_STDERR = 2 };
+#else
+%#include "common/wire/enum_codec.h"
+%WIRE_ENUM_CODEC(link_stream, LINK_STDERR)
+#endif
 
 struct link_bytes {
     link_stream stream;

@@ -52,6 +52,7 @@ struct wire_caches {
     wire_cache caches[WIRE_MAX_CACHES];
 };
 
+#ifdef RPC_HDR
 /* What a thread was doing when its stack was sampled. */
 enum wire_activity {
     WIRE_COMPUTING = 0,
@@ -66,6 +67,13 @@ enum wire_state { WIRE_RUNNING = 0, WIRE_PAUSED = 1, WIRE_ENDED = 2, WIRE_DETACH
 enum wire_control { WIRE_PAUSE = 0, WIRE_CONTINUE = 1, WIRE_DETACH = 2 };
 
 enum wire_trace_table { WIRE_OPCODES = 0, WIRE_ADDRESSES = 1, WIRE_REGISTERS = 2 };
+#else
+%#include "common/wire/enum_codec.h"
+%WIRE_ENUM_CODEC(wire_activity, WIRE_IDLE)
+%WIRE_ENUM_CODEC(wire_state, WIRE_LOST)
+%WIRE_ENUM_CODEC(wire_control, WIRE_DETACH)
+%WIRE_ENUM_CODEC(wire_trace_table, WIRE_REGISTERS)
+#endif
 
 /* As TraceRow in common/trace.hpp. */
 struct wire_trace_row {

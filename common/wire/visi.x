@@ -61,7 +61,12 @@ enum visi_request_kind {
     VISI_ASK_HYPOTHESES = 16 /* VISI_STEPS, parents first */
 };
 
+#ifdef RPC_HDR
 enum visi_hierarchy { VISI_MACHINE = 0, VISI_PROCESS = 1, VISI_PROCEDURE = 2, VISI_OPCODE = 3 };
+#else
+%#include "common/wire/enum_codec.h"
+%WIRE_ENUM_CODEC(visi_hierarchy, VISI_OPCODE)
+#endif
 
 struct visi_place {
     visi_hierarchy hierarchy;

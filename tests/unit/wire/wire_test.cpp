@@ -4,6 +4,7 @@
 #include "common/wire/daemon_protocol.hpp"
 #include "common/wire/framing.hpp"
 #include "common/wire/local_socket.hpp"
+#include "common/wire/transport.hpp"
 
 #include <catch2/catch.hpp>
 #include <csignal>
@@ -78,6 +79,33 @@ TEST_CASE("a connection says how its peer went wrong, after the good records") {
 TEST_CASE("a peer that closes between records gives no reason") { CHECK(hear(notice("all")).second.empty()); }
 
 TEST_CASE("a field past its bound is not sent") { CHECK_THROWS_AS(notice(std::string(WIRE_MAX_TEXT + 1, 'x')), Error); }
+
+TEST_CASE("an enum takes only its declared values") {
+    const auto action = [](char last_byte) {
+        return Received<to_daemon>("\0\0\0\7\0\0\0\1\0\0\0"s + last_byte + "\0\0\0\0"s)->to_daemon_u.control.action;
+    };
+    CHECK(action(2) == WIRE_DETACH);
+    CHECK_THROWS_WITH(action(3), Contains("malformed"));
+}
+
+TEST_CASE("nothing is sent after bytes that could not be") {
+    struct FailsOnce final : Transport {
+        using Transport::Transport;
+        ssize_t write(std::string_view bytes) override {
+            if (std::exchange(failed, true)) return Transport::write(bytes);
+            errno = ENOBUFS;
+            return -1;
+        }
+        bool failed = false;
+    };
+    EventLoop loop;
+    auto [ours, theirs] = socket_pair();
+    Connection sender(loop, std::make_unique<FailsOnce>(std::move(ours)), {});
+    sender.send(notice("lost"));
+    sender.send(notice("next"));
+    char byte = 0;
+    CHECK(read(theirs.get(), &byte, 1) == 0);
+}
 
 TEST_CASE("a focus crosses the wire") {
     const Focus focus{{"a"}, {"p:1@a", "t:2"}, {"libc.so.6", "malloc"}, {}};
