@@ -11,6 +11,12 @@ function(pleat_unit_test area)
     add_test(NAME unit/${area} COMMAND test_${area})
 endfunction()
 
+add_library(sample_run STATIC support/sample_run.cpp)
+pleat_folder(sample_run tests)
+target_compile_options(sample_run PRIVATE -O0)
+target_link_libraries(sample_run PUBLIC pleat_frontend)
+
+add_subdirectory(fuzz)
 file(GLOB parts CONFIGURE_DEPENDS unit/*/CMakeLists.txt bench/CMakeLists.txt bench/*/CMakeLists.txt)
 foreach(part ${parts})
     cmake_path(GET part PARENT_PATH folder)

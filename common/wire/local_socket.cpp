@@ -26,6 +26,7 @@ bool apply_address(int (*operation)(int, const sockaddr*, socklen_t), const Desc
 } // namespace
 
 std::string visi_socket_name(int run) { return visi_socket_prefix() + std::to_string(run); }
+std::string control_socket_name(int run) { return fmt::format("pleat/{}/control/{}", geteuid(), run); }
 
 std::vector<int> runs_in_progress() {
     const std::string prefix = " @" + visi_socket_prefix();

@@ -13,6 +13,8 @@ inline constexpr const char* run_variable = "PLEAT_RUN";
 
 /// Where the frontend with this process id takes visis.
 std::string visi_socket_name(int run);
+/// Where it takes requests from other pleat commands.
+std::string control_socket_name(int run);
 /// The process ids of this user's frontends.
 std::vector<int> runs_in_progress();
 

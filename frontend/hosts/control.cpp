@@ -2,22 +2,17 @@
 
 #include "common/error.hpp"
 #include "common/text.hpp"
-#include "common/wire/codec.hpp"
+#include "common/wire/control_protocol.hpp"
 #include "common/wire/local_socket.hpp"
 #include "frontend/run/children.hpp"
-
-PLEAT_WIRE_MESSAGE(control_request);
-PLEAT_WIRE_MESSAGE(control_reply);
 
 namespace pleat {
 
 namespace {
 
-std::string socket_name(int run) { return fmt::format("pleat/{}/control/{}", geteuid(), run); }
-
 Descriptor connect_to(int run) {
     try {
-        return wire::connect_locally(socket_name(run));
+        return wire::connect_locally(wire::control_socket_name(run));
     } catch (const Error&) {
         std::vector<std::string> runs;
         for (const int other : wire::runs_in_progress()) runs.push_back(std::to_string(other));
@@ -29,7 +24,8 @@ Descriptor connect_to(int run) {
 
 ControlServer::ControlServer(EventLoop& loop, Serve serve)
     : loop_(loop), serve_(std::move(serve)),
-      acceptor_(loop, wire::listen_locally(socket_name(getpid())), std::bind_front(&ControlServer::admit, this),
+      acceptor_(loop, wire::listen_locally(wire::control_socket_name(getpid())),
+                std::bind_front(&ControlServer::admit, this),
                 [](const std::string& problem) { say("cannot answer another command: " + problem); }) {}
 
 void ControlServer::admit(Descriptor socket) {
