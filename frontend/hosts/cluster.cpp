@@ -15,14 +15,13 @@ constexpr int most_times_busy = 8;
 constexpr std::size_t most_refusals_told = 20;
 constexpr std::size_t secret_size = 32;
 
-/// Also within a shell's script.
+} // namespace
+
 bool mentions_pleat_exec(const std::vector<std::string>& command) {
     std::string line = joined(command, " ");
     std::erase_if(line, [](char letter) { return letter == '"' || letter == '\''; });
     return line.find("pleat exec") != std::string::npos;
 }
-
-} // namespace
 
 void check_host_name(const std::string& destination) {
     if (destination.empty() || destination.back() == '@' || destination.size() > longest_host_name ||

@@ -9,6 +9,9 @@
 
 namespace pleat {
 
+/// Also within a shell's script.
+bool mentions_pleat_exec(const std::vector<std::string>& command);
+
 /// A run's other hosts: those that it calls through ssh, and those that call it when a launcher runs `pleat exec`.
 class Cluster {
 public:
