@@ -38,6 +38,7 @@ pleat_snippets:
 #include "asm/expressions.s"
 #include "asm/probes.s"
 #include "asm/routines.s"
+#include "asm/watching.s"
         .byte 0
 
         .section .note.GNU-stack, "", @progbits

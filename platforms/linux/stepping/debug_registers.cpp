@@ -2,6 +2,7 @@
 
 #include "common/error.hpp"
 
+#include <algorithm>
 #include <sys/ptrace.h>
 
 namespace pleat {
@@ -34,7 +35,7 @@ std::vector<Breakpoint> breakpoints_covering(Address address, std::size_t size) 
     return pieces;
 }
 
-void DebugRegisters::clear(int tid) { write_register(tid, control_register, 0); }
+void DebugRegisters::clear(int tid) { ptrace(PTRACE_POKEUSER, tid, place_of(control_register), nullptr); }
 
 void DebugRegisters::set(int tid, const std::vector<Breakpoint>& breakpoints) {
     if (breakpoints == breakpoints_) return;
@@ -50,9 +51,12 @@ void DebugRegisters::set(int tid, const std::vector<Breakpoint>& breakpoints) {
     breakpoints_ = breakpoints;
 }
 
-std::optional<Breakpoint> DebugRegisters::fired(int tid, bool some) const {
+std::optional<Breakpoint> DebugRegisters::fired(int tid, const Registers& registers, bool some) const {
     if (breakpoints_.empty()) return std::nullopt;
-    if (some && breakpoints_.size() == 1) return breakpoints_.front();
+    // Mostly it can be told without asking.
+    const auto may_be_it = [&](const Breakpoint& one) { return one.size > 0 || one.address == registers.rip; };
+    if (some && std::ranges::count_if(breakpoints_, may_be_it) == 1)
+        return *std::ranges::find_if(breakpoints_, may_be_it);
     const long status = ptrace(PTRACE_PEEKUSER, tid, place_of(status_register), nullptr);
     for (std::size_t number = 0; status != -1 && number < breakpoints_.size(); ++number)
         if (status >> number & 1) return breakpoints_[number];

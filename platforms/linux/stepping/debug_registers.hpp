@@ -2,8 +2,6 @@
 
 #include "platforms/linux/tracing/process.hpp"
 
-#include <array>
-
 namespace pleat {
 
 struct Breakpoint {
@@ -27,7 +25,7 @@ public:
     /// Whoever set them.
     static void clear(int tid);
     /// The one that the thread's latest debugging trap was for. `some`: it was for one of them.
-    std::optional<Breakpoint> fired(int tid, bool some) const;
+    std::optional<Breakpoint> fired(int tid, const Registers& registers, bool some) const;
 
 private:
     std::vector<Breakpoint> breakpoints_;

@@ -1,9 +1,9 @@
 #include "platforms/linux/stepping/disassembly.hpp"
 
 #include "common/text.hpp"
+#include "platforms/linux/stepping/decoded.hpp"
 
-#include <Zydis/Zydis.h>
-#include <cstring>
+#include <algorithm>
 #include <fmt/core.h>
 
 namespace pleat {
@@ -11,45 +11,30 @@ namespace {
 
 using Kind = Operation::Kind;
 
-struct Decoded {
-    ZydisDecodedInstruction instruction;
-    std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands;
-    bool valid;
-
-    explicit Decoded(const Operation& operation, bool with_operands = true) {
-        ZydisDecoder decoder;
-        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-        const auto& bytes = operation.bytes;
-        valid = ZYAN_SUCCESS(
-            with_operands ? ZydisDecoderDecodeFull(&decoder, bytes.data(), bytes.size(), &instruction, operands.data())
-                          : ZydisDecoderDecodeInstruction(&decoder, nullptr, bytes.data(), bytes.size(), &instruction));
-    }
-};
-
 Kind kind_of(const ZydisDecodedInstruction& instruction) {
     if (instruction.attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE))
         return Kind::repeated;
     if (instruction.mnemonic == ZYDIS_MNEMONIC_SYSCALL) return Kind::system_call;
     if (instruction.mnemonic == ZYDIS_MNEMONIC_PUSHFQ || instruction.mnemonic == ZYDIS_MNEMONIC_PUSHF)
         return Kind::push_flags;
+    if (instruction.mnemonic == ZYDIS_MNEMONIC_POPFQ || instruction.mnemonic == ZYDIS_MNEMONIC_POPF)
+        return Kind::pop_flags;
     if (instruction.mnemonic == ZYDIS_MNEMONIC_CALL) return Kind::call;
     if (instruction.mnemonic == ZYDIS_MNEMONIC_RET) return Kind::ret;
     return instruction.meta.branch_type == ZYDIS_BRANCH_TYPE_NONE ? Kind::plain : Kind::transfer;
 }
 
-std::uint64_t value_of(ZydisRegister which, const Registers& r) {
-    const std::array<std::uint64_t, 16> general{r.rax, r.rcx, r.rdx, r.rbx, r.rsp, r.rbp, r.rsi, r.rdi,
-                                                r.r8,  r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15};
-    const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, which);
-    return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15 ? general[whole - ZYDIS_REGISTER_RAX] : 0;
+std::uint64_t value_of(ZydisRegister which, const Registers& registers) {
+    const auto member = general_register(which);
+    return member ? registers.*member : 0;
 }
 
 } // namespace
 
 Operation Operation::at(const Process& process, Address address) {
     Operation operation{.address = address};
-    process.read(address, operation.bytes);
-    if (const Decoded decoded(operation, false); decoded.valid) {
+    const std::size_t readable = process.read(address, operation.bytes);
+    if (const Decoded decoded(operation, false); decoded.valid && decoded.instruction.length <= readable) {
         operation.size = decoded.instruction.length;
         operation.kind = kind_of(decoded.instruction);
         operation.mnemonic = decoded.instruction.mnemonic;
@@ -73,23 +58,6 @@ Operation Operation::last_writer(const Process& process, const Registers& regist
     const bool repeating =
         current.kind == Kind::repeated && registers.rcx != 0 && !before.writes(registers, begin, size);
     return repeating || before.end() != registers.rip ? current : before;
-}
-
-std::optional<Address> Operation::jump_destination(std::uint64_t flags) const {
-    const bool is_short = size == 2 && (bytes[0] == 0xeb || (bytes[0] & 0xf0) == 0x70);
-    const bool is_near =
-        (size == 5 && bytes[0] == 0xe9) || (size == 6 && bytes[0] == 0x0f && (bytes[1] & 0xf0) == 0x80);
-    if (!is_short && !is_near) return std::nullopt;
-    std::int32_t distance = static_cast<std::int8_t>(bytes[1]);
-    if (is_near) std::memcpy(&distance, &bytes[size - sizeof distance], sizeof distance);
-
-    const bool carry = flags & 0x1, parity = flags & 0x4, zero = flags & 0x40, sign = flags & 0x80,
-               overflow = flags & 0x800;
-    const std::array conditions{
-        overflow, carry, zero, carry || zero, sign, parity, sign != overflow, zero || sign != overflow};
-    const unsigned code = bytes[size == 6 ? 1 : 0] & 0xf; // its lowest bit negates
-    const bool taken = mnemonic == ZYDIS_MNEMONIC_JMP || conditions[code / 2] != (code % 2 == 1);
-    return end() + (taken ? static_cast<Address>(distance) : 0);
 }
 
 std::string Operation::label() const {
@@ -121,7 +89,8 @@ bool Operation::writes(const Registers& registers, Address begin, std::size_t le
         if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || !(operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)) continue;
         if (operand.mem.type == ZYDIS_MEMOP_TYPE_VSIB) return true; // it may scatter anywhere
         const Address base = operand.mem.base == ZYDIS_REGISTER_RIP ? end() : value_of(operand.mem.base, registers);
-        const Address start = base + value_of(operand.mem.index, registers) * operand.mem.scale +
+        const Address segment = operand.mem.segment == ZYDIS_REGISTER_FS ? registers.fs_base : 0;
+        const Address start = segment + base + value_of(operand.mem.index, registers) * operand.mem.scale +
                               static_cast<Address>(operand.mem.disp.value);
         const std::size_t reach = operand.size / 8 * (kind == Kind::repeated ? registers.rcx : 1);
         if (start < begin + length && begin < start + reach) return true;

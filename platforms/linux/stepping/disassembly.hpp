@@ -15,6 +15,7 @@ struct Operation {
         ret,
         system_call,
         push_flags,
+        pop_flags,
         repeated, ///< a string instruction with a `rep` prefix
     };
 
@@ -29,8 +30,6 @@ struct Operation {
     static Operation last_writer(const Process& process, const Registers& registers, Address begin, std::size_t size);
 
     Address end() const { return address + size; }
-    /// Where it leads with these flags, if it is a direct jump that changes nothing else.
-    std::optional<Address> jump_destination(std::uint64_t flags) const;
     /// `MOV`.
     std::string label() const;
     std::string text() const;

@@ -18,25 +18,33 @@ constexpr std::size_t most_wards = 1 << 16;
 constexpr Nanos patience = second;
 constexpr int vacant = -1; ///< 0 marks the end of those ever used
 
-void release(const Guardian::Ward& ward, Nanos deadline) {
+void catch_thread(const Guardian::Ward& ward, Nanos deadline) {
     if (ward.bound) sched_setaffinity(ward.tid, sizeof(cpu_set_t), &ward.own_processors);
     // A dying process closes its files before it lets go of its tracees.
     while (ptrace(PTRACE_SEIZE, ward.tid, nullptr, nullptr) != 0) {
         if (errno != EPERM || now() > deadline) return;
-        usleep(1000);
+        usleep(200);
     }
     request_trap(ward.tid);
+}
+
+/// In the order in which they stop, since one may be waiting for another, as after vfork.
+void release_threads() {
     int status = 0;
-    if (waitpid(ward.tid, &status, __WALL) != ward.tid || !WIFSTOPPED(status)) return;
-    DebugRegisters::clear(ward.tid);
-    if (auto registers = get_registers(ward.tid); registers && restart_after_eintr(*registers))
-        set_registers(ward.tid, *registers);
-    const bool takes_signal = status >> 16 == 0;
-    ptrace(PTRACE_DETACH, ward.tid, nullptr, static_cast<long>(takes_signal ? WSTOPSIG(status) : 0));
+    for (int tid = 0; (tid = waitpid(-1, &status, __WALL)) > 0;) {
+        if (!WIFSTOPPED(status)) continue;
+        DebugRegisters::clear(tid);
+        if (auto registers = get_registers(tid); registers && restart_after_eintr(*registers))
+            set_registers(tid, *registers);
+        const bool takes_signal = status >> 16 == 0;
+        ptrace(PTRACE_DETACH, tid, nullptr, static_cast<long>(takes_signal ? WSTOPSIG(status) : 0));
+    }
 }
 
 [[noreturn]] void stand_by(int lifeline, std::span<const Guardian::Ward> wards) {
-    prctl(PR_SET_NAME, "pleat-guardian");
+    // Neither `pkill pleat` nor a signal to our group is to take it along.
+    prctl(PR_SET_NAME, "trap-guardian");
+    setsid();
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, nullptr);
@@ -44,13 +52,11 @@ void release(const Guardian::Ward& ward, Nanos deadline) {
     closefrom(STDIN_FILENO + 1);
     char nothing = 0;
     std::ignore = read(STDIN_FILENO, &nothing, 1);
-    try {
-        const Nanos deadline = now() + patience;
-        for (std::size_t i = 0; i < wards.size() && wards[i].tid != 0; ++i)
-            if (wards[i].tid != vacant) release(wards[i], deadline);
-    } catch (const Error&) {
-        // The kernel has no debug registers to clear.
-    }
+
+    const Nanos deadline = now() + patience;
+    for (std::size_t i = 0; i < wards.size() && wards[i].tid != 0; ++i)
+        if (wards[i].tid != vacant) catch_thread(wards[i], deadline);
+    release_threads();
     _exit(0);
 }
 

@@ -27,6 +27,7 @@ public:
 
     Ward& ward(int tid);
     void forget(int tid);
+    int pid() const { return pid_; }
 
 private:
     std::span<Ward> wards_;

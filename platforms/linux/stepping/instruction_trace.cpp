@@ -5,6 +5,8 @@
 #include "common/nearest.hpp"
 #include "common/text.hpp"
 
+#include <sys/syscall.h>
+
 namespace pleat {
 namespace {
 
@@ -95,7 +97,7 @@ void InstructionTrace::search_modules(Process& process) {
                                  settings_.function, scope.entries.size(), DebugRegisters::count));
 }
 
-TrapPlan InstructionTrace::plan_for(Thread& thread) {
+TrapPlan InstructionTrace::plan_for(Thread& thread, const Registers&) {
     const Scope& scope = scopes_.at(thread.process->pid);
     Traced& traced = threads_[thread.tid];
     traced.inside |= scope.kind == Scope::Kind::everything;
@@ -123,7 +125,7 @@ void InstructionTrace::hit(Thread& thread, const Registers& registers, Breakpoin
         search_modules(process);
         if (scope.entries != former) traps_.replan(process);
     }
-    traps_.follow(thread, registers, plan_for(thread));
+    traps_.follow(thread, registers, plan_for(thread, registers));
 }
 
 InstructionTally::Routine InstructionTrace::routine_at(Process& process, Address address) {
@@ -136,10 +138,16 @@ void InstructionTrace::stepped(Thread& thread, const Step& step) {
     if (traced.inside) count(thread, traced, step);
     if (traced.inside && has_left(traced, scopes_.at(thread.process->pid), step)) {
         traced.inside = false;
-        return traps_.follow(thread, step.after, plan_for(thread));
+        return traps_.follow(thread, step.after, plan_for(thread, step.after));
+    }
+    const Kind kind = step.operation.kind;
+    // Another library may come to lie where this one did.
+    if (kind == Kind::system_call && step.before.rax == SYS_munmap &&
+        thread.process->space.module_at(step.before.rdi)) {
+        tracer_.refresh_modules(*thread.process);
+        search_modules(*thread.process);
     }
     // A jump to a routine's own start is a loop, and a return goes on with what was begun.
-    const Kind kind = step.operation.kind;
     if (kind == Kind::ret || kind == Kind::system_call || step.after.rip == step.before.rip) return;
     arrive(thread, step.after,
            kind == Kind::call ? any_procedure : routine_at(*thread.process, step.operation.address).procedure);
@@ -206,7 +214,7 @@ void InstructionTrace::start_bursts() {
             tracer_.interrupt(thread, [this](Thread& stopped, const Registers& registers) {
                 if (!traps_.is_active(*stopped.process)) return;
                 threads_[stopped.tid] = {.inside = true, .burst_left = burst_steps};
-                traps_.follow(stopped, registers, plan_for(stopped));
+                traps_.follow(stopped, registers, plan_for(stopped, registers));
             });
         }
     }

@@ -39,7 +39,7 @@ private:
     };
 
     void process_ready(Process& process, const Process* parent) override;
-    TrapPlan plan_for(Thread& thread) override;
+    TrapPlan plan_for(Thread& thread, const Registers& registers) override;
     void stepped(Thread& thread, const Step& step) override;
     void entered_handler(Thread& thread, const Registers& registers) override;
     void hit(Thread& thread, const Registers& registers, Breakpoint breakpoint) override;

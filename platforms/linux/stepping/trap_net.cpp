@@ -1,54 +1,25 @@
 #include "platforms/linux/stepping/trap_net.hpp"
 
 #include "common/error.hpp"
+#include "platforms/linux/stepping/trap_signal.hpp"
+#include "platforms/x86_64/snippet.hpp"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
-
-// Copied into the program, with the program's own Action after it.
-asm(R"(
-    .pushsection .rodata
-pleat_net_handler:
-    mov 8(%rsi), %eax               # si_code: from TRAP_BRKPT to TRAP_UNK, the processor's debugging traps
-    dec %eax
-    cmp $4, %eax
-    ja 1f
-    andb $0xfe, 177(%rdx)           # the trap flag of the interrupted context
-2:  ret
-1:  mov pleat_net_end(%rip), %rax
-    cmp $1, %rax                    # SIG_IGN
-    je 2b
-    jb 3f
-    jmp *%rax
-3:  lea pleat_net_end(%rip), %rsi   # SIG_DFL: put it back, and raise the signal again
-    xor %edx, %edx
-    mov $8, %r10d
-    mov $13, %eax                   # rt_sigaction
-    syscall
-    mov $186, %eax                  # gettid
-    syscall
-    mov %edi, %esi
-    mov %eax, %edi
-    mov $200, %eax                  # tkill
-    syscall
-    ret
-pleat_net_restorer:
-    mov $15, %rax                   # rt_sigreturn, in the bytes that unwinders know
-    syscall
-pleat_net_end:
-    .popsection
-)");
-extern "C" [[gnu::visibility("hidden")]] const std::uint8_t pleat_net_handler[], pleat_net_restorer[], pleat_net_end[];
 
 namespace pleat {
 namespace {
 
 constexpr std::uint64_t has_restorer = 0x04000000;
 constexpr Address default_action = 0, ignore_action = 1;
+/// Ours has both. When the kernel drops a handler it leaves the flags, and a program that asks for the default
+/// has no use for them.
+constexpr std::uint64_t our_flags = SA_SIGINFO | SA_NODEFER;
 
-Address offset_of(const std::uint8_t* label) {
-    return reinterpret_cast<Address>(label) - reinterpret_cast<Address>(pleat_net_handler);
-}
+/// Each holds the handler, the program's action, the address of the handler's word, and the restorer.
+constexpr Address wrapper_size = 256, restorer_offset = 240;
+constexpr std::size_t most_wrappers = 64;
+constexpr Address word_offset = 64; ///< in the scratch page, after an action
 
 } // namespace
 
@@ -59,44 +30,93 @@ Address map_in_program(Errand& errand, std::size_t size, int protection) {
     return static_cast<Address>(start);
 }
 
-TrapNet::Action TrapNet::exchange(Errand& errand, const Process& process, const Action* wanted) const {
-    const Address given = scratch_ + sizeof(Action);
-    if (wanted) process.write(given, bytes_of(*wanted));
-    if (errand.call(SYS_rt_sigaction, {SIGTRAP, wanted ? given : 0, scratch_, sizeof(Action::mask)}) != 0)
-        fail("it may not handle SIGTRAP");
-    Action former;
-    process.read(scratch_, {reinterpret_cast<std::uint8_t*>(&former), sizeof former});
-    return former;
+bool TrapNet::contains(Address address) const { return address - wrappers_ < wrapped_.size() * wrapper_size; }
+
+TrapNet::Action TrapNet::action_of(Errand& errand, const Process& process, int signal) const {
+    if (errand.call(SYS_rt_sigaction, {static_cast<Address>(signal), 0, scratch_, sizeof(SignalSet)}) != 0)
+        fail("it may not handle signals");
+    Action action;
+    process.read(scratch_, {reinterpret_cast<std::uint8_t*>(&action), sizeof action});
+    return action;
+}
+
+void TrapNet::set_action(Errand& errand, const Process& process, int signal, const Action& action) const {
+    process.write(scratch_, bytes_of(action));
+    if (errand.call(SYS_rt_sigaction, {static_cast<Address>(signal), scratch_, 0, sizeof(SignalSet)}) != 0)
+        fail("it may not handle signals");
+}
+
+Address TrapNet::wrapper_for(const Process& process, const Action& own) {
+    const auto known = std::ranges::find(wrapped_, own.handler, &Action::handler);
+    const Address wrapper = wrappers_ + static_cast<Address>(known - wrapped_.begin()) * wrapper_size;
+    if (known != wrapped_.end()) return wrapper;
+    if (wrapped_.size() == most_wrappers) fail("it has had more than {} handlers for SIGTRAP", most_wrappers);
+    const x86::Code& handler = x86::snippet("trap_net");
+    process.write(wrapper, x86::code_bytes(handler));
+    process.write(wrapper + handler.size(), bytes_of(std::pair(own, scratch_ + word_offset)));
+    process.write(wrapper + restorer_offset, x86::code_bytes(x86::snippet("return_from_signal")));
+    wrapped_.push_back(own);
+    return wrapper;
+}
+
+TrapNet::Action TrapNet::unwrapped(const Action& current) const {
+    if (current.handler == default_action && (current.flags & our_flags) == our_flags) return latest_;
+    if (!contains(current.handler)) return current;
+    const Action& own = wrapped_[(current.handler - wrappers_) / wrapper_size];
+    return own.handler == latest_.handler ? latest_ : own;
+}
+
+void TrapNet::wrap(Errand& errand, const Process& process, const Action& own) {
+    const Address wrapper = wrapper_for(process, latest_ = own);
+    Action ours = own;
+    if (own.handler <= ignore_action) ours = {0, SA_RESTART | SA_ONSTACK | has_restorer, wrapper + restorer_offset, 0};
+    ours.handler = wrapper;
+    ours.flags = (ours.flags | our_flags) & ~std::uint64_t{SA_RESETHAND};
+    ours.mask &= ~signal_bit(SIGTRAP);
+    set_action(errand, process, SIGTRAP, ours);
 }
 
 void TrapNet::spread(Errand& errand, const Process& process) {
-    if (scratch_ == 0) scratch_ = map_in_program(errand, PAGE_SIZE, PROT_READ | PROT_WRITE);
-    const Action current = exchange(errand, process, nullptr);
-    if (code_ != 0 && current.handler == code_) return;
-
-    // The kernel resets the handler when a thread that blocks SIGTRAP traps. Any other change is the program's, whose
-    // new handler may call our old one, so that must stay as it is.
-    if (code_ == 0 || (current.handler != default_action && current.handler != programs_own_.handler)) {
-        programs_own_ = current;
-        code_ = map_in_program(errand, PAGE_SIZE, PROT_READ | PROT_EXEC);
-        process.write(code_, {pleat_net_handler, offset_of(pleat_net_end)});
-        process.write(code_ + offset_of(pleat_net_end), bytes_of(programs_own_));
+    const bool first = wrappers_ == 0;
+    if (first) {
+        scratch_ = map_in_program(errand, PAGE_SIZE, PROT_READ | PROT_WRITE);
+        wrappers_ = map_in_program(errand, most_wrappers * wrapper_size, PROT_READ | PROT_EXEC);
+        // A child made by vfork goes back to the default, and must find its wrapper in the parent's memory.
+        wrapper_for(process, {});
     }
-    Action ours{0, SA_RESTART | SA_ONSTACK | has_restorer, code_ + offset_of(pleat_net_restorer), 0};
-    if (programs_own_.handler > ignore_action) ours = programs_own_;
-    ours.handler = code_;
-    ours.flags = (ours.flags | SA_SIGINFO | SA_NODEFER) & ~std::uint64_t{SA_RESETHAND};
-    exchange(errand, process, &ours);
+    const Action current = action_of(errand, process, SIGTRAP);
+    if (const Action own = unwrapped(current); !contains(current.handler)) {
+        seen_by_program_ |= !first && own == current;
+        wrap(errand, process, own);
+    }
+
+    const std::string status = proc_text(process.any_thread(), "status");
+    for (int signal = 1; signal < NSIG; ++signal) {
+        if (signal == SIGTRAP || !in_signal_set(status, "SigCgt", signal)) continue;
+        Action action = action_of(errand, process, signal);
+        if ((action.mask & signal_bit(SIGTRAP)) == 0) continue;
+        unmasked_[signal] = action;
+        action.mask &= ~signal_bit(SIGTRAP);
+        set_action(errand, process, signal, action);
+    }
 }
 
 void TrapNet::take_away(Errand& errand, const Process& process) {
-    if (scratch_ == 0) return;
-    const Address handler = exchange(errand, process, nullptr).handler;
-    if (code_ != 0 && (handler == code_ || handler == default_action)) {
-        exchange(errand, process, &programs_own_);
-        errand.call(SYS_munmap, {std::exchange(code_, 0), PAGE_SIZE});
+    if (wrappers_ == 0) return;
+    for (const auto& [signal, former] : unmasked_) {
+        Action action = action_of(errand, process, signal);
+        action.mask |= signal_bit(SIGTRAP);
+        if (action == former) set_action(errand, process, signal, former);
     }
-    errand.call(SYS_munmap, {std::exchange(scratch_, 0), PAGE_SIZE});
+    const Action current = action_of(errand, process, SIGTRAP);
+    const Action own = unwrapped(current);
+    if (own != current) set_action(errand, process, SIGTRAP, own);
+    // A program that has set a handler may have kept ours to pass signals on to.
+    if (!seen_by_program_ && own != current && !process.shares_memory) {
+        errand.call(SYS_munmap, {wrappers_, most_wrappers * wrapper_size});
+        errand.call(SYS_munmap, {scratch_, PAGE_SIZE});
+    }
+    *this = {};
 }
 
 } // namespace pleat

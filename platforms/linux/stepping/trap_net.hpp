@@ -5,14 +5,15 @@
 namespace pleat {
 
 /// A SIGTRAP handler in the program. Debug registers and the trap flag outlive a tracer, and their next trap would
-/// kill it. While we live the handler never sees those traps; if we die it swallows them. Any other SIGTRAP goes
-/// where the program wanted it.
+/// kill it. While we live the handler never sees those traps; if we die it swallows them, after giving the guardian
+/// a moment. Any other SIGTRAP goes where the program wanted it.
 class TrapNet {
 public:
-    /// Puts the handler in, unless it is there still.
+    /// Puts the handler in, unless it is there still, and takes SIGTRAP out of the masks of the other handlers.
     void spread(Errand& errand, const Process& process);
-    /// Takes it out, unless the program has put its own handler over it.
+    /// Undoes that, as far as the program has not changed things since. No thread may stand in the handler.
     void take_away(Errand& errand, const Process& process);
+    bool contains(Address address) const;
 
 private:
     /// As the kernel has it.
@@ -21,13 +22,25 @@ private:
         std::uint64_t flags = 0;
         Address restorer = 0;
         std::uint64_t mask = 0;
+
+        bool operator==(const Action&) const = default;
     };
 
-    Action exchange(Errand& errand, const Process& process, const Action* wanted) const;
+    Action action_of(Errand& errand, const Process& process, int signal) const;
+    void set_action(Errand& errand, const Process& process, int signal, const Action& action) const;
+    void wrap(Errand& errand, const Process& process, const Action& own);
+    /// The copy of the handler that passes on to `own`.
+    Address wrapper_for(const Process& process, const Action& own);
+    /// What the program believes SIGTRAP's action to be.
+    Action unwrapped(const Action& current) const;
 
-    Address code_ = 0;
+    /// Copies of the handler. None is ever changed, since the program may have saved it to call or to put back.
+    Address wrappers_ = 0;
+    std::vector<Action> wrapped_; ///< for each copy
+    Action latest_;               ///< the one wrapped last
+    bool seen_by_program_ = false;
     Address scratch_ = 0;
-    Action programs_own_;
+    std::map<int, Action> unmasked_; ///< by signal, as they were
 };
 
 /// Has the program map private zeroed memory. Fails with the cause.

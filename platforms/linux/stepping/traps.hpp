@@ -4,7 +4,7 @@
 #include "platforms/linux/stepping/disassembly.hpp"
 #include "platforms/linux/stepping/shared_processor.hpp"
 #include "platforms/linux/stepping/trap_net.hpp"
-#include "platforms/linux/symbols/module_memo.hpp"
+#include "platforms/linux/stepping/trap_signal.hpp"
 
 #include <unordered_map>
 
@@ -23,6 +23,8 @@ struct Step {
     const Registers& after;
     /// As in Valgrind, a repeated instruction counts once a round, and once more for finding the count used up.
     std::uint64_t executions = 1;
+    /// It touches no memory, and we ran it in the thread's place.
+    bool worked_out = false;
 };
 
 /// What `pleat watch` and `pleat trace` have in common: all they know of how threads are stopped.
@@ -32,8 +34,8 @@ public:
 
     /// No thread of it has had a plan yet. `parent` is set after a fork. In any of these, an Error leads to failed().
     virtual void process_ready(Process& process, const Process* parent) = 0;
-    /// For a new thread, or after Traps::replan.
-    virtual TrapPlan plan_for(Thread& thread) = 0;
+    /// For a new thread, after Traps::replan, and now and then for any.
+    virtual TrapPlan plan_for(Thread& thread, const Registers& registers) = 0;
     virtual void stepped(Thread& thread, const Step& step) = 0;
     /// A thread that is being stepped stands at the start of a signal handler.
     virtual void entered_handler(Thread&, const Registers&) {}
@@ -50,7 +52,7 @@ public:
     /// Readies the processes that have just been attached to, which otherwise happens at the loop's next turn.
     void ready_new_processes();
     /// For a thread that is stopped.
-    void follow(Thread& thread, const Registers& registers, const TrapPlan& plan);
+    void follow(Thread& thread, const Registers& registers, TrapPlan plan);
     /// Asks for a new plan for each thread, as soon as it can be stopped.
     void replan(Process& process);
     /// The same at once, when all are stopped.
@@ -73,8 +75,9 @@ public:
 private:
     struct Guarded {
         TrapNet net;
-        bool is_new = false;
-        Tracer::Hold until_ready;
+        SignalFunctions functions;
+        bool needs_net = false;
+        Tracer::Hold until_covered;
         bool active = false;
         Nanos started = now();
         Nanos next_check = 0;
@@ -83,22 +86,34 @@ private:
     struct Trapped {
         TrapPlan plan;
         DebugRegisters debug_registers;
+        TrapMask mask;
         Operation operation; ///< under way
         Registers before{};
         bool ever_stepped = false;
-        bool racing = false;        ///< through a repeated instruction, to a breakpoint at its end
-        bool blocked_traps = false; ///< by the program's own wish
+        bool racing = false;   ///< through a repeated instruction, to a breakpoint at its end
+        bool disarmed = false; ///< without breakpoints until a system call that endangers the net is over
+        bool in_call = false;  ///< a system call that is stepped, or for which it is disarmed, has begun
     };
 
-    void request_plan(Thread& thread);
-    void take_trap(Thread& thread, Trapped& trapped, int code, const Registers& registers);
-    void take_jump(Thread& thread, Trapped& trapped);
-    void finish_step(Thread& thread, Trapped& trapped, const Registers& after);
-    Operation operation_at(const Process& process, Address address);
-    void start_step(Thread& thread, Trapped& trapped, const Registers& registers);
-    void set_breakpoints(const Thread& thread, Trapped& trapped);
-    void review();
     void attempt(Process& process, const std::function<void()>& work);
+    /// Holds the process until cover() has spread the net again and given each thread its plan.
+    void request_net(Process& process);
+    void cover_those(bool (*chosen)(const Process&));
+    void cover(Process& process);
+    Thread* fit_for_errand(Process& process) const;
+    void review();
+
+    void request_plan(Thread& thread);
+    void set_breakpoints(const Thread& thread, Trapped& trapped);
+    void start_step(Thread& thread, Trapped& trapped, const Registers& registers);
+    void finish_step(Thread& thread, Trapped& trapped, const Registers& after, bool worked_out = false);
+    void work_ahead(Thread& thread, Trapped& trapped, Address last_run);
+    /// Whether we caused a SIGTRAP with this si_code.
+    bool is_ours(int tid, int code) const;
+    void take_trap(Thread& thread, Trapped& trapped, int code, const Registers& registers);
+    void prepare_for_handler(Thread& thread, Trapped& trapped, const Registers& registers);
+    void enter_handler(Thread& thread, const Registers& registers);
+    void leave_call(Thread& thread, Trapped& trapped, const Registers& registers);
 
     Tracer& tracer_;
     TrapHandler& handler_;
@@ -106,7 +121,6 @@ private:
     Timer review_timer_;
     Guardian guardian_;
     SharedProcessor processor_{guardian_};
-    ModuleMemo<Operation> operations_;
     std::map<int, Guarded> processes_;
     std::unordered_map<int, Trapped> threads_;
 };

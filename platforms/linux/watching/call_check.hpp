@@ -13,6 +13,8 @@ class CallCheck {
 public:
     /// Puts the bell and the copy into the process.
     CallCheck(Errand& errand, const Process& process, const Variable& variable, const Condition& condition);
+    /// Takes them out again, once no probe is left to run the code.
+    void take_away(Errand& errand) const;
 
     /// It works at any address, and changes no register or flag.
     const x86::Code& code() const { return code_; }
@@ -24,7 +26,8 @@ public:
 
 private:
     x86::Code code_;
-    Address bell_ = 0;
+    Address bell_;
+    std::size_t size_; ///< of the bell and the copy
     bool passes_values_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "common/error.hpp"
 #include "common/text.hpp"
+#include "platforms/linux/stepping/extended.hpp"
 
 #include <algorithm>
 #include <array>
@@ -146,12 +147,6 @@ std::string without_scopes(std::string_view written) {
 }
 
 } // namespace
-
-std::uint64_t extended(std::uint64_t value, std::size_t bits, bool is_signed) {
-    const std::size_t unused = 64 - bits;
-    return is_signed ? static_cast<std::uint64_t>(static_cast<std::int64_t>(value << unused) >> unused)
-                     : value << unused >> unused;
-}
 
 ValueType ValueType::named(std::string_view name) {
     struct Spellings {

@@ -6,9 +6,6 @@
 
 namespace pleat {
 
-/// The low bits of `value`, widened to 64.
-std::uint64_t extended(std::uint64_t value, std::size_t bits, bool is_signed);
-
 /// How the bytes of one number are read.
 struct ValueType {
     enum class Kind : std::uint8_t { signed_integer, unsigned_integer, address, real };

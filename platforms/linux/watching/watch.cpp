@@ -1,5 +1,7 @@
 #include "platforms/linux/watching/watch.hpp"
 
+#include "platforms/linux/probes/clean_up.hpp"
+#include "platforms/linux/tracing/ptrace.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 
 namespace pleat {
@@ -45,16 +47,15 @@ void Watch::process_ready(Process& process, const Process* parent) {
 
 void Watch::search(Process& process, Thread* finder) {
     Watched& watched = processes_.at(process.pid);
-    if (!tracer_.refresh_modules(process) && watched.next_search && watched.next_search == loader_breakpoint(process))
-        return;
+    tracer_.refresh_modules(process);
+    std::vector<Address> modules;
+    for (const LoadedModule& loaded : process.space.modules()) modules.push_back(loaded.begin);
+    if (modules == std::exchange(watched.searched, modules)) return;
     watched.next_search.reset();
     try {
         const Variable variable = Variable::find(process, settings_.variable);
-        watched.target = {variable,
-                          Condition(settings_.condition, variable.element),
-                          way_for(variable),
-                          value_in(process, variable),
-                          {}};
+        watched.target = {variable, Condition(settings_.condition, variable.element), way_for(variable),
+                          value_in(process, variable)};
     } catch (const UnknownVariable& unknown) {
         if (process.attached || (process.adopted && unknown.misspelt)) throw;
         if (process.adopted && why_not_found_.empty())
@@ -89,29 +90,45 @@ Watch::Way Watch::way_for(const Variable& variable) {
 void Watch::put_in_checks(Process& process) {
     const int pid = process.pid;
     traps_.with_errand(pid, [&](Errand& errand, Process& stopped) {
-        Target& target = *processes_.at(pid).target;
-        target.check.emplace(errand, stopped, target.variable, target.condition);
+        Watched& watched = processes_.at(pid);
+        if (!watched.target) return;
+        watched.check.emplace(errand, stopped, watched.target->variable, watched.target->condition);
         traps_.replan_stopped(stopped);
     });
     if (!tracer_.find(pid) || !processes_.at(pid).target) return;
-    const Target target = *processes_.at(pid).target;
+    if (!sweeper_) sweeper_.emplace(*this);
+    const Address address = processes_.at(pid).target->variable.address;
+    const x86::Code code = processes_.at(pid).check->code();
     // A library's routines are the user's own if it has the variable, or debug information in the file itself.
     for (const LoadedModule& loaded : std::vector(process.space.modules())) {
-        const bool holds_variable = target.variable.address >= loaded.begin && target.variable.address < loaded.end;
+        const bool holds_variable = address >= loaded.begin && address < loaded.end;
         if (!tracer_.find(pid) || !(loaded.executable || holds_variable || loaded.module->has_section(".debug_info")))
             continue;
-        if (const std::size_t missed = run_at_calls_(process, *loaded.module, target.check->code()))
+        if (const std::size_t missed = run_at_calls_(process, *loaded.module, code))
             sink_.notice(
                 fmt::format("{} routines of {} cannot be checked; their callers are", missed, loaded.module->name()));
     }
 }
 
-TrapPlan Watch::plan_for(Thread& thread) {
+Watch::Sweeper::Sweeper(Watch& owner) : watch(owner) { watch.tracer_.observe(*this); }
+
+void Watch::Sweeper::detaching(Process& process) {
+    const int pid = process.pid;
+    const std::optional<CallCheck> check = watch.processes_.at(pid).check;
+    try {
+        if (check && !process.shares_memory && clean_up(watch.tracer_, {pid}))
+            watch.traps_.with_errand(pid, [&](Errand& errand, Process&) { check->take_away(errand); });
+    } catch (const Error&) {
+        // The probes have said that their memory stays.
+    }
+}
+
+TrapPlan Watch::plan_for(Thread& thread, const Registers&) {
     const Watched& watched = processes_.at(thread.process->pid);
     if (watched.next_search) return {.breakpoints = {*watched.next_search}};
     if (!watched.target) return {};
     const Target& target = *watched.target;
-    if (target.check) return {.breakpoints = {target.check->bell()}};
+    if (watched.check) return {.breakpoints = {watched.check->bell()}};
     if (target.way == Way::hardware)
         return {.breakpoints = breakpoints_covering(target.variable.address, target.variable.size)};
     return {.step = target.way == Way::steps};
@@ -131,11 +148,12 @@ void Watch::hit(Thread& thread, const Registers& registers, Breakpoint breakpoin
     Watched& watched = processes_.at(process.pid);
     if (breakpoint == watched.next_search) {
         search(process, &thread);
-        return traps_.follow(thread, registers, plan_for(thread));
+        return traps_.follow(thread, registers, plan_for(thread, registers));
     }
     if (!watched.target) return;
     Target& target = *watched.target;
-    if (target.check && breakpoint == target.check->bell()) return hit_check(thread, target, registers);
+    if (watched.check && breakpoint == watched.check->bell())
+        return hit_check(thread, target, *watched.check, registers);
     auto caught =
         breakpoint.size > 0 ? compare(target, value_in(process, target.variable, target.value)) : std::nullopt;
     if (!caught) return;
@@ -151,6 +169,7 @@ void Watch::stepped(Thread& thread, const Step& step) {
     std::optional<Target>& target = processes_.at(process.pid).target;
     if (!target) return;
     ++steps_;
+    if (step.worked_out) return;
     const Variable& variable = target->variable;
     std::vector<std::uint8_t> value = value_in(process, variable, target->value);
     if (value == target->value) return;
@@ -167,12 +186,12 @@ void Watch::stepped(Thread& thread, const Step& step) {
     report(thread, std::move(*caught));
 }
 
-void Watch::hit_check(Thread& thread, Target& target, const Registers& registers) {
+void Watch::hit_check(Thread& thread, Target& target, const CallCheck& check, const Registers& registers) {
     const Process& process = *thread.process;
     const std::size_t size = target.variable.size;
-    if (target.check->passes_values()) target.value = low_bytes(registers.rdi, size);
-    auto caught = compare(target, target.check->passes_values() ? low_bytes(registers.rsi, size)
-                                                                : value_in(process, target.variable, target.value));
+    if (check.passes_values()) target.value = low_bytes(registers.rdi, size);
+    auto caught = compare(target, check.passes_values() ? low_bytes(registers.rsi, size)
+                                                        : value_in(process, target.variable, target.value));
     if (!caught) return;
     caught->registers = CallCheck::programs_registers(process, registers);
     report(thread, std::move(*caught));
@@ -205,6 +224,7 @@ void Watch::report(Thread& thread, Catch caught) {
     sink_.notice(catch_report(thread, caught));
     count(thread, caught.traceback.front());
     processes_.at(process.pid).target.reset();
+    if (const auto registers = get_registers(thread.tid)) traps_.follow(thread, *registers, {});
     if (settings_.then == "end") {
         kill(process.pid, SIGKILL);
         return sink_.notice(fmt::format("ended process {}; --then stop would leave it for a debugger", process.pid));
@@ -214,7 +234,9 @@ void Watch::report(Thread& thread, Catch caught) {
         sink_.notice(fmt::format(
             "process {0} is left stopped: gdb -p {0} looks at it, and kill -CONT {0} lets it go on", process.pid));
     }
-    soon(process, &thread, [this](const Process& done) { tracer_.detach(done.pid); });
+    // Unless it is to stay, it runs on, out of the probe that it may be in.
+    soon(process, settings_.then == "stop" ? &thread : nullptr,
+         [this](const Process& done) { tracer_.detach(done.pid); });
 }
 
 void Watch::count(const Thread& thread, Address position) {

@@ -30,17 +30,26 @@ private:
         Condition condition;
         Way way;
         std::vector<std::uint8_t> value; ///< as last seen
-        std::optional<CallCheck> check;
     };
 
     struct Watched {
         /// Where to look for the variable next, while there is no target.
         std::optional<Breakpoint> next_search;
+        std::vector<Address> searched; ///< where the modules lay at the last search
         std::optional<Target> target;
+        std::optional<CallCheck> check;
+    };
+
+    /// Hears of a detach after the probes have, and takes out what they used.
+    struct Sweeper : ProcessObserver {
+        explicit Sweeper(Watch& owner);
+        void detaching(Process& process) override;
+
+        Watch& watch;
     };
 
     void process_ready(Process& process, const Process* parent) override;
-    TrapPlan plan_for(Thread& thread) override;
+    TrapPlan plan_for(Thread& thread, const Registers& registers) override;
     void stepped(Thread& thread, const Step& step) override;
     void hit(Thread& thread, const Registers& registers, Breakpoint breakpoint) override;
 
@@ -49,13 +58,14 @@ private:
     void put_in_checks(Process& process);
     /// Takes `value` as the latest, and describes the first element whose change meets the condition.
     static std::optional<Catch> compare(Target& target, std::vector<std::uint8_t> value);
-    void hit_check(Thread& thread, Target& target, const Registers& registers);
+    void hit_check(Thread& thread, Target& target, const CallCheck& check, const Registers& registers);
     void report(Thread& thread, Catch caught);
     void count(const Thread& thread, Address position);
 
     const WatchSettings settings_;
     RunAtCalls run_at_calls_;
     std::map<int, Watched> processes_;
+    std::optional<Sweeper> sweeper_;
     std::set<Address> reported_places_;
     std::set<int> to_stop_; ///< threads
     std::string why_not_found_;

@@ -1,0 +1,97 @@
+#include "platforms/linux/stepping/trap_signal.hpp"
+
+#include <algorithm>
+#include <array>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+namespace pleat {
+namespace {
+
+constexpr SignalSet trap_bit = signal_bit(SIGTRAP);
+/// Where the mask lies in the kernel's form of a signal's action.
+constexpr Address kernels_mask_offset = 24;
+
+SignalSet blocked_signals(int tid) {
+    SignalSet mask = 0;
+    ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask);
+    return mask;
+}
+
+void set_blocked_signals(int tid, SignalSet mask) { ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask); }
+
+bool holds_trap(const Process& process, Address set) { return process.read_word(set).value_or(0) & trap_bit; }
+
+// The functions and the system calls have their first two arguments in the same registers.
+
+bool mask_endangers(const Process& process, const Registers& registers) {
+    return registers.rsi != 0 && static_cast<int>(registers.rdi) != SIG_UNBLOCK && holds_trap(process, registers.rsi);
+}
+
+bool action_endangers(const Process& process, const Registers& registers, Address mask_offset) {
+    return registers.rsi != 0 &&
+           (static_cast<int>(registers.rdi) == SIGTRAP || holds_trap(process, registers.rsi + mask_offset));
+}
+
+bool is_c_library(const LoadedModule& loaded) {
+    const std::string& name = loaded.module->name();
+    return name.starts_with("libc.so") || name.starts_with("libc-") || name.starts_with("ld-musl") ||
+           (loaded.executable && !loaded.module->has_section(".interp"));
+}
+
+} // namespace
+
+std::optional<int> pending_trap(int tid) {
+    std::array<siginfo_t, 32> queue;
+    const __ptrace_peeksiginfo_args wanted{.off = 0, .flags = 0, .nr = queue.size()};
+    const long size = ptrace(PTRACE_PEEKSIGINFO, tid, &wanted, queue.data());
+    for (const siginfo_t& signal : std::span(queue).first(static_cast<std::size_t>(std::max(size, 0L))))
+        if (signal.si_signo == SIGTRAP) return signal.si_code;
+    return std::nullopt;
+}
+
+void TrapMask::unblock(int tid) {
+    const SignalSet mask = blocked_signals(tid);
+    if ((mask & trap_bit) == 0) return;
+    wished_ = mask;
+    set_blocked_signals(tid, mask & ~trap_bit);
+}
+
+void TrapMask::restore(int tid) const {
+    // glibc starts a thread with its own two signals blocked as well.
+    constexpr SignalSet glibcs_own = signal_bit(32) | signal_bit(33);
+    const SignalSet mask = blocked_signals(tid) | trap_bit;
+    if ((mask | glibcs_own) == (wished_ | glibcs_own)) set_blocked_signals(tid, mask);
+}
+
+bool call_endangers(const Process& process, const Registers& registers) {
+    return (registers.rax == SYS_rt_sigprocmask && mask_endangers(process, registers)) ||
+           (registers.rax == SYS_rt_sigaction && action_endangers(process, registers, kernels_mask_offset));
+}
+
+void SignalFunctions::find(const Process& process) {
+    if (library_found_) return;
+    const auto library = std::ranges::find_if(process.space.modules(), is_c_library);
+    if (library == process.space.modules().end()) return;
+    const auto first_of = [&](std::initializer_list<std::string_view> names) -> Address {
+        for (const std::string_view name : names)
+            if (const auto linked = library->module->symbol(name)) return library->bias + *linked;
+        return 0;
+    };
+    set_mask_ = first_of({"pthread_sigmask", "sigprocmask"});
+    set_action_ = first_of({"__libc_sigaction", "sigaction"});
+    library_found_ = true;
+}
+
+std::vector<Address> SignalFunctions::entries() const {
+    std::vector<Address> addresses{set_mask_, set_action_};
+    std::erase(addresses, 0);
+    return addresses;
+}
+
+bool SignalFunctions::endanger(const Process& process, const Registers& registers) const {
+    return (registers.rip == set_mask_ && mask_endangers(process, registers)) ||
+           (registers.rip == set_action_ && action_endangers(process, registers, offsetof(struct sigaction, sa_mask)));
+}
+
+} // namespace pleat

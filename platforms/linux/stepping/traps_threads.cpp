@@ -1,0 +1,252 @@
+// Stops each thread as its plan says, and never with SIGTRAP blocked.
+#include "platforms/linux/stepping/traps.hpp"
+#include "platforms/linux/stepping/working_out.hpp"
+#include "platforms/linux/tracing/interrupted_call.hpp"
+#include "platforms/linux/tracing/ptrace.hpp"
+
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+
+namespace pleat {
+namespace {
+
+using Kind = Operation::Kind;
+
+/// Fewer rounds of a repeated instruction are quicker to step than to race through.
+constexpr std::uint64_t rounds_worth_racing = 4;
+/// Between two traps, so that signals and the other threads have their turn.
+constexpr int most_worked_out = 200;
+constexpr std::uint64_t trap_flag = 0x100, resume_flag = 0x10000;
+/// What the kernel gives as si_code when a stepped thread enters a signal handler.
+constexpr int handler_entry = SIGTRAP;
+
+bool is_entering_call(int tid) {
+    std::uint8_t kind = 0; // the first field of the answer
+    ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof kind, &kind);
+    return kind == PTRACE_SYSCALL_INFO_ENTRY;
+}
+
+void clear_flag(int tid, const Registers& registers, std::uint64_t flag) {
+    if (registers.eflags & flag) ptrace(PTRACE_POKEUSER, tid, offsetof(user, regs.eflags), registers.eflags & ~flag);
+}
+
+/// In flags that have been saved, or the program would set our trap flag again as its own.
+void clear_saved_trap_flag(const Process& process, Address flags) {
+    process.write(flags, bytes_of(static_cast<std::uint16_t>(process.read_word(flags).value_or(0) & ~trap_flag)));
+}
+
+} // namespace
+
+void Traps::thread_started(Thread& thread) {
+    if (is_active(*thread.process)) request_plan(thread);
+}
+
+void Traps::replan(Process& process) {
+    for (auto& [tid, thread] : process.threads) request_plan(thread);
+}
+
+void Traps::replan_stopped(Process& process) {
+    for (auto& [tid, thread] : process.threads)
+        if (const auto registers = get_registers(tid))
+            follow(thread, *registers, handler_.plan_for(thread, *registers));
+}
+
+void Traps::request_plan(Thread& thread) {
+    tracer_.interrupt(thread, [this](Thread& stopped, const Registers& registers) {
+        Process& process = *stopped.process;
+        attempt(process, [&] {
+            follow(stopped, registers, is_active(process) ? handler_.plan_for(stopped, registers) : TrapPlan{});
+        });
+    });
+}
+
+void Traps::follow(Thread& thread, const Registers& registers, TrapPlan plan) {
+    Trapped& trapped = threads_[thread.tid];
+    const bool was_stepping = std::exchange(trapped.plan, plan).step;
+    const bool traps = plan.step || !plan.breakpoints.empty();
+    if (traps) trapped.mask.unblock(thread.tid);
+    if (traps) processes_.at(thread.process->pid).functions.find(*thread.process);
+    if (plan.step && !was_stepping) start_step(thread, trapped, registers);
+    if (!plan.step) {
+        // Before a popf, the kernel takes the trap flag for the program's.
+        if (was_stepping) clear_flag(thread.tid, registers, trap_flag);
+        trapped.racing = false;
+        trapped.disarmed = trapped.disarmed && traps;
+        processor_.let_go(thread.tid);
+        tracer_.set_gait(thread, trapped.disarmed ? Gait::to_system_call : Gait::run);
+    }
+    set_breakpoints(thread, trapped);
+}
+
+void Traps::set_breakpoints(const Thread& thread, Trapped& trapped) {
+    std::vector<Breakpoint> breakpoints = trapped.disarmed ? std::vector<Breakpoint>() : trapped.plan.breakpoints;
+    if (trapped.racing) breakpoints.push_back({trapped.operation.end()});
+    if (!trapped.plan.step && !breakpoints.empty())
+        for (const Address entry : processes_.at(thread.process->pid).functions.entries())
+            if (breakpoints.size() < DebugRegisters::count && std::ranges::count(breakpoints, Breakpoint{entry}) == 0)
+                breakpoints.push_back({entry});
+    if (!breakpoints.empty()) guardian_.ward(thread.tid);
+    trapped.debug_registers.set(thread.tid, breakpoints);
+}
+
+void Traps::start_step(Thread& thread, Trapped& trapped, const Registers& registers) {
+    trapped.ever_stepped = true;
+    trapped.in_call = false;
+    trapped.before = as_resumed(registers);
+    trapped.operation = Operation::at(*thread.process, trapped.before.rip);
+    const bool calls_system = trapped.operation.kind == Kind::system_call;
+    if (calls_system) processor_.let_go(thread.tid);
+
+    const bool races = trapped.operation.kind == Kind::repeated && trapped.before.rcx > rounds_worth_racing;
+    const bool disarms = calls_system && call_endangers(*thread.process, trapped.before);
+    const bool changes = races || trapped.racing || disarms != trapped.disarmed;
+    trapped.racing = races;
+    trapped.disarmed = disarms;
+    if (changes) set_breakpoints(thread, trapped);
+    // A system call is made without the trap flag, since it may block the trap or start another program.
+    tracer_.set_gait(thread, races ? Gait::run : calls_system ? Gait::to_system_call : Gait::step);
+}
+
+void Traps::finish_step(Thread& thread, Trapped& trapped, const Registers& after, bool worked_out) {
+    const Operation operation = trapped.operation;
+    const Registers before = trapped.before;
+    Step step{operation, before, after, 1, worked_out};
+    if (operation.kind == Kind::repeated) step.executions = before.rcx - after.rcx + (after.rcx == 0);
+    if (operation.kind == Kind::push_flags && after.rip == operation.end())
+        clear_saved_trap_flag(*thread.process, after.rsp);
+    start_step(thread, trapped, after);
+    if (step.executions > 0) handler_.stepped(thread, step);
+}
+
+/// Only on the page where an instruction has just run, which is known to be executable.
+void Traps::work_ahead(Thread& thread, Trapped& trapped, Address last_run) {
+    const auto on_page = [&](Address address) { return address / PAGE_SIZE == last_run / PAGE_SIZE; };
+    std::optional<Registers> reached;
+    for (int left = most_worked_out; left > 0 && trapped.plan.step; --left) {
+        if (!on_page(trapped.operation.address) || !on_page(trapped.operation.end() - 1)) break;
+        const auto after = work_out(trapped.operation, trapped.before);
+        if (!after) break;
+        finish_step(thread, trapped, *(reached = after), true);
+    }
+    if (reached) set_registers(thread.tid, *reached);
+}
+
+void Traps::enter_handler(Thread& thread, const Registers& registers) {
+    const auto found = threads_.find(thread.tid);
+    if (found == threads_.end() || !found->second.plan.step) return;
+    Trapped& trapped = found->second;
+    if (trapped.operation.kind == Kind::pop_flags)
+        clear_saved_trap_flag(*thread.process, registers.rdx + offsetof(ucontext_t, uc_mcontext.gregs[REG_EFL]));
+    if (trapped.in_call) handler_.stepped(thread, {Operation(trapped.operation), trapped.before, trapped.before});
+    if (!trapped.plan.step) return;
+    trapped.mask.unblock(thread.tid);
+    start_step(thread, trapped, registers);
+    handler_.entered_handler(thread, registers);
+}
+
+bool Traps::is_ours(int tid, int code) const {
+    const auto found = threads_.find(tid);
+    if (found == threads_.end()) return false;
+    return code == TRAP_HWBKPT ||
+           (found->second.ever_stepped && (code == TRAP_TRACE || code == TRAP_BRKPT || code == handler_entry));
+}
+
+bool Traps::signalled(Thread& thread, int signal) {
+    const auto found = threads_.find(thread.tid);
+    if (found == threads_.end()) return false;
+    Trapped& trapped = found->second;
+    const int code = signal == SIGTRAP ? signal_details(thread.tid).value_or(siginfo_t{}).si_code : 0;
+    const bool ours = is_ours(thread.tid, code);
+    const auto registers = ours || trapped.plan.step || trapped.disarmed ? get_registers(thread.tid) : std::nullopt;
+    if (!registers) return ours;
+    attempt(*thread.process, [&] {
+        if (ours)
+            take_trap(thread, trapped, code, *registers);
+        else if (is_caught(thread.tid, signal))
+            prepare_for_handler(thread, trapped, *registers);
+    });
+    return ours;
+}
+
+void Traps::prepare_for_handler(Thread& thread, Trapped& trapped, const Registers& registers) {
+    if (trapped.racing) finish_step(thread, trapped, registers);
+    if (trapped.plan.step) return tracer_.set_gait(thread, Gait::step); // to see it start
+    // The handler is watched, and the breakpoint that disarmed the thread fires again after it.
+    if (!std::exchange(trapped.disarmed, false)) return;
+    clear_flag(thread.tid, registers, resume_flag);
+    set_breakpoints(thread, trapped);
+}
+
+void Traps::take_trap(Thread& thread, Trapped& trapped, int code, const Registers& registers) {
+    const bool at_breakpoint = code == TRAP_HWBKPT;
+    const auto fired = at_breakpoint || code == TRAP_TRACE
+                           ? trapped.debug_registers.fired(thread.tid, registers, at_breakpoint)
+                           : std::nullopt;
+    const Address last_run = trapped.before.rip;
+    const bool was_stepping = trapped.plan.step;
+    if (code == handler_entry) return enter_handler(thread, registers);
+    if (was_stepping || at_breakpoint) {
+        const bool bound = processor_.trapped(thread.tid);
+        if (bound && !was_stepping) tracer_.set_gait(thread, Gait::to_system_call);
+    }
+    // TRAP_BRKPT ends a system call that was stepped after all.
+    if (was_stepping &&
+        (code == TRAP_TRACE || trapped.racing || (code == TRAP_BRKPT && as_resumed(registers).rip != last_run)))
+        finish_step(thread, trapped, registers);
+    if (fired && std::ranges::count(trapped.plan.breakpoints, *fired) > 0) handler_.hit(thread, registers, *fired);
+
+    if (was_stepping && code == TRAP_TRACE) work_ahead(thread, trapped, last_run);
+    if (at_breakpoint && !trapped.plan.step && !trapped.plan.breakpoints.empty() &&
+        processes_.at(thread.process->pid).functions.endanger(*thread.process, registers)) {
+        trapped.disarmed = true;
+        set_breakpoints(thread, trapped);
+        tracer_.set_gait(thread, Gait::to_system_call);
+    }
+}
+
+void Traps::at_system_call(Thread& thread, const Registers& registers) {
+    const auto found = threads_.find(thread.tid);
+    if (found == threads_.end()) return;
+    Trapped& trapped = found->second;
+    processor_.let_go(thread.tid);
+    if (!trapped.plan.step && !trapped.disarmed) return tracer_.set_gait(thread, Gait::run);
+    if (is_entering_call(thread.tid))
+        trapped.in_call = true;
+    else if (trapped.in_call && !restarts_call(registers))
+        attempt(*thread.process, [&] { leave_call(thread, trapped, registers); });
+}
+
+void Traps::leave_call(Thread& thread, Trapped& trapped, const Registers& registers) {
+    const bool net_torn =
+        trapped.disarmed && (registers.orig_rax == SYS_rt_sigaction || !is_caught(thread.tid, SIGTRAP));
+    trapped.in_call = false;
+    trapped.mask.unblock(thread.tid);
+    if (trapped.plan.step) {
+        finish_step(thread, trapped, registers);
+    } else {
+        trapped.disarmed = false;
+        if (!net_torn) follow(thread, registers, trapped.plan);
+    }
+    if (!net_torn || !is_active(*thread.process)) return;
+    follow(thread, registers, {});
+    request_net(*thread.process);
+}
+
+bool Traps::is_writing(const Thread& thread, Address begin, std::size_t size) const {
+    const auto found = threads_.find(thread.tid);
+    return found != threads_.end() && found->second.plan.step &&
+           found->second.operation.writes(found->second.before, begin, size);
+}
+
+void Traps::thread_ending(Thread& thread, Ending ending) {
+    processor_.let_go(thread.tid);
+    guardian_.forget(thread.tid);
+    const auto found = threads_.find(thread.tid);
+    if (found == threads_.end()) return;
+    if (const Trapped last = found->second; last.plan.step && last.in_call && ending != Ending::detach)
+        handler_.stepped(thread, {last.operation, last.before, last.before}); // a call that never returns
+    threads_.erase(thread.tid);
+}
+
+} // namespace pleat
