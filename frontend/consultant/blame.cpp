@@ -32,17 +32,18 @@ constexpr double saturated = 0.8;
 
 Use use_of(const Sample& sample, const StackShape& shape) {
     if (shape.call == Call::start_up) return idle;
+    const bool at_lock = shape.call == Call::lock || shape.call == Call::interpreter_lock;
     switch (sample.activity) {
     case WIRE_COMPUTING:
         if (shape.call == Call::storage && shape.library_call && !shape.transfers) return storage;
-        return shape.call == Call::lock && shape.library_call ? locking : work;
+        return at_lock && shape.library_call ? locking : work;
     case WIRE_SYNC_WAIT:
     case WIRE_SYNC_SPIN:
         if (sample.call == no_call) return finished;
         if (shape.own.empty()) return condition;
         // A thread that spins in the user's own code is not merely idle.
-        if (shape.in_own_code && shape.call == Call::other && sample.activity == WIRE_SYNC_SPIN) return lock;
-        return shape.call == Call::lock ? lock : shape.call == Call::barrier ? barrier : condition;
+        if (shape.in_own_code && shape.call <= Call::condition && sample.activity == WIRE_SYNC_SPIN) return lock;
+        return at_lock ? lock : shape.call == Call::barrier ? barrier : condition;
     case WIRE_IO_WAIT:
         if (shape.own.empty() || shape.call == Call::listen) return idle;
         return shape.call == Call::storage ? storage : shape.call == Call::poll ? poll : stream;
@@ -71,6 +72,8 @@ struct Tally {
     Nanos pausing() const { return dormant ? 0 : time[stream] + time[sleep]; }
     /// The part of `starved` that has held up real work, rather than a mere waking.
     Nanos hindered() const { return std::min(starved, 5 * (computing() + spinning)); }
+    /// It works whenever it has a processor.
+    bool never_rests(Nanos load) const { return ratio(load + starved, total() + starved) > saturated; }
     Nanos total() const { return std::accumulate(time.begin(), time.end(), Nanos{0}); }
 
     bool works_within(std::optional<NodeId> procedure) const {
@@ -91,6 +94,7 @@ struct Tally {
     }
 };
 
+using Tallies = std::unordered_map<const Worker*, Tally>;
 /// The main threads of MPI's ranks, or the threads of one program.
 using Team = std::vector<Tally*>;
 
@@ -102,55 +106,71 @@ void add_mean_work(const Team& members, int sign, bool with_pauses, std::vector<
                     into.push_back({charge.sample, charge.shape, sign * charge.time / std::ssize(members)});
 }
 
-std::optional<Imbalance> find_imbalance(const Team& team, Nanos length) {
-    // Whoever sleeps on the way to a barrier holds the others up just the same.
-    const bool meets =
-        std::any_of(team.begin(), team.end(), [&](Tally* one) { return ratio(one->time[barrier], length) > trifle; });
-    const auto load = [&](const Tally* one) { return one->busy() + (meets ? one->pausing() : 0); };
-    const Tally* const heaviest =
-        *std::max_element(team.begin(), team.end(), [&](auto a, auto b) { return load(a) < load(b); });
-    const Nanos most = load(heaviest);
-    const bool never_rests = ratio(most + heaviest->starved, heaviest->total() + heaviest->starved) > saturated;
+/// Compares the work of a team's members with that of the most loaded one.
+class Balance {
+public:
+    Balance(const Team& team, Nanos length)
+        : team_(team), length_(length),
+          meets_(std::any_of(team.begin(), team.end(), [&](Tally* one) { return takes_part(one->time[barrier]); })),
+          heaviest_(**std::max_element(team.begin(), team.end(), [&](auto a, auto b) { return load(*a) < load(*b); })),
+          most_(load(heaviest_)) {}
 
-    Imbalance found;
-    Team overloaded, waiting;
-    std::vector<std::vector<Use>> slack_uses;
-    for (Tally* member : team) {
-        const bool shares_job = ratio(load(member), most) > trifle && (member->works_within(heaviest->worker->entry) ||
-                                                                       heaviest->works_within(member->worker->entry));
-        const bool at_barrier = ratio(member->time[barrier] + member->time[finished], length) > trifle;
-        if (member != heaviest && !shares_job && !at_barrier) continue;
-        ++found.team_size;
-        if (ratio(load(member), most) > even_enough) {
-            overloaded.push_back(member);
-            continue;
-        }
-        waiting.push_back(member);
-        std::vector<Use>& uses = slack_uses.emplace_back(std::vector{barrier, finished});
-        if (shares_job && never_rests) uses.push_back(condition);
-        if (shares_job && never_rests && member->worker->host != heaviest->worker->host)
-            uses.insert(uses.end(), {poll, idle});
+    std::optional<Imbalance> imbalance() const {
+        Team overloaded, underloaded;
+        for (Tally* member : team_)
+            if (member == &heaviest_ || shares_job(*member) ||
+                takes_part(member->time[barrier] + member->time[finished]))
+                (ratio(load(*member), most_) > even_enough ? overloaded : underloaded).push_back(member);
+        if (overloaded.empty()) return std::nullopt;
+
+        Imbalance found{.team_size = overloaded.size() + underloaded.size()};
+        add_mean_work(overloaded, 1, meets_, found.extra_work);
+        add_mean_work(underloaded, -1, meets_, found.extra_work);
+        for (Tally* member : underloaded) charge_waiting(*member, found);
+        if (found.waiting.empty()) return std::nullopt;
+        found.waiting_share /= static_cast<double>(found.waiting.size());
+        for (const Tally* member : overloaded) found.overloaded.push_back(member->worker);
+        return found;
     }
-    add_mean_work(overloaded, 1, meets, found.extra_work);
-    add_mean_work(waiting, -1, meets, found.extra_work);
 
-    for (std::size_t index = 0; index < waiting.size(); ++index) {
-        Tally& member = *waiting[index];
+private:
+    bool takes_part(Nanos time) const { return ratio(time, length_) > trifle; }
+    /// Whoever sleeps on the way to a barrier holds the others up just the same.
+    Nanos load(const Tally& member) const { return member.busy() + (meets_ ? member.pausing() : 0); }
+
+    bool shares_job(const Tally& member) const {
+        return ratio(load(member), most_) > trifle &&
+               (member.works_within(heaviest_.worker->entry) || heaviest_.works_within(member.worker->entry));
+    }
+
+    /// The uses in which this member may be waiting for the most loaded one.
+    std::vector<Use> slack_of(const Tally& member) const {
+        if (!shares_job(member) || !heaviest_.never_rests(most_)) return {barrier, finished};
+        if (member.worker->host == heaviest_.worker->host) return {barrier, finished, condition};
+        return {barrier, finished, condition, poll, idle};
+    }
+
+    void charge_waiting(Tally& member, Imbalance& found) const {
+        const std::vector<Use> uses = slack_of(member);
         Nanos slack = 0;
-        for (const Use use : slack_uses[index]) slack += member.time[use];
-        if (ratio(slack, length) < trifle) continue;
+        for (const Use use : uses) slack += member.time[use];
+        if (!takes_part(slack)) return;
         // On a busy machine the extra work takes longer than its processor time, and so does the wait for it.
-        const Nanos shortfall = most - load(&member);
-        const Nanos waited = std::min(part_of(most + heaviest->starved, ratio(shortfall, most)), slack);
-        for (const Use use : slack_uses[index]) member.charge(use, ratio(waited, slack), found.waits);
+        const Nanos stretched = most_ + heaviest_.starved;
+        const Nanos shortfall = part_of(stretched, ratio(most_ - load(member), most_));
+        // There, too, one who comes to a barrier early may spend the rest of the round in the run queue.
+        const Nanos queued = takes_part(member.time[barrier]) ? member.starved : 0;
         found.waiting.push_back(member.worker);
-        found.waiting_share += ratio(waited, most + heaviest->starved);
+        found.waiting_share += ratio(std::min(shortfall, slack + queued), stretched);
+        for (const Use use : uses) member.charge(use, ratio(shortfall, slack), found.waits);
     }
-    if (found.waiting.empty()) return std::nullopt;
-    found.waiting_share /= static_cast<double>(found.waiting.size());
-    for (const Tally* member : overloaded) found.overloaded.push_back(member->worker);
-    return found;
-}
+
+    const Team& team_;
+    const Nanos length_;
+    const bool meets_;
+    const Tally& heaviest_;
+    const Nanos most_;
+};
 
 /// With more threads than processors, each one that is kept from running makes all the others wait. That is no
 /// fault of the program's, so only the rest of the waiting counts.
@@ -189,40 +209,90 @@ void charge_contended_conditions(const Team& team, Nanos length, std::vector<Cha
 }
 
 void charge_locks(const Team& team, Nanos length, Blame& blame) {
-    Nanos blocked = 0;
-    for (const Tally* member : team) blocked += member->time[lock];
+    Nanos blocked = 0, computing = 0;
+    for (const Tally* member : team) {
+        blocked += member->time[lock];
+        computing += member->computing();
+    }
     // Taking a lock that nobody else wants is ordinary work.
     const HypothesisId taking = ratio(blocked, length) > trifle ? hypothesis::sync_wait : hypothesis::cpu_bound;
+    // Where processors are short, a thread that is woken for a lock joins the run queue, and then finds the lock taken
+    // again. Under real contention that is waiting too.
+    const bool contended = ratio(blocked, blocked + computing) > busy_enough && blocked < 2 * computing;
     for (Tally* member : team) {
+        if (contended)
+            for (Charge& charge : member->charges[lock])
+                charge.time += part_of(member->starved, ratio(charge.time, member->total()));
         member->charge(locking, 1, blame.charges[taking]);
         member->charge(lock, 1, blame.charges[hypothesis::sync_wait]);
     }
 }
 
-/// A helper that waits for input while other threads have the work holds nothing up.
-void charge_work_and_io(Tally& tally, bool others_busy, bool all_dormant, const Clues& clues, Blame& blame) {
-    const bool main = tally.worker->is_main;
-    const bool active = !tally.dormant || all_dormant || (main && !others_busy);
-    const bool waits_matter = active && (main || !others_busy);
-    const bool polls_matter = !tally.dormant && main && !others_busy;
+/// What all the threads are doing, which tells whether one's wait for input or output holds anything up.
+class Company {
+public:
+    Company(const Tallies& tallies, Nanos length, const Clues& clues) : length_(length) {
+        for (const auto& [worker, tally] : tallies) {
+            work_ += work_beside_io(tally);
+            all_dormant_ &= tally.dormant;
+            if (worker->is_main && 2 * tally.time[sleep] > tally.total()) sleeping_.insert(process_of(tally));
+            if (2 * (tally.computing() + tally.hindered()) > length && tally.never_rests(tally.computing()) &&
+                clues.transfers(*worker))
+                slowest_stages_.insert(process_of(tally));
+        }
+    }
+
+    /// A thread that has been in one wait all along counts only if the program may be stuck on it.
+    bool is_active(const Tally& tally) const {
+        if (!tally.dormant) return true;
+        if (tally.worker->is_main) return !others_busy(tally);
+        return all_dormant_ && !sleeping_.contains(process_of(tally));
+    }
+
+    /// A helper's wait does not while other threads have the work. Nor does that of a pipeline's stage, while another
+    /// stage works without rest.
+    bool wait_matters(const Tally& tally, Use use) const {
+        if (slowest_stages_.size() > slowest_stages_.count(process_of(tally))) return false;
+        if (use == poll) return !tally.dormant && tally.worker->is_main && !others_busy(tally);
+        return is_active(tally) && (tally.worker->is_main || !others_busy(tally));
+    }
+
+private:
+    static std::string_view process_of(const Tally& tally) {
+        return tally.worker->task.empty() ? std::string_view() : tally.worker->task.front();
+    }
+
+    static Nanos work_beside_io(const Tally& tally) {
+        const bool works = !tally.dormant && tally.time[stream] + tally.time[poll] < tally.computing();
+        return works ? tally.computing() + tally.time[barrier] + tally.hindered() : 0;
+    }
+
+    bool others_busy(const Tally& tally) const { return ratio(work_ - work_beside_io(tally), length_) > busy_enough; }
+
+    Nanos length_;
+    Nanos work_ = 0;
+    bool all_dormant_ = true;
+    // Processes.
+    std::set<std::string_view> sleeping_;
+    std::set<std::string_view> slowest_stages_;
+};
+
+void charge_work_and_io(const Tally& tally, const Company& company, const Clues& clues, Blame& blame) {
     for (const Use use : {work, storage, stream, poll}) {
+        const bool matters = use == work || use == storage || company.wait_matters(tally, use);
         for (const Charge& charge : tally.charges[use]) {
             const StackShape& shape = *charge.shape;
-            if (shape.transfers && !shape.own.empty() && active &&
+            if (shape.transfers && !shape.own.empty() && company.is_active(tally) &&
                 clues.small_transfers(shape.own.front(), *tally.worker))
                 blame.charges[hypothesis::small_io].push_back(charge);
-            else if (use == work)
-                blame.charges[hypothesis::cpu_bound].push_back(charge);
-            else if (use == storage || (use == stream ? waits_matter : polls_matter))
-                blame.charges[hypothesis::io_wait].push_back(charge);
+            else if (matters)
+                blame.charges[use == work ? hypothesis::cpu_bound : hypothesis::io_wait].push_back(charge);
         }
     }
 }
 
-} // namespace
-
-Blame assign_blame(StackShapes& shapes, const std::vector<Sample>& samples, Span span, const Clues& clues) {
-    std::unordered_map<const Worker*, Tally> tallies;
+Tallies tally_up(StackShapes& shapes, const std::vector<Sample>& samples, Span span, const Clues& clues) {
+    Tallies tallies;
     for (const Sample& sample : samples) {
         Tally& tally = tallies[sample.worker.get()];
         const StackShape& shape = shapes[sample.call];
@@ -232,29 +302,28 @@ Blame assign_blame(StackShapes& shapes, const std::vector<Sample>& samples, Span
         tally.time[use] += sample.time;
         if (sample.activity == WIRE_SYNC_SPIN) tally.spinning += sample.time;
     }
-
-    std::map<std::string_view, Team> teams;
-    Nanos work_beside_io = 0;
-    bool all_dormant = true;
-    const auto work_of_non_waiter = [&](const Tally& tally) {
-        const bool works = !tally.dormant && tally.time[stream] + tally.time[poll] < tally.computing();
-        return works ? tally.computing() + tally.time[barrier] + tally.hindered() : 0;
-    };
     for (auto& [worker, tally] : tallies) {
-        tally.starved = std::max<Nanos>(span.overlap(worker->life).length() - tally.total() + tally.time[finished], 0);
-        tally.dormant = ratio(tally.computing(), span.length()) < trifle && !clues.wakes_up(*worker);
-        teams[worker->rank >= 0 && worker->is_main ? std::string_view() : worker->program].push_back(&tally);
-        work_beside_io += work_of_non_waiter(tally);
-        all_dormant &= tally.dormant;
+        const Nanos life = span.overlap(worker->life).length();
+        tally.starved = std::max<Nanos>(life - tally.total() + tally.time[finished], 0);
+        tally.dormant = ratio(tally.computing(), life) < trifle && !clues.wakes_up(*worker);
     }
+    return tallies;
+}
 
+} // namespace
+
+Blame assign_blame(StackShapes& shapes, const std::vector<Sample>& samples, Span span, const Clues& clues) {
+    Tallies tallies = tally_up(shapes, samples, span, clues);
+    const Company company(tallies, span.length(), clues);
     Blame blame;
+    std::map<std::string_view, Team> teams;
     for (auto& [worker, tally] : tallies) {
-        const bool others_busy = ratio(work_beside_io - work_of_non_waiter(tally), span.length()) > busy_enough;
-        charge_work_and_io(tally, others_busy, all_dormant, clues, blame);
+        charge_work_and_io(tally, company, clues, blame);
+        teams[worker->rank >= 0 && worker->is_main ? std::string_view() : worker->program].push_back(&tally);
     }
     for (const auto& [name, team] : teams) {
-        if (auto imbalance = find_imbalance(team, span.length())) blame.imbalances.push_back(std::move(*imbalance));
+        if (auto imbalance = Balance(team, span.length()).imbalance())
+            blame.imbalances.push_back(std::move(*imbalance));
         Team meeting;
         std::copy_if(team.begin(), team.end(), std::back_inserter(meeting),
                      [](const Tally* one) { return !one->dormant || one->time[barrier] > 0; });

@@ -1,8 +1,6 @@
 #include "frontend/consultant/consultant.hpp"
 
-#include "common/error.hpp"
 #include "frontend/consultant/search_tree.hpp"
-#include "frontend/store/selection_checks.hpp"
 
 #include <cmath>
 #include <utility>
@@ -29,7 +27,6 @@ constexpr double switches_per_stop = 3;
 constexpr Nanos passing_time = second;
 constexpr double passing_share = 0.1;
 constexpr std::size_t most_inquiries = 200;
-constexpr std::size_t most_tried_procedures = 8;
 
 bool is_waiting(HypothesisId id) { return id == hypothesis::sync_wait || id == hypothesis::imbalance; }
 
@@ -37,13 +34,6 @@ Nanos take_before(TimeByStep& times, Step before) {
     Nanos sum = 0;
     for (; !times.empty() && times.begin()->first < before; times.erase(times.begin())) sum += times.begin()->second;
     return sum;
-}
-
-bool is_measurable(const MetricCatalog& metrics, const Selection& selection) try {
-    check_measurable(metrics, selection, false);
-    return true;
-} catch (const Error&) {
-    return false;
 }
 
 Selection for_each_process(Selection selection) {
@@ -55,8 +45,8 @@ Selection for_each_process(Selection selection) {
 
 Consultant::Consultant(EventLoop& loop, Hosts& hosts, Describer& describer, ConsultantSettings settings,
                        double cost_limit)
-    : hosts_(hosts), store_(hosts.store), describer_(describer), settings_(std::move(settings)),
-      cost_limit_(cost_limit), shapes_(store_),
+    : hosts_(hosts), store_(hosts.store), describer_(describer), settings_(std::move(settings)), shapes_(store_),
+      prober_(hosts, shapes_, settings_, cost_limit),
       window_(store_, shapes_, (shortest_step + hosts.period - 1) / hosts.period * hosts.period), timer_(loop),
       latest_shares_(settings_.hypotheses.size()) {
     hosts_.request({metric::context_switches, {.process = Path(2, std::string(each_child))}}, true);
@@ -98,25 +88,11 @@ void Consultant::review() {
     const Span span{std::max(std::min(end - window_length, consulted_->end), consulted_->begin) / step * step, end};
     consulted_->end = end;
     settle(span.begin / step);
-    std::erase_if(stops_, [&](Nanos time) { return time < span.begin - step; });
     shapes_.trim();
     transfers_by_process_.clear();
-    for (auto& [key, inquiry] : inquiries_)
-        if (inquiry.experiment && inquiry.experiment->is_ripe()) read_experiment(inquiry);
+    for (auto& [key, inquiry] : inquiries_) prober_.advance(inquiry);
 
-    const auto small_transfers = [&](NodeId procedure, const Worker& worker) {
-        const Transfers transfers = transfers_of(procedure, worker, span);
-        return transfers.rate >= std::max(settings_.small_io_rate, 1.0) &&
-               transfers.mean_size < settings_.small_io_bytes;
-    };
-    const auto wakes_up = [&](const Worker& worker) {
-        const Span settled = span.overlap({worker.life.begin + time_to_start, worker.life.end});
-        const double rate =
-            mean_within(store_, metric::context_switches, {.process = worker.task}, settled).value_or(0);
-        return rate * to_seconds(settled.length()) > 1.5 + switches_per_stop * static_cast<double>(stops_.size());
-    };
-    Diagnosis diagnosis =
-        diagnose(store_.resources, shapes_, settings_, window_.move_to(span), span, {small_transfers, wakes_up});
+    Diagnosis diagnosis = diagnose(store_.resources, shapes_, settings_, window_.move_to(span), span, clues(span));
     // What an earlier review has charged to a finding stays a part of the whole.
     for (const auto& [at, time] : diagnosis.time) recent_whole_[at] = std::max(recent_whole_[at], time);
     for (HypothesisId id = 0; id < settings_.hypotheses.size(); ++id) {
@@ -141,6 +117,24 @@ void Consultant::review() {
     publish();
 }
 
+Clues Consultant::clues(Span span) {
+    const auto small_transfers = [this, span](NodeId procedure, const Worker& worker) {
+        const Transfers transfers = transfers_of(procedure, worker, span);
+        return transfers.rate >= std::max(settings_.small_io_rate, 1.0) &&
+               transfers.mean_size < settings_.small_io_bytes;
+    };
+    const auto transfers = [this, span](const Worker& worker) { return transfers_of(worker, span).rate > 0; };
+    const double switches_by_us =
+        switches_per_stop * static_cast<double>(prober_.stops_since(span.begin - window_.step));
+    const auto wakes_up = [this, span, switches_by_us](const Worker& worker) {
+        const Span settled = span.overlap({worker.life.begin + time_to_start, worker.life.end});
+        const double rate =
+            mean_within(store_, metric::context_switches, {.process = worker.task}, settled).value_or(0);
+        return rate * to_seconds(settled.length()) > 1.5 + switches_by_us;
+    };
+    return {small_transfers, transfers, wakes_up};
+}
+
 void Consultant::settle(Step before) {
     settled_whole_ += take_before(recent_whole_, before);
     for (auto& [key, inquiry] : inquiries_) {
@@ -162,6 +156,10 @@ Transfers Consultant::transfers_of(NodeId procedure, const Worker& worker, Span 
         if (const auto known = inquiries_.find({id, procedure});
             known != inquiries_.end() && known->second.probed_transfers)
             return *known->second.probed_transfers;
+    return transfers_of(worker, span);
+}
+
+Transfers Consultant::transfers_of(const Worker& worker, Span span) {
     if (worker.task.empty()) return {};
     const auto [known, added] = transfers_by_process_.try_emplace(worker.task.front());
     if (added) {
@@ -178,18 +176,16 @@ std::optional<Suspect> Consultant::test_users_own(HypothesisId id, const Diagnos
     if (value <= own.threshold) return std::nullopt;
 
     Suspect suspect{id, root::procedure, own.measured.focus};
-    for (const auto& [step, time] : diagnosis.time) {
-        const Span moment{step * window_.step, (step + 1) * window_.step};
-        if (mean_within(store_, own.measured.metric, own.measured.focus, moment) > own.threshold)
+    for (const auto& [step, time] : diagnosis.time)
+        if (mean_within(store_, own.measured.metric, own.measured.focus, window_.span_of(step)) > own.threshold)
             suspect.time[step] = time;
-    }
     Inquiry& inquiry = inquiries_[{id, root::procedure}];
     inquiry.value = std::max(inquiry.value, value);
     if (inquiry.verdict_at) suspect.focus.procedure = inquiry.suspect.focus.procedure;
     const std::vector<HistogramId> processes = store_.select(for_each_process(own.measured));
     for (const HistogramId histogram : processes) {
         const Focus focus = store_.resources.focus(store_.infos()[histogram].focus);
-        if (processes.size() > 1 && mean_within(store_, own.measured.metric, focus, span) > 0.85 * value)
+        if (processes.size() > 1 && mean_within(store_, own.measured.metric, focus, span) > dominant * value)
             suspect.focus.process = focus.process;
     }
     return suspect;
@@ -219,28 +215,33 @@ void Consultant::weigh(Suspect suspect, const Diagnosis& diagnosis, Span span) {
     // Whether reading and writing is slow or merely small is for the probes to say.
     const bool transfers =
         id <= hypothesis::small_io && suspect.procedure != root::procedure && shapes_[suspect.stack].transfers;
-    if (transfers && inquiry.stage == Stage::unprobed) probe(inquiry, diagnosis);
+    if (transfers && inquiry.stage == Stage::unprobed) prober_.begin(inquiry, diagnosis.busiest);
     inquiry.holds = clear && long_enough && (inquiry.stage != Stage::sizing || expected);
     if (!inquiry.holds) return;
 
-    for (const auto& [step, time] : suspect.time) {
-        const Nanos step_whole = diagnosis.time.at(step);
-        inquiry.recent[step] = std::min(time, step_whole);
-        if (ratio(time, step_whole) < threshold / 2) continue;
-        const Span moment = span.overlap({step * window_.step, (step + 1) * window_.step});
-        if (inquiry.span.length() == 0) inquiry.span = moment;
-        inquiry.span = {std::min(inquiry.span.begin, moment.begin), std::max(inquiry.span.end, moment.end)};
-    }
-    for (const auto& [step, time] : diagnosis.time)
-        if (step * window_.step < inquiry.span.end && (step + 1) * window_.step > inquiry.span.begin)
-            inquiry.recent_whole[step] = time;
+    count_time(inquiry, suspect.time, diagnosis.time, span, threshold / 2);
     if (id == hypothesis::small_io) inquiry.transfers = transfers_of(suspect.procedure, *suspect.workers.front(), span);
     if (id == hypothesis::sync_wait)
         for (const Suspect& other : diagnosis.suspects)
-            if (other.hypothesis == hypothesis::cpu_bound && other.procedure != root::procedure)
+            if (other.hypothesis == hypothesis::cpu_bound && other.procedure != root::procedure &&
+                other.procedure != suspect.procedure)
                 inquiry.work_meanwhile = other.procedure;
     if (!inquiry.verdict_at) give_verdict(inquiry);
-    if (inquiry.stage == Stage::unprobed) probe(inquiry, diagnosis);
+    if (inquiry.stage == Stage::unprobed) prober_.begin(inquiry, diagnosis.busiest);
+}
+
+/// The inquiry's span grows to take in each step in which it has `least_share` of the whole.
+void Consultant::count_time(Inquiry& inquiry, const TimeByStep& times, const TimeByStep& whole, Span span,
+                            double least_share) const {
+    for (const auto& [step, time] : times) {
+        inquiry.recent[step] = std::min(time, whole.at(step));
+        if (ratio(time, whole.at(step)) < least_share) continue;
+        const Span moment = span.overlap(window_.span_of(step));
+        if (inquiry.span.length() == 0) inquiry.span = moment;
+        inquiry.span = {std::min(inquiry.span.begin, moment.begin), std::max(inquiry.span.end, moment.end)};
+    }
+    for (const auto& [step, time] : whole)
+        if (inquiry.span.overlap(window_.span_of(step)).length() > 0) inquiry.recent_whole[step] = time;
 }
 
 void Consultant::give_verdict(Inquiry& inquiry) {
@@ -263,73 +264,6 @@ void Consultant::ask_for_line(NodeId procedure, CallId stack, std::string& line)
         publish();
         if (--lines_awaited_ == 0 && concluded_) std::exchange(concluded_, nullptr)();
     });
-}
-
-void Consultant::probe(Inquiry& inquiry, const Diagnosis& diagnosis) {
-    const Suspect& suspect = inquiry.suspect;
-    const auto may_probe = [&](NodeId procedure) {
-        return procedure != root::procedure && is_named_procedure(store_.resources[procedure].name) &&
-               !settings_.avoided.contains(store_.resources.path(procedure));
-    };
-    const Focus place{.procedure = suspect.focus.procedure};
-    std::vector<Selection> selections;
-    inquiry.stage = Stage::probed;
-    if (store_.ended()) return;
-    if (suspect.hypothesis >= hypothesis::built_in && place.procedure.empty()) {
-        Selection narrower = settings_.hypotheses[suspect.hypothesis].measured;
-        for (const NodeId procedure : diagnosis.busiest) {
-            narrower.focus.procedure = store_.resources.path(procedure);
-            if (inquiry.tried.size() == most_tried_procedures || !is_measurable(store_.metrics, narrower)) break;
-            if (!may_probe(procedure)) continue;
-            inquiry.tried.push_back(procedure);
-            selections.push_back(narrower);
-        }
-        // The whole is measured beside them, since its rate may have changed since the verdict.
-        selections.push_back(settings_.hypotheses[suspect.hypothesis].measured);
-        inquiry.stage = Stage::narrowing;
-    } else if (!may_probe(suspect.procedure) || suspect.hypothesis == hypothesis::imbalance) {
-        return;
-    } else if (shapes_[suspect.stack].transfers) {
-        selections = {{metric::io_ops, place}, {metric::io_bytes, place}};
-        inquiry.stage = Stage::sizing;
-    } else {
-        selections = {{metric::procedure_calls, place}};
-        inquiry.stage = Stage::counting;
-    }
-    start_experiment(inquiry, std::move(selections));
-}
-
-void Consultant::start_experiment(Inquiry& inquiry, std::vector<Selection> selections) {
-    inquiry.experiment = std::make_unique<Experiment>(hosts_, std::move(selections));
-    stops_.push_back(store_.complete());
-}
-
-/// A procedure that was entered before its probes went in shows nothing, which says nothing against it.
-void Consultant::read_experiment(Inquiry& inquiry) {
-    const std::unique_ptr<Experiment> experiment = std::move(inquiry.experiment);
-    stops_.push_back(store_.complete());
-    const Stage stage = std::exchange(inquiry.stage, Stage::probed);
-    if (stage == Stage::narrowing) {
-        // The last to have most of it is the one with the least time, and so the deepest.
-        for (std::size_t index = 0; index < inquiry.tried.size(); ++index)
-            if (experiment->rate(index) > experiment->rate(inquiry.tried.size()).value_or(inquiry.value) / 2)
-                inquiry.suspect.focus.procedure = store_.resources.path(inquiry.tried[index]);
-        return;
-    }
-    const double rate = experiment->rate(0).value_or(0);
-    if (rate <= 0) return;
-    if (stage == Stage::sizing) {
-        inquiry.probed_transfers = {rate, experiment->rate(1).value_or(0) / rate};
-        return;
-    }
-    inquiry.calls_per_second = rate;
-    if (stage == Stage::timing) {
-        if (experiment->rate(1) > 0) inquiry.seconds_per_call = *experiment->rate(1) / rate;
-    } else if (rate * to_seconds(timer_cost) < cost_limit_ / 2 && !store_.ended()) {
-        const Focus place{.procedure = inquiry.suspect.focus.procedure};
-        inquiry.stage = Stage::timing;
-        start_experiment(inquiry, {{metric::procedure_calls, place}, {metric::wall_time, place}});
-    }
 }
 
 double Consultant::share_of_run(const Inquiry& inquiry) const {
@@ -369,8 +303,9 @@ void Consultant::publish() {
 
     store_.findings.clear();
     for (const Inquiry* inquiry : ranked_findings())
-        store_.findings.push_back({claim(inquiry->suspect, share_of_run(*inquiry)), *inquiry->verdict_at, inquiry->span,
-                                   describe(*inquiry, store_, shapes_, settings_, *consulted_)});
+        store_.findings.push_back(
+            {claim(inquiry->suspect, share_of_run(*inquiry)), *inquiry->verdict_at, inquiry->span,
+             describe(*inquiry, store_, shapes_, settings_, *consulted_, share_of_run(*inquiry))});
 
     store_.search.clear();
     const bool early = !store_.ended() && (!consulted_ || consulted_->length() < time_for_waiting);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "frontend/consultant/describer.hpp"
-#include "frontend/consultant/inquiry.hpp"
+#include "frontend/consultant/prober.hpp"
 
 namespace pleat {
 
@@ -25,13 +25,14 @@ private:
     void advanced() override;
 
     void review();
+    Clues clues(Span span);
     Transfers transfers_of(NodeId procedure, const Worker& worker, Span span);
+    Transfers transfers_of(const Worker& worker, Span span);
     std::optional<Suspect> test_users_own(HypothesisId id, const Diagnosis& diagnosis, Span span);
     void weigh(Suspect suspect, const Diagnosis& diagnosis, Span span);
+    void count_time(Inquiry& inquiry, const TimeByStep& times, const TimeByStep& whole, Span span,
+                    double least_share) const;
     void give_verdict(Inquiry& inquiry);
-    void probe(Inquiry& inquiry, const Diagnosis& diagnosis);
-    void start_experiment(Inquiry& inquiry, std::vector<Selection> selections);
-    void read_experiment(Inquiry& inquiry);
     void ask_for_line(NodeId procedure, CallId stack, std::string& line);
     void settle(Step before);
     double share_of_run(const Inquiry& inquiry) const;
@@ -42,8 +43,8 @@ private:
     Store& store_;
     Describer& describer_;
     const ConsultantSettings settings_;
-    const double cost_limit_;
     StackShapes shapes_;
+    Prober prober_;
     Window window_;
     Timer timer_;
     /// From the first sample to the end of the last review.
@@ -55,7 +56,6 @@ private:
     Nanos settled_whole_ = 0;
     std::vector<double> latest_shares_;                     ///< by hypothesis
     std::map<std::string, Transfers> transfers_by_process_; ///< in the window
-    std::vector<Nanos> stops_;                              ///< when probes went in or out, in the window
     int lines_awaited_ = 0;
     std::function<void()> concluded_;
 };

@@ -5,8 +5,8 @@
 namespace pleat {
 namespace {
 
-/// A focus is narrowed to whatever has this much of a suspect's time.
-constexpr double dominant = 0.85;
+constexpr Nanos brief_run = second;
+constexpr std::size_t many_runs = 4;
 
 using TimeByProcedure = std::unordered_map<NodeId, Nanos>;
 
@@ -25,10 +25,40 @@ TimeByProcedure inclusive_times(const std::vector<Charge>& charges) {
     return times;
 }
 
+std::optional<NodeId> chief_callee(const std::vector<Charge>& charges, NodeId procedure) {
+    Nanos all = 0;
+    std::map<std::optional<NodeId>, Nanos> callees{{std::nullopt, 0}};
+    for (const Charge& charge : charges) {
+        all += charge.time;
+        callees[callee_within(*charge.shape, procedure)] += charge.time;
+    }
+    const auto [callee, time] = largest(callees);
+    return 2 * time > all ? callee : std::nullopt;
+}
+
 CallId heaviest_stack(const std::vector<Charge>& charges) {
     std::unordered_map<CallId, Nanos> times{{no_call, 0}};
     for (const Charge& charge : charges) times[charge.sample->call] += charge.time;
     return largest(times).first;
+}
+
+/// The charges of a program that is run again and again, as a compiler is, if it has most of their time.
+std::vector<Charge> of_repeated_program(const std::vector<Charge>& charges) {
+    Nanos all = 0;
+    std::map<std::string_view, Nanos> programs{{"", 0}};
+    std::map<std::string_view, std::set<const Worker*>> brief_runs;
+    for (const Charge& charge : charges) {
+        const Worker& worker = *charge.sample->worker;
+        all += charge.time;
+        programs[worker.program] += charge.time;
+        if (worker.is_main && worker.life.length() < brief_run) brief_runs[worker.program].insert(&worker);
+    }
+    const auto [program, time] = largest(programs);
+    if (2 * time <= all || brief_runs[program].size() < many_runs) return {};
+    std::vector<Charge> found;
+    for (const Charge& charge : charges)
+        if (charge.sample->worker->program == program) found.push_back(charge);
+    return found;
 }
 
 /// The machines, processes and threads that take part, so that a focus is narrowed only where there is a choice.
@@ -139,6 +169,7 @@ private:
 
         std::map<NodeId, std::vector<Charge>> owned;
         for (const Charge& charge : charges) owned[owner(*charge.shape)].push_back(charge);
+        const std::vector<Charge> repeated = of_repeated_program(charges);
         const std::size_t before = result_.suspects.size();
         for (const auto& [procedure, own_charges] : owned) {
             Nanos time = 0, self = 0;
@@ -147,11 +178,30 @@ private:
                 if (!charge.shape->own.empty() && charge.shape->own.front() == procedure) self += charge.time;
             }
             if (procedure == root::procedure || time < threshold(id)) continue;
-            // A caller's odds and ends are no finding beside a callee that is one.
+            // A caller's odds and ends are no finding beside a callee that is one, and say less than the name of a
+            // program that is run again and again.
             const Nanos claimed_below = inclusive.at(procedure) - time;
-            if (self >= threshold(id) || 2 * time > 3 * claimed_below) suspect(id, procedure, own_charges);
+            if (self >= threshold(id) || (repeated.empty() && 2 * time > 3 * claimed_below))
+                suspect(id, procedure, own_charges);
         }
         if (result_.suspects.size() == before && result_.time_by_hypothesis[id] >= 2 * threshold(id))
+            suspect_library(id, repeated.empty() ? charges : repeated);
+    }
+
+    /// Threads that a stripped library has started have no procedure with a name.
+    void suspect_library(HypothesisId id, const std::vector<Charge>& charges) {
+        TimeByProcedure times;
+        std::map<NodeId, std::vector<Charge>> by_library;
+        for (const Charge& charge : charges) {
+            const StackShape& shape = *charge.shape;
+            const NodeId library = shape.own.empty() ? shape.library.value_or(root::procedure) : root::procedure;
+            times[library] += charge.time;
+            by_library[library].push_back(charge);
+        }
+        const auto [library, time] = largest(times);
+        if (library != root::procedure && 2 * time > result_.time_by_hypothesis[id])
+            suspect(id, library, by_library[library]);
+        else
             suspect(id, root::procedure, charges);
     }
 
@@ -166,6 +216,7 @@ private:
         const Nanos most = largest(by_worker).second;
         std::erase_if(found.workers, [&](const auto& worker) { return 10 * by_worker[worker.get()] < most; });
         found.stack = heaviest_stack(charges);
+        found.chief_callee = chief_callee(charges, procedure);
         found.focus = focus_on(procedure, std::move(by_worker));
     }
 
@@ -205,6 +256,7 @@ private:
             unevenness < settings_.hypotheses[hypothesis::imbalance].threshold)
             return;
         found.procedure = cause_of(imbalance, found.stack);
+        found.chief_callee = chief_callee(imbalance.extra_work, found.procedure);
         found.workers = imbalance.waiting;
         found.overloaded = imbalance.overloaded;
         found.waiting_stack = heaviest_stack(imbalance.waits);

@@ -8,16 +8,21 @@ namespace pleat {
 
 using Workers = std::vector<std::shared_ptr<const Worker>>;
 
+/// A focus is narrowed to whatever has this much of a suspect's time.
+constexpr double dominant = 0.85;
+
 /// A hypothesis and a procedure that the samples point to.
 struct Suspect {
     HypothesisId hypothesis = 0;
-    /// The root if no procedure of the user's stands out.
+    /// A library or the root, if no procedure of the user's stands out.
     NodeId procedure = root::procedure;
     /// Narrowed to the machine, process and thread, where one of several has most of it.
     Focus focus;
     TimeByStep time;
     /// The stack with most of that time.
     CallId stack = no_call;
+    /// What the procedure calls for most of that time, if anything.
+    std::optional<NodeId> chief_callee;
     /// Those who spend the time. For an imbalance, those who wait.
     Workers workers;
     /// For an imbalance: those who are waited for, and where the others wait.
@@ -39,6 +44,8 @@ struct Diagnosis {
 struct Clues {
     /// Whether this procedure's reads and writes are many and small.
     std::function<bool(NodeId procedure, const Worker& worker)> small_transfers;
+    /// Whether its process reads or writes at all.
+    std::function<bool(const Worker& worker)> transfers;
     /// Whether a thread wakes up now and then, though for too short a time to be sampled.
     std::function<bool(const Worker& worker)> wakes_up;
 };

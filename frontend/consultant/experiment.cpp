@@ -4,6 +4,8 @@ namespace pleat {
 namespace {
 
 constexpr Nanos experiment_time = 300 * millisecond;
+/// On a busy host the probes go in late. Some never do.
+constexpr Nanos longest_experiment = second;
 
 } // namespace
 
@@ -19,9 +21,16 @@ Experiment::~Experiment() {
     for (const RequestId request : requests_) hosts_.release(request);
 }
 
-bool Experiment::is_ripe() const { return hosts_.store.ended() || hosts_.store.complete() >= start_ + experiment_time; }
+bool Experiment::is_ripe() const {
+    const Nanos age = hosts_.store.complete() - start_;
+    if (hosts_.store.ended() || age >= longest_experiment) return true;
+    for (std::size_t index = 0; index < selections_.size(); ++index)
+        if (reading(selections_[index]).seconds - at_start_[index].seconds < to_seconds(experiment_time) / 2)
+            return false;
+    return age >= experiment_time;
+}
 
-std::pair<double, double> Experiment::reading(const Selection& selection) const {
+Experiment::Reading Experiment::reading(const Selection& selection) const {
     const std::vector<HistogramId> ids = hosts_.store.select(selection);
     if (ids.empty()) return {};
     const Histogram& histogram = hosts_.store.data(ids.front());

@@ -21,13 +21,17 @@ public:
     std::optional<double> rate(std::size_t selection) const;
 
 private:
-    /// A total, and the seconds in which it was measured.
-    std::pair<double, double> reading(const Selection& selection) const;
+    struct Reading {
+        double total = 0;
+        double seconds = 0; ///< in which it was measured
+    };
+
+    Reading reading(const Selection& selection) const;
 
     Hosts& hosts_;
     std::vector<Selection> selections_;
     std::vector<RequestId> requests_;
-    std::vector<std::pair<double, double>> at_start_;
+    std::vector<Reading> at_start_;
     Nanos start_;
 };
 

@@ -28,9 +28,10 @@ std::string ranges_of(const std::set<int>& numbers) {
 /// A subject with its verb: "ranks 1–3 wait", "thread app:4121 spends".
 std::string subject(const Workers& workers, const Focus& focus, std::string_view verb) {
     std::set<int> ranks;
-    std::set<std::string_view> processes;
+    std::set<std::string_view> processes, programs;
     for (const auto& worker : workers) {
         ranks.insert(worker->rank);
+        programs.insert(worker->program);
         if (!worker->task.empty()) processes.insert(worker->task.front());
     }
     const auto one = [&](const std::string& who) { return fmt::format("{} {}s", who, verb); };
@@ -40,10 +41,13 @@ std::string subject(const Workers& workers, const Focus& focus, std::string_view
                                  : fmt::format("ranks {}{} {}", ranges_of(ranks), where, verb);
     if (focus.process.size() == 2 && !workers.front()->is_main) return one("thread " + focus.process.back());
     if (focus.process.size() == 2) return one("the main thread of " + focus.process.front());
+    if (workers.size() > 1 && processes.size() == workers.size())
+        return fmt::format("{} processes{}{} {}", workers.size(),
+                           programs.size() == 1 ? " of " + workers.front()->program : "", where, verb);
     if (workers.size() > 1)
-        return fmt::format("{} {}{} {}", workers.size(), processes.size() == workers.size() ? "processes" : "threads",
+        return fmt::format("{} threads{} {}", workers.size(),
                            focus.process.empty() ? where : " of " + focus.process.front(), verb);
-    return one(focus.process.empty() ? "the program" + where : "process " + focus.process.front());
+    return one(focus.process.empty() ? workers.front()->program + where : "process " + focus.process.front());
 }
 
 class Wording {
@@ -51,9 +55,8 @@ public:
     Wording(const Inquiry& inquiry, const Store& store, StackShapes& shapes)
         : inquiry_(inquiry), suspect_(inquiry.suspect), store_(store), shapes_(shapes) {}
 
-    std::string built_in() {
-        const double whole = static_cast<double>(inquiry_.settled_whole + sum_of(inquiry_.recent_whole));
-        const std::string share = percent(static_cast<double>(inquiry_.time()) / std::max(whole, 1.0));
+    std::string built_in(double part_of_time) {
+        const std::string share = percent(part_of_time);
         const bool waits = suspect_.hypothesis == hypothesis::sync_wait || suspect_.hypothesis == hypothesis::io_wait;
         const std::string who = subject(suspect_.workers, suspect_.focus, waits ? "wait" : "spend");
         switch (suspect_.hypothesis) {
@@ -85,7 +88,9 @@ private:
     static std::string percent(double share) { return fmt::format("{:.0f}%", 100 * std::min(share, 1.0)); }
 
     std::string name(NodeId procedure) const {
-        const std::string& full = store_.resources[procedure].name;
+        const Resources& resources = store_.resources;
+        const std::string full =
+            is_python_function(resources, procedure) ? resources.procedure_label(procedure) : resources[procedure].name;
         // MPI's functions go by their profiling aliases as well.
         return shortened(std::string_view(full).substr(full.starts_with("PMPI_") ? 1 : 0), longest_name);
     }
@@ -107,9 +112,8 @@ private:
     /// "in solve (solve.c:12), called from step ← main".
     std::string own_place() {
         if (suspect_.procedure == root::procedure) return "in many places, of which none stands out";
-        const StackShape& shape = shapes_[suspect_.stack];
         const std::string from = callers(suspect_.stack, suspect_.procedure);
-        const std::optional<NodeId> callee = callee_within(shape, suspect_.procedure);
+        const std::optional<NodeId> callee = suspect_.chief_callee;
         return fmt::format("in {}{}{}", name(suspect_.procedure, inquiry_.line),
                            callee ? ", chiefly in its calls of " + name(*callee) : "",
                            from.empty() ? "" : ", called from " + from);
@@ -118,7 +122,11 @@ private:
     /// "in MPI_Allreduce, called from exchange (halo.c:88) ← main".
     std::string library_place(CallId stack, NodeId procedure, const std::string& line) {
         const StackShape& shape = shapes_[stack];
-        const std::string call = shape.library_call ? "in " + name(*shape.library_call) : "";
+        if (shape.call == StackShape::Call::interpreter_lock)
+            return "for Python's global interpreter lock" +
+                   (procedure == root::procedure ? "" : ", in " + name(procedure));
+        const std::optional<NodeId> callee = shape.library_call ? shape.library_call : shape.library;
+        const std::string call = callee && callee != procedure ? "in " + name(*callee) : "";
         if (procedure == root::procedure) return call.empty() ? "for work" : call + " and elsewhere";
         const std::string from = callers(stack, procedure);
         if (call.empty()) return "in " + name(procedure, line) + (from.empty() ? "" : ", called from " + from);
@@ -156,12 +164,15 @@ private:
 } // namespace
 
 std::string describe(const Inquiry& inquiry, const Store& store, StackShapes& shapes,
-                     const ConsultantSettings& settings, Span consulted) {
+                     const ConsultantSettings& settings, Span consulted, double share_of_run) {
     Wording wording(inquiry, store, shapes);
     const HypothesisId id = inquiry.suspect.hypothesis;
+    const bool throughout = consulted.length() - inquiry.span.length() < second;
+    const double share =
+        throughout ? share_of_run : ratio(inquiry.time(), inquiry.settled_whole + sum_of(inquiry.recent_whole));
     const std::string text =
-        id < hypothesis::built_in ? wording.built_in() : wording.users_own(settings.hypotheses[id]);
-    if (consulted.length() - inquiry.span.length() < second) return text;
+        id < hypothesis::built_in ? wording.built_in(share) : wording.users_own(settings.hypotheses[id]);
+    if (throughout) return text;
     return fmt::format("from {:.1f} s to {:.1f} s, {}", to_seconds(inquiry.span.begin), to_seconds(inquiry.span.end),
                        text);
 }
@@ -170,7 +181,9 @@ std::vector<Selection> evidence_for(const Suspect& suspect, const ConsultantSett
     const Focus place{.procedure = suspect.focus.procedure};
     const std::string each(each_child);
     switch (suspect.hypothesis) {
-    case hypothesis::cpu_bound: return {{metric::cpu_inclusive, place}, {metric::cpu}};
+    case hypothesis::cpu_bound:
+        if (place.procedure.empty()) return {{metric::cpu}};
+        return {{metric::cpu_inclusive, place}, {metric::cpu}};
     case hypothesis::sync_wait: return {{metric::sync_wait, place}, {metric::cpu}};
     case hypothesis::io_wait: return {{metric::io_wait, place}, {metric::cpu}};
     case hypothesis::small_io: return {{metric::io_ops}, {metric::io_bytes}};

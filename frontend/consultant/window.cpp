@@ -76,8 +76,7 @@ void Window::add_early_finishers(Span span, std::vector<Sample>& samples) {
                 if (4 * busiest.work < 5 * worker->work || busiest.work > 50 * worker->work) continue;
                 const Span left_out = span.overlap({worker->life.end, busiest.life.end});
                 for (Step at = left_out.begin / step; left_out.length() > 0 && at * step < left_out.end; ++at)
-                    samples.push_back(
-                        {worker, no_call, WIRE_SYNC_WAIT, at, left_out.overlap({at * step, (at + 1) * step}).length()});
+                    samples.push_back({worker, no_call, WIRE_SYNC_WAIT, at, left_out.overlap(span_of(at)).length()});
             }
         }
     }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "frontend/consultant/settings.hpp"
-#include "frontend/consultant/stack_shapes.hpp"
+#include "frontend/store/stack_shapes.hpp"
 
 #include <memory>
 
@@ -38,6 +38,7 @@ public:
         : step(step_length), store_(store), shapes_(shapes) {}
 
     const Nanos step;
+    Span span_of(Step at) const { return {at * step, (at + 1) * step}; }
 
     /// Samples come before the tick that they belong to.
     void add(NodeId task, CallId call, const ActivityTimes& times);

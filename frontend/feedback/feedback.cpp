@@ -1,11 +1,12 @@
 #include "frontend/feedback/feedback.hpp"
 
 #include "common/error.hpp"
+#include "common/files.hpp"
 #include "common/text.hpp"
 #include "frontend/consultant/experiment.hpp"
-#include "frontend/consultant/stack_shapes.hpp"
 #include "frontend/feedback/probe_budget.hpp"
 #include "frontend/report/summary.hpp"
+#include "frontend/store/stack_shapes.hpp"
 
 #include <cmath>
 #include <unistd.h>
@@ -49,6 +50,13 @@ void describe_in(Section& section, const ProcedureDescription& description) {
     if (!description.symbols.empty()) section.set_words("symbols", description.symbols);
 }
 
+/// Found out now, and not when the run's news would be lost.
+void check_replaceable(const std::string& path) {
+    const std::string file = real_path(path), folder = file.substr(0, file.rfind('/') + 1);
+    if (access(file.c_str(), W_OK) != 0) fail_errno("cannot write the feedback file {}", path);
+    if (access(folder.c_str(), W_OK) != 0) fail_errno("cannot write in {}, the feedback file's folder", folder);
+}
+
 std::string finding_name(const feedback::FindingKey& key) {
     return key.second.empty() ? key.first : key.first + " " + feedback::procedure_name(key.second);
 }
@@ -59,6 +67,7 @@ Feedback::Feedback(std::string path, Hosts& hosts, Describer& describer, double 
                    ConsultantSettings& consultant)
     : path_(std::move(path)), hosts_(hosts), store_(hosts.store), describer_(describer), cost_limit_(cost_limit) {
     if (access(path_.c_str(), F_OK) != 0) SectionFile::update(path_, [](SectionFile&) {});
+    check_replaceable(path_);
     SectionFile file = SectionFile::read(path_);
     const feedback::Contents contents(file);
 
@@ -132,7 +141,10 @@ void Feedback::survey() {
     const double threads = std::max(processor_seconds_ / to_seconds(std::max<Nanos>(store_.complete(), 1)), 1.0);
     for (const HistogramId id : ranked_procedures(store_, metric::procedure_calls))
         if (store_.data(id).mean() * to_seconds(timer_cost) > cost_limit_ * threads) entry(id).too_costly = true;
-    std::erase_if(seen_, [](const auto& one) { return !is_named_procedure(one.first.back()); });
+    std::erase_if(seen_, [&](const auto& one) {
+        const auto node = store_.resources.find(root::procedure, one.first);
+        return !node || !can_be_probed(store_.resources, *node);
+    });
 }
 
 void Feedback::gather(std::function<void()> done) {
@@ -142,8 +154,8 @@ void Feedback::gather(std::function<void()> done) {
         if (--*awaited == 0) done();
     };
     for (auto& [procedure, seen] : seen_) {
+        if (seen.share < cold && !seen.in_finding && !seen.too_costly) continue;
         const auto node = store_.resources.find(root::procedure, procedure);
-        if (!node || (seen.share < cold && !seen.in_finding && !seen.too_costly)) continue;
         ++*awaited;
         describer_.describe(*node, root::procedure, [count_down, &kept = seen.description](const auto& description) {
             kept = description;
@@ -162,7 +174,9 @@ bool Feedback::differs(double old_share, double share) const {
 void Feedback::update_libraries(SectionFile& file, const feedback::Contents& contents) {
     std::set<std::string_view> added;
     for (const ModuleRecord& module : store_.modules) {
-        if (module.executable || !module.file.starts_with('/') || !added.insert(module.file).second) continue;
+        if (module.executable || is_python_file(module.name) || !module.file.starts_with('/') ||
+            !added.insert(module.file).second)
+            continue;
         const auto known = contents.libraries.find(module.file);
         Section& section =
             known == contents.libraries.end() ? file.add("library", module.file) : *known->second.section;

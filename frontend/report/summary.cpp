@@ -1,6 +1,7 @@
 #include "frontend/report/summary.hpp"
 
 #include "common/text.hpp"
+#include "frontend/report/stack_tables.hpp"
 #include "frontend/report/trace_report.hpp"
 
 #include <fmt/core.h>
@@ -13,6 +14,10 @@ constexpr int sparkline_columns = 20;
 /// Rows for each metric, where the user has named that many histograms one by one.
 constexpr std::size_t most_named = 50;
 constexpr std::size_t most_status_histograms = 4;
+/// A place is listed if threads wait there for one part in this many of the time measured.
+constexpr Nanos wait_worth_listing = 20;
+/// From this share of the processor time in code without names, the summary says how to get them.
+constexpr double nameless_worth_a_hint = 0.2;
 
 bool is_measured(const Store& store, HistogramId id, std::size_t phase) {
     return store.infos()[id].serial != 0 && store.data(id, phase).last_bucket() >= 0;
@@ -41,7 +46,7 @@ std::string label(const Store& store, HistogramId id) {
 class Parts {
 public:
     Parts(const Store& store, std::size_t phase, int columns, std::size_t most)
-        : store_(store), phase_(phase), columns_(columns), most_(most),
+        : store_(store), phase_(phase), columns_(columns), most_(most), stacks_(store, phase),
           last_bucket_(store.phases()[phase].bucket_at(store.complete() - 1)) {}
 
     std::string whole_program() {
@@ -58,10 +63,11 @@ public:
         const std::vector<HistogramId> ranked = ranked_procedures(store_, metric::cpu, phase_);
         const auto is_sampled = [&](HistogramId id) { return label(store_, id) != "(not sampled)"; };
         if (std::none_of(ranked.begin(), ranked.end(), is_sampled)) return {};
-        double all = 0;
+        double all = 0, nameless = 0;
         Marks marks = 0;
         for (const HistogramId id : ranked) {
             all += store_.data(id, phase_).total();
+            if (is_address(store_.resources[procedure_of(id)].name)) nameless += store_.data(id, phase_).total();
             marks |= store_.infos()[id].marks;
         }
         Table table("rrrnl");
@@ -70,11 +76,53 @@ public:
             const Histogram& own = store_.data(id, phase_);
             const auto inclusive = store_.find({metric::cpu_inclusive, store_.infos()[id].focus});
             table.add({fmt::format("{:.1f}%", 100 * own.total() / all), duration_text(own.total()),
-                       inclusive ? duration_text(store_.data(*inclusive, phase_).total()) : "", label(store_, id),
+                       inclusive ? duration_text(store_.data(*inclusive, phase_).total()) : "", label_with_caller(id),
                        sparkline(own, 0, last_bucket_, sparkline_columns)});
             shown_.insert(id);
         }
-        return part(marks ? "Hottest procedures (" + marks_text(marks) + ")" : "Hottest procedures", table);
+        const std::string text =
+            part(marks ? "Hottest procedures (" + marks_text(marks) + ")" : "Hottest procedures", table);
+        if (const auto python = stacks_.python_functions(most_))
+            return text + part("Python functions (estimated)", *python);
+        if (nameless < nameless_worth_a_hint * all) return text;
+        return text + "  FILE+0x… is stripped code. For its names, install that file's debug symbols (-dbgsym).\n";
+    }
+
+    std::string waits() {
+        const Nanos length = store_.phases()[phase_].span.overlap({0, store_.complete()}).length();
+        const auto table = stacks_.waits(most_ / 2, std::max(length / wait_worth_listing, 20 * millisecond));
+        return table ? part("Where threads wait (estimated)", *table) : "";
+    }
+
+    /// Processor time by the name of the process, where there are several.
+    std::string programs() const {
+        struct Program {
+            double cpu = 0;
+            int processes = 0;
+            bool merged = false; ///< so there were more processes
+            Marks marks = 0;
+        };
+        std::map<std::string, Program> by_name;
+        double all = 0;
+        for (const HistogramId id : store_.select({metric::cpu, {.process = {std::string(each_child)}}})) {
+            if (!is_measured(store_, id, phase_)) continue;
+            const NodeId process = store_.infos()[id].focus[root::process];
+            Program& program = by_name[store_.resources.program_name(process)];
+            program.cpu += store_.data(id, phase_).total();
+            all += store_.data(id, phase_).total();
+            ++program.processes;
+            program.merged |= store_.resources[process].system_id == 0;
+            program.marks |= store_.infos()[id].marks;
+        }
+        if (by_name.size() < 2 || all == 0) return {};
+        std::vector<std::pair<std::string, Program>> ranked(by_name.begin(), by_name.end());
+        std::stable_sort(ranked.begin(), ranked.end(), [](auto& a, auto& b) { return a.second.cpu > b.second.cpu; });
+        Table table("rrrnl");
+        table.add({"share", "cpu", "processes", "program"});
+        for (const auto& [name, program] : std::span(ranked).first(std::min(most_, ranked.size())))
+            table.add({fmt::format("{:.1f}%", 100 * program.cpu / all), duration_text(program.cpu),
+                       grouped(program.processes) + (program.merged ? "+" : ""), name, marks_text(program.marks)});
+        return part("Programs", table);
     }
 
     /// The busiest hosts, where there are several, and the busiest ranks.
@@ -144,6 +192,15 @@ private:
         return table;
     }
 
+    NodeId procedure_of(HistogramId id) const { return store_.infos()[id].focus[root::procedure]; }
+
+    std::string label_with_caller(HistogramId id) {
+        const NodeId procedure = procedure_of(id);
+        const auto caller =
+            is_address(store_.resources[procedure].name) ? stacks_.named_caller(procedure) : std::nullopt;
+        return label(store_, id) + (caller ? " ← " + store_.resources[*caller].name : "");
+    }
+
     std::string part(const std::string& heading, const Table& table) const {
         return "\n" + heading + "\n" + table.text(columns_);
     }
@@ -168,6 +225,7 @@ private:
     std::size_t phase_;
     int columns_;
     std::size_t most_;
+    StackTables stacks_;
     int last_bucket_;
     std::set<HistogramId> shown_;
 };
@@ -227,7 +285,9 @@ std::string summary(const Store& store, const std::string& recording, int column
                     recording.empty() ? "" : "; for more, pleat report " + printable(shell_quoted(recording)));
     text += parts.whole_program();
     text += parts.hosts_and_ranks();
+    text += parts.programs();
     text += parts.hottest();
+    text += parts.waits();
     text += trace_summary(store, 0, columns, 10);
     text += parts.selected("Asked for", store.named);
     return text + parts.findings();
@@ -246,7 +306,9 @@ std::string text_report(const Store& store, std::size_t phase) {
     Parts parts(store, phase, 0, 40);
     text += parts.whole_program();
     text += parts.hosts_and_ranks();
+    text += parts.programs();
     text += parts.hottest();
+    text += parts.waits();
     text += trace_summary(store, phase, 0, 40);
     text += parts.selected("Asked for", store.named);
     text += parts.the_rest();

@@ -90,7 +90,8 @@ bool Resources::matches(const Path& pattern, NodeId id) const {
 
 std::string Resources::program_name(NodeId process) const {
     const Node& node = nodes_[process];
-    return node.name.substr(0, node.name.rfind(":" + std::to_string(node.system_id) + "@"));
+    const std::string id = node.system_id == 0 ? "(ended)" : std::to_string(node.system_id);
+    return node.name.substr(0, node.name.rfind(":" + id + "@"));
 }
 
 std::string Resources::procedure_label(NodeId id) const {

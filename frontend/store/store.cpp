@@ -11,6 +11,18 @@ namespace {
 
 /// The node that takes over from merged processes, or from a process's merged threads.
 const std::string ended_name = "(ended)";
+constexpr std::ptrdiff_t most_ended_programs = 200;
+
+/// `cc1:(ended)@HOST`, so that a build's cost stays with its programs; past the limit, `(ended)@HOST`.
+std::string process_heir_name(const Resources& resources, NodeId process) {
+    const std::string of_any = ended_name + "@" + resources[resources[process].host].name;
+    const std::string of_program = resources.program_name(process) + ":" + of_any;
+    const auto& processes = resources[root::process].children;
+    const auto is_heir = [](const auto& one) { return one.first.find(ended_name) != one.first.npos; };
+    const bool has_room = processes.contains(of_program) ||
+                          std::count_if(processes.begin(), processes.end(), is_heir) < most_ended_programs;
+    return has_room ? of_program : of_any;
+}
 
 } // namespace
 
@@ -240,9 +252,8 @@ bool Store::is_fed(NodeId task) const {
 
 NodeId Store::heir_of(NodeId task) {
     const Node& node = resources[task];
-    const bool process = node.parent == root::process;
     const NodeId heir =
-        resources.child(node.parent, process ? ended_name + "@" + resources[node.host].name : ended_name);
+        resources.child(node.parent, node.parent == root::process ? process_heir_name(resources, task) : ended_name);
     resources[heir].host = node.host;
     return heir;
 }

@@ -222,6 +222,13 @@ PROCEDURE void* uneven_parts(void* index) {
     return NULL;
 }
 
+// The host named b has the long part.
+PROCEDURE void uneven_hosts(void) {
+    char host[64] = "";
+    gethostname(host, sizeof host);
+    uneven_parts((void*)(long)(strcmp(host, "b") != 0));
+}
+
 PROCEDURE void uneven_children(void) {
     for (long index = 0; index < 3; ++index)
         if (fork() == 0) {
@@ -318,6 +325,7 @@ int main(int count, char** arguments) {
     SCENARIO(uneven_loop) uneven_loop();
     SCENARIO(uneven_parts) on_threads(3, uneven_parts);
     SCENARIO(uneven_children) uneven_children();
+    SCENARIO(uneven_hosts) uneven_hosts();
     SCENARIO(late) late();
     SCENARIO(even_threads) make_barrier(2), on_threads(2, even_steps);
     SCENARIO(crowded) make_barrier(6), on_threads(6, even_steps);

@@ -1,0 +1,112 @@
+#include "frontend/report/stack_tables.hpp"
+
+#include <fmt/core.h>
+#include <tuple>
+
+namespace pleat {
+namespace {
+
+/// Below this share of the processor time, Python is only a helper.
+constexpr double least_python_share = 0.02;
+
+template <class Key>
+std::vector<std::pair<Key, Nanos>> longest(const std::map<Key, Nanos>& times, std::size_t most) {
+    std::vector<std::pair<Key, Nanos>> ranked(times.begin(), times.end());
+    std::stable_sort(ranked.begin(), ranked.end(), [](auto& a, auto& b) { return a.second > b.second; });
+    ranked.resize(std::min(ranked.size(), most));
+    return ranked;
+}
+
+/// "recv ← fetch (app.py)".
+std::string waiting_place(const Resources& resources, const StackShape& shape, NodeId innermost) {
+    const std::optional<NodeId> caller = shape.own.empty() ? shape.library : shape.own.front();
+    const std::string from = caller ? " ← " + resources.procedure_label(*caller) : "";
+    if (shape.call == StackShape::Call::interpreter_lock) return "Python's global interpreter lock" + from;
+    if (shape.in_own_code) return resources.procedure_label(innermost);
+    if (shape.own.empty()) return resources[innermost].name + from;
+    return resources[shape.library_call.value_or(shape.library.value_or(innermost))].name + from;
+}
+
+const char* wait_name(wire_activity activity) {
+    return activity == WIRE_IO_WAIT ? "io_wait" : activity == WIRE_IDLE ? "asleep" : "sync_wait";
+}
+
+} // namespace
+
+StackTables::StackTables(const Store& store, std::size_t phase)
+    : store_(store), shapes_(store), times_(store.stacks.own_times(store.resources, whole_program, phase)) {}
+
+std::optional<NodeId> StackTables::named_caller(NodeId procedure) {
+    std::map<NodeId, Nanos> callers;
+    for (CallId call = 1; call < times_.size(); ++call) {
+        if (store_.stacks[call].procedure != procedure || processor_time(times_[call]) == 0) continue;
+        const StackShape& shape = shapes_[call];
+        if (shape.own.empty()) continue;
+        const NodeId caller = shape.library_call.value_or(shape.own.front());
+        if (is_named_procedure(store_.resources[caller].name)) callers[caller] += processor_time(times_[call]);
+    }
+    if (callers.empty()) return std::nullopt;
+    return longest(callers, 1).front().first;
+}
+
+std::optional<Table> StackTables::python_functions(std::size_t most_rows) {
+    const Resources& resources = store_.resources;
+    const auto is_file = [](const ModuleRecord& module) { return is_python_file(module.name); };
+    if (std::none_of(store_.modules.begin(), store_.modules.end(), is_file)) return std::nullopt;
+
+    Nanos all = 0, in_python = 0;
+    std::map<NodeId, Nanos> own, inclusive;
+    std::map<NodeId, std::map<NodeId, Nanos>> callees;
+    for (CallId call = 1; call < times_.size(); ++call) {
+        const Nanos time = processor_time(times_[call]);
+        if (time == 0) continue;
+        all += time;
+        shapes_.trim();
+        const StackShape& shape = shapes_[call];
+        const auto function = std::find_if(shape.own.begin(), shape.own.end(),
+                                           [&](NodeId one) { return is_python_function(resources, one); });
+        if (function == shape.own.end()) continue;
+        in_python += time;
+        own[*function] += time;
+        for (const NodeId caller : std::set(function, shape.own.end())) inclusive[caller] += time;
+        if (const auto callee = callee_within(shape, *function)) callees[*function][*callee] += time;
+    }
+    if (to_seconds(in_python) <= least_python_share * to_seconds(all)) return std::nullopt;
+
+    Table table("rrrn");
+    table.add({"share", "cpu", "inclusive", "function"});
+    for (const auto& [function, time] : longest(own, most_rows)) {
+        std::string label = resources.procedure_label(function);
+        for (const auto& [callee, part] : longest(callees[function], 1))
+            if (2 * part > time) label += ", mostly in " + resources.procedure_label(callee);
+        table.add({fmt::format("{:.1f}%", 100 * to_seconds(time) / to_seconds(all)), duration_text(to_seconds(time)),
+                   duration_text(to_seconds(inclusive[function])), label});
+    }
+    return table;
+}
+
+std::optional<Table> StackTables::waits(std::size_t most_rows, Nanos shortest) {
+    const Resources& resources = store_.resources;
+    std::map<std::pair<std::string, wire_activity>, Nanos> places;
+    for (CallId call = 1; call < times_.size(); ++call) {
+        for (const wire_activity activity : {WIRE_SYNC_WAIT, WIRE_SYNC_SPIN, WIRE_IO_WAIT, WIRE_IDLE}) {
+            if (times_[call][activity] == 0) continue;
+            shapes_.trim();
+            const StackShape& shape = shapes_[call];
+            // Shells and compiler drivers wait for their children, which tells nothing.
+            if (activity == WIRE_IDLE && (shape.own.empty() || is_address(resources[shape.own.front()].name))) continue;
+            places[{waiting_place(resources, shape, store_.stacks[call].procedure),
+                    activity == WIRE_SYNC_SPIN ? WIRE_SYNC_WAIT : activity}] += times_[call][activity];
+        }
+    }
+    std::erase_if(places, [&](const auto& place) { return place.second < shortest; });
+    if (places.empty()) return std::nullopt;
+
+    Table table("rln");
+    table.add({"time", "kind", "call ← caller"});
+    for (const auto& [place, time] : longest(places, most_rows))
+        table.add({duration_text(to_seconds(time)), wait_name(place.second), place.first});
+    return table;
+}
+
+} // namespace pleat

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "frontend/report/presentation.hpp"
+#include "frontend/store/stack_shapes.hpp"
+
+namespace pleat {
+
+/// What a summary says of the sampled stacks, in terms of the user's own procedures.
+class StackTables {
+public:
+    StackTables(const Store& store, std::size_t phase);
+
+    /// The named procedure under which this one uses the most processor time.
+    std::optional<NodeId> named_caller(NodeId procedure);
+    /// Processor time by the innermost Python function, not counting installed ones where the script has its own.
+    std::optional<Table> python_functions(std::size_t most_rows);
+    /// The places in which threads wait or sleep for at least `shortest` in all.
+    std::optional<Table> waits(std::size_t most_rows, Nanos shortest);
+
+private:
+    const Store& store_;
+    StackShapes shapes_;
+    std::vector<ActivityTimes> times_; ///< by call
+};
+
+} // namespace pleat
