@@ -5,21 +5,21 @@ if(NOT LOWDOWN)
     return()
 endif()
 
-file(GLOB pages CONFIGURE_DEPENDS *.md)
+function(pleat_man_page page name section component)
+    set(manual ${CMAKE_CURRENT_BINARY_DIR}/${name}.${section}.gz)
+    add_custom_command(OUTPUT ${manual} DEPENDS ${page} man/convert WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+        COMMAND man/convert ${page} ${name} ${section} ${PROJECT_VERSION} > ${manual} VERBATIM)
+    install(FILES ${manual} DESTINATION share/man/man${section} COMPONENT ${component})
+    set(manuals ${manuals} ${manual} PARENT_SCOPE)
+endfunction()
+
+pleat_man_page(commands.md pleat 1 daemon)
+pleat_man_page(man/pleatd.md pleatd 1 daemon)
+pleat_man_page(man/tclVisi.md tclVisi 1 full)
+file(GLOB pages CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.md)
+list(REMOVE_ITEM pages commands.md)
 foreach(page ${pages})
     cmake_path(GET page STEM topic)
-    set(name pleat-${topic})
-    set(section 7)
-    if(topic STREQUAL commands)
-        set(name pleat)
-        set(section 1)
-    endif()
-    set(manual ${CMAKE_CURRENT_BINARY_DIR}/${name}.${section})
-    add_custom_command(OUTPUT ${manual} DEPENDS ${page} VERBATIM
-        COMMAND ${LOWDOWN} -s -Tman --out-no-smarty --nroff-nolinks -M title=${name} -M section=${section}
-                -M "source=pleat ${PROJECT_VERSION}" -o ${manual} ${page}
-        COMMAND sed -i [[s/\\e|/|/g]] ${manual}) # lowdown keeps the backslash of a bar in a table
-    install(FILES ${manual} DESTINATION share/man/man${section})
-    list(APPEND manuals ${manual})
+    pleat_man_page(${page} pleat-${topic} 7 daemon)
 endforeach()
 add_custom_target(man_pages ALL DEPENDS ${manuals})
