@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 namespace pleat {
 namespace {
@@ -41,14 +42,19 @@ int peer_of(const Descriptor& socket) {
     return peer.pid;
 }
 
+/// The daemon's package has this command, but not tclVisi.
+bool has_tcl_visi() { return access(installed_file("bin/tclVisi").c_str(), X_OK) == 0; }
+
 } // namespace
 
 bool has_display() {
     const char* const display = std::getenv("DISPLAY");
-    return display && *display;
+    return display && *display && has_tcl_visi();
 }
 
 std::vector<std::string> visi_command_line(const std::string& visi, bool gui) {
+    if (!has_tcl_visi() && (access(visi.c_str(), X_OK) != 0 || !is_compiled(visi)))
+        fail("the visi {} needs tclVisi, which is not installed here. It is in the pleat package", visi);
     const std::string folder = installed_file("share/pleat/visis");
     const std::vector<std::string> stock = stock_visis(folder);
     std::string script = visi.starts_with('/') || visi.starts_with('.') ? visi : "./" + visi;
