@@ -51,6 +51,8 @@ constexpr u32 mode_bit(Mode mode) { return 1U << static_cast<u32>(mode); }
 namespace option {
 constexpr u32 by_address = 1;
 constexpr u32 registers = 2;
+/// Bare metal: left alone, the agent holds the program, as an emulator that ends with the host can.
+constexpr u32 wait_for_host = 4;
 } // namespace option
 
 enum class State : u8 {
@@ -59,7 +61,7 @@ enum class State : u8 {
     trapped,   ///< bare metal: waits for the host to serve an exception or a system call
     ended,     ///< AmigaOS: the task has gone, or the command has returned
     quitting,  ///< AmigaOS: the agent got Ctrl-C, and stays only to hand over its counts
-    abandoned, ///< AmigaOS: the host was silent for too long, and the task went on untraced
+    abandoned, ///< AmigaOS: the task has been let go, with gap::left_alone
 };
 
 /// What the counts leave out, as bits.
@@ -67,6 +69,7 @@ namespace gap {
 constexpr u32 unidentified = 1; ///< a trace frame did not tell which instruction had run
 constexpr u32 untraced = 2;     ///< the task lost its trace bit for a while
 constexpr u32 table_full = 4;   ///< some instructions are counted by opcode only
+constexpr u32 left_alone = 8;   ///< the host was silent for too long, and the program went on untraced
 } // namespace gap
 
 /// In the order of Linux's gregset_t.

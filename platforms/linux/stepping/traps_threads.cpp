@@ -113,8 +113,6 @@ void Traps::finish_step(Thread& thread, Trapped& trapped, const Registers& after
     const Registers before = trapped.before;
     Step step{operation, before, after, 1, worked_out};
     if (operation.kind == Kind::repeated) step.executions = before.rcx - after.rcx + (after.rcx == 0);
-    if (operation.kind == Kind::push_flags && after.rip == operation.end())
-        clear_saved_trap_flag(*thread.process, after.rsp);
     start_step(thread, trapped, after);
     if (step.executions > 0) handler_.stepped(thread, step);
 }
@@ -134,11 +132,12 @@ void Traps::work_ahead(Thread& thread, Trapped& trapped, Address last_run) {
 
 void Traps::enter_handler(Thread& thread, const Registers& registers) {
     const auto found = threads_.find(thread.tid);
-    if (found == threads_.end() || !found->second.plan.step) return;
+    if (found == threads_.end()) return;
     Trapped& trapped = found->second;
     if (trapped.operation.kind == Kind::pop_flags)
         clear_saved_trap_flag(*thread.process, registers.rdx + offsetof(ucontext_t, uc_mcontext.gregs[REG_EFL]));
-    if (trapped.in_call) handler_.stepped(thread, {Operation(trapped.operation), trapped.before, trapped.before});
+    if (trapped.plan.step && trapped.in_call)
+        handler_.stepped(thread, {Operation(trapped.operation), trapped.before, trapped.before});
     if (!trapped.plan.step) return;
     trapped.mask.unblock(thread.tid);
     start_step(thread, trapped, registers);
@@ -185,6 +184,9 @@ void Traps::take_trap(Thread& thread, Trapped& trapped, int code, const Register
                            : std::nullopt;
     const Address last_run = trapped.before.rip;
     const bool was_stepping = trapped.plan.step;
+    // Also if the plan has changed since the step began.
+    if (code == TRAP_TRACE && trapped.operation.kind == Kind::push_flags && registers.rip == trapped.operation.end())
+        clear_saved_trap_flag(*thread.process, registers.rsp);
     if (code == handler_entry) return enter_handler(thread, registers);
     if (was_stepping || at_breakpoint) {
         const bool bound = processor_.trapped(thread.tid);

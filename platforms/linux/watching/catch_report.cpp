@@ -39,6 +39,9 @@ std::string catch_report(const Thread& thread, const Catch& caught) {
                             caught.writer->address, place_name(process, caught.writer->address), caught.writer->text());
     else
         text += fmt::format("  written {}\n", caught.moment);
+    for (const auto& [tid, writer] : caught.rivals)
+        text += fmt::format("  or by {} in thread {}, which wrote at the same moment\n",
+                            source_place(process, writer.address), tid);
 
     text += "  traceback:\n";
     std::size_t number = 0;

@@ -12,6 +12,8 @@ struct Catch {
     /// The instruction that made it, or else in words when it was made.
     std::optional<Operation> writer;
     std::string moment;
+    /// Other threads that wrote before the value could be read, so that it may be theirs.
+    std::vector<std::pair<int, Operation>> rivals;
     Registers registers{};
     std::vector<Address> traceback; ///< the innermost first
 };

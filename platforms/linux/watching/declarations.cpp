@@ -23,6 +23,14 @@ bool ends_in(const std::string& name, const std::string& wanted) {
 
 std::string text_of(const char* text) { return text ? text : ""; }
 
+/// An executable's thread-local variables end just below the thread pointer.
+Address from_thread_pointer(const Module& executable, Address offset) {
+    for (const Elf64_Phdr& part : executable.elf().program_headers())
+        if (part.p_type == PT_TLS)
+            return offset - part.p_memsz - (-(part.p_vaddr + part.p_memsz) & (std::max<Address>(part.p_align, 1) - 1));
+    return 0;
+}
+
 class UnitSearch {
 public:
     UnitSearch(const AddressSpace& space, const LoadedModule& loaded, Dwarf_Die& unit, const std::string& wanted,
@@ -72,7 +80,8 @@ private:
 
         declaration.type = type_of(die);
         locate(die, declaration);
-        if (dwarf_hasattr_integrate(&die, DW_AT_external) && (!fortran_ || dwarf_hasattr(&die, DW_AT_linkage_name)))
+        if (!declaration.per_thread && dwarf_hasattr_integrate(&die, DW_AT_external) &&
+            (!fortran_ || dwarf_hasattr(&die, DW_AT_linkage_name)))
             follow_symbol(die, declaration);
         found_.matching.push_back(declaration);
     }
@@ -90,8 +99,11 @@ private:
         if (Dwarf_Attribute indexed;
             first == DW_OP_addrx && dwarf_getlocation_attr(&location, operations, &indexed) == 0)
             dwarf_formaddr(&indexed, &linked);
-        if (last == DW_OP_form_tls_address || last == DW_OP_GNU_push_tls_address)
-            declaration.problem = "is thread-local, and so has no one address";
+        declaration.per_thread = last == DW_OP_form_tls_address || last == DW_OP_GNU_push_tls_address;
+        if (declaration.per_thread && loaded_.executable && (first == DW_OP_const8u || first == DW_OP_const4u))
+            declaration.address = from_thread_pointer(*loaded_.module, linked);
+        else if (declaration.per_thread)
+            declaration.problem = "is thread-local, and only the executable's own such variables can be watched";
         else if (first != DW_OP_addr && first != DW_OP_addrx)
             declaration.problem = "lives on a stack or in a register; only what has a fixed address can be watched";
         else if (linked != 0 && (count == 1 || (count == 2 && last == DW_OP_plus_uconst)))
@@ -137,7 +149,8 @@ Declarations search_symbols(const LoadedModule& loaded, const std::string& wante
             !table.mentions(lower_case(literal_part(wanted))))
             continue;
         for (const Elf64_Sym& symbol : table.symbols) {
-            if (ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT || symbol.st_shndx == SHN_UNDEF ||
+            const bool per_thread = loaded.executable && ELF64_ST_TYPE(symbol.st_info) == STT_TLS;
+            if ((ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT && !per_thread) || symbol.st_shndx == SHN_UNDEF ||
                 symbol.st_shndx == SHN_ABS)
                 continue;
             const std::string_view linker_name = table.name(symbol);
@@ -147,8 +160,10 @@ Declarations search_symbols(const LoadedModule& loaded, const std::string& wante
             if (linker_name == wanted || ends_in(name, fortran ? lower_case(wanted) : wanted) ||
                 name == lower_case(wanted) + '_')
                 found.matching.push_back({.name = name,
-                                          .address = loaded.bias + symbol.st_value,
+                                          .address = per_thread ? from_thread_pointer(*loaded.module, symbol.st_value)
+                                                                : loaded.bias + symbol.st_value,
                                           .size = symbol.st_size,
+                                          .per_thread = per_thread,
                                           .fortran = fortran});
             else if (!name.starts_with('_'))
                 found.other_names.push_back(name);

@@ -13,7 +13,8 @@ struct Declaration {
     Address address = 0;           ///< in the process; 0 if it has none
     const char* problem = nullptr; ///< why it has none
     std::optional<Dwarf_Die> type;
-    std::size_t size = 0; ///< of a symbol
+    std::size_t size = 0;    ///< of a symbol
+    bool per_thread = false; ///< `address` counts from the thread pointer
     bool fortran = false;
 };
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 namespace pleat {
 namespace {
@@ -171,6 +172,11 @@ ValueType ValueType::named(std::string_view name) {
     fail("there is no type \"{}\"; use char, short, int, long, their unsigned forms, float, double or pointer, "
          "integer*2 or real*8 and their like, or i8 to u64",
          name);
+}
+
+ValueType ValueType::integer(std::size_t size) {
+    return size <= sizeof(std::uint64_t) && std::has_single_bit(size) ? ValueType{Kind::signed_integer, size}
+                                                                      : ValueType{};
 }
 
 std::string ValueType::text(const std::uint8_t* bytes) const {

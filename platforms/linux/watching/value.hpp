@@ -18,6 +18,8 @@ struct ValueType {
 
     /// As C or Fortran spells it, or as `i16`, `u8` or `f64`. Fails with the names that there are.
     static ValueType named(std::string_view name);
+    /// Signed, or a row of bytes if no integer has that size.
+    static ValueType integer(std::size_t size);
     std::string text(const std::uint8_t* bytes) const;
 };
 

@@ -16,6 +16,8 @@ struct Variable {
     ValueType element;
     /// For an array of one dimension.
     std::optional<std::int64_t> first_index;
+    /// Each thread has its own, and `address` counts from the thread pointer.
+    bool per_thread = false;
     bool fortran = false;
 
     /// Reads what a user types: a name with members and subscripts, or `symbol+offset:type`. Fails with the cause.
@@ -29,6 +31,17 @@ public:
     UnknownVariable(const std::string& text, bool has_near_names) : Error(text), misspelt(has_near_names) {}
 
     bool misspelt;
+};
+
+/// The way to the variable leads through a pointer that is still null.
+class NullPointer : public Error {
+public:
+    NullPointer(const std::string& name, Address place, bool starts_descriptor)
+        : Error(name + (starts_descriptor ? " is not allocated" : " is null")), address(place),
+          in_descriptor(starts_descriptor) {}
+
+    Address address;
+    bool in_descriptor; ///< of a Fortran array, whose bounds are written after it
 };
 
 } // namespace pleat

@@ -10,10 +10,10 @@ namespace {
 /// When hits are counted, so many places in the code get a report of their first.
 constexpr std::size_t most_reports = 10;
 
-std::vector<std::uint8_t> value_in(const Process& process, const Variable& variable,
-                                   std::vector<std::uint8_t> if_unmapped = {}) {
-    if_unmapped.resize(variable.size);
-    process.read(variable.address, if_unmapped);
+constexpr int longest_allocation = 200; ///< in instructions
+
+std::vector<std::uint8_t> value_at(const Process& process, Address address, std::vector<std::uint8_t> if_unmapped) {
+    process.read(address, if_unmapped);
     return if_unmapped;
 }
 
@@ -27,6 +27,20 @@ bool in_loader(const Process& process, Address address) {
     return loaded && !loaded->executable && loaded->module->name().starts_with("ld-");
 }
 
+/// The other threads that stand just after a write of their own, which we have yet to hear of.
+std::vector<std::pair<int, Operation>> rival_writers(const Thread& thread, Address address, std::size_t size) {
+    std::vector<std::pair<int, Operation>> rivals;
+    for (const auto& [tid, other] : thread.process->threads) {
+        const auto signal = tid != thread.tid ? signal_details(tid) : std::nullopt;
+        if (!signal || signal->si_signo != SIGTRAP || signal->si_code != TRAP_HWBKPT) continue;
+        const Registers registers = get_registers(tid).value_or(Registers{});
+        if (const Operation writer = Operation::last_writer(*thread.process, registers, address, size);
+            writer.writes(registers, address, size))
+            rivals.emplace_back(tid, writer);
+    }
+    return rivals;
+}
+
 } // namespace
 
 Watch::Watch(EventLoop& loop, Tracer& tracer, Sink& sink, RunAtCalls run_at_calls, WatchSettings settings)
@@ -38,7 +52,7 @@ void Watch::collect() {
 
 void Watch::process_ready(Process& process, const Process* parent) {
     Watched& watched = processes_[process.pid] = parent ? processes_.at(parent->pid) : Watched{};
-    if (parent) return;
+    if (parent) return watched.allocation.reset();
     if (process.attached) return search(process, nullptr);
     // By then its libraries are there, and the loader has given their variables their first values.
     if (const LoadedModule* const executable = executable_of(process))
@@ -47,22 +61,24 @@ void Watch::process_ready(Process& process, const Process* parent) {
 
 void Watch::search(Process& process, Thread* finder) {
     Watched& watched = processes_.at(process.pid);
-    tracer_.refresh_modules(process);
-    std::vector<Address> modules;
-    for (const LoadedModule& loaded : process.space.modules()) modules.push_back(loaded.begin);
-    if (modules == std::exchange(watched.searched, modules)) return;
     watched.next_search.reset();
     try {
         const Variable variable = Variable::find(process, settings_.variable);
-        watched.target = {variable, Condition(settings_.condition, variable.element), way_for(variable),
-                          value_in(process, variable)};
+        watched.target = {variable, Condition(settings_.condition, variable.element), way_for(variable)};
     } catch (const UnknownVariable& unknown) {
         if (process.attached || (process.adopted && unknown.misspelt)) throw;
-        if (process.adopted && why_not_found_.empty())
-            sink_.notice(fmt::format("{} has no {}; waiting for it in a library or a child", process_name(process.pid),
-                                     settings_.variable));
+        if (process.adopted)
+            announce_wait(fmt::format("{} has no {}; waiting for it in a library or a child", process_name(process.pid),
+                                      settings_.variable));
         if (why_not_found_.empty() || unknown.misspelt) why_not_found_ = unknown.what();
         watched.next_search = loader_breakpoint(process);
+        return;
+    } catch (const NullPointer& null) {
+        announce_wait(fmt::format("{} so far; waiting for that to change", null.what()));
+        why_not_found_ = fmt::format("{} could not be watched: {}", settings_.variable, null.what());
+        watched.next_search = breakpoints_covering(null.address, sizeof(Address)).front();
+        watched.awaits_array = null.in_descriptor;
+        if (finder) traps_.replan(process);
         return;
     } catch (const Error&) {
         if (!process.adopted && !process.attached)
@@ -77,13 +93,48 @@ void Watch::search(Process& process, Thread* finder) {
         traps_.replan(process);
 }
 
+void Watch::announce_wait(const std::string& notice) {
+    if (notice != std::exchange(last_wait_, notice)) sink_.notice(notice);
+}
+
+/// For a thread that has hit `next_search`.
+void Watch::search_again(Thread& thread) {
+    Process& process = *thread.process;
+    Watched& watched = processes_.at(process.pid);
+    if (const Breakpoint pointer = *watched.next_search; pointer.size > 0) {
+        const Address target = process.read_word(pointer.address).value_or(0);
+        if (target != 0 && watched.awaits_array) watched.allocation = {thread.tid, target, longest_allocation};
+        if (target == 0 || watched.awaits_array) return;
+    }
+    tracer_.refresh_modules(process);
+    std::vector<Address> modules;
+    for (const LoadedModule& loaded : process.space.modules()) modules.push_back(loaded.begin);
+    if (modules != std::exchange(watched.searched, modules) || watched.next_search->size > 0) search(process, &thread);
+}
+
+void Watch::follow_allocation(Thread& thread, const Step& step) {
+    using enum Operation::Kind;
+    std::optional<Allocation>& allocation = processes_.at(thread.process->pid).allocation;
+    if (--allocation->steps_left > 0 && step.operation.kind != call && step.operation.kind != ret &&
+        !traps_.is_writing(thread, allocation->elements, PAGE_SIZE))
+        return;
+    allocation.reset();
+    search(*thread.process, &thread);
+    traps_.follow(thread, step.after, plan_for(thread, step.after));
+}
+
 Watch::Way Watch::way_for(const Variable& variable) {
-    if (settings_.by != "hardware") return settings_.by == "calls" ? Way::calls : Way::steps;
-    if (breakpoints_covering(variable.address, variable.size).size() <= DebugRegisters::count) return Way::hardware;
-    sink_.notice(fmt::format(
-        "{} is too wide for the debug registers ({} bytes, and they cover at most 32), so it is watched --by calls. "
-        "To learn the very instruction, name an element or use --by steps",
-        variable.name, variable.size));
+    const bool fits = breakpoints_covering(variable.address, variable.size).size() <= DebugRegisters::count;
+    if (settings_.by == "steps") return Way::steps;
+    if (settings_.by == "hardware" && fits) return Way::hardware;
+    if (variable.per_thread)
+        fail("{} is thread-local, which --by calls cannot watch; {}use --by steps", variable.name,
+             fits ? "leave out --by, or " : "name an element, or ");
+    if (settings_.by == "hardware")
+        sink_.notice(
+            fmt::format("{} is too wide for the debug registers ({} bytes, and they cover at most 32), so it is "
+                        "watched --by calls. To learn the very instruction, name an element or use --by steps",
+                        variable.name, variable.size));
     return Way::calls;
 }
 
@@ -123,75 +174,95 @@ void Watch::Sweeper::detaching(Process& process) {
     }
 }
 
-TrapPlan Watch::plan_for(Thread& thread, const Registers&) {
-    const Watched& watched = processes_.at(thread.process->pid);
+TrapPlan Watch::plan_for(Thread& thread, const Registers& registers) {
+    const Process& process = *thread.process;
+    Watched& watched = processes_.at(process.pid);
+    if (watched.allocation) return {.step = watched.allocation->tid == thread.tid};
     if (watched.next_search) return {.breakpoints = {*watched.next_search}};
     if (!watched.target) return {};
-    const Target& target = *watched.target;
+    Target& target = *watched.target;
+    const Variable& variable = target.variable;
+    if (variable.per_thread && registers.fs_base == 0) { // as a static program starts
+        const LoadedModule* const executable = executable_of(process);
+        const auto main = executable ? executable->module->symbol("main") : std::nullopt;
+        return main ? TrapPlan{.breakpoints = {{executable->bias + *main}}} : TrapPlan{};
+    }
+    const Address address = variable.address + (variable.per_thread ? registers.fs_base : 0);
+    Instance& instance = target.instance_of(thread);
+    if (instance.address != address)
+        instance = {address, value_at(process, address, std::vector<std::uint8_t>(variable.size))};
+
     if (watched.check) return {.breakpoints = {watched.check->bell()}};
-    if (target.way == Way::hardware)
-        return {.breakpoints = breakpoints_covering(target.variable.address, target.variable.size)};
+    if (target.way == Way::hardware) return {.breakpoints = breakpoints_covering(address, variable.size)};
     return {.step = target.way == Way::steps};
 }
 
-std::optional<Catch> Watch::compare(Target& target, std::vector<std::uint8_t> value) {
-    const std::vector<std::uint8_t> old = std::exchange(target.value, std::move(value));
+std::optional<Catch> Watch::compare(Target& target, const Thread& thread, const std::vector<std::uint8_t>& value) {
+    const std::vector<std::uint8_t> old = std::exchange(target.instance_of(thread).value, value);
     const ValueType& type = target.variable.element;
     for (std::size_t at = 0; at + type.size <= old.size(); at += type.size)
-        if (target.condition.holds(&old[at], &target.value[at]))
-            return Catch{target.variable.name_of_element(at), type.text(&old[at]), type.text(&target.value[at])};
+        if (target.condition.holds(&old[at], &value[at]))
+            return Catch{target.variable.name_of_element(at), type.text(&old[at]), type.text(&value[at])};
     return std::nullopt;
 }
 
 void Watch::hit(Thread& thread, const Registers& registers, Breakpoint breakpoint) {
+    Watched& watched = processes_.at(thread.process->pid);
+    if (watched.target && watched.check && breakpoint == watched.check->bell())
+        return hit_check(thread, *watched.target, *watched.check, registers);
+    if (watched.target && watched.target->way == Way::hardware && breakpoint.size > 0)
+        return hit_variable(thread, *watched.target, registers);
+    if (breakpoint == watched.next_search && !watched.allocation) search_again(thread);
+    traps_.follow(thread, registers, plan_for(thread, registers));
+}
+
+void Watch::hit_variable(Thread& thread, Target& target, const Registers& registers) {
     Process& process = *thread.process;
-    Watched& watched = processes_.at(process.pid);
-    if (breakpoint == watched.next_search) {
-        search(process, &thread);
-        return traps_.follow(thread, registers, plan_for(thread, registers));
-    }
-    if (!watched.target) return;
-    Target& target = *watched.target;
-    if (watched.check && breakpoint == watched.check->bell())
-        return hit_check(thread, target, *watched.check, registers);
-    auto caught =
-        breakpoint.size > 0 ? compare(target, value_in(process, target.variable, target.value)) : std::nullopt;
+    const Instance& instance = target.instance_of(thread);
+    auto caught = compare(target, thread, value_at(process, instance.address, instance.value));
     if (!caught) return;
     unwinder_.module_at(process, registers.rip);
     if (settings_.then == "count" && reported_places_.contains(registers.rip)) return count(thread, registers.rip - 1);
-    caught->writer = Operation::last_writer(process, registers, target.variable.address, target.variable.size);
+    caught->writer = Operation::last_writer(process, registers, instance.address, target.variable.size);
+    caught->rivals = rival_writers(thread, instance.address, target.variable.size);
     caught->registers = registers;
     report(thread, std::move(*caught));
 }
 
 void Watch::stepped(Thread& thread, const Step& step) {
     Process& process = *thread.process;
-    std::optional<Target>& target = processes_.at(process.pid).target;
-    if (!target) return;
+    Watched& watched = processes_.at(process.pid);
+    if (watched.allocation) return follow_allocation(thread, step);
+    if (!watched.target) return;
     ++steps_;
     if (step.worked_out) return;
-    const Variable& variable = target->variable;
-    std::vector<std::uint8_t> value = value_in(process, variable, target->value);
-    if (value == target->value) return;
-    const bool wrote = step.operation.writes(step.before, variable.address, variable.size);
+    const Instance& instance = watched.target->instance_of(thread);
+    const std::vector<std::uint8_t> value = value_at(process, instance.address, instance.value);
+    if (value == instance.value) return;
+    const bool wrote = step.operation.writes(step.before, instance.address, value.size());
     const auto is_writing = [&](const auto& other) {
-        return other.first != thread.tid && traps_.is_writing(other.second, variable.address, variable.size);
+        return other.first != thread.tid && traps_.is_writing(other.second, instance.address, value.size());
     };
-    if (!wrote && std::ranges::any_of(process.threads, is_writing)) return; // whose own step will show it
-    auto caught = compare(*target, std::move(value));
+    if (!wrote && !watched.target->variable.per_thread && std::ranges::any_of(process.threads, is_writing))
+        return; // whose own step will show it
+    auto caught = compare(*watched.target, thread, value);
     if (!caught) return;
     if (wrote || step.operation.kind == Operation::Kind::system_call) caught->writer = step.operation;
-    caught->moment = "by the kernel or another process, while the thread was here";
+    caught->moment = watched.target->variable.per_thread
+                         ? "from outside the thread, while it was here"
+                         : "by the kernel or another process, while the thread was here";
     caught->registers = step.after;
     report(thread, std::move(*caught));
 }
 
 void Watch::hit_check(Thread& thread, Target& target, const CallCheck& check, const Registers& registers) {
     const Process& process = *thread.process;
+    Instance& instance = target.instance_of(thread);
     const std::size_t size = target.variable.size;
-    if (check.passes_values()) target.value = low_bytes(registers.rdi, size);
-    auto caught = compare(target, check.passes_values() ? low_bytes(registers.rsi, size)
-                                                        : value_in(process, target.variable, target.value));
+    if (check.passes_values()) instance.value = low_bytes(registers.rdi, size);
+    auto caught = compare(target, thread,
+                          check.passes_values() ? low_bytes(registers.rsi, size)
+                                                : value_at(process, instance.address, instance.value));
     if (!caught) return;
     caught->registers = CallCheck::programs_registers(process, registers);
     report(thread, std::move(*caught));
@@ -250,6 +321,8 @@ void Watch::count(const Thread& thread, Address position) {
 }
 
 void Watch::thread_ending(Thread& thread, Ending ending) {
+    if (const auto found = processes_.find(thread.process->pid); found != processes_.end() && found->second.target)
+        found->second.target->instances.erase(thread.tid);
     // It is let go next, and takes the signal before it runs any code.
     if (to_stop_.erase(thread.tid) > 0 && ending == Ending::detach) tgkill(thread.process->pid, thread.tid, SIGSTOP);
 }

@@ -25,17 +25,35 @@ public:
 private:
     enum class Way : std::uint8_t { hardware, calls, steps };
 
+    /// Where the variable is, and what it was last seen to hold.
+    struct Instance {
+        Address address = 0;
+        std::vector<std::uint8_t> value;
+    };
+
     struct Target {
         Variable variable;
         Condition condition;
         Way way;
-        std::vector<std::uint8_t> value; ///< as last seen
+        std::map<int, Instance> instances; ///< by thread if it is thread-local, or else only one, under 0
+
+        Instance& instance_of(const Thread& thread) { return instances[variable.per_thread ? thread.tid : 0]; }
+    };
+
+    /// A thread that has just stored an array's address into its descriptor is stepped until the bounds are there.
+    struct Allocation {
+        int tid = 0;
+        Address elements = 0;
+        int steps_left = 0;
     };
 
     struct Watched {
-        /// Where to look for the variable next, while there is no target.
+        // While there is no target.
         std::optional<Breakpoint> next_search;
         std::vector<Address> searched; ///< where the modules lay at the last search
+        bool awaits_array = false;
+        std::optional<Allocation> allocation;
+
         std::optional<Target> target;
         std::optional<CallCheck> check;
     };
@@ -54,10 +72,14 @@ private:
     void hit(Thread& thread, const Registers& registers, Breakpoint breakpoint) override;
 
     void search(Process& process, Thread* finder);
+    void search_again(Thread& thread);
+    void follow_allocation(Thread& thread, const Step& step);
+    void announce_wait(const std::string& notice);
     Way way_for(const Variable& variable);
     void put_in_checks(Process& process);
     /// Takes `value` as the latest, and describes the first element whose change meets the condition.
-    static std::optional<Catch> compare(Target& target, std::vector<std::uint8_t> value);
+    static std::optional<Catch> compare(Target& target, const Thread& thread, const std::vector<std::uint8_t>& value);
+    void hit_variable(Thread& thread, Target& target, const Registers& registers);
     void hit_check(Thread& thread, Target& target, const CallCheck& check, const Registers& registers);
     void report(Thread& thread, Catch caught);
     void count(const Thread& thread, Address position);
@@ -69,6 +91,7 @@ private:
     std::set<Address> reported_places_;
     std::set<int> to_stop_; ///< threads
     std::string why_not_found_;
+    std::string last_wait_;  ///< what the user has been told that we wait for
     std::int64_t steps_ = 0; ///< since the last collect(), to show progress
     bool ever_found_ = false;
 };

@@ -45,7 +45,7 @@ u32 gaps;
 namespace {
 
 constexpr u32 hash_size = 16384;
-constexpr u16 rts = 0x4e75;
+constexpr u16 rts = 0x4e75, illegal = 0x4afc;
 /// Short answers get through a noisy line.
 constexpr u32 report_size = 400;
 
@@ -55,6 +55,8 @@ bool inside;
 u32 scope_stack;
 Registers last_registers;
 bool registers_changed;
+bool planted;
+u32 displaced[max_scope]; ///< the first two words at each entry
 
 /// One pass over all the counters, which may take many reports.
 struct Sweep {
@@ -173,6 +175,7 @@ bool drain_edges(Packet& answer) {
 /// Goes by place in the table, where the opcodes from $8000 come first. Much the same ones change in every sweep, so
 /// a count stands for the next place that changed in the sweep before, unless a 1 and a distance come first.
 bool drain_opcodes(Packet& answer) {
+    if ((settings.options & option::by_address) != 0 && (gaps & gap::table_full) == 0) return true;
     u32* const end = opcode_counters + opcode_count;
     for (u32* counter = opcode_counters + sweep.next_opcode; counter != end; ++counter) {
         const u32 amount = *counter;
@@ -229,6 +232,27 @@ void enter_scope(u32 entry, u32 user_stack) {
     inside = true;
     scope_stack = user_stack;
     if ((settings.options & option::by_address) != 0) count_edge(outside_scope, entry, 0);
+}
+
+void set_breakpoints(bool wanted) {
+    if (wanted == planted) return;
+    planted = wanted;
+    // Out in the opposite order, since an entry may be the second word of another.
+    for (u32 done = 0; done < settings.scope_size; ++done) {
+        const u32 i = wanted ? done : settings.scope_size - 1 - done;
+        u32& code = *at<u32>(settings.scope[i]);
+        if (wanted) displaced[i] = code;
+        const u32 with_breakpoint = u32{illegal} << 16 | (displaced[i] & 0xffff);
+        // The program may have been unloaded, and its memory be another's by now.
+        if (wanted || code == with_breakpoint) code = wanted ? with_breakpoint : displaced[i];
+    }
+    flush_instruction_cache();
+}
+
+bool breakpoints_planted() { return planted; }
+
+bool is_breakpoint(u32 address) {
+    return settings.is_scope_entry(address) && (planted || *at<u16>(address) != illegal);
 }
 
 bool step(TraceFrame& frame, u32 user_stack) {

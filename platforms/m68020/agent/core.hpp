@@ -17,6 +17,7 @@ struct [[gnu::packed]] TraceFrame {
 };
 
 constexpr u16 supervisor_bit = 0x2000;
+constexpr u16 interrupt_mask_bits = 0x0700;
 constexpr u16 trace_bits = 0xc000;
 constexpr u16 trace_bit(Mode mode) { return mode == Mode::all ? 0x8000 : 0x4000; }
 
@@ -51,7 +52,7 @@ struct Settings {
 
     /// Reads a start request. Returns what is wrong with it, if anything.
     const char* get(PacketReader& request);
-    bool opcodes_alone() const { return options == 0 && scope_size == 0; }
+    bool opcodes_alone() const { return (options & (option::by_address | option::registers)) == 0 && scope_size == 0; }
     bool is_scope_entry(u32 address) const;
 };
 
@@ -72,6 +73,8 @@ extern Step* trace_step;
 extern Handler* foreign_trace;
 /// Where the last trace frame said that the program goes on.
 extern u32 expected_address;
+/// Each agent defines this.
+void flush_instruction_cache();
 }
 
 namespace core {
@@ -97,6 +100,12 @@ void count(u32 from, u32 to);
 bool in_scope();
 void enter_scope(u32 entry, u32 user_stack);
 u32& opcode_counter(u16 opcode);
+
+/// Outside the scope the program runs untraced, with an ILLEGAL at each entry. Call these in supervisor mode.
+void set_breakpoints(bool planted);
+bool breakpoints_planted();
+/// Whether an ILLEGAL that was met at this address was one of them.
+bool is_breakpoint(u32 address);
 
 /// Moves the next of the changed counts into the answer.
 void report(Packet& answer);

@@ -34,12 +34,11 @@ constexpr Expectation expectations[] = {
     {0x7201, 1, 0},       // moveq
 };
 constexpr u16 trap_opcode = 0x4e40;
-constexpr u16 interrupts_masked = 0x0700;
 
 void trace_sample(Mode mode) {
     core::settings = {mode};
     core::start(address_of(sample));
-    run_sample(trace_bit(mode) | interrupts_masked);
+    run_sample(trace_bit(mode) | interrupt_mask_bits);
     core::stop();
 }
 

@@ -7,7 +7,9 @@
 #ifdef SHARED_PROCESSOR
 | Under an operating system the exception may be another task's, or the first after one of the task's own.
 | Either shows as an address other than the one expected, and is left to the general handler.
+| Exec changes tasks only after an interrupt of user-mode code, so interrupts wait until the handler is over.
 trace_opcode:
+        or.w    #0x0700,%sr
         move.l  %d0,-(%sp)
         move.l  expected_address,%d0
         cmp.l   12(%sp),%d0
@@ -28,24 +30,43 @@ trace_opcode:
         rte
 #endif
 
-trace_general:
-#ifndef SHARED_PROCESSOR
-        or.w    #0x0700,%sr             | reports are made in interrupts
-#endif
-        tst.b   registers_wanted
-        beq.s   1f
-        movem.l %d0-%d7/%a0-%a6,registers_at_trace
-1:      movem.l %d0-%d1/%a0-%a1,-(%sp)
+| Calls a Step, and leaves the exception to the foreign handler if that says so, with the interrupt mask as it came.
+.macro  call_step step, foreign
+        movem.l %d0-%d1/%a0-%a1,-(%sp)
         move.l  %usp,%a0
         move.l  %a0,-(%sp)
         pea     20(%sp)
-        jsr     ([trace_step])
+        jsr     \step
         addq.l  #8,%sp
         tst.b   %d0
+        beq.s   9f
         movem.l (%sp)+,%d0-%d1/%a0-%a1
-        beq.s   2f
+#ifdef SHARED_PROCESSOR
+        eor.w   #0x0100,%sr             | FS-UAE sees a waiting interrupt one instruction after a change of the mask
+#endif
         rte
-2:      jmp     ([foreign_trace])
+9:      move.w  16(%sp),%d0
+        or.w    #0xf8ff,%d0
+        move.w  %sr,%d1
+        and.w   %d0,%d1
+        move.w  %d1,%sr
+        movem.l (%sp)+,%d0-%d1/%a0-%a1
+        jmp     ([\foreign])
+.endm
+
+trace_general:
+        or.w    #0x0700,%sr             | on bare metal, reports are made in interrupts
+        tst.b   registers_wanted
+        beq.s   1f
+        movem.l %d0-%d7/%a0-%a6,registers_at_trace
+1:      call_step ([trace_step]), foreign_trace
+
+#ifdef SHARED_PROCESSOR
+        .globl  illegal_entry
+illegal_entry:
+        or.w    #0x0700,%sr
+        call_step take_breakpoint, foreign_illegal
+#endif
 
 subtract_atomically:
         move.l  8(%sp),%d0

@@ -66,6 +66,8 @@ public:
     void resume(int pid) override { hold(pid, false); }
     void detach(int pid) override {
         if (!is_ours(pid)) return;
+        // The counting stops now, however long the last counts take to arrive.
+        end_task(TaskState::detached);
         session_->hold(false);
         session_->stop_counting();
         collect();
@@ -90,9 +92,7 @@ public:
             profile_->send_rows();
         }
         if (news.ending) tell_ending(*news.ending);
-        if (!news.counting_over) return;
-        sink_.set_state(task_, news.task_ended ? TaskState::ended : TaskState::detached);
-        pid_ = 0;
+        if (news.counting_over) end_task(news.task_ended ? TaskState::ended : TaskState::detached);
     }
 
 private:
@@ -145,6 +145,7 @@ private:
         routines_ = Routines(program_->symbols);
         Agent::Plan plan = this->plan();
         GuestMemory memory(*agent_, *program_, (plan.options & option::by_address) != 0);
+        if (settings_.agent.empty()) plan.options |= option::wait_for_host;
         plan.table = memory.table();
         plan.capacity = memory.table_capacity();
         const Registers registers = memory.load(*program_, settings_.command);
@@ -189,6 +190,10 @@ private:
                                           (plan.options & option::by_address) != 0, plan.mode == Mode::flow});
         for (const Request& request : std::exchange(early_requests_, {})) profile_->enable(request);
         session_.emplace(*link_, *agent_, std::move(guest), [this] { loop_.post([this] { collect(); }); });
+    }
+
+    void end_task(TaskState state) {
+        if (std::exchange(pid_, 0) != 0) sink_.set_state(task_, state);
     }
 
     bool is_ours(int pid) const { return pid_ != 0 && (pid == 0 || pid == pid_); }

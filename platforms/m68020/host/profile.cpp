@@ -173,6 +173,7 @@ void Profile::note_gaps(u32 gaps) {
         sink_.notice("this emulator's trace frames hid a jump that followed one of the task's own exceptions");
     if ((fresh & gap::untraced) != 0)
         sink_.notice("the task replaced its status register and ran untraced for a while");
+    if ((fresh & gap::left_alone) != 0) sink_.notice("the agent was alone for too long and stopped tracing");
     incomplete_ = incomplete_ || (fresh & ~gap::table_full) != 0;
     touch_all();
 }

@@ -69,7 +69,7 @@ void Session::run() {
 bool Session::take_turn() {
     if (held_ != hold_wanted_) agent_.hold(held_ = !held_);
     const bool stopping = stop_wanted_ && counting_;
-    if (stopping) agent_.stop();
+    if (stopping && !std::exchange(stopped_, true)) agent_.stop();
 
     const Agent::Status status = agent_.status();
     if (status.state == State::idle) fail("the agent on {} has been started anew", link_.name());
@@ -77,15 +77,13 @@ bool Session::take_turn() {
     const bool waiting = trapped && !guest_->serve(status.code, status.registers);
 
     std::optional<Guest::Ending> ending = guest_ ? guest_->ending() : std::nullopt;
-    const bool abandoned = status.state == State::abandoned;
-    if (abandoned) notice(fmt::format("the agent on {} was alone for too long and stopped tracing", link_.name()));
     if (status.state == State::quitting) notice(fmt::format("the agent on {} was ended", link_.name()));
     if (!guest_ && (status.state != State::running || stopping))
         ending = {status.state == State::ended ? static_cast<u8>(status.code) : 0};
 
     if (counting_ && (sweep_wanted_.exchange(false) || ending || stopping || now() >= next_sweep_)) sweep();
     if (ending || stopping)
-        finish_counting(abandoned, guest_ ? guest_->ending().has_value() : status.state == State::ended, ending);
+        finish_counting(false, guest_ ? guest_->ending().has_value() : status.state == State::ended, ending);
     if (ending) return false;
     if (!waiting) link_.wait_until(counting_ ? next_sweep_ : now() + longest_period);
     return true;
@@ -94,6 +92,7 @@ bool Session::take_turn() {
 void Session::sweep() {
     const Nanos start = now();
     for (bool whole = false; !whole && !closing_;) {
+        if (stop_wanted_ && !std::exchange(stopped_, true)) agent_.stop(); // a sweep may take seconds
         Counts counts;
         whole = agent_.report(counts);
         const std::lock_guard lock(mutex_);

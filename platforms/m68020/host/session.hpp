@@ -50,6 +50,7 @@ private:
 
     // The thread's own.
     bool held_ = false;
+    bool stopped_ = false;
     Nanos next_sweep_ = 0;
 
     std::mutex mutex_;

@@ -23,6 +23,11 @@ module grid
     real(8) :: heat
   end type cell
   type(cell) :: cells(-1:2, 3)
+  type mesh
+    integer :: id
+    real(8), allocatable :: u(:, :)
+  end type mesh
+  type(mesh) :: fine
 end module grid
 
 program overrun
@@ -32,6 +37,9 @@ program overrun
   common /bar/ table, foo
   foo = 5
   cells(0, 2)%heat = 2.5d0
+  allocate(fine%u(0:foo, 3))
+  fine%u = 1
+  fine%u(4, 2) = -3
   call adjust()
   call clear(33)
   call clear(34) ! the guilty call

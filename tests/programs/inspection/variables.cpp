@@ -29,11 +29,14 @@ int level;
 
 Slot slots[4][3];
 Slot* current = &slots[3][2];
+Slot* volatile later;
+Slot* never;
 volatile long balance = 10;
 unsigned long mask;
 int wide[100];
 char buffer[512];
-thread_local int own;
+thread_local volatile int own;
+thread_local char after_own;
 static const int folded = 7;
 
 [[gnu::noipa]] void spend(long amount) {
@@ -51,6 +54,8 @@ static const int folded = 7;
     slots[1][2].low = 7;
     slots[1][2].flag = -2;
     current->weight = 0.1F;
+    later = &slots[0][1];
+    later->state = busy;
     mask = ~0UL;
     wide[57] = 9;
     char* start = buffer;
@@ -63,6 +68,7 @@ void spend_with_signals_blocked() {
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, nullptr);
     for (int i = 0; i < 100; ++i) spend(1);
+    own = 5;
 }
 
 /// Until its input ends, each line makes it spend, raise a SIGTRAP of its own, and answer.

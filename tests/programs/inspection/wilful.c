@@ -95,6 +95,10 @@ int main(int count, char** words) {
     sigfillset(&action.sa_mask);
     sigaction(SIGUSR1, &action, NULL);
     sigaction(SIGTRAP, &action, NULL);
+    if (count > 1 && strcmp(words[1], "briefly") == 0) {
+        for (int i = 0; i < 100; ++i) with_signals_blocked(), in_handlers();
+        return printf("%ld writes\n", own_writes) < 0;
+    }
 
     void (*const works[])(void) = {with_signals_blocked, in_handlers, with_awkward_instructions, in_children};
     pthread_t threads[4];

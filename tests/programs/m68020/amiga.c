@@ -3,6 +3,9 @@
  *   once    the same, at SYS:once
  *   repeat  calls `work` 100 times at each SYS:repeat
  *   twins   has a task called twin work at SYS:swap, and at once puts another at the same address
+ *   idle    as now, but with a loop before and after that would take minutes if it were traced
+ *   hog     calls `work` for ever without a pause, at a low priority
+ *   share   calls `work` 100 times, while another task calls it 3000 times
  *   break   sends Ctrl-C to pleat-agent at SYS:break */
 void work(void);
 long traps(void* trap_code);
@@ -21,7 +24,14 @@ static long call(void* base, long offset, long d0, long d1, const void* a1, cons
     return r0;
 }
 
-enum { add_task = -282, find_task = -294, wait_for = -318, send_signal = -324, open_library = -408 };
+enum {
+    add_task = -282,
+    find_task = -294,
+    set_priority = -300,
+    wait_for = -318,
+    send_signal = -324,
+    open_library = -408
+};
 enum { delete_file = -72, delay = -198 };
 enum { control_c = 1 << 12 };
 
@@ -34,6 +44,10 @@ static void await(const char* file) {
 
 static void work_times(int times) {
     while (times-- > 0) work();
+}
+
+static void idle(void) {
+    for (volatile long round = 0; round < 5000000; ++round) continue;
 }
 
 static void twin(void) {
@@ -74,6 +88,20 @@ long start(const char* arguments) {
     case 'b':
         await("SYS:break");
         call(exec, send_signal, control_c, 0, (void*)call(exec, find_task, 0, 0, "pleat-agent", 0), 0);
+        return 0;
+    case 'i':
+        idle();
+        work_times(3000);
+        idle();
+        return traps((char*)call(exec, find_task, 0, 0, 0, 0) + 50);
+    case 'h':
+        await("SYS:hog");
+        call(exec, set_priority, -1, 0, (void*)call(exec, find_task, 0, 0, 0, 0), 0);
+        for (;;) work();
+    case 's':
+        work_times(50);
+        call(exec, send_signal, control_c, 0, add_twin(), 0);
+        work_times(50);
         return 0;
     case 'o': await("SYS:once"); break;
     }

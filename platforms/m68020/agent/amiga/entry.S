@@ -76,6 +76,19 @@ read_vector_base:
         move.l  %d0,vector_base
         rts
 
+        .globl  clear_caches_68020, clear_caches_68040
+
+| The 68030's data cache writes through, so only its instruction cache can be out of date.
+clear_caches_68020:
+        movec   %cacr,%d0
+        or.w    #8,%d0
+        movec   %d0,%cacr
+        rts
+
+clear_caches_68040:
+        .word   0xf4f8                  | cpusha bc
+        rts
+
 | call_command(process, entry, arguments, length, stack size, trace bits) calls a program as a shell does.
 call_command:
         movem.l %d2-%d7/%a2-%a6,-(%sp)

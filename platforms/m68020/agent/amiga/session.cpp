@@ -121,6 +121,7 @@ void watch() {
         state = State::ended;
     else if (server::left_alone() && core::counting())
         state = State::abandoned;
+    if (state == State::abandoned) core::gaps |= gap::left_alone;
     if (state != State::running) target::detach();
 }
 

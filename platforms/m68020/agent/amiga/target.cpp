@@ -4,7 +4,9 @@ namespace pleat::m68020::amiga::target {
 
 extern "C" {
 Handler** vector_base;
-Handler read_vector_base, parked;
+Handler* foreign_illegal;
+Handler read_vector_base, parked, illegal_entry, clear_caches_68020, clear_caches_68040;
+Step take_breakpoint;
 }
 
 namespace {
@@ -28,6 +30,12 @@ bool attached;
 /// A signal allocated in the task's name, which a new task at its address will not have.
 u32 marker;
 Handler* our_handler;
+/// With a scope, unless an entry's first instruction is one that other tasks cannot be let past.
+bool uses_breakpoints;
+/// Another task is running the instruction under a breakpoint, traced and with interrupts masked.
+bool passing;
+u16 passers_status;
+constexpr u16 passing_bits = trace_bits | interrupt_mask_bits;
 
 u32 context_base(const Task& owner) {
     if (layout.on_stack) return owner.stack_pointer;
@@ -70,12 +78,37 @@ bool is_ours() {
 }
 
 bool step(TraceFrame& frame, u32 user_stack) {
+    if (passing) {
+        passing = false;
+        frame.status = (frame.status & ~passing_bits) | (passers_status & passing_bits);
+        core::set_breakpoints(true);
+        return true;
+    }
     if (exec->this_task != task) return false;
     if (!core::counting() && attached) {
         task->allocated_signals &= ~marker;
         attached = false;
     }
-    return core::step(frame, user_stack);
+    core::step(frame, user_stack);
+    if (uses_breakpoints && core::counting() && !core::in_scope() && (frame.status & supervisor_bit) == 0) {
+        frame.status &= ~trace_bits;
+        core::set_breakpoints(true);
+    }
+    return true;
+}
+
+/// Whether it is of a kind that compilers start functions with, which neither traps nor uses the status register.
+bool is_ordinary(u16 opcode) {
+    const u16 line = opcode >> 12;
+    const bool links_or_saves = (opcode & 0xfff8) == 0x4e50 || opcode == 0x48e7;
+    const bool lea = (opcode & 0xf1c0) == 0x41c0;
+    return (line >= 1 && line <= 3) || line == 7 || (line == 5 && (opcode & 0xc0) != 0xc0) || links_or_saves || lea;
+}
+
+bool can_use_breakpoints() {
+    for (u32 i = 0; i < core::settings.scope_size; ++i)
+        if (!is_ordinary(*at<u16>(core::settings.scope[i]))) return false;
+    return core::settings.scope_size != 0 && vector_base[vector::illegal] == illegal_entry;
 }
 
 const char* prepare(u32 first_address) {
@@ -83,12 +116,36 @@ const char* prepare(u32 first_address) {
     if (vector_base[vector::trace] != our_handler) return "a debugger has taken the trace vector; quit it first";
     if (!core::abilities.traces_traps) return "this processor does not trace traps, so the counts would be wrong";
     core::start(first_address);
+    uses_breakpoints = can_use_breakpoints();
     const bool quick = core::settings.opcodes_alone() && core::settings.mode == Mode::all;
     vector_base[vector::trace] = our_handler = quick ? trace_opcode : trace_general;
     return nullptr;
 }
 
 } // namespace
+
+extern "C" void flush_instruction_cache() {
+    constexpr u16 at_least_68040 = 8;
+    (exec->processor_flags & at_least_68040) != 0 ? clear_caches_68040() : clear_caches_68020();
+}
+
+/// The frame is an ILLEGAL's, which has only `status` and `next`.
+extern "C" bool take_breakpoint(TraceFrame& frame, u32 user_stack) {
+    if (!core::breakpoints_planted() || !core::is_breakpoint(frame.next)) return false;
+    core::set_breakpoints(false);
+    if (!core::counting()) return true;
+    // A new task at the address of ours has no marker.
+    const bool ours = exec->this_task == task && (!attached || marker == 0 || (task->allocated_signals & marker) != 0);
+    if (ours && (frame.status & supervisor_bit) == 0) {
+        core::enter_scope(expected_address = frame.next, user_stack);
+        frame.status |= trace_bit(core::settings.mode);
+    } else {
+        passing = true;
+        passers_status = frame.status;
+        frame.status = (frame.status & ~trace_bits) | trace_bit(Mode::all) | interrupt_mask_bits;
+    }
+    return true;
+}
 
 void install() {
     call_supervised(read_vector_base);
@@ -97,13 +154,17 @@ void install() {
     trace_step = step;
     foreign_trace = vector_base[vector::trace];
     vector_base[vector::trace] = our_handler = trace_general;
+    foreign_illegal = vector_base[vector::illegal];
+    vector_base[vector::illegal] = illegal_entry;
 }
 
 bool uninstall() {
     detach();
     const Exclusion exclusion;
-    if (attached || vector_base[vector::trace] != our_handler) return false;
+    if (attached || vector_base[vector::trace] != our_handler || vector_base[vector::illegal] != illegal_entry)
+        return false;
     vector_base[vector::trace] = foreign_trace;
+    vector_base[vector::illegal] = foreign_illegal;
     return true;
 }
 
@@ -155,7 +216,7 @@ bool is_alive() {
     if (!attached || !is_ours()) return false;
     // Exception code starts with a fresh status register, and a trap handler may make one up.
     const SavedContext context = saved_context(*task);
-    if (context.status != nullptr && (*context.status & trace_bits) == 0) {
+    if (context.status != nullptr && (*context.status & trace_bits) == 0 && !core::breakpoints_planted()) {
         core::gaps |= gap::untraced;
         expected_address = context.counter;
         *context.status |= trace_bit(core::settings.mode);
@@ -166,13 +227,16 @@ bool is_alive() {
 void detach() {
     const Exclusion exclusion;
     core::stop();
+    const bool untraced = core::breakpoints_planted();
+    if (untraced) call_supervised([] { core::set_breakpoints(false); });
     if (!attached) return;
     if (is_ours()) {
         const SavedContext context = saved_context(*task);
         // Then its next trace exception lets it go.
-        if (context.status == nullptr) return;
-        const bool hides_trace_bit = (*context.status & trace_bits) == 0 || (core::gaps & gap::untraced) != 0;
-        *context.status &= ~trace_bits;
+        if (context.status == nullptr && !untraced) return;
+        const bool hides_trace_bit =
+            untraced || (*context.status & trace_bits) == 0 || (core::gaps & gap::untraced) != 0;
+        if (!untraced) *context.status &= ~trace_bits;
         task->allocated_signals &= ~marker;
         if (!hides_trace_bit) task = nullptr;
     } else {

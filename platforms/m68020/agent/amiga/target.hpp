@@ -2,8 +2,8 @@
 
 #include "platforms/m68020/agent/amiga/system.hpp"
 
-// The task being traced. The agent takes the processor's trace vector, not the task's tc_TrapCode, so the task's own
-// traps reach its handlers untouched. Nothing in the task points into the agent, so it may exit at any time.
+// The task being traced. The agent takes the processor's trace and ILLEGAL vectors, not the task's tc_TrapCode, so the
+// task's own traps reach its handlers untouched. Nothing in the task points into the agent, so it may exit at any time.
 namespace pleat::m68020::amiga::target {
 
 /// Tests the processor and takes the trace vector.

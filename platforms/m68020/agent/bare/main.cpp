@@ -14,13 +14,11 @@ u32 run_program();
 [[noreturn]] void leave_program();
 Handler exception_entry, interrupt_entry;
 void set_vector_base(Handler** vectors);
-void flush_instruction_cache();
 extern const u8 bss_end[];
 }
 
 namespace {
 
-constexpr u16 illegal_opcode = 0x4afc;
 constexpr u16 move_to_sr_opcode = 0x46fc;
 constexpr u32 page = 4096;
 constexpr u32 get_thread_area = 333;
@@ -36,21 +34,6 @@ bool waiting;   ///< in board::idle, further down the stack
 bool discarded; ///< a new session began while the program ran
 u32 thread_pointer;
 
-/// Outside the scope the program runs untraced, with an ILLEGAL at each entry.
-bool breakpoints_planted;
-u16 displaced[max_scope];
-
-void set_breakpoints(bool planted) {
-    if (planted == breakpoints_planted) return;
-    breakpoints_planted = planted;
-    for (u32 i = 0; i < core::settings.scope_size; ++i) {
-        u16& code = *at<u16>(core::settings.scope[i]);
-        if (planted) displaced[i] = code;
-        code = planted ? illegal_opcode : displaced[i];
-    }
-    flush_instruction_cache();
-}
-
 bool step(TraceFrame& frame, u32 user_stack) {
     if (frame.address == address_of(interrupt_entry)) return true;
     return core::step(frame, user_stack);
@@ -60,14 +43,14 @@ bool step_in_scope(TraceFrame& frame, u32 user_stack) {
     step(frame, user_stack);
     if (!core::in_scope() && core::counting()) {
         frame.status &= ~trace_bits;
-        set_breakpoints(true);
+        core::set_breakpoints(true);
     }
     return true;
 }
 
 void stop_tracing() {
     core::stop();
-    set_breakpoints(false);
+    core::set_breakpoints(false);
     vectors[vector::trace] = trace_general;
 }
 
@@ -82,7 +65,7 @@ const char* start(PacketReader& request) {
     core::start(0);
     trace_step = settings.scope_size == 0 ? step : step_in_scope;
     if (settings.opcodes_alone()) vectors[vector::trace] = trace_opcode;
-    set_breakpoints(true);
+    core::set_breakpoints(true);
     return nullptr;
 }
 
@@ -100,10 +83,18 @@ const char* access_memory(Message message, PacketReader& request, Packet& answer
     return nullptr;
 }
 
-/// A program that has no host cannot even print, so it is held rather than let go, and nothing goes uncounted.
+bool runnable() {
+    if (state != State::running) return false;
+    if (!server::left_alone()) return !held;
+    if ((core::settings.options & option::wait_for_host) != 0) return false;
+    if (core::counting()) core::gaps |= gap::left_alone;
+    stop_tracing();
+    return true;
+}
+
 void wait_until_runnable() {
     waiting = true;
-    while (!discarded && (state != State::running || held || server::left_alone())) board::idle();
+    while (!discarded && !runnable()) board::idle();
     waiting = false;
 }
 
@@ -116,9 +107,8 @@ void count_untraced_trap(u32 number) {
 
 bool take_breakpoint() {
     const u32 address = program_registers.value[Registers::pc];
-    const bool ours = breakpoints_planted || *at<u16>(address) != illegal_opcode;
-    if (!ours || !core::settings.is_scope_entry(address)) return false;
-    set_breakpoints(false);
+    if (!core::is_breakpoint(address)) return false;
+    core::set_breakpoints(false);
     if (core::counting()) core::enter_scope(address, program_registers.value[Registers::sp]);
     return true;
 }
