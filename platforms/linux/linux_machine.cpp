@@ -90,7 +90,7 @@ private:
     ProbeSource probes_;
     std::optional<Sampler> sampler_;
     std::optional<LeakChecks> leak_checks_;
-    std::vector<Source*> sources_{&discovery_, &proc_};
+    std::vector<Source*> sources_{&discovery_, &proc_, &modules_};
 };
 
 } // namespace

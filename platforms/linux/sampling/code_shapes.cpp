@@ -1,6 +1,6 @@
 #include "platforms/linux/sampling/code_shapes.hpp"
 
-#include <Zydis/Zydis.h>
+#include "platforms/linux/symbols/decoding.hpp"
 
 namespace pleat {
 namespace {
@@ -8,13 +8,7 @@ namespace {
 constexpr Address longest_spin_loop = 64;
 
 std::optional<ZydisDecodedInstruction> decode_at(const Module& module, Address address) {
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    const auto code = module.bytes_at(address);
-    ZydisDecodedInstruction instruction;
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, nullptr, code.data(), code.size(), &instruction)))
-        return std::nullopt;
-    return instruction;
+    return decode_first(module.bytes_at(address));
 }
 
 std::optional<Address> direct_target(const ZydisDecodedInstruction& instruction, Address address) {

@@ -62,6 +62,19 @@ std::span<const Elf64_Phdr> program_headers_of(Bytes image) {
     return records<Elf64_Phdr>(clipped(image, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr)));
 }
 
+/// The program headers and the notes, with the build id, as far as they are loaded with the first page.
+Bytes identity_of(Bytes image) {
+    std::uint64_t end = 0;
+    for (const Elf64_Phdr& part : program_headers_of(image)) {
+        if (part.p_type == PT_LOAD && end == 0 && part.p_offset != 0) return {};
+        if (part.p_type == PT_LOAD && end == 0)
+            end = header_of(image)->e_phoff + program_headers_of(image).size_bytes();
+        if (part.p_type == PT_NOTE && end != 0 && part.p_offset < PAGE_SIZE)
+            end = std::max(end, part.p_offset + part.p_filesz);
+    }
+    return clipped(clipped(image, 0, std::min<std::uint64_t>(end, PAGE_SIZE)), sizeof(Elf64_Ehdr));
+}
+
 } // namespace
 
 Bytes clipped(Bytes bytes, std::uint64_t offset, std::uint64_t size) {
@@ -115,7 +128,9 @@ std::unique_ptr<ElfFile> ElfFile::open(const std::string& path) {
     struct stat status {};
     if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return nullptr;
     const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    return file ? parse(map_image(static_cast<std::size_t>(status.st_size), file.get()), 0) : nullptr;
+    auto parsed = file ? parse(map_image(static_cast<std::size_t>(status.st_size), file.get()), 0) : nullptr;
+    if (parsed) parsed->from_file_ = true;
+    return parsed;
 }
 
 std::unique_ptr<ElfFile> ElfFile::from_process(int tid, Address header) {
@@ -147,6 +162,8 @@ std::unique_ptr<ElfFile> ElfFile::parse(std::span<std::uint8_t> image, Address a
     if (!header_of(image)) return nullptr;
     file->elf_ = elf_memory(reinterpret_cast<char*>(image.data()), image.size());
 
+    const Bytes identity = identity_of(image);
+    file->identity_.assign(identity.begin(), identity.end());
     file->program_headers_ = program_headers_of(image);
     for (const Elf64_Phdr& part : file->program_headers_) {
         const Bytes bytes = clipped(image, part.p_offset, part.p_filesz);
@@ -271,6 +288,46 @@ std::vector<Address> ElfFile::relocation_targets() const {
             if (word >> bit & 1) keep_stored(next);
     }
     return targets;
+}
+
+std::vector<Import> ElfFile::imports(std::span<const std::string> names) const {
+    const SymbolTable table = dynamic_symbols();
+    std::map<std::size_t, Import> found; // by the symbol's index
+    for (std::size_t index = 0; index < table.symbols.size(); ++index) {
+        if (table.symbols[index].st_shndx != SHN_UNDEF) continue;
+        const auto name = std::ranges::find(names, table.name(table.symbols[index]));
+        if (name != names.end()) found[index] = {*name, {}};
+    }
+    if (found.empty()) return {};
+    // Any other reference than the linkage table's is filled in at once.
+    for (const Bytes relocations : {dynamic_table(DT_JMPREL, DT_PLTRELSZ), dynamic_table(DT_RELA, DT_RELASZ)}) {
+        for (const Elf64_Rela& relocation : records<Elf64_Rela>(relocations)) {
+            const auto entry = found.find(ELF64_R_SYM(relocation.r_info));
+            const bool lazy = ELF64_R_TYPE(relocation.r_info) == R_X86_64_JUMP_SLOT;
+            if (entry != found.end())
+                entry->second.lazy_slot = lazy ? std::optional(relocation.r_offset) : std::nullopt;
+        }
+    }
+    std::vector<Import> imports;
+    for (const auto& [index, one] : found) imports.push_back(one);
+    return imports;
+}
+
+bool ElfFile::is_loaded_at(int tid, Address start) const {
+    std::array<std::uint8_t, PAGE_SIZE> room;
+    const std::span loaded = std::span(room).first(identity_.size());
+    return read_memory(tid, start + sizeof(Elf64_Ehdr), loaded) == loaded.size() &&
+           std::ranges::equal(loaded, identity_);
+}
+
+void ElfFile::release_pages() const {
+    if (!from_file_) return;
+    // The section headers must stay, since libelf changes them as it unpacks.
+    const std::uint64_t headers = records<Elf64_Ehdr>(image_).front().e_shoff;
+    const std::uint64_t before = std::min<std::uint64_t>(headers, image_.size()) & PAGE_MASK;
+    const std::uint64_t after = (before + (sections_.size() + 1) * sizeof(Elf64_Shdr) + 2 * PAGE_SIZE) & PAGE_MASK;
+    madvise(image_.data(), before, MADV_DONTNEED);
+    if (after < image_.size()) madvise(&image_[after], image_.size() - after, MADV_DONTNEED);
 }
 
 std::unique_ptr<ElfFile> find_debug_file(const ElfFile& file, const std::string& path, const std::string& root) {

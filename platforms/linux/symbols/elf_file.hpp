@@ -38,6 +38,13 @@ struct Section {
     Bytes bytes;
 };
 
+/// A function that a file takes from another.
+struct Import {
+    std::string_view name;
+    /// If the loader may put off finding it until its first call: the word that points into this file until then.
+    std::optional<Address> lazy_slot;
+};
+
 /// An x86-64 ELF file in memory. Every view that it gives is in bounds, whatever the file holds.
 class ElfFile {
 public:
@@ -64,6 +71,13 @@ public:
     SymbolTable static_symbols() const;
     /// The code addresses that dynamic relocations store, in no order.
     std::vector<Address> relocation_targets() const;
+    /// Those of the named functions that it imports.
+    std::vector<Import> imports(std::span<const std::string> names) const;
+
+    /// Whether the headers and notes that a process has at `start` are the ones that this file had when it was read.
+    bool is_loaded_at(int tid, Address start) const;
+    /// Lets go of the resident pages of code and symbols. They come back from the file when they are read again.
+    void release_pages() const;
 
 private:
     ElfFile(std::span<std::uint8_t> image, Address applied_bias);
@@ -80,6 +94,8 @@ private:
     std::span<const Elf64_Dyn> dynamic_;
     std::vector<Segment> segments_;
     std::vector<Section> sections_;
+    std::vector<std::uint8_t> identity_; ///< what follows the ELF header, up to the end of the notes
+    bool from_file_ = false;
 };
 
 /// Reads without stopping anything. Returns how many bytes could be read.

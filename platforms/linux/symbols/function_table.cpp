@@ -1,7 +1,9 @@
 #include "platforms/linux/symbols/function_table.hpp"
 
-#include <Zydis/Zydis.h>
+#include "platforms/linux/symbols/decoding.hpp"
+
 #include <algorithm>
+#include <boost/sort/spreadsort/integer_sort.hpp>
 #include <tuple>
 #include <utility>
 
@@ -16,12 +18,16 @@ struct Claim {
     enum class Kind : std::uint8_t { plt, resolver, symbol, frame, label };
 
     Address address = 0;
-    std::uint64_t size = 0;
     std::string_view name;
+    std::uint32_t size = 0;
     Kind kind = Kind::symbol;
     Role role = Role::entry;
     std::uint8_t standing = 0; ///< among aliases; lower is better
 };
+
+std::uint32_t narrowed(std::uint64_t size) {
+    return static_cast<std::uint32_t>(std::min<std::uint64_t>(size, UINT32_MAX));
+}
 
 void claim_symbols(const ElfFile& file, const SymbolTable& table, Dialect dialect, std::vector<Claim>& claims) {
     for (const Elf64_Sym& symbol : table.symbols) {
@@ -34,7 +40,7 @@ void claim_symbols(const ElfFile& file, const SymbolTable& table, Dialect dialec
                           : type == STT_NOTYPE ? Claim::Kind::label
                                                : Claim::Kind::resolver;
         const int standing = table.superseded(symbol) ? 3 : binding == STB_LOCAL ? 2 : binding == STB_WEAK ? 1 : 0;
-        claims.push_back({symbol.st_value, symbol.st_size, name.substr(0, name.find('@', 1)), kind,
+        claims.push_back({symbol.st_value, name.substr(0, name.find('@', 1)), narrowed(symbol.st_size), kind,
                           role_of(name, dialect), static_cast<std::uint8_t>(standing)});
     }
 }
@@ -57,55 +63,62 @@ void claim_go_functions(const ElfFile& file, const Section& section, std::vector
         const auto details = records<std::uint32_t>(clipped(table, entries[i].details));
         const Address address = header.text + entries[i].start;
         if (details.size() >= 2 && file.is_code(address))
-            claims.push_back({address, entries[i + 1].start - entries[i].start,
-                              string_at(section.bytes, header.names + details[1])});
+            claims.push_back({address, string_at(section.bytes, header.names + details[1]),
+                              entries[i + 1].start - entries[i].start});
     }
 }
 
 std::vector<Claim> gather_claims(const ElfFile& file, std::span<const SymbolTable> symbols,
                                  const UnwindTables& unwinding, Dialect dialect) {
+    const std::vector<FrameRange> ranges = unwinding.ranges();
+    std::size_t expected = ranges.size() + file.sections().size();
+    for (const SymbolTable& table : symbols) expected += table.symbols.size();
     std::vector<Claim> claims;
+    claims.reserve(expected);
+
     for (const SymbolTable& table : symbols) claim_symbols(file, table, dialect, claims);
     if (const Section* go = go_function_section(file); go && file.static_symbols().symbols.empty())
         claim_go_functions(file, *go, claims);
-    for (const FrameRange& range : unwinding.ranges()) {
+    for (const FrameRange& range : ranges) {
         const Role role = range.signal_return ? Role::stub : range.inherits_frame ? Role::cold : Role::entry;
-        claims.push_back({range.begin, range.size, {}, Claim::Kind::frame, role});
+        claims.push_back({range.begin, {}, narrowed(range.size), Claim::Kind::frame, role});
     }
-    for (const Section& section : file.sections())
-        if ((section.name.starts_with(".plt") || section.name == ".iplt") && file.is_code(section.header.sh_addr))
-            claims.push_back({section.header.sh_addr, section.header.sh_size, ".plt", Claim::Kind::plt, Role::stub});
-    std::ranges::stable_sort(claims, [](const Claim& a, const Claim& b) {
-        return a.address != b.address ? a.address < b.address : a.kind < b.kind;
-    });
+    for (const auto& [name, header, bytes] : file.sections())
+        if ((name.starts_with(".plt") || name == ".iplt") && file.is_code(header.sh_addr))
+            claims.push_back({header.sh_addr, ".plt", narrowed(header.sh_size), Claim::Kind::plt, Role::stub});
+
+    // Of claims with one address, the first decides what is there.
+    const auto order = [](const Claim& claim) {
+        return std::tuple(claim.address, claim.kind, claim.role, ~claim.size);
+    };
+    boost::sort::spreadsort::integer_sort(
+        claims.begin(), claims.end(), [](const Claim& claim, unsigned bits) { return claim.address >> bits; },
+        [&](const Claim& a, const Claim& b) { return order(a) < order(b); });
     return claims;
 }
 
 /// How far code that starts at `address` can reach.
-std::uint64_t room_at(const ElfFile& file, Address address, bool within_section) {
-    std::uint64_t room = std::min<std::uint64_t>(file.bytes_at(address).size(), UINT32_MAX);
+std::uint32_t room_at(const ElfFile& file, Address address, bool within_section) {
+    std::uint64_t room = file.bytes_at(address).size();
     if (within_section)
         for (const Section& section : file.sections())
             if (section.header.sh_flags & SHF_EXECINSTR && address - section.header.sh_addr < section.header.sh_size)
                 room = std::min(room, section.header.sh_addr + section.header.sh_size - address);
-    return room;
+    return narrowed(room);
 }
 
 /// The addresses that an ifunc resolver loads, among which are all that it can return.
 std::vector<Address> addresses_loaded(const ElfFile& file, const Function& resolver) {
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     const bool fixed_address = records<Elf64_Ehdr>(file.bytes()).front().e_type == ET_EXEC;
     const Bytes code = clipped(file.bytes_at(resolver.address), 0, resolver.size);
     std::vector<Address> loaded;
-    ZydisDecodedInstruction instruction;
-    for (std::size_t at = 0; at < code.size() && ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(
-                                                     &decoder, nullptr, &code[at], code.size() - at, &instruction));) {
-        at += instruction.length;
-        if (instruction.mnemonic == ZYDIS_MNEMONIC_LEA && instruction.attributes & ZYDIS_ATTRIB_IS_RELATIVE)
-            loaded.push_back(resolver.address + at + static_cast<Address>(instruction.raw.disp.value));
-        if (instruction.mnemonic == ZYDIS_MNEMONIC_MOV && fixed_address && instruction.raw.imm[0].size >= 32)
-            loaded.push_back(instruction.raw.imm[0].value.u);
+    std::size_t at = 0;
+    while (const auto instruction = decode_first(clipped(code, at))) {
+        at += instruction->length;
+        if (instruction->mnemonic == ZYDIS_MNEMONIC_LEA && instruction->attributes & ZYDIS_ATTRIB_IS_RELATIVE)
+            loaded.push_back(resolver.address + at + static_cast<Address>(instruction->raw.disp.value));
+        if (instruction->mnemonic == ZYDIS_MNEMONIC_MOV && fixed_address && instruction->raw.imm[0].size >= 32)
+            loaded.push_back(instruction->raw.imm[0].value.u);
     }
     return loaded;
 }
@@ -117,12 +130,10 @@ bool reads_better(const Claim& a, const Claim& b) {
     return rank(a) < rank(b);
 }
 
-} // namespace
-
-FunctionTable::FunctionTable(const ElfFile& file, std::span<const SymbolTable> symbols, const UnwindTables& unwinding,
-                             Dialect dialect) {
-    const std::vector<Claim> claims = gather_claims(file, symbols, unwinding, dialect);
-    Address covered = 0; // by the stated sizes so far
+std::vector<Function> cut_into_functions(const ElfFile& file, std::span<const Claim> claims) {
+    std::vector<Function> functions;
+    functions.reserve(claims.size()); // what is not used is never touched
+    Address covered = 0;              // by the stated sizes so far
     for (auto first = claims.begin(), last = first; first != claims.end(); first = last) {
         const Address address = first->address;
         last = std::find_if(first, claims.end(), [&](const Claim& claim) { return claim.address != address; });
@@ -130,24 +141,34 @@ FunctionTable::FunctionTable(const ElfFile& file, std::span<const SymbolTable> s
         if (first->kind == Claim::Kind::label || (first->kind == Claim::Kind::frame && address < covered)) continue;
 
         const auto sized = std::find_if(first, last, [](const Claim& claim) { return claim.size > 0; });
-        std::uint64_t size = room_at(file, address, sized == last);
+        std::uint32_t size = room_at(file, address, sized == last);
         if (sized != last) covered = std::max(covered, address + std::min(size, sized->size));
-        if (covered > address) size = std::min(size, covered - address); // a second entry point takes the rest
+        if (covered > address) size = std::min(size, narrowed(covered - address)); // a second entry takes the rest
         if (!functions.empty())
-            functions.back().size = static_cast<std::uint32_t>(
-                std::min<std::uint64_t>(functions.back().size, address - functions.back().address));
-        functions.push_back({address, static_cast<std::uint32_t>(size),
-                             first->kind == Claim::Kind::resolver ? Role::stub : first->role});
+            functions.back().size = std::min(functions.back().size, narrowed(address - functions.back().address));
+        functions.push_back({address, size, first->kind == Claim::Kind::resolver ? Role::stub : first->role});
     }
+    return functions;
+}
 
+/// An ifunc's names go to the functions that its resolver chooses from.
+void name_functions(FunctionTable& table, const ElfFile& file, std::span<const Claim> claims) {
+    std::vector<Function>& functions = table.functions;
     std::vector<const Claim*> best(functions.size());
+    table.best_aliases.resize(functions.size());
+    table.aliases.reserve(claims.size());
     const auto give_name = [&](const Function& function, const Claim& claim) {
         const auto index = static_cast<std::uint32_t>(&function - functions.data());
-        aliases.push_back({claim.name, index});
-        if (!best[index] || reads_better(claim, *best[index])) best[index] = &claim;
+        if (!best[index] || reads_better(claim, *best[index])) {
+            best[index] = &claim;
+            table.best_aliases[index] = narrowed(table.aliases.size());
+        }
+        functions[index].named = true;
+        table.aliases.push_back({claim.name.data(), narrowed(claim.name.size()), index});
     };
+
     auto function = functions.begin();
-    const Function* scanned = nullptr;
+    const Function* resolver = nullptr;
     std::vector<Address> choices;
     for (const Claim& claim : claims) {
         while (function != functions.end() && function->address < claim.address) ++function;
@@ -156,17 +177,25 @@ FunctionTable::FunctionTable(const ElfFile& file, std::span<const SymbolTable> s
             give_name(*function, claim);
             continue;
         }
-        if (std::exchange(scanned, &*function) != &*function) choices = addresses_loaded(file, *function);
-        for (const Address choice : choices)
-            if (const Function* chosen = at(choice); chosen && chosen->address == choice && chosen->role == Role::entry)
-                give_name(*chosen, claim);
+        if (std::exchange(resolver, &*function) != &*function) choices = addresses_loaded(file, *resolver);
+        for (const Address choice : choices) {
+            const Function* const chosen = table.at(choice);
+            if (chosen && chosen->address == choice && chosen->role == Role::entry) give_name(*chosen, claim);
+        }
     }
+}
 
-    names.resize(functions.size());
-    for (std::size_t i = 0; i < functions.size(); ++i) {
-        functions[i].named = best[i] != nullptr;
-        if (best[i]) names[i] = best[i]->name;
-    }
+} // namespace
+
+FunctionTable::FunctionTable(const ElfFile& file, std::span<const SymbolTable> symbols, const UnwindTables& unwinding,
+                             Dialect dialect) {
+    const std::vector<Claim> claims = gather_claims(file, symbols, unwinding, dialect);
+    functions = cut_into_functions(file, claims);
+    name_functions(*this, file, claims);
+}
+
+std::string_view FunctionTable::linker_name(const Function& function) const {
+    return function.named ? aliases[best_aliases[static_cast<std::size_t>(&function - functions.data())]].name() : "";
 }
 
 const Function* FunctionTable::at(Address address) const {

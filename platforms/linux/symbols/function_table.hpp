@@ -11,17 +11,22 @@ struct FunctionTable {
                   Dialect dialect);
 
     const Function* at(Address address) const;
+    /// The alias that a programmer uses; empty if it has none.
+    std::string_view linker_name(const Function& function) const;
 
     /// One linker name of a function.
     struct Alias {
-        std::string_view name;
+        const char* text = nullptr;
+        std::uint32_t length = 0;
         std::uint32_t function = 0;
+
+        std::string_view name() const { return {text, length}; }
     };
 
     std::vector<Function> functions;
-    /// For each function, the alias that a programmer uses; empty if it has none.
-    std::vector<std::string_view> names;
     std::vector<Alias> aliases;
+    /// For each function that is named, the index of its best alias.
+    std::vector<std::uint32_t> best_aliases;
 };
 
 /// Go keeps its own table of function names, which stripping leaves.

@@ -68,28 +68,37 @@ struct Module::Tables {
     const UnwindTables& unwinding() { return unwinding_ ? *unwinding_ : unwinding_.emplace(*file); }
     const FunctionTable& table() { return table_ ? *table_ : table_.emplace(*file, symbols(), unwinding(), dialect()); }
 
-    std::string_view linker_name(const Function& function) {
-        return table().names[static_cast<std::size_t>(&function - table().functions.data())];
+    std::string make_name(const Function& function) {
+        std::string text = function.named ? source_name(table().linker_name(function), dialect()) : "";
+        return text.empty() ? fmt::format("{}+{:#x}", name, function.address) : text;
     }
 
     const std::string& procedure_name(const Function& function) {
-        const auto [entry, fresh] = procedure_names_.try_emplace(&function);
-        if (fresh && function.named) entry->second = source_name(linker_name(function), dialect());
-        if (entry->second.empty()) entry->second = fmt::format("{}+{:#x}", name, function.address);
-        return entry->second;
+        std::string& known = procedure_names_[&function];
+        if (known.empty()) known = make_name(function);
+        return known;
     }
 
-    /// Calls `visit` for the aliases that hold `part`. Most modules have none, and their tables then stay unread.
+    /// Most modules have no such symbol, and their function tables then stay unread.
+    bool may_have_alias_with(std::string_view part) {
+        if (part.empty() || table_ || dialect() == Dialect::go) return true;
+        return std::ranges::any_of(symbols(), [&](const SymbolTable& table) {
+            return table.mentions(part) && std::ranges::any_of(table.symbols, [&](const Elf64_Sym& symbol) {
+                       return symbol.st_shndx != SHN_UNDEF && holds_part(table.name(symbol), part);
+                   });
+        });
+    }
+
     void each_alias_with(std::string_view part, const auto& visit) {
-        if (!part.empty() && dialect() != Dialect::go && !mentions(part)) return;
+        if (!may_have_alias_with(part)) return;
         for (const FunctionTable::Alias& alias : table().aliases)
-            if (alias.name.find(part) != alias.name.npos) visit(alias.name, table().functions[alias.function]);
+            if (holds_part(alias.name(), part)) visit(alias.name(), table().functions[alias.function]);
     }
 
     Functions with_procedure_name(const std::string& wanted) {
         Functions found;
         const auto consider = [&](std::string_view, const Function& function) {
-            if (procedure_name(function) == wanted) found.push_back(&function);
+            if (make_name(function) == wanted) found.push_back(&function);
         };
         if (const std::string prefix = name + "+0x"; wanted.starts_with(prefix)) {
             Address address = 0;
@@ -105,7 +114,7 @@ struct Module::Tables {
     Functions with_alias(const std::string& wanted) {
         std::set<std::string> procedures;
         each_alias_with(literal_part(wanted), [&](std::string_view alias, const Function& function) {
-            if (alias == wanted || source_name(alias, dialect()) == wanted) procedures.insert(procedure_name(function));
+            if (alias == wanted || source_name(alias, dialect()) == wanted) procedures.insert(make_name(function));
         });
         Functions found;
         for (const std::string& procedure : procedures)
@@ -116,8 +125,7 @@ struct Module::Tables {
     Functions matching(const std::string& glob) {
         Functions found;
         for (const Function& function : table().functions)
-            if (glob == "*" || fnmatch(glob.c_str(), procedure_name(function).c_str(), 0) == 0)
-                found.push_back(&function);
+            if (glob == "*" || fnmatch(glob.c_str(), make_name(function).c_str(), 0) == 0) found.push_back(&function);
         return found;
     }
 
@@ -131,6 +139,11 @@ struct Module::Tables {
             if (mentions(lower + '_') || lower.find("::") != lower.npos) found = with_procedure_name(lower);
         }
         return found;
+    }
+
+    void release_pages() const {
+        file->release_pages();
+        if (debug_file_ && *debug_file_) (*debug_file_)->release_pages();
     }
 
     std::map<std::string, Functions> searches;
@@ -177,7 +190,7 @@ std::span<const Function> Module::functions() const { return tables_->table().fu
 const Function* Module::function_at(Address address) const { return tables_->table().at(address); }
 const std::string& Module::procedure_name(const Function& function) const { return tables_->procedure_name(function); }
 
-std::string_view Module::linker_name(const Function& function) const { return tables_->linker_name(function); }
+std::string_view Module::linker_name(const Function& function) const { return tables_->table().linker_name(function); }
 
 Functions Module::find(const std::string& pattern) const {
     if (const auto known = tables_->searches.find(pattern); known != tables_->searches.end()) return known->second;
@@ -190,7 +203,7 @@ Functions Module::find(const std::string& pattern) const {
 std::vector<std::string> Module::procedure_names() const {
     std::vector<std::string> names;
     for (const Function& function : functions())
-        if (function.named && function.role != Function::Role::stub) names.push_back(procedure_name(function));
+        if (function.named && function.role != Function::Role::stub) names.push_back(tables_->make_name(function));
     return sorted_once_each(std::move(names));
 }
 
@@ -217,6 +230,8 @@ std::span<const Address> Module::relocation_targets() const {
     if (!tables_->relocation_targets) tables_->relocation_targets = sorted_once_each(elf().relocation_targets());
     return *tables_->relocation_targets;
 }
+
+void Module::release_pages() const { tables_->release_pages(); }
 
 std::optional<FrameRule> Module::frame_rule(Address address) const { return tables_->unwinding().rule_at(address); }
 

@@ -86,6 +86,9 @@ public:
     /// unwind tables do not say.
     std::optional<bool> return_address_on_top(Address address) const;
 
+    /// As in ElfFile, for the debug file too.
+    void release_pages() const;
+
 private:
     struct Tables;
     std::unique_ptr<Tables> tables_;

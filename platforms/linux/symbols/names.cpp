@@ -27,8 +27,10 @@ std::size_t suffix_start(std::string_view name) {
     return std::min(name.find('.', stem), name.size());
 }
 
+bool is_mangled(std::string_view name) { return name.starts_with("_Z") || name.starts_with("_R"); }
+
 std::optional<std::string> demangled(const std::string& name) {
-    if (!name.starts_with("_Z") && !name.starts_with("_R")) return std::nullopt;
+    if (!is_mangled(name)) return std::nullopt;
     char* text = rust_demangle(name.c_str(), DMGL_NO_OPTS);
     if (!text) text = cplus_demangle_v3(name.c_str(), DMGL_NO_RECURSE_LIMIT);
     if (!text) return std::nullopt;
@@ -103,6 +105,18 @@ std::string_view literal_part(std::string_view name) {
         if (depth == 0 && ascii && !coded) part = word;
     }
     return part;
+}
+
+bool holds_part(std::string_view linker_name, std::string_view part) {
+    if (part.empty()) return true;
+    const auto letter_at = [&](std::size_t at) -> unsigned char {
+        return at < linker_name.size() ? linker_name[at] : 0;
+    };
+    // In a mangled name a word follows its length, and anything may follow the word.
+    const bool mangled = is_mangled(linker_name);
+    for (std::size_t at = 0; (at = linker_name.find(part, at)) != none; ++at)
+        if (!std::isalpha(letter_at(at - 1)) && (mangled || !std::isalnum(letter_at(at + part.size())))) return true;
+    return false;
 }
 
 } // namespace pleat

@@ -18,5 +18,7 @@ int obscurity(std::string_view linker_name);
 
 /// A piece of `name` that every linker name of that procedure holds as it is. It may be empty.
 std::string_view literal_part(std::string_view name);
+/// Whether the linker name has such a piece as a word of its own, and not just within a longer one.
+bool holds_part(std::string_view linker_name, std::string_view part);
 
 } // namespace pleat

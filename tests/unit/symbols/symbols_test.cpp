@@ -90,7 +90,8 @@ TEST_CASE("linker names become what a programmer writes") {
     }));
     CHECK(source_name(linker, Dialect::c) == source);
     CHECK(role_of(linker, Dialect::c) == role);
-    CHECK(linker.find(literal_part(source)) != linker.npos);
+    CHECK(holds_part(linker, literal_part(source)));
+    CHECK(holds_part(linker, literal_part(linker)));
 }
 
 TEST_CASE("Fortran and Go have rules of their own") {
