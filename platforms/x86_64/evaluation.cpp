@@ -33,7 +33,9 @@ private:
     }
 
     Code datatype_size() const {
-        return snippet(setting_.mpi == MpiLibrary::open_mpi ? "open_mpi_type_size" : "mpich_type_size", setting_.sum);
+        constexpr int rdx = 2;
+        if (setting_.mpi.is_open_mpi) return snippet("open_mpi_type_size");
+        return load_constant(rdx, setting_.mpi.mpich_datatypes) + snippet("mpich_type_size", setting_.sum);
     }
 
     Code variable(std::uint32_t index) const {

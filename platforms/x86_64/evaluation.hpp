@@ -6,12 +6,15 @@
 namespace pleat::x86 {
 
 /// How `mpi_type_size` finds a datatype's size.
-enum class MpiLibrary : std::uint8_t { open_mpi, mpich };
+struct MpiLibrary {
+    bool is_open_mpi = false;
+    std::uint64_t mpich_datatypes = 0; ///< the address of its allocator of derived datatypes; 0 if unknown
+};
 
 struct Setting {
     Cell sum = 0;
     Cell calls = 0; ///< where the arguments are kept; 0 if they are still in their registers
-    MpiLibrary mpi = MpiLibrary::mpich;
+    MpiLibrary mpi{};
 };
 
 /// Leaves the expression's value for add_value or if_true.

@@ -1,5 +1,7 @@
 #include "platforms/linux/probes/plan.hpp"
 
+#include "platforms/linux/symbols/mpich.hpp"
+
 #include "platforms/x86_64/evaluation.hpp"
 
 #include <link.h>
@@ -9,8 +11,10 @@ namespace {
 
 using x86::Code;
 
-x86::MpiLibrary mpi_library(const Module& module) {
-    return module.symbol("ompi_mpi_comm_world") ? x86::MpiLibrary::open_mpi : x86::MpiLibrary::mpich;
+x86::MpiLibrary mpi_library(const LoadedModule& loaded) {
+    if (loaded.module->symbol("ompi_mpi_comm_world")) return {.is_open_mpi = true};
+    const auto datatypes = find_mpich_datatypes(*loaded.module);
+    return {.mpich_datatypes = datatypes ? loaded.bias + *datatypes : 0};
 }
 
 bool mentions_arguments(const Expression& expression) {
@@ -55,7 +59,7 @@ void Plan::write_code(Probe& probe, Probe::Key key, const Recipe& recipe, x86::C
     const bool at_exit = !key.gauge.timer && (condition.mentions("result") || operand.mentions("result"));
 
     x86::Setting setting{.sum = gauge.cell};
-    if (key.gauge.metric == metric::msg_bytes) setting.mpi = mpi_library(*module.loaded.module);
+    if (key.gauge.metric == metric::msg_bytes) setting.mpi = mpi_library(module.loaded);
     if (at_exit && (mentions_arguments(condition) || mentions_arguments(operand) ||
                     !std::ranges::all_of(probe.functions, [&](auto* one) { return keeps_frames(*module.map, *one); })))
         setting.calls = gauges_.add_call_stack(gauge);

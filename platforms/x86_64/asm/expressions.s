@@ -75,14 +75,46 @@ snippet open_mpi_type_size
 1:
 end
 
-/* MPICH's built-in datatypes, 0x4c..SS.., hold their size. That of others is unknown. */
+/* MPICH's built-in datatypes, 0x4c..SS.., hold their size. A derived one is an object that begins with its handle and
+ * has the size at 8: 0x8c...... numbers one of the first few, and 0xcc.BBB... one in a later block. rdx is their
+ * allocator, or 0. It has the blocks at 16 and their number at 24, an object's size at 40, and the first few at 48 and
+ * their number at 56. */
 snippet mpich_type_size
         mov ecx, eax
-        shr ecx, 24
+        shr ecx, 26
+        cmp ecx, 0x4c >> 2
+        jne 2f
         movzx eax, ah
-        cmp ecx, 0x4c
-        je 1f
-        inc qword ptr gs:[CELL + SUM_UNKNOWN]
+        jmp 1f
+2:      push rax
+        test rdx, rdx
+        jz 5f
+        and eax, 0x3ffffff
+        cmp ecx, 0xcc >> 2
+        je 3f
+        cmp ecx, 0x8c >> 2
+        jne 5f
+        cmp eax, [rdx + 56]
+        jae 5f
+        mov rcx, [rdx + 48]
+        jmp 4f
+3:      mov ecx, eax
+        shr ecx, 12
+        cmp ecx, [rdx + 24]
+        jae 5f
+        shl ecx, 3
+        add rcx, [rdx + 16]
+        mov rcx, [rcx]
+        and eax, 0xfff
+4:      imul eax, [rdx + 40]
+        add rcx, rax
+        mov eax, [rsp]
+        cmp eax, [rcx]
+        jne 5f
+        mov rax, [rcx + 8]
+        jmp 6f
+5:      inc qword ptr gs:[CELL + SUM_UNKNOWN]
         xor eax, eax
+6:      pop rcx
 1:
 end
