@@ -1,17 +1,12 @@
 #include "frontend/consultant/window.hpp"
 
+#include "common/launchers.hpp"
+
 namespace pleat {
 namespace {
 
 /// Threads that start this close together are one team.
 constexpr Nanos team_start = 50 * millisecond;
-
-/// What these do while they start a job, or wait for it, is nothing that its author could mend.
-bool is_launcher(std::string_view program) {
-    for (const std::string_view name : {"mpirun", "mpiexec", "orterun", "orted", "prterun", "prted", "hydra_", "srun"})
-        if (program.starts_with(name)) return true;
-    return program == "pleat" || program == "pleatd" || program == "ssh";
-}
 
 } // namespace
 
@@ -25,6 +20,7 @@ void Window::add(NodeId task, CallId call, const ActivityTimes& times) {
                                                  resources.program_name(process), resources[process].rank,
                                                  thread.system_id == resources[process].system_id, thread.life});
     }
+    // What these do while they start a job, or wait for it, is nothing that its author could mend.
     if (is_launcher(worker->program)) return;
     worker->work += times[WIRE_COMPUTING];
     if (const StackShape& shape = shapes_[call]; !shape.own.empty()) worker->entry = shape.own.back();

@@ -29,7 +29,7 @@ struct ProbeSource::State {
                    Meter(sink, services.limiter),
                    Unwinder(tracer),
                    [this] { answer_bell(); }},
-          timer(loop), socket_calls(tracer, sink) {}
+          timer(loop) {}
 
     Shared image_of(const Process& process) const {
         const auto found = images.find(process.pid);
@@ -92,7 +92,6 @@ struct ProbeSource::State {
     /// Those to be updated, each with the hold on a process that may not run before then.
     std::map<Shared, Tracer::Hold> due;
     Timer timer;
-    SocketCalls socket_calls;
     /// Adopted processes that have yet to be announced as live.
     std::set<int> starting;
     /// The image that the process being started was forked from.
@@ -150,7 +149,6 @@ void ProbeSource::collect() {
     for (const auto& [pid, image] : state_->images)
         if (image->pids().front() == pid) image->collect();
     if (!state_->lifetime_requests.empty()) state_->add_lifetimes();
-    state_->socket_calls.mark(state_->services.requests);
 }
 
 void ProbeSource::process_started(Process& process, Process* parent) {

@@ -1,19 +1,17 @@
 #include "platforms/linux/proc/proc_file.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <fcntl.h>
+#include <fmt/core.h>
 
 namespace pleat {
 
 namespace {
 
-long& spare_descriptors() {
-    // Each open file also holds a page of the kernel's memory.
-    constexpr long most = 8192;
-    static long spare = std::min(sysconf(_SC_OPEN_MAX) / 4, most);
-    return spare;
-}
+/// Each open file also holds a page of the kernel's memory.
+constexpr long most_kept = 2048;
 
 /// The first `count` words of the text as numbers, with 0 for any other word. Nothing if there are fewer.
 template <std::size_t count>
@@ -32,19 +30,19 @@ std::optional<std::array<std::int64_t, count>> numbers(std::string_view text) {
 
 } // namespace
 
-ProcFile::~ProcFile() {
-    if (kept_) ++spare_descriptors();
-}
-
-std::string_view ProcFile::read(Buffer& buffer) {
-    Descriptor opened(kept_ ? -1 : open(path_.c_str(), O_RDONLY | O_CLOEXEC));
-    const int file = kept_ ? kept_.get() : opened.get();
-    if (opened && std::exchange(read_before_, true) && spare_descriptors() > 0) {
-        --spare_descriptors();
-        kept_ = std::move(opened);
+std::string_view ProcFile::read() {
+    static Quota descriptors(std::min(descriptors_for_one_use(), most_kept));
+    static std::array<char, 2048> text;
+    Descriptor opened;
+    if (!kept_) {
+        const std::string path =
+            tid_ == 0 ? fmt::format("/proc/{}/{}", pid_, name_) : fmt::format("/proc/{}/task/{}/{}", pid_, tid_, name_);
+        opened = Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+        if (!opened) return {};
+        if (std::exchange(read_before_, true) && (share_ = descriptors.take())) std::swap(kept_, opened);
     }
-    const ssize_t size = pread(file, buffer.data(), buffer.size(), 0);
-    return {buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+    const ssize_t size = pread(kept_ ? kept_.get() : opened.get(), text.data(), text.size(), 0);
+    return {text.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
 }
 
 std::optional<SchedulerCounts> parse_schedstat(std::string_view text) {
@@ -61,14 +59,20 @@ std::optional<IoCounts> parse_io(std::string_view text) {
     return IoCounts{(*words)[syscr] + (*words)[syscw], (*words)[rchar] + (*words)[wchar]};
 }
 
-std::optional<MemoryCounts> parse_stat(std::string_view text) {
+std::optional<TaskStatus> parse_stat(std::string_view text) {
     // Counted from the state, which follows a name that may hold any character.
-    enum Word { minflt = 7, majflt = 9, rss = 21 };
+    enum Word { minflt = 7, majflt = 9, processor = 36 };
     const std::size_t name_end = text.rfind(") ");
     if (name_end == std::string_view::npos) return std::nullopt;
-    const auto words = numbers<rss + 1>(text.substr(name_end + 2));
+    text.remove_prefix(name_end + 2);
+    const auto words = numbers<processor + 1>(text);
     if (!words) return std::nullopt;
-    return MemoryCounts{(*words)[minflt] + (*words)[majflt], (*words)[rss]};
+    return TaskStatus{text.front(), (*words)[minflt] + (*words)[majflt], static_cast<int>((*words)[processor])};
+}
+
+std::optional<std::int64_t> parse_statm(std::string_view text) {
+    const auto words = numbers<2>(text);
+    return words ? std::optional(words->back()) : std::nullopt;
 }
 
 } // namespace pleat

@@ -1,30 +1,33 @@
 #pragma once
 
 #include "common/descriptor.hpp"
+#include "platforms/linux/proc/quota.hpp"
 
-#include <array>
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 
 namespace pleat {
 
 /// A short file in /proc that is read again and again. Opening costs more than reading, so from its second read
-/// on it stays open, as long as all such files together take no more than a quarter of the descriptor limit.
+/// on it stays open, as far as the limit on descriptors allows.
 class ProcFile {
 public:
-    using Buffer = std::array<char, 2048>;
+    /// /proc/ID/NAME, which speaks of the whole process.
+    ProcFile(int id, const char* name) : ProcFile(id, 0, name) {}
+    /// /proc/PID/task/TID/NAME.
+    ProcFile(int pid, int tid, const char* name) : pid_(pid), tid_(tid), name_(name) {}
 
-    explicit ProcFile(std::string path) : path_(std::move(path)) {}
-    ProcFile(ProcFile&&) = default;
-    ~ProcFile();
-
-    /// Empty if it cannot be read.
-    std::string_view read(Buffer& buffer);
+    /// Empty, with errno set, if it cannot be read. The text is valid until any such file is read again.
+    std::string_view read();
+    /// Gives up the descriptor, as the file will not be read again soon.
+    void rest() { *this = {pid_, tid_, name_}; }
 
 private:
-    std::string path_;
+    int pid_;
+    int tid_;
+    const char* name_;
+    Quota::Share share_;
     Descriptor kept_;
     bool read_before_ = false;
 };
@@ -43,13 +46,16 @@ struct IoCounts {
 };
 
 /// From `stat`.
-struct MemoryCounts {
+struct TaskStatus {
+    char state = 'X';
     std::int64_t faults = 0;
-    std::int64_t resident_pages = 0;
+    int processor = -1; ///< where it last ran
 };
 
 std::optional<SchedulerCounts> parse_schedstat(std::string_view text);
 std::optional<IoCounts> parse_io(std::string_view text);
-std::optional<MemoryCounts> parse_stat(std::string_view text);
+std::optional<TaskStatus> parse_stat(std::string_view text);
+/// The resident pages. The figure in `stat` leaves out what each processor has counted lately.
+std::optional<std::int64_t> parse_statm(std::string_view text);
 
 } // namespace pleat

@@ -1,133 +1,206 @@
 #include "platforms/linux/proc/proc_source.hpp"
 
-#include <fmt/core.h>
+#include "platforms/linux/proc/growth.hpp"
 
 namespace pleat {
-
 namespace {
 
-/// Brings `known` up to `current` and returns the difference.
-std::int64_t advance(std::int64_t& known, std::int64_t current) { return current - std::exchange(known, current); }
+/// In a process with more threads, the counts of one that has woken can come some ticks late.
+constexpr std::size_t threads_searched_in_tick = 400;
+/// For what changes seldom, or without the process's running.
+constexpr Nanos review_interval = second;
+
+std::int64_t faults_in(ProcFile& stat) { return parse_stat(stat.read()).value_or(TaskStatus{}).faults; }
 
 } // namespace
 
-ProcSource::ProcSource(Tracer& tracer, Sink& sink) : sink_(sink) {
-    if (parse_schedstat(ProcFile("/proc/self/schedstat").read(buffer_))) metrics_.insert(metric::context_switches);
-    if (parse_io(ProcFile("/proc/self/io").read(buffer_))) metrics_.insert({metric::io_ops, metric::io_bytes});
+Nanos ProcSource::Clock::advance() { return growth(time, std::max(read_clock(id), time)); }
+
+ProcSource::ProcSource(Tracer& tracer, Sink& sink) : tracer_(tracer), sink_(sink), uncounted_io_(sink) {
+    if (parse_schedstat(ProcFile(getpid(), "schedstat").read())) metrics_.insert(metric::context_switches);
+    if (parse_io(ProcFile(getpid(), "io").read())) metrics_.insert({metric::io_ops, metric::io_bytes});
     tracer.observe(*this);
 }
 
 void ProcSource::enable(const Request& request) {
     if (!metrics_.contains(request.metric) || !request.focus.procedure.empty() || !request.function.empty()) return;
+    uncounted_io_.add_request(request);
     const bool thread_faults = request.metric == metric::page_faults && request.focus.process.size() > 1;
-    for (auto& [pid, process] : processes_) {
-        for (auto& [tid, thread] : process.threads) {
-            if (thread_faults && thread_fault_requests_.empty()) skip_earlier_faults(thread);
-            open_series(thread, request.metric);
+    for (auto& [pid, account] : processes_) {
+        account.next_review = 0;
+        for (auto& [tid, thread] : account.threads) {
+            if (thread_faults && thread_fault_requests_.empty()) thread.faults = faults_in(thread.files.stat);
+            sink_.add(request.metric, {thread.task}, 0);
         }
     }
     if (thread_faults) thread_fault_requests_.insert(request.id);
 }
 
-void ProcSource::disable(const Request& request) { thread_fault_requests_.erase(request.id); }
-
-void ProcSource::open_series(const ThreadAccount& thread, MetricId metric) { sink_.add(metric, {thread.task}, 0); }
-
-void ProcSource::skip_earlier_faults(ThreadAccount& thread) {
-    thread.faults = parse_stat(thread.stat_file.read(buffer_)).value_or(MemoryCounts{}).faults;
+void ProcSource::disable(const Request& request) {
+    thread_fault_requests_.erase(request.id);
+    uncounted_io_.remove_request(request);
 }
 
 void ProcSource::process_started(Process& process, Process* parent) {
-    ProcessAccount account{process.task, ProcFile(fmt::format("/proc/{}/stat", process.pid)), parent != nullptr};
-    clock_getcpuclockid(process.pid, &account.clock);
+    ProcessAccount account{.process = &process,
+                           .clock = {process.task},
+                           .forked = parent != nullptr,
+                           .stat_file = {process.pid, "stat"},
+                           .statm_file = {process.pid, "statm"},
+                           .memory_tid = process.pid};
+    clock_getcpuclockid(process.pid, &account.clock.id); // a traced process is there until we reap it
     if (!account.forked) {
-        account.cpu_time = account.explained = read_clock(account.clock);
-        const MemoryCounts counts = parse_stat(account.stat_file.read(buffer_)).value_or(MemoryCounts{});
-        account.faults = counts.faults;
-        sink_.level(metric::memory, process.task, static_cast<double>(counts.resident_pages * getpagesize()));
+        account.explained = account.clock.advance();
+        account.faults = faults_in(account.stat_file);
     }
+    if (process.attached) read_memory_level(account);
     sink_.level(metric::active_processes, process.task, 1);
     processes_.emplace(process.pid, std::move(account));
 }
 
 void ProcSource::thread_started(Thread& thread) {
-    ProcessAccount& process = processes_.at(thread.process->pid);
-    const std::string folder = fmt::format("/proc/{}/task/{}/", thread.process->pid, thread.tid);
-    ThreadAccount account{thread.task, ProcFile(folder + "schedstat"), ProcFile(folder + "io"),
-                          ProcFile(folder + "stat")};
-    const bool may_have_run = thread.process->attached || (thread.tid == thread.process->pid && !process.forked);
+    const Process& process = *thread.process;
+    ProcessAccount& account = processes_.at(process.pid);
+    ThreadAccount started{.task = thread.task, .files = {process.pid, thread.tid}};
+    const bool may_have_run = process.attached || (thread.tid == process.pid && !account.forked);
     if (may_have_run) {
-        account.scheduler = parse_schedstat(account.schedstat_file.read(buffer_)).value_or(SchedulerCounts{});
-        account.io = parse_io(account.io_file.read(buffer_)).value_or(IoCounts{});
-        if (!thread_fault_requests_.empty()) skip_earlier_faults(account);
+        started.scheduler = parse_schedstat(started.files.schedstat.read()).value_or(SchedulerCounts{});
+        started.io = parse_io(started.files.io.read()).value_or(IoCounts{});
+        if (!thread_fault_requests_.empty()) started.faults = faults_in(started.files.stat);
     }
-    for (const MetricId metric : metrics_) open_series(account, metric);
+    for (const MetricId metric : metrics_) sink_.add(metric, {thread.task}, 0);
     sink_.level(metric::active_threads, thread.task, 1);
-    process.threads.emplace(thread.tid, std::move(account));
+    account.threads.emplace(thread.tid, std::move(started));
+    account.active.insert(thread.tid);
 }
 
-void ProcSource::thread_ending(Thread& thread, Ending) {
-    ProcessAccount& process = processes_.at(thread.process->pid);
-    if (auto ending = process.threads.extract(thread.tid)) read_thread(process, ending.mapped(), true);
+void ProcSource::thread_ending(Thread& thread, Ending ending) {
+    Process& process = *thread.process;
+    ProcessAccount& account = processes_.at(process.pid);
+    auto entry = account.threads.extract(thread.tid);
+    if (!entry) return;
+    account.active.erase(thread.tid);
+    // A thread that calls exec takes the first one's id.
+    if (ending == Ending::exec && thread.tid != process.pid && account.threads.empty())
+        entry.mapped().files = {process.pid, process.pid};
+    read_thread(account, entry.mapped(), true);
+    if (!account.threads.empty()) return;
+
+    if (ending == Ending::exec) {
+        uncounted_io_.review_replaced(process);
+    } else {
+        read_memory_level(account);
+        tracer_.refresh_modules(process);
+        uncounted_io_.review(process);
+    }
 }
 
-void ProcSource::process_ending(Process& process, Ending) {
-    if (auto ending = processes_.extract(process.pid)) read_process(ending.mapped());
+void ProcSource::process_ending(Process& process, Ending ending) {
+    auto entry = processes_.extract(process.pid);
+    if (!entry) return;
+    read_process(entry.mapped());
+    if (ending == Ending::exit) exiting_[process.pid] = entry.mapped().clock;
+}
+
+/// Freeing its memory can be a fifth of a short process's time.
+void ProcSource::process_gone(int pid) {
+    auto entry = exiting_.extract(pid);
+    if (!entry) return;
+    const TaskId task = entry.mapped().task;
+    const Nanos used = entry.mapped().advance();
+    sink_.add(metric::cpu, {task}, used);
+    sink_.add(metric::cpu, {task, sink_.procedure({"(exit)"})}, used);
 }
 
 void ProcSource::collect() {
-    for (auto& [pid, process] : processes_) read_process(process);
+    const Nanos time = now();
+    for (auto& [pid, account] : processes_) {
+        const Process& process = *account.process;
+        const bool has_run = read_process(account), review_due = time >= account.next_review;
+        if (has_run || review_due) read_memory_level(account);
+        if (has_run) read_threads(account);
+        search_threads(account);
+        if (!review_due) continue;
+        account.next_review = time + review_interval;
+        uncounted_io_.review(process);
+    }
 }
 
-void ProcSource::read_process(ProcessAccount& process) {
-    const Nanos used = advance(process.cpu_time, std::max(read_clock(process.clock), process.cpu_time));
-    if (used == 0) return;
-    sink_.add(metric::cpu, {process.task}, used);
-    if (const auto counts = parse_stat(process.stat_file.read(buffer_))) {
-        sink_.add(metric::page_faults, {process.task}, advance(process.faults, counts->faults));
-        // One that has already given up its memory keeps its last level.
-        if (counts->resident_pages > 0)
-            sink_.level(metric::memory, process.task, static_cast<double>(counts->resident_pages * getpagesize()));
-    }
-
-    std::vector<ThreadAccount*> resting;
-    for (auto& [tid, thread] : process.threads) {
-        if (thread.ran)
-            read_thread(process, thread, false);
-        else
-            resting.push_back(&thread);
-    }
-    for (ThreadAccount* const thread : resting)
-        if (process.explained < process.cpu_time) read_thread(process, *thread, false);
-    // What no living thread explains was spent by others after their last read.
-    process.explained = std::max(process.explained, process.cpu_time);
+bool ProcSource::read_process(ProcessAccount& account) {
+    const Nanos used = account.clock.advance();
+    if (used == 0) return false;
+    sink_.add(metric::cpu, {account.clock.task}, used);
+    if (const auto status = parse_stat(account.stat_file.read()))
+        sink_.add(metric::page_faults, {account.clock.task}, growth(account.faults, status->faults));
+    return true;
 }
 
-void ProcSource::read_thread(ProcessAccount& process, ThreadAccount& thread, bool even_if_idle) {
-    if (const auto counts = parse_schedstat(thread.schedstat_file.read(buffer_))) {
-        const Nanos used = advance(thread.scheduler.cpu_time, counts->cpu_time);
-        thread.ran = used > 0;
-        if (!thread.ran && !even_if_idle) return;
-        process.explained += used;
-        share(metric::cpu, process, thread, used);
-        sink_.add(metric::context_switches, {thread.task}, advance(thread.scheduler.switches, counts->switches));
+void ProcSource::read_memory_level(ProcessAccount& account) {
+    const Process& process = *account.process;
+    // A thread that has ended shows no memory.
+    if (!process.threads.contains(account.memory_tid)) {
+        account.memory_tid = process.any_thread();
+        account.statm_file = {account.memory_tid, "statm"};
     }
-    if (const auto counts = parse_io(thread.io_file.read(buffer_))) {
-        sink_.add(metric::io_ops, {thread.task}, advance(thread.io.operations, counts->operations));
-        sink_.add(metric::io_bytes, {thread.task}, advance(thread.io.bytes, counts->bytes));
+    const std::int64_t pages = parse_statm(account.statm_file.read()).value_or(0);
+    // One that has already given up its memory keeps its last level. After a vfork the memory is the parent's.
+    if (pages > 0)
+        sink_.level(metric::memory, process.task,
+                    process.shares_memory ? 0 : static_cast<double>(pages * getpagesize()));
+}
+
+void ProcSource::read_threads(ProcessAccount& account) {
+    std::erase_if(account.active, [&](int tid) { return read_thread(account, account.threads.at(tid), false) == 0; });
+}
+
+void ProcSource::search_threads(ProcessAccount& account) {
+    Search& search = account.search;
+    const auto unexplained = [&] { return account.clock.time - account.explained; };
+    if (search.threads_left == 0) search = {search.last_tid, account.threads.size(), unexplained()};
+    for (std::size_t count = 0; count < threads_searched_in_tick && search.threads_left > 0; ++count) {
+        if (unexplained() <= 0 || account.threads.empty()) {
+            search.threads_left = 0;
+            return;
+        }
+        auto next = account.threads.upper_bound(search.last_tid);
+        if (next == account.threads.end()) next = account.threads.begin();
+        search.last_tid = next->first;
+        const Nanos used = account.active.contains(next->first) ? 0 : read_thread(account, next->second, false);
+        if (used > 0) account.active.insert(next->first);
+        search.sought -= used;
+        // What no living thread explains was spent by others after their last read.
+        if (--search.threads_left == 0) account.explained += std::max<Nanos>(std::min(search.sought, unexplained()), 0);
+    }
+}
+
+Nanos ProcSource::read_thread(ProcessAccount& account, ThreadAccount& thread, bool even_if_idle) {
+    Nanos used = 1; // where the kernel does not say, every thread counts as running
+    if (const auto counts = parse_schedstat(thread.files.schedstat.read())) {
+        used = growth(thread.scheduler.cpu_time, counts->cpu_time);
+        if (used == 0 && !even_if_idle) {
+            for (ProcFile* const file : {&thread.files.schedstat, &thread.files.io, &thread.files.stat}) file->rest();
+            return 0;
+        }
+        account.explained += used;
+        share(metric::cpu, account, thread, used);
+        sink_.add(metric::context_switches, {thread.task}, growth(thread.scheduler.switches, counts->switches));
+    }
+    if (const auto counts = parse_io(thread.files.io.read())) {
+        sink_.add(metric::io_ops, {thread.task}, growth(thread.io.operations, counts->operations));
+        sink_.add(metric::io_bytes, {thread.task}, growth(thread.io.bytes, counts->bytes));
     } else if (metrics_.contains(metric::io_ops)) {
         sink_.add(metric::io_ops, {thread.task}, 0, partial);
         sink_.add(metric::io_bytes, {thread.task}, 0, partial);
     }
-    if (thread_fault_requests_.empty()) return;
-    if (const auto counts = parse_stat(thread.stat_file.read(buffer_)))
-        share(metric::page_faults, process, thread, advance(thread.faults, counts->faults));
+    if (const auto status = thread_fault_requests_.empty() ? std::nullopt : parse_stat(thread.files.stat.read()))
+        share(metric::page_faults, account, thread, growth(thread.faults, status->faults));
+    return used;
 }
 
-void ProcSource::share(MetricId metric, const ProcessAccount& process, const ThreadAccount& thread,
+void ProcSource::share(MetricId metric, const ProcessAccount& account, const ThreadAccount& thread,
                        std::int64_t amount) {
     sink_.add(metric, {thread.task}, amount);
-    sink_.add(metric, {process.task}, -amount);
+    sink_.add(metric, {account.clock.task}, -amount);
 }
 
 } // namespace pleat

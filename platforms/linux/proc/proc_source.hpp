@@ -1,6 +1,7 @@
 #pragma once
 
 #include "platforms/linux/proc/proc_file.hpp"
+#include "platforms/linux/proc/uncounted_io.hpp"
 #include "platforms/linux/tracing/tracer.hpp"
 
 #include <set>
@@ -11,8 +12,8 @@ namespace pleat {
 /// The kernel's own accounts of each process and thread: processor time, faults, switches, I/O and memory.
 ///
 /// Switches are counted only by thread, and a process's I/O takes in that of the children it has waited for, so
-/// both are summed from the threads. A thread's counts change only while it runs: its files are read only until the
-/// threads read so far explain the process's clock, starting with those that ran last time.
+/// both are summed from the threads. A thread's counts change only while it runs. So those that ran last time are
+/// read first, and the others only while the threads read so far do not explain the process's clock.
 class ProcSource final : public Source, public ProcessObserver {
 public:
     ProcSource(Tracer& tracer, Sink& sink);
@@ -25,44 +26,69 @@ public:
     void thread_started(Thread& thread) override;
     void thread_ending(Thread& thread, Ending ending) override;
     void process_ending(Process& process, Ending ending) override;
+    void process_gone(int pid);
 
 private:
     struct ThreadAccount {
-        TaskId task;
-        ProcFile schedstat_file;
-        ProcFile io_file;
-        ProcFile stat_file;
+        TaskId task = 0;
         SchedulerCounts scheduler{};
         IoCounts io{};
         std::int64_t faults = 0;
-        bool ran = true; ///< between its last two reads
+        struct Files {
+            Files(int pid, int tid) : schedstat(pid, tid, "schedstat"), io(pid, tid, "io"), stat(pid, tid, "stat") {}
+            ProcFile schedstat, io, stat;
+        } files;
+    };
+
+    /// A process's processor time, which can be read until it is reaped.
+    struct Clock {
+        TaskId task = 0;
+        clockid_t id = 0;
+        Nanos time = 0;
+
+        Nanos advance();
+    };
+
+    /// One turn through all threads, in search of those that have woken.
+    struct Search {
+        int last_tid = 0;
+        std::size_t threads_left = 0;
+        Nanos sought = 0;
     };
 
     struct ProcessAccount {
-        TaskId task;
-        ProcFile stat_file;
-        bool forked; ///< so its counts began with the measuring
-        clockid_t clock = 0;
-        Nanos cpu_time = 0;
+        const Process* process = nullptr;
+        Clock clock;
+        bool forked = false; ///< so its counts began with the measuring
         std::int64_t faults = 0;
-        /// The part of cpu_time for which the threads have been read. It can be a little ahead.
+        /// The part of the clock's time for which the threads have been read. It can be a little ahead.
         Nanos explained = 0;
-        std::unordered_map<int, ThreadAccount> threads{};
+        Nanos next_review = 0;
+        std::map<int, ThreadAccount> threads{};
+        std::set<int> active{}; ///< the threads that ran between their last two reads
+        Search search{};
+        ProcFile stat_file;
+        ProcFile statm_file;
+        int memory_tid = 0; ///< the thread whose statm that is
     };
 
-    void read_process(ProcessAccount& process);
-    void read_thread(ProcessAccount& process, ThreadAccount& thread, bool even_if_idle);
-    void skip_earlier_faults(ThreadAccount& thread);
+    /// Returns whether it has run.
+    bool read_process(ProcessAccount& account);
+    void read_memory_level(ProcessAccount& account);
+    void read_threads(ProcessAccount& account);
+    void search_threads(ProcessAccount& account);
+    /// Returns the processor time that it has used.
+    Nanos read_thread(ProcessAccount& account, ThreadAccount& thread, bool even_if_idle);
     /// Credits a thread with a part of what its process is credited with as a whole.
-    void share(MetricId metric, const ProcessAccount& process, const ThreadAccount& thread, std::int64_t amount);
-    /// Opens the thread's series even if it never runs.
-    void open_series(const ThreadAccount& thread, MetricId metric);
+    void share(MetricId metric, const ProcessAccount& account, const ThreadAccount& thread, std::int64_t amount);
 
+    Tracer& tracer_;
     Sink& sink_;
+    UncountedIo uncounted_io_;
     std::unordered_map<int, ProcessAccount> processes_;
+    std::unordered_map<int, Clock> exiting_;
     std::set<RequestId> thread_fault_requests_;
     std::set<MetricId> metrics_{metric::cpu, metric::page_faults}; ///< the rates that this kernel accounts for
-    ProcFile::Buffer buffer_{};
 };
 
 } // namespace pleat

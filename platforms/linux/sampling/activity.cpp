@@ -1,5 +1,6 @@
 #include "platforms/linux/sampling/activity.hpp"
 
+#include "common/launchers.hpp"
 #include "common/text.hpp"
 
 #include <array>
@@ -13,6 +14,10 @@ namespace {
 
 bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> prefixes) {
     return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
+bool contains_any(std::string_view name, std::initializer_list<std::string_view> parts) {
+    return std::ranges::any_of(parts, [&](std::string_view part) { return name.find(part) != name.npos; });
 }
 
 Purpose purpose_in_mpi(std::string_view call) {
@@ -45,11 +50,20 @@ Purpose purpose_of(std::string_view procedure) {
         return purpose_in_mpi(std::string_view(name).substr(name.find('_') + 1));
     // Some of MPI's calls end in a jump to these.
     if (starts_with_any(name, {"opal_progress", "ompi_request_default_wait"})) return Purpose::messaging;
-    return starts_with_any(name, {"pthread_spin_lock", "sched_yield", "__lll_lock_wait", "__gi___lll_lock_wait",
-                                  "gomp_barrier", "gomp_team_barrier_wait", "gomp_mutex_lock_slow", "__kmp_wait",
-                                  "__kmp_yield", "__kmp_fork_barrier"})
-               ? Purpose::busy_waiting
+    if (starts_with_any(name, {"pthread_spin_lock", "sched_yield", "__lll_lock_wait", "__gi___lll_lock_wait",
+                               "gomp_barrier", "gomp_team_barrier_wait", "gomp_mutex_lock_slow", "__kmp_wait",
+                               "__kmp_yield", "__kmp_fork_barrier"}))
+        return Purpose::busy_waiting;
+    if (name.starts_with("runtime.futex")) return Purpose::parking;
+    if (name.starts_with("pthread_cond_") || contains_any(name, {"::condvar::wait", "::thread::park"}))
+        return Purpose::condition;
+    return contains_any(name, {"barrier", "latch", "future", "mutex", "rwlock", "__kmp_suspend"})
+               ? Purpose::synchronising
                : Purpose::other;
+}
+
+bool waits_for_children(std::string_view program) {
+    return is_launcher(program) || program == "make" || program == "ninja";
 }
 
 std::optional<BlockedCall> BlockedCall::parse(std::string_view line) {
@@ -95,14 +109,7 @@ Activity BlockedCall::activity() const {
     case SYS_pselect6: return static_cast<int>(first_argument) == 0 ? Activity::idle : Activity::io_wait;
     case SYS_poll:
     case SYS_ppoll: return second_argument == 0 ? Activity::idle : Activity::io_wait;
-    // These block only for the lock on the process's memory map.
-    case SYS_mmap:
-    case SYS_munmap:
-    case SYS_mprotect:
-    case SYS_mremap:
-    case SYS_brk:
-    case SYS_madvise: return Activity::sync_wait;
-    default: return Activity::io_wait;
+    default: return changes_memory_map() ? Activity::sync_wait : Activity::io_wait;
     }
 }
 
@@ -110,6 +117,11 @@ bool BlockedCall::polls() const {
     constexpr std::array<long, 7> calls{SYS_poll,       SYS_ppoll,       SYS_select,      SYS_pselect6,
                                         SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2};
     return std::ranges::count(calls, number) > 0 || (number == SYS_restart_syscall && activity() == Activity::io_wait);
+}
+
+bool BlockedCall::changes_memory_map() const {
+    constexpr std::array<long, 6> calls{SYS_mmap, SYS_munmap, SYS_mprotect, SYS_mremap, SYS_brk, SYS_madvise};
+    return std::ranges::count(calls, number) > 0;
 }
 
 bool BlockedCall::only_waits() const {

@@ -12,9 +12,15 @@ enum class Purpose : std::uint8_t {
     busy_waiting, ///< in its own code it only waits for other threads
     messaging,    ///< in it and its callees, a thread waits for other ranks
     parallel_io,
+    condition,     ///< it waits on a condition variable, be that for work or for another thread
+    synchronising, ///< a condition variable that it waits on is part of a lock, a barrier or a result
+    parking,       ///< a runtime's thread waits here for work
 };
 
 Purpose purpose_of(std::string_view procedure);
+
+/// Whether a program of this name polls mostly for news of the processes that it has started.
+bool waits_for_children(std::string_view program);
 
 /// A line of /proc/PID/task/TID/syscall for a thread that is not running.
 struct BlockedCall {
@@ -28,6 +34,8 @@ struct BlockedCall {
     Activity activity() const;
     /// Whether it waits for any of a set of descriptors.
     bool polls() const;
+    /// Such a call blocks only for the lock on the process's memory map.
+    bool changes_memory_map() const;
     /// Whether the call does next to nothing but wait.
     bool only_waits() const;
 };

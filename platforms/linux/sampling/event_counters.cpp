@@ -1,13 +1,15 @@
 #include "platforms/linux/sampling/event_counters.hpp"
 
 #include "common/error.hpp"
+#include "platforms/linux/proc/growth.hpp"
 
 #include <asm/perf_regs.h>
 
 namespace pleat {
 namespace {
 
-constexpr std::size_t ring_pages = 4;
+/// Room for the samples of a second, the longest tick.
+constexpr std::size_t ring_pages = 8;
 
 struct Event {
     MetricId metric;
@@ -25,7 +27,7 @@ bool counted_for_tasks(MetricId metric) { return metric != metric::page_faults; 
 
 bool is_ours(const Request& request) {
     return std::ranges::count(events, request.metric, &Event::metric) > 0 &&
-           (counted_for_tasks(request.metric) || !request.focus.procedure.empty() || !request.function.empty());
+           (counted_for_tasks(request.metric) || about_procedures(request));
 }
 
 std::unique_ptr<PerfEvent> open_event(MetricId metric, int tid) {
@@ -36,7 +38,7 @@ std::unique_ptr<PerfEvent> open_event(MetricId metric, int tid) {
     attributes.sample_period = event.period;
     attributes.sample_type = PERF_SAMPLE_REGS_USER; // so that the kernel's work goes to its caller
     attributes.sample_regs_user = 1ULL << PERF_REG_X86_IP;
-    return PerfEvent::open(attributes, tid, ring_pages);
+    return PerfEvent::open(attributes, tid);
 }
 
 std::string why_refused(int error) {
@@ -75,22 +77,26 @@ void EventCounters::disable(const Request& request) {
 }
 
 void EventCounters::start(MetricId metric, Thread& thread) {
-    if (auto event = open_event(metric, thread.tid)) {
-        counters_[metric][thread.task] = {&thread, std::move(event)};
-    } else if (errno != ESRCH) {
+    auto event = open_event(metric, thread.tid);
+    if (!event && errno == ESRCH) return;
+    if (!event || (!event->map_ring(ring_pages) && profile_.wanted_by_procedure(metric))) {
         sink_.notice(fmt::format(
             "{} leaves out some threads: raise the limits on open files and locked memory (ulimit -n, ulimit -l)",
             sink_.metrics()[metric].name));
-        if (counted_for_tasks(metric)) sink_.add(metric, {thread.process->task}, 0, partial);
+        profile_.mark_partial(metric);
     }
+    if (counted_for_tasks(metric) && !event) sink_.add(metric, {thread.task}, 0, partial);
+    if (event) counters_[metric][thread.task] = {&thread, std::move(event)};
 }
 
 void EventCounters::read(MetricId metric, Counter& counter) {
-    const auto [count, extrapolated] = counter.event->count();
-    const std::int64_t fresh = std::max<std::int64_t>(count - counter.count, 0);
-    counter.count += fresh;
+    const auto [count, exact] = counter.event->count();
+    // An extrapolated count can fall.
+    const std::int64_t fresh = growth(counter.count, std::max(count, counter.count));
     counter.unshared += fresh;
-    if (counted_for_tasks(metric)) sink_.add(metric, {counter.thread->task}, fresh, extrapolated ? estimated : 0);
+    if (counted_for_tasks(metric))
+        sink_.add(metric, {counter.thread->task}, fresh,
+                  (exact ? 0 : estimated) | (counter.event->sees_kernel() ? 0 : partial));
 
     Process& process = *counter.thread->process;
     std::vector<Address> positions;

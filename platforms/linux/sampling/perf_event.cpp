@@ -6,36 +6,42 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
+#include <vector>
 
 namespace pleat {
-
-PerfEvent::PerfEvent(Descriptor descriptor, std::span<std::uint8_t> mapping)
-    : descriptor_(std::move(descriptor)), mapping_(mapping) {}
 
 PerfEvent::~PerfEvent() {
     if (!mapping_.empty()) munmap(mapping_.data(), mapping_.size());
 }
 
-std::unique_ptr<PerfEvent> PerfEvent::open(perf_event_attr attributes, int tid, std::size_t ring_pages) {
+std::unique_ptr<PerfEvent> PerfEvent::open(perf_event_attr attributes, int tid) {
+    static Quota descriptors(descriptors_for_one_use());
+    std::unique_ptr<PerfEvent> event(new PerfEvent);
+    event->share_ = descriptors.take();
+    if (!event->share_) {
+        errno = EMFILE;
+        return nullptr;
+    }
+
     attributes.size = sizeof attributes;
     attributes.exclude_hv = 1;
     attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    const auto attempt = [&] {
-        return Descriptor(
-            static_cast<int>(syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
-    };
-    Descriptor descriptor = attempt();
-    if (!descriptor && errno == EACCES) {
-        attributes.exclude_kernel = 1;
-        descriptor = attempt();
+    for (const bool with_kernel : {true, false}) {
+        attributes.exclude_kernel = !with_kernel;
+        event->sees_kernel_ = with_kernel;
+        event->descriptor_ =
+            Descriptor(static_cast<int>(syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+        if (event->descriptor_) return event;
+        if (errno != EACCES && errno != EPERM) break;
     }
-    if (!descriptor) return nullptr;
+    return nullptr;
+}
 
-    const std::size_t size = ring_pages == 0 ? 0 : (1 + ring_pages) * PAGE_SIZE;
-    void* const start =
-        size == 0 ? nullptr : mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor.get(), 0);
-    if (start == MAP_FAILED) return nullptr;
-    return std::unique_ptr<PerfEvent>(new PerfEvent(std::move(descriptor), {static_cast<std::uint8_t*>(start), size}));
+bool PerfEvent::map_ring(std::size_t pages) {
+    const std::size_t size = (1 + pages) * PAGE_SIZE;
+    void* const start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor_.get(), 0);
+    if (start != MAP_FAILED) mapping_ = {static_cast<std::uint8_t*>(start), size};
+    return start != MAP_FAILED;
 }
 
 PerfEvent::Count PerfEvent::count() const {
@@ -43,9 +49,9 @@ PerfEvent::Count PerfEvent::count() const {
         std::int64_t events, enabled, running;
     } values{};
     if (read(descriptor_.get(), &values, sizeof values) != sizeof values) return {};
-    if (values.running == values.enabled) return {values.events, false};
+    if (values.running == values.enabled) return {values.events, !throttled_};
     const double share = static_cast<double>(values.running) / static_cast<double>(values.enabled);
-    return {share > 0 ? static_cast<std::int64_t>(static_cast<double>(values.events) / share) : 0, true};
+    return {share > 0 ? static_cast<std::int64_t>(static_cast<double>(values.events) / share) : 0, false};
 }
 
 void PerfEvent::drain(const std::function<void(std::span<const std::uint64_t>)>& sample) {
@@ -59,6 +65,7 @@ void PerfEvent::drain(const std::function<void(std::span<const std::uint64_t>)>&
         const auto header = std::bit_cast<perf_event_header>(ring[tail / word % ring.size()]);
         const std::size_t first = (tail / word + 1) % ring.size(), count = header.size / word - 1;
         tail += header.size;
+        throttled_ |= header.type == PERF_RECORD_THROTTLE;
         if (header.type != PERF_RECORD_SAMPLE) continue;
         if (first + count <= ring.size()) {
             sample(ring.subspan(first, count));

@@ -7,10 +7,26 @@ namespace {
 
 const char* const unknown_code = "(unknown code)";
 
-bool about_procedures(const Request& request) { return !request.focus.procedure.empty() || !request.function.empty(); }
+/// A program can make and load new libraries for ever, and each name costs memory for the rest of the run.
+constexpr std::size_t most_libraries = 4096;
+/// A thread's own first procedure lies above the C library's clone and start_thread.
+constexpr std::size_t frames_below_entry = 2;
 
 bool names_procedure(const Request& request) {
     return about_procedures(request) && std::ranges::count(request.focus.procedure, each_child) == 0;
+}
+
+/// Takes in what one more frame, from the innermost outwards, says of a thread.
+void refine(Stack& stack, Purpose purpose) {
+    if (stack.on_cpu()) {
+        if (purpose == Purpose::messaging) stack.activity = Activity::sync_spin;
+        return;
+    }
+    if (purpose == Purpose::other) return;
+    if (purpose == Purpose::messaging) stack.activity = Activity::sync_wait;
+    if (purpose == Purpose::parallel_io) stack.activity = Activity::io_wait;
+    if (purpose == Purpose::parking) stack.activity = Activity::idle;
+    stack.on_condition = purpose == Purpose::condition;
 }
 
 } // namespace
@@ -74,32 +90,46 @@ ProcedureId Profile::number(const Path& path) {
 }
 
 Profile::Site Profile::site_at(const LoadedModule& loaded, Address linked) {
+    if (!loaded.executable) {
+        if (library_names_.size() < most_libraries) library_names_.insert(loaded.module->name());
+        if (!library_names_.contains(loaded.module->name())) return {number({"(other libraries)"})};
+    }
     const Function* const function = loaded.module->function_at(linked);
     if (!function) return {number(loaded.executable ? Path{unknown_code} : Path{loaded.module->name(), unknown_code})};
     const Path path = loaded.procedure_path(*function);
     return {number(path), purpose_of(path.back())};
 }
 
+bool Profile::spins_at(const LoadedModule& loaded, Address position) {
+    return spin_loops_.at(loaded, position, [&](Address linked) { return in_spin_loop(*loaded.module, linked); });
+}
+
 Stack Profile::name(const Process& process, std::span<const Address> positions, Activity activity) {
     Stack stack{activity, {}};
-    stack.frames.reserve(positions.size());
+    std::vector<ProcedureId>& frames = stack.frames;
+    frames.reserve(positions.size());
     const bool on_cpu = stack.on_cpu();
-    for (const Address position : positions) {
+    for (std::size_t depth = 0; depth < positions.size(); ++depth) {
+        const Address position = positions[depth];
+        if (depth >= 2 && position == positions[depth - 1] && position == positions[depth - 2]) { // more recursion
+            frames.push_back(frames.back());
+            continue;
+        }
         const LoadedModule* const loaded = process.space.module_at(position);
         if (!loaded) {
-            stack.frames.push_back(number({unknown_code}));
+            frames.push_back(number({unknown_code}));
             continue;
         }
         const Site site = sites_.at(*loaded, position, [&](Address linked) { return site_at(*loaded, linked); });
-        if (on_cpu && stack.frames.empty() &&
-            (site.purpose == Purpose::busy_waiting ||
-             spin_loops_.at(*loaded, position, [&](Address linked) { return in_spin_loop(*loaded->module, linked); })))
+        if (on_cpu && depth == 0 && (site.purpose == Purpose::busy_waiting || spins_at(*loaded, position)))
             stack.activity = Activity::sync_spin;
-        if (site.purpose == Purpose::messaging) stack.activity = on_cpu ? Activity::sync_spin : Activity::sync_wait;
-        if (site.purpose == Purpose::parallel_io && !on_cpu) stack.activity = Activity::io_wait;
-        sightings_.note(site.procedure, stack.frames.empty() ? any_procedure : stack.frames.back(), *loaded, position);
-        stack.frames.push_back(site.procedure);
+        refine(stack, site.purpose);
+        if (loaded->executable) stack.entry = site.procedure;
+        sightings_.note(site.procedure, frames.empty() ? any_procedure : frames.back(), *loaded, position);
+        frames.push_back(site.procedure);
     }
+    if (stack.entry == any_procedure && frames.size() > frames_below_entry)
+        stack.entry = frames.rbegin()[frames_below_entry];
     return stack;
 }
 
@@ -107,18 +137,21 @@ Stack Profile::unsampled() { return {Activity::computing, {number({"(not sampled
 
 void Profile::credit_own(MetricId metric, TaskId task, ProcedureId procedure, std::int64_t amount) {
     if (!wanted_by_procedure(metric)) return;
-    sink_.add(metric, {task, procedure}, amount, estimated);
+    const Marks marks = demand_.at(metric).marks;
+    sink_.add(metric, {task, procedure}, amount, marks);
     if (const auto library = libraries_.find(procedure); library != libraries_.end())
-        sink_.add(metric, {task, library->second}, amount, estimated);
+        sink_.add(metric, {task, library->second}, amount, marks);
 }
 
 void Profile::credit_inclusive(MetricId metric, TaskId task, std::span<const ProcedureId> frames, std::int64_t amount) {
     if (!wanted(metric)) return;
     sink_.add(metric, {task}, amount, estimated);
     if (!wanted_by_procedure(metric)) return;
-    std::vector<ProcedureId> places(frames.begin(), frames.end());
-    for (const ProcedureId frame : frames)
-        if (const auto library = libraries_.find(frame); library != libraries_.end()) places.push_back(library->second);
+    std::vector<ProcedureId> places;
+    std::ranges::unique_copy(frames, std::back_inserter(places));
+    for (std::size_t i = 0, count = places.size(); i < count; ++i)
+        if (const auto library = libraries_.find(places[i]); library != libraries_.end())
+            places.push_back(library->second);
     std::ranges::sort(places);
     places.erase(std::unique(places.begin(), places.end()), places.end());
     for (const ProcedureId place : places) sink_.add(metric, {task, place}, amount, estimated);

@@ -5,16 +5,26 @@
 #include "platforms/linux/symbols/module_memo.hpp"
 #include "platforms/linux/tracing/tracer.hpp"
 
+#include <unordered_set>
+
 namespace pleat {
 
 /// What a thread was found doing.
 struct Stack {
     Activity activity = Activity::computing;
     std::vector<ProcedureId> frames; ///< the innermost first
+    /// It waits on a condition variable, and no frame's name says what for.
+    bool on_condition = false;
+    /// The outermost procedure of the executable, or else the one that the thread began with.
+    ProcedureId entry = any_procedure;
 
     bool on_cpu() const { return activity == Activity::computing || activity == Activity::sync_spin; }
     auto operator<=>(const Stack&) const = default;
 };
+
+inline bool about_procedures(const Request& request) {
+    return !request.focus.procedure.empty() || !request.function.empty();
+}
 
 /// Names sampled addresses, and credits amounts to the procedures and libraries that requests ask about.
 class Profile {
@@ -25,6 +35,8 @@ public:
     void remove_request(const Request& request);
     bool wanted(MetricId metric) const { return demand_.contains(metric); }
     bool wanted_by_procedure(MetricId metric) const;
+    /// From now on, what procedures are credited with leaves something out.
+    void mark_partial(MetricId metric) { demand_.at(metric).marks |= partial; }
     /// Opens the series of the procedures that requests name and the process has, sampled or not.
     void open_named_series(const Process& process);
     void forget(const Process& process) { searched_.erase(process.task); }
@@ -49,8 +61,10 @@ private:
     struct Demand {
         int requests = 0;
         int by_procedure = 0;
+        Marks marks = estimated;
     };
 
+    bool spins_at(const LoadedModule& loaded, Address position);
     Site site_at(const LoadedModule& loaded, Address linked);
     void open_series(const Request& request, const Process& process, const LoadedModule& loaded);
 
@@ -60,6 +74,7 @@ private:
     ModuleMemo<bool> spin_loops_;
     Sightings sightings_;
     std::unordered_map<ProcedureId, ProcedureId> libraries_; ///< of the procedures that are in one
+    std::unordered_set<std::string> library_names_;
     std::map<MetricId, Demand> demand_;
     std::map<RequestId, Request> naming_requests_;
     /// For each process, a digest of the modules that were last searched for them.

@@ -4,6 +4,7 @@
 
 #include <list>
 #include <random>
+#include <set>
 
 namespace pleat {
 namespace {
@@ -14,9 +15,11 @@ using Pace = WatchedThread::Pace;
 /// Rounds come at random within these bounds, so that no program runs in step with them.
 constexpr Nanos shortest_round = 5 * millisecond;
 constexpr Nanos longest_round = 15 * millisecond;
-/// Once all threads have rested for a while, rounds come this many times more seldom.
-constexpr Nanos time_to_drowse = second;
-constexpr int drowsy_factor = 5;
+/// Waking up is most of what a round costs. So they come more seldom once no thread has been found running for a while,
+/// and more seldom still once all have rested for as long.
+constexpr Nanos time_to_slow_down = second;
+constexpr int calm_factor = 3;
+constexpr int drowsy_factor = 8;
 /// What a round may spend on the threads of each Pace. The rest take their turn in later rounds.
 constexpr std::array<int, 3> effort_in_round{128, 32, 24};
 /// What a look costs, for each Finding.
@@ -24,7 +27,7 @@ constexpr std::array<int, 3> effort_for{1, 4, 16};
 /// So many take at most half of a round.
 constexpr std::size_t few_busy_threads = 4;
 /// The more threads rest, the less often each one's stack is sent.
-constexpr std::size_t resting_stacks_in_second = 500;
+constexpr std::size_t resting_stacks_in_second = 200;
 constexpr std::size_t remembered_programs = 1024;
 
 /// These cover a whole task too. Its `cpu` comes from /proc.
@@ -43,21 +46,26 @@ struct Sampler::State {
     SamplingTools tools;
     Timer timer;
     std::minstd_rand random{};
-    Nanos last_stir = 0;
+    Nanos last_running = 0;
+    Nanos last_awake = 0;
     std::array<Queue, effort_in_round.size()> queues{};
     std::unordered_map<TaskId, Queue::iterator> threads{};
     /// What a young thread was last found doing, by program and by whether it was the main thread. The time of
     /// threads too short to be sampled goes there, which is right on average.
     std::map<std::pair<std::string, bool>, Stack> young_threads{};
 
-    Queue& queue_of(const WatchedThread& watched) { return queues[static_cast<std::size_t>(watched.pace())]; }
+    Queue& queue(Pace pace) { return queues[static_cast<std::size_t>(pace)]; }
 
-    bool is_drowsy() const { return now() - last_stir > time_to_drowse; }
+    int slowness() const {
+        const Nanos lately = now() - time_to_slow_down;
+        return last_running > lately ? 1 : last_awake > lately ? calm_factor : drowsy_factor;
+    }
 
     void await_round() {
-        if (!queues[0].empty() || !queues[1].empty()) last_stir = now();
+        if (!queue(Pace::running).empty()) last_running = now();
+        if (queue(Pace::resting).size() < threads.size()) last_awake = now();
         const Nanos pause = std::uniform_int_distribution(shortest_round, longest_round)(random);
-        timer.at(now() + pause * (is_drowsy() ? drowsy_factor : 1), [this] {
+        timer.at(now() + pause * slowness(), [this] {
             round();
             await_round();
         });
@@ -66,7 +74,7 @@ struct Sampler::State {
     void round() {
         tools.round_start = now();
         for (const Pace pace : {Pace::running, Pace::waking})
-            for (WatchedThread& watched : queues[static_cast<std::size_t>(pace)]) watched.drain();
+            for (WatchedThread& watched : queue(pace)) watched.drain();
 
         std::array<Queue, effort_in_round.size()> seen;
         for (std::size_t pace = 0; pace < queues.size(); ++pace) {
@@ -82,6 +90,18 @@ struct Sampler::State {
         // A few busy threads do not wait behind a crowd of new ones, each of which starts as running.
         if (seen[0].size() <= few_busy_threads) queues[0].splice(queues[0].begin(), seen[0]);
         for (std::size_t pace = 0; pace < queues.size(); ++pace) queues[pace].splice(queues[pace].end(), seen[pace]);
+    }
+
+    void find_pools() {
+        std::set<const Process*> undecided;
+        for (WatchedThread& watched : queue(Pace::resting))
+            if (watched.parking().is_undecided()) undecided.insert(watched.thread().process);
+        for (const Process* const process : undecided) {
+            std::vector<Parking*> helpers;
+            for (const auto& [tid, thread] : process->threads)
+                if (tid != process->pid) helpers.push_back(&threads.at(thread.task)->parking());
+            Parking::find_pools(helpers);
+        }
     }
 
     void stop(Thread& thread) {
@@ -102,7 +122,7 @@ Sampler::~Sampler() = default;
 void Sampler::enable(const Request& request) {
     if (!is_ours(request)) return;
     state_->tools.profile.add_request(request);
-    if (request.metric == metric::cpu || !request.focus.procedure.empty() || !request.function.empty()) return;
+    if (request.metric == metric::cpu || about_procedures(request)) return;
     for (const auto& [task, watched] : state_->threads) state_->tools.sink.add(request.metric, {task}, 0, estimated);
 }
 
@@ -112,7 +132,9 @@ void Sampler::disable(const Request& request) {
 
 void Sampler::collect() {
     const Nanos time = now();
-    const Nanos patience = static_cast<Nanos>(state_->queues.back().size()) * second / Nanos{resting_stacks_in_second};
+    const Nanos patience =
+        static_cast<Nanos>(state_->queue(Pace::resting).size()) * second / Nanos{resting_stacks_in_second};
+    state_->find_pools();
     for (const Process* process : state_->tracer.processes()) state_->tools.profile.open_named_series(*process);
     for (State::Queue& queue : state_->queues)
         for (WatchedThread& watched : queue) watched.report(time, patience);
@@ -123,9 +145,9 @@ std::optional<ProcedureFacts> Sampler::describe(ProcedureId procedure, Procedure
 }
 
 void Sampler::thread_started(Thread& thread) {
-    State::Queue& queue = state_->queues.front();
+    State::Queue& queue = state_->queue(Pace::running);
     state_->threads[thread.task] = queue.emplace(queue.end(), thread, state_->tools);
-    if (state_->threads.size() == 1 || state_->is_drowsy()) state_->await_round();
+    if (state_->threads.size() == 1 || state_->slowness() > 1) state_->await_round();
     for (const MetricId metric : inclusive_metrics) state_->tools.profile.credit_inclusive(metric, thread.task, {}, 0);
 }
 
@@ -133,13 +155,11 @@ void Sampler::thread_ending(Thread& thread, Ending) {
     const auto entry = state_->threads.extract(thread.task);
     if (!entry) return;
     WatchedThread& watched = *entry.mapped();
-    State::Queue& queue = state_->queue_of(watched);
+    State::Queue& queue = state_->queue(watched.pace());
 
-    const auto& modules = thread.process->space.modules();
-    const auto program = std::ranges::find(modules, true, &LoadedModule::executable);
+    const LoadedModule* const program = thread.process->space.executable();
     if (state_->young_threads.size() == remembered_programs) state_->young_threads.clear();
-    Stack& likely = state_->young_threads[{program == modules.end() ? "" : program->module->file(),
-                                           thread.tid == thread.process->pid}];
+    Stack& likely = state_->young_threads[{program ? program->module->file() : "", thread.tid == thread.process->pid}];
     if (likely.frames.empty()) likely = state_->tools.profile.unsampled();
     watched.finish(now(), likely);
     if (watched.first_sample()) likely = *watched.first_sample();

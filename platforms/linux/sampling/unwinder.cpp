@@ -7,7 +7,7 @@ namespace {
 
 using namespace dwarf_register;
 
-constexpr std::size_t deepest_stack = 4096;
+constexpr std::size_t deepest_stack = 300'000; // more than the usual 8 MiB can hold
 constexpr Address word = sizeof(Address);
 /// How far past a frame's fixed part its return address is looked for.
 constexpr Address longest_search = 64 * 1024;
@@ -30,8 +30,9 @@ public:
         if ((address - top_) / word < copy_.size()) return copy_[(address - top_) / word];
         if ((address - window_start_) / word >= window_size_) {
             window_start_ = address;
+            const std::size_t words = std::exchange(next_read_, std::min(2 * next_read_, window_.size()));
             window_size_ =
-                process_.read(address, {reinterpret_cast<std::uint8_t*>(window_.data()), sizeof window_}) / word;
+                process_.read(address, {reinterpret_cast<std::uint8_t*>(window_.data()), words * word}) / word;
             if (window_size_ == 0) return std::nullopt;
         }
         outran_copy = true;
@@ -42,7 +43,8 @@ private:
     const Process& process_;
     Address top_;
     std::span<const std::uint64_t> copy_;
-    std::array<std::uint64_t, 512> window_;
+    std::array<std::uint64_t, 4096> window_;
+    std::size_t next_read_ = 512; ///< in words; most stacks end within the first
     Address window_start_ = 0;
     std::size_t window_size_ = 0;
 };
@@ -82,6 +84,23 @@ bool is_code(const AddressSpace& space, Address address) {
     return found != space.mappings().end() && found->begin <= address && found->executable;
 }
 
+/// The caller's registers; nothing where the stack ends or is damaged.
+std::optional<KnownRegisters> step_out(const FrameRule& rule, KnownRegisters& registers, StackMemory& memory) {
+    const std::optional<Address> frame_end = registers[cfa] = evaluate(rule.cfa, registers, memory);
+    const Address sp = *registers[rsp];
+    // A signal handler may have a stack of its own.
+    if (!frame_end || *frame_end == sp || (*frame_end < sp && !rule.signal_frame)) return std::nullopt;
+    KnownRegisters caller(0, *frame_end);
+    for (std::size_t i = 0; i < FrameRule::restored.size(); ++i) {
+        const FrameRule::Value& saved = rule.registers[i];
+        const std::uint8_t number = FrameRule::restored[i];
+        // An epilogue's rules still point at the places from which it has popped registers.
+        const bool popped = saved.base == cfa && saved.stored && *frame_end + static_cast<Address>(saved.offset) < sp;
+        caller[number] = popped && number != rip ? registers[number] : evaluate(saved, registers, memory);
+    }
+    return caller[rip].value_or(0) == 0 ? std::nullopt : std::optional(caller);
+}
+
 } // namespace
 
 KnownRegisters::KnownRegisters(Address pc, Address sp) {
@@ -94,52 +113,45 @@ KnownRegisters::KnownRegisters(const Registers& r)
               r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip} {}
 
 const LoadedModule* Unwinder::module_at(Process& process, Address address) {
-    if (const LoadedModule* const known = process.space.module_at(address)) return known;
+    const LoadedModule* const known = process.space.module_at(address);
+    if (known ? !known->has_gone(process.any_thread()) : is_code(process.space, address)) return known;
     const Nanos start = now();
-    if (is_code(process.space, address) || start < next_refresh_) return nullptr;
-    tracer_.refresh_modules(process);
-    const LoadedModule* const found = process.space.module_at(address);
-    if (!found) next_refresh_ = start + std::min((now() - start) * refresh_spacing, second);
-    return found;
+    if (start < next_refresh_ && !process.space.modules().empty()) return known;
+    if (!tracer_.refresh_modules(process)) next_refresh_ = start + std::min((now() - start) * refresh_spacing, second);
+    return process.space.module_at(address);
+}
+
+FrameRule Unwinder::rule_at(const LoadedModule* loaded, Address position) {
+    if (!loaded) return frame_pointer_rule;
+    return rules_.at(*loaded, position, [&](Address linked) { return loaded->module->frame_rule(linked); })
+        .value_or(frame_pointer_rule);
 }
 
 Unwinder::Trace Unwinder::unwind(Process& process, KnownRegisters registers, std::span<const std::uint64_t> copy) {
     StackMemory memory(process, *registers[rsp], copy);
     Trace trace;
     bool interrupted = true;
+    const LoadedModule* loaded = nullptr;
+    FrameRule rule;
     while (trace.positions.size() < deepest_stack) {
         if (process.leave_probe_code) process.leave_probe_code(*registers[rip], *registers[rsp]);
         // A call may be its function's last instruction.
         const Address position = *registers[rip] - (interrupted ? 0 : 1);
-        const LoadedModule* const loaded = module_at(process, position);
-        if (!loaded && !trace.positions.empty() && !is_code(process.space, position)) break;
-
-        FrameRule rule = frame_pointer_rule;
-        if (loaded)
-            rule = rules_.at(*loaded, position, [&](Address linked) { return loaded->module->frame_rule(linked); })
-                       .value_or(rule);
+        if (trace.positions.empty() || position != trace.positions.back() || rule.signal_frame) {
+            loaded = module_at(process, position);
+            if (!loaded && !trace.positions.empty() && !is_code(process.space, position)) break;
+            rule = rule_at(loaded, position);
+        }
         if (!rule.signal_frame || trace.positions.empty()) trace.positions.push_back(position);
         if (loaded && rule.cfa.base == rbp && !registers[rbp])
             registers[rbp] = find_frame_pointer(process, *loaded, position, *registers[rsp], memory);
 
-        registers[cfa] = evaluate(rule.cfa, registers, memory);
-        // A signal handler may have a stack of its own; one that leads back to itself is damaged.
-        if (!registers[cfa] || *registers[cfa] == *registers[rsp] ||
-            (*registers[cfa] < *registers[rsp] && !rule.signal_frame) ||
-            (rule.signal_frame && interrupted && trace.positions.size() > 1))
-            break;
-        KnownRegisters caller(0, *registers[cfa]);
-        for (std::size_t i = 0; i < FrameRule::restored.size(); ++i) {
-            const FrameRule::Value& saved = rule.registers[i];
-            const std::uint8_t number = FrameRule::restored[i];
-            // An epilogue's rules still point at the places from which it has popped registers.
-            const bool popped = saved.base == cfa && saved.stored &&
-                                *registers[cfa] + static_cast<Address>(saved.offset) < *registers[rsp];
-            caller[number] = popped && number != rip ? registers[number] : evaluate(saved, registers, memory);
-        }
-        if (caller[rip].value_or(0) == 0) break;
+        // A signal frame that leads straight to another is damaged.
+        if (rule.signal_frame && interrupted && trace.positions.size() > 1) break;
+        const auto caller = step_out(rule, registers, memory);
+        if (!caller) break;
         if (trace.frame_ends.size() < trace.positions.size()) trace.frame_ends.push_back(*registers[cfa]);
-        registers = caller;
+        registers = *caller;
         interrupted = rule.signal_frame;
     }
     trace.outran_copy = memory.outran_copy;

@@ -37,6 +37,8 @@ public:
     const LoadedModule* module_at(Process& process, Address address);
 
 private:
+    FrameRule rule_at(const LoadedModule* loaded, Address position);
+
     Tracer& tracer_;
     ModuleMemo<std::optional<FrameRule>> rules_;
     Nanos next_refresh_ = 0;

@@ -1,7 +1,5 @@
 #include "platforms/linux/sampling/watched_thread.hpp"
 
-#include <asm/perf_regs.h>
-#include <charconv>
 #include <fmt/core.h>
 #include <sched.h>
 
@@ -15,64 +13,13 @@ constexpr Nanos time_to_wake = 50 * microsecond;
 /// A sample says nothing of what a thread does longer after it than this.
 constexpr Nanos longest_guess = second;
 constexpr Nanos time_to_rest = 30 * millisecond;
-/// A thread that so many looks in a row find running is worth a perf event.
+/// A thread that so many looks in a row find running is worth the kernel's samples.
 constexpr int busy_looks = 3;
-constexpr std::size_t frames_sent = 512;
-
-/// Of the thread's processor time; in step with no usual timer.
-constexpr Nanos perf_period = 3'331 * microsecond;
-constexpr std::uint32_t perf_stack_bytes = 32 * 1024;
-constexpr std::size_t perf_ring_pages = 128;
+/// The kernel sets a timer for its samples at each switch, so with shorter turns stops are cheaper.
 constexpr Nanos shortest_mean_turn = millisecond;
-constexpr Nanos longest_perf_retry_delay = 60 * second;
-
-/// In the order in which the kernel stores them.
-constexpr std::array<std::pair<int, std::uint8_t>, 8> perf_registers{{{PERF_REG_X86_BX, dwarf_register::rbx},
-                                                                      {PERF_REG_X86_BP, dwarf_register::rbp},
-                                                                      {PERF_REG_X86_SP, dwarf_register::rsp},
-                                                                      {PERF_REG_X86_IP, dwarf_register::rip},
-                                                                      {PERF_REG_X86_R12, dwarf_register::r12},
-                                                                      {PERF_REG_X86_R13, dwarf_register::r13},
-                                                                      {PERF_REG_X86_R14, dwarf_register::r14},
-                                                                      {PERF_REG_X86_R15, dwarf_register::r15}}};
-
-std::unique_ptr<PerfEvent> open_clock_samples(int tid) {
-    perf_event_attr attributes{};
-    attributes.type = PERF_TYPE_SOFTWARE;
-    attributes.config = PERF_COUNT_SW_TASK_CLOCK;
-    attributes.sample_period = perf_period;
-    attributes.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    for (const auto& [bit, number] : perf_registers) attributes.sample_regs_user |= 1ULL << bit;
-    attributes.sample_stack_user = perf_stack_bytes;
-    return PerfEvent::open(attributes, tid, perf_ring_pages);
-}
-
-std::string task_file(const Thread& thread, std::string_view name) {
-    return fmt::format("/proc/{}/task/{}/{}", thread.process->pid, thread.tid, name);
-}
-
-std::optional<SchedulerCounts> read_schedstat(ProcFile& file) {
-    ProcFile::Buffer buffer;
-    return parse_schedstat(file.read(buffer));
-}
-
-struct Standing {
-    char state = 'X';
-    int processor = -1;
-};
-
-Standing read_standing(ProcFile& file) {
-    constexpr int fields_to_processor = 36;
-    ProcFile::Buffer buffer;
-    const std::string_view text = file.read(buffer);
-    const std::size_t name_end = text.rfind(") "); // the name may hold any character
-    if (name_end == text.npos || name_end + 2 >= text.size()) return {};
-    Standing standing{text[name_end + 2]};
-    std::size_t space = name_end + 1;
-    for (int field = 0; field < fields_to_processor && space != text.npos; ++field) space = text.find(' ', space + 1);
-    if (space != text.npos) std::from_chars(text.data() + space + 1, text.data() + text.size(), standing.processor);
-    return standing;
-}
+/// About a hundred times what a frame takes to unwind, so that deep stacks are sampled more seldom.
+constexpr Nanos pause_for_frame = 3 * microsecond;
+constexpr std::size_t frames_sent = 512;
 
 /// Such a thread, like those that MPI starts, polls for events that nobody in the program is waiting for.
 bool belongs_to_library(const Thread& thread, std::span<const Address> positions) {
@@ -82,139 +29,175 @@ bool belongs_to_library(const Thread& thread, std::span<const Address> positions
            });
 }
 
+Activity activity_in(const BlockedCall& call, const Thread& thread, std::span<const Address> positions) {
+    const Process& process = *thread.process;
+    if (call.polls()) {
+        const LoadedModule* const program = process.space.executable();
+        if (belongs_to_library(thread, positions) || (program && waits_for_children(program->module->name())))
+            return Activity::idle;
+    }
+    // With no other thread, it can only be waiting for us to read its memory.
+    return call.changes_memory_map() && process.threads.size() == 1 ? Activity::idle : call.activity();
+}
+
 } // namespace
 
 WatchedThread::WatchedThread(Thread& thread, SamplingTools& tools)
-    : thread_(thread), tools_(tools), schedstat_file_(task_file(thread, "schedstat")),
-      stat_file_(task_file(thread, "stat")), syscall_file_(task_file(thread, "syscall")),
-      python_(*thread.process, tools.profile, tools.sink),
-      counts_(read_schedstat(schedstat_file_).value_or(SchedulerCounts{})), counted_at_(now()), looked_at_(counted_at_),
-      counts_at_look_(counts_), processor_time_(processor_reserve), blocked_time_(blocked_reserve),
-      queued_time_(processor_reserve) {}
+    : thread_(thread), tools_(tools), schedstat_file_(thread.process->pid, thread.tid, "schedstat"),
+      stat_file_(thread.process->pid, thread.tid, "stat"), syscall_file_(thread.process->pid, thread.tid, "syscall"),
+      python_(*thread.process, tools.profile, tools.sink), processor_time_(processor_reserve),
+      blocked_time_(blocked_reserve), queued_time_(processor_reserve) {
+    const bool is_new = !thread.process->attached && thread.tid != thread.process->pid;
+    if (!is_new) counts_at_look_ = counts_ = read_counts();
+    sampled_at_ = looked_at_ = counted_at_ = now();
+}
 
-void WatchedThread::read_counts(Nanos time) {
-    const SchedulerCounts earlier = std::exchange(counts_, read_schedstat(schedstat_file_).value_or(counts_));
-    const Nanos used = counts_.cpu_time - earlier.cpu_time;
-    const Nanos queued = counts_.queued_time - earlier.queued_time;
+void WatchedThread::count_time(Nanos time, const SchedulerCounts& counts) {
+    const SchedulerCounts earlier = std::exchange(counts_, counts);
+    const Nanos used = counts.cpu_time - earlier.cpu_time;
+    const Nanos queued = counts.queued_time - earlier.queued_time;
     processor_time_.count(used);
     queued_time_.count(queued);
     blocked_time_.count(time - std::exchange(counted_at_, time) - used - queued);
-    perf_shortfall_ += used - used / 20; // missing one sample in twenty is tolerated
+    clock_samples_.expect(used);
 }
 
 WatchedThread::Finding WatchedThread::look(Nanos time) {
-    name_stopped_sample();
-    read_counts(time);
-    const Nanos weight = time - std::exchange(looked_at_, time);
-    const SchedulerCounts earlier = std::exchange(counts_at_look_, counts_);
-    const bool has_run = counts_.cpu_time != earlier.cpu_time || counts_.switches != earlier.switches;
+    name_stop_sample();
+    if (time < next_look_) return Finding::unchanged;
+    const SchedulerCounts counts = read_counts(), earlier = std::exchange(counts_at_look_, counts);
+    const bool has_run = counts.cpu_time != earlier.cpu_time || counts.switches != earlier.switches;
     if (!has_run && blocked_in_) {
-        blocked_time_.sample(*blocked_in_, weight);
-        if (time - blocked_at_ >= time_to_rest) pace_ = Pace::resting;
-        if (pace_ == Pace::resting) perf_event_.reset();
+        stay_blocked(time, counts);
         return Finding::unchanged;
     }
 
+    if (rested_time_ > 0) credit(*blocked_in_, std::exchange(rested_time_, 0));
+    parking_.note_run();
     blocked_in_.reset();
-    const auto [state, processor] = read_standing(stat_file_);
-    shared_our_processor_ = processor == sched_getcpu();
-    running_looks_ = state == 'R' ? running_looks_ + 1 : 0;
-    const bool restless = counts_.switches - earlier.switches > 1 + weight / shortest_mean_turn;
-    pace_ = state == 'R' ? Pace::running : Pace::waking;
-    if (state == 'S' || state == 'D') look_at_blocked(weight);
-    const bool covered = perf_event_ != nullptr;
-    review_perf_event(time, restless || python_.present());
-    stop_weight_ = weight;
-    if (state == 'R' && has_run && !covered) return Finding::needs_stop;
-    if (state == 'R' && running_looks_ > 1) queued_time_.sample(last_sample_, weight);
+    count_time(time, counts);
+    const Nanos weight = time - std::exchange(looked_at_, time);
+    const TaskStatus status = parse_stat(stat_file_.read()).value_or(TaskStatus{});
+    const bool running = status.state == 'R', sampled_by_kernel = clock_samples_.active();
+    running_looks_ = running ? running_looks_ + 1 : 0;
+    pace_ = running ? Pace::running : Pace::waking;
+    if (status.state == 'S' || status.state == 'D') look_at_blocked(weight);
+
+    const bool restless = counts.switches - earlier.switches > 1 + weight / shortest_mean_turn;
+    review_clock_samples(restless || python_.present()); // Python's frames are not in the kernel's copy
+    if (running && has_run && !sampled_by_kernel) {
+        stop_ = {.weight = weight, .shared_our_processor = status.processor == sched_getcpu()};
+        return Finding::needs_stop;
+    }
+    if (running_looks_ > 1) queued_time_.sample(last_sample_, weight);
     return Finding::seen;
 }
 
+void WatchedThread::stay_blocked(Nanos time, const SchedulerCounts& counts) {
+    if (pace_ == Pace::resting) {
+        rest_until(time);
+    } else {
+        count_time(time, counts);
+        blocked_time_.sample(*blocked_in_, time - std::exchange(looked_at_, time));
+        if (time - blocked_at_ < time_to_rest) return;
+        pace_ = Pace::resting;
+        clock_samples_.stop();
+        stat_file_.rest();
+        syscall_file_.rest();
+    }
+    if (thread_.tid != thread_.process->pid) parking_.note_wait(*blocked_in_, time - blocked_at_);
+}
+
+void WatchedThread::rest_until(Nanos time) {
+    rested_time_ += time - counted_at_;
+    counted_at_ = looked_at_ = time;
+}
+
 void WatchedThread::look_at_blocked(Nanos weight) {
-    ProcFile::Buffer buffer;
-    const auto call = BlockedCall::parse(syscall_file_.read(buffer));
+    const std::string_view line = syscall_file_.read();
+    if (line.empty() && (errno == EACCES || errno == EPERM)) {
+        for (const MetricId metric : {metric::sync_wait, metric::io_wait})
+            tools_.sink.add(metric, {thread_.task}, 0, partial);
+        tools_.sink.notice("a process has made itself undumpable, so only root can see its waits, callers and I/O");
+    }
+    const auto call = BlockedCall::parse(line);
     if (!call) return;
     blocked_at_ = looked_at_;
-    const auto trace = tools_.unwinder.unwind(*thread_.process, {call->pc, call->sp});
-    const bool stands_by = call->polls() && belongs_to_library(thread_, trace.positions);
-    blocked_in_ = tools_.profile.name(*thread_.process, trace.positions, stands_by ? Activity::idle : call->activity());
+    const auto trace = unwind({call->pc, call->sp});
+    blocked_in_ = tools_.profile.name(*thread_.process, trace.positions, activity_in(*call, thread_, trace.positions));
     python_.read(trace, call->sp);
     python_.add_to(*blocked_in_);
+    parking_.note_entry(*blocked_in_);
     blocked_time_.sample(*blocked_in_, weight);
 }
 
-/// A perf event costs the thread less than stops do. But where the kernel hides its own work, or the stack is deeper
-/// than the copy, its samples would give time to the wrong procedures, and the thread goes back to stops.
-/// So does one that switches often, since the kernel sets a timer for the event at each switch, and one
-/// that runs Python, whose frames are not in the copy.
-void WatchedThread::review_perf_event(Nanos time, bool needs_stops) {
-    if (perf_event_) {
-        perf_shortfall_ = std::max(perf_shortfall_, -2 * perf_period);
-        if (needs_stops || perf_shortfall_ > 5 * perf_period) perf_event_.reset();
-        if (perf_event_) return;
-    } else {
-        if (needs_stops || running_looks_ < busy_looks || time < perf_retry_at_) return;
-        perf_event_ = open_clock_samples(thread_.tid);
-        read_counts(now()); // the first event on a host takes the kernel a while
-        perf_shortfall_ = 0;
-        if (perf_event_) return;
+void WatchedThread::review_clock_samples(bool needs_stops) {
+    if (clock_samples_.active()) {
+        if (needs_stops || clock_samples_.fall_short()) clock_samples_.give_up();
+    } else if (!needs_stops && running_looks_ >= busy_looks && clock_samples_.start(thread_.tid)) {
+        // The first event on a host takes the kernel a while, for which no samples are due.
+        const Nanos earlier = counts_.cpu_time;
+        count_time(now(), read_counts());
+        clock_samples_.excuse(counts_.cpu_time - earlier);
     }
-    perf_retry_at_ = time + perf_retry_delay_;
-    perf_retry_delay_ = std::min(2 * perf_retry_delay_, longest_perf_retry_delay);
+}
+
+Unwinder::Trace WatchedThread::unwind(const KnownRegisters& registers, std::span<const std::uint64_t> copy) {
+    Unwinder::Trace trace = tools_.unwinder.unwind(*thread_.process, registers, copy);
+    next_look_ = looked_at_ + std::ssize(trace.positions) * pause_for_frame;
+    return trace;
 }
 
 /// The kernel calls a thread running also while it waits for a processor. Threads wait at the places where they are
 /// woken or wake others, so such samples would give those places time that was spent elsewhere.
 void WatchedThread::sample_stopped(const Registers& registers) {
-    const SchedulerCounts counts = read_schedstat(schedstat_file_).value_or(counts_);
+    const SchedulerCounts counts = read_counts();
     const bool displaced_by_us =
-        shared_our_processor_ && !BlockedCall{static_cast<long>(registers.orig_rax)}.only_waits() &&
+        stop_.shared_our_processor && !BlockedCall{static_cast<long>(registers.orig_rax)}.only_waits() &&
         counts.queued_time - counts_at_look_.queued_time <= now() - tools_.round_start + time_to_wake;
-    stop_was_running_ = counts.switches == counts_at_look_.switches || displaced_by_us;
-    auto trace = tools_.unwinder.unwind(*thread_.process, KnownRegisters(registers));
+    stop_.was_running = counts.switches == counts_at_look_.switches || displaced_by_us;
+    auto trace = unwind(KnownRegisters(registers));
     python_.read(trace, registers.rsp);
-    stopped_at_ = std::move(trace.positions);
+    stop_.positions = std::move(trace.positions);
 }
 
-void WatchedThread::name_stopped_sample() {
-    if (stopped_at_.empty()) return;
-    Stack stack = tools_.profile.name(*thread_.process, std::exchange(stopped_at_, {}), Activity::computing);
+void WatchedThread::name_stop_sample() {
+    if (stop_.positions.empty()) return;
+    Stack stack = tools_.profile.name(*thread_.process, std::exchange(stop_.positions, {}), Activity::computing);
     python_.add_to(stack);
-    if (stop_was_running_) take(stack, stop_weight_);
-    queued_time_.sample(stack, stop_weight_);
+    if (stop_.was_running) take(stack, stop_.weight);
+    queued_time_.sample(stack, stop_.weight);
 }
 
 void WatchedThread::drain() {
-    if (!perf_event_) return;
-    perf_event_->drain([&](std::span<const std::uint64_t> fields) {
-        // The ABI, the registers, the room for the stack, that room, and how much of it is filled.
-        constexpr std::size_t stack_start = 1 + perf_registers.size() + 1;
-        if (fields.size() <= stack_start || fields.front() != PERF_SAMPLE_REGS_ABI_64) return;
-        KnownRegisters registers(0, 0);
-        for (std::size_t i = 0; i < perf_registers.size(); ++i) registers[perf_registers[i].second] = fields[1 + i];
-        const auto stack =
-            fields.subspan(stack_start, std::min(fields.back() / sizeof(Address), fields.size() - stack_start - 1));
-        const auto trace = tools_.unwinder.unwind(*thread_.process, registers, stack);
-        if (!trace.outran_copy) perf_shortfall_ -= perf_period;
-        take(tools_.profile.name(*thread_.process, trace.positions, Activity::computing), perf_period);
+    clock_samples_.drain([this](const KnownRegisters& registers, std::span<const std::uint64_t> copy) {
+        const auto trace = unwind(registers, copy);
+        take(tools_.profile.name(*thread_.process, trace.positions, Activity::computing), ClockSamples::period);
+        return !trace.outran_copy;
     });
 }
 
 void WatchedThread::take(const Stack& stack, Nanos weight) {
     last_sample_ = stack;
-    if (!first_sample_) first_sample_ = last_sample_;
+    if (!first_sample_) first_sample_ = stack;
     sampled_at_ = looked_at_;
-    processor_time_.sample(last_sample_, weight);
+    parking_.note_entry(stack);
+    processor_time_.sample(stack, weight);
 }
 
 void WatchedThread::report(Nanos time, Nanos patience) {
-    name_stopped_sample();
+    name_stop_sample();
     drain();
-    if (pace_ == Pace::running) read_counts(time);
+    if (pace_ == Pace::running) count_time(time, read_counts());
+    settle_ledgers(time);
     if (pace_ == Pace::resting) { // until a look says otherwise
-        blocked_time_.count(time - std::exchange(counted_at_, time));
-        blocked_time_.sample(*blocked_in_, time - std::exchange(looked_at_, time));
+        rest_until(time);
+        credit(*blocked_in_, std::exchange(rested_time_, 0));
     }
+    if (pace_ != Pace::resting || held_time_ >= patience) send_held_stack();
+}
+
+void WatchedThread::settle_ledgers(Nanos time) {
     for (Ledger* const ledger : {&processor_time_, &blocked_time_})
         for (const auto& [stack, share] : ledger->settle()) credit(stack, share);
     // One that spins is waiting also while others have the processor.
@@ -224,13 +207,16 @@ void WatchedThread::report(Nanos time, Nanos patience) {
     // Being stopped, or robbed by a hypervisor, looks like being blocked.
     if (pace_ == Pace::running || (!blocked_in_ && looked_at_ > time - blocked_reserve))
         blocked_time_.write_off_excess();
-    if (pace_ != Pace::resting || held_time_ >= patience) send_held_stack();
 }
 
 void WatchedThread::finish(Nanos time, const Stack& likely) {
-    read_counts(time);
+    count_time(time, read_counts());
     if (blocked_in_) blocked_time_.sample(*blocked_in_, time - std::exchange(looked_at_, time));
-    report(time, 0);
+    name_stop_sample();
+    drain();
+    settle_ledgers(time);
+    if (rested_time_ > 0) credit(*blocked_in_, rested_time_);
+    send_held_stack();
     if (processor_time_.owed() <= 0) return;
     const bool may_guess = time - sampled_at_ < longest_guess;
     credit(!may_guess ? tools_.profile.unsampled() : first_sample_ ? last_sample_ : likely, processor_time_.owed());
@@ -238,33 +224,33 @@ void WatchedThread::finish(Nanos time, const Stack& likely) {
 
 void WatchedThread::credit(const Stack& stack, Nanos time) {
     Profile& profile = tools_.profile;
+    const Activity activity = !stack.on_cpu() && parking_.is_parked_in(stack) ? Activity::idle : stack.activity;
+    if (activity == Activity::sync_wait || activity == Activity::sync_spin)
+        profile.credit_inclusive(metric::sync_wait, thread_.task, stack.frames, time);
+    if (activity == Activity::io_wait) profile.credit_inclusive(metric::io_wait, thread_.task, stack.frames, time);
+
     if (stack.on_cpu()) {
         profile.credit_own(metric::cpu, thread_.task, stack.frames.front(), time);
         profile.credit_inclusive(metric::cpu_inclusive, thread_.task, stack.frames, time);
+        return send_stack(activity, stack.frames, time);
     }
-    if (stack.activity == Activity::sync_wait || stack.activity == Activity::sync_spin)
-        profile.credit_inclusive(metric::sync_wait, thread_.task, stack.frames, time);
-    if (stack.activity == Activity::io_wait)
-        profile.credit_inclusive(metric::io_wait, thread_.task, stack.frames, time);
-
-    if (stack.on_cpu()) return send_stack(stack, time);
-    if (stack != held_stack_) {
+    if (activity != held_stack_.activity || stack.frames != held_stack_.frames) {
         send_held_stack();
-        held_stack_ = stack;
+        held_stack_ = {activity, stack.frames};
     }
     held_time_ += time;
 }
 
 void WatchedThread::send_held_stack() {
-    if (held_time_ > 0) send_stack(held_stack_, std::exchange(held_time_, 0));
+    if (held_time_ > 0) send_stack(held_stack_.activity, held_stack_.frames, std::exchange(held_time_, 0));
 }
 
-void WatchedThread::send_stack(const Stack& stack, Nanos time) {
-    if (stack.frames.size() <= frames_sent) return tools_.sink.stack(thread_.task, stack.activity, stack.frames, time);
+void WatchedThread::send_stack(Activity activity, const std::vector<ProcedureId>& frames, Nanos time) {
+    if (frames.size() <= frames_sent) return tools_.sink.stack(thread_.task, activity, frames, time);
     // The middle of a deep recursion says least.
-    std::vector<ProcedureId> ends = stack.frames;
-    ends.erase(ends.begin() + frames_sent / 2, ends.end() - frames_sent / 2);
-    tools_.sink.stack(thread_.task, stack.activity, ends, time);
+    std::vector<ProcedureId> ends(frames.begin(), frames.begin() + frames_sent / 2);
+    ends.insert(ends.end(), frames.end() - frames_sent / 2, frames.end());
+    tools_.sink.stack(thread_.task, activity, ends, time);
 }
 
 } // namespace pleat

@@ -1,8 +1,9 @@
 #pragma once
 
 #include "platforms/linux/proc/proc_file.hpp"
+#include "platforms/linux/sampling/clock_samples.hpp"
 #include "platforms/linux/sampling/ledger.hpp"
-#include "platforms/linux/sampling/perf_event.hpp"
+#include "platforms/linux/sampling/parking.hpp"
 #include "platforms/linux/sampling/python_frames.hpp"
 
 namespace pleat {
@@ -28,6 +29,7 @@ public:
 
     Thread& thread() const { return thread_; }
     Pace pace() const { return pace_; }
+    Parking& parking() { return parking_; }
 
     enum class Finding : std::uint8_t { unchanged, seen, needs_stop };
     /// Sees what the thread is doing, without stopping it.
@@ -45,13 +47,27 @@ public:
     const std::optional<Stack>& first_sample() const { return first_sample_; }
 
 private:
-    void read_counts(Nanos time);
+    /// A sample by stopping the thread, from the look that asks for it until its frames are named.
+    struct StopSample {
+        Nanos weight = 0;
+        bool shared_our_processor = false;
+        bool was_running = false;
+        std::vector<Address> positions;
+    };
+
+    SchedulerCounts read_counts() { return parse_schedstat(schedstat_file_.read()).value_or(counts_); }
+    void count_time(Nanos time, const SchedulerCounts& counts);
+    void stay_blocked(Nanos time, const SchedulerCounts& counts);
+    void rest_until(Nanos time);
     void look_at_blocked(Nanos weight);
-    void review_perf_event(Nanos time, bool needs_stops);
-    void name_stopped_sample();
+    void review_clock_samples(bool needs_stops);
+    Unwinder::Trace unwind(const KnownRegisters& registers, std::span<const std::uint64_t> copy = {});
+    void name_stop_sample();
     void take(const Stack& stack, Nanos weight);
+
+    void settle_ledgers(Nanos time);
     void credit(const Stack& stack, Nanos time);
-    void send_stack(const Stack& stack, Nanos time);
+    void send_stack(Activity activity, const std::vector<ProcedureId>& frames, Nanos time);
     void send_held_stack();
 
     Thread& thread_;
@@ -60,34 +76,30 @@ private:
     ProcFile stat_file_;
     ProcFile syscall_file_;
     PythonFrames python_;
+    ClockSamples clock_samples_;
+    StopSample stop_;
+    Parking parking_;
 
-    SchedulerCounts counts_;
-    Nanos counted_at_;
-    Nanos looked_at_;
+    SchedulerCounts counts_; ///< as of counted_at_
+    Nanos counted_at_ = 0;
     SchedulerCounts counts_at_look_;
+    Nanos looked_at_ = 0;
+    Nanos next_look_ = 0; ///< at the earliest
     Pace pace_ = Pace::running;
     int running_looks_ = 0; ///< in a row
-    Nanos blocked_at_ = 0;  ///< when it was first seen where it is blocked
 
     Ledger processor_time_;
     Ledger blocked_time_;
     Ledger queued_time_;
     std::optional<Stack> blocked_in_; ///< as of the last look
+    Nanos blocked_at_ = 0;            ///< when it was first seen there
+    Nanos rested_time_ = 0;           ///< spent there since the last report, and in no ledger
     std::optional<Stack> first_sample_;
     Stack last_sample_;
-    Nanos sampled_at_ = now(); ///< or its start
-    Stack held_stack_;
+    Nanos sampled_at_ = 0; ///< or its start
+
+    Stack held_stack_; ///< blocked time that has yet to be sent
     Nanos held_time_ = 0;
-
-    Nanos stop_weight_ = 0;
-    bool shared_our_processor_ = false;
-    bool stop_was_running_ = false;
-    std::vector<Address> stopped_at_; ///< not named yet
-
-    std::unique_ptr<PerfEvent> perf_event_;
-    Nanos perf_shortfall_ = 0; ///< processor time that its samples have failed to cover lately
-    Nanos perf_retry_at_ = 0;
-    Nanos perf_retry_delay_ = second;
 };
 
 } // namespace pleat

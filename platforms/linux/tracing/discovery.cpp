@@ -32,10 +32,7 @@ void Discovery::thread_started(Thread& thread) {
     if (thread.tid != thread.process->pid) unannounced_threads_[thread.tid] = thread.task;
 }
 
-void Discovery::thread_ending(Thread& thread, Ending ending) {
-    // A last look, so that the libraries of a program too brief for any other are known too.
-    if (ending == Ending::exit && schedules_.size() == 1 && thread.process->threads.size() == 1)
-        tracer_.refresh_modules(*thread.process);
+void Discovery::thread_ending(Thread& thread, Ending) {
     if (unannounced_threads_.erase(thread.tid) > 0) sink_.rename(thread.task, thread_name(thread.tid), -1);
 }
 

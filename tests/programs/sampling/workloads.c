@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -76,7 +77,7 @@ APART double descend(int depth) {
     return (depth == 0 ? heavy(0.2) : descend(depth - 1)) + room[0];
 }
 APART void first_descent(void) { printf("first_descent %f\n", descend(1000)); }
-APART void second_descent(void) { printf("second_descent %f\n", descend(1000)); }
+APART void second_descent(void) { printf("second_descent %f\n", descend(5000)); }
 
 static void deep(void) {
     first_descent();
@@ -168,6 +169,63 @@ APART void touch_pages(void) {
     printf("touch_pages %d\n", pages);
 }
 
+static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+static int taken;
+
+APART void* await_job(void* unused) {
+    pthread_mutex_lock(&lock);
+    while (pthread_cond_wait(&condition, &lock) == 0) continue;
+    return unused;
+}
+
+// A lock made of a condition variable. Returns the time waited.
+APART double await_turn(void) {
+    const double start = wall();
+    pthread_mutex_lock(&lock);
+    while (taken) pthread_cond_wait(&condition, &lock);
+    taken = 1;
+    pthread_mutex_unlock(&lock);
+    return wall() - start;
+}
+
+static void* take_turn(void* total) {
+    const double waited = await_turn();
+    *(double*)total += waited;
+    doze();
+    pthread_mutex_lock(&lock);
+    taken = 0;
+    pthread_cond_broadcast(&condition);
+    pthread_mutex_unlock(&lock);
+    return NULL;
+}
+
+static void pools(void) {
+    pthread_t threads[3];
+    double total = 0;
+    for (int i = 0; i < 3; i++) pthread_create(&threads[i], NULL, take_turn, &total);
+    for (int i = 0; i < 3; i++) pthread_join(threads[i], NULL);
+    for (int i = 0; i < 3; i++) pthread_create(&threads[i], NULL, await_job, NULL);
+    for (int i = 0; i < 3; i++) doze();
+    printf("await_turn %f\n", total);
+}
+
+static void* grow(void* unused) {
+    doze();
+    if (mmap(NULL, 64 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) == MAP_FAILED) abort();
+    doze();
+    return unused;
+}
+
+static void leaderless(void) {
+    pthread_create(&(pthread_t){0}, NULL, grow, NULL);
+    pthread_exit(NULL);
+}
+
+static void undumpable(void) {
+    prctl(PR_SET_DUMPABLE, 0);
+    doze();
+}
+
 static void when_told(void) {
     puts("ready 0");
     fflush(stdout);
@@ -179,9 +237,9 @@ int main(int count, char** words) {
     static const struct {
         const char* name;
         void (*run)(void);
-    } modes[] = {{"split", split}, {"kernel", kernel},      {"signal", signalled},
-                 {"deep", deep},   {"waits", waits},        {"brief", brief_threads},
-                 {"crowd", crowd}, {"faults", touch_pages}, {"told", when_told}};
+    } modes[] = {{"split", split},    {"kernel", kernel},       {"signal", signalled},      {"deep", deep},
+                 {"waits", waits},    {"brief", brief_threads}, {"crowd", crowd},           {"faults", touch_pages},
+                 {"told", when_told}, {"pools", pools},         {"leaderless", leaderless}, {"undumpable", undumpable}};
     for (size_t i = 0; i < sizeof modes / sizeof *modes; i++)
         if (count > 1 && strcmp(words[1], modes[i].name) == 0) modes[i].run();
     return 0;

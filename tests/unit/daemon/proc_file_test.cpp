@@ -5,11 +5,12 @@
 using namespace pleat;
 
 TEST_CASE("stat is read past any name") {
-    const auto counts = parse_stat("42 (a) 1 (b\n) S 1 42 42 0 -1 4194560 700 9000 5 90 1 2 3 4 20 0 1 0 77 8192 321 "
-                                   "18446744073709551615 0\n");
-    REQUIRE(counts);
-    CHECK(counts->faults == 705);
-    CHECK(counts->resident_pages == 321);
+    const auto status = parse_stat("42 (a) R (b\n) S 1 42 42 0 -1 4194560 700 9000 5 90 1 2 3 4 20 0 1 0 77 8192 321 "
+                                   "18446744073709551615 1 2 3 0 0 0 0 0 0 0 0 0 17 6 0 0\n");
+    REQUIRE(status);
+    CHECK(status->state == 'S');
+    CHECK(status->faults == 705);
+    CHECK(status->processor == 6);
 }
 
 TEST_CASE("io and schedstat are read") {
@@ -24,8 +25,7 @@ TEST_CASE("io and schedstat are read") {
 }
 
 TEST_CASE("a file that has gone or is cut short gives nothing, rather than zero") {
-    ProcFile::Buffer buffer;
-    CHECK_FALSE(parse_io(ProcFile("/proc/0/io").read(buffer)));
+    CHECK_FALSE(parse_io(ProcFile(0, "io").read()));
     CHECK_FALSE(parse_stat("42 (a) S 1 42"));
     CHECK_FALSE(parse_schedstat("1 2\n"));
 }

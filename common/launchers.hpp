@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+namespace pleat {
+
+/// Whether the program's job is to start the processes of a parallel run, and to wait for them.
+inline bool is_launcher(std::string_view program) {
+    for (const std::string_view name : {"mpirun", "mpiexec", "orterun", "orted", "prterun", "prted", "hydra_", "srun"})
+        if (program.starts_with(name)) return true;
+    return program == "pleat" || program == "pleatd" || program == "ssh";
+}
+
+} // namespace pleat

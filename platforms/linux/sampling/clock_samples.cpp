@@ -1,0 +1,84 @@
+#include "platforms/linux/sampling/clock_samples.hpp"
+
+#include <asm/perf_regs.h>
+#include <sys/resource.h>
+
+namespace pleat {
+namespace {
+
+constexpr std::uint32_t stack_bytes = 32 * 1024;
+constexpr std::size_t ring_pages = 128;
+constexpr Nanos longest_retry_delay = 60 * second;
+
+/// In the order in which the kernel stores them.
+constexpr std::array<std::pair<int, std::uint8_t>, 8> stored_registers{{{PERF_REG_X86_BX, dwarf_register::rbx},
+                                                                        {PERF_REG_X86_BP, dwarf_register::rbp},
+                                                                        {PERF_REG_X86_SP, dwarf_register::rsp},
+                                                                        {PERF_REG_X86_IP, dwarf_register::rip},
+                                                                        {PERF_REG_X86_R12, dwarf_register::r12},
+                                                                        {PERF_REG_X86_R13, dwarf_register::r13},
+                                                                        {PERF_REG_X86_R14, dwarf_register::r14},
+                                                                        {PERF_REG_X86_R15, dwarf_register::r15}}};
+
+/// Enough to keep the processors busy. Rings are locked memory, which the kernel counts by user: a program of the
+/// same user could be refused its own, as for io_uring, if we took all.
+long most_rings() {
+    const long useful = 2 * sysconf(_SC_NPROCESSORS_ONLN) + 4;
+    rlimit locked{};
+    if (geteuid() == 0 || getrlimit(RLIMIT_MEMLOCK, &locked) != 0) return useful;
+    return std::min(useful, static_cast<long>(locked.rlim_cur / 2 / ((ring_pages + 1) * PAGE_SIZE)));
+}
+
+std::unique_ptr<PerfEvent> open_event(int tid) {
+    perf_event_attr attributes{};
+    attributes.type = PERF_TYPE_SOFTWARE;
+    attributes.config = PERF_COUNT_SW_TASK_CLOCK;
+    attributes.sample_period = ClockSamples::period;
+    attributes.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    for (const auto& [bit, number] : stored_registers) attributes.sample_regs_user |= 1ULL << bit;
+    attributes.sample_stack_user = stack_bytes;
+    auto event = PerfEvent::open(attributes, tid);
+    return event && event->map_ring(ring_pages) ? std::move(event) : nullptr;
+}
+
+} // namespace
+
+bool ClockSamples::start(int tid) {
+    static Quota rings(most_rings());
+    if (now() < retry_at_ || !(ring_ = rings.take())) return false;
+    event_ = open_event(tid);
+    shortfall_ = 0;
+    if (!event_) give_up();
+    return active();
+}
+
+void ClockSamples::stop() {
+    event_.reset();
+    ring_.reset();
+}
+
+void ClockSamples::give_up() {
+    stop();
+    retry_at_ = now() + retry_delay_;
+    retry_delay_ = std::min(2 * retry_delay_, longest_retry_delay);
+}
+
+void ClockSamples::expect(Nanos used) {
+    // Missing one sample in twenty is tolerated, and a good stretch buys little credit for a bad one.
+    shortfall_ = std::max(shortfall_ + used - used / 20, -2 * period);
+}
+
+void ClockSamples::drain(const std::function<bool(const KnownRegisters&, std::span<const std::uint64_t>)>& take) {
+    if (!event_) return;
+    event_->drain([&](std::span<const std::uint64_t> fields) {
+        // The ABI, the registers, the room for the stack, that room, and how much of it is filled.
+        constexpr std::size_t stack_start = 1 + stored_registers.size() + 1;
+        if (fields.size() <= stack_start || fields.front() != PERF_SAMPLE_REGS_ABI_64) return;
+        KnownRegisters registers(0, 0);
+        for (std::size_t i = 0; i < stored_registers.size(); ++i) registers[stored_registers[i].second] = fields[1 + i];
+        const std::size_t filled = std::min(fields.back() / sizeof(Address), fields.size() - stack_start - 1);
+        if (take(registers, fields.subspan(stack_start, filled))) shortfall_ -= period;
+    });
+}
+
+} // namespace pleat
