@@ -41,8 +41,8 @@ Use use_of(const Sample& sample, const StackShape& shape) {
     case WIRE_SYNC_SPIN:
         if (sample.call == no_call) return finished;
         if (shape.own.empty()) return condition;
-        // A thread that spins in the user's own code is not merely idle.
-        if (shape.in_own_code && shape.call <= Call::condition && sample.activity == WIRE_SYNC_SPIN) return lock;
+        // A thread that spins in the user's own code is not merely idle, also while others have the processor.
+        if (shape.in_own_code && shape.call <= Call::condition) return lock;
         return at_lock ? lock : shape.call == Call::barrier ? barrier : condition;
     case WIRE_IO_WAIT:
         if (shape.own.empty() || shape.call == Call::listen) return idle;
@@ -83,6 +83,14 @@ struct Tally {
         return ratio(within, time[work]) > 0.1;
     }
 
+    /// The procedure of the user's in which it computes the most.
+    std::optional<NodeId> workplace() const {
+        std::map<std::optional<NodeId>, Nanos> times{{std::nullopt, 0}};
+        for (const Charge& charge : charges[work])
+            if (!charge.shape->own.empty()) times[charge.shape->own.front()] += charge.time;
+        return largest(times).first;
+    }
+
     /// Moves this fraction of what is left of one use to `into`.
     void charge(Use use, double fraction, std::vector<Charge>& into) {
         for (Charge& left : charges[use]) {
@@ -113,7 +121,7 @@ public:
         : team_(team), length_(length),
           meets_(std::any_of(team.begin(), team.end(), [&](Tally* one) { return takes_part(one->time[barrier]); })),
           heaviest_(**std::max_element(team.begin(), team.end(), [&](auto a, auto b) { return load(*a) < load(*b); })),
-          most_(load(heaviest_)) {}
+          most_(load(heaviest_)), workplace_(heaviest_.workplace()) {}
 
     std::optional<Imbalance> imbalance() const {
         Team overloaded, underloaded;
@@ -139,8 +147,10 @@ private:
     Nanos load(const Tally& member) const { return member.busy() + (meets_ ? member.pausing() : 0); }
 
     bool shares_job(const Tally& member) const {
-        return ratio(load(member), most_) > trifle &&
-               (member.works_within(heaviest_.worker->entry) || heaviest_.works_within(member.worker->entry));
+        if (ratio(load(member), most_) <= trifle) return false;
+        // Processes have one entry, also the parent that only hands out the work.
+        if (member.worker->is_main && heaviest_.worker->is_main) return member.works_within(workplace_);
+        return member.works_within(heaviest_.worker->entry) || heaviest_.works_within(member.worker->entry);
     }
 
     /// The uses in which this member may be waiting for the most loaded one.
@@ -170,6 +180,7 @@ private:
     const bool meets_;
     const Tally& heaviest_;
     const Nanos most_;
+    const std::optional<NodeId> workplace_;
 };
 
 /// With more threads than processors, each one that is kept from running makes all the others wait. That is no

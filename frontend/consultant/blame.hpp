@@ -2,6 +2,8 @@
 
 #include "frontend/consultant/diagnosis.hpp"
 
+#include <algorithm>
+
 // The first half of a diagnosis: which time counts against which hypothesis.
 namespace pleat {
 
@@ -28,6 +30,12 @@ struct Blame {
     std::array<std::vector<Charge>, hypothesis::imbalance> charges;
     std::vector<Imbalance> imbalances;
 };
+
+/// The entry with the most time, of a map that is not empty.
+template <class Map>
+auto largest(const Map& times) {
+    return *std::max_element(times.begin(), times.end(), [](auto& a, auto& b) { return a.second < b.second; });
+}
 
 Blame assign_blame(StackShapes& shapes, const std::vector<Sample>& samples, Span span, const Clues& clues);
 

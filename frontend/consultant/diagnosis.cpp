@@ -10,11 +10,6 @@ constexpr std::size_t many_runs = 4;
 
 using TimeByProcedure = std::unordered_map<NodeId, Nanos>;
 
-template <class Map>
-auto largest(const Map& times) {
-    return *std::max_element(times.begin(), times.end(), [](auto& a, auto& b) { return a.second < b.second; });
-}
-
 /// With the procedure on the stack, recursion counted once.
 TimeByProcedure inclusive_times(const std::vector<Charge>& charges) {
     std::unordered_map<const StackShape*, Nanos> by_stack;

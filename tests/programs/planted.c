@@ -103,6 +103,16 @@ PROCEDURE void* contend(void* unused) {
     return unused;
 }
 
+PROCEDURE void* spin_for_turn(void* unused) {
+    static char taken;
+    while (going()) {
+        while (__atomic_test_and_set(&taken, __ATOMIC_ACQUIRE)) __builtin_ia32_pause();
+        solve(500);
+        __atomic_clear(&taken, __ATOMIC_RELEASE);
+    }
+    return unused;
+}
+
 PROCEDURE void use_connection(void) {
     sem_wait(&permits);
     usleep(2000);
@@ -218,7 +228,8 @@ PROCEDURE void uneven_loop(void) {
 
 PROCEDURE void* uneven_parts(void* index) {
     solve(100000);
-    while (!index && going()) solve(10000);
+    // The first part is the longest also on a machine so busy that the time is up before the others end.
+    for (int turn = 0; !index && (turn < 60 || going()); ++turn) solve(10000);
     return NULL;
 }
 
@@ -315,6 +326,7 @@ int main(int count, char** arguments) {
     SCENARIO(library) library();
     SCENARIO(large_reads) large_reads();
     SCENARIO(lock) on_threads(4, contend);
+    SCENARIO(spin_lock) on_threads(3, spin_for_turn);
     SCENARIO(semaphore) on_threads(4, share_connection);
     SCENARIO(slow_source) slow_source();
     SCENARIO(slow_sink) slow_sink();

@@ -38,21 +38,44 @@ constexpr std::uint8_t compact_string = 1 << 5, ascii_string = 1 << 6;
 constexpr std::size_t most_interpreters = 64, most_threads = 4096, most_frames = 1024, longest_text = 4096;
 constexpr std::size_t most_codes = 4096;
 
-/// The first bytes of a structure in the process; zeros where they cannot be read.
-template <std::size_t Size>
+/// The first `size` bytes of a structure in the process; zeros where they cannot be read.
 class Record {
 public:
-    Record(const Process& process, Address address) { process.read(address, bytes_); }
+    Record(const Process& process, Address address, std::size_t size) : process_(process), size_(size) {
+        read(address, address);
+    }
+
+    /// Becomes another of the same kind. A caller's frame mostly lies just below its callee's, so this reads from the
+    /// start of the page.
+    void move_to(Address address) {
+        if (address >= start_ && address <= address_)
+            address_ = address;
+        else
+            read(address, address - address % page_size);
+    }
 
     template <class Value = Address>
     Value at(Address offset) const {
         Value value;
-        std::memcpy(&value, &bytes_[offset], sizeof value);
+        std::memcpy(&value, &bytes_[address_ - start_ + offset], sizeof value);
         return value;
     }
 
 private:
-    std::array<std::uint8_t, Size> bytes_{};
+    static constexpr Address page_size = 4096;
+
+    void read(Address address, Address start) {
+        address_ = address;
+        start_ = start;
+        bytes_.assign(address - start + size_, 0);
+        process_.read(start, bytes_);
+    }
+
+    const Process& process_;
+    std::size_t size_;
+    Address address_ = 0;
+    Address start_ = 0;
+    std::vector<std::uint8_t> bytes_;
 };
 
 /// `app.py`; `json/decoder.py` for an installed file, and `shop/__init__.py`.
@@ -113,9 +136,10 @@ bool PythonFrames::read_thread(Address thread_state, const Unwinder::Trace& trac
     if (thread_state == 0) return false;
     Address cframe = word_at(thread_state + layout_->current);
     Address frame = layout_->frame_in_cframe ? word_at(cframe + *layout_->frame_in_cframe) : cframe;
+    Record record(process_, frame, frame_owner + 1);
     std::vector<Address> codes; // of one call of the interpreter
     for (std::size_t depth = 0; frame != 0 && depth < most_frames; ++depth) {
-        const Record<frame_owner + 1> record(process_, frame);
+        record.move_to(frame);
         const bool has_function = layout_->is_entry || record.at<std::uint8_t>(frame_owner) != owned_by_c_stack;
         // A function that calls itself is listed once.
         if (const Address code = record.at(layout_->code); has_function && (codes.empty() || codes.back() != code))
@@ -135,7 +159,7 @@ bool PythonFrames::read_thread(Address thread_state, const Unwinder::Trace& trac
 }
 
 ProcedureId PythonFrames::procedure_of(Address code) {
-    const Record<code_name + sizeof(Address)> record(process_, code);
+    const Record record(process_, code, code_name + sizeof(Address));
     if (record.at(object_type) != code_type_) return any_procedure;
     if (codes_.size() == most_codes) codes_.clear();
     Code& known = codes_[code];
@@ -151,7 +175,7 @@ ProcedureId PythonFrames::procedure_of(Address code) {
 }
 
 std::string PythonFrames::text_of(Address string) const {
-    const Record<string_state + 1> header(process_, string);
+    const Record header(process_, string, string_state + 1);
     const auto state = header.at<std::uint8_t>(string_state);
     const std::size_t length = header.at(string_length), width = state >> 2 & 7;
     if (!(state & compact_string) || length > longest_text || width > sizeof(char32_t)) return {};

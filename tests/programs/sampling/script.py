@@ -1,5 +1,6 @@
 """script.py FUNCTION: spends known amounts of time in Python functions."""
 import json
+import multiprocessing
 import os
 import sys
 import threading
@@ -32,7 +33,7 @@ def back_off() -> None:
     time.sleep(0.5)
 
 
-def crunch() -> None:
+def crunch(_: int = 0) -> None:
     total, end = 0, time.monotonic() + 1.5
     while time.monotonic() < end:
         for number in range(10000):
@@ -53,6 +54,11 @@ def in_turn() -> None:
 def in_threads() -> None:
     for _ in range(3):
         threading.Thread(target=crunch).start()
+
+
+def in_processes() -> None:
+    with multiprocessing.Pool(2) as pool:
+        pool.map(crunch, range(2))
 
 
 globals()[sys.argv[1]]()
