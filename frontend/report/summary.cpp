@@ -280,8 +280,11 @@ std::vector<HistogramId> ranked_procedures(const Store& store, MetricId metric, 
 
 std::string summary(const Store& store, const std::string& recording, int columns) {
     Parts parts(store, 0, columns, 10);
+    // A trace starts only once its agent has been reached, and its last counts arrive after its end.
+    const auto traced = store.find({metric::instructions});
+    const Nanos tracing = traced && !store.find({metric::cpu}) ? store.data(*traced, 0).measured() : 0;
     std::string text =
-        fmt::format("pleat: {} measured{}\n", duration_text(to_seconds(store.complete())),
+        fmt::format("pleat: {} measured{}\n", duration_text(to_seconds(tracing > 0 ? tracing : store.complete())),
                     recording.empty() ? "" : "; for more, pleat report " + printable(shell_quoted(recording)));
     text += parts.whole_program();
     text += parts.hosts_and_ranks();
