@@ -13,8 +13,8 @@ void serve(const Daemon::MakeMachine& make_machine, const std::string& host_name
         fail("this is pleat's daemon, which pleat starts by itself; see `pleat --help`");
 
     EventLoop loop;
-    // The terminal's signals are for the program and the frontend.
-    const SignalWatch signals(loop, {SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGPIPE}, [&](int number) {
+    // The terminal's signals are for the program and the frontend. A failed write says enough by itself.
+    const SignalWatch signals(loop, {SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGPIPE, SIGXFSZ}, [&](int number) {
         if (number == SIGTERM) loop.stop();
     });
     std::optional<Daemon> daemon;

@@ -105,7 +105,7 @@ test soak "nothing grows" -body {
         takeReading
     }
 
-    foreach visi {workbench watcher} {exec kill [dict get $parts $visi]}
+    foreach name {workbench watcher} {exec kill [dict get $parts $name]}
     signal $visitor TERM
     finish $visitor
     set traces [endVisi $job]

@@ -92,6 +92,23 @@ proc leftOver {args} {
     }
 }
 
+# ---- Runs
+
+# A run that counts the witness's calls into that recording. `prefix` goes before pleat.
+proc startCounting {prefix recording args} {
+    awaitNewWitness
+    spawn {*}$::plainly {*}$prefix pleat run -o $recording --count counted {*}$args -- {*}[witnessCommand]
+}
+
+# "exact" if the recording has every call that the witness has made, "marked" if it says that it may not.
+proc verdictOn {recording} {
+    set report [report $recording]
+    set entry [histogram $report procedure_calls <Machine,Process,Procedure/counted>]
+    if {[dict get $entry partial] || [string match "*had not ended*" [dict get $report notices]]} {return marked}
+    set calls [llength $::witness(calls)]
+    expr {[dict get $entry total] == $calls ? "exact" : "[dict get $entry total] of $calls calls"}
+}
+
 proc require {condition complaint} {
     if {![uplevel 1 [list expr $condition]]} {error [uplevel 1 [list subst $complaint]]}
 }
