@@ -72,6 +72,7 @@ Descriptor listen_at(const Endpoint& endpoint) {
     const Addresses found =
         resolve(everywhere ? Endpoint{make_socket(AF_INET6) ? "::" : "0.0.0.0", endpoint.port} : endpoint, 0);
     Descriptor listener = make_socket(found->ai_family);
+    if (!listener) fail_errno("cannot listen on {}", endpoint.text());
     set_option(listener, SOL_SOCKET, SO_REUSEADDR, 1);
     if (found->ai_family == AF_INET6) set_option(listener, IPPROTO_IPV6, IPV6_V6ONLY, !everywhere);
     if (bind(listener.get(), found->ai_addr, found->ai_addrlen) != 0 || listen(listener.get(), SOMAXCONN) != 0)

@@ -23,7 +23,7 @@ SSL_CTX* context() {
         // OpenSSL's simple callbacks for pre-shared keys work with SHA-256 only.
         SSL_CTX_set_ciphersuites(made, "TLS_AES_128_GCM_SHA256");
         SSL_CTX_set_num_tickets(made, 0);
-        // Sessions count their messages, so a cut is found out without TLS's closing alert.
+        // A caller that hangs up in the handshake is then not taken for one with a wrong secret.
         SSL_CTX_set_options(made, SSL_OP_IGNORE_UNEXPECTED_EOF);
         SSL_CTX_set_mode(made, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                    SSL_MODE_RELEASE_BUFFERS);
@@ -32,17 +32,42 @@ SSL_CTX* context() {
     return shared;
 }
 
+/// Where bytes pass from a socket to OpenSSL. It is empty between two reads, so one serves all connections.
+BIO* arrivals() {
+    static BIO* const shared = BIO_new(BIO_s_mem());
+    return shared;
+}
+
 class TlsTransport final : public wire::Transport {
 public:
     explicit TlsTransport(Descriptor connected) : Transport(std::move(connected)), ssl_(SSL_new(context()), SSL_free) {
-        SSL_set_fd(ssl(), socket());
+        if (!ssl_ || SSL_set_fd(ssl(), socket()) != 1) throw std::bad_alloc();
     }
 
     SSL* ssl() const { return ssl_.get(); }
 
-    ssize_t read(std::span<char> room) override {
-        return outcome(SSL_read(ssl(), room.data(), static_cast<int>(room.size())));
+    /// Ends the handshake, in which OpenSSL read the socket itself, and no further than it had to.
+    void take_over_reading() {
+        BIO_up_ref(arrivals());
+        SSL_set0_rbio(ssl(), arrivals());
     }
+
+    // OpenSSL would make two system calls for each record. This makes one for all that has come, and takes no more
+    // than is sure to fit once decrypted, since what stayed behind would not wake the reader. So the room
+    // must be larger than a record.
+    ssize_t read(std::span<char> room) override {
+        const ssize_t arrived = Transport::read(room.subspan(SSL3_RT_MAX_PACKET_SIZE));
+        if (arrived <= 0) return arrived;
+        BIO_write(arrivals(), &room[SSL3_RT_MAX_PACKET_SIZE], static_cast<int>(arrived));
+        ssize_t total = 0, size = 0;
+        do {
+            size = outcome(SSL_read(ssl(), &room[total], static_cast<int>(std::ssize(room) - total)));
+            total += std::max<ssize_t>(size, 0);
+        } while (size > 0 && BIO_ctrl_pending(arrivals()) > 0);
+        if (size <= 0) BIO_ctrl(arrivals(), BIO_CTRL_RESET, 0, nullptr);
+        return total > 0 ? total : size;
+    }
+
     ssize_t write(std::string_view bytes) override {
         return bytes.empty() ? 0 : outcome(SSL_write(ssl(), bytes.data(), static_cast<int>(bytes.size())));
     }
@@ -129,7 +154,7 @@ private:
     void finish(const std::string& problem) {
         watch_.reset();
         deadline_.cancel();
-        if (!problem.empty()) transport_.reset();
+        problem.empty() ? transport_->take_over_reading() : transport_.reset();
         std::exchange(done_, nullptr)(std::move(transport_), problem);
     }
 

@@ -29,15 +29,31 @@ void stand_alone(const Descriptor& kept) {
     Invitation::clear_environment();
 }
 
+bool is_answered(const std::string& socket_name) {
+    try {
+        return bool(wire::connect_locally(socket_name));
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+/// Ranks start together, and the one that has bound the socket may not be listening yet.
+Descriptor listen_unless_answered(const std::string& socket_name) {
+    for (const Nanos deadline = now() + 5 * second;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+        try {
+            return wire::listen_locally(socket_name);
+        } catch (const Error&) {
+            if (is_answered(socket_name)) return {};
+            if (now() > deadline) throw;
+        }
+    }
+}
+
 /// Starts an outpost in the background that owns this local socket, unless there already is one.
 void start_outpost(const std::string& socket_name, const std::string& host_name, Nanos patience,
                    const std::function<void(Outpost&, Descriptor)>& open_for_business) {
-    Descriptor listener;
-    try {
-        listener = wire::listen_locally(socket_name);
-    } catch (const Error&) {
-        return;
-    }
+    Descriptor listener = listen_unless_answered(socket_name);
+    if (!listener) return;
     const int child = fork();
     if (child < 0) fail_errno("cannot start the daemon");
     if (child > 0) return;

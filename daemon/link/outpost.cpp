@@ -2,6 +2,7 @@
 
 #include "common/error.hpp"
 #include "common/files.hpp"
+#include "common/link/daemon_end.hpp"
 #include "common/wire/local_socket.hpp"
 
 #include <sys/wait.h>
@@ -13,11 +14,6 @@ namespace {
 /// Past this the daemon is left to feel the delay, and ticks less and less often.
 constexpr std::size_t backlog_for_daemon = std::size_t{32} << 20;
 constexpr Nanos time_between_calls = 500 * millisecond;
-
-std::string describe_end(int wait_status) {
-    if (WIFSIGNALED(wait_status)) return fmt::format("pleatd was killed by SIG{}", sigabbrev_np(WTERMSIG(wait_status)));
-    return fmt::format("pleatd exited with status {}", WEXITSTATUS(wait_status));
-}
 
 } // namespace
 
@@ -47,7 +43,7 @@ Outpost::Outpost(EventLoop& loop, const std::vector<std::string>& daemon_command
     const auto closed = [this](const std::string&) {
         int status = 0;
         waitpid(daemon_pid_, &status, 0);
-        const std::string how = describe_end(status);
+        const std::string how = describe_daemon_end(shell_status(status));
         frontend_.send({LINK_DAEMON_GONE, {.how = wire::text(how)}});
     };
     daemon_.emplace(loop, std::move(near_end), wire::Connection::Handlers{.closed = closed, .relayed = relayed});

@@ -43,9 +43,9 @@ Target Target::parse(const std::string& text) {
 std::string Target::text() const { return link::Endpoint{host, process}.text(); }
 
 Cluster::Cluster(EventLoop& loop, Children& children, Hosts& hosts, ClusterOptions options,
-                 std::function<void(int)> program_ended)
+                 std::function<void(int)> note_status)
     : children_(children), options_(std::move(options)),
-      around_{loop, hosts, output_, options_.patience, std::move(program_ended)}, output_(loop) {}
+      around_{loop, hosts, output_, options_.patience, std::move(note_status)}, output_(loop) {}
 
 bool Cluster::any(bool (RemoteHost::*holds)() const) const {
     return std::any_of(members_.begin(), members_.end(), std::mem_fn(holds));

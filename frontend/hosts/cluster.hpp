@@ -16,7 +16,7 @@ bool mentions_pleat_exec(const std::vector<std::string>& command);
 class Cluster {
 public:
     Cluster(EventLoop& loop, Children& children, Hosts& hosts, ClusterOptions options,
-            std::function<void(int status)> program_ended);
+            std::function<void(int status)> note_status);
 
     /// The host at this ssh destination. A new call is made unless there is one that will do.
     RemoteHost& reach(const std::string& destination, bool for_program = false);

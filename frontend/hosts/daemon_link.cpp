@@ -6,6 +6,14 @@
 #include <utility>
 
 namespace pleat {
+namespace {
+
+[[gnu::always_inline]] inline void prefetch_whole(const Histogram& histogram) {
+    __builtin_prefetch(&histogram);
+    __builtin_prefetch(reinterpret_cast<const char*>(&histogram + 1) - 1);
+}
+
+} // namespace
 
 DaemonLink::DaemonLink(Hosts& hosts, std::size_t index, wire::Channel& channel, std::string name, Nanos clock_offset,
                        Nanos clock_tolerance)
@@ -91,7 +99,7 @@ void DaemonLink::lost(const std::string& reason) {
         if (!finished_) hosts_.mark(id, partial);
     }
     if (!finished_) {
-        problem_ = reason.empty() ? "it has ended" : reason;
+        problem_ = reason;
         const Nanos time = reported_.value_or(0);
         for (const auto* tasks : {&threads_, &processes_})
             for (const auto& [id, task] : *tasks) store_.set_task_state(task, WIRE_LOST, time);
@@ -157,7 +165,7 @@ void DaemonLink::receive(std::string_view frame) {
         break;
     case DAEMON_CLOSING:
         if (histogram_of(body.closing.series) != closed)
-            edges_.push_back({.series = body.closing.series, .until = run_time(body.closing.until)});
+            edges_[body.closing.series].until = run_time(body.closing.until);
         break;
     case DAEMON_TICK: take_tick(body.tick); break;
     case DAEMON_FRAME:
@@ -230,7 +238,7 @@ void DaemonLink::open_series(const daemon_series& series) {
     const auto id = hosts_.histogram({series.metric, store_.resources.intern(wire::from_wire(series.focus))});
     if (!id) return;
     series_[series.series] = *id;
-    edges_.push_back({.series = series.series, .since = run_time(series.since)});
+    edges_[series.series].since = run_time(series.since);
     store_.open_feed(*id);
     hosts_.mark(*id, series.marks);
 }
@@ -239,36 +247,40 @@ void DaemonLink::take_tick(const daemon_tick& tick) {
     // Ticks must join up, though the offset may have changed since the last.
     const Nanos begin = reported_.value_or(run_time(tick.span.begin));
     const Span span{begin, std::max(run_time(tick.span.end), begin + 1)};
-    const auto amount = [&](std::size_t series) { return wire::amount_of(tick, series); };
     store_.expect(span);
 
-    std::size_t series = 0;
-    const auto add_whole_tick_up_to = [&](std::size_t end) {
-        constexpr std::size_t lead = 16;
-        for (std::size_t fetched = series; series < end; ++series) {
-            for (; fetched < std::min(series + lead, end); ++fetched)
-                if (series_[fetched] != closed) store_.data(series_[fetched]).prefetch();
-            if (series_[series] != closed) store_.add(series_[series], span, amount(series));
-        }
-    };
-    std::vector<Edge> edges = std::exchange(edges_, {});
-    std::stable_sort(edges.begin(), edges.end(), [](const Edge& a, const Edge& b) { return a.series < b.series; });
-    for (auto next = edges.begin(); next != edges.end();) {
-        Edge edge = *next;
-        const unsigned number = edge.series;
-        for (; next != edges.end() && next->series == number; ++next) edge.until = next->until;
-        add_whole_tick_up_to(number);
-        const HistogramId id = series_[series++];
-        if (edge.since >= 0) store_.add_quiet_past(id, {edge.since, span.begin});
-        const Nanos from = std::clamp(edge.since, span.begin, span.end - 1);
-        store_.add(id, {from, std::clamp(edge.until, from + 1, span.end)}, amount(number));
-        if (edge.until == forever) continue;
-        store_.close_feed(id);
-        series_[number] = closed;
+    std::size_t next = 0;
+    for (const auto& [series, edges] : std::exchange(edges_, {})) {
+        add_steady_series(tick, span, next, series);
+        add_edged_series(tick, span, series, edges);
+        next = series + std::size_t{1};
     }
-    add_whole_tick_up_to(series_.size());
+    add_steady_series(tick, span, next, series_.size());
     reported_ = span.end;
     hosts_.report(index_, span.end);
+}
+
+// With many hosts this waits for memory, so it asks ahead: first for the histograms, then for their newest buckets.
+void DaemonLink::add_steady_series(const daemon_tick& tick, Span span, std::size_t first, std::size_t end) {
+    constexpr std::size_t lead = 16;
+    std::size_t located = first, fetched = first;
+    for (std::size_t series = first; series < end; ++series) {
+        for (; located < std::min(series + 2 * lead, end); ++located)
+            if (series_[located] != closed) prefetch_whole(store_.data(series_[located]));
+        for (; fetched < std::min(series + lead, end); ++fetched)
+            if (series_[fetched] != closed) store_.data(series_[fetched]).prefetch();
+        if (series_[series] != closed) store_.add(series_[series], span, wire::amount_of(tick, series));
+    }
+}
+
+void DaemonLink::add_edged_series(const daemon_tick& tick, Span span, unsigned series, Edges edges) {
+    const HistogramId id = series_[series];
+    if (edges.since) store_.add_quiet_past(id, {*edges.since, span.begin});
+    const Nanos from = std::clamp(edges.since.value_or(0), span.begin, span.end - 1);
+    store_.add(id, {from, std::clamp(edges.until, from + 1, span.end)}, wire::amount_of(tick, series));
+    if (edges.until == forever) return;
+    store_.close_feed(id);
+    series_[series] = closed;
 }
 
 void DaemonLink::take_stack(const daemon_stack& stack) {

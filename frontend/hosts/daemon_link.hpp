@@ -65,10 +65,9 @@ private:
 
     static constexpr HistogramId closed = ~HistogramId{0};
 
-    /// Set for the few series that do not cover the whole of the next tick.
-    struct Edge {
-        unsigned series = 0;
-        Nanos since = -1; ///< -1: it was open in the last tick
+    /// Where a series begins or ends, if it does not cover the whole of the next tick.
+    struct Edges {
+        std::optional<Nanos> since;
         Nanos until = forever;
     };
 
@@ -80,6 +79,8 @@ private:
     void add_module(const daemon_module& module);
     void open_series(const daemon_series& series);
     void take_tick(const daemon_tick& tick);
+    void add_steady_series(const daemon_tick& tick, Span span, std::size_t first, std::size_t end);
+    void add_edged_series(const daemon_tick& tick, Span span, unsigned series, Edges edges);
     void take_stack(const daemon_stack& stack);
     void answered(unsigned token, const std::string& error);
 
@@ -104,7 +105,7 @@ private:
     unsigned last_token_ = 0;
     std::map<unsigned, Done> awaited_;
     std::vector<HistogramId> series_;
-    std::vector<Edge> edges_; ///< a series that opens and closes has two
+    std::map<unsigned, Edges> edges_; ///< by series
     std::optional<Nanos> reported_;
     std::unordered_map<unsigned, NodeId> frames_;
     std::unordered_map<int, NodeId> processes_; ///< the living, by pid

@@ -152,13 +152,19 @@ void Hosts::report(std::size_t link, Nanos time) {
     // The punctual hosts' ticks are the clock for giving up on a late one.
     const Nanos slowest = *reported_in_order_.begin();
     const Nanos overdue = newest_ - longest_wait_for_late_host + period;
-    set_lacking(lacking_for_good_ || slowest < overdue);
+    host_is_late_ = slowest < overdue;
+    review_lack();
     store.advance(std::max(slowest, overdue));
 }
 
 void Hosts::lack_for_good() {
     lacking_for_good_ = true;
-    set_lacking(true);
+    review_lack();
+}
+
+void Hosts::await_ranks(bool awaited) {
+    ranks_awaited_ = awaited;
+    review_lack();
 }
 
 void Hosts::miss(const std::string& name) {
@@ -168,7 +174,8 @@ void Hosts::miss(const std::string& name) {
     lack_for_good();
 }
 
-void Hosts::set_lacking(bool lacking) {
+void Hosts::review_lack() {
+    const bool lacking = host_is_late_ || ranks_awaited_ || lacking_for_good_;
     if (std::exchange(lacking_, lacking) == lacking) return;
     for (const HistogramId id : std::exchange(partial_while_lacking_, {})) store.unmark(id, partial);
     if (!lacking) return;

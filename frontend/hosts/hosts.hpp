@@ -42,6 +42,8 @@ public:
     void lack_for_good();
     /// The same, for a host that was never reached.
     void miss(const std::string& name);
+    /// The same, but only for as long as ranks of a job are yet to join.
+    void await_ranks(bool awaited);
 
     /// Has every daemon measure a selection until each who asked for it has released it.
     RequestId request(const Selection& selection, bool optional);
@@ -68,7 +70,7 @@ private:
     void serve(RequestId request, HistogramId id);
     void report(std::size_t link, Nanos time);
     void mark(HistogramId id, Marks marks);
-    void set_lacking(bool lacking);
+    void review_lack();
     void mark_if_aggregate(HistogramId id);
     void expect_more_procedures() { procedures_listed_ = false; }
 
@@ -78,7 +80,9 @@ private:
     std::vector<Nanos> reported_; ///< by link; `forever` for one that will send no more
     std::multiset<Nanos> reported_in_order_;
     Nanos newest_ = 0;
-    bool lacking_ = false; ///< a host is late or lost
+    bool lacking_ = false; ///< for one of the next three reasons
+    bool host_is_late_ = false;
+    bool ranks_awaited_ = false;
     bool lacking_for_good_ = false;
     std::set<HistogramId> partial_while_lacking_;
     bool told_of_limit_ = false;

@@ -2,6 +2,7 @@
 
 #include "common/error.hpp"
 #include "common/files.hpp"
+#include "common/link/daemon_end.hpp"
 #include "common/wire/local_socket.hpp"
 
 #include <sys/prctl.h>
@@ -22,15 +23,26 @@ LocalDaemon::LocalDaemon(EventLoop& loop, Children& children, Hosts& hosts, cons
         dup2(ends.second.get(), STDIN_FILENO);
         dup2(ends.second.get(), STDOUT_FILENO);
     };
-    pid_ = children.start_helper(command, take_socket, [this, &hosts, exited = std::move(exited)](int) {
+    // Its last words and its status come in either order, and the link is lost once both have.
+    struct End {
+        bool hung_up = false;
+        std::string how;
+    };
+    const auto end = std::make_shared<End>();
+    const auto reaped = [this, end, &hosts, exited = std::move(exited)](int status) {
         exited_ = true;
+        end->how = link::describe_daemon_end(status);
+        if (end->hung_up) link_->lost(end->how);
         exited();
         hosts.events.changed();
-    });
-    connection_.emplace(
-        loop, std::move(ends.first),
-        wire::Connection::Handlers{.received = [this](std::string_view frame) { link_->receive(frame); },
-                                   .closed = [this](const std::string& why) { link_->lost(why); }});
+    };
+    const auto closed = [this, end](const std::string& fault) {
+        end->hung_up = true;
+        if (exited_ || !fault.empty()) link_->lost(exited_ ? end->how : fault);
+    };
+    pid_ = children.start_helper(command, take_socket, reaped);
+    connection_.emplace(loop, std::move(ends.first),
+                        wire::Connection::Handlers{[this](std::string_view frame) { link_->receive(frame); }, closed});
     link_ = &hosts.add(*connection_, "this host", hosts.origin);
 }
 

@@ -21,7 +21,7 @@ OutputWriter::~OutputWriter() {
     thread_.join();
 }
 
-void OutputWriter::write(int descriptor, std::string bytes, std::function<void(bool)> done) {
+void OutputWriter::write(int descriptor, std::string bytes, std::function<void(int)> done) {
     if (!thread_.joinable()) thread_ = std::thread([this] { work(); });
     const std::lock_guard lock(mutex_);
     jobs_.push_back({descriptor, std::move(bytes), std::move(done)});
@@ -36,8 +36,8 @@ void OutputWriter::work() {
         Job job = std::move(jobs_.front());
         jobs_.pop_front();
         lock.unlock();
-        const bool taken = write_all(job.descriptor, job.bytes);
-        loop_.post([taken, done = std::move(job.done)] { done(taken); });
+        const int error = write_all(job.descriptor, job.bytes) ? 0 : errno;
+        loop_.post([error, done = std::move(job.done)] { done(error); });
     }
 }
 

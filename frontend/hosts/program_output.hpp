@@ -17,14 +17,14 @@ public:
     /// Waits until all is written.
     ~OutputWriter();
 
-    /// `done` is called from the event loop, and told whether the descriptor took it.
-    void write(int descriptor, std::string bytes, std::function<void(bool taken)> done);
+    /// `done` is called from the event loop, with 0 or the errno of a failure.
+    void write(int descriptor, std::string bytes, std::function<void(int error)> done);
 
 private:
     struct Job {
         int descriptor;
         std::string bytes;
-        std::function<void(bool)> done;
+        std::function<void(int)> done;
     };
 
     void work();

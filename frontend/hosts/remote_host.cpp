@@ -156,18 +156,27 @@ void RemoteHost::adopt(int pid) {
 void RemoteHost::write_output(int descriptor, std::string bytes) {
     const std::size_t size = bytes.size();
     unwritten_ += size;
-    around_.output.write(descriptor, std::move(bytes), [this, size](bool taken) {
+    around_.output.write(descriptor, std::move(bytes), [this, size](int error) {
         unwritten_ -= size;
-        if (!taken) signal_program(SIGPIPE);
+        if (error != 0) lose_output(error);
         session_->send({LINK_WRITTEN, {.written = static_cast<u_int>(size)}});
         if (!has_program()) review();
     });
 }
 
+// A local program would be killed by a pipe that has no reader, and would itself see any other failure.
+void RemoteHost::lose_output(int error) {
+    if (error == EPIPE) return signal_program(SIGPIPE);
+    if (std::exchange(output_lost_, true)) return;
+    around_.hosts.events.notice(
+        fmt::format("cannot write the output of the program on {}: {}", name(), std::strerror(error)));
+    around_.note_status(own_failure);
+}
+
 void RemoteHost::end_program(int status) {
     output_lines_.flush();
     error_lines_.flush();
-    if (std::exchange(program_runs_, false)) around_.program_ended(status);
+    if (std::exchange(program_runs_, false)) around_.note_status(status);
     review();
 }
 

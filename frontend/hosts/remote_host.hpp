@@ -16,7 +16,7 @@ public:
         Hosts& hosts;
         OutputWriter& output;
         Nanos patience;
-        std::function<void(int status)> program_ended;
+        std::function<void(int status)> note_status; ///< towards pleat's exit status
     };
 
     /// `redial` asks for a new connection. A host that joined by itself has none: it calls again unasked.
@@ -58,6 +58,7 @@ private:
     void take_time(const link::ClockSample& sample);
     void adopt(int pid);
     void write_output(int descriptor, std::string bytes);
+    void lose_output(int error);
     void end_program(int status);
     void review();
     void broken(const std::string& reason);
@@ -81,6 +82,7 @@ private:
     LineBuffer output_lines_, error_lines_;
     std::size_t unwritten_ = 0;
     bool program_runs_ = false;
+    bool output_lost_ = false;
 };
 
 } // namespace pleat

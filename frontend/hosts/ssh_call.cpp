@@ -17,6 +17,8 @@ namespace {
 
 constexpr std::size_t longest_greeting = std::size_t{1} << 20;
 constexpr std::size_t errors_kept = 400;
+/// Unlike SIGKILL, it lets ssh turn the terminal's echo back on at a password prompt, and remove a control socket.
+constexpr int ending_signal = SIGTERM;
 
 /// At a terminal, ssh may be waiting for the user to type a password.
 Nanos time_to_answer() { return (Descriptor(open("/dev/tty", O_RDONLY | O_CLOEXEC)) ? 60 : 10) * second; }
@@ -61,7 +63,8 @@ SshCall::SshCall(EventLoop& loop, Children& children, const ClusterOptions& opti
     const auto prepare = [&] {
         // It needs the terminal for passwords, but must outlast Ctrl-C to bring in the last data.
         for (const int number : {SIGINT, SIGQUIT, SIGHUP}) std::signal(number, SIG_IGN);
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        std::signal(ending_signal, SIG_DFL);
+        prctl(PR_SET_PDEATHSIG, ending_signal);
         dup2(its_socket.get(), STDIN_FILENO);
         dup2(its_socket.get(), STDOUT_FILENO);
         dup2(its_errors.get(), STDERR_FILENO);
@@ -83,7 +86,7 @@ SshCall::SshCall(EventLoop& loop, Children& children, const ClusterOptions& opti
 }
 
 SshCall::~SshCall() {
-    if (pid_ != 0) kill(pid_, SIGKILL);
+    if (pid_ != 0) kill(pid_, ending_signal);
 }
 
 void SshCall::skip_greeting() {

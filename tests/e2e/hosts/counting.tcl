@@ -16,8 +16,10 @@ proc runPleat {args} {finish [startPleat {*}$args]}
 
 proc awaitReady {job hosts} {foreach host $hosts {expect $job out "^$host ready"}}
 
+# The input stays open to the end: MPICH's launcher dies of SIGPIPE if it passes on an end of file too late.
 proc stopPrograms {job} {
     writeFile stop ""
+    Await $job "the end" {expr {[set ${job}(open)] == 0}}
     finish $job
 }
 
