@@ -414,7 +414,7 @@ std::span<const Offset> CodeMap::stack_cuts() {
 
 const CodeMap::LongJumps& CodeMap::long_jumps() {
     if (long_jumps_) return *long_jumps_;
-    LongJumps& found = long_jumps_.emplace();
+    LongJumps& found = long_jumps_.emplace(LongJumps{});
     const SymbolTable table = module_->elf().dynamic_symbols();
     for (const Elf64_Sym& symbol : table.symbols)
         if (std::ranges::find(long_jump_names, table.name(symbol)) != std::end(long_jump_names))

@@ -7,7 +7,6 @@
 
 #include <cstring>
 #include <sys/syscall.h>
-#include <thread>
 #include <ucontext.h>
 
 namespace pleat {
@@ -15,7 +14,7 @@ namespace {
 
 constexpr Nanos stop_patience = 2 * second;
 constexpr Nanos first_run = 50 * microsecond;
-constexpr Nanos longest_run = 500 * millisecond;
+constexpr Nanos longest_run = second;
 
 /// Each page is tried, since the kernel lists an arena as one with any like mapping before it.
 std::vector<Mapping> find_arenas(const Process& process) {
@@ -84,7 +83,7 @@ bool clean_up(Tracer& tracer, const std::vector<int>& pids) {
     Unwinder unwinder(tracer);
     std::vector<Mapping> arenas;
     for (Nanos run = first_run; run < longest_run; run *= 2) {
-        if (run > first_run) std::this_thread::sleep_for(std::chrono::nanoseconds(run));
+        if (run > first_run) tracer.let_run(run);
         Standstill standstill(tracer, pids, stop_patience);
         if (!standstill) return false;
         standstill.refresh_mappings();

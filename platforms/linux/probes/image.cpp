@@ -77,10 +77,13 @@ void Image::remove_thread(Thread& thread, ProcessObserver::Ending ending) {
 
 bool Image::has_unseated_threads() const { return seats_.has_slab() && !refused_ && !seats_.fit(0); }
 
-bool Image::has_waiting_threads() {
-    return std::ranges::any_of(seats_.all(), [](const auto& entry) {
-        return entry.second.index && entry.second.slot.template at<std::uint32_t>(SLOT_WAITING) != 0;
-    });
+/// A vfork child goes on without its probes: they need its maker stopped, who waits for it.
+Seats::Waiters Image::patient_waiters() {
+    Seats::Waiters patient, hurried;
+    for (const auto& waiter : seats_.waiters())
+        (seats_.all().at(waiter.first).thread->process->suspends_maker ? hurried : patient).insert(waiter);
+    seats_.wake(hurried);
+    return patient;
 }
 
 void Image::update_plan() {
@@ -92,9 +95,7 @@ void Image::update_plan() {
 
 bool Image::update(Nanos patience) {
     if (members_.empty() || leaving_) return true;
-    std::map<int, Address> waiting;
-    for (const auto& [tid, seat] : seats_.all())
-        if (seat.index && seat.slot.at<std::uint32_t>(SLOT_WAITING) != 0) waiting[tid] = seat.slot.at(SLOT_WANTED);
+    const Seats::Waiters waiting = patient_waiters();
 
     // Everything that can be worked out while the program runs is.
     if (!services_.tracer.refresh_modules(*members_.front()) && !refused_ && hides_mappings(*members_.front()))
@@ -113,13 +114,7 @@ bool Image::update(Nanos patience) {
     }
     if (refused_) plan_.gauges().mark_all(partial);
     plan_.report_refusals();
-    for (const auto& [tid, target] : waiting) {
-        const auto seat = seats_.all().find(tid);
-        if (seat == seats_.all().end()) continue;
-        seat->second.slot.at(SLOT_WANTED) = 0;
-        seat->second.slot.at<std::uint32_t>(SLOT_WAITING) = 0;
-    }
-    if (!waiting.empty()) seats_.wake_waiters();
+    seats_.wake(waiting);
     if (std::ranges::any_of(waiting, [](const auto& entry) { return entry.second == 0; })) loading_ = false;
     return true;
 }

@@ -37,7 +37,7 @@ public:
     std::vector<int> pids() const;
 
     bool has_unseated_threads() const;
-    bool has_waiting_threads();
+    bool has_waiting_threads() const { return !seats_.waiters().empty(); }
     /// Brings the process's code up to date with the requests and its libraries, and lets waiting threads go on.
     /// Returns false if it could not be stopped, and this must be tried again.
     bool update(Nanos patience);
@@ -60,6 +60,7 @@ public:
 
 private:
     void update_plan();
+    Seats::Waiters patient_waiters();
     bool stop_and_install(Nanos patience);
     void install(Standstill& standstill);
     void start_running_timers(Standstill& standstill);

@@ -1,5 +1,6 @@
 #include "platforms/linux/probes/meter.hpp"
 
+#include "platforms/linux/proc/growth.hpp"
 #include "platforms/x86_64/costs.hpp"
 
 #include <cmath>
@@ -12,11 +13,6 @@ namespace {
 constexpr Nanos calibration_interval = second;
 /// In ticks. A reading of the clock that takes longer has lost the processor.
 constexpr std::uint64_t longest_clock_reading = 5'000;
-
-std::int64_t growth(std::int64_t& known, std::uint64_t current) {
-    return static_cast<std::int64_t>(
-        current - static_cast<std::uint64_t>(std::exchange(known, static_cast<std::int64_t>(current))));
-}
 
 /// Most threads call few of the probed functions, and nothing is kept for the rest.
 bool is_unused(const Gauge& gauge, const Slot& slot) {

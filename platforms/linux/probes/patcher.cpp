@@ -66,6 +66,7 @@ void Patcher::forget_module(Address begin) {
     const auto module = modules_.extract(begin);
     for (const auto& [site, pun] : module.mapped().puns)
         if (pun.landing != 0) memory_.release(pun.landing, far_jump_size);
+    for (const auto& [site, detour] : module.mapped().detours) memory_.release(detour.landing, far_jump_size);
     for (const auto& [function, patch] : module.mapped().patches) {
         auto remains = std::make_shared<Patch>(*patch);
         remains->layout = {}; // it points into the module's code map
@@ -106,13 +107,17 @@ void Patcher::put_in_puns(Standstill& standstill, std::vector<Failure>& failures
     for (auto& [begin, module] : modules_) {
         for (auto& [site, pun] : module.puns) {
             if (pun.landing != 0 || put_in(standstill, site, pun)) continue;
+            const Region& region = pun.patch->layout.regions[pun.region];
+            if (region.end - region.begin() == 1 && divert(standstill, module, site + 1) &&
+                put_in(standstill, site, pun))
+                continue;
             const Spot spot = pun.patch->spot;
             if (spot.function->size == 1 && module.probed_in_callers.insert(spot.function).second) {
                 failures.push_back({spot, true, nullptr});
                 continue;
             }
             const x86::Layout& layout = pun.patch->layout;
-            const bool at_entry = std::ranges::any_of(layout.regions[pun.region].instructions, [&](const auto& one) {
+            const bool at_entry = std::ranges::any_of(region.instructions, [&](const auto& one) {
                 return layout.has(one.address, Duty::entry) || layout.has(one.address, Duty::loop);
             });
             failures.push_back(no_room(spot, at_entry));
@@ -142,6 +147,10 @@ void Patcher::take_out(Standstill& standstill, const std::vector<Change>& change
         for (const Site& site : old.mapped()->sites) {
             sites.push_back(site);
             module.puns.erase(site.address);
+            if (const auto detour = module.detours.extract(site.address)) {
+                memory_.release(detour.mapped().landing, far_jump_size);
+                landings[detour.mapped().landing] = detour.mapped().destination;
+            }
         }
         retired_.push_back(old.mapped());
     }
@@ -297,17 +306,36 @@ bool Patcher::put_in(Standstill& standstill, Address site, Pun& pun) {
         const auto present = static_cast<Offset>(standstill.process().read_word(after - sizeof(Offset)).value_or(0));
         const Address first =
             after + static_cast<Address>(static_cast<std::int32_t>(present >> free_bits << free_bits));
-        const auto landing =
-            memory_.allocate(standstill, far_jump_size, {first, first + (Address{1} << free_bits) - 1, 1}, first);
+        const auto landing = add_far_jump(standstill, first, Address{1} << free_bits,
+                                          pun.patch->code_address + pun.patch->starts[pun.region]);
         if (!landing) continue;
-        const Address start = pun.patch->code_address + pun.patch->starts[pun.region];
-        standstill.process().write(*landing, code_bytes(x86::far_jump(start)));
         standstill.apply({{{site, size, Site::Kind::pun},
                            (Code(prefixes, '\x2e') + jump(site + prefixes, *landing)).substr(0, size)}});
         pun.landing = *landing;
         return true;
     }
     return false;
+}
+
+/// A pun of one byte leads wherever the next four say. If those are a probe's jump, a detour changes them to bytes
+/// that lead both far upwards, where even a program at a fixed address has room.
+bool Patcher::divert(Standstill& standstill, PatchedModule& module, Address site) {
+    constexpr Address distance = 0x7c7e'0000, choices = 0x1'0000;
+    const auto destination = standstill.jump_target(site);
+    if (!destination || !patch_at(*destination) || standstill.is_original(site, x86::jump_size)) return false;
+    const auto landing = add_far_jump(standstill, site + x86::jump_size + distance, choices, *destination);
+    if (!landing) return false;
+    standstill.apply({{{site, x86::jump_size, Site::Kind::jump}, jump(site, *landing)}});
+    module.detours[site] = {*landing, *destination};
+    return true;
+}
+
+/// At `first`, or one of the `choices` addresses from there on.
+std::optional<Address> Patcher::add_far_jump(Standstill& standstill, Address first, Address choices,
+                                             Address destination) {
+    const auto place = memory_.allocate(standstill, far_jump_size, {first, first + choices - 1, 1}, first);
+    if (place) standstill.process().write(*place, code_bytes(x86::far_jump(destination)));
+    return place;
 }
 
 const Patcher::Patch* Patcher::patch_at(Address pc) const {

@@ -67,12 +67,19 @@ private:
         Address landing = 0; ///< 0 while it is not in the code
     };
 
+    /// A far jump that a probe's jump has been made to go through.
+    struct Detour {
+        Address landing = 0;
+        Address destination = 0;
+    };
+
     struct PatchedModule {
         LoadedModule loaded;
         std::shared_ptr<x86::CodeMap> map;
         x86::Claims claims;
         std::map<const Function*, Shared> patches;
         std::map<Address, Pun, std::greater<>> puns; ///< the highest first, as each takes in the bytes after it
+        std::map<Address, Detour> detours;           ///< by the site of the jump
         std::set<const Function*> probed_in_callers; ///< those of one byte whose puns have failed
     };
 
@@ -84,6 +91,8 @@ private:
     void put_in(Standstill& standstill, const std::vector<Shared>& patches);
     void put_in_puns(Standstill& standstill, std::vector<Failure>& failures);
     bool put_in(Standstill& standstill, Address site, Pun& pun);
+    bool divert(Standstill& standstill, PatchedModule& module, Address site);
+    std::optional<Address> add_far_jump(Standstill& standstill, Address first, Address choices, Address destination);
     const Patch* patch_at(Address pc) const;
 
     CodeMemory memory_;

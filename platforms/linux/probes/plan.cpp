@@ -202,9 +202,10 @@ void Plan::report_refusals() {
 
 void Plan::give_up(const std::vector<Patcher::Failure>& failures) {
     if (failures.empty()) return;
+    std::set<std::pair<Spot, bool>> seen;
     for (const auto& [spot, at_entry, reason] : failures) {
         Use& use = change(spot);
-        if (!reason) continue;
+        if (!reason || !seen.emplace(spot, at_entry).second) continue;
         // Each failure takes a kind of hook away from the function, so that trying again comes to an end.
         if (std::exchange(at_entry ? use.no_entry : use.no_exit, reason)) use.no_entry = use.no_exit = reason;
         if (at_entry && std::exchange(use.tells_of_libraries, false))

@@ -10,7 +10,9 @@
 namespace pleat {
 namespace {
 
-constexpr std::size_t fewest_slots = 16;
+/// Slots take memory only once they are used, so a slab has this much room for later threads and forks.
+constexpr std::size_t spare_bytes = 1 << 20;
+constexpr std::size_t fewest_spare_slots = 16;
 
 /// Whole cache lines, so that threads share none, and an odd number of them, so that the same counter of different
 /// threads falls into different sets of the cache.
@@ -65,8 +67,11 @@ void Seats::add(Thread& thread, const Seat* maker) {
         seat.known = maker->known;
         seat.read_at = maker->read_at;
     }
-    if (!take_slot(seat, *slab_)) {
-        if (!closed_) seat.hold = tracer_.hold(thread);
+    // A larger slab needs all threads stopped, which the maker of a vfork child cannot be. So the last slots are kept
+    // for those, and if all are gone, one borrows its maker's.
+    const bool can_wait = !closed_ && !thread.process->suspends_maker;
+    if ((can_wait && slab_->is_nearly_full()) || !take_slot(seat, *slab_)) {
+        if (can_wait) seat.hold = tracer_.hold(thread);
         return;
     }
     if (closed_) seat.slot.at<std::uint32_t>(SLOT_OWNER) = 0;
@@ -86,7 +91,8 @@ bool Seats::fit(std::size_t extent) const {
 
 void Seats::move_to_new_slab(Standstill& standstill, std::size_t extent) {
     const std::size_t slot_size = std::max(slot_size_for(extent), slab_ ? slab_->slot_size() : 0);
-    auto slab = std::make_shared<Slab>(standstill, slot_size, std::max(2 * seats_.size(), fewest_slots), loop_, ring_);
+    const std::size_t slots = 2 * seats_.size() + std::max(spare_bytes / slot_size, fewest_spare_slots);
+    auto slab = std::make_shared<Slab>(standstill, slot_size, slots, loop_, ring_);
     if (!slab->reserve(seats_.size())) fail("there is no memory for the counters");
     for (auto& [tid, seat] : seats_) take_slot(seat, *slab);
     const std::shared_ptr<Slab> old = std::exchange(slab_, std::move(slab));
@@ -106,6 +112,23 @@ void Seats::close() {
     release_unseated();
     for (auto& [tid, seat] : seats_)
         if (seat.index) seat.slot.at<std::uint32_t>(SLOT_OWNER) = seat.slot.at<std::uint32_t>(SLOT_WAITING) = 0;
+}
+
+Seats::Waiters Seats::waiters() const {
+    Waiters found;
+    for (const auto& [tid, seat] : seats_)
+        if (seat.index && seat.slot.at<std::uint32_t>(SLOT_WAITING) != 0) found[tid] = seat.slot.at(SLOT_WANTED);
+    return found;
+}
+
+void Seats::wake(const Waiters& waiters) {
+    for (const auto& [tid, wanted] : waiters) {
+        const auto seat = seats_.find(tid);
+        if (seat == seats_.end()) continue;
+        seat->second.slot.at(SLOT_WANTED) = 0;
+        seat->second.slot.at<std::uint32_t>(SLOT_WAITING) = 0;
+    }
+    if (!waiters.empty()) slab_->wake_waiters();
 }
 
 void Seats::clear(const Gauges::Cells& cells) {

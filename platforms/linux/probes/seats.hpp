@@ -57,7 +57,10 @@ public:
 
     /// Zeroes cells, and takes them off the lists of open timers.
     void clear(const Gauges::Cells& cells);
-    void wake_waiters() const { slab_->wake_waiters(); }
+    /// The threads that wait for the daemon, each with its SLOT_WANTED.
+    using Waiters = std::map<int, Address>;
+    Waiters waiters() const;
+    void wake(const Waiters& waiters);
     std::map<int, Seat>& all() { return seats_; }
 
 private:

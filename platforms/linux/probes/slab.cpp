@@ -85,7 +85,13 @@ Slab::Slab(Standstill& standstill, std::size_t slot_size, std::size_t slots, Eve
     create(standstill.errand(), standstill.process());
     if (!standstill.errand().filtered() && !overcommit_is_off()) reserved_ = slots;
     for (std::size_t index = slots; index > 0;) free_.push_back(--index);
-    listener_ = std::make_unique<Listener>(local_, loop, std::move(ring));
+    if (reserved_ == slots && slot_size <= Slot::largest_read_whole) file_ = Descriptor();
+    try {
+        listener_ = std::make_unique<Listener>(local_, loop, std::move(ring));
+    } catch (const std::system_error& error) {
+        munmap(local_, size_);
+        fail("pleatd cannot start a thread for it: {}; raise `ulimit -u`", error.what());
+    }
 }
 
 std::size_t Slab::offset_of(std::size_t index) const {
@@ -102,6 +108,7 @@ void Slab::create(Errand& errand, const Process& process) {
                                   : errand.open(SYS_memfd_create, {errand.lend("pleat"), MFD_CLOEXEC}),
                 "get");
     file_ = Descriptor(open(fmt::format("/proc/{}/fd/{}", process.any_thread(), theirs).c_str(), O_RDWR | O_CLOEXEC));
+    if (!file_ && errno == EMFILE) fail_errno("pleatd cannot open the counters' memory");
     struct stat status {};
     if (fstat(file_.get(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink != 0 || status.st_size != 0)
         fail("its descriptors are hidden from pleat, as after a change of user");

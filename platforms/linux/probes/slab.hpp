@@ -21,6 +21,7 @@ public:
     bool reserve(std::size_t slots);
     /// A slot that holds what another did, or nothing if all are taken.
     std::optional<std::size_t> take(const Slot::Copy& contents);
+    bool is_nearly_full() const { return offset_of(8 * free_.size()) < size_; }
     void give_back(std::size_t index) { free_.push_back(index); }
     Slot slot(std::size_t index) const {
         return {{local_ + offset_of(index), slot_size_}, file_.get(), offset_of(index)};
@@ -40,7 +41,7 @@ private:
     std::size_t slot_size_;
     std::size_t size_;
     std::size_t reserved_ = 0; ///< slots
-    Descriptor file_;
+    Descriptor file_;          ///< kept only if there are pages to reserve or holes to find
     std::uint8_t* local_ = nullptr;
     Address remote_ = 0;
     std::vector<std::size_t> free_;

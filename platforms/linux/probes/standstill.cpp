@@ -111,6 +111,12 @@ void Standstill::set_gs_base(const Thread& thread, Address base) {
     set_registers(thread.tid, registers);
 }
 
+std::optional<Address> Standstill::jump_target(Address address) const {
+    const std::uint64_t bytes = process().read_word(address).value_or(0);
+    if ((bytes & 0xff) != 0xe9) return std::nullopt;
+    return address + 5 + static_cast<Address>(static_cast<std::int32_t>(bytes >> 8));
+}
+
 bool Standstill::is_original(Address address, std::size_t size) {
     if (address < window_at_ || address + size > window_at_ + window_.size())
         window_ = read_code(process(), window_at_ = address, std::max(size, PAGE_SIZE - address % PAGE_SIZE));
@@ -156,9 +162,7 @@ void Standstill::restore(const std::vector<Site>& sites) {
     std::ranges::sort(landings);
     for (const Position& position : landings.empty() ? std::vector<Position>() : positions()) {
         if (!std::ranges::binary_search(landings, position.pc)) continue;
-        const std::uint64_t jump = process().read_word(position.pc).value_or(0);
-        if ((jump & 0xff) == 0xe9)
-            move(position, position.pc + 5 + static_cast<Address>(static_cast<std::int32_t>(jump >> 8)));
+        if (const auto target = jump_target(position.pc)) move(position, *target);
     }
     sort_by_kind(edits, true);
     write_together(edits);

@@ -48,6 +48,8 @@ public:
     Address gs_base(const Thread& thread);
     void set_gs_base(const Thread& thread, Address base);
 
+    /// Where the process has a five-byte jump, this is where it leads.
+    std::optional<Address> jump_target(Address address) const;
     /// Whether the process has the file's bytes there.
     bool is_original(Address address, std::size_t size);
     void apply(std::vector<Edit> edits);

@@ -34,6 +34,8 @@ struct Process {
     bool adopted = false;
     /// It was made by vfork or the like, and runs in its parent's memory.
     bool shares_memory = false;
+    /// As after vfork: the thread that made it cannot run there, or be stopped, until it has called exec or ended.
+    bool suspends_maker = false;
     std::map<int, Thread> threads;
     AddressSpace space;
     /// If set, turns a sampled position in probe code into the program's own, and leaves any other alone.
@@ -84,6 +86,8 @@ public:
     virtual void thread_ending(Thread&, Ending) {}
     /// After Ending::exec, process_started follows for the same pid, whose counters in /proc go on.
     virtual void process_ending(Process&, Ending) {}
+    /// A thread or process that has ended is about to be reaped. Its clock now holds the time that its exit took.
+    virtual void process_gone(int /*pid*/) {}
     /// The time to take out whatever was put in. The threads' and the process's endings follow.
     virtual void detaching(Process&) {}
     /// The thread is stopped and about to take this signal. Returning true withholds it.

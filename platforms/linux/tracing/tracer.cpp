@@ -212,6 +212,13 @@ bool Tracer::await_standstill(int pid, Nanos patience) {
     }
 }
 
+void Tracer::let_run(Nanos time) {
+    const Nanos end = now() + time;
+    do state_->handle_all_stops();
+    while (await_news(end));
+    look_for_stops();
+}
+
 void Tracer::retrapped(const Stop& stop) {
     collect_stop(stop.tid);
     state_->tracees.at(stop.tid).in_job_stop = stop.kind == Stop::Kind::job_stop;

@@ -49,6 +49,9 @@ public:
     /// a thread is still busy in the kernel after `patience`, as during a vfork.
     bool await_standstill(int pid, Nanos patience);
 
+    /// Lets the threads that are not held run for a time, without a turn of the event loop. Observers may be called.
+    void let_run(Nanos time);
+
     /// For an Errand, which has moved a held thread on to another trap, and may have overheard news of others.
     void retrapped(const Stop& stop);
     void look_for_stops();

@@ -18,6 +18,7 @@ struct Tracer::State {
         std::unique_ptr<Process> process;
         bool measured = true; ///< false while an adopted process has yet to call exec
         bool all_seized = true;
+        std::string name;
         int rank = -1;
         Address transfer_code = 0; ///< where finish_transfer has put its code
         std::weak_ptr<void> hold;

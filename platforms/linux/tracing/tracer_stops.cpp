@@ -164,6 +164,7 @@ void Tracer::State::handle_offspring(Tracee& parent) {
         traced->measured = parent.traced->measured;
         traced->rank = parent.traced->rank;
         traced->process->shares_memory = flags & CLONE_VM;
+        traced->process->suspends_maker = flags & CLONE_VM && flags & CLONE_VFORK;
         traced->process->space = maker.space;
         start_process(*traced, &maker);
     }
@@ -174,7 +175,7 @@ void Tracer::State::handle_offspring(Tracee& parent) {
 void Tracer::State::handle_exec(int pid) {
     Traced& traced = processes.at(pid);
     while (!traced.process->threads.empty()) end_thread(traced.process->threads.begin()->first, Ending::exec);
-    const std::string name = process_name(pid);
+    const std::string name = traced.name = process_name(pid);
     traced.rank = process_rank(pid);
     if (traced.rank >= 0) sink.rank_started(traced.rank, process_job_size(pid));
     // A process that is seen only between fork and exec is not worth an entry of its own.
@@ -220,6 +221,7 @@ void Tracer::State::shield_parent(int child) {
 
 void Tracer::State::handle_stranger(const Stop& stop) {
     if (stop.kind == Kind::ended) {
+        for (ProcessObserver* const observer : observers) observer->process_gone(stop.tid);
         shield_parent(stop.tid);
         collect_stop(stop.tid);
         newborns.erase(stop.tid);
@@ -253,7 +255,8 @@ Tracer::State::Traced& Tracer::State::add_process(int pid) {
 void Tracer::State::start_process(Traced& traced, Process* parent, TaskId task) {
     if (!traced.measured) return;
     Process& process = *traced.process;
-    process.task = task != 0 ? task : sink.process_started(process.pid, process_name(process.pid), traced.rank);
+    if (traced.name.empty()) traced.name = process_name(process.pid);
+    process.task = task != 0 ? task : sink.process_started(process.pid, traced.name, traced.rank);
     for (ProcessObserver* const observer : observers) observer->process_started(process, parent);
 }
 
@@ -262,7 +265,7 @@ Tracer::State::Tracee& Tracer::State::add_thread(Traced& traced, int tid) {
     Thread& thread = process.threads[tid] = {tid, 0, &process};
     Tracee& tracee = tracees[tid] = {.traced = &traced, .thread = &thread};
     if (!traced.measured) return tracee;
-    thread.task = sink.thread_started(process.task, tid, thread_name(tid));
+    thread.task = sink.thread_started(process.task, tid, tid == process.pid ? traced.name : thread_name(tid));
     for (ProcessObserver* const observer : observers) observer->thread_started(thread);
     return tracee;
 }
