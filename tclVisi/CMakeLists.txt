@@ -1,24 +1,35 @@
 pkg_check_modules(TCL REQUIRED IMPORTED_TARGET tcl>=8.6)
+pkg_check_modules(X11 REQUIRED IMPORTED_TARGET x11)
 find_library(TCL_STUBS NAMES tclstub8.6 tclstub HINTS ${TCL_LIBRARY_DIRS} REQUIRED)
+find_library(TK_STUBS NAMES tkstub8.6 tkstub HINTS ${TCL_LIBRARY_DIRS} REQUIRED)
+
+# A package that any Tcl of this major version can load.
+function(pleat_tcl_package name)
+    cmake_parse_arguments(PARSE_ARGV 1 package "" "" "SOURCES;LIBRARIES")
+    add_library(${name} MODULE ${package_SOURCES})
+    pleat_folder(${name} tclVisi)
+    set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/pleat
+                                             INSTALL_RPATH "$ORIGIN/.." CXX_VISIBILITY_PRESET hidden)
+    target_compile_definitions(${name} PRIVATE USE_TCL_STUBS USE_TK_STUBS)
+    target_include_directories(${name} SYSTEM PRIVATE ${TCL_INCLUDE_DIRS})
+    target_link_libraries(${name} PRIVATE ${package_LIBRARIES} ${TCL_STUBS})
+    target_link_options(${name} PRIVATE LINKER:--no-undefined LINKER:--as-needed)
+    install(TARGETS ${name} LIBRARY DESTINATION lib/pleat)
+endfunction()
 
 pleat_sources(sources)
-add_library(Dg MODULE ${sources})
-pleat_folder(Dg tclVisi)
-set_target_properties(Dg PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/pleat INSTALL_RPATH "$ORIGIN/.."
-                                    CXX_VISIBILITY_PRESET hidden)
-set_source_files_properties(picture.cpp PROPERTIES COMPILE_OPTIONS -O3)
-target_compile_definitions(Dg PRIVATE USE_TCL_STUBS)
-target_include_directories(Dg SYSTEM PRIVATE ${TCL_INCLUDE_DIRS})
-target_link_libraries(Dg PRIVATE pleat_visi ${TCL_STUBS})
-target_link_options(Dg PRIVATE LINKER:--no-undefined LINKER:--as-needed)
+list(FILTER sources EXCLUDE REGEX "/dg_image\\.cpp$")
+pleat_tcl_package(Dg SOURCES ${sources} LIBRARIES pleat_visi)
+pleat_tcl_package(DgImage SOURCES dg_image.cpp LIBRARIES pleat_common PkgConfig::X11 ${TK_STUBS})
+set_source_files_properties(cells.cpp curves.cpp dg_image.cpp picture.cpp summary_commands.cpp
+                            PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 
 add_executable(tclVisi main.cpp)
 target_link_libraries(tclVisi PRIVATE pleat_common PkgConfig::TCL)
-add_dependencies(tclVisi Dg)
+add_dependencies(tclVisi Dg DgImage)
 
 configure_file(pkgIndex.tcl.in ${PROJECT_BINARY_DIR}/lib/pleat/pkgIndex.tcl @ONLY)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/launch.tcl ${PROJECT_BINARY_DIR}/lib/pleat/launch.tcl SYMBOLIC)
 
 install(TARGETS tclVisi RUNTIME DESTINATION bin)
-install(TARGETS Dg LIBRARY DESTINATION lib/pleat)
 install(FILES launch.tcl ${PROJECT_BINARY_DIR}/lib/pleat/pkgIndex.tcl DESTINATION lib/pleat)

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "common/histogram.hpp"
-
-#include <span>
+#include <algorithm>
+#include <cstdint>
 #include <string>
+#include <vector>
 
-// Drawing histograms into pixels. A canvas takes half a second for a hundred noisy lines, and cannot smooth them.
 namespace pleat::dg {
 
 /// 0xRRGGBB.
@@ -18,7 +17,8 @@ struct View {
     int width = 1;
     int height = 1;
 
-    double x(double seconds) const { return (seconds - from) / (to - from) * width; }
+    double x(double at_seconds) const { return (at_seconds - from) / (to - from) * width; }
+    double seconds(double at_x) const { return from + at_x * (to - from) / width; }
 };
 
 /// The values at the bottom and top of a picture, or at the ends of a range of colours.
@@ -29,41 +29,29 @@ struct Scale {
     double fraction(double value) const { return (value - low) / (high - low); }
 };
 
-struct Point {
-    float x;
-    float y;
-};
-using Line = std::vector<Point>;
+inline int clamped(double value, int lowest, int highest) {
+    return static_cast<int>(std::clamp<double>(value, lowest, highest));
+}
 
-/// A line for each stretch without a gap, with at most a low and a high in each column of pixels.
-std::vector<Line> outline(const Histogram& histogram, const View& view, Scale scale);
-
+/// Pixels, column after column, since nearly all drawing is vertical.
 class Picture {
 public:
     Picture(int width, int height, Color background);
 
+    int width() const { return width_; }
+    int height() const { return height_; }
+    Color* column(int x) { return &pixels_[static_cast<std::size_t>(x) * static_cast<std::size_t>(height_)]; }
     void fill(int left, int top, int right, int bottom, Color color);
-    /// Tints what lies below the line.
-    void shade(const Line& line, Color color, float opacity);
-    /// A `fine` line is smoothed sideways too. The others are for crowds, and pass behind one another where that
-    /// saves painting.
-    void stroke(const Line& line, Color color, float thickness, bool fine);
-    /// A band for each histogram, from column `left` of the view on. Where several values share a pixel, it shows
-    /// the one farthest from the column's median, so that an odd one stays visible.
-    void map(std::span<const Histogram* const> rows, const View& view, int left, Scale scale,
-             std::span<const Color> colors);
 
     std::size_t ppm_size() const;
     void write_ppm(unsigned char* bytes) const;
 
 private:
-    Color* column(int x) { return &pixels_[static_cast<std::size_t>(x) * static_cast<std::size_t>(height_)]; }
     std::string ppm_header() const;
 
     int width_;
     int height_;
-    std::vector<Color> pixels_;                ///< column after column, since nearly all drawing is vertical
-    std::vector<std::pair<int, int>> crowded_; ///< in each column, rows that a crowd has painted solid
+    std::vector<Color> pixels_;
 };
 
 } // namespace pleat::dg

@@ -1,5 +1,6 @@
 // The subcommands that do the heavy part of drawing. They need no Tk: pictures are returned as PPM data.
-#include "tclVisi/picture.hpp"
+#include "tclVisi/cells.hpp"
+#include "tclVisi/curves.hpp"
 #include "tclVisi/session.hpp"
 
 #include <charconv>
@@ -10,12 +11,7 @@ namespace pleat::dg {
 namespace {
 
 constexpr int largest_side = 16384;
-// More curves than this are a crowd, drawn quickly rather than finely.
-constexpr std::size_t most_fine_curves = 16;
-
-const Histogram& to_histogram(const Session& session, Tcl_Obj* pair) {
-    return session.histogram(to_tuple(session.interp(), pair, "mid rid"));
-}
+constexpr std::size_t most_smooth_curves = 32;
 
 View to_view(Tcl_Interp* interp, Tcl_Obj* word) {
     const Arguments parts = to_tuple(interp, word, "from to width height");
@@ -49,33 +45,29 @@ Tcl_Obj* ppm(const Picture& picture) {
     return data;
 }
 
-Tcl_Obj* range(Session& session, Arguments words) {
-    const int first = std::max(to_int(session.interp(), words[1]), 0);
-    const int last = to_int(session.interp(), words[2]);
-    double low = INFINITY;
-    double high = -INFINITY;
-    for (Tcl_Obj* const pair : to_list(session.interp(), words[0])) {
-        const Histogram& histogram = to_histogram(session, pair);
-        if (first > std::min(last, histogram.last_bucket())) continue;
-        for (const double value : histogram.values(first, std::min(last, histogram.last_bucket()))) {
-            if (value < low) low = value;
-            if (value > high) high = value;
-        }
-    }
-    return low > high ? nullptr : list({real(low), real(high)});
-}
-
+// As text, which is what SVG needs and much quicker made here than from Tcl's reals.
 Tcl_Obj* outline_command(Session& session, Arguments words) {
-    const Histogram& histogram = session.histogram(words);
+    const Histogram& histogram = session.histogram(session.cell(words));
     const View view = to_view(session.interp(), words[2]);
     const Scale scale = to_scale(session.interp(), words[3]);
     return list_of(outline(histogram, view, scale), [](const Line& line) {
-        std::vector<Tcl_Obj*> coordinates;
+        std::string coordinates;
         for (const Point point : line)
-            for (const double coordinate : {point.x, point.y})
-                coordinates.push_back(real(std::round(coordinate * 10) / 10));
-        return list(coordinates);
+            for (const float coordinate : {point.x, point.y}) {
+                std::array<char, 24> digits{' '};
+                char* const end = std::to_chars(&digits[1], digits.end(), std::round(coordinate * 10) / 10).ptr;
+                coordinates.append(digits.data(), end);
+            }
+        return text(std::string_view(coordinates).substr(1));
     });
+}
+
+Curve to_curve(const Session& session, Tcl_Obj* word) {
+    Tcl_Interp* const interp = session.interp();
+    const Arguments parts = to_tuple(interp, word, "histogram scale color thickness shade");
+    return {session.histogram(session.cell(parts[0])), to_scale(interp, parts[1]), to_color(interp, parts[2]),
+            static_cast<float>(std::clamp(to_double(interp, parts[3]), 0.0, 64.0)),
+            static_cast<float>(std::clamp(to_double(interp, parts[4]), 0.0, 1.0))};
 }
 
 Tcl_Obj* curves(Session& session, Arguments words) {
@@ -87,17 +79,12 @@ Tcl_Obj* curves(Session& session, Arguments words) {
         picture.fill(to_int(interp, box[0]), to_int(interp, box[1]), to_int(interp, box[2]), to_int(interp, box[3]),
                      to_color(interp, box[4]));
     }
-    const Arguments all = to_list(interp, words[3]);
-    for (Tcl_Obj* const word : all) {
-        const Arguments curve = to_tuple(interp, word, "histogram scale color thickness shade");
-        const Color color = to_color(interp, curve[2]);
-        const auto thickness = static_cast<float>(std::clamp(to_double(interp, curve[3]), 0.0, 64.0));
-        const auto shade = static_cast<float>(std::clamp(to_double(interp, curve[4]), 0.0, 1.0));
-        for (const Line& line : outline(to_histogram(session, curve[0]), view, to_scale(interp, curve[1]))) {
-            if (shade > 0) picture.shade(line, color, shade);
-            picture.stroke(line, color, thickness, all.size() <= most_fine_curves);
-        }
-    }
+    std::vector<Curve> all;
+    for (Tcl_Obj* const word : to_list(interp, words[3])) all.push_back(to_curve(session, word));
+    if (all.size() > most_smooth_curves)
+        draw_crowd(picture, all, view);
+    else
+        for (const Curve& curve : all) draw_smoothly(picture, curve, view);
     return ppm(picture);
 }
 
@@ -105,7 +92,7 @@ Tcl_Obj* cells(Session& session, Arguments words) {
     Tcl_Interp* const interp = session.interp();
     const View view = to_view(interp, words[0]);
     std::vector<const Histogram*> rows;
-    for (Tcl_Obj* const pair : to_list(interp, words[2])) rows.push_back(&to_histogram(session, pair));
+    for (const visi::Cell cell : session.cells(words[2])) rows.push_back(&session.histogram(cell));
     std::vector<Color> colors;
     for (Tcl_Obj* const color : to_list(interp, words[4])) colors.push_back(to_color(interp, color));
     const int left = words.size() > 5 ? to_int(interp, words[5]) : 0;
@@ -114,7 +101,7 @@ Tcl_Obj* cells(Session& session, Arguments words) {
     if (left < 0 || right <= left || right > view.width)
         raise(interp, {"VALUE"}, fmt::format("columns {} up to {} are not within the view", left, right));
     Picture picture(right - left, view.height, to_color(interp, words[1]));
-    picture.map(rows, view, left, to_scale(interp, words[3]), colors);
+    draw_cells(picture, rows, view, left, {to_scale(interp, words[3]), colors});
     return ppm(picture);
 }
 
@@ -122,7 +109,6 @@ constexpr Subcommand subcommands[] = {
     {"cells", "view background histograms scale colors ?left right?", cells},
     {"curves", "view background boxes curves", curves},
     {"outline", "mid rid view scale", outline_command},
-    {"range", "histograms first last", range},
 };
 
 } // namespace

@@ -10,9 +10,7 @@ namespace {
 /// As visi::NodeState.
 constexpr std::array state_names{"running", "paused", "ended", "detached", "lost"};
 
-std::string full_name(Session& session, const Focus& focus) { return focus.name(session.visi().info().opcodes); }
-
-visi::Choice to_choice(Arguments words) { return {to_text(words[0]), to_text(words[1])}; }
+visi::Choice named_histogram(Arguments words) { return {to_text(words[0]), to_text(words[1])}; }
 
 unsigned to_count(const Session& session, Tcl_Obj* word) {
     const int count = to_int(session.interp(), word);
@@ -26,7 +24,7 @@ unsigned to_limit(const Session& session, Arguments words, unsigned otherwise = 
 }
 
 Tcl_Obj* start(Session& session, Arguments words) {
-    const visi::Choice choice = to_choice(words);
+    const visi::Choice choice = named_histogram(words);
     if (choice.metric != each_child && choice.focus != each_child) return message(session.visi().start(choice));
     const Held ask(list({text("::pleat::ask"), words[0], words[1]}));
     if (!Tcl_PkgRequire(session.interp(), "pleat", PLEAT_VERSION, 1) ||
@@ -75,7 +73,7 @@ Tcl_Obj* combine(Session& session, Arguments words) {
         for (std::size_t hierarchy = 0; hierarchy < hierarchy_names.size(); ++hierarchy)
             if (!part[hierarchy].empty()) combined[hierarchy] = part[hierarchy];
     }
-    return text(full_name(session, combined));
+    return text(session.full_name(combined));
 }
 
 Tcl_Obj* describe_node(const visi::Node& node) {
@@ -101,64 +99,55 @@ Tcl_Obj* children(Session& session, Arguments words) {
     raise(session.interp(), {"VALUE"}, fmt::format("expected a node of one hierarchy but got \"{}\"", name));
 }
 
+Tcl_Obj* list_procedures(Session& session, Arguments) {
+    session.visi().list_procedures();
+    return nullptr;
+}
+
 Tcl_Obj* search(Session& session, Arguments words) {
     return list_of(session.visi().search(to_text(words[0]), to_limit(session, words, 100)), describe_node);
 }
 
-std::vector<std::size_t> to_activities(const Session& session, Tcl_Obj* word) {
-    std::vector<std::size_t> activities;
+visi::Activities to_activities(const Session& session, Tcl_Obj* word) {
+    visi::Activities activities;
     for (Tcl_Obj* const name : to_list(session.interp(), word)) {
         const auto found = std::find(visi::activity_names.begin(), visi::activity_names.end(), to_text(name));
         if (found == visi::activity_names.end())
             raise(session.interp(), {"VALUE"},
                   fmt::format("bad activity \"{}\": must be computing, sync_wait, sync_spin, io_wait, or idle",
                               to_text(name)));
-        activities.push_back(static_cast<std::size_t>(found - visi::activity_names.begin()));
+        activities.set(static_cast<std::size_t>(found - visi::activity_names.begin()));
     }
     return activities;
 }
 
-/// Each node is {path name total own children}, and the root stands for all stacks.
+/// Each node is {path name total own callees}, and the root stands for all stacks.
 Tcl_Obj* stacks(Session& session, Arguments words) {
-    const std::vector<std::size_t> activities = to_activities(session, words[1]);
-    const std::vector<visi::Call> calls = session.visi().stacks(to_text(words[0]));
-    struct Branch {
-        Nanos total = 0;
-        std::vector<std::pair<const Path*, Tcl_Obj*>> callees;
-    };
-    std::map<Path, std::pair<Tcl_Obj*, Tcl_Obj*>> names;
-    const auto describe = [&](const Path& procedure, Branch& branch, Nanos own) {
-        auto& [path, name] = names[procedure];
-        if (!path) {
-            path = list_of(procedure, text);
-            name = text(Focus{{}, {}, procedure}.brief_name());
-        }
-        std::sort(branch.callees.begin(), branch.callees.end(),
-                  [](const auto& left, const auto& right) { return *left.first < *right.first; });
-        return list({path, name, real(to_seconds(branch.total)), real(to_seconds(own)),
-                     list_of(branch.callees, [](const auto& callee) { return callee.second; })});
-    };
+    const double least_share = words.size() > 2 ? to_double(session.interp(), words[2]) : 0;
+    const std::vector<visi::Call> calls =
+        session.visi().stacks(to_text(words[0]), to_activities(session, words[1]), least_share);
+    std::vector<std::vector<std::size_t>> callees(calls.size());
+    for (std::size_t index = 0; index < calls.size(); ++index)
+        if (const std::optional<std::size_t> parent = calls[index].parent) callees[*parent].push_back(index);
 
-    std::vector<Branch> branches(calls.size() + 1);
+    // From the leaves up, as each node holds its callees.
+    std::vector<Tcl_Obj*> nodes(calls.size());
     for (std::size_t index = calls.size(); index-- > 0;) {
-        Nanos own = 0;
-        for (const std::size_t activity : activities) own += calls[index].own_time[activity];
-        Branch& branch = branches[index];
-        branch.total += own;
-        if (branch.total == 0) continue;
-        Branch& caller = branches[calls[index].parent.value_or(calls.size())];
-        caller.total += branch.total;
-        caller.callees.emplace_back(&calls[index].procedure, describe(calls[index].procedure, branch, own));
+        const visi::Call& call = calls[index];
+        std::sort(callees[index].begin(), callees[index].end(),
+                  [&](std::size_t left, std::size_t right) { return calls[left].procedure < calls[right].procedure; });
+        nodes[index] = list({list_of(call.procedure, text), text(Focus{.procedure = call.procedure}.brief_name()),
+                             real(to_seconds(call.total_time)), real(to_seconds(call.own_time)),
+                             list_of(callees[index], [&](std::size_t callee) { return nodes[callee]; })});
     }
-    return describe({}, branches.back(), 0);
+    return nodes.front();
 }
 
 Tcl_Obj* trace(Session& session, Arguments words) {
     static constexpr const char* tables[] = {"opcodes", "addresses", "registers", nullptr};
-    int table = 0;
-    if (Tcl_GetIndexFromObj(session.interp(), words[0], tables, "table", TCL_EXACT, &table) != TCL_OK) throw TclError{};
+    const auto table = to_choice<visi::TraceTable>(session.interp(), words[0], tables, "table");
     const unsigned limit = to_limit(session, words);
-    return list_of(session.visi().trace(static_cast<visi::TraceTable>(table), limit), [](const visi::TraceRow& row) {
+    return list_of(session.visi().trace(table, limit), [](const visi::TraceRow& row) {
         return list({text(row.machine), integer(static_cast<Tcl_WideInt>(row.key)),
                      integer(static_cast<Tcl_WideInt>(row.value)), text(row.text), text(row.place)});
     });
@@ -214,7 +203,7 @@ Tcl_Obj* attach(Session& session, Arguments words) {
 Tcl_Obj* open(Session& session, Arguments words) {
     std::vector<visi::Choice> choices;
     for (Tcl_Obj* const word : words.subspan(1))
-        choices.push_back(to_choice(to_tuple(session.interp(), word, "metric resource")));
+        choices.push_back(named_histogram(to_tuple(session.interp(), word, "metric resource")));
     session.visi().open(to_text(words[0]), choices);
     return nullptr;
 }
@@ -227,11 +216,9 @@ Tcl_Obj* consult(Session& session, Arguments) {
 /// A dict, with these entries added.
 Tcl_Obj* describe_claim(Session& session, const Claim& claim,
                         std::initializer_list<std::pair<const char*, Tcl_Obj*>> more) {
-    const auto pair = [&](const Evidence& one) {
-        return list({text(one.metric), text(full_name(session, one.focus))});
-    };
+    const auto pair = [&](const Evidence& one) { return list({text(one.metric), text(session.full_name(one.focus))}); };
     Tcl_Obj* const described = dict({{"hypothesis", text(claim.hypothesis)},
-                                     {"resource", text(full_name(session, claim.focus))},
+                                     {"resource", text(session.full_name(claim.focus))},
                                      {"share", real(claim.share)},
                                      {"evidence", list_of(claim.evidence, pair)}});
     for (const auto& [key, value] : more) Tcl_DictObjPut(nullptr, described, text(key), value);
@@ -259,7 +246,8 @@ Tcl_Obj* hypotheses(Session& session, Arguments) {
 
 constexpr Subcommand subcommands[] = {
     {"attach", "target", attach},
-    {"check", "metric resource", [](Session& s, Arguments words) { return message(s.visi().check(to_choice(words))); }},
+    {"check", "metric resource",
+     [](Session& s, Arguments words) { return message(s.visi().check(named_histogram(words))); }},
     {"children", "node ?limit?", children},
     {"combine", "?resource ...?", combine},
     {"consult", "", consult},
@@ -270,6 +258,7 @@ constexpr Subcommand subcommands[] = {
     {"focus", "resource", focus},
     {"hierarchies", "", hierarchies},
     {"hypotheses", "", hypotheses},
+    {"listprocedures", "", list_procedures},
     {"metrics", "", metrics},
     {"newphase", "name", new_phase},
     {"open", "visi ?histogram ...?", open},
@@ -279,7 +268,7 @@ constexpr Subcommand subcommands[] = {
     {"run", "program ?arg ...?", launch},
     {"search", "text ?limit?", search},
     {"showphase", "phase", show_phase},
-    {"stacks", "resource activities", stacks},
+    {"stacks", "resource activities ?share?", stacks},
     {"start", "metric resource", start},
     {"state", "", state},
     {"stop", "mid rid", stop},

@@ -1,6 +1,7 @@
 #include "tclVisi/session.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 #include <utility>
 
 namespace pleat::dg {
@@ -12,6 +13,25 @@ constexpr std::array callback_names{"::DgConfigCallback", "::DgValidCallback", "
 
 // A recording is over at once, perhaps while its script is still loading.
 constexpr int milliseconds_to_define_callbacks = 2000;
+
+/// Keeps an interpreter, and so its session, though a script deletes it.
+class Preserved {
+public:
+    explicit Preserved(Tcl_Interp* interp) : interp_(interp) { Tcl_Preserve(interp_); }
+    Preserved(const Preserved&) = delete;
+    ~Preserved() { Tcl_Release(interp_); }
+
+private:
+    Tcl_Interp* interp_;
+};
+
+/// Of the error that the interpreter holds. The variable errorInfo is the script's, and may be unset or an array.
+Held error_trace(Tcl_Interp* interp) {
+    const Held options(Tcl_GetReturnOptions(interp, TCL_ERROR));
+    Tcl_Obj* trace = nullptr;
+    Tcl_DictObjGet(nullptr, options.get(), Held(text("-errorinfo")).get(), &trace);
+    return Held(trace ? trace : Tcl_GetObjResult(interp));
+}
 
 void write_error(Tcl_Obj* line) {
     const Held held(line);
@@ -32,9 +52,9 @@ bool is_defined(Tcl_Interp* interp, const char* command) {
     return Tcl_FindCommand(interp, command, nullptr, 0) != nullptr;
 }
 
-int checked_id(Tcl_Interp* interp, Tcl_Obj* word, std::size_t count, const char* code, const char* kind) {
+int checked_id(Tcl_Interp* interp, Tcl_Obj* word, int count, const char* code, const char* kind) {
     const int id = to_int(interp, word);
-    if (static_cast<std::size_t>(id) < count) return id;
+    if (id >= 0 && id < count) return id;
     raise(interp, {"UNKNOWN", code, std::to_string(id)},
           count == 0 ? fmt::format("unknown {0} id {1}: there is no {0} yet", kind, id)
                      : fmt::format("unknown {} id {}: must be 0 to {}", kind, id, count - 1));
@@ -58,15 +78,37 @@ int Session::listen(Event event, Tcl_Obj* command) {
     return last_token_;
 }
 
-int Session::metric(Tcl_Obj* mid) const { return checked_id(interp_, mid, grid_.metrics().size(), "METRIC", "metric"); }
-
-int Session::resource(Tcl_Obj* rid) const {
-    return checked_id(interp_, rid, grid_.resources().size(), "RESOURCE", "resource");
+int Session::metric_id(Tcl_Obj* word) const {
+    return checked_id(interp_, word, static_cast<int>(grid_.metrics().size()), "METRIC", "metric");
 }
 
-const Histogram& Session::histogram(Arguments words) const {
+int Session::resource_id(Tcl_Obj* word) const {
+    return checked_id(interp_, word, grid_.resource_count(), "RESOURCE", "resource");
+}
+
+std::vector<visi::Cell> Session::cells(Tcl_Obj* pairs) const {
+    std::vector<visi::Cell> all;
+    for (Tcl_Obj* const pair : to_list(interp_, pairs)) all.push_back(cell(pair));
+    return all;
+}
+
+// The bucket numbered `Dg numbins` is accepted, and always empty: scripts written for Paradyn count up to it.
+int Session::bucket(Tcl_Obj* word, int lowest) const {
+    const int number = to_int(interp_, word);
+    if (number >= lowest && number <= grid_.bins()) return number;
+    raise(interp_, {"UNKNOWN", "BUCKET", std::to_string(number)},
+          fmt::format("unknown bucket {}: must be 0 to {}", number, grid_.bins() - 1));
+}
+
+// Either may be -1, as firstbucket and lastbucket are before any data.
+Buckets Session::buckets(Arguments words) const {
+    if (words.empty()) return {0, grid_.last_bucket()};
+    return {std::max(bucket(words[0], -1), 0), bucket(words[1], -1)};
+}
+
+const Histogram& Session::histogram(visi::Cell cell) const {
     static const Histogram empty(MetricKind::rate, 1, second);
-    const visi::Entry* const entry = grid_.find(cell(words));
+    const visi::Entry* const entry = grid_.find(cell);
     return entry ? entry->histogram : empty;
 }
 
@@ -76,11 +118,11 @@ void Session::lost(const std::string& reason) {
 }
 
 // A callback that enters the event loop itself gets no other callbacks meanwhile, so their order holds.
-void Session::before_waiting(void* session, int /*flags*/) {
+void Session::before_waiting(void* session, int flags) {
     Session& self = *static_cast<Session*>(session);
     self.watch(self.in_turn_ ? -1 : self.visi_.descriptor());
     Tcl_Time no_wait{};
-    if (self.has_work()) Tcl_SetMaxBlockTime(&no_wait);
+    if ((flags & TCL_TIMER_EVENTS) != 0 && self.has_work()) Tcl_SetMaxBlockTime(&no_wait);
 }
 
 void Session::after_waiting(void* session, int /*flags*/) {
@@ -95,20 +137,26 @@ void Session::after_waiting(void* session, int /*flags*/) {
 void Session::on_readable(void* session, int /*mask*/) {
     Session& self = *static_cast<Session*>(session);
     if (std::exchange(self.in_turn_, true)) return;
-    Tcl_Interp* const interp = self.interp_;
-    Tcl_Preserve(interp); // and so the session, should a callback delete the interpreter
+    Tcl_DeleteTimerHandler(std::exchange(self.exit_timer_, nullptr)); // or it could end a callback that waits
+    const Preserved preserved(self.interp_);
     self.take_turn();
     self.in_turn_ = false;
-    Tcl_Release(interp);
 }
 
 // From a timer, so that a script whose DgEndCallback ends a vwait can run on to its own end.
 void Session::exit_if_finished(void* session) {
     Session& self = *static_cast<Session*>(session);
     self.exit_timer_ = nullptr;
-    const char* const interactive = Tcl_GetVar(self.interp_, "tcl_interactive", TCL_GLOBAL_ONLY);
-    if (is_defined(self.interp_, "::tk") || (interactive && *interactive == '1')) return;
-    if (self.visi_.is_complete() || self.visi_.is_lost()) self.evaluate(text("exit"), {self.visi_.is_lost() ? 1 : 0});
+    if (!self.owns_the_process() || !(self.visi_.is_complete() || self.visi_.is_lost())) return;
+    const Preserved preserved(self.interp_);
+    self.evaluate(text("exit"), {self.visi_.is_lost() ? 1 : 0});
+}
+
+/// Not so with a window or a prompt, nor in a child interpreter or another thread: there the program has more to do.
+bool Session::owns_the_process() const {
+    const char* const interactive = Tcl_GetVar(interp_, "tcl_interactive", TCL_GLOBAL_ONLY);
+    if (is_defined(interp_, "::tk") || (interactive && *interactive == '1')) return false;
+    return !Tcl_GetParent(interp_) && gettid() == getpid();
 }
 
 void Session::watch(int descriptor) {
@@ -135,7 +183,6 @@ void Session::take_turn() {
     if (visi_.descriptor() < 0) watch(-1);
     if (calling_back_ && visi_.is_complete() && !end_called_) call_back(Event::end);
     if (!visi_.is_complete() && !visi_.is_lost()) return;
-    Tcl_DeleteTimerHandler(exit_timer_);
     exit_timer_ = Tcl_CreateTimerHandler(calling_back_ ? 0 : milliseconds_to_define_callbacks, exit_if_finished, this);
 }
 
@@ -171,9 +218,9 @@ void Session::evaluate(Tcl_Obj* command, std::initializer_list<int> arguments) {
     if (Tcl_InterpDeleted(interp_)) return;
     for (const int argument : arguments) Tcl_ListObjAppendElement(nullptr, whole.get(), integer(argument));
     const Tcl_InterpState before = Tcl_SaveInterpState(interp_, TCL_OK);
-    if (Tcl_EvalObjEx(interp_, whole.get(), TCL_EVAL_GLOBAL) == TCL_ERROR) {
+    if (Tcl_EvalObjEx(interp_, whole.get(), TCL_EVAL_GLOBAL) == TCL_ERROR && !Tcl_InterpDeleted(interp_)) {
         Tcl_AddErrorInfo(interp_, "\n    (Dg callback)");
-        const Held trace(Tcl_GetVar2Ex(interp_, "errorInfo", nullptr, TCL_GLOBAL_ONLY));
+        const Held trace = error_trace(interp_);
         write_error(trace.get());
         if (is_defined(interp_, "::tk")) show_trace(interp_, trace.get());
     }

@@ -5,13 +5,18 @@
 
 namespace pleat::dg {
 
+struct Buckets {
+    int first;
+    int last;
+};
+
 /// One interpreter's visi. It runs in Tcl's event loop, and turns what it hears into callbacks.
 class Session : private visi::Listener {
 public:
     /// As event_names.
-    enum class Event { config, valid, data, fold, end, phase, resources, lost };
-    static constexpr const char* event_names[] = {"config", "valid",     "data", "fold", "end",
-                                                  "phase",  "resources", "lost", nullptr};
+    enum class Event { config, valid, data, fold, end, phase, resources, procedures, lost };
+    static constexpr const char* event_names[] = {"config", "valid",     "data",       "fold", "end",
+                                                  "phase",  "resources", "procedures", "lost", nullptr};
 
     explicit Session(Tcl_Interp* interp);
     ~Session() override;
@@ -26,13 +31,21 @@ public:
     int listen(Event event, Tcl_Obj* command);
     bool unlisten(int token) { return listeners_.erase(token) > 0; }
 
-    // These raise a Tcl error for an id that does not exist.
-    int metric(Tcl_Obj* mid) const;
-    int resource(Tcl_Obj* rid) const;
+    // These read a command's arguments, and raise a Tcl error for an id or a bucket that does not exist.
+    int metric_id(Tcl_Obj* word) const;
+    int resource_id(Tcl_Obj* word) const;
     /// From `mid rid` at the start of the words.
-    visi::Cell cell(Arguments words) const { return {metric(words[0]), resource(words[1])}; }
-    /// An empty one where the pair has never been valid.
-    const Histogram& histogram(Arguments words) const;
+    visi::Cell cell(Arguments words) const { return {metric_id(words[0]), resource_id(words[1])}; }
+    visi::Cell cell(Tcl_Obj* pair) const { return cell(to_tuple(interp_, pair, "mid rid")); }
+    std::vector<visi::Cell> cells(Tcl_Obj* pairs) const;
+    int bucket(Tcl_Obj* word, int lowest = 0) const;
+    /// From `?first last?`; without them, all that have been filled.
+    Buckets buckets(Arguments words) const;
+
+    const Metric& metric(visi::Cell cell) const { return grid_.metrics()[static_cast<std::size_t>(cell.metric)]; }
+    /// An empty one where the cell has none.
+    const Histogram& histogram(visi::Cell cell) const;
+    std::string full_name(const Focus& focus) const { return focus.name(visi_.info().opcodes); }
 
 private:
     struct Listening {
@@ -46,6 +59,7 @@ private:
     void folded() override { tell(Event::fold); }
     void phases_changed() override { tell(Event::phase); }
     void resources_changed() override { tell(Event::resources); }
+    void procedures_listed() override { tell(Event::procedures); }
     void ended() override { tell(Event::end); }
     void lost(const std::string& reason) override;
 
@@ -55,6 +69,7 @@ private:
     static void exit_if_finished(void* session);
     void watch(int descriptor);
     bool has_work() const;
+    bool owns_the_process() const;
     bool defines_callbacks() const;
     void take_turn();
     void catch_up();
@@ -84,6 +99,7 @@ struct Subcommand {
 };
 
 std::span<const Subcommand> grid_subcommands();
+std::span<const Subcommand> summary_subcommands();
 std::span<const Subcommand> run_subcommands();
 std::span<const Subcommand> picture_subcommands();
 

@@ -1,5 +1,6 @@
 #include "tclVisi/values.hpp"
 
+#include "common/error.hpp"
 #include "common/text.hpp"
 
 #include <algorithm>
@@ -64,6 +65,10 @@ void raise(Tcl_Interp* interp, std::initializer_list<std::string_view> code, con
     throw TclError{};
 }
 
+void raise_too_large(Tcl_Interp* interp, Tcl_WideInt value) {
+    raise(interp, {"VALUE"}, fmt::format("the integer {} is too large", value));
+}
+
 double to_double(Tcl_Interp* interp, Tcl_Obj* object) {
     double value = 0;
     if (Tcl_GetDoubleFromObj(interp, object, &value) != TCL_OK) throw TclError{};
@@ -71,7 +76,11 @@ double to_double(Tcl_Interp* interp, Tcl_Obj* object) {
     return value;
 }
 
-std::string to_text(Tcl_Obj* object) { return recode(Tcl_UtfToExternalDString, Tcl_GetString(object)); }
+std::string to_text(Tcl_Obj* object) {
+    std::string utf8 = recode(Tcl_UtfToExternalDString, Tcl_GetString(object));
+    if (utf8.find('\0') != std::string::npos) fail("\"{}\" holds a NUL character", printable(utf8));
+    return utf8;
+}
 
 Arguments to_list(Tcl_Interp* interp, Tcl_Obj* object) {
     Tcl_Size count = 0;
@@ -88,6 +97,9 @@ Arguments to_tuple(Tcl_Interp* interp, Tcl_Obj* object, std::string_view form) {
 }
 
 Tcl_Obj* text(std::string_view utf8) {
+    const auto is_plain = [](char character) { return character >= ' ' && character <= '~'; };
+    if (std::all_of(utf8.begin(), utf8.end(), is_plain))
+        return Tcl_NewStringObj(utf8.data(), static_cast<Tcl_Size>(utf8.size()));
     const std::string native = recode(Tcl_ExternalToUtfDString, printable(utf8));
     return Tcl_NewStringObj(native.data(), static_cast<Tcl_Size>(native.size()));
 }

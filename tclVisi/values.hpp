@@ -10,7 +10,7 @@
 // Between Tcl's values and C++'s.
 namespace pleat::dg {
 
-#if TCL_MAJOR_VERSION < 9
+#if TCL_MAJOR_VERSION < 9 && !defined(Tcl_Size)
 using Tcl_Size = int;
 #endif
 
@@ -52,12 +52,26 @@ private:
 /// The errorCode is DG followed by `code`.
 [[noreturn]] void raise(Tcl_Interp* interp, std::initializer_list<std::string_view> code, const std::string& message);
 
+[[noreturn]] void raise_too_large(Tcl_Interp* interp, Tcl_WideInt value);
+
+/// Tcl_GetIntFromObj would wrap a number up to 2^32 around, into another id.
 inline int to_int(Tcl_Interp* interp, Tcl_Obj* object) {
-    int value = 0;
-    if (Tcl_GetIntFromObj(interp, object, &value) != TCL_OK) throw TclError{};
-    return value;
+    Tcl_WideInt value = 0;
+    if (Tcl_GetWideIntFromObj(interp, object, &value) != TCL_OK) throw TclError{};
+    if (value != static_cast<int>(value)) raise_too_large(interp, value);
+    return static_cast<int>(value);
 }
+
+/// The word's place among `names`, which are static and end with null.
+template <class Choice>
+Choice to_choice(Tcl_Interp* interp, Tcl_Obj* word, const char* const* names, const char* what) {
+    int place = 0;
+    if (Tcl_GetIndexFromObj(interp, word, names, what, TCL_EXACT, &place) != TCL_OK) throw TclError{};
+    return static_cast<Choice>(place);
+}
+
 double to_double(Tcl_Interp* interp, Tcl_Obj* object);
+/// As UTF-8. Fails on NUL, at which the wire would cut it short.
 std::string to_text(Tcl_Obj* object);
 /// Valid while `object` stays a list.
 Arguments to_list(Tcl_Interp* interp, Tcl_Obj* object);

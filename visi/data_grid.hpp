@@ -5,8 +5,8 @@
 #include "common/metric.hpp"
 
 #include <deque>
-#include <map>
-#include <set>
+#include <list>
+#include <unordered_map>
 
 namespace pleat::visi {
 
@@ -18,24 +18,42 @@ struct Cell {
     auto operator<=>(const Cell&) const = default;
 };
 
+struct Resource {
+    Focus focus;
+    std::optional<int> rank; ///< of its process
+};
+
 /// What the grid holds for one metric and resource.
 struct Entry {
     Cell cell;
+    const Resource& resource;
     Histogram histogram;
     Marks marks = 0;
     bool valid = false; ///< data is being sent; a histogram that was stopped keeps what it had
 };
 
 /// A visi's copy of its histograms, by metric and resource. They all have the same buckets, and fold together.
+///
+/// Its size does not depend on how many processes have come and gone. When the frontend merges an ended process with
+/// others, its entries go, and some time later its resources' names; their ids are not used again.
 class DataGrid {
 public:
+    /// How many resources keep their names after their last entry has gone.
+    static constexpr std::size_t unused_names_kept = 2000;
+
     const std::vector<Metric>& metrics() const { return metrics_; }
-    const std::vector<Focus>& resources() const { return resources_; }
-    /// Oldest first.
+    int resource_count() const { return resource_count_; }
+    /// One whose name is no longer kept is `Process/(ended)`.
+    const Resource& resource(int id) const;
+    std::optional<int> find_metric(std::string_view name) const;
+    std::optional<int> find_resource(const Focus& focus) const;
+
+    /// Oldest first. These pointers, and those from find(), last until the next Visi::dispatch.
     std::vector<const Entry*> valid_entries() const;
-    /// Null if the cell has never been valid.
+    /// Null if there is no such histogram.
     const Entry* find(Cell cell) const;
     Entry* find(Cell cell);
+    const Entry* find(std::string_view metric, const Focus& focus) const;
 
     int bins() const { return bins_; }
     Nanos width() const { return width_; }
@@ -43,9 +61,8 @@ public:
     int last_bucket() const { return last_bucket_; }
 
     /// Finds the entry, or adds one that is not yet valid.
-    Entry& place(const Metric& metric, const Focus& resource);
-    /// Returns whether that is a change.
-    bool set_valid(Entry& entry, bool valid);
+    Entry& place(const Metric& metric, Resource resource);
+    void remove(Cell cell);
     /// Empties every histogram.
     void reset(int bins, Nanos width);
     void clear(Entry& entry) const;
@@ -53,12 +70,25 @@ public:
     void fold();
 
 private:
+    struct Named {
+        Resource resource;
+        int entries = 0;
+    };
+    struct Hash {
+        std::size_t operator()(Cell cell) const noexcept;
+        std::size_t operator()(const Focus& focus) const;
+    };
+
+    int place_resource(Resource resource);
+    void forget_oldest_unused();
+
     std::vector<Metric> metrics_;
-    std::vector<Focus> resources_;
-    std::map<Focus, int> resource_ids_;
-    std::deque<Entry> entries_;
-    std::vector<std::vector<int>> places_; ///< by metric and resource: the place in entries_, or -1
-    std::set<int> valid_places_;
+    std::unordered_map<int, Named> resources_;
+    std::unordered_map<std::reference_wrapper<const Focus>, int, Hash, std::equal_to<Focus>> resource_ids_;
+    std::deque<int> unused_; ///< resources that have lost their last entry, oldest first
+    int resource_count_ = 0;
+    std::list<Entry> entries_;
+    std::unordered_map<Cell, std::list<Entry>::iterator, Hash> places_;
     int bins_ = 0;
     Nanos width_ = second;
     int last_bucket_ = -1;

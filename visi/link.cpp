@@ -53,7 +53,8 @@ Link::Link() {
 
 void Link::receive(Nanos patience) {
     pollfd readable{socket_.get(), POLLIN, 0};
-    if (!socket_ || (patience > 0 && poll(&readable, 1, static_cast<int>(patience / millisecond) + 1) <= 0)) return;
+    if (descriptor() < 0) return;
+    if (patience > 0 && poll(&readable, 1, static_cast<int>(patience / millisecond) + 1) <= 0) return;
     std::array<char, 1 << 18> chunk;
     const ssize_t size = recv(socket_.get(), chunk.data(), chunk.size(), MSG_DONTWAIT);
     if (size < 0 && (errno == EAGAIN || errno == EINTR)) return;
@@ -70,7 +71,10 @@ void Link::receive(Nanos patience) {
     }
 }
 
-Message Link::next() { return backlog_.empty() ? nullptr : take_first(backlog_); }
+Message Link::next() {
+    if (backlog_before_answer_ > 0) --backlog_before_answer_;
+    return backlog_.empty() ? nullptr : take_first(backlog_);
+}
 
 Message Link::await() {
     for (const Nanos deadline = now() + answer_patience; backlog_.empty();) receive_by(deadline);
@@ -101,9 +105,10 @@ Answer Link::ask(const visi_question& question, const std::function<void(const t
     }
 }
 
+// The descriptor's number stays taken, as the caller's event loop may still be watching it.
 void Link::close(const std::string& reason) {
-    if (socket_) close_reason_ = reason;
-    socket_ = Descriptor();
+    if (close_reason_.empty()) close_reason_ = reason;
+    shutdown(socket_.get(), SHUT_RDWR);
 }
 
 // If the frontend has gone, receive() finds that out after its last messages.
@@ -117,7 +122,7 @@ void Link::send(const from_visi& message) {
 }
 
 void Link::receive_by(Nanos deadline) {
-    if (!socket_) throw Error(close_reason_);
+    if (descriptor() < 0) throw Error(close_reason_);
     const Nanos left = deadline - now();
     if (left <= 0) fail("pleat has not answered for {} seconds", answer_patience / second);
     receive(left);

@@ -37,7 +37,8 @@ public:
     Answer ask(const visi_question& question, const std::function<void(const to_visi&)>& list = {});
 
     void close(const std::string& reason);
-    int descriptor() const { return socket_.get(); }
+    /// -1 once it is closed.
+    int descriptor() const { return close_reason_.empty() ? socket_.get() : -1; }
     const std::string& close_reason() const { return close_reason_; }
 
 private:

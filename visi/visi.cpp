@@ -7,6 +7,18 @@
 #include <unordered_map>
 
 namespace pleat::visi {
+namespace {
+
+std::optional<int> to_rank(int sent) { return sent < 0 ? std::nullopt : std::optional(sent); }
+
+Claim to_claim(const visi_claim& sent) {
+    Claim claim{sent.hypothesis, wire::from_wire(sent.focus), sent.share, {}};
+    for (const auto& [metric, focus] : wire::items(sent.evidence))
+        claim.evidence.push_back({metric, wire::from_wire(focus)});
+    return claim;
+}
+
+} // namespace
 
 struct Visi::State {
     explicit State(Listener& told) : listener(told) {}
@@ -18,7 +30,9 @@ struct Visi::State {
 
     void set_grid(const visi_grid& shape);
     void validate(const visi_valid& valid);
+    Entry& numbered(unsigned histogram);
     void invalidate(unsigned histogram);
+    void remove(const visi_histogram& merged);
     void assign(const visi_slice& slice);
 
     /// Fails if the frontend refuses. Returns its note.
@@ -33,8 +47,7 @@ struct Visi::State {
     std::vector<Metric> catalog;
     std::vector<Phase> phases;
     std::size_t shown_phase = 0;
-    std::unordered_map<unsigned, Entry*> entries; ///< by the frontend's number
-    std::map<Cell, unsigned> numbers;
+    std::unordered_map<unsigned, Cell> cells; ///< by the frontend's number
     std::vector<Cell> newly_valid;
     Slice scratch;
     bool reconfigured = true;
@@ -64,6 +77,7 @@ void Visi::State::apply(const to_visi& message) {
     case VISI_GRID: return set_grid(body.grid);
     case VISI_VALID: return validate(body.valid);
     case VISI_INVALID: return invalidate(body.invalid);
+    case VISI_MERGED: return remove(body.merged);
     case VISI_SLICES:
         for (const visi_slice& slice : wire::items(body.slices)) assign(slice);
         return;
@@ -86,6 +100,7 @@ void Visi::State::announce(const to_visi& message) {
     case VISI_PHASES:
     case VISI_GRID: return listener.phases_changed();
     case VISI_RESOURCES_CHANGED: return listener.resources_changed();
+    case VISI_LISTED: return listener.procedures_listed();
     case VISI_END:
         complete = true;
         if (!std::exchange(ended, true)) listener.ended();
@@ -98,7 +113,7 @@ void Visi::State::announce_configuration() {
     if (!std::exchange(reconfigured, false)) return;
     listener.configured();
     for (const Cell cell : std::exchange(newly_valid, {}))
-        if (grid.find(cell)->valid) listener.valid(cell);
+        if (const Entry* const entry = grid.find(cell); entry && entry->valid) listener.valid(cell);
 }
 
 void Visi::State::set_grid(const visi_grid& shape) {
@@ -111,37 +126,41 @@ void Visi::State::set_grid(const visi_grid& shape) {
 
 void Visi::State::validate(const visi_valid& valid) {
     if (valid.metric >= catalog.size()) fail("it named an unknown metric");
-    Entry& entry = grid.place(catalog[valid.metric], wire::from_wire(valid.focus));
+    Entry& entry = grid.place(catalog[valid.metric], {wire::from_wire(valid.focus), to_rank(valid.rank)});
     entry.marks = valid.marks;
-    Entry*& numbered = entries[valid.histogram];
-    if (numbered == &entry) return;
-    numbered = &entry;
-    numbers[entry.cell] = valid.histogram;
+    if (const auto [known, added] = cells.try_emplace(valid.histogram, entry.cell); !added) {
+        if (known->second != entry.cell) fail("it gave two histograms one number");
+        return;
+    }
     grid.clear(entry);
-    if (!grid.set_valid(entry, true)) return;
+    entry.valid = true;
     newly_valid.push_back(entry.cell);
     reconfigured = true;
 }
 
+Entry& Visi::State::numbered(unsigned histogram) {
+    const auto found = cells.find(histogram);
+    Entry* const entry = found == cells.end() ? nullptr : grid.find(found->second);
+    if (!entry) fail("it spoke of an unknown histogram");
+    return *entry;
+}
+
 void Visi::State::invalidate(unsigned histogram) {
-    const auto found = entries.extract(histogram);
-    if (!found) return;
-    Entry& entry = *found.mapped();
-    // Unless this visi stopped it, its data now belongs to another histogram.
-    if (grid.set_valid(entry, false)) grid.clear(entry);
-    numbers.erase(entry.cell);
+    numbered(histogram).valid = false;
+    cells.erase(histogram);
     reconfigured = true;
 }
 
+void Visi::State::remove(const visi_histogram& merged) {
+    if (const Entry* const entry = grid.find(merged.metric, wire::from_wire(merged.focus))) grid.remove(entry->cell);
+}
+
 void Visi::State::assign(const visi_slice& slice) {
-    const auto found = entries.find(slice.histogram);
-    if (found == entries.end()) fail("it sent data for an unknown histogram");
-    const auto words = wire::items(slice.words);
     scratch.first = slice.first;
-    scratch.words.assign(words.begin(), words.end());
+    wire::read_words(slice, scratch.words);
     scratch.measured.clear();
     for (const wire_span span : wire::items(slice.measured)) scratch.measured.push_back({span.begin, span.end});
-    found->second->histogram.assign(scratch, grid.bins());
+    numbered(slice.histogram).histogram.assign(scratch, grid.bins());
 }
 
 std::string Visi::State::demand(const visi_question& question, const std::function<void(const to_visi&)>& list) {
@@ -167,8 +186,7 @@ std::vector<Node> Visi::State::demand_nodes(const visi_question& question) {
                 static_cast<unsigned>(node.state) > WIRE_LOST)
                 fail("pleat sent an impossible resource");
             nodes.push_back({hierarchy, wire::from_wire(node.place.path), node.has_children != 0,
-                             static_cast<NodeState>(node.state),
-                             node.rank < 0 ? std::nullopt : std::optional(node.rank)});
+                             static_cast<NodeState>(node.state), to_rank(node.rank)});
         }
     });
     return nodes;
@@ -233,13 +251,16 @@ std::string Visi::start(const Choice& choice) {
 void Visi::stop(Cell cell) {
     Entry* const entry = state_->grid.find(cell);
     if (!entry || !entry->valid) fail("metric {} is not being measured for resource {}", cell.metric, cell.resource);
-    state_->demand({VISI_ASK_STOP, {.histogram = state_->numbers.at(cell)}});
-    state_->grid.set_valid(*entry, false);
+    const Metric& metric = grid().metrics()[static_cast<std::size_t>(cell.metric)];
+    state_->demand({VISI_ASK_STOP, {.stop = {wire::text(metric.name), wire::to_wire(entry->resource.focus)}}});
+    entry->valid = false;
 }
 
 std::string Visi::check(const Choice& choice) {
     return state_->link.ask({VISI_ASK_CHECK, {.check = {wire::text(choice.metric), wire::text(choice.focus)}}}).error;
 }
+
+void Visi::list_procedures() { state_->demand({VISI_ASK_LISTING, {}}); }
 
 std::vector<Node> Visi::children(std::size_t hierarchy, const Path& parent, unsigned limit) {
     return state_->demand_nodes(
@@ -250,17 +271,19 @@ std::vector<Node> Visi::search(const std::string& text, unsigned limit) {
     return state_->demand_nodes({VISI_ASK_SEARCH, {.search = {wire::text(text), limit}}});
 }
 
-std::vector<Call> Visi::stacks(const std::string& focus) {
+std::vector<Call> Visi::stacks(const std::string& focus, Activities activities, double least_share) {
     std::vector<Call> calls;
-    state_->demand({VISI_ASK_STACKS, {.stacks_focus = wire::text(focus)}}, [&](const to_visi& list) {
+    const visi_stacks question{wire::text(focus), static_cast<unsigned>(activities.to_ulong()), least_share};
+    state_->demand({VISI_ASK_STACKS, {.stacks = question}}, [&](const to_visi& list) {
         if (list.kind != VISI_CALLS) return;
-        for (const visi_call& sent : wire::items(list.to_visi_u.calls)) {
-            if (sent.parent >= std::ssize(calls)) fail("pleat sent a call before its caller");
-            Call& call = calls.emplace_back(Call{std::nullopt, wire::from_wire(sent.procedure)});
-            if (sent.parent >= 0) call.parent = static_cast<std::size_t>(sent.parent);
-            std::copy(std::begin(sent.own_time), std::end(sent.own_time), call.own_time.begin());
+        for (const auto& [parent, procedure, total_time, own_time] : wire::items(list.to_visi_u.calls)) {
+            if (parent >= std::ssize(calls) || (parent < 0) != calls.empty())
+                fail("pleat sent a call before its caller");
+            calls.push_back({parent < 0 ? std::nullopt : std::optional<std::size_t>(parent), wire::from_wire(procedure),
+                             total_time, own_time});
         }
     });
+    if (calls.empty()) fail("pleat sent no stacks");
     return calls;
 }
 
@@ -285,13 +308,6 @@ std::map<std::string, std::string> Visi::facts(const std::string& subject) {
 }
 
 void Visi::consult() { state_->demand({VISI_ASK_CONSULT, {}}); }
-
-static Claim to_claim(const visi_claim& sent) {
-    Claim claim{sent.hypothesis, wire::from_wire(sent.focus), sent.share, {}};
-    for (const auto& [metric, focus] : wire::items(sent.evidence))
-        claim.evidence.push_back({metric, wire::from_wire(focus)});
-    return claim;
-}
 
 std::vector<Finding> Visi::findings() {
     std::vector<Finding> findings;

@@ -3,6 +3,8 @@
 #include "common/finding.hpp"
 #include "visi/data_grid.hpp"
 
+#include <bitset>
+#include <map>
 #include <memory>
 
 // The client side of a run or a recording. Failures are thrown as std::runtime_error, with text for the user.
@@ -25,6 +27,8 @@ public:
     virtual void phases_changed() {}
     /// Hosts, processes or procedures have appeared, or changed their state.
     virtual void resources_changed() {}
+    /// The listing that Visi::list_procedures began is complete.
+    virtual void procedures_listed() {}
     /// The run is over and all data is in. Called once.
     virtual void ended() {}
     /// The frontend has gone before the end. The grid keeps its data.
@@ -59,11 +63,15 @@ struct Node {
 inline constexpr std::array<std::string_view, 5> activity_names{"computing", "sync_wait", "sync_spin", "io_wait",
                                                                 "idle"};
 
+/// By place in activity_names.
+using Activities = std::bitset<activity_names.size()>;
+
 /// A node of the tree of sampled stacks.
 struct Call {
-    std::optional<std::size_t> parent; ///< earlier in the list; none for an outermost frame
+    std::optional<std::size_t> parent; ///< earlier in the list; none for the first, which stands for all stacks
     Path procedure;
-    std::array<Nanos, activity_names.size()> own_time{};
+    Nanos total_time = 0; ///< with its callees
+    Nanos own_time = 0;
 };
 
 /// What a run that traces instructions knows beyond its histograms.
@@ -120,10 +128,13 @@ public:
     void stop(Cell cell);
     /// Why this cannot be measured, or nothing if it can.
     std::string check(const Choice& choice);
+    /// The first question about procedures waits while every symbol table is read. This begins that, and returns.
+    void list_procedures();
     std::vector<Node> children(std::size_t hierarchy, const Path& parent, unsigned limit);
     /// The nodes whose names contain the text in any letter case, best first.
     std::vector<Node> search(const std::string& text, unsigned limit);
-    std::vector<Call> stacks(const std::string& focus);
+    /// In the phase shown. Calls that have less than `least_share` of the whole time are left out.
+    std::vector<Call> stacks(const std::string& focus, Activities activities, double least_share = 0);
     /// The highest counts first, or the registers in their order.
     std::vector<TraceRow> trace(TraceTable table, unsigned limit);
     /// What else is known of a subject such as `Machine/HOST`: its `architecture` and `caches`, for example.

@@ -10,7 +10,13 @@
 %#include "wire/shared.h"
 
 const VISI_MAX_BINS = 100000;
+const VISI_MAX_WORD_BYTES = 800000; /* eight for each bucket */
 const VISI_MAX_EVIDENCE = 16;
+
+struct visi_histogram {
+    wire_name metric;
+    wire_focus focus;
+};
 
 /* ---- Requests. Each is answered by one VISI_ANSWER with its token, after any lists. ---- */
 
@@ -22,6 +28,12 @@ struct visi_start {
 struct visi_search {
     wire_name text; /* part of a name, in any letter case */
     unsigned limit;
+};
+
+struct visi_stacks {
+    wire_text focus;
+    unsigned activities; /* a bit for each wire_activity whose time counts */
+    double least_share;  /* calls with less of the whole time are left out */
 };
 
 struct visi_control {
@@ -58,7 +70,8 @@ enum visi_request_kind {
     VISI_ASK_FACTS = 13, /* VISI_FACTS */
     VISI_ASK_CONSULT = 14,
     VISI_ASK_FINDINGS = 15,  /* VISI_FINDINGS, most important first */
-    VISI_ASK_HYPOTHESES = 16 /* VISI_STEPS, parents first */
+    VISI_ASK_HYPOTHESES = 16, /* VISI_STEPS, parents first */
+    VISI_ASK_LISTING = 17     /* answered at once; VISI_LISTED follows */
 };
 
 #ifdef RPC_HDR
@@ -80,11 +93,11 @@ struct visi_children {
 
 union visi_question switch (visi_request_kind kind) {
 case VISI_ASK_START: visi_start start;
-case VISI_ASK_STOP: unsigned histogram;
+case VISI_ASK_STOP: visi_histogram stop;
 case VISI_ASK_CHECK: visi_start check;
 case VISI_ASK_CHILDREN: visi_children children;
 case VISI_ASK_SEARCH: visi_search search;
-case VISI_ASK_STACKS: wire_text stacks_focus;
+case VISI_ASK_STACKS: visi_stacks stacks;
 case VISI_ASK_NEW_PHASE: wire_name phase_name;
 case VISI_ASK_SHOW_PHASE: unsigned phase;
 case VISI_ASK_CONTROL: visi_control control;
@@ -96,6 +109,7 @@ case VISI_ASK_FACTS: wire_text subject;
 case VISI_ASK_CONSULT: void;
 case VISI_ASK_FINDINGS: void;
 case VISI_ASK_HYPOTHESES: void;
+case VISI_ASK_LISTING: void;
 };
 
 struct visi_request {
@@ -145,13 +159,16 @@ struct visi_valid {
     unsigned histogram;
     unsigned metric; /* its place in VISI_METRICS */
     wire_focus focus;
+    int rank; /* of its process; -1: none */
     unsigned marks;
 };
 
+/* The words are big-endian, of four bytes if `narrow` and else of eight. As an XDR array they would take 5 ns each. */
 struct visi_slice {
     unsigned histogram;
     int first;
-    hyper words<VISI_MAX_BINS>;
+    bool narrow;
+    opaque words<VISI_MAX_WORD_BYTES>;
     wire_span measured<VISI_MAX_BINS>;
 };
 
@@ -170,9 +187,10 @@ struct visi_node {
 
 /* A node of the tree of sampled stacks. Parents come first; nodes count from 0 through the whole answer. */
 struct visi_call {
-    int parent; /* -1: an outermost frame */
+    int parent; /* -1: the root, which stands for all stacks */
     wire_path procedure;
-    hyper own_time[5]; /* by wire_activity */
+    hyper total_time;
+    hyper own_time;
 };
 
 struct visi_trace_row {
@@ -185,17 +203,12 @@ struct visi_fact {
     wire_text value;
 };
 
-/* These four are as in common/finding.hpp. */
-struct visi_evidence {
-    wire_name metric;
-    wire_focus focus;
-};
-
+/* These three are as in common/finding.hpp. */
 struct visi_claim {
     wire_name hypothesis;
     wire_focus focus;
     double share;
-    visi_evidence evidence<VISI_MAX_EVIDENCE>;
+    visi_histogram evidence<VISI_MAX_EVIDENCE>;
 };
 
 struct visi_finding {
@@ -224,8 +237,8 @@ enum to_visi_kind {
     VISI_PHASES = 3, /* all of them, whenever one starts */
     VISI_GRID = 4,
     VISI_VALID = 5,
-    VISI_INVALID = 6,    /* stopped, or merged into the entry for ended processes */
-    VISI_CONFIGURED = 7, /* ends a batch of VISI_VALID and VISI_INVALID */
+    VISI_INVALID = 6,    /* no more is sent under this number */
+    VISI_CONFIGURED = 7, /* ends a batch of VISI_VALID, VISI_INVALID and VISI_MERGED */
     VISI_SLICES = 8,
     VISI_BUCKETS = 9,
     VISI_FOLD = 10,
@@ -237,7 +250,9 @@ enum to_visi_kind {
     VISI_TRACE = 16,
     VISI_FACTS = 17,
     VISI_FINDINGS = 18,
-    VISI_STEPS = 19
+    VISI_STEPS = 19,
+    VISI_MERGED = 20, /* an invalid histogram's data now belongs to the entry for ended processes */
+    VISI_LISTED = 21  /* every procedure is known, so questions about them need not wait */
 };
 
 union to_visi switch (to_visi_kind kind) {
@@ -261,4 +276,6 @@ case VISI_TRACE: visi_trace_row trace<WIRE_MAX_BATCH>;
 case VISI_FACTS: visi_fact facts<WIRE_MAX_BATCH>;
 case VISI_FINDINGS: visi_finding findings<WIRE_MAX_BATCH>;
 case VISI_STEPS: visi_step steps<WIRE_MAX_BATCH>;
+case VISI_MERGED: visi_histogram merged;
+case VISI_LISTED: void;
 };

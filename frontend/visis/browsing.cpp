@@ -38,10 +38,21 @@ std::string encode_nodes(const Resources& resources, const std::vector<NodeId>& 
     return encode_batches(message, message.to_visi_u.nodes, nodes);
 }
 
+/// The nodes with the lowest keys, in order. Each candidate is a tuple of its key and, last, its id.
+template <class Candidate>
+std::vector<NodeId> best_of(std::vector<Candidate>& candidates, std::size_t limit) {
+    const auto best = std::span(candidates).first(std::min(limit, candidates.size()));
+    std::nth_element(candidates.begin(), candidates.begin() + std::ssize(best), candidates.end());
+    std::sort(best.begin(), best.end());
+    std::vector<NodeId> ids;
+    for (const Candidate& candidate : best) ids.push_back(std::get<std::tuple_size_v<Candidate> - 1>(candidate));
+    return ids;
+}
+
 /// Borrows from the claim, and from an entry that it adds to `kept`.
-visi_claim to_wire(const Claim& claim, std::deque<std::vector<visi_evidence>>& kept) {
+visi_claim to_wire(const Claim& claim, std::deque<std::vector<visi_histogram>>& kept) {
     visi_claim sent{wire::text(claim.hypothesis), wire::to_wire(claim.focus), claim.share};
-    std::vector<visi_evidence>& evidence = kept.emplace_back();
+    std::vector<visi_histogram>& evidence = kept.emplace_back();
     for (const Evidence& one : claim.evidence) evidence.push_back({wire::text(one.metric), wire::to_wire(one.focus)});
     wire::lend(sent.evidence, evidence);
     return sent;
@@ -50,15 +61,13 @@ visi_claim to_wire(const Claim& claim, std::deque<std::vector<visi_evidence>>& k
 } // namespace
 
 std::string encode_children(const Resources& resources, NodeId parent, std::size_t limit) {
-    std::vector<NodeId> ids;
-    for (const auto& [name, id] : resources[parent].children) ids.push_back(id);
-    const auto order = [&](NodeId id) {
+    // Libraries come first; then the order is by rank, age and name.
+    std::vector<std::tuple<bool, unsigned, Nanos, std::size_t, NodeId>> children;
+    for (const auto& [name, id] : resources[parent].children) {
         const Node& node = resources[id];
-        return std::tuple(!node.library, static_cast<unsigned>(node.rank), node.life.begin);
-    };
-    std::stable_sort(ids.begin(), ids.end(), [&](NodeId a, NodeId b) { return order(a) < order(b); });
-    ids.resize(std::min(ids.size(), limit));
-    return encode_nodes(resources, ids);
+        children.emplace_back(!node.library, node.rank, node.life.begin, children.size(), id);
+    }
+    return encode_nodes(resources, best_of(children, limit));
 }
 
 std::string encode_matches(const Resources& resources, const char* text, std::size_t limit) {
@@ -68,26 +77,30 @@ std::string encode_matches(const Resources& resources, const char* text, std::si
         const char* const found = resources.exists(id) ? strcasestr(name.c_str(), text) : nullptr;
         if (found) matches.emplace_back(found != name.data() && found[-1] != ':', name.size(), id);
     }
-    const auto best_end = matches.begin() + static_cast<std::ptrdiff_t>(std::min(limit, matches.size()));
-    std::partial_sort(matches.begin(), best_end, matches.end());
-    std::vector<NodeId> ids;
-    for (auto match = matches.begin(); match != best_end; ++match) ids.push_back(std::get<2>(*match));
-    return encode_nodes(resources, ids);
+    return encode_nodes(resources, best_of(matches, limit));
 }
 
-std::string encode_stacks(const Store& store, const FocusNodes& focus, std::size_t phase) {
-    const std::vector<ActivityTimes> own = store.stacks.own_times(store.resources, focus, phase);
-    std::vector<bool> needed(own.size());
+std::string encode_stacks(const Store& store, const FocusNodes& focus, std::size_t phase, const visi_stacks& question) {
+    std::vector<Nanos> own;
+    for (const ActivityTimes& times : store.stacks.own_times(store.resources, focus, phase)) {
+        Nanos& counted = own.emplace_back();
+        for (std::size_t activity = 0; activity < times.size(); ++activity)
+            if (question.activities >> activity & 1) counted += times[activity];
+    }
+    std::vector<Nanos> total = own;
     for (auto call = static_cast<CallId>(own.size() - 1); call != no_call; --call)
-        if (needed[call] || own[call] != ActivityTimes{}) needed[call] = needed[store.stacks[call].parent] = true;
+        total[store.stacks[call].parent] += total[call];
 
+    const double least = std::max(question.least_share * static_cast<double>(total[no_call]), 1.0);
     std::vector<int> numbers(own.size(), -1);
-    std::vector<visi_call> calls;
+    numbers[no_call] = 0;
+    const Path no_procedure;
+    std::vector<visi_call> calls{{-1, wire::to_wire(no_procedure), total[no_call], own[no_call]}};
     for (CallId call = 1; call < own.size(); ++call) {
-        if (!needed[call]) continue;
+        const int parent = numbers[store.stacks[call].parent];
+        if (parent < 0 || static_cast<double>(total[call]) < least) continue;
         numbers[call] = static_cast<int>(calls.size());
-        calls.push_back({numbers[store.stacks[call].parent], path_of(store.resources, store.stacks[call].procedure)});
-        std::copy(own[call].begin(), own[call].end(), calls.back().own_time);
+        calls.push_back({parent, path_of(store.resources, store.stacks[call].procedure), total[call], own[call]});
     }
     to_visi message{VISI_CALLS};
     return encode_batches(message, message.to_visi_u.calls, calls);
@@ -103,7 +116,7 @@ std::string encode_trace(const TraceTables& tables, const visi_trace& question) 
 }
 
 std::string encode_findings(const std::vector<Finding>& findings) {
-    std::deque<std::vector<visi_evidence>> kept;
+    std::deque<std::vector<visi_histogram>> kept;
     std::vector<visi_finding> sent;
     for (const Finding& one : findings)
         sent.push_back({to_wire(one, kept), one.at, {one.span.begin, one.span.end}, wire::text(one.text)});
@@ -112,7 +125,7 @@ std::string encode_findings(const std::vector<Finding>& findings) {
 }
 
 std::string encode_search(const std::vector<SearchStep>& search) {
-    std::deque<std::vector<visi_evidence>> kept;
+    std::deque<std::vector<visi_histogram>> kept;
     std::vector<visi_step> sent;
     for (const SearchStep& step : search)
         sent.push_back({to_wire(step, kept), step.parent, static_cast<u_int>(step.verdict)});

@@ -12,40 +12,50 @@ constexpr std::size_t words_per_message = 100'000;
 /// What one turn sends of histograms that go whole; the rest follow as the visi reads.
 constexpr std::size_t most_words_at_once = 4'000'000;
 
-static_assert(sizeof(Span) == sizeof(wire_span));
-
 /// Gathers slices into messages.
 class SliceWriter {
 public:
     explicit SliceWriter(std::string& output) : output_(output) {}
 
-    void add(HistogramId id, Slice slice) {
-        words_ += slice.words.size() + 2 * slice.measured.size();
-        slices_.emplace_back(id, std::move(slice));
-        if (slices_.size() == WIRE_MAX_BATCH || words_ >= words_per_message) flush();
+    void add(HistogramId id, const Histogram& histogram, int first, int last) {
+        histogram.copy_slice(first, last, slice_);
+        visi_slice& sent = batch_.emplace_back(visi_slice{id, first});
+        Lent& lent = lent_.emplace_back();
+        for (const Span span : slice_.measured) lent.measured.push_back({span.begin, span.end});
+        wire::lend(sent.measured, lent.measured);
+        wire::lend_words(sent, slice_.words, lent.words);
+        words_ += slice_.words.size() + 2 * slice_.measured.size();
+        if (batch_.size() == WIRE_MAX_BATCH || words_ >= words_per_message) flush();
     }
 
     void flush() {
-        if (slices_.empty()) return;
-        std::vector<visi_slice> batch;
-        for (const auto& [id, slice] : slices_) {
-            visi_slice& sent = batch.emplace_back(visi_slice{id, slice.first});
-            wire::lend(sent.words, slice.words);
-            wire::lend(sent.measured,
-                       std::span(reinterpret_cast<const wire_span*>(slice.measured.data()), slice.measured.size()));
-        }
+        if (batch_.empty()) return;
         to_visi message{VISI_SLICES};
-        wire::lend(message.to_visi_u.slices, batch);
+        wire::lend(message.to_visi_u.slices, batch_);
         output_ += wire::encode(message);
-        slices_.clear();
+        batch_.clear();
+        lent_.clear();
         words_ = 0;
     }
 
 private:
+    struct Lent {
+        std::string words;
+        std::vector<wire_span> measured;
+    };
+
     std::string& output_;
-    std::vector<std::pair<HistogramId, Slice>> slices_;
+    Slice slice_;
+    std::vector<visi_slice> batch_;
+    std::deque<Lent> lent_;
     std::size_t words_ = 0;
 };
+
+/// That of the process, also for one of its threads.
+int rank_of(const Resources& resources, const FocusNodes& focus) {
+    const Node& task = resources[focus[root::process]];
+    return task.parent < root::count ? task.rank : resources[task.parent].rank;
+}
 
 } // namespace
 
@@ -85,22 +95,35 @@ void VisiFeed::start(const Selection& selection) {
     end_sent_ = false;
 }
 
-void VisiFeed::stop(HistogramId id) {
-    if (!valid_.contains(id)) return;
-    histogram_removing(id);
+void VisiFeed::stop(const Selection& histogram) {
+    const std::vector<HistogramId> ids = store_.select(histogram);
+    if (ids.size() != 1 || !invalidate(ids.front())) return;
+    const HistogramId id = ids.front();
     stopped_.insert(id);
-
-    const auto drop = [&](const Selection& selection) {
-        const auto entry = selections_.extract(selection);
-        if (entry && entry.mapped()) hosts_->release(*entry.mapped());
-    };
-    drop({store_.infos()[id].metric, store_.resources.focus(store_.infos()[id].focus)});
+    drop(histogram);
+    // A pattern goes with the last of its histograms.
     std::erase_if(patterns_, [&](const Selection* pattern) {
         const auto selected = [&](const auto& shown) { return store_.selects(*pattern, shown.first); };
         if (!store_.selects(*pattern, id) || std::any_of(valid_.begin(), valid_.end(), selected)) return false;
         drop(*pattern);
         return true;
     });
+}
+
+void VisiFeed::drop(const Selection& selection) {
+    const auto entry = selections_.extract(selection);
+    if (entry && entry.mapped()) hosts_->release(*entry.mapped());
+}
+
+bool VisiFeed::invalidate(HistogramId id) {
+    if (valid_.erase(id) == 0) return false;
+    forget_change(id);
+    invalid_.push_back(id);
+    return true;
+}
+
+Selection VisiFeed::selection_of(HistogramId id) const {
+    return {store_.infos()[id].metric, store_.resources.focus(store_.infos()[id].focus)};
 }
 
 void VisiFeed::show_phase(std::size_t phase) {
@@ -114,14 +137,17 @@ bool VisiFeed::is_wanted(HistogramId id) const {
     if (valid_.contains(id)) return true;
     if (stopped_.contains(id)) return false;
     const auto selects = [&](const Selection* pattern) { return store_.selects(*pattern, id); };
-    const HistogramInfo& info = store_.infos()[id];
     return std::any_of(patterns_.begin(), patterns_.end(), selects) ||
-           (selections_.size() > patterns_.size() &&
-            selections_.contains({info.metric, store_.resources.focus(info.focus)}));
+           (selections_.size() > patterns_.size() && selections_.contains(selection_of(id)));
 }
 
 void VisiFeed::note_change(HistogramId id) {
-    if (changed_set_.insert(id).second) changed_.push_back(id);
+    configuration_stale_ = true;
+    if (changed_.insert(id).second) change_order_.push_back(id);
+}
+
+void VisiFeed::forget_change(HistogramId id) {
+    if (changed_.erase(id) > 0) std::erase(change_order_, id);
 }
 
 void VisiFeed::histogram_changed(HistogramId id) {
@@ -131,9 +157,8 @@ void VisiFeed::histogram_changed(HistogramId id) {
 }
 
 void VisiFeed::histogram_removing(HistogramId id) {
-    stopped_.erase(id);
-    if (changed_set_.erase(id)) std::erase(changed_, id);
-    if (valid_.erase(id)) invalid_.push_back(id);
+    if (stopped_.erase(id) > 0 || invalidate(id)) merged_.push_back(selection_of(id));
+    forget_change(id);
 }
 
 void VisiFeed::phase_started() {
@@ -158,6 +183,7 @@ void VisiFeed::catch_up() {
         for (const auto& [id, marks] : valid_) note_change(id);
     }
     for (; width_ < phase.width; width_ *= 2) put({VISI_FOLD});
+    put_configuration();
     put_data();
     if (store_.ended() && changed_.empty() && !std::exchange(end_sent_, true)) put({VISI_END});
     if (!output_.empty()) channel_.send(std::exchange(output_, {}));
@@ -182,17 +208,25 @@ void VisiFeed::put_phases() {
     put(message);
 }
 
+bool VisiFeed::put_valid(HistogramId id) {
+    const HistogramInfo& info = store_.infos()[id];
+    const auto [known, added] = valid_.try_emplace(id, info.marks);
+    if (std::exchange(known->second, info.marks) == info.marks && !added) return false;
+    const Focus focus = store_.resources.focus(info.focus);
+    const int rank = rank_of(store_.resources, info.focus);
+    put({VISI_VALID, {.valid = {id, info.metric, wire::to_wire(focus), rank, info.marks}}});
+    return true;
+}
+
 void VisiFeed::put_configuration() {
-    bool changed = !std::exchange(configured_, true) || !invalid_.empty();
+    bool changed = !std::exchange(configured_, true) || !invalid_.empty() || !merged_.empty();
     for (const HistogramId id : std::exchange(invalid_, {})) put({VISI_INVALID, {.invalid = id}});
-    for (const HistogramId id : changed_) {
-        const HistogramInfo& info = store_.infos()[id];
-        const auto [known, added] = valid_.try_emplace(id, info.marks);
-        if (std::exchange(known->second, info.marks) == info.marks && !added) continue;
-        const Focus focus = store_.resources.focus(info.focus);
-        put({VISI_VALID, {.valid = {id, info.metric, wire::to_wire(focus), info.marks}}});
-        changed = true;
+    for (const Selection& merged : std::exchange(merged_, {})) {
+        put({VISI_MERGED, {.merged = {wire::text(store_.metrics[merged.metric].name), wire::to_wire(merged.focus)}}});
+        drop(merged);
     }
+    if (std::exchange(configuration_stale_, false))
+        for (const HistogramId id : change_order_) changed |= put_valid(id);
     if (changed) put({VISI_CONFIGURED});
 }
 
@@ -209,43 +243,47 @@ int VisiFeed::last_bucket_to_send() {
     return static_cast<int>((until + width_ - 1) / width_) - 1;
 }
 
+/// Sends the buckets from `stale` to `last`, and changed histograms whole. Returns the first bucket sent, if any.
+std::optional<int> VisiFeed::put_slices(int stale, int last) {
+    SliceWriter slices(output_);
+    std::optional<int> first;
+    std::size_t words = 0;
+    const auto send_from = [&](HistogramId id, int from) {
+        const Histogram& histogram = store_.data(id, phase_);
+        from = std::max(from, histogram.first_bucket());
+        const int to = std::min(last, histogram.last_bucket());
+        if (from > to) return;
+        first = std::min(first.value_or(from), from);
+        words += to - from + 1;
+        slices.add(id, histogram, from, to);
+    };
+    if (stale <= last) {
+        for (const auto& [id, marks] : valid_)
+            if (!changed_.contains(id)) words < most_words_at_once ? send_from(id, stale) : note_change(id);
+    }
+    for (; !change_order_.empty() && words < most_words_at_once; change_order_.pop_front()) {
+        send_from(change_order_.front(), 0);
+        changed_.erase(change_order_.front());
+    }
+    slices.flush();
+    return first;
+}
+
 void VisiFeed::put_data() {
-    put_configuration();
     const Phase& phase = store_.phases()[phase_];
     const int last = last_bucket_to_send();
     const int stale = std::max(stale_from_, phase.span.begin) < sent_up_to_ ? phase.bucket_at(stale_from_) : last + 1;
     stale_from_ = sent_up_to_;
 
-    SliceWriter slices(output_);
-    int first = last + 1;
-    std::size_t words = 0;
-    const auto send_from = [&](HistogramId id, int from) {
-        const Histogram& histogram = phase.histograms[id];
-        from = std::max(from, histogram.first_bucket());
-        const int to = std::min(last, histogram.last_bucket());
-        if (from > to) return;
-        first = std::min(first, from);
-        words += to - from + 1;
-        slices.add(id, histogram.slice(from, to));
-    };
-    if (stale <= last) {
-        for (const auto& [id, marks] : valid_)
-            if (!changed_set_.contains(id)) words < most_words_at_once ? send_from(id, stale) : note_change(id);
-    }
-    auto next = changed_.begin();
-    for (; next != changed_.end() && words < most_words_at_once; ++next) {
-        send_from(*next, 0);
-        changed_set_.erase(*next);
-    }
-    changed_.erase(changed_.begin(), next);
-    slices.flush();
+    std::optional<int> first = put_slices(stale, last);
     // Time goes on through a gap in every histogram, so that old values do not pass for current ones.
     const auto has_begun = [&](const auto& entry) {
-        const int begun = phase.histograms[entry.first].first_bucket();
+        const int begun = store_.data(entry.first, phase_).first_bucket();
         return begun >= 0 && begun < stale;
     };
-    if (first > last && !store_.ended() && std::any_of(valid_.begin(), valid_.end(), has_begun)) first = stale;
-    if (first <= last) put({VISI_BUCKETS, {.buckets = {first, last}}});
+    if (!first && stale <= last && !store_.ended() && std::any_of(valid_.begin(), valid_.end(), has_begun))
+        first = stale;
+    if (first) put({VISI_BUCKETS, {.buckets = {*first, last}}});
     if (stale <= last && std::exchange(resources_changed_, false)) put({VISI_RESOURCES_CHANGED});
 }
 

@@ -18,7 +18,8 @@ public:
     /// Sends the opening messages, and from then on all that changes.
     void greet(const std::vector<Selection>& first, std::size_t phase);
     void start(const Selection& selection);
-    void stop(HistogramId id);
+    /// Does nothing unless this names a histogram that the visi has.
+    void stop(const Selection& histogram);
     void show_phase(std::size_t phase);
     std::size_t phase() const { return phase_; }
 
@@ -38,13 +39,21 @@ private:
     void phase_started() override;
 
     bool is_wanted(HistogramId id) const;
+    Selection selection_of(HistogramId id) const;
+    void drop(const Selection& selection);
+    /// Returns whether it was valid.
+    bool invalidate(HistogramId id);
     void note_change(HistogramId id);
+    void forget_change(HistogramId id);
     void catch_up_soon();
     void put(const to_visi& message) { output_ += wire::encode(message); }
     void put_metrics();
     void put_phases();
+    /// Unless the visi knows all that; returns whether it did.
+    bool put_valid(HistogramId id);
     void put_configuration();
     int last_bucket_to_send();
+    std::optional<int> put_slices(int stale, int last);
     void put_data();
 
     Store& store_;
@@ -59,9 +68,13 @@ private:
     std::unordered_set<HistogramId> stopped_;
     std::map<HistogramId, Marks> valid_; ///< as the visi knows them
 
-    std::vector<HistogramId> changed_; ///< in order; each is sent whole
-    std::unordered_set<HistogramId> changed_set_;
+    // What the visi has yet to be told.
+    std::unordered_set<HistogramId> changed_; ///< each is sent whole
+    std::deque<HistogramId> change_order_;
+    bool configuration_stale_ = false; ///< some of those may be new, or have new marks
     std::vector<HistogramId> invalid_;
+    std::vector<Selection> merged_;
+
     std::size_t phase_ = 0;
     Nanos width_ = 0;      ///< of the visi's grid; 0 if it needs a new one
     Nanos stale_from_ = 0; ///< the visi has all data before this

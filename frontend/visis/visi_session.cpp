@@ -21,8 +21,8 @@ VisiSession::VisiSession(VisiServer& server, Descriptor socket, VisiOpening open
                    .closed = [this](const std::string& reason) { server_.drop(*this, reason); },
                    .drained =
                        [this] {
+                           work(); // first, or an answer would wait for all of a large recording
                            feed_.catch_up();
-                           work();
                            if (store_.ended()) server_.changed();
                        }}),
       feed_(server.loop, store_, server.live ? &server.live->daemons() : nullptr, connection_),
@@ -108,7 +108,12 @@ void VisiSession::serve(const visi_question& question) {
         return with_procedures(names_unknown_procedure(selection),
                                [=, this, kind = question.kind] { start(selection, kind == VISI_ASK_CHECK); });
     }
-    case VISI_ASK_STOP: feed_.stop(body.histogram); return answer();
+    case VISI_ASK_STOP:
+        feed_.stop({store_.metrics.require(body.stop.metric), wire::from_wire(body.stop.focus)});
+        return answer();
+    case VISI_ASK_LISTING:
+        with_procedures(true, [this] { connection_.send(wire::encode(to_visi{VISI_LISTED})); });
+        return answer();
     case VISI_ASK_CHILDREN: {
         const auto top = static_cast<NodeId>(body.children.parent.hierarchy);
         if (top >= root::count) fail("there is no hierarchy number {}", top);
@@ -124,10 +129,10 @@ void VisiSession::serve(const visi_question& question) {
             answer();
         });
     case VISI_ASK_STACKS: {
-        const Focus focus = Focus::parse(body.stacks_focus);
+        const Focus focus = Focus::parse(body.stacks.focus);
         FocusNodes nodes{};
         for (const NodeId top : whole_program) nodes[top] = find_node(top, focus[top]);
-        connection_.send(encode_stacks(store_, nodes, feed_.phase()));
+        connection_.send(encode_stacks(store_, nodes, feed_.phase(), body.stacks));
         return answer();
     }
     case VISI_ASK_TRACE: connection_.send(encode_trace(store_.trace, body.trace)); return answer();

@@ -29,7 +29,7 @@ private:
     void answer(const std::string& error = {}, const std::string& note = {});
     /// Answers with the error that it is given, if the visi is still there.
     DaemonLink::Done answer_later();
-    /// Does `then`, which answers, once the Procedure hierarchy is complete, or at once unless `needed`.
+    /// Does `then` once the Procedure hierarchy is complete, or at once unless `needed`.
     void with_procedures(bool needed, std::function<void()> then);
 
     LiveRun& live_run() const;

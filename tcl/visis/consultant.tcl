@@ -48,8 +48,7 @@ proc treeRows {steps children above parentId depth} {
     return $rows
 }
 
-proc showSearch {} {
-    set steps [Dg hypotheses]
+proc showSearch {steps} {
     set children {}
     for {set index 0} {$index < [llength $steps]} {incr index} {
         dict lappend children [dict get [lindex $steps $index] parent] $index
@@ -62,8 +61,8 @@ proc showSearch {} {
     }
 }
 
-proc showFindings {} {
-    set rows [lmap finding [Dg findings] {
+proc showFindings {found} {
+    set rows [lmap finding $found {
         dict with finding {}
         set id [list finding $hypothesis [dict get [Dg focus $resource] Procedure]]
         set ::claims($id) $finding
@@ -103,8 +102,10 @@ proc refresh {} {
     set ::timer ""
     # Once pleat has gone, the last lists stay.
     try {
-        showSearch
-        showFindings
+        lassign [list [Dg hypotheses] [Dg findings]] steps found
+        array unset ::claims
+        showSearch $steps
+        showFindings $found
         select $::selected
     } trap {DG REFUSED} {} {}
 }
@@ -127,7 +128,8 @@ lassign {0 "" ""} chosen selected timer
 pleat::window Consultant 1100 680
 # The plot shows this until there is a finding.
 pleat::attempt Dg start cpu ""
-pleat::control left [ttk::label .bar.title -text " [string range [Dg title] 0 299]" -style Muted.TLabel]
+pack [ttk::label .bar.title -text " [string range [Dg title] 0 299]" -width 1 -style Muted.TLabel] \
+    -side left -fill x -expand 1
 pack [set findings [pleat::table [pleat::card .body.findings Findings].table -width 100 -height 110 -empty "Searching…" -columns {
     {title Bottleneck kind name} {title From kind number width 66} {title To kind number width 66}
     {title "Share of the run" kind bar width 150}

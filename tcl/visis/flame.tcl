@@ -3,7 +3,7 @@ package require pleat
 
 proc showResource {resource} {
     $::flame configure -resource $resource
-    .bar.resource configure -text [pleat::fit normal [pleat::shortName $resource] [pleat::px 130]]
+    .bar.resource configure -text [pleat::fit normal [Dg shortname $resource] [pleat::px 130]]
 }
 
 # Offers the resources of this visi's histograms, then the processes.
@@ -12,7 +12,7 @@ proc fillResourceMenu {menu} {
     if {[Dg state] ne "lost"} {lappend resources {*}[lmap node [Dg children Process 30] {dict get $node name}]}
     foreach resource [lrange $resources 0 59] {dict set distinct [Dg combine $resource] {}}
     foreach resource [dict keys $distinct] {
-        pleat::menuItem $menu [pleat::shortName $resource] [list showResource $resource]
+        pleat::menuItem $menu [Dg shortname $resource] [list showResource $resource]
     }
 }
 
@@ -21,6 +21,7 @@ set first [expr {[llength [Dg histograms]] == 1 ? [Dg resourcename 0] : ""}]
 if {[dict get [Dg focus $first] Procedure] ne ""} {set first ""}
 set flame [pleat::visi flame "Flame graph" flame -resource $first -empty "No stacks of this kind have been sampled."]
 if {$flame eq ""} return
+pleat::resize 1200 720
 pleat::control left [pleat::menuButton .bar.resource "" fillResourceMenu]
 pleat::choice $flame -activities {
     CPU {computing sync_spin} Waiting {sync_wait sync_spin io_wait} All {computing sync_wait sync_spin io_wait idle}

@@ -2,8 +2,8 @@
 package require pleat
 
 proc fillMetricMenu {map menu} {
-    foreach metric [lsort -unique [lmap histogram [Dg histograms] {Dg metricname [lindex $histogram 0]}]] {
-        pleat::menuItem $menu $metric [list $map configure -metric $metric]
+    foreach mid [dict keys [pleat::byMetric [Dg histograms]]] {
+        pleat::menuItem $menu [Dg metricname $mid] [list $map configure -metric [Dg metricname $mid]]
     }
 }
 
@@ -17,5 +17,5 @@ if {[llength [Dg histograms]] == 1 && [Dg resourcename 0] eq [Dg combine]
 set map [pleat::visi heatmap "Heat map" heatmap]
 if {$map eq ""} return
 pleat::control left [pleat::menuButton .bar.metric Metric [list fillMetricMenu $map]]
-pleat::choice $map -sort {"Name order" name "Highest first" average}
+pleat::choice $map -sort {"Name order" name "Highest first" average "Oldest first" age}
 pleat::hint "Drag or scroll to zoom · right-drag to pan"

@@ -29,12 +29,9 @@ proc share {count all} {expr {$all > 0 ? [list [expr {100.0 * $count / $all}] %]
 # The histograms of a metric that refine this hierarchy alone, by their path. The whole program's path is empty.
 proc histogramsOf {metric hierarchy} {
     set found {}
-    foreach histogram [Dg histograms] {
-        lassign $histogram mid rid
-        if {[Dg metricname $mid] ne $metric} continue
-        set focus [Dg focus [Dg resourcename $rid]]
-        if {[join [dict values [dict remove $focus $hierarchy]] ""] eq ""} {
-            dict set found [dict get $focus $hierarchy] $histogram
+    foreach pattern [list "" $hierarchy/* $hierarchy/*/*] {
+        foreach histogram [Dg histograms $metric $pattern] {
+            dict set found [Dg path [lindex $histogram 1] $hierarchy] $histogram
         }
     }
     return $found

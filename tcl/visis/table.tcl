@@ -1,7 +1,7 @@
 # Resources by metrics, in figures.
 package require pleat
 
-proc histogramsOf {rid} {lsearch -all -inline -index 1 [Dg histograms] $rid}
+proc histogramsOf {rid} {lsearch -all -inline -exact -integer -index 1 [Dg histograms] $rid}
 
 # A few rows stay in the order asked for; of many, the highest matter.
 set sort [expr {[llength [Dg histograms]] > 20 ? 1 : ""}]

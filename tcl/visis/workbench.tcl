@@ -9,47 +9,60 @@ set background {
 }
 set mostRows 100
 set refreshInterval 1000
+# More ended processes of one program than this share a row.
+set mostAlike 3
 
-proc pathOf {histogram hierarchy} {
-    set rid [lindex $histogram 1]
-    if {![info exists ::paths($rid)]} {set ::paths($rid) [dict get [Dg focus [Dg resourcename $rid]] $hierarchy]}
-    return $::paths($rid)
-}
+# A recording may lack some of these, and its panels then say so.
+proc startQuietly {pairs} {foreach pair $pairs {try {Dg start {*}$pair} trap {DG REFUSED} {} {}}}
 
-# Those with the highest totals, highest first.
-proc highest {histograms} {
-    set order [lsort -indices -real -decreasing [lmap histogram $histograms {Dg sum {*}$histogram}]]
-    lmap index [lrange $order 0 $::mostRows-1] {lindex $histograms $index}
-}
+proc matching {pairs} {concat {*}[lmap pair $pairs {Dg histograms {*}$pair}]}
+
+proc totalOf {histograms} {tcl::mathop::+ {*}[lsearch -all -inline -not -exact [Dg statistics $histograms total] ""]}
 
 # ---- Hottest procedures
 
-proc showProcedures {} {
-    set inLibraries [Dg histograms cpu Procedure/*/*]
+# A metric's histograms for single procedures, without those for whole libraries.
+proc procedureHistograms {metric} {
+    set inLibraries [Dg histograms $metric Procedure/*/*]
     set libraries {}
-    foreach histogram $inLibraries {dict set libraries [lindex [pathOf $histogram Procedure] 0] {}}
-    set inExecutables [lmap histogram [Dg histograms cpu Procedure/*] {
-        if {[dict exists $libraries [lindex [pathOf $histogram Procedure] 0]]} continue
+    foreach histogram $inLibraries {dict set libraries [lindex [Dg path [lindex $histogram 1] Procedure] 0] {}}
+    concat $inLibraries [lmap histogram [Dg histograms $metric Procedure/*] {
+        if {[dict exists $libraries [lindex [Dg path [lindex $histogram 1] Procedure] 0]]} continue
         set histogram
     }]
-    set all [concat $inExecutables $inLibraries]
-    set whole [tcl::mathop::+ {*}[lmap histogram $all {Dg sum {*}$histogram}]]
-    $::tables(procedures) configure -rows [lmap histogram [highest $all] {
+}
+
+proc findProcedures {} {
+    foreach metric [lsort -unique [list cpu $::ranking]] {set ::procedures($metric) [procedureHistograms $metric]}
+}
+
+proc changeRanking {} {
+    set pairs [list [list $::ranking Procedure/*] [list $::ranking Procedure/*/*]]
+    if {[lindex $pairs 0] ni $::background} {lappend ::background {*}$pairs}
+    startQuietly $pairs
+    noteChange
+}
+
+# Python's functions, and stand-ins such as "(kernel)", have no code to put a probe in.
+proc canProbe {name module} {expr {![string match (*) $name] && ![regexp {\.py$|^<} $module]}}
+
+proc showProcedures {} {
+    set whole [totalOf $::procedures(cpu)]
+    $::tables(procedures) configure -rows [lmap histogram [pleat::highest $::procedures($::ranking) total $::mostRows] {
         set rid [lindex $histogram 1]
         set seconds [Dg sum {*}$histogram]
-        if {$seconds <= 0} break
-        lassign [lreverse [pathOf $histogram Procedure]] name library
-        if {[string first $library+ $name] == 0} {set library ""}
-        list $rid [list $name $library] \
-            [list [expr {100 * $seconds / $whole}] % [pleat::marks $histogram]] $histogram \
-            [expr {[Dg state] eq "live" && ![string match (*) $name] ? {Count Time Plot} : "Plot"}]
+        if {$seconds <= 0 || $whole <= 0} break
+        lassign [lreverse [Dg path $rid Procedure]] name module
+        set links [expr {[Dg state] eq "live" && [canProbe $name $module] ? {Plot Count Time} : "Plot"}]
+        if {[string first $module+ $name] == 0} {set module ""}
+        list $rid [list $name $module] [list [expr {100 * $seconds / $whole}] % [pleat::marks $histogram]] $histogram $links
     }]
 }
 
 proc actOnProcedure {rid action} {
     set resource [Dg resourcename $rid]
     if {$action eq "Plot"} {
-        return [pleat::openVisi timeplot [lsearch -all -inline -index 1 [Dg histograms] $rid]]
+        return [pleat::openVisi timeplot [lsearch -all -inline -exact -integer -index 1 [Dg histograms] $rid]]
     }
     foreach metric [dict get {Count procedure_calls Time {procedure_calls wall_time}} $action] {
         if {![pleat::attempt Dg start $metric $resource]} break
@@ -61,7 +74,7 @@ proc actOnProcedure {rid action} {
 # By node name, the histogram of each node that fits a pattern such as Process/*.
 proc histogramsByNode {metric hierarchy} {
     set found {}
-    foreach histogram [Dg histograms $metric $hierarchy/*] {dict set found [pathOf $histogram $hierarchy] $histogram}
+    foreach histogram [Dg histograms $metric $hierarchy/*] {dict set found [Dg path [lindex $histogram 1] $hierarchy] $histogram}
     return $found
 }
 
@@ -80,87 +93,137 @@ proc describeHost {host} {
     return $::hosts($host)
 }
 
-proc nodeRow {node label links} {
-    dict with node {}
-    set live [expr {[Dg state] eq "live"}]
-    if {$state in {running paused} && [Dg state] in {ended recording}} {
-        set state [expr {$hierarchy eq "Machine" ? "ended" : "detached"}]
+proc histogramOf {metric node} {
+    set found $::byNode($metric,[dict get $node hierarchy])
+    if {[dict exists $found [dict get $node path]]} {dict get $found [dict get $node path]}
+}
+
+proc isLiving {node} {expr {[dict get $node state] in {running paused}}}
+
+proc stateCell {node} {
+    set state [dict get $node state]
+    if {[isLiving $node] && [Dg state] in {ended recording}} {
+        set state [expr {[dict get $node hierarchy] eq "Machine" ? "ended" : "detached"}]
     }
-    set color [dict get {running good paused warning ended muted detached muted lost bad} $state]
-    list $name $label [list $state $color] \
-        {*}[lmap metric {cpu memory} {
-            if {[dict exists $::byNode($metric,$hierarchy) $path]} {
-                pleat::statistic [dict get $::byNode($metric,$hierarchy) $path] [expr {$live ? "recent" : "average"}]
-            }
-        }] [expr {$live ? $links : ""}]
+    list $state [dict get {running good paused warning ended muted detached muted lost bad} $state]
+}
+
+proc nodeRow {node label links} {
+    set live [expr {[Dg state] eq "live"}]
+    set now [expr {$live ? "recent" : "average"}]
+    set figures [lmap {metric which} [list cpu $now cpu total memory $now] {
+        set histogram [histogramOf $metric $node]
+        if {$histogram ne "" && ($which ne "recent" || [isLiving $node])} {pleat::statistic $histogram $which}
+    }]
+    if {[lindex $figures 0 0] ne ""} {lset figures 0 [list [expr {100 * [lindex $figures 0 0]}] % [lindex $figures 0 2]]}
+    list [dict get $node name] $label [stateCell $node] {*}$figures [expr {$live ? $links : ""}]
+}
+
+proc processRow {node} {
+    set name [regsub {@[^@]*$} [lindex [dict get $node path] 0] {}]
+    set rank [expr {[dict get $node rank] eq "" ? "" : "rank [dict get $node rank]"}]
+    set links [switch [dict get $node state] running {list Pause Detach} paused {list Continue Detach}]
+    nodeRow $node [list $name $rank 1] $links
+}
+
+# One row for all the ended runs of a program, as a build has thousands.
+proc programRow {program nodes} {
+    set histograms [lsearch -all -inline -not -exact [lmap node $nodes {histogramOf cpu $node}] ""]
+    set marks [lsort -unique [concat {*}[lmap histogram $histograms {pleat::marks $histogram}]]]
+    set total [if {[llength $histograms]} {list [totalOf $histograms] seconds $marks}]
+    # pleat itself merges the oldest into one node.
+    set merged [expr {[lsearch [lmap node $nodes {dict get $node name}] {*(ended)*}] >= 0}]
+    list $program [list $program "× [llength $nodes][expr {$merged ? "+" : ""}]" 1] {ended muted} "" $total "" ""
+}
+
+# Ranks and the living keep their order. The others follow, by the processor time that they took.
+proc processRows {processes} {
+    lassign {} rows others byProgram
+    foreach node $processes {
+        if {[isLiving $node] || [dict get $node rank] ne ""} {
+            lappend rows [processRow $node]
+        } elseif {[dict get $node state] eq "ended"} {
+            dict lappend byProgram [regsub {:[^:@]*@[^@]*$} [lindex [dict get $node path] 0] {}] $node
+        } else {
+            lappend others [processRow $node]
+        }
+    }
+    dict for {program nodes} $byProgram {
+        if {[llength $nodes] > $::mostAlike} {
+            lappend others [programRow $program $nodes]
+        } else {
+            lappend others {*}[lmap node $nodes {processRow $node}]
+        }
+    }
+    set order [lsort -indices -real -decreasing [lmap row $others {expr {[lindex $row 4 0] eq "" ? 0 : [lindex $row 4 0]}}]]
+    concat $rows [lmap index $order {lindex $others $index}]
+}
+
+# A process has its parent's name from its fork to its exec. That moment is left out, unless it did some work.
+proc withoutForks {processes} {
+    set ids [lmap node $processes {regsub {.*:(?=[^@]*@)} [dict get $node name] {}}]
+    foreach node $processes id $ids {set last($id) [dict get $node name]}
+    lmap node $processes id $ids {
+        if {[dict get $node state] eq "ended" && [string match {[0-9]*} $id] && [dict get $node name] ne $last($id)} {
+            set histogram [histogramOf cpu $node]
+            if {$histogram eq "" || [Dg sum {*}$histogram] < 0.01} continue
+        }
+        set node
+    }
 }
 
 proc showProcesses {} {
-    # Those still being measured come first, then the latest of the others.
-    set states [lmap node $::nodes(Process) {dict get $node state}]
-    set living [lsearch -all -regexp $states {running|paused}]
-    set others [lsearch -all -not -regexp $states {running|paused}]
-    if {[Dg state] eq "live"} {set others [lreverse [lrange $others end-$::mostRows end]]}
     set byHost {}
-    foreach index [concat $living $others] {
-        set node [lindex $::nodes(Process) $index]
-        regexp {^(.*)@(.*)$} [lindex [dict get $node path] 0] - process host
-        set rank [expr {[dict get $node rank] eq "" ? "" : "rank [dict get $node rank]"}]
-        set links [switch [dict get $node state] running {list Pause Detach} paused {list Continue Detach}]
-        dict lappend byHost $host [nodeRow $node [list $process $rank 1] $links]
+    foreach node [withoutForks $::nodes(Process)] {
+        dict lappend byHost [regsub {.*@} [lindex [dict get $node path] 0] {}] $node
     }
     set rows {}
     foreach node $::nodes(Machine) {
         set host [lindex [dict get $node path] 0]
         lappend rows [nodeRow $node [list $host [describeHost $host]] {}]
-        if {[dict exists $byHost $host]} {lappend rows {*}[dict get $byHost $host]}
+        if {[dict exists $byHost $host]} {lappend rows {*}[processRows [dict get $byHost $host]]}
     }
     $::tables(processes) configure -rows $rows
+    set states [lmap node $::nodes(Process) {dict get $node state}]
     .bar.pause configure -text [expr {"paused" in $states && "running" ni $states ? "Continue" : "Pause"}]
 }
 
 proc actOnProcess {name action} {
-    if {$action eq "Plot"} {return [pleat::attempt Dg open timeplot [list cpu $name] [list memory $name]]}
-    pleat::attempt Dg [string tolower $action] {*}[expr {$name eq "" ? "" : [list $name]}]
+    if {$action ne "Plot"} {
+        pleat::attempt Dg [string tolower $action] {*}[expr {$name eq "" ? "" : [list $name]}]
+    } elseif {[regexp {^(Machine|Process)/} $name]} {
+        pleat::attempt Dg open timeplot [list cpu $name] [list memory $name]
+    }
 }
 
 # ---- What the user asked for
 
+# Of the histograms that the panels use too, the user's list has those named at the start or picked since.
 proc findAsked {} {
-    set ::panelled {}
-    foreach pair $::background {
-        foreach histogram [Dg histograms {*}$pair] {dict set ::panelled $histogram {}}
-    }
-    foreach pair $::picked {
-        foreach histogram [Dg histograms {*}$pair] {
-            if {![dict exists $::pinned $histogram]} {dict set ::pinned $histogram 1}
-        }
-    }
-    set ::asked [lmap histogram [Dg histograms] {
-        set pinned [expr {[dict exists $::pinned $histogram] && [dict get $::pinned $histogram]}]
-        if {[dict exists $::panelled $histogram] && !$pinned} continue
-        set histogram
-    }]
+    set ::panelled [matching $::background]
+    set pinned [Dg without [concat $::named [matching $::picked]] $::dismissed]
+    set ::asked [Dg without [Dg histograms] [Dg without $::panelled $pinned]]
 }
 
 proc pick {pairs} {
     lappend ::picked {*}$pairs
-    set ::pinned [dict filter $::pinned value 1]
+    set ::dismissed [Dg without $::dismissed [matching $pairs]]
     noteChange
 }
 
 proc showAsked {} {
-    set listed [lsort -integer -index 1 $::asked]
     set title "Your measurements"
-    if {[llength $listed] > $::mostRows} {
-        foreach histogram $listed {lappend byMetric([lindex $histogram 0]) $histogram}
-        set listed [concat {*}[lmap mid [lsort -integer [array names byMetric]] {highest $byMetric($mid)}]]
+    if {[llength $::asked] <= $::mostRows} {
+        set listed [lsort -integer -index 1 $::asked]
+    } else {
+        set groups [dict values [pleat::byMetric $::asked]]
+        set listed [concat {*}[lmap histograms $groups {pleat::highest $histograms total $::mostRows}]]
         append title ": the highest [llength $listed] of [pleat::quantity [llength $::asked]]"
     }
     .body.top.asked.title configure -text $title
     $::tables(asked) configure -rows [lmap histogram $listed {
         lassign $histogram mid rid
-        set detail [lassign [split [pleat::resourceLabel $rid] ·] name]
+        set detail [lassign [split [Dg label $rid] ·] name]
         list $histogram [list [string trim $name] [string trim [join $detail ·]]] [Dg metricname $mid] \
             [pleat::statistic $histogram [expr {[Dg state] eq "live" ? "recent" : "average"}]] \
             [pleat::statistic $histogram total] {Plot ✕}
@@ -169,18 +232,18 @@ proc showAsked {} {
 
 proc actOnAsked {histogram action} {
     if {$action eq "Plot"} {return [pleat::openVisi timeplot [list $histogram]]}
-    dict set ::pinned $histogram 0
-    if {![dict exists $::panelled $histogram]} {pleat::remove [list $histogram]}
-    noteChange
+    if {$histogram in $::panelled} {lappend ::dismissed $histogram} else {pleat::remove [list $histogram]}
 }
 
 # ---- Keeping up
 
 proc refresh {} {
+    set start [clock milliseconds]
     after cancel $::timer
     set ::timer ""
     if {$::changed} {
         set ::changed 0
+        findProcedures
         findAsked
         # Once pleat has gone, the last list stays.
         try readNodes trap {DG REFUSED} {} {}
@@ -194,20 +257,23 @@ proc refresh {} {
         $::tables(asked) configure -empty "Press Measure… to see more of what was recorded."
         pleat::hint "Rates and levels are means · ≈ marks an estimate from samples"
     }
+    # However large the run, the window spends most of its time answering the user.
+    set ::pause [expr {max($::refreshInterval, 10 * ([clock milliseconds] - $start))}]
 }
 
-proc refreshAfter {milliseconds args} {
-    if {$::timer eq ""} {set ::timer [after $milliseconds refresh]}
+proc refreshLater {args} {
+    if {$::timer eq ""} {set ::timer [after $::pause refresh]}
 }
 
-# The first data shows at once, and so does whatever the user has just done.
+# The first data shows at once, and so does what the user has just done and the histograms that come of it.
 proc noteChange {{urgent 1}} {
     set ::changed 1
-    if {$urgent || [pleat::elapsed] < 1} {
+    if {$urgent} {set ::eagerUntil [expr {[clock milliseconds] + 300}]}
+    if {[pleat::elapsed] < 1 || [clock milliseconds] < $::eagerUntil} {
         after cancel $::timer
         set ::timer [after 10 refresh]
     }
-    refreshAfter $::refreshInterval
+    refreshLater
 }
 
 # ---- The window
@@ -240,7 +306,7 @@ proc buildBar {} {
     pleat::control right [pleat::menuButton .bar.save Save {pleat::fillSaveMenu .body.top.time.plot}]
     pleat::control right [pleat::menuButton .bar.open Open fillOpenMenu]
     pleat::control right [ttk::button .bar.add -text Measure… -style Accent.TButton -command {Dg start * *}]
-    pack [ttk::label .bar.title -width 1 -style Muted.TLabel] -side left -fill x -expand 1 -padx [px 6]
+    pack [ttk::label .bar.title -width 20 -style Muted.TLabel] -side left -fill x -expand 1 -padx [px 6]
     bind .bar.title <Configure> {.bar.title configure -text [pleat::fit normal [Dg title] [expr {%w - 4}]]}
     bind . <Control-n> {.bar.add invoke}
     bind . <<Picked>> {pick %d}
@@ -271,6 +337,14 @@ proc addTable {path name title action args} {
     return $path.$name
 }
 
+proc addRankingChoice {card} {
+    place [ttk::frame $card.ranking] -relx 1 -x -[px 8] -y [px 5] -anchor ne
+    foreach {metric text} {cpu "Own code" cpu_inclusive "With callees"} {
+        pack [ttk::radiobutton $card.ranking.$metric -text $text -value $metric -variable ::ranking \
+            -style Small.Toolbutton -command changeRanking] -side left
+    }
+}
+
 proc buildPanels {} {
     set top [ttk::frame .body.top]
     pack $top -fill both -expand 1
@@ -282,10 +356,11 @@ proc buildPanels {} {
             {title Procedure kind name} {title "Share of CPU" kind bar width 140} {title History kind spark width 84}
             {kind links width 118}
         }
+    addRankingChoice $top.procedures
     addTable $top processes "Hosts and processes" actOnProcess \
         -empty "No process yet.\nPress Start… or Attach…" -columns {
-            {title Name kind name} {title State kind status width 84} {title CPU kind number width 96}
-            {title Memory kind number width 84} {kind links width 124}
+            {title Name kind name} {title State kind status width 86} {title CPU kind number width 70}
+            {title "CPU time" kind number width 76} {title Memory kind number width 80} {kind links width 110}
         }
     addTable $top asked "Your measurements" actOnAsked \
         -empty "Press Count or Time beside a procedure,\nor Measure… for anything else." -columns {
@@ -299,26 +374,25 @@ proc buildPanels {} {
     grid rowconfigure $top {0 1} -weight 1 -uniform panels
 }
 
-# `pinned` says, of histograms that the panels use too, whether the user's list shows them.
 # Whole-program cpu is what a visi gets when nothing was asked for.
-set pinned {}
-foreach histogram [Dg histograms] {dict set pinned $histogram [expr {$histogram ni [Dg histograms cpu ""]}]}
-lassign {{} {} "" 1} picked asked timer changed
+set named [Dg without [Dg histograms] [Dg histograms cpu ""]]
+lassign {} picked dismissed asked timer
+set changed 1
+set ranking cpu
+set pause $refreshInterval
 array set nodes {Machine {} Process {}}
-# A recording may lack some of these, and its panels then say so.
-foreach pair $background {try {Dg start {*}$pair} trap {DG REFUSED} {} {}}
+startQuietly $background
 
 if {![pleat::hasDisplay]} {
     pleat::visi workbench Workbench plot -histograms {{cpu {}} {sync_wait {}} {io_wait {}}}
     return
 }
 pleat::window Workbench 1280 800
-wm minsize . [expr {min([px 1080], [winfo screenwidth .])}] [px 560]
 pleat::hint "≈ marks an estimate from samples"
 buildBar
 buildTiles
 buildPanels
-Dg listen data [list refreshAfter $refreshInterval]
+Dg listen data refreshLater
 Dg listen config {noteChange 0}
 Dg listen resources {noteChange 0}
 foreach event {phase end lost} {Dg listen $event noteChange}

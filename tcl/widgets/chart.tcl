@@ -42,37 +42,10 @@ namespace eval pleat {
     proc Tell {path args} {
         if {[info object isa object ::$path]} {[info object namespace ::$path]::my {*}$args}
     }
-
-    proc Export {format name options} {
-        variable classes
-        set chart [[dict get $classes [Choose widget $name [dict keys $classes]]] new "" {*}$options]
-        try {$chart $format} finally {$chart destroy}
-    }
-
-    proc WriteFile {path text} {
-        set channel [open $path w]
-        fconfigure $channel -encoding utf-8 -translation lf
-        try {puts -nonewline $channel $text} finally {close $channel}
-    }
-
-    # These save what a widget with these options would show, and need no display.
-    proc svg {name path args} {WriteFile $path [Export svg $name $args]}
-    proc csv {name path args} {WriteFile $path [Export csv $name $args]}
-
-    # A spreadsheet would run a name that starts like a formula.
-    proc CsvLine {fields} {
-        return [join [lmap field $fields {
-            if {![string is double $field]} {
-                regsub {^[-=+@\t]} $field {'&} field
-                if {[regexp {[",\r\n]} $field]} {set field \"[string map {\" \"\"} $field]\"}
-            }
-            set field
-        }] ,]\n
-    }
 }
 
 oo::class create pleat::Chart {
-    variable Path Canvas Surface Options Width Height Shown Listeners Timer Due Pointer Behind
+    variable Path Canvas Surface Options Width Height Shown Listeners Timer Due Pointer Behind Csv
 
     # Without a path, the chart has no window and can only be exported.
     constructor {path args} {
@@ -80,7 +53,7 @@ oo::class create pleat::Chart {
         lassign [list $path ::pleat::Canvas$path "" {} "" 0 "" 0] Path Canvas Surface Listeners Timer Due Pointer Behind
         set Options [dict map {option spec} [my Specs] {lindex $spec 0}]
         if {$Path ne ""} {
-            set Surface [CanvasSurface new $Canvas]
+            set Surface [CanvasSurface new $Path $Canvas]
             foreach event {config data fold phase end lost} {
                 lappend Listeners [Dg listen $event [list [namespace which my] Hear $event]]
             }
@@ -148,12 +121,12 @@ oo::class create pleat::Chart {
         set found {}
         foreach pair $wanted {
             if {![string is integer -strict [lindex $pair 0]]} {
-                foreach histogram [Dg histograms {*}$pair] {dict set found $histogram {}}
+                lappend found {*}[Dg without [Dg histograms {*}$pair] $found]
             } elseif {[Dg valid {*}$pair]} {
-                dict set found [list {*}$pair] {}
+                lappend found [list {*}$pair]
             }
         }
-        dict keys $found
+        return $found
     }
 
     # The {mid rid} pairs that -histograms stands for now.
@@ -182,21 +155,29 @@ oo::class create pleat::Chart {
         }
     }
 
-    # A row for each bucket, a column for each histogram.
     method csv {} {
-        set header {start_seconds}
-        set columns [lmap histogram [my histograms] {
-            set notes [list [Dg metricunits [lindex $histogram 0]] {*}[marks $histogram]]
-            lappend header "[FullName $histogram] ([join $notes {, }])"
-            Dg values {*}$histogram
-        }]
-        set text [CsvLine $header]
-        for {set bucket 0} {$bucket <= [Dg lastbucket]} {incr bucket} {
-            append text [format %.12g [expr {$bucket * [Dg binwidth]}]]
-            foreach column $columns {append text , [lindex $column $bucket]}
-            append text \n
+        set Csv ""
+        my Csv [list append [my varname Csv]]
+        return $Csv[unset Csv]
+    }
+
+    method save {format path} {
+        Choose format $format {svg csv}
+        WithFile $path channel {
+            if {$format eq "svg"} {puts -nonewline $channel [my svg]} else {my Csv [list puts -nonewline $channel]}
         }
-        return $text
+    }
+
+    # A row for each bucket, a column for each histogram. It goes to the sink in parts, as it may be gigabytes.
+    method Csv {sink} {
+        {*}$sink [CsvLine [list start_seconds {*}[lmap histogram [my histograms] {
+            set notes [list [Dg metricunits [lindex $histogram 0]] {*}[marks $histogram]]
+            string cat [FullName $histogram] " ([join $notes {, }])"
+        }]]]
+        set step [expr {2000000 / ([llength [my histograms]] + 1) + 1}]
+        for {set first 0} {$first <= [Dg lastbucket]} {incr first $step} {
+            {*}$sink [Dg csv [my histograms] $first [expr {min($first + $step - 1, [Dg lastbucket])}]]
+        }
     }
 
     method Hear {event args} {

@@ -2,10 +2,10 @@
 oo::class create pleat::Flame {
     superclass pleat::Chart
     # Trail names the frames down to the one zoomed into. Boxes has, by depth, each {left right trail node} drawn.
-    variable Canvas Surface Width Height Tree Problem Trail Boxes Scroll Libraries
+    variable Canvas Surface Width Height Tree Stale Problem Trail Boxes Scroll Libraries
 
     constructor {args} {
-        lassign {{} "" {} {} 0} Tree Problem Trail Boxes Scroll Libraries
+        lassign {{} 1 "" {} {} 0} Tree Stale Problem Trail Boxes Scroll Libraries
         next {*}$args
     }
 
@@ -18,44 +18,55 @@ oo::class create pleat::Flame {
 
     method configure {args} {
         if {[llength $args] % 2 == 0 && ([dict exists $args -resource] || [dict exists $args -activities])} {
-            set Tree {}
+            lassign {{} 1} Tree Stale
         }
         next {*}$args
     }
 
     method Hear {event args} {
-        if {$event in {end phase uncovered} && [Dg state] ne "lost"} {set Tree {}}
+        if {$event in {end phase uncovered}} {set Stale 1}
         next $event {*}$args
     }
 
     method Update {} {
-        my Fetch
+        set Stale 1
         next
     }
 
     # Once pleat has gone, the last stacks stay.
-    method Fetch {} {
-        try {
-            set Tree [Dg stacks [my cget -resource] [my cget -activities]]
-        } trap {DG REFUSED} Problem {}
+    method Stacks {leastShare} {
+        try {Dg stacks [my cget -resource] [my cget -activities] $leastShare} trap {DG REFUSED} Problem {set Tree}
+    }
+
+    # The part of all time that the frame zoomed into has, or 0 if it is not known.
+    method ZoomedShare {} {
+        if {![llength $Trail]} {return 1}
+        set node $Tree
+        foreach name $Trail {set node [lsearch -inline -exact -index 1 [lindex $node 4] $name]}
+        expr {[llength $node] ? [lindex $node 2] / [lindex $Tree 2] : 0}
     }
 
     # The name of the procedure zoomed into, or nothing.
     method selection {} {lindex $Trail end}
 
     method zoom {{trail {}}} {
-        set Trail $trail
+        lassign [list $trail 1] Trail Stale
         my Schedule
         my Announce <<Select>> [my selection]
     }
 
     method Draw {surface} {
-        if {![llength $Tree]} {my Fetch}
-        set Boxes {}
+        # Frames too narrow to see are not even fetched.
+        if {$Stale} {set Tree [my Stacks [expr {[my ZoomedShare] / 2000.0}]]}
+        lassign {0 {}} Stale Boxes
         if {![llength $Tree] || [lindex $Tree 2] == 0} {
             return [my DrawMessage $surface [expr {[llength $Tree] ? [my cget -empty] : $Problem}]]
         }
-        set pitch [px 21]
+        my LayOut
+        my DrawRows $surface
+    }
+
+    method LayOut {} {
         set pending [list [list $Tree {} [px 8] [expr {$Width - [px 16.0]}]]]
         for {set next 0} {$next < [llength $pending]} {incr next} {
             lassign [lindex $pending $next] node trail left width
@@ -71,6 +82,10 @@ oo::class create pleat::Flame {
                 set left [expr {$left + $share}]
             }
         }
+    }
+
+    method DrawRows {surface} {
+        set pitch [px 21]
         set rows [expr {($Height - [px 8]) / $pitch}]
         set Scroll [expr {max(0, min($Scroll, [dict size $Boxes] - $rows + 1))}]
         for {set row 0} {$row < $rows && [dict exists $Boxes [expr {$row + $Scroll}]]} {incr row} {
@@ -154,17 +169,15 @@ oo::class create pleat::Flame {
     }
 
     # A row for each stack that has time of its own.
-    method csv {} {
-        if {![llength $Tree]} {my Fetch}
-        set text [CsvLine {stack estimated_seconds}]
-        set pending [lmap node [lindex $Tree 4] {list $node {}}]
+    method Csv {sink} {
+        {*}$sink [CsvLine {stack estimated_seconds}]
+        set pending [lmap node [lindex [my Stacks 0] 4] {list $node ""}]
         for {set next 0} {$next < [llength $pending]} {incr next} {
             lassign [lindex $pending $next] node stack
-            lappend stack [lindex $node 0 end]
-            if {[lindex $node 3] > 0} {append text [CsvLine [list [join $stack {;}] [lindex $node 3]]]}
-            foreach callee [lindex $node 4] {lappend pending [list $callee $stack]}
+            append stack [lindex $node 0 end]
+            if {[lindex $node 3] > 0} {{*}$sink [CsvField $stack],[lindex $node 3]\n}
+            foreach callee [lindex $node 4] {lappend pending [list $callee "$stack;"]}
         }
-        return $text
     }
 }
 

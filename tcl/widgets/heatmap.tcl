@@ -1,44 +1,50 @@
 # Resources by time, as colours. A new bucket repaints only its own columns.
 oo::class create pleat::Heatmap {
     superclass pleat::TimeChart
-    # Stale is the first bucket whose data is newer than the photo, or empty.
-    variable Canvas Surface Width Height Area From To Rows Scale Capped Photo Stale
+    # Stale is the first bucket whose data is newer than the image, or empty.
+    variable Canvas Surface Width Height Area From To Rows Scale Capped Image Stale
 
     constructor {args} {
-        lassign {} Rows Photo Stale
+        lassign {} Rows Image Stale
         next {*}$args
     }
 
-    method Specs {} {dict merge [next] {-metric {""} -sort {name {name average}}}}
+    method Specs {} {dict merge [next] {-metric {""} -sort {name {name average age}}}}
 
     # The histograms of -metric, or else of the metric that has most, from top to bottom.
     method rows {} {
-        set groups {}
-        foreach histogram [my histograms] {dict lappend groups [Dg metricname [lindex $histogram 0]] $histogram}
         set rows {}
-        dict for {metric histograms} $groups {
-            if {$metric eq [my cget -metric]} {
+        dict for {mid histograms} [byMetric [my histograms]] {
+            if {[Dg metricname $mid] eq [my cget -metric]} {
                 set rows $histograms
                 break
             }
             if {[llength $histograms] > [llength $rows]} {set rows $histograms}
         }
-        if {[my cget -sort] eq "name"} {
-            set order [lsort -indices -dictionary [lmap row $rows {resourceLabel [lindex $row 1]}]]
-        } else {
-            set order [lsort -indices -real -decreasing [lmap row $rows {Dg aggregate {*}$row}]]
+        switch -- [my cget -sort] {
+            name {Dg sort $rows [my cget -names] increasing}
+            average {Dg sort $rows average decreasing}
+            age {return $rows}
         }
-        lmap index $order {lindex $rows $index}
     }
 
     method Units {} {Dg metricunits [lindex $Rows 0 0]}
 
+    # This many rows, evenly spread, or all if there are no more.
+    method Sample {count} {
+        if {[llength $Rows] <= $count} {return $Rows}
+        for {set pick 0} {$pick < $count} {incr pick} {
+            lappend sample [lindex $Rows [expr {$pick * [llength $Rows] / $count}]]
+        }
+        return $sample
+    }
+
     # A value that few cells are above, zeros apart, judged from an even sample.
     method HighValue {first last} {
         set sample {}
-        for {set row 0} {$row < [llength $Rows]} {incr row [expr {[llength $Rows] / 64 + 1}]} {
+        foreach row [my Sample 64] {
             for {set bucket $first} {$bucket <= $last} {incr bucket [expr {($last - $first) / 64 + 1}]} {
-                set value [Dg value {*}[lindex $Rows $row] $bucket]
+                set value [Dg value {*}$row $bucket]
                 if {$value > 0} {lappend sample $value}
             }
         }
@@ -47,10 +53,11 @@ oo::class create pleat::Heatmap {
 
     # A few spikes would leave all else one colour, so the scale stops short of them.
     method ChooseScale {} {
-        set range [Dg range $Rows {*}[my Buckets]]
+        set range [Dg range [my Sample 2000] {*}[my Buckets]]
         set high [my HighValue {*}[my Buckets]]
         set Capped [expr {$high ne "" && [lindex $range 1] > 3 * $high}]
         if {$Capped} {lset range 1 [expr {3 * $high}]}
+        if {[llength $Rows] > 2000} {set Capped 1}
         set Scale [lrange [Axis $range 5 [my Units]] 0 1]
     }
 
@@ -87,8 +94,8 @@ oo::class create pleat::Heatmap {
         }
         set title "[Dg metricname [lindex $Rows 0 0]] ([string map {/sec /s} [my Units]])"
         $surface text [px 12] [px 15] $title [color muted] w small
-        set photo [$surface picture $left $top [my Cells]]
-        if {$surface eq $Surface} {lassign [list $photo] Photo Stale}
+        set image [$surface picture $left $top [my Cells]]
+        if {$surface eq $Surface} {lassign [list $image] Image Stale}
         for {set row 1} {$row < $count && $height / $count >= [px 10]} {incr row} {
             set y [expr {$top + ($row * $height + $count - 1) / $count}]
             $surface line [list $left $y $right $y] [color panel]
@@ -109,7 +116,7 @@ oo::class create pleat::Heatmap {
 
     method Hear {event args} {
         if {$event ne "data"} {
-            set Photo ""
+            set Image ""
         } elseif {$Stale eq "" || [lindex $args 0] < $Stale} {
             set Stale [lindex $args 0]
         }
@@ -117,7 +124,7 @@ oo::class create pleat::Heatmap {
     }
 
     method Update {} {
-        if {$Photo eq "" || $Area eq "" || $Stale eq "" || [my view] ne [list $From $To] || [my cget -sort] ne "name"} {
+        if {$Image eq "" || $Area eq "" || $Stale eq "" || [my view] ne [list $From $To] || [my cget -sort] eq "average"} {
             return [my redraw]
         }
         lassign $Area left - right
@@ -126,7 +133,7 @@ oo::class create pleat::Heatmap {
         if {$first < $end} {
             lassign [Dg range $Rows $Stale [lindex [my Buckets] 1]] low high
             if {$low ne "" && ($low < [lindex $Scale 0] || !$Capped && $high > [lindex $Scale 1])} {return [my redraw]}
-            $Photo put [my Cells $first $end] -format ppm -to $first 0
+            $Surface patch $Image $first [my Cells $first $end]
         }
         set Stale ""
         my ShowPointer
@@ -137,8 +144,15 @@ oo::class create pleat::Heatmap {
         lassign $Area - top - bottom
         lassign [lmap edge {0 1} {expr {($y + $edge - $top) * [llength $Rows] / ($bottom - $top)}}] first end
         if {$end <= $first + 1} {return [lindex $Rows $first]}
-        set usual [lindex [lsort -real [lmap row $Rows {Dg value {*}$row $bucket}]] [expr {[llength $Rows] / 2}]]
-        set distances [lmap row [lrange $Rows $first $end-1] {expr {abs([Dg value {*}$row $bucket] - $usual)}}]
+        set sample {}
+        foreach row [my Sample 15] {
+            set value [lindex [Dg values {*}$row $bucket $bucket] 0]
+            if {$value ne ""} {lappend sample $value}
+        }
+        set usual [expr {$sample eq "" ? 0 : [lindex [lsort -real $sample] [expr {[llength $sample] / 2}]]}]
+        set distances [lmap row [lrange $Rows $first $end-1] {
+            expr {[Dg measured {*}$row $bucket $bucket] > 0 ? abs([Dg value {*}$row $bucket] - $usual) : -1}
+        }]
         lindex $Rows $first+[lindex [lsort -indices -real $distances] end]
     }
 

@@ -1,42 +1,8 @@
 # What to call a histogram, and the figures that sum it up. A histogram is a pair {mid rid}.
 namespace eval pleat {
-    variable shortNames {}
-    variable ranks {}
     variable kinds {}
 
-    proc Rank {process} {
-        variable ranks
-        if {![dict exists $ranks $process]} {
-            dict set ranks $process ""
-            try {
-                foreach node [Dg children Process] {
-                    dict set ranks [lindex [dict get $node path] 0] [dict get $node rank]
-                }
-            } trap {DG REFUSED} {} {
-                # Once pleat has gone, names do without ranks.
-            }
-        }
-        dict get $ranks $process
-    }
-
-    # A resource's name in a few words, such as "malloc · libc.so.6".
-    proc shortName {resource} {
-        set focus [Dg focus $resource]
-        set words [concat [dict get $focus Opcode] [lreverse [dict get $focus Procedure]]]
-        if {[lassign [dict get $focus Process] process] ne ""} {lappend words [lindex [dict get $focus Process] 1]}
-        if {$process ne "" && [Rank $process] ne ""} {lappend words "rank [Rank $process]"}
-        if {$process ne ""} {lappend words $process}
-        lappend words {*}[dict get $focus Machine]
-        if {$words eq ""} {return "whole program"}
-        join $words " · "
-    }
-
-    proc resourceLabel {rid {names short}} {
-        variable shortNames
-        if {$names eq "full"} {return [Dg resourcename $rid]}
-        if {![dict exists $shortNames $rid]} {dict set shortNames $rid [shortName [Dg resourcename $rid]]}
-        dict get $shortNames $rid
-    }
+    proc resourceLabel {rid {names short}} {Dg [expr {$names eq "full" ? "resourcename" : "label"}] $rid}
 
     proc histogramLabel {histogram {names short}} {
         lassign $histogram mid rid
@@ -52,6 +18,19 @@ namespace eval pleat {
         lmap mark {estimated partial} {if {[Dg $mark {*}$histogram]} {set mark} else continue}
     }
 
+    # A dict of the histograms of each mid that has any.
+    proc byMetric {histograms} {
+        set groups {}
+        for {set mid 0} {$mid < [Dg nummetrics]} {incr mid} {
+            set group [lsearch -all -inline -exact -integer -index 0 $histograms $mid]
+            if {[llength $group]} {dict set groups $mid $group}
+        }
+        return $groups
+    }
+
+    # At most `count` of them, the highest first.
+    proc highest {histograms which count} {lrange [Dg sort $histograms $which decreasing] 0 $count-1}
+
     proc IsLevel {mid} {
         variable kinds
         if {$kinds eq ""} {
@@ -60,25 +39,16 @@ namespace eval pleat {
         expr {[dict get $kinds [Dg metricname $mid]] eq "level"}
     }
 
-    # {value units marks} of current, recent (the last two seconds), average or total. The value is empty if nothing
-    # was measured. Levels do not add up, so their total is their average.
-    proc statistic {histogram which} {
-        lassign $histogram mid rid
+    proc StatisticUnits {mid which} {
         set units [Dg metricunits $mid]
-        set last [Dg lastbucket $mid $rid]
-        set recent [expr {max(0, [Dg lastbucket] - max(1, int(2 / [Dg binwidth]) - 1))}]
-        if {$which eq "total" && [IsLevel $mid]} {set which average}
-        switch -- $which {
-            current {set value [expr {$last < $recent ? "" : [Dg value $mid $rid $last]}]}
-            recent {set value [expr {$last < $recent ? "" : [Dg aggregate $mid $rid $recent $last]}]}
-            average {set value [Dg aggregate $mid $rid]}
-            total {
-                set value [Dg sum $mid $rid]
-                if {![regsub {/sec$} $units {} units]} {set units seconds}
-            }
-            default {Choose statistic $which {current recent average total}}
-        }
-        list [expr {$last < 0 ? "" : $value}] $units [marks $histogram]
+        if {$which ne "total" || [IsLevel $mid] || [regsub {/sec$} $units {} units]} {return $units}
+        return seconds
+    }
+
+    # {value units marks} of one of the figures of `Dg statistics`.
+    proc statistic {histogram which} {
+        list [lindex [Dg statistics [list $histogram] $which] 0] [StatisticUnits [lindex $histogram 0] $which] \
+            [marks $histogram]
     }
 
     # The seconds that the buckets reach to.

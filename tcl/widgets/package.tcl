@@ -6,7 +6,10 @@ namespace eval ::pleat {
 }
 
 apply {folder {
-    foreach part {units names theme surface chart time_chart plot heatmap table flame window picker terminal_picker} {
+    foreach part {
+        units names theme surface export chart time_chart plot heatmap table_content table flame window picker
+        terminal_picker
+    } {
         uplevel #0 [list source -encoding utf-8 [file join $folder $part.tcl]]
     }
 }} [file dirname [info script]]

@@ -11,6 +11,8 @@ namespace eval pleat::picker {
     variable mostChecks 40
     variable mostPairs 10000
     variable timer ""
+    # Whether pleat has read the symbol tables, which can take a second.
+    variable listed 0
 
     proc Tree {name} {return .picker.body.[string tolower $name].tree}
 
@@ -19,10 +21,37 @@ namespace eval pleat::picker {
         variable given [dict create metric $metric resource $resource]
         variable query ""
         variable matches {}
+        variable timer ""
         Dialog .picker "Add histograms"
         wm geometry .picker [px 940]x[px 560]
         wm minsize .picker [px 640] [px 400]
+        BuildLists
+        FillMetrics $metric
+        if {$resource eq "*"} AwaitListing else {$body.find.entry state disabled}
+        Judge
+        trace add variable query write pleat::picker::Typed
+        bind $body <Destroy> {
+            trace remove variable pleat::picker::query write pleat::picker::Typed
+            after cancel $pleat::picker::timer
+        }
+        bind .picker <Return> pleat::picker::Add
+        bind $body.find.entry <Down> pleat::picker::EnterMatches
+        focus -force [expr {$metric eq "*" ? [Tree Metric] : "$body.find.entry"}]
+    }
 
+    proc AwaitListing {} {
+        variable body
+        variable listed [catch {Dg listprocedures}]
+        set token [Dg listen procedures {apply {{} {
+            set ::pleat::picker::listed 1
+            ::pleat::picker::Typed
+        }}}]
+        bind $body.find <Destroy> [list Dg unlisten $token]
+        Search
+    }
+
+    proc BuildLists {} {
+        variable body
         List Metric
         ttk::frame $body.find
         pack [ttk::label $body.find.label -text Search -padding [list 0 0 [px 8] 0]] -side left
@@ -45,20 +74,6 @@ namespace eval pleat::picker {
         grid $body.end - - {*}$gap
         foreach column {0 1 2} weight {5 5 7} {grid columnconfigure $body $column -weight $weight -uniform lists}
         foreach row {1 2} weight {2 3} {grid rowconfigure $body $row -weight $weight -uniform lists}
-
-        FillMetrics $metric
-        # The first listing of procedures reads every symbol table, so the window shows before it.
-        variable timer [expr {$resource eq "*" ? [after 40 pleat::picker::Search] : ""}]
-        if {$resource ne "*"} {$body.find.entry state disabled}
-        Judge
-        trace add variable query write pleat::picker::Typed
-        bind $body <Destroy> {
-            trace remove variable pleat::picker::query write pleat::picker::Typed
-            after cancel $pleat::picker::timer
-        }
-        bind .picker <Return> pleat::picker::Add
-        bind $body.find.entry <Down> pleat::picker::EnterMatches
-        focus -force [expr {$metric eq "*" ? [Tree Metric] : "$body.find.entry"}]
     }
 
     proc List {name} {
@@ -175,15 +190,19 @@ namespace eval pleat::picker {
     proc Search {} {
         variable query
         variable mostMatches
+        variable listed
         variable timer ""
-        variable matches [expr {[string trim $query] eq "" ? "" : [Nodes search [string trim $query] $mostMatches]}]
+        set text [string trim $query]
+        variable matches [expr {$text eq "" || !$listed ? "" : [Nodes search $text $mostMatches]}]
         foreach hierarchy [Dg hierarchies] {
             set tree [Tree $hierarchy]
             set kept [lsearch -all -inline -not -exact [Selected $tree] $hierarchy]
             foreach item $kept {$tree move $item {} end}
             foreach item $kept {$tree delete [$tree children $item]}
             $tree delete [lmap item [$tree children {}] {if {$item in $kept} continue; set item}]
-            if {[string trim $query] eq ""} {
+            if {!$listed && ($text ne "" || $hierarchy eq "Procedure")} {
+                $tree insert {} end -text "Reading the symbol tables…" -tags note
+            } elseif {$text eq ""} {
                 Place $tree {} $hierarchy "all together" 1
                 Expand $tree $hierarchy
                 $tree item $hierarchy -open 1
@@ -200,8 +219,11 @@ namespace eval pleat::picker {
 
     proc FinishSearch {} {
         variable timer
-        if {$timer eq ""} return
+        variable query
+        variable listed
+        if {$timer eq "" && ($listed || $query eq "")} return
         after cancel $timer
+        set listed 1
         Search
     }
 
@@ -255,7 +277,7 @@ namespace eval pleat::picker {
         if {$reasons ne ""} {
             set verdict [lindex $reasons 0]
         } elseif {[llength $pairs] == 1} {
-            set verdict "[lindex $pairs 0 0] for [string map {* each} [shortName [lindex $pairs 0 1]]]"
+            set verdict "[lindex $pairs 0 0] for [string map {* each} [Dg shortname [lindex $pairs 0 1]]]"
         } elseif {$pairs ne ""} {
             set verdict "[llength $pairs] histograms"
         } else {

@@ -2,30 +2,58 @@
 oo::class create pleat::Plot {
     superclass pleat::TimeChart
     # Panes holds {top bottom scale histograms}, and Keys the legend's {left top right bottom histogram}.
-    # Slots has the colour's number for each histogram and each rid.
-    variable Canvas Width Height Area From To Panes Keys Hidden Slots Used
+    # Slots has the colour's number for each curve, which stays once there was data to rank them by (Ranked).
+    # Hidden lists those that the user has clicked away.
+    variable Canvas Width Height Area From To Panes Keys Hidden Slots Ranked OneMetric
 
     constructor {args} {
-        lassign {-1} Used Panes Keys Hidden Slots
+        lassign {0} Ranked Panes Keys Hidden Slots
         next {*}$args
     }
 
-    method Specs {} {dict merge [next] {-legend {1 boolean}}}
+    method Specs {} {dict merge [next] {-legend {1 boolean} -most {1000 integer}}}
+
+    # By units, the histograms to draw: of more than -most, the highest. Of more than there are colours, the highest
+    # come first, and so each get a colour of their own.
+    method Groups {} {
+        set metrics [byMetric [my histograms]]
+        set OneMetric [expr {[dict size $metrics] == 1}]
+        set groups {}
+        dict for {mid histograms} $metrics {
+            if {[llength $histograms] > min([my cget -most], [llength [color series]])} {
+                set histograms [highest $histograms average [my cget -most]]
+            }
+            dict lappend groups [Dg metricunits $mid] {*}$histograms
+        }
+        return $groups
+    }
 
     # A curve keeps its colour when others come and go, and a resource has one colour in all panes where it can.
-    method AssignColors {histograms} {
-        set taken {}
-        foreach histogram $histograms {
-            if {[dict exists $Slots $histogram]} {dict set taken [dict get $Slots $histogram] {}}
+    method AssignColors {groups} {
+        lassign [list $Slots {} {} {} 0] earlier Slots used byResource fresh
+        foreach histogram [concat {*}[dict values $groups]] {
+            if {![dict exists $earlier $histogram]} continue
+            dict set Slots $histogram [set slot [dict get $earlier $histogram]]
+            dict set used $slot {}
+            dict set byResource [lindex $histogram 1] $slot
         }
-        foreach histogram $histograms {
-            if {[dict exists $Slots $histogram]} continue
-            set rid [lindex $histogram 1]
-            if {![dict exists $Slots $rid] && [resourceLabel $rid] ne "whole program"} {dict set Slots $rid [incr Used]}
-            set slot [expr {[dict exists $Slots $rid] ? [dict get $Slots $rid] : ""}]
-            if {$slot eq "" || [dict exists $taken $slot]} {set slot [incr Used]}
-            dict set Slots $histogram $slot
-            dict set taken $slot {}
+        foreach histograms [dict values $groups] {
+            set inPane {}
+            foreach histogram $histograms {
+                if {[dict exists $Slots $histogram]} {dict set inPane [dict get $Slots $histogram] {}}
+            }
+            foreach histogram $histograms {
+                if {[dict exists $Slots $histogram]} continue
+                set rid [lindex $histogram 1]
+                set slot [expr {[dict exists $byResource $rid] ? [dict get $byResource $rid] : ""}]
+                if {$slot eq "" || [dict exists $inPane $slot] || [Dg label $rid] eq "whole program"} {
+                    while {[dict exists $used $fresh]} {incr fresh}
+                    dict set byResource $rid [set slot $fresh]
+                }
+                dict set Slots $histogram $slot
+                dict set used $slot {}
+                dict set inPane $slot {}
+            }
         }
     }
 
@@ -33,11 +61,10 @@ oo::class create pleat::Plot {
 
     # Leaves out what all curves have in common.
     method Label {histogram} {
-        set all [my histograms]
         lassign $histogram mid rid
-        if {[my cget -names] eq "short" && [llength $all] > 1} {
-            if {[lsearch -not -index 0 $all $mid] < 0} {return [resourceLabel $rid]}
-            if {[resourceLabel $rid] eq "whole program"} {return [Dg metricname $mid]}
+        if {[my cget -names] eq "short" && [dict size $Slots] > 1} {
+            if {$OneMetric} {return [Dg label $rid]}
+            if {[Dg label $rid] eq "whole program"} {return [Dg metricname $mid]}
         }
         histogramLabel $histogram [my cget -names]
     }
@@ -46,11 +73,13 @@ oo::class create pleat::Plot {
         lassign {} Area Panes Keys
         if {[my histograms] eq ""} {return [my DrawMessage $surface [my cget -empty]]}
         lassign [my view] From To
-        set groups {}
-        foreach histogram [my histograms] {dict lappend groups [Dg metricunits [lindex $histogram 0]] $histogram}
-        dict for {units histograms} $groups {my AssignColors $histograms}
+        set groups [my Groups]
+        if {!$Ranked} {set Slots {}}
+        my AssignColors $groups
         set header [px 26]
-        set bottom [expr {$Height - [px 26] - ([my cget -legend] ? [my DrawLegend $surface] : 0)}]
+        set legend 0
+        if {[my cget -legend] && $Height > [px 120]} {set legend [my DrawLegend $surface [concat {*}[dict values $groups]]]}
+        set bottom [expr {$Height - [px 26] - $legend}]
         set pitch [expr {$bottom / [dict size $groups]}]
         set left [px [expr {[dict keys $groups bytes*] eq "" ? 52 : 78}]]
         set right [expr {$Width - [px 16]}]
@@ -62,7 +91,8 @@ oo::class create pleat::Plot {
             lappend titles [my DrawPane $surface $units $histograms [expr {$top + $header}] [incr top $pitch] $ticks]
         }
         my DrawNotes $surface [lindex $titles 0]
-        if {[Dg lastbucket] < 0} {my DrawMessage $surface "Waiting for the first data…"}
+        set Ranked [expr {[Dg lastbucket] >= 0}]
+        if {!$Ranked} {my DrawMessage $surface "Waiting for the first data…"}
     }
 
     # Returns its title.
@@ -70,10 +100,14 @@ oo::class create pleat::Plot {
         lassign $Area left - right
         lassign [list [expr {$right - $left}] [expr {$bottom - $top}]] width height
         set metrics [lsort -unique [lmap histogram $histograms {Dg metricname [lindex $histogram 0]}]]
-        set title [fit small "[join $metrics {, }] ([string map {/sec /s} $units])" [expr {$Width / 2}]]
+        set title "[join $metrics {, }] ([string map {/sec /s} $units])"
+        if {[llength $histograms] >= [my cget -most] && [dict size $Slots] < [llength [my histograms]]} {
+            append title ": only the highest [quantity [my cget -most]]"
+        }
+        set title [fit small $title [expr {$Width / 2}]]
         $surface text [px 12] [expr {$top - [px 14]}] $title [color muted] w small
 
-        set histograms [lmap histogram $histograms {if {[dict exists $Hidden $histogram]} continue; set histogram}]
+        set histograms [Dg without $histograms $Hidden]
         set range [Dg range $histograms {*}[my Buckets]]
         lassign [Axis $range [expr {max(1, min(3, $height / [px 20]), $height / [px 36])}] $units] low high step
         # The margins keep a curve at either end of the axis whole.
@@ -86,7 +120,7 @@ oo::class create pleat::Plot {
             $surface text [expr {$left - [px 7]}] [expr {$top + $y}] [Magnitude $value $units] [color muted] e small
         }
         set count [llength $histograms]
-        set thickness [expr {$::pleat::scale * ($count > 16 ? 1 : 1.6)}]
+        set thickness [expr {$::pleat::scale * ($count > 32 ? 1 : 1.6)}]
         $surface curves $left $top [list $From $To $width $height] [color panel] $grid [lmap histogram $histograms {
             list $histogram $scale [my Color $histogram] $thickness [expr {$count > 2 ? 0 : 0.12 / $count}]
         }]
@@ -95,12 +129,8 @@ oo::class create pleat::Plot {
     }
 
     # Returns its height. Of a crowd, it names the highest.
-    method DrawLegend {surface} {
-        set all [my histograms]
-        if {[llength $all] > 40} {
-            set order [lsort -indices -real -decreasing [lmap histogram $all {Dg aggregate {*}$histogram}]]
-            set all [lmap index $order {lindex $all $index}]
-        }
+    method DrawLegend {surface all} {
+        if {[llength $all] > 20} {set all [Dg sort $all average decreasing]}
         set which [expr {[Dg state] eq "live" ? "current" : "average"}]
         set pitch [px 20]
         set room [expr {$Width - [px 24]}]
@@ -127,9 +157,9 @@ oo::class create pleat::Plot {
                 break
             }
             set histogram [lindex $all $place]
-            set hidden [dict exists $Hidden $histogram]
+            set hidden [expr {$histogram in $Hidden}]
             set value [lindex $values $place]
-            set label [fit normal [lindex $labels $place] [expr {$cell - [px 38] - [TextWidth small $value]}]]
+            set label [FitName normal [lindex $labels $place] [expr {$cell - [px 38] - [TextWidth small $value]}]]
             $surface box $x [expr {$middle - [px 2]}] [expr {$x + [px 14]}] [expr {$middle + [px 2]}] \
                 [expr {$hidden ? [color border] : [my Color $histogram]}]
             $surface text [expr {$x + [px 20]}] $middle $label [color [expr {$hidden ? "muted" : "text"}]]
@@ -150,7 +180,7 @@ oo::class create pleat::Plot {
         next $x $y
         set histogram [my KeyAt $x $y]
         if {$histogram eq ""} return
-        if {[dict exists $Hidden $histogram]} {dict unset Hidden $histogram} else {dict set Hidden $histogram {}}
+        if {$histogram in $Hidden} {set Hidden [Dg without $Hidden [list $histogram]]} else {lappend Hidden $histogram}
         my Schedule
         my Announce <<Select>> $histogram
     }

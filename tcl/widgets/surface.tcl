@@ -1,13 +1,10 @@
 # What charts draw on: a canvas, or SVG text. Fonts are named by role, and text is anchored w, center or e.
 oo::class create pleat::CanvasSurface {
-    variable Canvas Photos Used
+    variable Path Canvas Images Used
 
-    constructor {canvas} {
-        set Canvas $canvas
-        set Photos {}
-    }
+    constructor {path canvas} {lassign [list $path $canvas {} 0] Path Canvas Images Used}
 
-    destructor {image delete {*}$Photos}
+    destructor {image delete {*}$Images}
 
     method clear {} {
         $Canvas delete all
@@ -24,15 +21,27 @@ oo::class create pleat::CanvasSurface {
         $Canvas create text $x $y -text $text -fill $color -anchor $anchor -font pleat-$font
     }
 
-    # Returns the photo that shows the PPM data.
+    # Photos are several times slower, but work on any screen.
+    method NewImage {} {
+        package require DgImage
+        set usual [expr {[winfo screen $Path] eq [winfo screen .] && [winfo visualid $Path] eq [winfo visualid .]}]
+        if {$usual && ![catch {image create dg} image]} {return $image}
+        image create photo
+    }
+
+    # Returns the image that shows the PPM data.
     method picture {x y ppm} {
-        if {$Used == [llength $Photos]} {lappend Photos [image create photo]}
-        set photo [lindex $Photos $Used]
+        if {$Used == [llength $Images]} {lappend Images [my NewImage]}
+        set image [lindex $Images $Used]
         incr Used
-        # Unlike put, this does not first turn the bytes into a string.
-        $photo configure -format ppm -data $ppm
-        $Canvas create image $x $y -image $photo -anchor nw
-        return $photo
+        if {[image type $image] eq "dg"} {$image put $ppm} else {$image configure -format ppm -data $ppm}
+        $Canvas create image $x $y -image $image -anchor nw
+        return $image
+    }
+
+    # Replaces an image's columns from x on.
+    method patch {image x ppm} {
+        if {[image type $image] eq "dg"} {$image put $ppm $x} else {$image put $ppm -format ppm -to $x 0}
     }
 
     method curves {x y view background boxes curves} {my picture $x $y [Dg curves $view $background $boxes $curves]}

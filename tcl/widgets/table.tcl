@@ -1,12 +1,19 @@
 # The table, and the bars, which are a table too. Only the rows in view are drawn.
 oo::class create pleat::Table {
     superclass pleat::Chart
-    # A row is {id cell...}. Edges holds each column's left and right, and Links the {left right row word} drawn.
-    variable Path Canvas Width Height Pointer Columns Rows Edges Links First Selected Moved Thumb Tops Arranged Held
+    # Edges holds each column's left and right, and Links the {left right row word} drawn. First is the top row in view.
+    # Held says that the rows are out of order, for the pointer's sake.
+    variable Path Canvas Width Height Pointer Content Columns Edges Links First Selected Moved Thumb Tops Arranged Held
 
     constructor {args} {
-        lassign {{} {} {} {} 0 {} 0 0 0 0} Columns Rows Edges Links First Selected Moved Thumb Arranged Held
+        lassign {{} {} {} 0 {} 0 0 0 0} Columns Edges Links First Selected Moved Thumb Arranged Held
+        set Content [pleat::GivenRows new {} {}]
         next {*}$args
+    }
+
+    destructor {
+        $Content destroy
+        next
     }
 
     method Specs {} {
@@ -27,59 +34,27 @@ oo::class create pleat::Table {
         next $event {*}$args
     }
 
-    # The columns and rows that show -histograms: a row for each resource, whose id is the rid.
-    method HistogramContent {} {
-        set cells {}
-        set mids {}
-        foreach histogram [my histograms] {
-            dict set mids [lindex $histogram 0] {}
-            dict set cells {*}[lreverse $histogram] [statistic $histogram [my cget -statistic]]
-        }
-        set columns [lmap {mid -} $mids {
-            set title [Dg metricname $mid]
-            if {[my cget -statistic] eq "total" && [IsLevel $mid]} {append title " (mean)"}
-            dict create title $title kind number width 170
-        }]
-        # Spare room goes to the right, so that figures stay near their names.
-        set spare [list weight [expr {[llength $columns] < 3 && [my cget -names] eq "short" ? 0.7 : 0}] kind links]
-        list [list {title Resource kind text} {*}$columns $spare] [lmap {rid values} $cells {
-            list $rid [resourceLabel $rid [my cget -names]] {*}[lmap {mid -} $mids {
-                if {[dict exists $values $mid]} {dict get $values $mid}
-            }]
-        }]
+    method ContentClass {} {return ::pleat::ResourceRows}
+
+    method NewContent {} {
+        if {[my cget -columns] ne ""} {return [GivenRows new [my cget -columns] [my cget -rows]]}
+        [my ContentClass] new [my histograms] [my cget -statistic] [my cget -names]
     }
 
     method Arrange {} {
         if {$Arranged} return
-        lassign [list [my cget -columns] [my cget -rows]] columns rows
-        if {$columns eq ""} {lassign [my HistogramContent] columns rows}
-        set Columns [lmap column $columns {dict merge {title "" kind text width "" weight 1 units ""} $column}]
-        set Rows [my Sorted $rows]
+        lassign [list $Content [my NewContent]] earlier Content
+        set Columns [$Content columns]
+        set sort [my cget -sort]
+        if {$sort ne "" && $sort >= 0 && $sort < [llength $Columns]} {
+            $Content sort $sort [my cget -order]
+            # Rows hold still under a moving pointer, so that a click hits what it was aimed at.
+            set Held [expr {$Pointer ne "" && [clock milliseconds] - $Moved < 2000}]
+            if {$Held && [info object class $earlier] eq [info object class $Content]} {$Content follow [$earlier keys]}
+        }
+        $earlier destroy
         set Tops [my BarTops]
         set Arranged 1
-    }
-
-    method Sorted {rows} {
-        set sort [my cget -sort]
-        if {$sort eq "" || $sort < 0 || $sort >= [llength $Columns]} {return $rows}
-        set kind [dict get [lindex $Columns $sort] kind]
-        set key [expr {$kind eq "text" ? $sort + 1 : [list [expr {$sort + 1}] 0]}]
-        lassign {} known unknown
-        foreach row $rows {lappend [expr {[lindex $row {*}$key] eq "" ? "unknown" : "known"}] $row}
-        set comparison [expr {$kind in {number bar} ? "-real" : "-dictionary"}]
-        set rows [concat [lsort -index $key $comparison -[my cget -order] $known] $unknown]
-        # Rows hold still under a moving pointer, so that a click hits what it was aimed at.
-        set Held [expr {$Pointer ne "" && [clock milliseconds] - $Moved < 2000}]
-        if {$Held} {
-            set places {}
-            foreach row [concat $Rows $rows] {
-                if {![dict exists $places [lindex $row 0]]} {dict set places [lindex $row 0] [dict size $places]}
-            }
-            set rows [lmap index [lsort -indices -integer [lmap row $rows {dict get $places [lindex $row 0]}]] {
-                lindex $rows $index
-            }]
-        }
-        return $rows
     }
 
     method Pitch {} {px 26}
@@ -104,13 +79,13 @@ oo::class create pleat::Table {
     method Draw {surface} {
         my Arrange
         set Links {}
-        if {$Rows eq ""} {return [my DrawMessage $surface [my cget -empty]]}
+        if {![$Content count]} {return [my DrawMessage $surface [my cget -empty]]}
         my LayOutColumns
         set pitch [my Pitch]
-        set First [expr {max(0, min($First, [llength $Rows] - [my Capacity]))}]
+        set First [expr {max(0, min($First, [$Content count] - [my Capacity]))}]
         set y $pitch
-        for {set index $First} {$index < [llength $Rows] && $y < $Height} {incr index} {
-            set cells [lassign [lindex $Rows $index] id]
+        for {set index $First} {$index < [$Content count] && $y < $Height} {incr index} {
+            set cells [lassign [$Content row $index] id]
             set background [color [expr {[list $id] eq $Selected ? "selected" : "panel"}]]
             if {[list $id] eq $Selected} {$surface box 0 $y $Width [expr {$y + $pitch}] $background}
             foreach column $Columns edges $Edges cell [lrange $cells 0 [llength $Columns]-1] {
@@ -120,13 +95,15 @@ oo::class create pleat::Table {
             $surface line [list 0 $y $Width $y] [color grid]
         }
         my DrawHeader $surface
-        if {[llength $Rows] > [my Capacity]} {
-            set track [expr {$Height - $pitch}]
-            set length [expr {max([px 24], $track * [my Capacity] / [llength $Rows])}]
-            set top [expr {$pitch + ($track - $length) * $First / ([llength $Rows] - [my Capacity])}]
-            $surface box [expr {$Width - [px 8]}] $top [expr {$Width - [px 3]}] [expr {$top + $length}] \
-                [Mix [color border] [color muted] 0.3]
-        }
+        if {[$Content count] > [my Capacity]} {my DrawThumb $surface}
+    }
+
+    method DrawThumb {surface} {
+        set track [expr {$Height - [my Pitch]}]
+        set length [expr {max([px 24], $track * [my Capacity] / [$Content count])}]
+        set top [expr {[my Pitch] + ($track - $length) * $First / ([$Content count] - [my Capacity])}]
+        $surface box [expr {$Width - [px 8]}] $top [expr {$Width - [px 3]}] [expr {$top + $length}] \
+            [Mix [color border] [color muted] 0.3]
     }
 
     method DrawHeader {surface} {
@@ -147,12 +124,11 @@ oo::class create pleat::Table {
     # Bars of one column and unit share a scale, which ends at the largest.
     method BarTops {} {
         set tops {}
-        set index 0
-        foreach column $Columns {
-            incr index
+        for {set index 0} {$index < [llength $Columns]} {incr index} {
+            set column [lindex $Columns $index]
             if {[dict get $column kind] ne "bar"} continue
-            foreach row $Rows {
-                lassign [lindex $row $index] value units
+            foreach cell [$Content longBars $index] {
+                lassign $cell value units
                 if {$value ne "" && (![dict exists $tops $column $units] || $value > [dict get $tops $column $units])} {
                     dict set tops $column $units $value
                 }
@@ -169,17 +145,8 @@ oo::class create pleat::Table {
     method DrawCell {surface column cell left right y background index} {
         set room [expr {$right - $left}]
         switch -- [dict get $column kind] {
-            text {$surface text $left $y [fit normal $cell $room] [color text]}
-            name {
-                lassign $cell name detail depth
-                if {$depth ne ""} {incr left [expr {$depth * [px 14]}]}
-                set shown [FitName normal $name [expr {$right - $left}]]
-                $surface text $left $y $shown [color text]
-                incr left [expr {[TextWidth normal $shown] + [px 8]}]
-                if {$right - $left > min([px 70], [TextWidth small $detail])} {
-                    $surface text $left $y [fit small $detail [expr {$right - $left}]] [color muted] w small
-                }
-            }
+            text {$surface text $left $y [FitName normal $cell $room] [color text]}
+            name {my DrawName $surface $cell $left $right $y}
             status {
                 if {$cell ne ""} {
                     $surface text $left $y [fit small "● [lindex $cell 0]" $room] [color [lindex $cell 1]] w small
@@ -188,17 +155,7 @@ oo::class create pleat::Table {
             number {
                 if {$cell ne ""} {$surface text $right $y [fit normal [my Figure $column $cell] $room] [color text] e}
             }
-            bar {
-                lassign $cell value units - series
-                set figure [my Figure $column $cell]
-                set top [expr {$value eq "" ? 0 : [dict get $Tops $column $units]}]
-                set reserve [expr {[px 8] + max([TextWidth normal $figure], min($room / 2, [px 150]))}]
-                set share [expr {$top > 0 && $value > 0 ? $value / double($top) : 0}]
-                set length [expr {int(ceil(max($room - $reserve, 1) * $share))}]
-                $surface box $left [expr {$y - [px 7]}] [expr {$left + $length}] [expr {$y + [px 7]}] \
-                    [seriesColor [expr {$series eq "" ? 0 : $series}]]
-                $surface text [expr {$left + $length + [px 6]}] $y $figure [color text]
-            }
+            bar {my DrawBar $surface $column $cell $left $right $y}
             spark {
                 if {$cell eq ""} return
                 DrawSpark $surface $cell $left [expr {$y - [px 9]}] $room [px 19] $background [seriesColor 0]
@@ -215,49 +172,57 @@ oo::class create pleat::Table {
         }
     }
 
+    method DrawName {surface cell left right y} {
+        lassign $cell name detail depth
+        if {$depth ne ""} {incr left [expr {$depth * [px 14]}]}
+        set shown [FitName normal $name [expr {$right - $left}]]
+        $surface text $left $y $shown [color text]
+        incr left [expr {[TextWidth normal $shown] + [px 8]}]
+        if {$right - $left > min([px 70], [TextWidth small $detail])} {
+            $surface text $left $y [fit small $detail [expr {$right - $left}]] [color muted] w small
+        }
+    }
+
+    method DrawBar {surface column cell left right y} {
+        lassign $cell value units - series
+        set figure [my Figure $column $cell]
+        set room [expr {$right - $left}]
+        set reserve [expr {[px 8] + max([TextWidth normal $figure], min($room / 2, [px 150]))}]
+        set length 0
+        if {$value ne "" && $value > 0} {
+            set share [expr {double($value) / [dict get $Tops $column $units]}]
+            set length [expr {int(ceil(max($room - $reserve, 1) * $share))}]
+            $surface box $left [expr {$y - [px 7]}] [expr {$left + $length}] [expr {$y + [px 7]}] \
+                [seriesColor [expr {$series eq "" ? 0 : $series}]]
+        }
+        $surface text [expr {$left + $length + [px 6]}] $y $figure [color text]
+    }
+
     # The picture is as tall as its rows, of which it takes the first thousand.
     method svg {} {
         my Arrange
         set onScreen [list $Height $First]
-        lassign [list [expr {[my Pitch] * (1 + max(1, min([llength $Rows], 1000))) + 1}] 0] Height First
+        lassign [list [expr {[my Pitch] * (1 + max(1, min([$Content count], 1000))) + 1}] 0] Height First
         try next finally {
             lassign $onScreen Height First
             if {$Path ne ""} {my Schedule}
         }
     }
 
-    method csv {} {
-        if {[my cget -columns] eq ""} {
-            set text [CsvLine {metric resource units current average total total_units estimated partial}]
-            foreach histogram [my histograms] {
-                lassign $histogram mid rid
-                append text [CsvLine [list [Dg metricname $mid] [Dg resourcename $rid] [Dg metricunits $mid] \
-                    {*}[lmap which {current average} {lindex [statistic $histogram $which] 0}] \
-                    {*}[expr {[IsLevel $mid] ? {"" ""} : [lrange [statistic $histogram total] 0 1]}] \
-                    [Dg estimated $mid $rid] [Dg partial $mid $rid]]]
-            }
-            return $text
-        }
+    method Csv {sink} {
         my Arrange
-        set text ""
-        foreach row [list [list "" {*}[lmap column $Columns {list [dict get $column title]}]] {*}$Rows] {
-            append text [CsvLine [lmap column $Columns cell [lrange $row 1 [llength $Columns]] {
-                if {[dict get $column kind] in {spark links}} continue
-                if {[dict get $column kind] eq "text" && $text ne ""} {set cell} else {lindex $cell 0}
-            }]]
-        }
-        return $text
+        $Content csv $sink
     }
 
     # A list of the selected row's id, or an empty one. With an id, selects that row and scrolls to it.
     method selection {args} {
         if {$args eq ""} {return $Selected}
         my Arrange
-        my Select [lsearch -exact -index 0 $Rows [lindex $args 0]]
+        my Select [$Content find [lindex $args 0]]
     }
 
     method Select {index} {
-        set Selected [lrange [lindex $Rows $index] 0 0]
+        set Selected [expr {$index < 0 ? "" : [lrange [$Content row $index] 0 0]}]
         if {$index >= 0} {set First [expr {max($index - [my Capacity] + 1, min($First, $index))}]}
         my Schedule
     }
@@ -265,7 +230,7 @@ oo::class create pleat::Table {
     # The row's place, -1 for the header, or empty.
     method IndexAt {y} {
         set index [expr {$y / [my Pitch] - 1}]
-        expr {$Rows eq "" || $index + $First >= [llength $Rows] ? "" : $index < 0 ? -1 : $index + $First}
+        expr {![$Content count] || $index + $First >= [$Content count] ? "" : $index < 0 ? -1 : $index + $First}
     }
 
     method ColumnAt {x} {
@@ -296,7 +261,7 @@ oo::class create pleat::Table {
         set top [expr {$y / [my Pitch] * [my Pitch]}]
         $Canvas create rectangle 0 $top [px 3] [expr {$top + [my Pitch]}] -fill [color accent] -width 0 -tags hover
         set column [my ColumnAt $x]
-        set cell [lindex $Rows $index $column+1]
+        set cell [lindex [$Content row $index] $column+1]
         set room [expr {[lindex $Edges $column 1] - [lindex $Edges $column 0]}]
         switch -- [dict get [lindex $Columns $column] kind] {
             text {set whole $cell}
@@ -309,7 +274,7 @@ oo::class create pleat::Table {
 
     method Press {x y} {
         set index [my IndexAt $y]
-        set Thumb [expr {$x >= $Width - [px 12] && [llength $Rows] > [my Capacity]}]
+        set Thumb [expr {$x >= $Width - [px 12] && [$Content count] > [my Capacity]}]
         if {$Thumb} {return [my Drag $x $y]}
         if {$index eq -1} {return [my SortBy [my ColumnAt $x]]}
         if {$index eq ""} return
@@ -331,12 +296,12 @@ oo::class create pleat::Table {
     method DoubleClick {x y} {
         set index [my IndexAt $y]
         if {$index in {"" -1} || $Thumb} {return [my Press $x $y]}
-        if {[my LinkAt $x $index] eq ""} {my Announce <<Activate>> [lindex $Rows $index 0]}
+        if {[my LinkAt $x $index] eq ""} {my Announce <<Activate>> [lindex [$Content row $index] 0]}
     }
 
     method Drag {x y} {
         if {!$Thumb} return
-        set First [expr {($y - [my Pitch]) * [llength $Rows] / max($Height - [my Pitch], 1) - [my Capacity] / 2}]
+        set First [expr {($y - [my Pitch]) * [$Content count] / max($Height - [my Pitch], 1) - [my Capacity] / 2}]
         my Schedule
     }
 
@@ -346,12 +311,12 @@ oo::class create pleat::Table {
     }
 
     method Key {name} {
-        if {$Rows eq ""} return
-        set index [expr {$Selected eq "" ? -1 : [lsearch -exact -index 0 $Rows [lindex $Selected 0]]}]
+        if {![$Content count]} return
+        set index [expr {$Selected eq "" ? -1 : [$Content find [lindex $Selected 0]]}]
         set moves [dict create Up -1 Down 1 Prior -[my Capacity] Next [my Capacity] \
-            Home -[llength $Rows] End [llength $Rows]]
+            Home -[$Content count] End [$Content count]]
         if {[dict exists $moves $name]} {
-            my Select [expr {max(0, min($index + [dict get $moves $name], [llength $Rows] - 1))}]
+            my Select [expr {max(0, min($index + [dict get $moves $name], [$Content count] - 1))}]
             my Announce <<Select>> [lindex $Selected 0]
         } elseif {$index >= 0 && $name in {Return KP_Enter Delete}} {
             my Announce [expr {$name eq "Delete" ? "<<Delete>>" : "<<Activate>>"}] [lindex $Selected 0]
@@ -362,16 +327,7 @@ oo::class create pleat::Table {
 oo::class create pleat::Bars {
     superclass pleat::Table
 
-    # A bar for each histogram, whose id is {mid rid}. Those of one metric have one colour.
-    method HistogramContent {} {
-        set names [list title Resource weight [dict get {short 2 full 6} [my cget -names]]]
-        list [list $names {title Metric width 150} {title Value kind bar weight 4}] \
-            [lmap histogram [lsort -integer -index 0 [my histograms]] {
-                lassign $histogram mid rid
-                list $histogram [resourceLabel $rid [my cget -names]] [Dg metricname $mid] \
-                    [list {*}[statistic $histogram [my cget -statistic]] $mid]
-            }]
-    }
+    method ContentClass {} {return ::pleat::HistogramBars}
 }
 
 pleat::defineWidget table ::pleat::Table

@@ -70,7 +70,8 @@ namespace eval pleat {
         set width [TextWidth $role $start]
         if {$width <= $room && $start eq $text} {return $text}
         for {set count [expr {int([string length $start] * $room / max($width, 1))}]} {$count > 0} {incr count -1} {
-            set short [string range $text 0 $count-1]…
+            # Tcl 8.6 counts a character past U+FFFF as two, and would cut it in half.
+            set short [regsub {[\ud800-\udbff]$} [string range $text 0 $count-1] {}]…
             if {[TextWidth $role $short] <= $room} {return $short}
         }
         return ""
@@ -116,7 +117,7 @@ namespace eval pleat {
         theme [expr {[theme] eq "dark" ? "light" : "dark"}]
         catch {
             file mkdir [file dirname [ThemeFile]]
-            WriteFile [ThemeFile] [theme]\n
+            WithFile [ThemeFile] channel {puts $channel [theme]}
         }
     }
 
@@ -159,6 +160,7 @@ namespace eval pleat {
                 -bordercolor [list focus $accent]
         }
         ttk::style configure Toolbutton -padding [list [px 10] [expr {[px 4] + 1}]]
+        ttk::style configure Small.Toolbutton -padding [list [px 8] [px 2]] -font pleat-small
         set faces [list disabled $window active [Mix $accent $text 0.2] !disabled $accent]
         ttk::style map Accent.TButton -background $faces -lightcolor $faces -darkcolor $faces -bordercolor \
             [list !disabled $accent] -foreground [list disabled $muted !disabled $onAccent]

@@ -69,7 +69,8 @@ oo::class create pleat::TimeChart {
     # Returns the x of each tick.
     method DrawTimeAxis {surface} {
         lassign $Area left - right bottom
-        set step [TimeStep [expr {($To - $From) / max(1.0, ($right - $left) / double([px 80]))}]]
+        set room [px [expr {$To < 2 * 86400 ? 80 : 110}]]
+        set step [TimeStep [expr {($To - $From) / max(1.0, ($right - $left) / double($room))}]]
         set ticks {}
         set first [expr {entier(ceil(max($From, 0) / double($step) - 1e-9))}]
         for {set count $first} {$count * $step <= $To + $step * 1e-9} {incr count} {

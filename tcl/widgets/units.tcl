@@ -51,7 +51,9 @@ namespace eval pleat {
     proc quantity {value {units ""} {marks {}}} {
         if {$value eq ""} {return –}
         set text [Magnitude $value $units]
-        if {$units in {CPUs threads} && $value < 10} {
+        if {$units in {CPUs threads} && $value > 0 && $value < 0.0005} {
+            set text <0.001
+        } elseif {$units in {CPUs threads} && $value < 10} {
             set text [format %.*f [expr {$value == round($value) ? 0 : $value < 0.1 ? 3 : 2}] $value]
         }
         if {$text eq "1" && $units in {CPUs threads calls}} {set units [string range $units 0 end-1]}
@@ -87,7 +89,13 @@ namespace eval pleat {
         if {$latest < 120} {return "[format %.*f $places $seconds] s"}
         lassign [split [format %.*f $places $seconds] .] whole fraction
         set text [format %d:%02d [expr {$whole / 60}] [expr {$whole % 60}]]
-        if {$latest >= 3600} {
+        if {$latest >= 2 * 86400} {
+            set text "[expr {$whole / 86400}] d"
+            if {$step >= 86400} {return $text}
+            append text [format " %d:%02d" [expr {$whole / 3600 % 24}] [expr {$whole / 60 % 60}]]
+            if {$step >= 60} {return $text}
+            append text [format :%02d [expr {$whole % 60}]]
+        } elseif {$latest >= 3600} {
             set text [format %d:%02d:%02d [expr {$whole / 3600}] [expr {$whole / 60 % 60}] [expr {$whole % 60}]]
         }
         return $text[expr {$places > 0 ? ".$fraction" : ""}]
@@ -99,6 +107,7 @@ namespace eval pleat {
         set low [expr {min($low, 0)}]
         set high [expr {$high <= $low ? $low + 1 : max($high, 0)}]
         set step [RoundStep [expr {($high - $low) / double($steps)}] $units]
-        list [expr {floor($low / $step) * $step}] [expr {ceil(4 * $high / $step - 1e-9) * $step / 4}] $step
+        set low [expr {floor($low / $step) * $step}]
+        list $low [expr {max($low + $step, ceil(4 * $high / $step - 1e-9) * $step / 4)}] $step
     }
 }

@@ -5,10 +5,10 @@ namespace eval pleat {
     proc window {title {width 900} {height 520}} {
         theme
         wm title . "$title – [string range [Dg title] 0 99] – pleat"
-        set width [expr {min([px $width], [winfo screenwidth .])}]
-        wm geometry . ${width}x[expr {min([px $height], [winfo screenheight .])}]
-        wm minsize . [px 560] [px 300]
+        resize $width $height
         ttk::frame .bar -padding [px 8]
+        # No smaller than leaves every control in sight, and the panels readable.
+        bind .bar <Configure> [list pleat::LimitShrinking [expr {[px $height] * 7 / 10}] [expr {[px $width] * 7 / 10}]]
         ttk::label .notice -style Notice.TLabel
         ttk::frame .body -padding [list [px 8] 0]
         ttk::frame .status -padding [list [px 10] [px 5]]
@@ -32,6 +32,16 @@ namespace eval pleat {
         Dg listen lost {pleat::notice "pleat has gone. The data received so far stays here, and can still be saved."}
         ShowStatus
         ShowPhase
+    }
+
+    # As far as the screen allows.
+    proc resize {width height} {
+        wm geometry . [expr {min([px $width], [winfo screenwidth .])}]x[expr {min([px $height], [winfo screenheight .])}]
+    }
+
+    proc LimitShrinking {height width} {
+        set width [expr {max($width, [winfo reqwidth .bar])}]
+        wm minsize . [expr {min($width, [winfo screenwidth .])}] [expr {min($height, [winfo screenheight .])}]
     }
 
     proc hint {text} {.status.hint configure -text $text}
@@ -179,10 +189,9 @@ namespace eval pleat {
             menuItem $menu [histogramLabel $histogram] [list pleat::remove [list $histogram]]
         }
         $menu add separator
-        foreach histogram $all {dict lappend byMetric [Dg metricname [lindex $histogram 0]] $histogram}
-        dict for {metric histograms} $byMetric {
+        dict for {mid histograms} [byMetric $all] {
             if {[llength $histograms] == 1 && [llength $all] <= 20} continue
-            menuItem $menu "All [llength $histograms] of $metric" [list pleat::remove $histograms]
+            menuItem $menu "All [quantity [llength $histograms]] of [Dg metricname $mid]" [list pleat::remove $histograms]
         }
         menuItem $menu Everything [list pleat::remove $all]
     }
@@ -196,7 +205,7 @@ namespace eval pleat {
         set path [tk_getSaveFile -parent . -title "Save as [string toupper $format]" -defaultextension .$format \
             -filetypes [list [list [string toupper $format] .$format] {All *}] \
             -initialfile [file rootname [file tail $::argv0]].$format]
-        if {$path ne "" && [attempt WriteFile $path [$widget $format]]} {hint "Saved $path"}
+        if {$path ne "" && [attempt $widget save $format $path]} {hint "Saved $path"}
     }
 
     # A toplevel over the main window that Escape closes. Returns its frame.

@@ -63,18 +63,19 @@ from_visi request(unsigned token, const visi_question& question) {
 
 /// In the order in which use_library asks.
 std::string questions() {
+    const Focus everything;
     const visi_start start{"cpu"_text, "Process/*"_text};
     return from_messages<from_visi>({
         {FROM_VISI_HELLO, {.hello = wire::hello()}},
         request(1, {VISI_ASK_START, {.start = start}}),
         request(2, {VISI_ASK_CHILDREN, {.children = {{VISI_PROCEDURE, path()}, 10}}}),
-        request(3, {VISI_ASK_STACKS, {.stacks_focus = "Procedure/solve"_text}}),
+        request(3, {VISI_ASK_STACKS, {.stacks = {"Procedure/solve"_text, 1, 0}}}),
         request(4, {VISI_ASK_TRACE, {.trace = {WIRE_OPCODES, 10}}}),
         request(5, {VISI_ASK_FACTS, {.subject = "Machine/board"_text}}),
         request(6, {VISI_ASK_FINDINGS, {}}),
         request(7, {VISI_ASK_HYPOTHESES, {}}),
         request(8, {VISI_ASK_SHOW_PHASE, {.phase = 1}}),
-        request(9, {VISI_ASK_STOP, {.histogram = 0}}),
+        request(9, {VISI_ASK_STOP, {.stop = {"cpu"_text, wire::to_wire(everything)}}}),
     });
 }
 
@@ -91,6 +92,7 @@ Inputs requests() {
         request(6, {VISI_ASK_ATTACH, {.target = word}}),
         request(7, {VISI_ASK_OPEN, {.open = {"table"_text, {1, &start}, 0}}}),
         request(8, {VISI_ASK_CONSULT, {}}),
+        request(9, {VISI_ASK_LISTING, {}}),
     });
     return {"0" + questions(), "1" + questions(), "0" + others, "1" + others};
 }
@@ -121,7 +123,7 @@ void use_library(std::string_view input) {
     client.start({"cpu", "Process/*"});
     client.dispatch();
     client.children(VISI_PROCEDURE, {}, 10);
-    client.stacks("Procedure/solve");
+    client.stacks("Procedure/solve", 1);
     client.trace(visi::TraceTable::opcodes, 10);
     client.facts("Machine/board");
     client.findings();

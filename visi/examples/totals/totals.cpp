@@ -16,7 +16,7 @@ int main() try {
     const pleat::visi::DataGrid& grid = visi.grid();
     for (const pleat::visi::Entry* entry : grid.valid_entries())
         std::printf("%s %s %.15g\n", grid.metrics()[entry->cell.metric].name.c_str(),
-                    grid.resources()[entry->cell.resource].name().c_str(), entry->histogram.total());
+                    entry->resource.focus.name().c_str(), entry->histogram.total());
     std::printf("%d folds\n", counter.folds);
     return complete ? 0 : 1;
 } catch (const std::exception& error) {

@@ -1,0 +1,36 @@
+#include "tclVisi/names.hpp"
+
+#include "common/text.hpp"
+
+#include <algorithm>
+
+namespace pleat::dg {
+
+std::string short_name(const visi::Resource& resource) {
+    const auto& [machine, process, procedure, opcode] = resource.focus;
+    std::string name;
+    const auto add = [&](std::string_view word) { name.append(name.empty() ? "" : " · ").append(word); };
+    std::for_each(opcode.begin(), opcode.end(), add);
+    std::for_each(procedure.rbegin(), procedure.rend(), add);
+    if (process.size() > 1) add(process.back());
+    if (resource.rank) add("rank " + std::to_string(*resource.rank));
+    if (!process.empty()) add(process.front());
+    std::for_each(machine.begin(), machine.end(), add);
+    return name.empty() ? "whole program" : name;
+}
+
+// Each number is preceded by its length, so that a longer one sorts later.
+std::string dictionary_key(std::string_view name) {
+    const auto is_digit = [](char character) { return character >= '0' && character <= '9'; };
+    std::string key;
+    for (auto at = name.begin(); at != name.end();) {
+        const auto number = std::find_if(at, name.end(), is_digit);
+        key.append(at, number);
+        at = std::find_if_not(number, name.end(), is_digit);
+        if (at != number)
+            key.append({'0', static_cast<char>(std::min<std::ptrdiff_t>(at - number, '0'))}).append(number, at);
+    }
+    return lower_case(key);
+}
+
+} // namespace pleat::dg

@@ -1,0 +1,197 @@
+// The subcommands that sum up, order and export histograms. Those on lists spare a window a Tcl loop over 100,000.
+#include "tclVisi/names.hpp"
+#include "tclVisi/session.hpp"
+
+#include <charconv>
+#include <cmath>
+#include <fmt/core.h>
+#include <numeric>
+
+namespace pleat::dg {
+namespace {
+
+/// As key_names. The first four are statistics.
+enum class Key { current, recent, average, total, short_name, full_name };
+constexpr const char* statistic_names[] = {"current", "recent", "average", "total", nullptr};
+constexpr const char* key_names[] = {"current", "recent", "average", "total", "short", "full", nullptr};
+
+constexpr Nanos recent_time = 2 * second;
+constexpr std::size_t most_csv_cells = 10'000'000;
+
+Histogram part_of(const Session& session, visi::Cell cell, Buckets buckets) {
+    const Metric& metric = session.metric(cell);
+    const int bins = session.grid().bins();
+    Histogram part(metric.kind, metric.scale, session.grid().width());
+    if (buckets.first < bins)
+        part.assign(session.histogram(cell).slice(buckets.first, std::min(buckets.last, bins - 1)), bins);
+    return part;
+}
+
+/// Counts are exact.
+Tcl_Obj* total_of(const Metric& metric, const Histogram& histogram) {
+    const bool counts = metric.kind == MetricKind::rate && metric.scale == 1;
+    return counts || histogram.last_bucket() < 0 ? integer(histogram.exact_total()) : real(histogram.total());
+}
+
+/// Applies `read` to the histogram, or to the part of it that `mid rid ?first last?` names.
+template <class Read>
+Tcl_Obj* summarise(const Session& session, Arguments words, Read read) {
+    const visi::Cell cell = session.cell(words);
+    if (words.size() == 2) return read(session.histogram(cell));
+    return read(part_of(session, cell, session.buckets(words.subspan(2))));
+}
+
+Tcl_Obj* sum(Session& session, Arguments words) {
+    const Metric& metric = session.metric(session.cell(words));
+    return summarise(session, words, [&](const Histogram& histogram) { return total_of(metric, histogram); });
+}
+
+Tcl_Obj* aggregate(Session& session, Arguments words) {
+    return summarise(session, words, [](const Histogram& histogram) {
+        return histogram.last_bucket() < 0 ? integer(0) : real(histogram.mean());
+    });
+}
+
+Tcl_Obj* measured(Session& session, Arguments words) {
+    return summarise(session, words, [](const Histogram& histogram) { return real(to_seconds(histogram.measured())); });
+}
+
+Tcl_Obj* range(Session& session, Arguments words) {
+    const int first = std::max(to_int(session.interp(), words[1]), 0);
+    const int last = to_int(session.interp(), words[2]);
+    // Several extremes at once, so that no comparison waits for the one before.
+    constexpr std::size_t lanes = 8;
+    std::array<double, lanes> lows;
+    std::array<double, lanes> highs;
+    lows.fill(INFINITY);
+    highs.fill(-INFINITY);
+    for (const visi::Cell cell : session.cells(words[0])) {
+        const Histogram& histogram = session.histogram(cell);
+        const std::vector<double> values = histogram.values(first, std::min(last, histogram.last_bucket()));
+        for (std::size_t at = 0; at < values.size(); at += lanes)
+            for (std::size_t lane = 0; lane < std::min(lanes, values.size() - at); ++lane) {
+                lows[lane] = std::min(lows[lane], values[at + lane]);
+                highs[lane] = std::max(highs[lane], values[at + lane]);
+            }
+    }
+    const double low = *std::min_element(lows.begin(), lows.end());
+    const double high = *std::max_element(highs.begin(), highs.end());
+    return low > high ? nullptr : list({real(low), real(high)});
+}
+
+/// Nothing if it was not measured then. Levels do not add up, so their total is their average.
+std::optional<double> statistic(const Session& session, visi::Cell cell, Key which) {
+    const Histogram& histogram = session.histogram(cell);
+    const int last = histogram.last_bucket();
+    if (last < 0) return std::nullopt;
+    if (which == Key::total && session.metric(cell).kind == MetricKind::rate) return histogram.total();
+    if (which == Key::total || which == Key::average) return histogram.mean();
+
+    const auto reach =
+        static_cast<int>(std::clamp<Nanos>(recent_time / histogram.width() - 1, 1, session.grid().bins()));
+    const int first_recent = std::max(session.grid().last_bucket() - reach, 0);
+    if (last < first_recent) return std::nullopt;
+    return which == Key::current ? histogram.value(last) : part_of(session, cell, {first_recent, last}).mean();
+}
+
+Tcl_Obj* statistics(Session& session, Arguments words) {
+    const auto which = to_choice<Key>(session.interp(), words[1], statistic_names, "statistic");
+    return list_of(session.cells(words[0]), [&](visi::Cell cell) {
+        const std::optional<double> value = statistic(session, cell, which);
+        if (!value) return Tcl_NewObj();
+        const Metric& metric = session.metric(cell);
+        return which == Key::total && metric.kind == MetricKind::rate ? total_of(metric, session.histogram(cell))
+                                                                      : real(*value);
+    });
+}
+
+/// The places of the cells in order of their statistic. Those without one come last.
+std::vector<std::size_t> order_by_figure(const Session& session, std::span<const visi::Cell> cells, Key key,
+                                         bool rising) {
+    std::vector<std::pair<double, std::size_t>> keyed;
+    for (const visi::Cell cell : cells) {
+        const std::optional<double> value = statistic(session, cell, key);
+        keyed.emplace_back(!value ? INFINITY : rising ? *value : -*value, keyed.size());
+    }
+    std::sort(keyed.begin(), keyed.end());
+    std::vector<std::size_t> order;
+    for (const auto& [value, place] : keyed) order.push_back(place);
+    return order;
+}
+
+std::vector<std::size_t> order_by_name(const Session& session, std::span<const visi::Cell> cells, Key key,
+                                       bool rising) {
+    std::vector<std::string> keys;
+    for (const visi::Cell cell : cells) {
+        const visi::Resource& resource = session.grid().resource(cell.resource);
+        keys.push_back(dictionary_key(key == Key::short_name ? short_name(resource) : resource.focus.name()));
+    }
+    std::vector<std::size_t> order(cells.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(), [&](std::size_t left, std::size_t right) {
+        return rising ? keys[left] < keys[right] : keys[right] < keys[left];
+    });
+    return order;
+}
+
+Tcl_Obj* sort(Session& session, Arguments words) {
+    static constexpr const char* orders[] = {"decreasing", "increasing", nullptr};
+    const auto key = to_choice<Key>(session.interp(), words[1], key_names, "key");
+    const auto rising = to_choice<bool>(session.interp(), words[2], orders, "order");
+    const std::vector<visi::Cell> cells = session.cells(words[0]);
+    const Arguments pairs = to_list(session.interp(), words[0]);
+    return list_of((key <= Key::total ? order_by_figure : order_by_name)(session, cells, key, rising),
+                   [&](std::size_t place) { return pairs[place]; });
+}
+
+Tcl_Obj* without(Session& session, Arguments words) {
+    std::vector<visi::Cell> unwanted = session.cells(words[1]);
+    std::sort(unwanted.begin(), unwanted.end());
+    const std::vector<visi::Cell> cells = session.cells(words[0]);
+    const Arguments pairs = to_list(session.interp(), words[0]);
+    std::vector<Tcl_Obj*> kept;
+    for (std::size_t place = 0; place < cells.size(); ++place)
+        if (!std::binary_search(unwanted.begin(), unwanted.end(), cells[place])) kept.push_back(pairs[place]);
+    return list(kept);
+}
+
+Tcl_Obj* csv(Session& session, Arguments words) {
+    const std::vector<visi::Cell> cells = session.cells(words[0]);
+    const auto [first, last] = session.buckets(words.subspan(1));
+    std::vector<std::string> lines;
+    for (int bucket = first; bucket <= last; ++bucket)
+        lines.push_back(fmt::format("{:.12g}", to_seconds(bucket * session.grid().width())));
+    if (lines.size() * cells.size() > most_csv_cells)
+        raise(session.interp(), {"VALUE"}, fmt::format("ask for at most {} values at a time", most_csv_cells));
+
+    for (const visi::Cell cell : cells)
+        for (auto line = lines.begin(); const double value : session.histogram(cell).values(first, last)) {
+            std::array<char, 32> field{','};
+            char* end = &field[1];
+            if (!std::isnan(value)) end = std::to_chars(end, field.data() + field.size(), value).ptr;
+            (line++)->append(field.data(), end);
+        }
+    Tcl_Obj* const all = Tcl_NewObj();
+    for (std::string& line : lines) {
+        line += '\n';
+        Tcl_AppendToObj(all, line.data(), static_cast<Tcl_Size>(line.size()));
+    }
+    return all;
+}
+
+constexpr Subcommand subcommands[] = {
+    {"aggregate", "mid rid ?first last?", aggregate},
+    {"csv", "histograms first last", csv},
+    {"measured", "mid rid ?first last?", measured},
+    {"range", "histograms first last", range},
+    {"sort", "histograms key order", sort},
+    {"statistics", "histograms which", statistics},
+    {"sum", "mid rid ?first last?", sum},
+    {"without", "histograms others", without},
+};
+
+} // namespace
+
+std::span<const Subcommand> summary_subcommands() { return subcommands; }
+
+} // namespace pleat::dg
