@@ -1,5 +1,6 @@
-# How soon a closed bucket reaches a script, and what reading the grid costs.
+# How soon a closed bucket reaches a script, and what each subcommand of Dg and the C++ library's main calls cost.
 source [file join [file dirname [info script]] .. support visis.tcl]
+source $::root/tests/support/recordings.tcl
 
 set metronome [program visis/metronome.c]
 
@@ -32,9 +33,75 @@ puts -nonewline [dict get [run $pleat view dense.pleat --visi [writeFile costs.t
         set all [cost {Dg values 0 0 0 999}]
         puts [format "Dg values: %.1f ns a bucket; a loop over Dg value: %.0f ns; %.1f times faster (target 10)" $all $each \
             [expr {$each / $all}]]
-        foreach command {{Dg sum 0 0} {Dg aggregate 0 0} {Dg valid 0 0} {Dg lastbucket} {Dg metricname 0} {Dg resourcename 0}} {
-            puts [format "%s: %.0f ns" $command [expr {[loop $command] - $bare}]]
-        }
     }
 }]] out]
+
+set timing {
+    proc once {command} {
+        set start [clock microseconds]
+        uplevel #0 Dg $command
+        expr {[clock microseconds] - $start}
+    }
+    # Microseconds, at best. What is quick is repeated.
+    proc best {command} {
+        set repeats [expr {max(1, 2000 / ([set first [once $command]] + 1))}]
+        if {$first > 200000} {return $first}
+        tcl::mathfunc::min {*}[lmap - {1 2 3} {lindex [uplevel #0 [list time "Dg $command" $repeats]] 0}]
+    }
+}
+# Without Tk, a visi exits once it has all the data.
+set staying {
+    proc DgEndCallback {} {set ::loaded 1}
+    rename exit quit
+    proc exit {args} {}
+}
+set reading {
+    {aggregate 0 $r} binwidth {cells $view #ffffff $all {0 0.01} {#000000 #ff0000}} {check cpu $name}
+    {children Procedure 3000} {combine $name Machine/node1} {csv $all $last $last} {curves $view #ffffff {} $curves}
+    {estimated 0 $r} {facts Machine/node1} findings {firstbucket 0 $r} {focus $name} hierarchies histograms
+    {histograms cpu Procedure/*/*} hypotheses {label $r} lastbucket listprocedures {measured 0 $r} {metricname 0} metrics
+    {metricunits 0} numbins {numbuckets 0 $r} nummetrics numresources {outline 0 $r $view {0 0.01}} {partial 0 $r}
+    {path $r Procedure} phase phases {range $all 0 $last} {resourcename $r} {search step12} {shortname $name}
+    {sort $all total decreasing} {sort $all short increasing} {stacks {} computing} {stacks {} computing 0.001} state
+    {statistics $all current} {statistics $all recent} {sum 0 $r} {sum 0 $r 1 8} title {trace opcodes} {valid 0 $r}
+    {value 0 $r 5} {values 0 $r} {without $all $all}
+}
+set changing {{listen lost list} {unlisten 1} {stop 0 $r} {start cpu $name} {showphase 0}}
+
+proc note {label microseconds} {dict lappend ::figures $label [format %9.1f $microseconds]}
+
+set sizes {"200 histograms" {} "100,000" {-procedures 100000 -threads 1000} "200,000 short" {-procedures 200000 -seconds 1}}
+foreach {size options} $sizes {
+    set job [startVisi "$timing\n$staying" view [syntheticRecording size.pleat {*}$options] \
+        --metric cpu@Procedure/* {*}[if {$options ne ""} {list --metric cpu@Procedure/*/*}]]
+    until {[info exists loaded]}
+    ask {
+        lassign [list [Dg histograms] [Dg lastbucket] [expr {[Dg numresources] - 1}] {0 100 1000 500}] all last r view
+        set name [Dg resourcename $r]
+        set curves [lmap histogram [lrange $all 0 99] {list $histogram {0 0.01} #000000 1 0}]
+        list
+    }
+    foreach command $reading {note "Dg $command" [ask [list best $command]]}
+    foreach command $changing {note "Dg $command" [ask [list once $command]]}
+    foreach {call microseconds} [exec env PLEAT_RUN=[pidOf $job] $::build/tests/visi_calls] {note "C++ $call" $microseconds}
+    ask {rename exit {}; rename quit exit}
+    puts -nonewline [endVisi $job]
+    file delete size.pleat
+}
+puts "Microseconds with [join [dict keys $sizes] {, }]:"
+dict for {label row} $figures {puts "[join $row]  $label"}
+
+set other [spawn cat]
+set job [startVisi $timing run -o control.pleat -- cat]
+until {[Dg lastbucket] > 0}
+set controlling [list pause continue {newphase next} {run true} "attach [pidOf $other]" consult "open [writeFile idle.tcl exit]" detach]
+puts "Microseconds in a live run: [join [lmap command $controlling {
+    string cat [lindex $command 0] " " [ask [list once $command]]
+}] {, }]"
+regexp {must be (.*)} [lindex [refusal {Dg ?}] 1] - known
+foreach subcommand [string map {", or " " " , ""} $known] {
+    if {[lsearch -exact -index 0 [concat $reading $changing $controlling] $subcommand] < 0} {error "Dg $subcommand is not timed"}
+}
+finish $other
+puts -nonewline [endVisi $job]
 done

@@ -50,10 +50,23 @@ for {set index 0} {$index < 200000} {incr index} {
 exec gcc -z noexecstack [writeFile large.s $source] -o large
 set job [startVisi {} run -o large.pleat -- ./large]
 until {[Dg lastbucket] > 2}
+ask {
+    package require pleat
+    pleat::theme
+    update
+    # The gaps between beats are the times for which the window does not answer.
+    proc beat {last} {
+        lappend ::gaps [expr {[set now [clock milliseconds]] - $last}]
+        if {![.picker.body.procedure.tree exists Procedure/*]} {after 1 [list after idle [list beat $now]]}
+    }
+}
 set start [clock milliseconds]
-ask {Dg start * *}
+ask {Dg start * *; update; beat [clock milliseconds]}
+set appearing [expr {[clock milliseconds] - $start}]
 until {[.picker.body.procedure.tree exists Procedure/*]}
-set opening [expr {[clock milliseconds] - $start}]
+set listing [expr {[clock milliseconds] - $start}]
+puts "picker among 200,000 procedures: it appears in $appearing ms and has listed them after $listing ms,\
+    during which it is deaf for [ask {tcl::mathfunc::max {*}$gaps}] ms at most"
 ask {
     proc keystroke {key} {
         set start [clock microseconds]
@@ -68,7 +81,6 @@ set times [lmap key [string map {_ underscore} [split parse_hash_element_number_
     ask "keystroke $key"
 }]
 if {![ask {.picker.body.procedure.tree exists Procedure/parse_hash_element_number_1872}]} {error "the picker found nothing"}
-puts [format "picker among 200,000 procedures: a key takes %.0f ms at most (target 50 ms); opening it first, %d ms" \
-    [tcl::mathfunc::max {*}$times] $opening]
+puts [format "picker among 200,000 procedures: a key takes %.0f ms at most (target 50 ms)" [tcl::mathfunc::max {*}$times]]
 puts -nonewline [endVisi $job]
 done
