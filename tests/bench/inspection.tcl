@@ -23,7 +23,9 @@ proc rates {what events ours name theirs target} {
 }
 
 figure "" pleat peer target
-rates "Conditional hardware hits" 1 [watching counter hardware write 20000] gdb [debugging 1 write 8000] "at least 4x"
+set gdbHits [debugging 1 write 8000]
+rates "Conditional hardware hits" 1 [watching counter hardware write 20000] gdb $gdbHits "at least 4x"
+rates "The floor: a tracer that only resumes" 1 [each [program inspection/bare_tracer.c]] gdb $gdbHits ""
 set gdbSteps [debugging 0 write 4000]
 rates "Single steps, watching" 3 [watching counter steps write 10000] gdb $gdbSteps "at least 4x"
 set tracing [each $pleat trace --no-gui --in write_often -o /dev/null -- $hammer write 10000]
@@ -31,7 +33,7 @@ rates "Single steps, tracing" 3 $tracing gdb $gdbSteps "at least 4x"
 rates "Instructions counted exactly" 3 $tracing callgrind [each valgrind -q --tool=callgrind $hammer write 20000000] ""
 
 set alone [each $hammer call 50000000]
-foreach {variable what} {untouched "at rest" counter "changing at every call"} {
+foreach {variable what} {untouched "at rest" counter changing} {
     figure "Added to a call, variable $what" [format "%.1f ns" [expr {[watching $variable calls call 50000000] - $alone}]] "" "at most 5 ns"
 }
 set alone [each $hammer call 500000000]

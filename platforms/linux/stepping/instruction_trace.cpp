@@ -14,9 +14,10 @@ using Kind = Operation::Kind;
 
 constexpr std::string_view marks_symbol = "pleat_trace_marks_";
 constexpr std::uint8_t mark_size = 4;
-/// A burst takes about a millisecond.
+/// A burst takes under a millisecond.
 constexpr int burst_steps = 40;
 constexpr Nanos burst_interval = 31 * millisecond;
+constexpr int looks_spacing = 20;
 constexpr Address deepest_handler_stack = 1 << 20;
 constexpr std::size_t most_names_kept = 100'000;
 constexpr std::size_t listing_batch = 1 << 16;
@@ -207,7 +208,7 @@ void InstructionTrace::list(const Thread& thread, const Step& step) {
 }
 
 void InstructionTrace::start_bursts() {
-    burst_timer_.at(now() + burst_interval, [this] { start_bursts(); });
+    const Nanos start = now();
     for (Process* const process : tracer_.processes()) {
         for (auto& [tid, thread] : process->threads) {
             if (!threads_.contains(tid) || !status_field(proc_text(tid, "status"), "State").starts_with('R')) continue;
@@ -218,6 +219,8 @@ void InstructionTrace::start_bursts() {
             });
         }
     }
+    // Looking through a crowd of threads takes time, and is then done less often.
+    burst_timer_.at(now() + std::max(burst_interval, (now() - start) * looks_spacing), [this] { start_bursts(); });
 }
 
 void InstructionTrace::collect() {

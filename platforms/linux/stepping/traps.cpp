@@ -71,13 +71,13 @@ void Traps::cover(Process& process) {
         Process* const found = tracer_.find(pid);
         return found && found->generation == generation ? found : nullptr;
     };
-    const Tracer::Hold held = tracer_.hold(process);
+    Tracer::Hold held;
     Guarded& guarded = processes_.at(pid);
-    guarded.until_covered.reset();
     guarded.needs_net = false;
     const bool is_new = !guarded.active;
     try {
         with_errand(pid, [&](Errand& errand, Process& stopped) {
+            held = tracer_.hold(stopped);
             processes_.at(pid).net.spread(errand, stopped);
             // Under Yama, a program that was started for us lets in only the one that it names.
             if (!stopped.attached && !errand.filtered())
@@ -117,7 +117,8 @@ void Traps::with_errand(int pid, const std::function<void(Errand&, Process&)>& w
     Tracer::Hold held;
     for (const Nanos deadline = now() + patience; Process* process = tracer_.find(pid);) {
         if (now() > deadline) fail("its threads cannot be stopped");
-        if (!held) held = tracer_.hold(*process);
+        held = tracer_.hold(*process);
+        processes_.at(pid).until_covered.reset();
         if (!tracer_.await_standstill(pid, moment)) {
             cover_those([](const Process& other) { return other.shares_memory; }); // a vfork may wait for them
             continue;

@@ -31,6 +31,14 @@ Address from_thread_pointer(const Module& executable, Address offset) {
     return 0;
 }
 
+/// Cheaper than decoding the location, which libdw would also keep.
+bool has_address(Dwarf_Die& die) {
+    Dwarf_Attribute location;
+    Dwarf_Block block;
+    return dwarf_formblock(dwarf_attr(&die, DW_AT_location, &location), &block) == 0 && block.length > 0 &&
+           (block.data[0] == DW_OP_addr || block.data[0] == DW_OP_addrx || block.data[0] == DW_OP_const8u);
+}
+
 class UnitSearch {
 public:
     UnitSearch(const AddressSpace& space, const LoadedModule& loaded, Dwarf_Die& unit, const std::string& wanted,
@@ -39,9 +47,11 @@ public:
         const int language = dwarf_srclang(&unit);
         fortran_ = language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 || language == DW_LANG_Fortran95 ||
                    language == DW_LANG_Fortran03 || language == DW_LANG_Fortran08;
-        const std::string path = text_of(dwarf_diename(&unit));
-        file_ = path.substr(path.rfind('/') + 1);
-        wanted_ = wanted.starts_with(file_ + "::") ? wanted.substr(file_.size() + 2) : wanted;
+        file_ = text_of(dwarf_diename(&unit));
+        const std::size_t separator = wanted.find("::");
+        const bool names_file = separator != wanted.npos && (file_ == wanted.substr(0, separator) ||
+                                                             file_.ends_with('/' + wanted.substr(0, separator)));
+        wanted_ = names_file ? wanted.substr(separator + 2) : wanted;
         if (fortran_) wanted_ = lower_case(wanted_);
         visit(unit, "", 0);
     }
@@ -64,12 +74,11 @@ private:
 
     void consider(Dwarf_Die& die, const std::string& prefix) {
         const std::string name = text_of(dwarf_diename(&die));
-        Declaration declaration{.name = prefix + name, .file = file_, .fortran = fortran_};
         if (name != last_part(wanted_)) {
-            locate(die, declaration);
-            if (declaration.address != 0) found_.other_names.push_back(declaration.name);
+            if (dwarf_tag(&die) == DW_TAG_variable && has_address(die)) found_.other_names.push_back(prefix + name);
             return;
         }
+        Declaration declaration{.name = prefix + name, .file = file_, .fortran = fortran_};
         // A definition stands outside the namespace or class of its declaration.
         Dwarf_Attribute attribute;
         if (Dwarf_Die declared; dwarf_formref_die(dwarf_attr(&die, DW_AT_specification, &attribute), &declared))

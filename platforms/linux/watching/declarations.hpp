@@ -8,8 +8,8 @@ namespace pleat {
 
 /// A variable as the debug information or a symbol gives it.
 struct Declaration {
-    std::string name; ///< with its namespaces, classes, function, module or common block
-    std::string file;
+    std::string name;              ///< with its namespaces, classes, function, module or common block
+    std::string file;              ///< with the folders that the compiler was given
     Address address = 0;           ///< in the process; 0 if it has none
     const char* problem = nullptr; ///< why it has none
     std::optional<Dwarf_Die> type;
@@ -24,7 +24,7 @@ struct Declarations {
     std::vector<std::string> other_names;
 };
 
-/// `wanted` may leave out outer scopes, and may start with a source file, as in `cache.c::hits`.
+/// `wanted` may leave out outer scopes, and may start with the end of a source file's path, as in `cache.c::hits`.
 Declarations search_debug_information(const AddressSpace& space, const LoadedModule& loaded, const std::string& wanted);
 /// By linker name or source name.
 Declarations search_symbols(const LoadedModule& loaded, const std::string& wanted);

@@ -4,10 +4,32 @@
 #include "common/text.hpp"
 #include "platforms/linux/watching/variable_part.hpp"
 
+#include <cstring>
 #include <map>
 
 namespace pleat {
 namespace {
+
+/// For each, the shortest that tells it from the others.
+std::vector<std::string> distinct_names(const std::map<Address, Declaration>& places) {
+    const auto with_path = [](const Declaration& one) { return one.file + "::" + one.name; };
+    const auto with_file = [](const Declaration& one) {
+        return fmt::format("{}::{}", basename(one.file.c_str()), one.name);
+    };
+    std::map<std::string, int> by_path, by_file;
+    for (const auto& [address, one] : places) {
+        ++by_path[with_path(one)];
+        ++by_file[with_file(one)];
+    }
+    std::vector<std::string> names;
+    for (const auto& [address, one] : places) {
+        if (one.file.empty() || by_path[with_path(one)] > 1)
+            names.push_back(fmt::format("{} at {:#x}", one.name, address));
+        else
+            names.push_back(by_file[with_file(one)] == 1 ? with_file(one) : with_path(one));
+    }
+    return names;
+}
 
 Declaration choose(std::vector<Declaration> found, const std::string& wanted) {
     const auto homeless = [](const Declaration& declaration) { return declaration.address == 0; };
@@ -25,11 +47,7 @@ Declaration choose(std::vector<Declaration> found, const std::string& wanted) {
             places[declaration.address] = declaration;
     }
     if (places.size() == 1) return places.begin()->second;
-    std::vector<std::string> names;
-    for (const auto& [address, declaration] : places)
-        names.push_back(declaration.file.empty() ? fmt::format("{} at {:#x}", declaration.name, address)
-                                                 : declaration.file + "::" + declaration.name);
-    fail("{} is ambiguous. Did you mean {}?", wanted, some_of(names));
+    fail("{} is ambiguous. Did you mean {}?", wanted, some_of(distinct_names(places)));
 }
 
 /// The executable comes first, and a library's debug information is read only if it is likely to have the name.
@@ -83,7 +101,7 @@ Variable find_by_symbol(const Process& process, const std::string& text) {
 
 Variable find_by_name(const Process& process, std::string text) {
     if (const std::size_t slash = text.find('/', 1);
-        text.starts_with('/') && slash != text.npos) // Fortran's /block/name
+        text.starts_with('/') && slash != text.npos && text.find("::") == text.npos) // Fortran's /block/name
         text = fmt::format("{}::{}", trimmed(text.substr(1, slash - 1)), trimmed(text.substr(slash + 1)));
     const std::size_t scope = text.rfind("::");
     const std::size_t root_end = std::min(text.find_first_of(".%[(-", scope == text.npos ? 0 : scope), text.size());

@@ -27,6 +27,7 @@ enum : u32 {
     ioctl = 54,
     munmap = 91,
     sysinfo = 116,
+    cacheflush = 123,
     mprotect = 125,
     llseek = 140,
     writev = 146,
@@ -160,7 +161,8 @@ u32 Guest::process_call(u32 number, const u32* arguments) {
         if ((arguments[3] & (MAP_ANONYMOUS | MAP_FIXED)) != MAP_ANONYMOUS) throw Errno{ENODEV};
         return memory_.map(arguments[1]);
     case call::munmap: memory_.unmap(arguments[0], arguments[1]); return 0;
-    case call::futex: // with one thread, there is nobody to wake
+    case call::cacheflush: // the agent does it as it resumes
+    case call::futex:      // with one thread, there is nobody to wake
     case call::mprotect: return 0;
     case call::sysinfo: // the total and the free memory, in units of one byte
         memory_.write(arguments[0],

@@ -3,6 +3,7 @@
 #include "common/files.hpp"
 #include "platforms/m68020/host/routines.hpp"
 
+#include <algorithm>
 #include <optional>
 
 namespace pleat::m68020 {
@@ -74,6 +75,17 @@ void require_same_program(const std::string& file, std::span<const u32> sizes, s
         fail("{} is not the program that the task runs: their hunks differ in size", file);
 }
 
+/// Amiga compilers put `_` before each C name, or `@` if its arguments come in registers.
+void add_source_names(std::vector<Symbol>& symbols) {
+    const auto is_main = [](const Symbol& symbol) {
+        return symbol.linker_name == "_main" || symbol.linker_name == "@main";
+    };
+    if (std::ranges::none_of(symbols, is_main)) return;
+    for (const Symbol& symbol : std::vector(symbols))
+        if (const std::string& linked = symbol.linker_name; linked.size() > 1 && (linked[0] == '_' || linked[0] == '@'))
+            symbols.push_back({symbol.address, symbol.end, linked.substr(1)});
+}
+
 } // namespace
 
 std::vector<Symbol> read_hunk_symbols(const std::string& file, std::span<const Extent> segments) {
@@ -110,6 +122,7 @@ std::vector<Symbol> read_hunk_symbols(const std::string& file, std::span<const E
         }
     }
     if (symbols.empty()) fail("{} has no symbols; link it without stripping them", file);
+    add_source_names(symbols);
     return symbols;
 }
 

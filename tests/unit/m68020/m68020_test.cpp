@@ -1,10 +1,12 @@
 #include "common/error.hpp"
 #include "common/files.hpp"
+#include "platforms/m68020/host/guest_memory.hpp"
 #include "platforms/m68020/host/profile.hpp"
 #include "platforms/m68020/host/tasks.hpp"
 
 #include <catch2/catch.hpp>
 #include <random>
+#include <sys/mman.h>
 #include <zlib.h>
 
 using namespace pleat;
@@ -124,6 +126,18 @@ TEST_CASE("tasks are found by name, command, number or address") {
         CHECK(find_task(tasks, wanted).address == 0x2000);
     CHECK_THROWS_WITH(find_task(tasks, "Background CLI"), Contains("0x00002000 or 0x00003000"));
     CHECK_THROWS_WITH(find_task(tasks, "0"), Contains("there is no task 0"));
+}
+
+TEST_CASE("the prefixes that Amiga compilers give to C names are left out") {
+    std::string file;
+    for (const u32 value : {0x3f3, 0, 1, 0, 0, 1, 0x3e9, 1, 0x4e754e75, 0x3f0}) file += big_endian({value});
+    file += big_endian({2}) + std::string("_main\0\0\0", 8) + big_endian({0, 1}) + "@sum" + big_endian({2, 0, 0x3f2});
+    const Descriptor stored(memfd_create("hunks", 0));
+    write_all(stored.get(), file);
+    const Routines routines(
+        read_hunk_symbols(fmt::format("/dev/fd/{}", stored.get()), std::vector<Extent>{{100, 104}}));
+    CHECK(routines.names() == Names{"main", "sum"});
+    CHECK(routines.find("_main").size() == 1);
 }
 
 TEST_CASE("arguments are quoted for an Amiga shell") {

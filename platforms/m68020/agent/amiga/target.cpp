@@ -112,6 +112,7 @@ bool can_use_breakpoints() {
 }
 
 const char* prepare(u32 first_address) {
+    call_supervised(read_vector_base); // a tool may have moved the vectors to faster memory
     if (attached) return "the last task has not run since it was let go; try again when it has";
     if (vector_base[vector::trace] != our_handler) return "a debugger has taken the trace vector; quit it first";
     if (!core::abilities.traces_traps) return "this processor does not trace traps, so the counts would be wrong";
@@ -161,6 +162,7 @@ void install() {
 bool uninstall() {
     detach();
     const Exclusion exclusion;
+    call_supervised(read_vector_base);
     if (attached || vector_base[vector::trace] != our_handler || vector_base[vector::illegal] != illegal_entry)
         return false;
     vector_base[vector::trace] = foreign_trace;

@@ -167,6 +167,7 @@ const char* server::handle(Message message, PacketReader& request, Packet& answe
     case Message::read: return access_memory(message, request, answer);
     case Message::resume:
         program_registers.get(request);
+        flush_instruction_cache(); // for cacheflush()
         state = State::running;
         return nullptr;
     case Message::hold: held = request.get() != 0; return nullptr;
