@@ -1,7 +1,6 @@
 // planted SCENARIO [SECONDS]: programs with one bottleneck each, among decoys, and healthy ones.
 #define _GNU_SOURCE
 #include <fcntl.h>
-#include <omp.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
@@ -11,6 +10,8 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+int omp_get_thread_num(void); // omp.h is GCC's own, and clang-tidy cannot read it
 
 #define PROCEDURE __attribute__((noipa, optimize("no-optimize-sibling-calls"))) static
 
