@@ -44,11 +44,17 @@ Seats::~Seats() {
 bool Seats::take_slot(Seat& seat, Slab& slab) {
     const auto index = slab.take(seat.index ? seat.slot.copy() : seat.inheritance);
     if (!index) return false;
-    if (seat.index) slab_->give_back(*seat.index);
+    if (seat.index) give_back_slot(seat);
+    ++seated_;
     seat.index = index;
     seat.slot = slab.slot(*index);
     seat.inheritance.clear();
     return true;
+}
+
+void Seats::give_back_slot(const Seat& seat) {
+    slab_->give_back(*seat.index);
+    --seated_;
 }
 
 Seat* Seats::maker_of(const Thread& thread) {
@@ -81,13 +87,10 @@ void Seats::add(Thread& thread, const Seat* maker) {
 
 void Seats::remove(int tid) {
     const auto seat = seats_.extract(tid);
-    if (seat && seat.mapped().index) slab_->give_back(*seat.mapped().index);
+    if (seat && seat.mapped().index) give_back_slot(seat.mapped());
 }
 
-bool Seats::fit(std::size_t extent) const {
-    return slab_ && extent <= slab_->slot_size() &&
-           std::ranges::all_of(seats_, [](const auto& entry) { return entry.second.index.has_value(); });
-}
+bool Seats::fit(std::size_t extent) const { return slab_ && extent <= slab_->slot_size() && seated_ == seats_.size(); }
 
 void Seats::move_to_new_slab(Standstill& standstill, std::size_t extent) {
     const std::size_t slot_size = std::max(slot_size_for(extent), slab_ ? slab_->slot_size() : 0);

@@ -65,12 +65,14 @@ public:
 
 private:
     bool take_slot(Seat& seat, Slab& slab);
+    void give_back_slot(const Seat& seat);
 
     Tracer& tracer_;
     EventLoop& loop_;
     std::function<void()> ring_;
     std::shared_ptr<Slab> slab_;
     std::map<int, Seat> seats_;
+    std::size_t seated_ = 0; ///< how many have a slot
     bool closed_ = false;
 };
 

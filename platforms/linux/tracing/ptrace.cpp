@@ -49,6 +49,11 @@ Descriptor watch_for_stops() {
     return Descriptor(signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC));
 }
 
+int read_news(const Descriptor& news) {
+    signalfd_siginfo signal{};
+    return read(news.get(), &signal, sizeof signal) > 0 ? static_cast<int>(signal.ssi_pid) : 0;
+}
+
 std::optional<Stop> peek_stop(int tid) { return wait_for(tid, WNOWAIT); }
 void collect_stop(int tid) { wait_for(tid, 0); }
 

@@ -27,6 +27,8 @@ constexpr int any_tracee = -1;
 
 /// Blocks SIGCHLD, and returns a descriptor that is readable when there may be a new Stop.
 Descriptor watch_for_stops();
+/// Reads that descriptor, and returns one of the threads that it tells of, or 0.
+int read_news(const Descriptor& news);
 /// Leaves the report in place: were it collected, our death would lose the signal that the thread is to take.
 std::optional<Stop> peek_stop(int tid);
 /// Collects the report of a thread that has ended or is to stay stopped.

@@ -224,8 +224,6 @@ void Tracer::retrapped(const Stop& stop) {
     state_->tracees.at(stop.tid).in_job_stop = stop.kind == Stop::Kind::job_stop;
 }
 
-void Tracer::look_for_stops() {
-    state_->look_timer.at(0, [this] { state_->handle_all_stops(); });
-}
+void Tracer::look_for_stops() { state_->look_soon(); }
 
 } // namespace pleat

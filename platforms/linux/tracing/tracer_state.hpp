@@ -41,7 +41,9 @@ struct Tracer::State {
 
     State(EventLoop& loop, Sink& sink, ModuleCache& modules);
 
+    void handle_news(int tid);
     void handle_all_stops();
+    void look_soon();
     void handle(const Stop& stop);
     void handle_offspring(Tracee& parent);
     void handle_exec(int pid);
@@ -75,6 +77,10 @@ struct Tracer::State {
     std::map<int, int> parents;
     /// Threads that were stuck in the kernel when their process was let go.
     std::set<int> leaving;
+    /// The thread that last made another, and so is likely to make the next.
+    int last_maker = 0;
+    Nanos last_search = 0;
+    Nanos last_sweep = 0;
     Descriptor news;
     ReadWatch news_watch;
     Timer look_timer;

@@ -5,7 +5,6 @@
 #include "platforms/linux/tracing/tracer_state.hpp"
 
 #include <sched.h>
-#include <sys/signalfd.h>
 #include <sys/syscall.h>
 
 namespace pleat {
@@ -15,6 +14,10 @@ using Kind = Stop::Kind;
 
 /// Then the event loop gets a turn, so that a flood of signals does not hold up the ticks.
 constexpr Nanos longest_turn = millisecond;
+/// To find any stop the kernel walks all the tracees, and to ask each by its id costs more still. So beyond a crowd
+/// these searches and sweeps are kept apart, by so much for each tracee.
+constexpr std::size_t crowd = 200;
+constexpr Nanos search_spacing = 200, sweep_spacing = 5 * microsecond;
 constexpr Nanos birth_patience = 5 * second;
 
 bool is_trap(const Stop& stop) { return stop.kind == Kind::trap || stop.kind == Kind::job_stop; }
@@ -37,26 +40,36 @@ bool has_handler(int tid, int signal) { return in_signal_set(proc_text(tid, "sta
 
 Tracer::State::State(EventLoop& loop, Sink& sink, ModuleCache& modules)
     : sink(sink), modules(modules), news(watch_for_stops()),
-      news_watch(loop, news.get(),
-                 [this] {
-                     signalfd_siginfo ignored{};
-                     std::ignore = read(news.get(), &ignored, sizeof ignored);
-                     handle_all_stops();
-                 }),
-      look_timer(loop), newborn_timer(loop) {}
+      news_watch(loop, news.get(), [this] { handle_news(read_news(news)); }), look_timer(loop), newborn_timer(loop) {}
+
+/// News of several stops can come as one, so `tid` is only a hint.
+void Tracer::State::handle_news(int tid) {
+    if (tracees.size() < crowd) return handle_all_stops();
+    for (const int likely : {tid, last_maker})
+        if (const auto stop = likely > 0 ? peek_stop(likely) : std::nullopt) handle(*stop);
+    look_soon();
+}
+
+void Tracer::State::look_soon() {
+    look_timer.at(last_search + search_spacing * std::ssize(tracees), [this] { handle_all_stops(); });
+}
 
 void Tracer::State::handle_all_stops() {
-    const Nanos end = now() + longest_turn;
-    while (const auto stop = peek_stop(any_tracee)) {
+    std::optional<Stop> stop;
+    for (const Nanos end = now() + longest_turn; (stop = peek_stop(any_tracee));) {
         handle(*stop);
-        if (now() < end) continue;
-        // The kernel reports in a fixed order, in which one busy thread could shut out all that come after it.
+        if (now() >= end) break;
+    }
+    // The kernel reports in a fixed order, in which one busy thread could shut out all that come after it.
+    if (stop && now() > last_sweep + sweep_spacing * std::ssize(tracees)) {
         std::vector<int> ids;
         for (const auto& [tid, tracee] : tracees) ids.push_back(tid);
         for (const int tid : ids)
             if (const auto waiting = peek_stop(tid)) handle(*waiting);
-        return look_timer.at(0, [this] { handle_all_stops(); });
+        last_sweep = now();
     }
+    last_search = now();
+    if (stop) look_soon();
 }
 
 void Tracer::State::handle(const Stop& stop) {
@@ -144,6 +157,7 @@ void Tracer::State::handle_offspring(Tracee& parent) {
     const int tid = event_tid(parent.thread->tid);
     const auto registers = get_registers(parent.thread->tid);
     if (tid == 0 || !registers) return;
+    last_maker = parent.thread->tid;
 
     std::optional<Stop> first;
     if (const auto born = newborns.extract(tid)) first = born.mapped();
@@ -151,7 +165,7 @@ void Tracer::State::handle_offspring(Tracee& parent) {
         // It may have been killed and reaped already.
         if (kill(tid, 0) != 0 && errno == ESRCH) return;
         if (!await_news(deadline)) break;
-        look_timer.at(0, [this] { handle_all_stops(); });
+        look_soon();
     }
     if (first && first->kind == Kind::ended) return;
 
