@@ -47,7 +47,7 @@ Use use_of(const Sample& sample, const StackShape& shape) {
     case WIRE_IO_WAIT:
         if (shape.own.empty() || shape.call == Call::listen) return idle;
         return shape.call == Call::storage ? storage : shape.call == Call::poll ? poll : stream;
-    default: return shape.own.empty() ? idle : sleep;
+    default: return shape.own.empty() ? idle : shape.call == Call::condition ? condition : sleep;
     }
 }
 

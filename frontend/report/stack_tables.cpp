@@ -27,6 +27,12 @@ std::string waiting_place(const Resources& resources, const StackShape& shape, N
     return resources[shape.library_call.value_or(shape.library.value_or(innermost))].name + from;
 }
 
+/// A parked pool's wait for work, and a shell's for its children, tell nothing.
+bool is_standing_by(const Resources& resources, const StackShape& shape) {
+    return shape.own.empty() || is_address(resources[shape.own.front()].name) ||
+           shape.call == StackShape::Call::condition || shape.call == StackShape::Call::poll;
+}
+
 const char* wait_name(wire_activity activity) {
     return activity == WIRE_IO_WAIT ? "io_wait" : activity == WIRE_IDLE ? "asleep" : "sync_wait";
 }
@@ -93,8 +99,7 @@ std::optional<Table> StackTables::waits(std::size_t most_rows, Nanos shortest) {
             if (times_[call][activity] == 0) continue;
             shapes_.trim();
             const StackShape& shape = shapes_[call];
-            // Shells and compiler drivers wait for their children, which tells nothing.
-            if (activity == WIRE_IDLE && (shape.own.empty() || is_address(resources[shape.own.front()].name))) continue;
+            if (activity == WIRE_IDLE && is_standing_by(resources, shape)) continue;
             places[{waiting_place(resources, shape, store_.stacks[call].procedure),
                     activity == WIRE_SYNC_SPIN ? WIRE_SYNC_WAIT : activity}] += times_[call][activity];
         }
