@@ -25,6 +25,8 @@ constexpr double cold = 0.005;
 constexpr double least_change = 0.05;
 /// Of the run's time, for a finding that is new to the file.
 constexpr double lasting_finding = 0.1;
+/// For being hot, beside those that are pinned.
+constexpr std::size_t most_probed = 256;
 constexpr std::size_t most_preloaded = 1000;
 constexpr std::size_t most_changes_shown = 20;
 
@@ -188,7 +190,7 @@ void Feedback::update_libraries(SectionFile& file, const feedback::Contents& con
     }
 }
 
-void Feedback::update_procedures(SectionFile& file, const feedback::Contents& contents) {
+void Feedback::update_procedures(const feedback::Contents& contents) {
     std::set<std::string> rebuilt;
     for (const auto& [procedure, old] : contents.procedures) {
         const auto found = seen_.find(procedure);
@@ -213,7 +215,9 @@ void Feedback::update_procedures(SectionFile& file, const feedback::Contents& co
         describe_in(*old.section, seen.description);
     }
     for (const std::string& module : rebuilt) changes_.insert(changes_.begin(), module + " has been rebuilt");
+}
 
+void Feedback::add_procedures(SectionFile& file, const feedback::Contents& contents) {
     std::multimap<double, const decltype(seen_)::value_type*, std::greater<>> news;
     for (const auto& one : seen_)
         if (!contents.procedures.contains(one.first)) news.emplace(one.second.share, &one);
@@ -272,7 +276,8 @@ std::string Feedback::write(bool consulted, int columns) {
             return is_ours(one) && known_procedures_.contains(one.first);
         });
         update_libraries(file, contents);
-        update_procedures(file, contents);
+        update_procedures(contents);
+        add_procedures(file, contents);
         update_findings(file, contents, consulted);
     });
 

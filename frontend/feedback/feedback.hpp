@@ -9,9 +9,6 @@ namespace pleat {
 /// A run's use of a feedback file: it takes the last run's advice at the start, and leaves its own at the end.
 class Feedback {
 public:
-    /// The most procedures that are probed for being hot, beside those that are pinned.
-    static constexpr std::size_t most_probed = 256;
-
     /// Reads the file, or creates it, and makes the requests that it calls for. Comes before any daemon is started.
     Feedback(std::string path, Hosts& hosts, Describer& describer, double cost_limit, ConsultantSettings& consultant);
 
@@ -34,7 +31,8 @@ private:
     bool differs(double old_share, double share) const;
     bool is_this_programs(const std::string& program) const { return program.empty() || programs_.contains(program); }
     void update_libraries(SectionFile& file, const feedback::Contents& contents);
-    void update_procedures(SectionFile& file, const feedback::Contents& contents);
+    void update_procedures(const feedback::Contents& contents);
+    void add_procedures(SectionFile& file, const feedback::Contents& contents);
     void update_findings(SectionFile& file, const feedback::Contents& contents, bool consulted);
 
     std::string path_;

@@ -27,8 +27,9 @@ std::string waiting_place(const Resources& resources, const StackShape& shape, N
     return resources[shape.library_call.value_or(shape.library.value_or(innermost))].name + from;
 }
 
-/// A parked pool's wait for work, and a shell's for its children, tell nothing.
-bool is_standing_by(const Resources& resources, const StackShape& shape) {
+/// The waits of the runtime's own threads, of a parked pool, and of a shell for its children tell nothing.
+bool is_standing_by(const Resources& resources, const StackShape& shape, wire_activity activity) {
+    if (activity != WIRE_IDLE) return shape.own.empty() && !shape.library;
     return shape.own.empty() || is_address(resources[shape.own.front()].name) ||
            shape.call == StackShape::Call::condition || shape.call == StackShape::Call::poll;
 }
@@ -99,7 +100,7 @@ std::optional<Table> StackTables::waits(std::size_t most_rows, Nanos shortest) {
             if (times_[call][activity] == 0) continue;
             shapes_.trim();
             const StackShape& shape = shapes_[call];
-            if (activity == WIRE_IDLE && is_standing_by(resources, shape)) continue;
+            if (is_standing_by(resources, shape, activity)) continue;
             places[{waiting_place(resources, shape, store_.stacks[call].procedure),
                     activity == WIRE_SYNC_SPIN ? WIRE_SYNC_WAIT : activity}] += times_[call][activity];
         }

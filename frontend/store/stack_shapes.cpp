@@ -63,12 +63,12 @@ bool names_lock(std::string_view name) {
     return name.find("mutex") != name.npos || name.find("critical") != name.npos;
 }
 
-/// Every thread starts in the runtime. This leaves those frames out, unless there are no others.
+/// Every thread starts in the runtime. This leaves those frames out.
 std::span<const NodeId> past_runtime(const Resources& resources, std::span<const NodeId> frames) {
     const auto first = std::find_if_not(frames.begin(), frames.end(), [&](NodeId frame) {
         return is_runtime_library(resources[resources[frame].parent].name);
     });
-    return first == frames.end() ? frames : std::span(first, frames.end());
+    return {first, frames.end()};
 }
 
 /// `name` is in lower case.
