@@ -36,8 +36,9 @@ std::string listed(std::span<const std::string> names, std::string_view conjunct
 
 std::string printable(std::string_view text) {
     namespace utf = boost::locale::utf;
-    std::string result;
-    for (auto at = text.begin(); at != text.end();) {
+    auto at = std::find_if(text.begin(), text.end(), [](char c) { return c < ' ' || c > '~'; });
+    std::string result(text.begin(), at);
+    while (at != text.end()) {
         auto next = at;
         const utf::code_point code = utf::utf_traits<char>::decode(next, text.end());
         if (code == utf::illegal || code == utf::incomplete || code < 0x20 || (code >= 0x7f && code < 0xa0)) {

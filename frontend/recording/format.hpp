@@ -33,6 +33,12 @@ private:
 
 /// Fails if the data is cut short.
 void decode_slices(std::string_view data, const std::function<void(std::uint64_t histogram, const Slice&)>& visit);
+/// A row's histograms are roughly in order, so those a little further on can be fetched from memory meanwhile.
+[[gnu::always_inline]] inline void prefetch_after(const std::vector<Histogram>& histograms, std::size_t index) {
+    constexpr std::size_t lead = 8;
+    if (index + lead < histograms.size()) histograms[index + lead].prefetch();
+}
+
 std::uint32_t checksum(std::string_view data);
 
 } // namespace pleat::recording

@@ -19,6 +19,14 @@ std::int64_t within(std::int64_t number, std::int64_t least, std::int64_t most) 
     return number;
 }
 
+/// A metric that the user defined may have a name that is built in by now, and another meaning.
+MetricId adopt(MetricCatalog& catalog, Metric recorded) {
+    const auto known = catalog.find(recorded.name);
+    if (known && catalog[*known].kind == recorded.kind && catalog[*known].scale == recorded.scale) return *known;
+    if (known) recorded.name += "_as_recorded";
+    return catalog.define(std::move(recorded));
+}
+
 /// Turns a recording's own numbers into the store's.
 template <class Id>
 class Renumbering : public std::unordered_map<std::int64_t, Id> {
@@ -50,10 +58,8 @@ private:
     void read_run() {
         MetricCatalog catalog;
         database_.each_row("SELECT id, name, units, help, level, scale FROM metrics ORDER BY id", [&](const Row& row) {
-            const auto known = catalog.find(row.bytes(1));
             const MetricKind kind = row.integer(4) ? MetricKind::level : MetricKind::rate;
-            metrics_[row.integer(0)] =
-                known ? *known : catalog.define({row.text(1), row.text(2), row.text(3), kind, row.real(5)});
+            metrics_[row.integer(0)] = adopt(catalog, {row.text(1), row.text(2), row.text(3), kind, row.real(5)});
         });
         database_.each_row("SELECT title, bins, width, opcodes, finished FROM run LIMIT 1", [&](const Row& row) {
             const auto bins = static_cast<int>(within(row.integer(1), 2, VISI_MAX_BINS));
@@ -111,8 +117,10 @@ private:
             if (recording::checksum(row.bytes(3)) != row.integer(2)) fail("a checksum is wrong");
             recording::decode_slices(row.bytes(3), [&](std::uint64_t histogram, const Slice& slice) {
                 // A histogram that is not listed was merged into another later on.
-                if (const auto listed = histograms.find(histogram); listed != histograms.end())
-                    store_->assign(phase, listed->second, slice);
+                const auto listed = histograms.find(histogram);
+                if (listed == histograms.end()) return;
+                recording::prefetch_after(store_->phases()[phase].histograms, listed->second);
+                store_->assign(phase, listed->second, slice);
             });
         });
 

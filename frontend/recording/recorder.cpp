@@ -12,6 +12,13 @@ constexpr std::size_t row_size = 1 << 20;
 constexpr std::size_t least_waste = 100'000;
 constexpr std::size_t sweep_step = 2'000'000;
 
+std::size_t words_needed(const Phase& phase) {
+    std::size_t words = 0;
+    for (const Histogram& histogram : phase.histograms)
+        if (const int first = histogram.first_bucket(); first >= 0) words += 2 + histogram.last_bucket() - first;
+    return words;
+}
+
 /// Turns one phase's buckets into rows of `slices`.
 class SliceRows {
 public:
@@ -20,8 +27,7 @@ public:
 
     /// Adds a histogram's buckets from `first` on. Returns the number of words that this takes.
     std::size_t add(HistogramId id, int first) {
-        constexpr HistogramId lead = 8;
-        if (id + lead < phase_.histograms.size()) phase_.histograms[id + lead].prefetch();
+        recording::prefetch_after(phase_.histograms, id);
         const Histogram& histogram = phase_.histograms[id];
         const int last = std::min(histogram.last_bucket(), store_.bins - 1);
         first = std::max(first, histogram.first_bucket());
@@ -60,13 +66,14 @@ Recorder::Recorder(Store& store, const std::string& path) : store_(store), write
 
 Recorder::~Recorder() { store_.forget(*this); }
 
-void Recorder::histogram_changed(HistogramId id) {
-    changed_histograms_.resize(store_.infos().size());
-    changed_histograms_[id] = true;
+void Recorder::histogram_merged(HistogramId id, Nanos since) {
+    changed_since_.resize(store_.infos().size(), forever);
+    // Its marks may have changed in any case.
+    changed_since_[id] = std::min({changed_since_[id], since, store_.complete()});
 }
 
 void Recorder::histogram_removing(HistogramId id) {
-    if (id < changed_histograms_.size()) changed_histograms_[id] = false;
+    if (id < changed_since_.size()) changed_since_[id] = forever;
     if (const std::uint64_t serial = store_.infos()[id].serial; serial <= saved_serial_)
         removed_histograms_.push_back(serial);
 }
@@ -88,6 +95,7 @@ void Recorder::stack_sampled(NodeId, CallTree::Place counted_for, CallId, const 
 void Recorder::folded(std::size_t phase) {
     const Phase& grid = store_.phases()[phase];
     stale_from_ = std::min(stale_from_, grid.span.begin + grid.width / 2 * store_.bins);
+    if (phase < logs_.size()) logs_[phase].needed = 0;
 }
 
 void Recorder::save() {
@@ -152,8 +160,8 @@ void Recorder::need_node(NodeId id) {
 void Recorder::save_histograms() {
     for (const std::uint64_t serial : std::exchange(removed_histograms_, {}))
         batch_.add("DELETE FROM histograms WHERE id = ?", serial);
-    for (HistogramId id = 0; id < changed_histograms_.size(); ++id) {
-        if (!changed_histograms_[id]) continue;
+    for (HistogramId id = 0; id < changed_since_.size(); ++id) {
+        if (changed_since_[id] == forever) continue;
         const HistogramInfo& info = store_.infos()[id];
         for (const NodeId node : info.focus) need_node(node);
         const auto [machine, process, procedure, opcode] = info.focus;
@@ -170,7 +178,7 @@ void Recorder::save_histograms() {
         }
         save_slices(index);
     }
-    changed_histograms_.clear();
+    changed_since_ = std::vector<Nanos>();
     stale_from_ = forever;
 }
 
@@ -190,16 +198,20 @@ void Recorder::save_slices(std::size_t index) {
     const Phase& phase = store_.phases()[index];
     const std::size_t histograms = phase.histograms.size();
     Log& log = logs_[index];
-    const std::size_t needed = (phase.bucket_at(store_.complete()) + std::size_t{2}) * histograms;
-    if (!log.sweep && log.words > 2 * needed + least_waste) log = {.sweep = Log::Sweep{saved_rows_ + 1}};
+    const auto is_wasteful = [&] { return !log.sweep && log.words > 2 * log.needed + least_waste; };
+    if (is_wasteful()) log.needed = words_needed(phase);
+    if (is_wasteful()) log = {0, log.needed, Log::Sweep{saved_rows_ + 1}};
 
     SliceRows rows(store_, index, batch_, saved_rows_);
     std::size_t news = 0, swept = 0;
     const bool stale = stale_from_ < phase.span.end;
     const int first_stale = phase.bucket_at(stale_from_);
-    for (HistogramId id = 0; id < (stale ? histograms : changed_histograms_.size()); ++id)
-        if (const bool changed = id < changed_histograms_.size() && changed_histograms_[id]; changed || stale)
-            news += rows.add(id, changed ? 0 : first_stale);
+    for (HistogramId id = 0; id < (stale ? histograms : changed_since_.size()); ++id) {
+        if (id < changed_since_.size() && changed_since_[id] < std::min(stale_from_, phase.span.end))
+            news += rows.add(id, phase.bucket_at(changed_since_[id]));
+        else if (stale)
+            news += rows.add(id, first_stale);
+    }
     // A sweep must outrun the log's growth.
     while (log.sweep && log.sweep->next < histograms && swept < sweep_step + 4 * news)
         swept += rows.add(log.sweep->next++, 0);

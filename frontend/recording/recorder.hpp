@@ -34,11 +34,13 @@ private:
             HistogramId next = 0;
         };
 
-        std::size_t words = 0; ///< written since the last sweep began
+        std::size_t words = 0;  ///< written since the last sweep began
+        std::size_t needed = 0; ///< the words that a sweep would write, when last counted
         std::optional<Sweep> sweep;
     };
 
-    void histogram_changed(HistogramId id) override;
+    void histogram_changed(HistogramId id) override { histogram_merged(id, 0); }
+    void histogram_merged(HistogramId id, Nanos since);
     void histogram_removing(HistogramId id) override;
     void node_changed(NodeId id) override { changed_nodes_.insert(id); }
     void task_merging(NodeId task, NodeId heir) override;
@@ -63,7 +65,7 @@ private:
     Statements batch_;
 
     std::unordered_set<NodeId> changed_nodes_;
-    std::vector<bool> changed_histograms_; ///< by id
+    std::vector<Nanos> changed_since_; ///< by histogram; `forever` if only new data has come
     std::set<CallTree::Place> changed_stacks_;
     std::vector<std::uint64_t> removed_histograms_;
     std::vector<NodeId> removed_tasks_;

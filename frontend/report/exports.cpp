@@ -57,10 +57,11 @@ std::string json_histogram(const Store& store, HistogramId id, std::size_t phase
         json_string(measured.name), json_string(measured.units), json_string(focus.name(store.opcodes)),
         json_focus(focus, store.opcodes), json_total(measured, histogram), json_number(histogram.mean()),
         (info.marks & estimated) != 0, (info.marks & partial) != 0);
-    for (int bucket = 0; bucket <= last_bucket; ++bucket) {
-        if (bucket > 0) text += ',';
-        append_number(text, histogram.value(bucket), "null");
+    for (const double value : histogram.values(0, last_bucket)) {
+        append_number(text, value, "null");
+        text += ',';
     }
+    text.pop_back();
     const int rank = store.resources[info.focus[root::process]].rank;
     return text += rank < 0 ? "]}" : fmt::format(R"(], "rank": {}}})", rank);
 }
@@ -137,6 +138,12 @@ void write_json(const Store& store, std::size_t phase, std::FILE* out) {
 void write_csv(const Store& store, std::size_t phase, std::FILE* out) {
     write("metric,units,resource,estimated,partial,bucket,start,measured,value\n", out);
     const Phase& shown = store.phases()[phase];
+    std::vector<std::string> bucket_and_start;
+    for (int bucket = 0; bucket < store.bins; ++bucket)
+        bucket_and_start.push_back(
+            fmt::format("{},{},", bucket, json_seconds(shown.span.begin + bucket * shown.width)));
+    const std::string full_width = json_seconds(shown.width);
+    std::string rows;
     for (const HistogramId id : measured_histograms(store, phase)) {
         const HistogramInfo& info = store.infos()[id];
         const Metric& measured = store.metrics[info.metric];
@@ -144,15 +151,14 @@ void write_csv(const Store& store, std::size_t phase, std::FILE* out) {
         const std::string names =
             fmt::format("{},{},{},{:d},{:d},", csv_field(measured.name), csv_field(measured.units),
                         csv_field(store.focus_name(id)), (info.marks & estimated) != 0, (info.marks & partial) != 0);
-        std::string rows;
-        for (int bucket = histogram.first_bucket(); bucket <= histogram.last_bucket(); ++bucket) {
-            const auto value = histogram.value(bucket);
-            if (!value) continue;
-            rows += names;
-            rows += std::to_string(bucket);
-            for (const double number :
-                 {to_seconds(shown.span.begin + bucket * shown.width), to_seconds(histogram.measured(bucket)), *value})
-                append_number(rows += ',', number, "");
+        rows.clear();
+        const std::vector<double> values = histogram.values(0, std::min(histogram.last_bucket(), store.bins - 1));
+        for (int bucket = histogram.first_bucket(); bucket < std::ssize(values); ++bucket) {
+            const Nanos time = histogram.measured(bucket);
+            if (time == 0) continue;
+            rows.append(names).append(bucket_and_start[bucket]);
+            rows += time == shown.width ? full_width : json_seconds(time);
+            append_number(rows += ',', values[bucket], "");
             rows += '\n';
         }
         write(rows, out);

@@ -29,6 +29,7 @@ public:
         }
         for (; new_processes > 0; --new_processes) {
             const NodeId process = store.resources.child(root::process, "job:" + std::to_string(++pids_) + "@host");
+            store.resources[process].system_id = pids_;
             store.resources[process].host = store.resources.child(root::machine, "host");
             store.set_task_state(process, WIRE_RUNNING, span.begin);
             add({root::machine, process, root::procedure, root::opcode}, span);
@@ -80,11 +81,18 @@ auto contents(const Store& store) {
     return all;
 }
 
+std::int64_t size_of(const std::string& name) {
+    struct stat file {};
+    REQUIRE(stat(name.c_str(), &file) == 0);
+    return file.st_size;
+}
+
+const std::string path = std::string(P_tmpdir) + "/pleat-store-test." + std::to_string(getpid());
+
 } // namespace
 
 TEST_CASE("totals stay exact through folds, late data and merging, and a recording holds the same buckets") {
     const unsigned seed = GENERATE(range(0U, 12U));
-    const std::string path = std::string(P_tmpdir) + "/pleat-store-test." + std::to_string(getpid());
     Simulation run(seed);
     Store& store = run.store;
     Recorder recorder(store, path);
@@ -116,7 +124,6 @@ TEST_CASE("totals stay exact through folds, late data and merging, and a recordi
 
 TEST_CASE("a long run's recording stays small, and holds the same buckets") {
     constexpr int histograms = 300, bins = 100;
-    const std::string path = std::string(P_tmpdir) + "/pleat-store-test." + std::to_string(getpid());
     Store store(MetricCatalog(), bins, width);
     for (int number = 0; number < histograms; ++number) {
         const NodeId procedure = store.resources.child(root::procedure, std::to_string(number));
@@ -132,10 +139,8 @@ TEST_CASE("a long run's recording stays small, and holds the same buckets") {
         if (tick % 97 == 0) REQUIRE(contents(*read_recording(path)) == contents(store));
     }
     // Kept whole, the log would take 1.5 MB: 5 bytes for each histogram in each save.
-    struct stat file {};
-    stat(path.c_str(), &file);
+    CHECK(size_of(path) < 800'000);
     recorder.discard();
-    CHECK(file.st_size < 800'000);
 }
 
 TEST_CASE("ranks that end together all keep their entries") {
