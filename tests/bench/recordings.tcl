@@ -1,14 +1,6 @@
-# What a whole short run takes, and how fast recordings are read.
-source [file join [file dirname [info script]] .. support harness.tcl]
-
-proc milliseconds {turns args} {
-    set times [lmap - [lrepeat $turns {}] {lindex [time {exec {*}$args >& /dev/null}] 0}]
-    expr {[tcl::mathfunc::min {*}$times] / 1000.0}
-}
-
-exec gcc -O2 [writeFile trivial.c {__attribute__((noipa)) int f(int x) { return x * x / 3; } int main(void) { return f(0); }}] -o trivial
-puts [format "pleat run --time f of a trivial program: %.1f ms; uftrace record: %.1f ms (target: no longer)" \
-    [milliseconds 20 $pleat run --time f -- ./trivial] [milliseconds 20 uftrace record --no-libcall -P f ./trivial]]
+# What it costs to write recordings, and to read them with each command, at the usual size and far beyond it.
+source [file dirname [info script]]/../support/harness.tcl
+source $root/tests/support/costs.tcl
 
 # Narrow buckets fill a recording in seconds as the default ones do in minutes.
 writeFile work.sql {
@@ -18,9 +10,31 @@ writeFile work.sql {
 }
 run $pleat run -o usual.pleat --bin-width 0.002 -- sqlite3 :memory: ".read work.sql"
 regexp {"last_bucket": (\d+)} [set json [exec $pleat report usual.pleat --format json]] -> last
-puts "a recording of [regexp -all {"metric"} $json] histograms of [incr last] buckets takes [expr {[file size usual.pleat] / 1024}] KiB"
-foreach format {text json csv folded} {
-    puts [format "pleat report --format %s: %.0f ms (target 100 ms)" $format [milliseconds 5 $pleat report usual.pleat --format $format]]
+writeFile sum.tcl {proc DgEndCallback {} {Dg sum 0 0}}
+
+proc timeReading {file turns} {
+    foreach format {text json csv folded} {
+        puts [format "  %-24s %s" "report --format $format" [timeAndMemory $turns $::pleat report $file --format $format]]
+    }
+    puts [format "  %-24s %s" diff [timeAndMemory $turns $::pleat diff $file $file]]
+    puts [format "  %-24s %s" "view, with a script" [timeAndMemory $turns $::pleat view $file --no-gui --visi sum.tcl]]
+    file delete $file
 }
-puts [format "pleat diff: %.0f ms" [milliseconds 5 $pleat diff usual.pleat usual.pleat]]
+
+puts [format "sqlite3: %d histograms of %d buckets, %.1f MB (target: a report in 100 ms)" \
+    [regexp -all {"metric"} $json] [incr last] [expr {[file size usual.pleat] / 1e6}]]
+timeReading usual.pleat 5
+
+# These are saved once a second, by a clock that does not wait.
+foreach {name procedures threads seconds turns} {
+    "a month, 15 folds" 200 4 2592000 3
+    "1,000 threads" 200 1000 199 3
+    "200,000 functions, 60 buckets" 200000 4 6 1
+    "100,000 histograms, 995 buckets, a fold" 100000 4 199 1
+} {
+    lassign [exec $build/tests/synthetic_recording made.pleat $procedures $threads $seconds live] fold save written
+    puts [format "%s: %.1f MB, %.0f kB written a second; the run waits up to %.1f ms for a fold and %.1f ms for a save" \
+        $name [expr {[file size made.pleat] / 1e6}] [expr {$written / 1e3}] $fold $save]
+    timeReading made.pleat $turns
+}
 done

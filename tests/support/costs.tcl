@@ -12,3 +12,11 @@ proc heapBytes {pid} {
     regexp {RssAnon:\s+(\d+)} [readFile /proc/$pid/status] -> kilobytes
     expr {$kilobytes * 1024}
 }
+
+# A command's best wall time of so many turns, and the peak memory of its largest process, as "8 ms, 11 MB".
+proc timeAndMemory {turns args} {
+    set times [lmap _ [lrepeat $turns {}] {
+        lindex [time {exec time --quiet --format %M --output peak {*}$args < /dev/null >& /dev/null}] 0
+    }]
+    format "%.0f ms, %.0f MB" [expr {[tcl::mathfunc::min {*}$times] / 1e3}] [expr {[readFile peak] * 1024 / 1e6}]
+}

@@ -74,3 +74,15 @@ proc probedProcedures {recording module} {
 proc wholeShare {procedures} {
     expr {double([dict size [dict filter $procedures value {*partial false}]]) / [dict size $procedures]}
 }
+
+# An assembler file of 200,000 C++ functions, library::f100000 to library::f299999, to link with a program.
+proc manyFunctions {} {
+    set functions [open many.s w]
+    for {set i 100000} {$i < 300000} {incr i} {
+        set name _ZN7library7f${i}Ev
+        puts $functions ".type $name, @function\n.p2align 4\n$name: .cfi_startproc\nmov \$0, %eax\nret\n.cfi_endproc\n.size $name, .-$name"
+    }
+    puts $functions ".section .note.GNU-stack"
+    close $functions
+    return many.s
+}

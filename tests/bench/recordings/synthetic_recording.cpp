@@ -1,7 +1,9 @@
-// synthetic_recording FILE PROCEDURES THREADS SECONDS: records a run that never was, on a clock of its own, through
-// the real store and recorder. Each procedure and each thread has a `cpu` histogram that changes in every bucket.
+// synthetic_recording FILE PROCEDURES THREADS SECONDS [live]: records a run that never was, on a clock of its own,
+// through the real store and recorder. Each procedure and each thread has a `cpu` histogram that changes in every
+// bucket. With `live` it is saved as it goes, and what that costs is printed.
 
 #include "common/error.hpp"
+#include "common/files.hpp"
 #include "frontend/recording/recorder.hpp"
 
 #include <random>
@@ -21,19 +23,23 @@ public:
         add_procedures(procedures);
     }
 
-    /// One bucket more.
-    void tick() {
-        const Span span{store.complete(), store.complete() + store.phases().front().width};
+    Nanos width() const { return store.phases().front().width; }
+
+    void tick(Nanos length) {
+        const Span span{store.complete(), store.complete() + length};
         store.expect(span);
         for (const auto& [id, usual] : series_) {
             const bool level = store.metrics[store.infos()[id].metric].kind == MetricKind::level;
             const double amount = level ? usual : usual * to_seconds(span.length()) * noise_(random_);
             store.add(id, span, static_cast<std::int64_t>(amount));
         }
+        const Nanos before = read_clock(CLOCK_THREAD_CPUTIME_ID);
         store.advance(span.end);
+        longest_fold = std::max(longest_fold, read_clock(CLOCK_THREAD_CPUTIME_ID) - before);
     }
 
     Store store{MetricCatalog(), 1000, 100 * millisecond};
+    Nanos longest_fold = 0;
 
 private:
     /// `usual` is a level, or a rate per second, in the metric's units.
@@ -90,13 +96,37 @@ private:
     std::uniform_real_distribution<float> noise_{0.5, 1.5};
 };
 
+std::int64_t bytes_written() {
+    const std::string text = read_whole_file("/proc/self/io", 4096);
+    return std::stoll(text.substr(text.find("wchar:") + std::strlen("wchar:")));
+}
+
+/// Prints the longest that a fold and a save hold up the run, in ms, and the bytes written in each of its last seconds.
+void record_live(SyntheticRun& run, Recorder& recorder, Nanos length) {
+    constexpr int last_seconds = 5;
+    Nanos longest_save = 0;
+    const auto go_on = [&](Nanos time) {
+        for (Nanos rest = time; rest > 0; rest -= run.width()) run.tick(std::min(rest, run.width()));
+        const Nanos before = read_clock(CLOCK_THREAD_CPUTIME_ID);
+        recorder.flush();
+        longest_save = std::max(longest_save, read_clock(CLOCK_THREAD_CPUTIME_ID) - before);
+    };
+    while (run.store.complete() < length - last_seconds * second) go_on(std::max(run.width(), second));
+    const std::int64_t before = bytes_written();
+    for (int turn = 0; turn < last_seconds; ++turn) go_on(second);
+    fmt::print("{} {} {}\n", 1e3 * to_seconds(run.longest_fold), 1e3 * to_seconds(longest_save),
+               (bytes_written() - before) / last_seconds);
+}
+
 } // namespace
 
 int main(int count, char** words) {
-    if (count != 5) fail("usage: synthetic_recording FILE PROCEDURES THREADS SECONDS");
+    if (count != 5 && count != 6) fail("usage: synthetic_recording FILE PROCEDURES THREADS SECONDS [live]");
     SyntheticRun run(std::stoi(words[2]), std::stoi(words[3]));
     const Nanos length = std::stoll(words[4]) * second;
-    while (run.store.complete() < length) run.tick();
+    Recorder recorder(run.store, words[1]);
+    if (count == 6) record_live(run, recorder, length);
+    while (run.store.complete() < length) run.tick(run.width());
     run.store.end();
-    Recorder(run.store, words[1]).flush();
+    recorder.flush();
 }
