@@ -51,11 +51,13 @@ void Arguments::flag(const std::string& name, const std::string& help, bool& giv
 }
 
 void Arguments::option(const std::string& name, const std::string& value_name, const std::string& help, Take take) {
-    const auto take_named = [name, take = std::move(take)](const std::string& value) {
+    const auto take_named = [name = name.substr(0, name.find(',')), value_name,
+                             take = std::move(take)](const std::string& value) {
+        if (value == "--") fail("{} lacks its {} before the --", name, value_name);
         try {
             take(value);
         } catch (const Error& error) {
-            fail("{} {}: {}", name.substr(0, name.find(',')), value, error.what());
+            fail("{} {}: {}", name, value, error.what());
         }
     };
     app_->add_option_function<std::string>(name, take_named, help)->type_name(value_name)->trigger_on_parse();
@@ -111,6 +113,12 @@ double parse_number(const std::string& text, double least, double most) {
     if (error != std::errc() || end != text.data() + text.size() || !(number >= least && number <= most))
         fail("give a number from {} to {}", least, most);
     return number;
+}
+
+int parse_integer(const std::string& text, int least, int most) {
+    const double number = parse_number(text, least, most);
+    if (number != static_cast<int>(number)) fail("give a whole number");
+    return static_cast<int>(number);
 }
 
 } // namespace pleat

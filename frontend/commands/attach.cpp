@@ -11,9 +11,12 @@ int execute(Arguments& arguments) {
     int run = 0;
     declare_run_option(arguments, "Add the processes to this run in progress", run);
     arguments.parse();
-    RunOptions options = measuring.checked();
+    RunOptions options = run == 0 ? measuring.checked() : measuring.checked("");
     if (options.targets.empty()) fail("name a process, as in: pleat attach 4121");
     if (run != 0) {
+        if (!options.histograms.empty() || !options.visis.empty() || !options.output.empty() ||
+            options.duration != forever)
+            fail("--run only adds processes: the run goes on with the options that it was started with");
         for (const std::string& target : options.targets) ask_run(run, CONTROL_ATTACH, target);
         return 0;
     }

@@ -45,8 +45,9 @@ private:
     std::vector<std::string>* trailing_ = nullptr;
 };
 
-/// Fails unless `text` is a number within these bounds.
+/// These fail unless `text` is a number within these bounds.
 double parse_number(const std::string& text, double least, double most);
+int parse_integer(const std::string& text, int least, int most);
 
 struct Command {
     const char* name;

@@ -64,7 +64,11 @@ int dispatch(std::vector<std::string> words) {
     for (const Command* command : commands) {
         if (names.emplace_back(command->name) != words[0]) continue;
         Arguments arguments(*command, {words.begin() + 1, words.end()});
-        return command->execute(arguments);
+        try {
+            return command->execute(arguments);
+        } catch (const Arguments::HelpShown&) {
+            return 0;
+        }
     }
     const std::string hint = did_you_mean(words[0], names);
     fail("there is no command \"{}\". {}", words[0], hint.empty() ? "See pleat --help." : hint);
@@ -78,8 +82,6 @@ int run_command_line(std::vector<std::string> words) {
         const int status = dispatch(std::move(words));
         if (std::fflush(stdout) != 0 || std::ferror(stdout)) fail_errno("cannot write to standard output");
         return status;
-    } catch (const Arguments::HelpShown&) {
-        return 0;
     } catch (const std::exception& error) {
         say(error.what());
         return own_failure;

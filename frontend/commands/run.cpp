@@ -8,10 +8,13 @@ namespace {
 int execute(Arguments& arguments) {
     RunArguments measuring(arguments);
     std::vector<std::string> command;
+    bool ends_with_command = false;
+    arguments.flag("--end-with-command", "Do not wait for descendants that outlive COMMAND", ends_with_command);
     arguments.trailing_command(command);
     arguments.parse();
     if (!command.empty()) measuring.options.programs.push_back(command);
     RunOptions options = measuring.checked();
+    options.awaits_descendants = !ends_with_command;
     if (options.programs.empty() && options.remote_programs.empty() && options.targets.empty())
         fail("name a command to run, as in: pleat run -- ./app");
     return Run(std::move(options)).execute();

@@ -2,6 +2,8 @@
 
 #include "common/error.hpp"
 #include "common/text.hpp"
+#include "frontend/hosts/cluster.hpp"
+#include "frontend/report/presentation.hpp"
 #include "frontend/run/config.hpp"
 #include "frontend/store/selection_checks.hpp"
 #include "frontend/visis/visi_server.hpp"
@@ -28,6 +30,32 @@ void spread_over_hosts(RunOptions& options) {
     }
 }
 
+/// Nothing where hosts may join whose names are not known yet.
+std::optional<std::set<std::string>> machines_of(const RunOptions& options) {
+    if (options.agent || options.cluster.listen ||
+        std::any_of(options.programs.begin(), options.programs.end(), mentions_pleat_exec))
+        return std::nullopt;
+    std::set<std::string> machines;
+    const auto add = [&](const std::string& destination) {
+        machines.insert(destination.empty() ? link::own_host_name() : destination.substr(destination.rfind('@') + 1));
+    };
+    if (!options.programs.empty()) add("");
+    for (const RemoteProgram& program : options.remote_programs) add(program.host);
+    for (const std::string& target : options.targets) add(Target::parse(target).host);
+    return machines;
+}
+
+void check_machines(const RunOptions& options) {
+    const auto machines = machines_of(options);
+    if (!machines || machines->empty()) return;
+    for (const Selection& selection : options.histograms) {
+        const Path& named = selection.focus.machine;
+        if (named.empty() || named[0] == each_child || machines->contains(named[0])) continue;
+        const std::vector<std::string> names(machines->begin(), machines->end());
+        fail("there is no Machine/{}: this run is on {}", named[0], shortened(listed(names), 200));
+    }
+}
+
 } // namespace
 
 void declare_ssh_options(Arguments& arguments, ClusterOptions& options) {
@@ -39,8 +67,7 @@ void declare_ssh_options(Arguments& arguments, ClusterOptions& options) {
 }
 
 void declare_run_option(Arguments& arguments, const std::string& help, int& run) {
-    arguments.option("--run", "PID", help,
-                     [&run](const std::string& text) { run = static_cast<int>(parse_number(text, 1, INT_MAX)); });
+    arguments.option("--run", "PID", help, [&run](const std::string& text) { run = parse_integer(text, 1, INT_MAX); });
 }
 
 RunArguments::RunArguments(Arguments& arguments) {
@@ -59,11 +86,8 @@ RunArguments::RunArguments(Arguments& arguments) {
                      [this](const std::string& visi) { options.visis.push_back(visi); });
     arguments.flag("--no-gui", "Open no window; scripts run without Tk", no_gui_);
     arguments.option("-o,--output", "FILE", "The recording (default PROGRAM.PID.pleat)", options.output);
-    arguments.option("--bins", "N", "Buckets in a histogram (default 1000)", [this](const std::string& text) {
-        const double bins = parse_number(text, 2, VISI_MAX_BINS);
-        if (bins != std::floor(bins)) fail("give a whole number");
-        options.bins = static_cast<int>(bins);
-    });
+    arguments.option("--bins", "N", "Buckets in a histogram (default 1000)",
+                     [this](const std::string& text) { options.bins = parse_integer(text, 2, VISI_MAX_BINS); });
     arguments.option("--bin-width", "SECONDS", "A bucket's width until the first fold (default 0.1)",
                      [this](const std::string& text) { options.bin_width = parse_seconds(text, 0.001, 3600); });
     arguments.option("--duration", "SECONDS", "Stop after this long",
@@ -86,9 +110,8 @@ RunArguments::RunArguments(Arguments& arguments) {
     arguments.option("--agent", "DEVICE|HOST:PORT", "The serial line to a 68020 agent", trace.agent);
     arguments.option("--task", "TASK", "The agent's task: a name, a process number or an address", trace.task);
     arguments.option("--symbols", "FILE", "A copy of that task's executable", trace.symbols);
-    arguments.option("--baud", "N", "The line's speed (default 19200)", [this](const std::string& text) {
-        trace.baud = static_cast<unsigned>(parse_number(text, 300, 1e6));
-    });
+    arguments.option("--baud", "N", "The line's speed (default 19200)",
+                     [this](const std::string& text) { trace.baud = parse_integer(text, 300, 1'000'000); });
     arguments.flag("--consult", "Search for bottlenecks, and explain them", options.consultant.enabled);
     arguments.option("--feedback", "FILE", "Take the last run's advice from a file, and leave this run's",
                      options.feedback);
@@ -119,6 +142,7 @@ RunOptions RunArguments::checked(const std::string& default_visi) {
     options.histograms.insert(options.histograms.begin(), named.begin(), named.end());
     std::set<Selection> seen;
     std::erase_if(options.histograms, [&](const Selection& selection) { return !seen.insert(selection).second; });
+    check_machines(options);
 
     if (options.visis.empty() && !default_visi.empty() && options.gui && has_display())
         options.visis.push_back(default_visi);

@@ -1,39 +1,68 @@
 #include "frontend/prometheus/open_metrics.hpp"
 
+#include "common/error.hpp"
 #include "common/text.hpp"
 
-#include <fmt/core.h>
+#include <utility>
 
 namespace pleat {
-
 namespace {
 
+constexpr std::size_t piece_size = 256 << 10;
+constexpr MetricId marks_family = ~MetricId{0};
+constexpr std::string_view marks_name = "pleat_mark";
+
 std::string escaped(std::string_view text) {
-    std::string result;
-    for (const char letter : printable(text)) {
-        if (letter == '\\' || letter == '"') result += '\\';
-        result += letter;
-    }
+    std::string result = printable(text);
+    for (std::size_t at = 0; at < result.size(); ++at)
+        if (result[at] == '\\' || result[at] == '"') result.insert(at++, 1, '\\');
     return result;
+}
+
+/// Of a rate's total or a level's value; empty for a count.
+std::string_view unit_of(const Metric& metric) {
+    if (metric.kind == MetricKind::level) return metric.units == "bytes" ? "bytes" : "";
+    if (metric.units == "bytes/sec") return "bytes";
+    return metric.units == "CPUs" || metric.units == "threads" ? "seconds" : "";
+}
+
+std::string family_name(const Metric& metric) {
+    const std::string name = "pleat_" + metric.name, suffix = "_" + std::string(unit_of(metric));
+    return suffix == "_" || name.ends_with(suffix) ? name : name + suffix;
+}
+
+std::string heading(std::string_view name, std::string_view type, std::string_view unit, std::string_view help) {
+    return fmt::format("# TYPE {0} {1}\n{2}# HELP {0} {3}\n", name, type,
+                       unit.empty() ? "" : fmt::format("# UNIT {} {}\n", name, unit), escaped(help));
+}
+
+std::string heading(const MetricCatalog& metrics, MetricId family) {
+    if (family == marks_family)
+        return heading(marks_name, "gauge", "", "A figure that is estimated, or leaves something out");
+    const Metric& metric = metrics[family];
+    return heading(family_name(metric), metric.kind == MetricKind::rate ? "counter" : "gauge", unit_of(metric),
+                   metric.help.empty() ? metric.name : metric.help);
 }
 
 std::string labels(const Store& store, HistogramId id) {
     const Focus focus = store.resources.focus(store.infos()[id].focus);
-    std::string result = fmt::format(R"(resource="{}")", escaped(focus.name(store.opcodes)));
-    for (std::size_t i = 0; i < hierarchy_names.size(); ++i)
-        if (!focus[i].empty())
-            result += fmt::format(R"(,{}="{}")", lower_case(hierarchy_names[i]), escaped(joined(focus[i], "/")));
+    std::string result = "resource=\"" + escaped(focus.name(store.opcodes)) + '"';
+    for (const NodeId top : whole_program)
+        if (!focus[top].empty())
+            result += ',' + lower_case(hierarchy_names[top]) + "=\"" + escaped(joined(focus[top], "/")) + '"';
     return result;
 }
 
 /// Nothing if it is not being measured.
-std::optional<std::string> sample(const Store& store, HistogramId id) {
+std::optional<std::string> value_of(const Store& store, HistogramId id) {
     const HistogramInfo& info = store.infos()[id];
     const Metric& metric = store.metrics[info.metric];
     const Histogram& data = store.data(id);
-    if (data.last_bucket() < 0) return std::nullopt;
-    if (metric.kind == MetricKind::rate)
+    if (metric.kind == MetricKind::rate) {
+        // A negative counter would make the whole page invalid.
+        if (data.last_bucket() < 0 || data.exact_total() < 0) return std::nullopt;
         return metric.scale == 1 ? std::to_string(data.exact_total()) : fmt::format("{}", data.total());
+    }
     // The last bucket may have been begun by only some of the hosts.
     const int complete = store.phases().front().bucket_at(store.complete() - 1);
     const std::optional<double> value = info.feeds > 0 ? data.value(complete) : std::nullopt;
@@ -41,35 +70,51 @@ std::optional<std::string> sample(const Store& store, HistogramId id) {
     return fmt::format("{}", *value);
 }
 
-std::string family(std::string_view name, std::string_view type, std::string_view help, std::string_view samples) {
-    if (samples.empty()) return {};
-    return fmt::format("# TYPE pleat_{0} {1}\n# HELP pleat_{0} {2}\n{3}", name, type, escaped(help), samples);
+void append_samples(std::string& text, const Store& store, MetricId family, HistogramId id, std::string_view value) {
+    const HistogramInfo& info = store.infos()[id];
+    const Metric& metric = store.metrics[info.metric];
+    const std::string where = labels(store, id);
+    if (family != marks_family) {
+        text.append(family_name(metric)).append(metric.kind == MetricKind::rate ? "_total{" : "{");
+        text.append(where).append("} ").append(value) += '\n';
+        return;
+    }
+    for (const auto& [mark, name] : {std::pair{estimated, "estimated"}, std::pair{partial, "partial"}})
+        if (info.marks & mark)
+            text += fmt::format("{}{{mark=\"{}\",metric=\"{}\",{}}} 1\n", marks_name, name, metric.name, where);
 }
 
 } // namespace
 
-std::string open_metrics(const Store& store) {
-    std::vector<std::string> samples(store.metrics.all().size());
-    std::string marks;
-    for (HistogramId id = 0; id < store.infos().size(); ++id) {
-        const HistogramInfo& info = store.infos()[id];
-        const std::optional<std::string> value = info.serial == 0 ? std::nullopt : sample(store, id);
-        if (!value) continue;
-        const Metric& metric = store.metrics[info.metric];
-        const std::string where = labels(store, id);
-        samples[info.metric] += fmt::format("pleat_{}{}{{{}}} {}\n", metric.name,
-                                            metric.kind == MetricKind::rate ? "_total" : "", where, *value);
-        for (const auto& [mark, name] : {std::pair{estimated, "estimated"}, std::pair{partial, "partial"}})
-            if (info.marks & mark)
-                marks += fmt::format("pleat_mark{{mark=\"{}\",metric=\"{}\",{}}} 1\n", name, metric.name, where);
+OpenMetricsPage::OpenMetricsPage(const Store& store) : store_(store) {
+    for (HistogramId id = 0; const HistogramInfo& info : store.infos()) {
+        if (info.serial != 0) entries_.push_back({info.metric, id, info.serial});
+        if (info.serial != 0 && info.marks != 0) entries_.push_back({marks_family, id, info.serial});
+        ++id;
     }
+    std::stable_sort(entries_.begin(), entries_.end(), [](Entry a, Entry b) { return a.family < b.family; });
+}
 
+std::string OpenMetricsPage::next_piece() {
     std::string text;
-    for (MetricId id = 0; id < samples.size(); ++id) {
-        const Metric& metric = store.metrics[id];
-        text += family(metric.name, metric.kind == MetricKind::rate ? "counter" : "gauge", metric.help, samples[id]);
+    while (next_ < entries_.size() && text.size() < piece_size) {
+        const auto [family, id, serial] = entries_[next_++];
+        const std::optional<std::string> value =
+            store_.infos()[id].serial == serial ? value_of(store_, id) : std::nullopt;
+        if (!value) continue;
+        if (std::exchange(open_family_, family) != family) text += heading(store_.metrics, family);
+        append_samples(text, store_, family, id, *value);
     }
-    return text + family("mark", "gauge", "A figure that is estimated, or leaves something out.", marks) + "# EOF\n";
+    if (next_ == entries_.size() && !std::exchange(ended_, true)) text += "# EOF\n";
+    return text;
+}
+
+void check_family_names(const MetricCatalog& metrics) {
+    std::set<std::string> taken{std::string(marks_name)};
+    for (const Metric& metric : metrics.all())
+        for (const char* suffix : {"", "_total", "_created"})
+            if (const std::string name = family_name(metric) + suffix; !taken.insert(name).second)
+                fail("--prometheus would serve two figures as {}; give the metric {} another name", name, metric.name);
 }
 
 } // namespace pleat

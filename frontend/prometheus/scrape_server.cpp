@@ -1,6 +1,7 @@
 #include "frontend/prometheus/scrape_server.hpp"
 
 #include "common/wire/connection.hpp"
+#include "frontend/prometheus/open_metrics.hpp"
 
 #include <boost/beast/http/empty_body.hpp>
 #include <boost/beast/http/parser.hpp>
@@ -17,11 +18,10 @@ namespace http = boost::beast::http;
 constexpr std::size_t most_clients = 32;
 constexpr Nanos time_for_scrape = 30 * second;
 
-std::string response(std::string_view status, std::string_view body, bool head_only = false,
-                     std::string_view type = "text/plain") {
-    return fmt::format("HTTP/1.1 {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nAllow: GET, HEAD\r\n"
-                       "Connection: close\r\n\r\n{}",
-                       status, type, body.size(), head_only ? "" : body);
+/// The body ends where the connection does.
+std::string header(std::string_view status, std::string_view type = "text/plain") {
+    return fmt::format("HTTP/1.1 {}\r\nContent-Type: {}\r\nAllow: GET, HEAD\r\nConnection: close\r\n\r\n", status,
+                       type);
 }
 
 } // namespace
@@ -33,11 +33,11 @@ struct ScrapeServer::Client {
     std::optional<wire::Connection> connection;
     std::string input;
     http::request_parser<http::empty_body> parser; ///< refuses a header of more than 8 KiB
+    std::optional<OpenMetricsPage> page;
 };
 
-ScrapeServer::ScrapeServer(EventLoop& loop, Descriptor listener, std::function<std::string()> metrics)
-    : loop_(loop), metrics_(std::move(metrics)),
-      acceptor_(loop, std::move(listener), std::bind_front(&ScrapeServer::admit, this)) {}
+ScrapeServer::ScrapeServer(EventLoop& loop, Descriptor listener, const Store& store)
+    : loop_(loop), store_(store), acceptor_(loop, std::move(listener), std::bind_front(&ScrapeServer::admit, this)) {}
 
 ScrapeServer::~ScrapeServer() = default;
 
@@ -49,7 +49,7 @@ void ScrapeServer::admit(Descriptor socket) {
     client->connection.emplace(
         loop_, std::move(socket),
         wire::Connection::Handlers{.closed = [drop](const std::string&) { drop(); },
-                                   .drained = drop,
+                                   .drained = [this, client] { send_more(client); },
                                    .relayed = [this, client](std::string_view bytes) { take(client, bytes); }});
 }
 
@@ -61,15 +61,23 @@ void ScrapeServer::take(std::list<Client>::iterator client, std::string_view byt
 
     wire::Connection& connection = *client->connection;
     connection.hold(true);
-    if (problem) return connection.send(response("400 Bad Request", problem.message() + "\n"));
+    if (problem) return connection.send(header("400 Bad Request") + problem.message() + "\n");
     const auto& request = client->parser.get();
-    const bool head_only = request.method() == http::verb::head;
-    if (request.method() != http::verb::get && !head_only)
-        return connection.send(response("405 Method Not Allowed", "Nothing can be changed here.\n"));
+    const bool wants_body = request.method() == http::verb::get;
+    if (!wants_body && request.method() != http::verb::head)
+        return connection.send(header("405 Method Not Allowed") + "Nothing can be changed here.\n");
     if (request.target().substr(0, request.target().find('?')) != "/metrics")
-        return connection.send(response("404 Not Found", "The figures are at /metrics.\n", head_only));
-    connection.send(
-        response("200 OK", metrics_(), head_only, "application/openmetrics-text; version=1.0.0; charset=utf-8"));
+        return connection.send(header("404 Not Found") + (wants_body ? "The figures are at /metrics.\n" : ""));
+    if (wants_body) client->page.emplace(store_);
+    connection.send(header("200 OK", "application/openmetrics-text; version=1.0.0; charset=utf-8"));
+}
+
+void ScrapeServer::send_more(std::list<Client>::iterator client) {
+    std::string piece = client->page ? client->page->next_piece() : "";
+    if (piece.empty())
+        clients_.erase(client);
+    else
+        client->connection->send(std::move(piece));
 }
 
 } // namespace pleat

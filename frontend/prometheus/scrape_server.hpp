@@ -7,10 +7,12 @@
 
 namespace pleat {
 
+class Store;
+
 /// Answers `GET /metrics` over HTTP, and nothing else.
 class ScrapeServer {
 public:
-    ScrapeServer(EventLoop& loop, Descriptor listener, std::function<std::string()> metrics);
+    ScrapeServer(EventLoop& loop, Descriptor listener, const Store& store);
     ~ScrapeServer();
 
 private:
@@ -18,9 +20,10 @@ private:
 
     void admit(Descriptor socket);
     void take(std::list<Client>::iterator client, std::string_view bytes);
+    void send_more(std::list<Client>::iterator client);
 
     EventLoop& loop_;
-    std::function<std::string()> metrics_;
+    const Store& store_;
     std::list<Client> clients_;
     wire::Acceptor acceptor_;
 };

@@ -15,6 +15,9 @@ namespace {
 constexpr Nanos detach_patience = 20 * second;
 /// Time for a launcher to start the real program, before a function is called missing.
 constexpr Nanos hint_delay = 3 * second;
+constexpr std::size_t most_hints = 20;
+/// Time for each daemon to report the processes that a program has left behind.
+constexpr Nanos descendants_delay = second;
 
 void request_defaults(Hosts& hosts) {
     const Path each{std::string(each_child)};
@@ -51,6 +54,14 @@ std::string title_of(const RunOptions& options) {
     return joined(parts, ", ").substr(0, WIRE_MAX_TEXT);
 }
 
+/// Empty if no process is wanted.
+std::string process_names(const Resources& resources, const std::function<bool(const Node&)>& wanted) {
+    std::vector<std::string> names;
+    for (const auto& [name, id] : resources[root::process].children)
+        if (wanted(resources[id])) names.emplace_back(name);
+    return shortened(listed(names), 500);
+}
+
 } // namespace
 
 Run::Run(RunOptions run_options)
@@ -58,9 +69,10 @@ Run::Run(RunOptions run_options)
       hosts(loop, store, options.cost_limit,
             {[this](const std::string& text) { notice(text); }, [this] { go_live(); }, [this] { review(); }}),
       consultant_settings_(options.consultant), describer_(hosts),
-      visis_(loop, children, store, this, options.gui, [this] { review(); }), status_line_(loop, store),
-      recording_(loop, hosts, options.output), duration_timer_(loop), hint_timer_(loop), review_timer_(loop),
-      cluster_(loop, children, hosts, options.cluster, [this](int status) { note_status(status); }),
+      visis_(loop, children, store, this, options.gui, [this] { review(); }), status_line_(loop, children, store),
+      recording_(loop, hosts, options.output), duration_timer_(loop), hint_timer_(loop), descendants_timer_(loop),
+      review_timer_(loop),
+      cluster_(loop, children, hosts, options.cluster, [this](int status) { program_ended(status); }),
       control_(loop, std::bind_front(&Run::serve_control, this)) {
     store.title = title_of(options);
     store.named = options.histograms;
@@ -103,9 +115,10 @@ void Run::begin() {
     }
 
     if (options.prometheus) {
+        check_family_names(store.metrics);
         Descriptor listener = link::listen_at(*options.prometheus);
         say(fmt::format("serving http://{}/metrics", link::own_end(listener.get()).text()));
-        scrape_server_.emplace(loop, std::move(listener), [this] { return open_metrics(store); });
+        scrape_server_.emplace(loop, std::move(listener), store);
     }
     for (const auto& command : options.programs)
         start_program(command, [this](const std::string& error) {
@@ -154,8 +167,7 @@ void Run::start_program(const std::vector<std::string>& command, DaemonLink::Don
     if (const auto invitation = cluster_.invite(command, daemon)) invitation->put_in_environment();
     HeldChild child = children.hold_program(command, daemon.pid(), [this, pid](int status) {
         programs_.erase(*pid);
-        note_status(status);
-        review();
+        program_ended(status);
     });
     link::Invitation::clear_environment();
     programs_.insert(*pid = child.pid());
@@ -179,6 +191,37 @@ void Run::attach(const std::string& target, DaemonLink::Done done) {
     }
     if (parsed.host.empty()) return local_daemon().link().attach(parsed.process, std::move(done));
     cluster_.reach(parsed.host).attach(parsed.process, std::move(done));
+}
+
+void Run::program_ended(int status) {
+    note_status(status);
+    // What a program leaves behind is its work only if it ran and was not killed.
+    if (status >= own_failure) awaits_descendants_ = false;
+    if (awaits_descendants_) descendants_timer_.at(now() + descendants_delay, [this] { name_descendants(); });
+    review();
+}
+
+/// The daemons that have not said that their last process has ended. An agent's task is no descendant.
+std::vector<const DaemonLink*> Run::busy_links() {
+    std::vector<const DaemonLink*> links{local_ ? &local_->link() : nullptr};
+    for (const RemoteHost& host : cluster_.members()) links.push_back(host.link());
+    std::erase_if(links, [](const DaemonLink* link) { return !link || !link->is_open() || link->is_idle(); });
+    return links;
+}
+
+void Run::name_descendants() {
+    if (has_programs() || stage_ >= Stage::finishing) return;
+    std::set<NodeId> machines;
+    for (const DaemonLink* link : busy_links()) machines.insert(link->node());
+    const std::string names = process_names(store.resources, [&](const Node& process) {
+        return process.life.end == forever && machines.contains(process.host);
+    });
+    awaits_descendants_ &= !names.empty();
+    if (awaits_descendants_)
+        say(fmt::format("the command has ended, and the run goes on with {}. Ctrl-C detaches; --end-with-command "
+                        "does not wait",
+                        names));
+    review();
 }
 
 void Run::release() {
@@ -245,15 +288,19 @@ void Run::announce() {
 
 /// Names that have not turned up are compared with all the procedures, which are listed only for that.
 void Run::report_unmeasured(const std::function<void()>& then) {
-    const auto unmeasured = [this](const Selection& selection) { return !why_unmeasured(store, selection).empty(); };
+    const auto unmeasured = [this](const Selection& selection) { return !is_measured(store, selection); };
     if (!was_live_ || std::none_of(store.named.begin(), store.named.end(), unmeasured)) return then();
-    hosts.list_procedures([this, then, early = !store.ended()] {
+    hosts.list_procedures([this, then, unmeasured, early = !store.ended()] {
+        if (early && store.ended()) return then();
         std::set<std::string> said;
-        for (const Selection& selection : store.named) {
-            const std::string why = why_unmeasured(store, selection);
-            if (why.empty() || !said.insert(why).second || (early && store.ended())) continue;
-            early ? say(why) : notice(why);
-        }
+        const auto tell = [&](const std::string& text) {
+            if (!text.empty() && said.insert(text).second) early ? say(text) : notice(text);
+        };
+        std::size_t count = 0;
+        for (const Selection& selection : store.named)
+            if (unmeasured(selection) && ++count <= most_hints) tell(why_unmeasured(store, selection));
+        if (count > most_hints && !early)
+            tell(fmt::format("nothing was measured for {} more of the histograms asked for", count - most_hints));
         then();
     });
 }
@@ -278,23 +325,24 @@ void Run::do_errands(std::vector<Errand>& errands, std::function<void()> then) {
 void Run::detach() {
     const Nanos began = now() - hosts.origin;
     const bool programs_ended = has_started_programs() && options.targets.empty() && !has_programs();
-    hosts.ask_all([](DaemonLink& link, DaemonLink::Done done) { link.finish(std::move(done)); }, detach_patience,
-                  [this, began, programs_ended](const std::string&) {
-                      std::vector<std::string> survivors;
-                      for (const auto& [name, id] : store.resources[root::process].children)
-                          if (store.resources[id].state == WIRE_DETACHED && store.resources[id].life.end >= began)
-                              survivors.emplace_back(name);
-                      if (programs_ended && !survivors.empty())
-                          notice("still running, and no longer measured: " + shortened(listed(survivors), 500));
-                      for (DaemonLink& link : hosts.links())
-                          if (link.is_open()) link.lost("it did not answer");
-                      // A brief program can end before the news that it has begun.
-                      if (!was_live_ && has_started_programs() && !store.resources[root::process].children.empty())
-                          announce();
-                      if (has_started_programs()) call_the_roll();
-                      store.end();
-                      do_errands(before_dismissing_, [this] { conclude(); });
-                  });
+    const auto detached = [this, began, programs_ended](const std::string&) {
+        const std::string survivors = process_names(store.resources, [&](const Node& process) {
+            return process.state == WIRE_DETACHED && process.life.end >= began;
+        });
+        if (programs_ended && !survivors.empty()) notice("still running, and no longer measured: " + survivors);
+        end_data();
+    };
+    hosts.ask_all(&DaemonLink::finish, detach_patience, detached);
+}
+
+void Run::end_data() {
+    for (DaemonLink& link : hosts.links())
+        if (link.is_open()) link.lost("it did not answer");
+    // A brief program can end before the news that it has begun.
+    if (!was_live_ && has_started_programs() && !store.resources[root::process].children.empty()) announce();
+    if (has_started_programs()) call_the_roll();
+    store.end();
+    do_errands(before_dismissing_, [this] { conclude(); });
 }
 
 void Run::call_the_roll() {
@@ -349,6 +397,7 @@ void Run::take_signal(int signal, bool to_group) {
     if (signal == SIGUSR1 || signal == SIGUSR2) return;
     if (local_) local_->wake();
     cluster_.interrupt();
+    awaits_descendants_ = false;
     // What a signal means is up to the program; the run ends when it does.
     if (has_programs()) return;
     if (stage_ == Stage::measured || signal == SIGTERM || signal == SIGHUP) visis_.hurry();
@@ -360,7 +409,7 @@ void Run::review() {
     review_timer_.at(0, [this] {
         const auto attached = [](const DaemonLink& link) { return link.is_attached(); };
         if (has_programs()) return;
-        if (holds_ == 0 && !cluster_.any(&RemoteHost::is_awaited) &&
+        if (holds_ == 0 && (!awaits_descendants_ || busy_links().empty()) && !cluster_.any(&RemoteHost::is_awaited) &&
             std::none_of(hosts.links().begin(), hosts.links().end(), attached))
             finish();
         const bool daemon_gone = !local_ || local_->has_exited() || local_->link().was_lost();

@@ -16,8 +16,8 @@
 
 namespace pleat {
 
-/// One live run, from starting its programs to the summary. It goes on while a program that it started is running,
-/// a daemon is attached to anything, or somebody holds it.
+/// One live run, from starting its programs to the summary. It goes on while a program that it started or a
+/// descendant of one is running, a daemon is attached to anything, or somebody holds it.
 class Run : LiveRun {
 public:
     explicit Run(RunOptions run_options);
@@ -61,6 +61,9 @@ private:
     void serve_control(control_kind kind, const std::string& target, const ControlServer::Reply& reply);
     bool has_started_programs() const { return !options.programs.empty() || !options.remote_programs.empty(); }
     bool has_programs() const { return !programs_.empty() || cluster_.any(&RemoteHost::has_program); }
+    void program_ended(int status);
+    std::vector<const DaemonLink*> busy_links();
+    void name_descendants();
     void open_recording_for_first_process();
     void go_live();
     /// Says that measuring has begun, and opens the visis.
@@ -68,6 +71,7 @@ private:
     void report_unmeasured(const std::function<void()>& then);
     void do_errands(std::vector<Errand>& errands, std::function<void()> then);
     void detach();
+    void end_data();
     void call_the_roll();
     void write_feedback();
     void conclude();
@@ -83,7 +87,7 @@ private:
     VisiServer visis_;
     StatusLine status_line_;
     Autosave recording_;
-    Timer duration_timer_, hint_timer_, review_timer_;
+    Timer duration_timer_, hint_timer_, descendants_timer_, review_timer_;
     std::optional<LocalDaemon> local_;
     std::optional<AgentDaemon> agent_;
     Cluster cluster_;
@@ -93,6 +97,7 @@ private:
     std::list<HeldChild> held_;
     std::set<int> programs_;
     Stage stage_ = Stage::starting;
+    bool awaits_descendants_ = options.awaits_descendants && has_started_programs();
     bool was_live_ = false;
     int holds_ = 0;
     int status_ = 0;

@@ -1,8 +1,11 @@
 #include "frontend/run/status_line.hpp"
 
+#include "common/error.hpp"
+#include "common/files.hpp"
+#include "common/wire/local_socket.hpp"
 #include "frontend/report/summary.hpp"
 
-#include <fmt/core.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
@@ -13,6 +16,8 @@ namespace {
 
 constexpr Nanos draw_interval = 500 * millisecond;
 constexpr std::string_view save_cursor = "\0337", restore_cursor = "\0338";
+/// Some characters are two columns wide.
+constexpr std::string_view cut_long_lines = "\033[?7l", wrap_long_lines = "\033[?7h";
 
 winsize terminal_size() {
     winsize size{};
@@ -28,6 +33,12 @@ bool terminal_is_free() {
            (mode.c_lflag & ICANON);
 }
 
+/// After Ctrl-S, or over a stalled connection, a write would hold up the whole run.
+bool terminal_takes_output() {
+    pollfd terminal{STDERR_FILENO, POLLOUT, 0};
+    return poll(&terminal, 1, 0) == 1;
+}
+
 } // namespace
 
 int terminal_columns() { return terminal_size().ws_col; }
@@ -41,6 +52,7 @@ void StatusLine::start() {
 void StatusLine::draw() {
     if (!started_) return;
     timer_.at(now() + draw_interval, [this] { draw(); });
+    if (!terminal_takes_output()) return;
     const winsize size = terminal_size();
     const std::vector<std::string> lines = live_status(store_, size.ws_col - 1);
     const auto rows = static_cast<int>(lines.size());
@@ -49,17 +61,18 @@ void StatusLine::draw() {
 
     std::string text;
     if (reserved_ == 0) {
+        if (!start_guard()) return;
         // Scrolls the rows free if need be, without moving the cursor out of its column.
         for (int row = 0; row < rows; ++row) text += "\033D";
         text += fmt::format("\033[{}A", rows);
     }
     reserved_ = rows;
     screen_rows_ = size.ws_row;
-    text += fmt::format("{}\033[1;{}r", save_cursor, screen_rows_ - rows);
+    text += fmt::format("{}\033[1;{}r{}", save_cursor, screen_rows_ - rows, cut_long_lines);
     for (int row = 0; row < rows; ++row)
         text += fmt::format("\033[{};1H\033[0m\033[2K{}{}", screen_rows_ - rows + 1 + row, row == 0 ? "\033[7m" : "",
                             lines[row]);
-    text += fmt::format("\033[0m{}", restore_cursor);
+    text += fmt::format("\033[0m{}{}", wrap_long_lines, restore_cursor);
     std::fputs(text.c_str(), stderr);
 }
 
@@ -67,6 +80,27 @@ void StatusLine::hide() {
     if (reserved_ == 0) return;
     const int first_row = screen_rows_ - std::exchange(reserved_, 0) + 1;
     std::fputs(fmt::format("{}\033[r\033[{};1H\033[J{}", save_cursor, first_row, restore_cursor).c_str(), stderr);
+    write_all(std::exchange(guard_, {}).get(), "\n");
+}
+
+/// The scroll region would outlast a pleat that is killed. So a shell in a session of its own waits for a line, and
+/// resets the terminal if its input ends without one.
+bool StatusLine::start_guard() {
+    // The escapes are left to printf, since ps would show them.
+    const char* const script = R"(read -r line || printf '\0337\033[r\0338\033[J')";
+    try {
+        auto ends = wire::socket_pair();
+        const auto prepare = [&] {
+            setsid();
+            dup2(ends.second.get(), STDIN_FILENO);
+            dup2(STDERR_FILENO, STDOUT_FILENO);
+        };
+        children_.start_helper({"/bin/sh", "-c", script, "pleat-status"}, prepare, [](int) {});
+        guard_ = std::move(ends.first);
+    } catch (const Error&) {
+        stop();
+    }
+    return started_;
 }
 
 void StatusLine::stop() {

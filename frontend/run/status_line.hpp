@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/event_loop.hpp"
+#include "frontend/run/children.hpp"
 #include "frontend/store/store.hpp"
 
 namespace pleat {
@@ -9,7 +9,8 @@ namespace pleat {
 /// output is left as it is. It stands aside for a program that draws on the terminal itself, and in the background.
 class StatusLine {
 public:
-    StatusLine(EventLoop& loop, const Store& store) : store_(store), timer_(loop) {}
+    StatusLine(EventLoop& loop, Children& children, const Store& store)
+        : children_(children), store_(store), timer_(loop) {}
     ~StatusLine() { stop(); }
 
     /// Does nothing unless standard error is a terminal.
@@ -20,8 +21,12 @@ public:
     void stop();
 
 private:
+    bool start_guard();
+
+    Children& children_;
     const Store& store_;
     Timer timer_;
+    Descriptor guard_; ///< to the helper that gives the rows back if pleat is killed
     bool started_ = false;
     int reserved_ = 0;
     int screen_rows_ = 0;

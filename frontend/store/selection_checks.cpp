@@ -16,11 +16,11 @@ std::string full_name(NodeId top, const Path& path) {
 std::string with_hint(std::string text, const std::string& hint) { return hint.empty() ? text : text + ". " + hint; }
 
 /// The nodes of a hierarchy, by their own names.
-std::multimap<std::string_view, NodeId> nodes_by_name(const Resources& resources, NodeId top) {
-    std::multimap<std::string_view, NodeId> nodes;
+std::vector<std::pair<std::string_view, NodeId>> nodes_by_name(const Resources& resources, NodeId top) {
+    std::vector<std::pair<std::string_view, NodeId>> nodes;
     for (const auto& [name, id] : resources[top].children) {
-        nodes.emplace(name, id);
-        nodes.insert(resources[id].children.begin(), resources[id].children.end());
+        nodes.emplace_back(name, id);
+        nodes.insert(nodes.end(), resources[id].children.begin(), resources[id].children.end());
     }
     return nodes;
 }
@@ -86,10 +86,13 @@ std::string unknown_resource(const Resources& resources, NodeId top, const Path&
                      places.empty() ? did_you_mean(named.back(), names) : "Did you mean " + listed(places, "or") + "?");
 }
 
-std::string why_unmeasured(const Store& store, const Selection& selection) {
+bool is_measured(const Store& store, const Selection& selection) {
     const std::vector<HistogramId> ids = store.select(selection);
-    if (std::any_of(ids.begin(), ids.end(), [&](HistogramId id) { return store.data(id).last_bucket() >= 0; }))
-        return {};
+    return std::any_of(ids.begin(), ids.end(), [&](HistogramId id) { return store.data(id).last_bucket() >= 0; });
+}
+
+std::string why_unmeasured(const Store& store, const Selection& selection) {
+    if (is_measured(store, selection)) return {};
     if (!selection.function.empty() && !store.resolutions().contains(selection.function))
         return unknown_function(store, selection.function);
     for (const NodeId top : whole_program)

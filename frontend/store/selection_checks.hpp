@@ -13,6 +13,8 @@ void check_measurable(const MetricCatalog& metrics, const Selection& selection, 
 /// If the path names nothing that is known, says so, with the nearest names.
 std::string unknown_resource(const Resources& resources, NodeId top, const Path& path);
 
+/// Whether any of its histograms has data.
+bool is_measured(const Store& store, const Selection& selection);
 /// Why a selection has no data, with the nearest names; nothing if it has some.
 std::string why_unmeasured(const Store& store, const Selection& selection);
 
