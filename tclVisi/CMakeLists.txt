@@ -1,7 +1,8 @@
 pkg_check_modules(TCL REQUIRED IMPORTED_TARGET tcl>=8.6)
 pkg_check_modules(X11 REQUIRED IMPORTED_TARGET x11)
-find_library(TCL_STUBS NAMES tclstub8.6 tclstub HINTS ${TCL_LIBRARY_DIRS} REQUIRED)
-find_library(TK_STUBS NAMES tkstub8.6 tkstub HINTS ${TCL_LIBRARY_DIRS} REQUIRED)
+string(REGEX MATCH "^[0-9]+\\.[0-9]+" tcl_release ${TCL_VERSION})
+find_library(TCL_STUBS NAMES tclstub${tcl_release} tclstub HINTS ${TCL_LIBRARY_DIRS} REQUIRED)
+find_library(TK_STUBS NAMES tkstub${tcl_release} tkstub HINTS ${TCL_LIBRARY_DIRS} REQUIRED)
 
 # A package that any Tcl of this major version can load.
 function(pleat_tcl_package name)

@@ -1,4 +1,5 @@
 // The subcommands that sum up, order and export histograms. Those on lists spare a window a Tcl loop over 100,000.
+#include "common/text.hpp"
 #include "tclVisi/names.hpp"
 #include "tclVisi/session.hpp"
 
@@ -144,15 +145,27 @@ Tcl_Obj* sort(Session& session, Arguments words) {
                    [&](std::size_t place) { return pairs[place]; });
 }
 
+/// The pairs of the list whose cells pass the test.
+template <class Test>
+Tcl_Obj* select(const Session& session, Tcl_Obj* histograms, Test test) {
+    std::vector<Tcl_Obj*> kept;
+    for (Tcl_Obj* const pair : to_list(session.interp(), histograms))
+        if (test(session.cell(pair))) kept.push_back(pair);
+    return list(kept);
+}
+
+Tcl_Obj* filter(Session& session, Arguments words) {
+    const std::string wanted = lower_case(to_text(words[1]));
+    return select(session, words[0], [&](visi::Cell cell) {
+        return lower_case(short_name(session.grid().resource(cell.resource))).find(wanted) != std::string::npos;
+    });
+}
+
 Tcl_Obj* without(Session& session, Arguments words) {
     std::vector<visi::Cell> unwanted = session.cells(words[1]);
     std::sort(unwanted.begin(), unwanted.end());
-    const std::vector<visi::Cell> cells = session.cells(words[0]);
-    const Arguments pairs = to_list(session.interp(), words[0]);
-    std::vector<Tcl_Obj*> kept;
-    for (std::size_t place = 0; place < cells.size(); ++place)
-        if (!std::binary_search(unwanted.begin(), unwanted.end(), cells[place])) kept.push_back(pairs[place]);
-    return list(kept);
+    return select(session, words[0],
+                  [&](visi::Cell cell) { return !std::binary_search(unwanted.begin(), unwanted.end(), cell); });
 }
 
 Tcl_Obj* csv(Session& session, Arguments words) {
@@ -182,6 +195,7 @@ Tcl_Obj* csv(Session& session, Arguments words) {
 constexpr Subcommand subcommands[] = {
     {"aggregate", "mid rid ?first last?", aggregate},
     {"csv", "histograms first last", csv},
+    {"filter", "histograms text", filter},
     {"measured", "mid rid ?first last?", measured},
     {"range", "histograms first last", range},
     {"sort", "histograms key order", sort},

@@ -7,6 +7,7 @@ set meanings {
     cpu_bound Computing sync_wait "Waiting for locks or messages" io_wait "Waiting for I/O"
     small_io "Small reads and writes" imbalance "Uneven load"
 }
+set verdicts {testing {testing warning} holds {true bad} held {"was true" warning} refuted {false muted}}
 
 proc meaning {hypothesis} {
     expr {[dict exists $::meanings $hypothesis] ? [dict get $::meanings $hypothesis] : $hypothesis}
@@ -41,9 +42,8 @@ proc treeRows {steps children above parentId depth} {
         }
         set id [list {*}$parentId [lindex $name 0]]
         set ::claims($id) $step
-        lappend rows [list $id [list {*}$name $depth] \
-            [dict get {testing {testing warning} holds {true bad} held {"was true" warning} refuted {false muted}} $verdict] \
-            [percent $step]] {*}[treeRows $steps $children $index $id [expr {$depth + 1}]]
+        lappend rows [list $id [list {*}$name $depth] [dict get $::verdicts $verdict] [percent $step]] \
+            {*}[treeRows $steps $children $index $id [expr {$depth + 1}]]
     }
     return $rows
 }
@@ -115,7 +115,9 @@ proc refreshSoon {args} {
 }
 
 proc printFindings {} {
-    foreach finding [Dg findings] {dict with finding {puts [format "%s %.0f%%: %s" $hypothesis [expr {100 * $share}] $text]}}
+    foreach finding [Dg findings] {
+        dict with finding {puts [format "%s %.0f%%: %s" $hypothesis [expr {100 * $share}] $text]}
+    }
 }
 
 if {[Dg state] eq "live"} {try {Dg consult} trap {DG REFUSED} {} {}}
@@ -130,7 +132,8 @@ pleat::window Consultant 1100 680
 pleat::attempt Dg start cpu ""
 pack [ttk::label .bar.title -text " [string range [Dg title] 0 299]" -width 1 -style Muted.TLabel] \
     -side left -fill x -expand 1
-pack [set findings [pleat::table [pleat::card .body.findings Findings].table -width 100 -height 110 -empty "Searching…" -columns {
+pleat::card .body.findings Findings
+pack [set findings [pleat::table .body.findings.table -width 100 -height 110 -empty "Searching…" -columns {
     {title Bottleneck kind name} {title From kind number width 66} {title To kind number width 66}
     {title "Share of the run" kind bar width 150}
 }]] -fill both -expand 1

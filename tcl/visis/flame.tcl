@@ -26,9 +26,6 @@ pleat::control left [pleat::menuButton .bar.resource "" fillResourceMenu]
 pleat::choice $flame -activities {
     CPU {computing sync_spin} Waiting {sync_wait sync_spin io_wait} All {computing sync_wait sync_spin io_wait idle}
 }
-pleat::control left [ttk::label .bar.find -text " Search"]
-pleat::control left [ttk::entry .bar.search -textvariable search -width 16]
-trace add variable search write {apply {args {$::flame configure -search $::search}}}
-bind . <Control-f> {focus .bar.search}
+pleat::searchControl $flame
 showResource $first
 pleat::hint "Click a frame to zoom · Escape shows all · colours are libraries"

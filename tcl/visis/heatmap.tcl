@@ -18,4 +18,5 @@ set map [pleat::visi heatmap "Heat map" heatmap]
 if {$map eq ""} return
 pleat::control left [pleat::menuButton .bar.metric Metric [list fillMetricMenu $map]]
 pleat::choice $map -sort {"Name order" name "Highest first" average "Oldest first" age}
+pleat::searchControl $map
 pleat::hint "Drag or scroll to zoom · right-drag to pan"

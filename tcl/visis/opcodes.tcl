@@ -190,7 +190,11 @@ proc buildControls {} {
     pleat::control left [ttk::label .bar.update -text "   Update speed"]
     pack [ttk::scale .bar.speed -from 1 -to 6 -variable ::speed -length [pleat::px 130] -command showSpeed] -side left
     pleat::control left [ttk::label .bar.interval -style Muted.TLabel -padding [list [pleat::px 6] 0]]
-    if {[Dg state] eq "live"} {pleat::hint "Click the bars or the map to count from zero"} else {.bar.reset state disabled}
+    if {[Dg state] eq "live"} {
+        pleat::hint "Click the bars or the map to count from zero"
+    } else {
+        .bar.reset state disabled
+    }
     Dg listen end {apply {{} {
         .bar.reset state disabled
         pleat::hint ""

@@ -17,6 +17,9 @@ proc startQuietly {pairs} {foreach pair $pairs {try {Dg start {*}$pair} trap {DG
 
 proc matching {pairs} {concat {*}[lmap pair $pairs {Dg histograms {*}$pair}]}
 
+# The statistic to show of rates and levels.
+proc rate {} {expr {[pleat::isGrowing] ? "recent" : "average"}}
+
 proc totalOf {histograms} {tcl::mathop::+ {*}[lsearch -all -inline -not -exact [Dg statistics $histograms total] ""]}
 
 # ---- Hottest procedures
@@ -55,7 +58,8 @@ proc showProcedures {} {
         lassign [lreverse [Dg path $rid Procedure]] name module
         set links [expr {[Dg state] eq "live" && [canProbe $name $module] ? {Plot Count Time} : "Plot"}]
         if {[string first $module+ $name] == 0} {set module ""}
-        list $rid [list $name $module] [list [expr {100 * $seconds / $whole}] % [pleat::marks $histogram]] $histogram $links
+        set share [list [expr {100 * $seconds / $whole}] % [pleat::marks $histogram]]
+        list $rid [list $name $module] $share $histogram $links
     }]
 }
 
@@ -74,7 +78,9 @@ proc actOnProcedure {rid action} {
 # By node name, the histogram of each node that fits a pattern such as Process/*.
 proc histogramsByNode {metric hierarchy} {
     set found {}
-    foreach histogram [Dg histograms $metric $hierarchy/*] {dict set found [Dg path [lindex $histogram 1] $hierarchy] $histogram}
+    foreach histogram [Dg histograms $metric $hierarchy/*] {
+        dict set found [Dg path [lindex $histogram 1] $hierarchy] $histogram
+    }
     return $found
 }
 
@@ -108,15 +114,16 @@ proc stateCell {node} {
     list $state [dict get {running good paused warning ended muted detached muted lost bad} $state]
 }
 
+proc figureOf {metric node which} {
+    set histogram [histogramOf $metric $node]
+    if {$histogram ne "" && ($which ne "recent" || [isLiving $node])} {pleat::statistic $histogram $which}
+}
+
 proc nodeRow {node label links} {
-    set live [expr {[Dg state] eq "live"}]
-    set now [expr {$live ? "recent" : "average"}]
-    set figures [lmap {metric which} [list cpu $now cpu total memory $now] {
-        set histogram [histogramOf $metric $node]
-        if {$histogram ne "" && ($which ne "recent" || [isLiving $node])} {pleat::statistic $histogram $which}
-    }]
-    if {[lindex $figures 0 0] ne ""} {lset figures 0 [list [expr {100 * [lindex $figures 0 0]}] % [lindex $figures 0 2]]}
-    list [dict get $node name] $label [stateCell $node] {*}$figures [expr {$live ? $links : ""}]
+    set cpu [figureOf cpu $node [rate]]
+    if {[lindex $cpu 0] ne ""} {set cpu [list [expr {100 * [lindex $cpu 0]}] % [lindex $cpu 2]]}
+    list [dict get $node name] $label [stateCell $node] $cpu [figureOf cpu $node total] [figureOf memory $node [rate]] \
+        [expr {[Dg state] eq "live" ? $links : ""}]
 }
 
 proc processRow {node} {
@@ -155,8 +162,8 @@ proc processRows {processes} {
             lappend others {*}[lmap node $nodes {processRow $node}]
         }
     }
-    set order [lsort -indices -real -decreasing [lmap row $others {expr {[lindex $row 4 0] eq "" ? 0 : [lindex $row 4 0]}}]]
-    concat $rows [lmap index $order {lindex $others $index}]
+    set seconds [lmap row $others {expr {[lindex $row 4 0] eq "" ? 0 : [lindex $row 4 0]}}]
+    concat $rows [lmap index [lsort -indices -real -decreasing $seconds] {lindex $others $index}]
 }
 
 # A process has its parent's name from its fork to its exec. That moment is left out, unless it did some work.
@@ -225,8 +232,7 @@ proc showAsked {} {
         lassign $histogram mid rid
         set detail [lassign [split [Dg label $rid] ·] name]
         list $histogram [list [string trim $name] [string trim [join $detail ·]]] [Dg metricname $mid] \
-            [pleat::statistic $histogram [expr {[Dg state] eq "live" ? "recent" : "average"}]] \
-            [pleat::statistic $histogram total] {Plot ✕}
+            [pleat::statistic $histogram [rate]] [pleat::statistic $histogram total] {Plot ✕}
     }]
 }
 
@@ -236,6 +242,12 @@ proc actOnAsked {histogram action} {
 }
 
 # ---- Keeping up
+
+proc showRate {which} {
+    set ::shownRate $which
+    foreach tile [winfo children .body.tiles] {$tile.spark configure -statistic $which}
+    pleat::hint "[expr {$which eq "average" ? "Rates and levels are means · " : ""}]≈ marks an estimate from samples"
+}
 
 proc refresh {} {
     set start [clock milliseconds]
@@ -253,10 +265,9 @@ proc refresh {} {
     showAsked
     if {[Dg state] ne "live"} {
         foreach button {pause detach launch attach newphase} {.bar.$button state disabled}
-        foreach tile [winfo children .body.tiles] {$tile.spark configure -statistic average}
         $::tables(asked) configure -empty "Press Measure… to see more of what was recorded."
-        pleat::hint "Rates and levels are means · ≈ marks an estimate from samples"
     }
+    if {[rate] ne $::shownRate} {showRate [rate]}
     # However large the run, the window spends most of its time answering the user.
     set ::pause [expr {max($::refreshInterval, 10 * ([clock milliseconds] - $start))}]
 }
@@ -376,7 +387,7 @@ proc buildPanels {} {
 
 # Whole-program cpu is what a visi gets when nothing was asked for.
 set named [Dg without [Dg histograms] [Dg histograms cpu ""]]
-lassign {} picked dismissed asked timer
+lassign {} picked dismissed asked timer shownRate
 set changed 1
 set ranking cpu
 set pause $refreshInterval
@@ -388,7 +399,6 @@ if {![pleat::hasDisplay]} {
     return
 }
 pleat::window Workbench 1280 800
-pleat::hint "≈ marks an estimate from samples"
 buildBar
 buildTiles
 buildPanels

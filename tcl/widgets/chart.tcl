@@ -76,7 +76,7 @@ oo::class create pleat::Chart {
     method Specs {} {
         return {
             -width {800 integer} -height {400 integer} -takefocus {1 boolean} -histograms {all list}
-            -names {short {short full}} -interval {100 integer} -empty {"Nothing is being measured."}
+            -names {short {short full}} -search {""} -interval {100 integer} -empty {"Nothing is being measured."}
         }
     }
 
@@ -103,7 +103,8 @@ oo::class create pleat::Chart {
                 throw [list PLEAT VALUE $option] "bad $option \"$value\": must be of type $kind"
             }
         }
-        if {[dict exists $args -histograms]} {set Shown [my Resolve [dict get $args -histograms]]}
+        if {[dict exists $args -histograms]} {my Resolve [dict get $args -histograms]}
+        if {[dict exists $args -histograms] || [dict exists $args -search]} {unset -nocomplain Shown}
         set Options [dict merge $Options $args]
         if {$Path eq "" || ![winfo ismapped $Path]} {
             lassign [list [px [my cget -width]] [px [my cget -height]]] Width Height
@@ -129,9 +130,11 @@ oo::class create pleat::Chart {
         return $found
     }
 
-    # The {mid rid} pairs that -histograms stands for now.
+    # The {mid rid} pairs that -histograms and -search stand for now.
     method histograms {} {
-        if {![info exists Shown]} {set Shown [my Resolve [my cget -histograms]]}
+        if {[info exists Shown]} {return $Shown}
+        set Shown [my Resolve [my cget -histograms]]
+        if {[my cget -search] ne ""} {set Shown [Dg filter $Shown [my cget -search]]}
         return $Shown
     }
 
@@ -229,6 +232,11 @@ oo::class create pleat::Chart {
     }
 
     method Announce {event {data ""}} {if {$Path ne ""} {event generate $Path $event -data $data}}
+
+    method DrawEmpty {surface} {
+        set search [my cget -search]
+        my DrawMessage $surface [expr {$search eq "" ? [my cget -empty] : "No name contains “$search”."}]
+    }
 
     method DrawMessage {surface text} {
         set lines [split $text \n]

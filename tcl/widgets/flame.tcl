@@ -11,7 +11,7 @@ oo::class create pleat::Flame {
 
     method Specs {} {
         dict merge [next] {
-            -resource {""} -activities {{computing sync_spin} list} -search {""} -interval {1000 integer}
+            -resource {""} -activities {{computing sync_spin} list} -interval {1000 integer}
             -empty {"No stacks have been sampled."}
         }
     }

@@ -70,7 +70,7 @@ oo::class create pleat::Heatmap {
     method Draw {surface} {
         set Area ""
         set Rows [my rows]
-        if {$Rows eq ""} {return [my DrawMessage $surface [my cget -empty]]}
+        if {$Rows eq ""} {return [my DrawEmpty $surface]}
         lassign [my view] From To
         set count [llength $Rows]
         set top [px 30]
@@ -124,7 +124,7 @@ oo::class create pleat::Heatmap {
     }
 
     method Update {} {
-        if {$Image eq "" || $Area eq "" || $Stale eq "" || [my view] ne [list $From $To] || [my cget -sort] eq "average"} {
+        if {"" in [list $Image $Area $Stale] || [my view] ne [list $From $To] || [my cget -sort] eq "average"} {
             return [my redraw]
         }
         lassign $Area left - right

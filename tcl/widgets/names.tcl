@@ -51,6 +51,9 @@ namespace eval pleat {
             [marks $histogram]
     }
 
+    # Whether more buckets are to come: the run is live, and the phase shown is not over.
+    proc isGrowing {} {expr {[Dg state] eq "live" && [dict get [lindex [Dg phases] [Dg phase]] end] eq ""}}
+
     # The seconds that the buckets reach to.
     proc elapsed {} {expr {([Dg lastbucket] + 1) * [Dg binwidth]}}
 

@@ -71,14 +71,16 @@ oo::class create pleat::Plot {
 
     method Draw {surface} {
         lassign {} Area Panes Keys
-        if {[my histograms] eq ""} {return [my DrawMessage $surface [my cget -empty]]}
+        if {[my histograms] eq ""} {return [my DrawEmpty $surface]}
         lassign [my view] From To
         set groups [my Groups]
         if {!$Ranked} {set Slots {}}
         my AssignColors $groups
         set header [px 26]
         set legend 0
-        if {[my cget -legend] && $Height > [px 120]} {set legend [my DrawLegend $surface [concat {*}[dict values $groups]]]}
+        if {[my cget -legend] && $Height > [px 120]} {
+            set legend [my DrawLegend $surface [concat {*}[dict values $groups]]]
+        }
         set bottom [expr {$Height - [px 26] - $legend}]
         set pitch [expr {$bottom / [dict size $groups]}]
         set left [px [expr {[dict keys $groups bytes*] eq "" ? 52 : 78}]]
@@ -131,7 +133,7 @@ oo::class create pleat::Plot {
     # Returns its height. Of a crowd, it names the highest.
     method DrawLegend {surface all} {
         if {[llength $all] > 20} {set all [Dg sort $all average decreasing]}
-        set which [expr {[Dg state] eq "live" ? "current" : "average"}]
+        set which [expr {[isGrowing] ? "current" : "average"}]
         set pitch [px 20]
         set room [expr {$Width - [px 24]}]
         set labels [lmap histogram [lrange $all 0 39] {my Label $histogram}]
@@ -153,7 +155,8 @@ oo::class create pleat::Plot {
             set y [expr {$Height - [px 6] - ($rows - $place / $columns) * $pitch}]
             set middle [expr {$y + $pitch / 2}]
             if {$place == $places - 1 && [llength $all] > $places} {
-                $surface text $x $middle "and [quantity [expr {[llength $all] - $place}]] more: point at a curve" [color muted]
+                set more [quantity [expr {[llength $all] - $place}]]
+                $surface text $x $middle "and $more more: point at a curve" [color muted]
                 break
             }
             set histogram [lindex $all $place]

@@ -79,7 +79,7 @@ oo::class create pleat::Table {
     method Draw {surface} {
         my Arrange
         set Links {}
-        if {![$Content count]} {return [my DrawMessage $surface [my cget -empty]]}
+        if {![$Content count]} {return [my DrawEmpty $surface]}
         my LayOutColumns
         set pitch [my Pitch]
         set First [expr {max(0, min($First, [$Content count] - [my Capacity]))}]

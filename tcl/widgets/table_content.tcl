@@ -83,7 +83,9 @@ oo::class create pleat::HistogramContent {
     method csv {sink} {
         {*}$sink [CsvLine {metric resource units current average total total_units estimated partial}]
         dict for {mid histograms} $Groups {
-            lassign [list [CsvField [Dg metricname $mid]] [CsvField [Dg metricunits $mid]]] metric units totals totalUnits
+            set metric [CsvField [Dg metricname $mid]]
+            set units [CsvField [Dg metricunits $mid]]
+            lassign {} totals totalUnits
             if {![IsLevel $mid]} {
                 set totals [Dg statistics $histograms total]
                 set totalUnits [CsvField [StatisticUnits $mid total]]
@@ -121,7 +123,8 @@ oo::class create pleat::ResourceRows {
 
     method KeysOf {mid} {
         if {[dict size $Groups] == 1} {return [dict get $Groups $mid]}
-        lmap histogram [lsort -unique -integer -index 1 [concat {*}[dict values $Groups]]] {list $mid [lindex $histogram 1]}
+        set all [concat {*}[dict values $Groups]]
+        lmap histogram [lsort -unique -integer -index 1 $all] {list $mid [lindex $histogram 1]}
     }
 
     method row {index} {
@@ -158,7 +161,8 @@ oo::class create pleat::HistogramBars {
 
     method row {index} {
         lassign [set histogram [lindex $Keys $index]] mid rid
-        list $histogram [resourceLabel $rid $Names] [Dg metricname $mid] [list {*}[statistic $histogram $Statistic] $mid]
+        set bar [list {*}[statistic $histogram $Statistic] $mid]
+        list $histogram [resourceLabel $rid $Names] [Dg metricname $mid] $bar
     }
 
     method find {histogram} {lsearch -exact $Keys $histogram}

@@ -20,7 +20,7 @@ oo::class create pleat::TimeChart {
         set now [expr {max([elapsed], [Dg binwidth])}]
         set span [my cget -span]
         if {$span ne "" && $span > 0 && $now > $span} {return [list [expr {$now - $span}] $now]}
-        if {[Dg state] ne "live" || [dict get [lindex [Dg phases] [Dg phase]] end] ne ""} {return [list 0 $now]}
+        if {![isGrowing]} {return [list 0 $now]}
         set step [TimeStep [expr {max($now, 5) / 6.0}]]
         list 0 [expr {ceil(max($now, 5.0) / $step) * $step}]
     }

@@ -2,13 +2,12 @@
 namespace eval pleat {
     variable choices
 
-    proc window {title {width 900} {height 520}} {
+    proc window {title {width 1040} {height 600}} {
         theme
         wm title . "$title – [string range [Dg title] 0 99] – pleat"
         resize $width $height
         ttk::frame .bar -padding [px 8]
-        # No smaller than leaves every control in sight, and the panels readable.
-        bind .bar <Configure> [list pleat::LimitShrinking [expr {[px $height] * 7 / 10}] [expr {[px $width] * 7 / 10}]]
+        bind .bar <Configure> [list pleat::LimitShrinking $width $height]
         ttk::label .notice -style Notice.TLabel
         ttk::frame .body -padding [list [px 8] 0]
         ttk::frame .status -padding [list [px 10] [px 5]]
@@ -34,14 +33,18 @@ namespace eval pleat {
         ShowPhase
     }
 
-    # As far as the screen allows.
-    proc resize {width height} {
-        wm geometry . [expr {min([px $width], [winfo screenwidth .])}]x[expr {min([px $height], [winfo screenheight .])}]
+    proc OnScreen {width height} {
+        list [expr {min($width, [winfo screenwidth .])}] [expr {min($height, [winfo screenheight .])}]
     }
 
-    proc LimitShrinking {height width} {
-        set width [expr {max($width, [winfo reqwidth .bar])}]
-        wm minsize . [expr {min($width, [winfo screenwidth .])}] [expr {min($height, [winfo screenheight .])}]
+    proc resize {width height} {
+        wm geometry . [join [OnScreen [px $width] [px $height]] x]
+    }
+
+    # No smaller than leaves every control in sight, and the panels readable.
+    proc LimitShrinking {usualWidth usualHeight} {
+        set width [expr {max([px $usualWidth] * 7 / 10, [winfo reqwidth .bar])}]
+        wm minsize . {*}[OnScreen $width [expr {[px $usualHeight] * 7 / 10}]]
     }
 
     proc hint {text} {.status.hint configure -text $text}
@@ -117,6 +120,16 @@ namespace eval pleat {
         }
     }
 
+    # Adds a field that sets the widget's -search as the user types.
+    proc searchControl {widget} {
+        variable search ""
+        control left [ttk::label .bar.find -text " Search"]
+        control left [ttk::entry .bar.search -textvariable pleat::search -width 14]
+        trace add variable search write "[list $widget configure -search] \$::pleat::search; list"
+        bind . <Control-f> {focus .bar.search}
+        bind .bar.search <Escape> [list set pleat::search ""]
+    }
+
     # A bordered panel, with a heading if a title is given.
     proc card {path {title ""}} {
         ttk::frame $path -style Card.TFrame -padding 1
@@ -141,6 +154,7 @@ namespace eval pleat {
     proc rowControls {widget histogramsOf} {
         choice $widget -statistic {Current current Average average Total total}
         choice $widget -names {Short short "Full names" full}
+        searchControl $widget
         hint "Click a heading to sort · double-click a row to plot it · Delete removes it"
         bind $widget <<Delete>> "pleat::remove \[$histogramsOf %d\]"
         bind $widget <<Activate>> "pleat::openVisi timeplot \[$histogramsOf %d\]"
@@ -191,7 +205,8 @@ namespace eval pleat {
         $menu add separator
         dict for {mid histograms} [byMetric $all] {
             if {[llength $histograms] == 1 && [llength $all] <= 20} continue
-            menuItem $menu "All [quantity [llength $histograms]] of [Dg metricname $mid]" [list pleat::remove $histograms]
+            set label "All [quantity [llength $histograms]] of [Dg metricname $mid]"
+            menuItem $menu $label [list pleat::remove $histograms]
         }
         menuItem $menu Everything [list pleat::remove $all]
     }

@@ -58,7 +58,8 @@ set staying {
 set reading {
     {aggregate 0 $r} binwidth {cells $view #ffffff $all {0 0.01} {#000000 #ff0000}} {check cpu $name}
     {children Procedure 3000} {combine $name Machine/node1} {csv $all $last $last} {curves $view #ffffff {} $curves}
-    {estimated 0 $r} {facts Machine/node1} findings {firstbucket 0 $r} {focus $name} hierarchies histograms
+    {estimated 0 $r} {facts Machine/node1} {filter $all step12}
+    findings {firstbucket 0 $r} {focus $name} hierarchies histograms
     {histograms cpu Procedure/*/*} hypotheses {label $r} lastbucket listprocedures {measured 0 $r} {metricname 0} metrics
     {metricunits 0} numbins {numbuckets 0 $r} nummetrics numresources {outline 0 $r $view {0 0.01}} {partial 0 $r}
     {path $r Procedure} phase phases {range $all 0 $last} {resourcename $r} {search step12} {shortname $name}

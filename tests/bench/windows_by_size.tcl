@@ -23,6 +23,7 @@ set timing {
     }
     proc point {} {tell Point 400 100}
     proc svg {} {$::widget save svg /dev/null}
+    proc search {} {set ::pleat::search step1}
     proc csv {} {$::widget save csv /dev/null}
 
     proc DgEndCallback {} {after 20 measure}
@@ -40,11 +41,11 @@ set usual {bucket bucket fold fold resize resize point point SVG svg}
 set windows [list \
     workbench .body.top.time.plot {bucket refresh fold {fold; refresh} "new histograms" {set changed 1; refresh}
         sort {$tables(procedures) configure -sort 0} resize resize} \
-    timeplot .body.card.plot [list {*}$usual CSV csv] \
-    barchart .body.card.bars [list {*}$usual CSV csv sort {$widget configure -sort 0}] \
-    table .body.card.table [list {*}$usual CSV csv sort {$widget configure -sort 0}] \
-    heatmap .body.card.heatmap [list {*}$usual sort {$widget configure -sort average}] \
-    flame .body.card.flame [list {*}$usual CSV csv search {set search step1}] \
+    timeplot .body.card.plot [list {*}$usual CSV csv search search] \
+    barchart .body.card.bars [list {*}$usual CSV csv sort {$widget configure -sort 0} search search] \
+    table .body.card.table [list {*}$usual CSV csv sort {$widget configure -sort 0} search search] \
+    heatmap .body.card.heatmap [list {*}$usual sort {$widget configure -sort average} search search] \
+    flame .body.card.flame [list {*}$usual CSV csv search search] \
     phases .body.card.plot {bucket bucket resize resize} \
     consultant .body.evidence.plot {bucket {bucket; refresh} resize resize}]
 
