@@ -8,6 +8,7 @@ proc median {values} {lindex [lsort -real $values] [expr {[llength $values] / 2}
 
 # Starts a monitor, runs the script once it is live, and returns the milliseconds until then.
 proc during {command stream pattern script} {
+    upvar 1 monitor monitor
     set start [clock microseconds]
     set monitor [spawn {*}$command]
     expect $monitor $stream $pattern
@@ -60,6 +61,31 @@ set many [spawn ./many]
 expect $many out up
 row "From attach to live timers in 10,000 functions" [format "%.0f ms" [during {*}[pleatOn [pidOf $many] --time many_*] {}]] "under 1000 ms"
 finish $many
+
+exec gcc -O2 -pthread $::root/tests/programs/sampling/swarm.c [manyFunctions] -o large
+foreach {what threads pattern} {"200,000 functions" 1 library::* "10,000 functions, 1,000 threads" 1000 library::f10*} {
+    set large [spawn ./large sleeping $threads]
+    expect $large out ready
+    set delay [during {*}[pleatOn [pidOf $large] --time $pattern] {
+        set daemon [childNamed [pidOf $monitor] pleatd]
+        after 1000
+        set before [cpuSeconds $daemon]
+        after 1000
+        set load [format "then %.0f%% of a core and %.0f MB" [expr {100 * ([cpuSeconds $daemon] - $before)}] [expr {[heapBytes $daemon] / 1e6}]]
+    }]
+    row "The same in $what" [format "%.0f ms" $delay] $load
+    finish $large
+}
+
+set idle [spawn cat]
+foreach options {{} {--time malloc}} {
+    during {*}[pleatOn [pidOf $idle] {*}$options] {
+        after 1000
+        regexp {VmRSS:\s+(\d+)} [readFile /proc/[childNamed [pidOf $monitor] pleatd]/status] -> kilobytes
+    }
+    row "Resident memory of an idle pleatd $options" [format "%.1f MB" [expr {$kilobytes * 1024 / 1e6}]] "under 10 MB"
+}
+finish $idle
 
 set loop {sh -c {i=0; while [ $i -lt 2000 ]; do /bin/true; i=$((i + 1)); done}}
 set alone [lindex [time {run {*}$loop}] 0]

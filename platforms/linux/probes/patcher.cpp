@@ -1,6 +1,7 @@
 #include "platforms/linux/probes/patcher.hpp"
 
 #include "common/error.hpp"
+#include "platforms/linux/tracing/targets.hpp"
 #include "platforms/x86_64/probe_code.hpp"
 
 namespace pleat {
@@ -35,6 +36,20 @@ std::vector<Site> sites_of(const x86::Layout& layout, Address bias) {
         sites.push_back({bias + region.landing, x86::jump_size, Site::Kind::landing});
     }
     return sites;
+}
+
+/// glibc turns one on, if asked to, only after the first probes are in.
+bool may_have_shadow_stack(const Process& process) {
+    const std::string status = proc_text(process.any_thread(), "status");
+    const std::string environment = proc_text(process.any_thread(), "environ");
+    return status_field(status, "x86_Thread_features").find("shstk") != status.npos ||
+           variable_in(environment, "GLIBC_TUNABLES").value_or("").find("SHSTK") != environment.npos;
+}
+
+bool moves_call(const x86::Layout& layout) {
+    return std::ranges::any_of(layout.regions, [](const Region& region) {
+        return std::ranges::any_of(region.instructions, &x86::Instruction::is_call);
+    });
 }
 
 /// What a block begins with.
@@ -226,6 +241,11 @@ Patcher::Shared Patcher::build(Standstill& standstill, const Change& change, x86
         return nullptr;
     };
     if (!untouched(standstill, layout, loaded.bias)) return refuse("something else has changed its code");
+
+    if (moves_call(layout)) {
+        if (!shadow_stack_) shadow_stack_ = may_have_shadow_stack(standstill.process());
+        if (*shadow_stack_) return refuse("one of its calls would have to move, which a shadow stack forbids");
+    }
 
     const x86::Trampoline trampoline(*module.map, loaded.bias, layout, change.hooks);
     Patch patch{.spot = change.spot, .bias = loaded.bias, .sites = sites_of(layout, loaded.bias)};

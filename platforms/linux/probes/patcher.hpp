@@ -97,6 +97,7 @@ private:
 
     CodeMemory memory_;
     Address routines_ = 0;
+    std::optional<bool> shadow_stack_;
     std::map<Address, PatchedModule> modules_;
     std::map<Address, Shared> blocks_; ///< live and retired, by address
     std::vector<Shared> retired_;

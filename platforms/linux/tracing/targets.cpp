@@ -59,12 +59,9 @@ std::string nearest_ids(int wanted) {
 
 /// The value of the first of these variables that is in its environment, or -1.
 int first_number_set(int pid, std::span<const char* const> variables) {
-    const std::string environment = '\0' + proc_text(pid, "environ");
-    for (const char* variable : variables) {
-        const std::string start = fmt::format("{}{}=", '\0', variable);
-        if (const std::size_t at = environment.find(start); at != environment.npos)
-            return number_in(environment.c_str() + at + start.size());
-    }
+    const std::string environment = proc_text(pid, "environ");
+    for (const char* variable : variables)
+        if (const auto value = variable_in(environment, variable)) return number_in(*value);
     return -1;
 }
 
@@ -104,6 +101,15 @@ std::string process_name(int pid) {
     return name;
 }
 
+std::optional<std::string_view> variable_in(std::string_view environment, std::string_view name) {
+    while (!environment.empty()) {
+        const std::string_view entry = environment.substr(0, environment.find('\0'));
+        if (entry.starts_with(name) && entry.substr(name.size()).starts_with('=')) return entry.substr(name.size() + 1);
+        environment.remove_prefix(std::min(entry.size() + 1, environment.size()));
+    }
+    return std::nullopt;
+}
+
 int process_rank(int pid) {
     static constexpr const char* variables[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"};
     return first_number_set(pid, variables);
@@ -114,7 +120,11 @@ int process_job_size(int pid) { return first_number_set(pid, job_size_variables)
 void explain_refusal(int pid, int cause) {
     const std::string status = proc_text(pid, "status");
     if (status.empty() || status_field(status, "State").starts_with('Z')) fail("process {} has ended", pid);
-    const std::string lead = fmt::format("cannot attach to {} ({})", process_name(pid), pid);
+    // One that waits to call exec is still a copy of pleat.
+    const std::string lead =
+        number_in(status_field(status, "PPid")) == getppid() && process_name(pid) == process_name(getppid())
+            ? "cannot trace the program"
+            : fmt::format("cannot attach to {} ({})", process_name(pid), pid);
     if (const int tracer = number_in(status_field(status, "TracerPid")); tracer > 0)
         fail("{}: it is already traced by {} ({}). Detach that first; to look at another pleat's run, use `pleat visi`",
              lead, process_name(tracer), tracer);
@@ -125,9 +135,13 @@ void explain_refusal(int pid, int cause) {
         fail("{}: it has changed its privileges or forbidden tracing. Run pleat as root, or start the program with "
              "`pleat run`",
              lead);
-    if (const int scope = number_in(trimmed(proc_text("sys/kernel/yama/ptrace_scope"))); scope > 0)
-        fail("{}: kernel.yama.ptrace_scope is {}. {} `sysctl kernel.yama.ptrace_scope=0`", lead, scope,
-             scope == 1 ? "Start the program with `pleat run`, or have root run" : "Root can allow it with");
+    constexpr const char* remedies[] = {
+        "Start the program with `pleat run`, or have root run `sysctl kernel.yama.ptrace_scope=0`",
+        "Run pleat as root, or have root run `sysctl kernel.yama.ptrace_scope=0`",
+        "Nothing can be traced until the host is restarted with a lower setting"};
+    if (const int scope = number_in(trimmed(proc_text("sys/kernel/yama/ptrace_scope")));
+        scope > 0 && scope <= std::ssize(remedies))
+        fail("{}: kernel.yama.ptrace_scope is {}. {}", lead, scope, remedies[scope - 1]);
     fail("{}: {}. In a container, allow the ptrace system call or add the SYS_PTRACE capability", lead,
          std::strerror(cause));
 }

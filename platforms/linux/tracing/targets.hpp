@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,8 @@ std::vector<int> find_processes(const std::string& target);
 std::string thread_name(int tid);
 /// The kernel's name for it, in full where the kernel has cut it short.
 std::string process_name(int pid);
+/// A variable's value in the text of an `environ` file.
+std::optional<std::string_view> variable_in(std::string_view environment, std::string_view name);
 /// Its MPI or Slurm rank, from its environment, or -1.
 int process_rank(int pid);
 /// The number of ranks in its job, likewise.
