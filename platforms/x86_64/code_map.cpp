@@ -15,32 +15,8 @@ using namespace std::string_view_literals;
 
 constexpr std::size_t longest_padding = 256;
 
-/// Each starts with the instruction that loads rsp.
-constexpr std::string_view stack_cut_patterns[] = {
-    "\x4c\x89\xc4\x4c\x89\xcd"sv,     // glibc's longjmp
-    "\x48\x8b\x67\x30\xff\x67\x38"sv, // musl's
-    "\x48\x89\xcc\x59\xff\xe1"sv,     // libgcc's unwinder
-    "\x48\x89\xcc\xc3"sv,             // the same, without control-flow protection
-    "\x48\x8b\x67\x38\x5f"sv,         // LLVM's
-};
-/// The same in glibc's setcontext and swapcontext, which leave frames that may be taken up again.
-constexpr std::string_view stack_switch_patterns[] = {"\x48\x8b\xa2\xa0\x00\x00\x00\x48\x8b\x9a\x80"sv};
-constexpr std::string_view long_jump_names[] = {"longjmp",       "_longjmp",       "siglongjmp",
-                                                "__longjmp_chk", "setcontext",     "swapcontext",
-                                                "pthread_exit",  "pthread_cancel", "thrd_exit"};
-/// The usual loads and stores through %gs, and wrgsbase.
-constexpr std::string_view gs_patterns[] = {"\x65\x48\x8b"sv, "\x65\x48\x89"sv, "\x65\x4c\x8b"sv, "\x65\x8b\x04"sv,
-                                            "\xf3\x48\x0f\xae"sv};
 /// Unwinders know a signal frame by these bytes.
 constexpr std::string_view signal_return = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"sv;
-
-std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
-bool cuts_stack(Bytes code) {
-    return std::ranges::any_of(stack_cut_patterns,
-                               [&](std::string_view one) { return as_text(code).starts_with(one); });
-}
-
-bool contains(const Function& function, Address address) { return address - function.address < function.size; }
 
 Instruction* mutable_at(FunctionCode& code, Offset address) { return const_cast<Instruction*>(code.at(address)); }
 
@@ -376,55 +352,11 @@ std::optional<std::vector<Offset>> CodeMap::ways_into(const Function& function) 
     return ways;
 }
 
-std::vector<const Instruction*> CodeMap::starting_with(std::span<const std::string_view> patterns) {
-    std::vector<const Instruction*> found;
-    for (const Segment& segment : module_->segments()) {
-        if (!segment.executable) continue;
-        for (const std::string_view pattern : patterns) {
-            for (const std::size_t at : occurrences(segment.bytes, pattern)) {
-                const Address address = segment.address + at;
-                const Function* const function = module_->function_at(address);
-                if (!function || !decoded(*function).code.at(static_cast<Offset>(address))) continue;
-                if (const Instruction* const instruction = code(*function).at(static_cast<Offset>(address));
-                    instruction->reachable)
-                    found.push_back(instruction);
-            }
-        }
-    }
-    return found;
-}
-
-bool CodeMap::uses_gs() {
-    if (!uses_gs_) uses_gs_ = std::ranges::any_of(starting_with(gs_patterns), [](auto* one) { return one->uses_gs; });
-    return *uses_gs_;
-}
-
-std::span<const Offset> CodeMap::stack_cuts() {
-    if (stack_cuts_) return *stack_cuts_;
-    stack_cuts_.emplace();
-    // Searching takes time, so it is kept to static programs, libc, and whatever has an unwinder of its own.
-    const SymbolTable names = module_->elf().dynamic_symbols();
-    const bool is_static = names.symbols.size() <= 3;
-    if (go_ || !(is_static || names.mentions("dl_iterate_phdr") || names.mentions("_dl_find_object")))
-        return *stack_cuts_;
-    for (const Instruction* const cut : starting_with(stack_cut_patterns)) stack_cuts_->push_back(cut->address);
-    for (const Instruction* const cut : starting_with(stack_switch_patterns)) stack_cuts_->push_back(cut->address);
-    return *stack_cuts_;
-}
-
-const CodeMap::LongJumps& CodeMap::long_jumps() {
-    if (long_jumps_) return *long_jumps_;
-    LongJumps& found = long_jumps_.emplace(LongJumps{});
-    const SymbolTable table = module_->elf().dynamic_symbols();
-    for (const Elf64_Sym& symbol : table.symbols)
-        if (std::ranges::find(long_jump_names, table.name(symbol)) != std::end(long_jump_names))
-            (symbol.st_shndx == SHN_UNDEF ? found.imported : found.exported) = true;
-    return found;
-}
-
-bool CodeMap::switches_stacks(const Function& function) {
-    return std::ranges::any_of(
-        stack_cuts(), [&](Offset cut) { return contains(function, cut) && !cuts_stack(module_->bytes_at(cut)); });
+const Instruction* CodeMap::reachable_at(Address address) {
+    const Function* const function = module_->function_at(address);
+    if (!function || !decoded(*function).code.at(static_cast<Offset>(address))) return nullptr;
+    const Instruction* const instruction = code(*function).at(static_cast<Offset>(address));
+    return instruction->reachable ? instruction : nullptr;
 }
 
 std::optional<Offset> CodeMap::stub_slot(Offset address) const {

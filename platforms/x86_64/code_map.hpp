@@ -1,10 +1,13 @@
 #pragma once
 
+#include "platforms/x86_64/landmarks.hpp"
 #include "platforms/x86_64/references.hpp"
 
 #include <unordered_map>
 
 namespace pleat::x86 {
+
+inline bool contains(const Function& function, Address address) { return address - function.address < function.size; }
 
 /// One function's instructions and the ways into and out of it.
 struct FunctionCode {
@@ -35,24 +38,21 @@ struct FunctionCode {
 class CodeMap {
 public:
     explicit CodeMap(std::shared_ptr<const Module> module);
+    CodeMap(const CodeMap&) = delete;
 
     const Module& module() const { return *module_; }
     /// Go moves its stacks, parks goroutines at any instruction, and must know the address of each fault.
     bool is_go() const { return go_; }
-    bool uses_gs();
+
+    Landmarks& landmarks() { return landmarks_; }
 
     const FunctionCode& code(const Function& function);
+    /// The instruction that begins at an address, if anything reaches it.
+    const Instruction* reachable_at(Address address);
     /// The function and all that can go on in its frame, as far as the code tells.
     std::vector<const Function*> frame_users(const Function& function);
     /// The calls and jumps to the function, if nothing else can lead there.
     std::optional<std::vector<Offset>> ways_into(const Function& function);
-    /// The instructions with which longjmp and unwinders move the stack pointer past frames.
-    std::span<const Offset> stack_cuts();
-    /// Whether it imports, or else exports, the C library's functions that hold cuts or lead to them.
-    bool imports_long_jumps() { return long_jumps().imported; }
-    bool exports_long_jumps() { return long_jumps().exported; }
-    /// Whether the function's cut goes to another coroutine, and so ends none of the frames that it leaves.
-    bool switches_stacks(const Function& function);
     /// The word that a PLT entry jumps through, after any detour to the lazy binder.
     std::optional<Offset> stub_slot(Offset address) const;
 
@@ -64,12 +64,6 @@ private:
         bool analysed = false;
     };
 
-    struct LongJumps {
-        bool imported = false;
-        bool exported = false;
-    };
-
-    const LongJumps& long_jumps();
     Entry& decoded(const Function& function);
     const std::vector<Offset>& table_targets(const Function& function);
     bool read_table(const Function& function, Offset table, std::optional<Offset> base, std::vector<Offset>& targets);
@@ -77,16 +71,13 @@ private:
     std::vector<Offset> foreign_entries(const Function& function, FunctionCode& code);
     void mark_entries(const Function& function, Entry& entry);
     void find_exits(const Function& function, FunctionCode& code);
-    std::vector<const Instruction*> starting_with(std::span<const std::string_view> patterns);
     bool flags_read_from(Offset address) const;
     const References& references() { return references_ ? *references_ : references_.emplace(*module_); }
 
     std::shared_ptr<const Module> module_;
     bool go_;
-    std::optional<bool> uses_gs_;
-    std::optional<LongJumps> long_jumps_;
+    Landmarks landmarks_{*this};
     std::optional<References> references_;
-    std::optional<std::vector<Offset>> stack_cuts_;
     std::unordered_map<const Function*, Entry> entries_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 namespace pleat::x86 {
 
@@ -46,6 +47,10 @@ struct Instruction {
 };
 
 constexpr std::uint8_t all_flags = 0x3f;
+
+inline std::string_view as_text(std::span<const std::uint8_t> bytes) {
+    return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 
 /// The instruction at the start of `bytes`, or one byte of Flow::data.
 Instruction decode(std::span<const std::uint8_t> bytes, Offset address);

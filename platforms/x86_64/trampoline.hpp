@@ -5,6 +5,12 @@
 
 namespace pleat::x86 {
 
+constexpr std::size_t far_jump_size = 14;
+
+inline Code jump(Address from, Address to) {
+    return '\xe9' + little_endian(static_cast<Offset>(to - from - jump_size));
+}
+
 /// Code that is run with a value, known only to the instruction at hand, in rax.
 struct ValueHook {
     Code before; ///< saves rax

@@ -121,7 +121,7 @@ bool Image::update(Nanos patience) {
 
 bool Image::stop_and_install(Nanos patience) {
     for (const LoadedModule& loaded : members_.front()->space.modules())
-        if (loaded.executable && services_.selection.code_map(loaded)->uses_gs()) fail(needs_gs);
+        if (loaded.executable && services_.selection.code_map(loaded)->landmarks().uses_gs()) fail(needs_gs);
     // What an earlier daemon has left, if it was killed, goes first. A slot that cannot go is simply replaced.
     const bool first_time = !seats_.has_slab();
     const bool inherits_slots =

@@ -11,11 +11,11 @@ struct ProbeServices {
     EventLoop& loop;
     Tracer& tracer;
     Sink& sink;
-    Selection selection;
-    CostLimiter limiter;
-    Meter meter;
-    Unwinder unwinder;
-    std::function<void()> ring;
+    std::function<void()> ring; ///< when a thread waits for the daemon
+    Selection selection{sink};
+    CostLimiter limiter{sink};
+    Meter meter{sink, limiter};
+    Unwinder unwinder{tracer};
     std::map<RequestId, Request> requests;
     std::size_t thread_requests = 0; ///< how many of them are for single threads
 };

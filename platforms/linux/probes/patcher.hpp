@@ -14,6 +14,7 @@ struct Spot {
 };
 
 /// Keeps the code of one address space in step with the hooks wanted in it.
+/// patcher_puns.cpp places the jumps that have fewer than five bytes of their own.
 class Patcher {
 public:
     struct Change {
@@ -83,6 +84,7 @@ private:
         std::set<const Function*> probed_in_callers; ///< those of one byte whose puns have failed
     };
 
+    static Failure no_room(Spot spot, bool at_entry);
     void take_out(Standstill& standstill, const std::vector<Change>& changes);
     void collect_retired(Standstill& standstill);
     std::vector<x86::Layout> plan(const std::vector<Change>& changes, std::vector<Failure>& failures);

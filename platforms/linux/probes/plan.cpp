@@ -241,11 +241,12 @@ void Plan::drop_obstructed() {
 bool Plan::may_cut_frames(const Mapped& module) const {
     const auto is_system = [](const Mapped& one) {
         return !one.loaded.executable &&
-               (one.loaded.module->name().starts_with("ld-") || one.map->exports_long_jumps());
+               (one.loaded.module->name().starts_with("ld-") || one.map->landmarks().long_jumps().exported);
     };
     return !is_system(module) || std::ranges::any_of(modules_, [&](const auto& entry) {
-        const Mapped& other = entry.second;
-        return is_system(other) ? other.has_timers : other.map->imports_long_jumps() || other.map->exports_long_jumps();
+        if (is_system(entry.second)) return entry.second.has_timers;
+        const auto [imported, exported] = entry.second.map->landmarks().long_jumps();
+        return imported || exported;
     });
 }
 
@@ -262,7 +263,7 @@ void Plan::update_helpers() {
         }
         const bool cuts = framed && (module.cuts_planned || may_cut_frames(module));
         if (std::exchange(module.cuts_planned, cuts) == cuts) continue;
-        for (const x86::Offset cut : module.map->stack_cuts())
+        for (const x86::Offset cut : module.map->landmarks().stack_cuts())
             change({begin, module.loaded.module->function_at(cut)}).cuts_stack = cuts;
     }
     if (framed || followed_.empty()) return;

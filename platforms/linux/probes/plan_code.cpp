@@ -114,7 +114,7 @@ x86::Hooks Plan::hooks(Spot spot, const Use& use, Address routines) {
     if (spot.function->role != Function::Role::cold) hooks.entry += at_calls;
     if (!use.no_exit) hooks.exit += at_calls;
     if (use.cuts_stack && !use.no_exit && !use.no_entry) {
-        const bool switches = modules_.at(spot.module).map->switches_stacks(*spot.function);
+        const bool switches = modules_.at(spot.module).map->landmarks().switches_stacks(*spot.function);
         hooks.stack_cut = {x86::enter_probe(false),
                            call(switches ? x86::Routine::switch_stack : x86::Routine::cut_stack) +
                                x86::leave_probe(false)};

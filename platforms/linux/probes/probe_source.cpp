@@ -13,23 +13,13 @@ namespace {
 constexpr Nanos stop_patience = 200 * millisecond;
 constexpr Nanos retry_interval = 20 * millisecond;
 
-bool is_whole_program(const Request& request) { return request.function.empty() && request.focus.procedure.empty(); }
-
 } // namespace
 
 struct ProbeSource::State {
     using Shared = std::shared_ptr<Image>;
 
     State(EventLoop& loop, Tracer& tracer, Sink& sink)
-        : services{loop,
-                   tracer,
-                   sink,
-                   Selection(sink),
-                   CostLimiter(sink),
-                   Meter(sink, services.limiter),
-                   Unwinder(tracer),
-                   [this] { answer_bell(); }},
-          timer(loop) {}
+        : services{loop, tracer, sink, [this] { answer_bell(); }}, timer(loop) {}
 
     Shared image_of(const Process& process) const {
         const auto found = images.find(process.pid);
@@ -76,17 +66,6 @@ struct ProbeSource::State {
         });
     }
 
-    void add_lifetime(const Thread& thread) {
-        const Nanos time = now();
-        services.sink.add(metric::wall_time, {thread.task},
-                          time - std::exchange(lives.try_emplace(thread.tid, time).first->second, time));
-    }
-
-    void add_lifetimes() {
-        for (const Process* const process : services.tracer.processes())
-            for (const auto& [tid, thread] : process->threads) add_lifetime(thread);
-    }
-
     ProbeServices services;
     std::map<int, Shared> images;
     /// Those to be updated, each with the hold on a process that may not run before then.
@@ -96,9 +75,6 @@ struct ProbeSource::State {
     std::set<int> starting;
     /// The image that the process being started was forked from.
     Shared forked_from;
-    /// The whole program's wall_time needs no probe: it is the time that its threads live.
-    std::set<RequestId> lifetime_requests;
-    std::map<int, Nanos> lives;
 };
 
 ProbeSource::ProbeSource(EventLoop& loop, Tracer& tracer, Sink& sink)
@@ -112,10 +88,6 @@ void ProbeSource::enable(const Request& request) {
     ProbeServices& services = state_->services;
     if (services.sink.metrics()[request.metric].recipes.empty() || !request.focus.opcode.empty()) return;
     if (SocketCalls::concerns(request) && request.optional) return;
-    if (request.metric == metric::wall_time && is_whole_program(request)) {
-        state_->lifetime_requests.insert(request.id);
-        return state_->add_lifetimes();
-    }
     services.requests[request.id] = request;
     services.thread_requests += request.focus.process.size() > 1;
     if (request.optional) services.limiter.optional_requests.insert(request.id);
@@ -125,7 +97,6 @@ void ProbeSource::enable(const Request& request) {
 
 void ProbeSource::disable(const Request& request) {
     ProbeServices& services = state_->services;
-    if (state_->lifetime_requests.erase(request.id) > 0 && state_->lifetime_requests.empty()) state_->lives.clear();
     if (services.requests.erase(request.id) == 0) return;
     services.thread_requests -= request.focus.process.size() > 1;
     services.limiter.optional_requests.erase(request.id);
@@ -148,7 +119,6 @@ std::size_t ProbeSource::run_at_calls(Process& process, const Module& module, co
 void ProbeSource::collect() {
     for (const auto& [pid, image] : state_->images)
         if (image->pids().front() == pid) image->collect();
-    if (!state_->lifetime_requests.empty()) state_->add_lifetimes();
 }
 
 void ProbeSource::process_started(Process& process, Process* parent) {
@@ -171,7 +141,6 @@ void ProbeSource::process_started(Process& process, Process* parent) {
 }
 
 void ProbeSource::thread_started(Thread& thread) {
-    if (!state_->lifetime_requests.empty()) state_->add_lifetime(thread);
     const State::Shared image = state_->image_of(*thread.process);
     if (!image) return;
     image->add_thread(thread, std::exchange(state_->forked_from, nullptr).get());
@@ -179,8 +148,6 @@ void ProbeSource::thread_started(Thread& thread) {
 }
 
 void ProbeSource::thread_ending(Thread& thread, Ending ending) {
-    if (!state_->lifetime_requests.empty()) state_->add_lifetime(thread);
-    state_->lives.erase(thread.tid);
     if (const State::Shared image = state_->image_of(*thread.process)) image->remove_thread(thread, ending);
 }
 

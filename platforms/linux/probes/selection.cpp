@@ -50,13 +50,12 @@ std::vector<Selected> Selection::select(const Request& request, const LoadedModu
         return selected;
     }
     Path path = request.focus.procedure;
-    std::string pattern(each_child);
-    if (!path.empty()) {
-        if (loaded.executable ? path.size() > 1 : path[0] != each_child && path[0] != loaded.module->name()) return {};
-        if (!loaded.executable) path[0] = loaded.module->name();
-        if (loaded.executable || path.size() > 1) pattern = path.back();
-        if (path.back() == each_child) return by_procedure(loaded, pattern);
-    }
+    if (path.empty()) return {};
+    if (loaded.executable ? path.size() > 1 : path[0] != each_child && path[0] != loaded.module->name()) return {};
+    if (!loaded.executable) path[0] = loaded.module->name();
+    const bool whole_library = !loaded.executable && path.size() == 1;
+    const std::string pattern = whole_library ? std::string(each_child) : path.back();
+    if (path.back() == each_child) return by_procedure(loaded, pattern);
     std::vector<const Function*> functions = loaded.module->find(pattern);
     std::erase_if(functions, [](const Function* function) { return function->role == Function::Role::cold; });
     if (functions.empty()) return {};

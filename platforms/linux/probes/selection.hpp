@@ -17,7 +17,7 @@ public:
     explicit Selection(Sink& sink) : sink_(sink) {}
 
     std::shared_ptr<x86::CodeMap> code_map(const LoadedModule& loaded);
-    /// What the request's function or focus names. The whole program is every function.
+    /// What the request's function or focus names.
     const std::vector<Selected>& of(const Request& request, const LoadedModule& loaded);
     void forget(RequestId request);
 

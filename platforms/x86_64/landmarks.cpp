@@ -1,0 +1,82 @@
+#include "platforms/x86_64/landmarks.hpp"
+
+#include "platforms/linux/symbols/elf_file.hpp"
+#include "platforms/x86_64/code_map.hpp"
+
+#include <algorithm>
+
+namespace pleat::x86 {
+namespace {
+
+using namespace std::string_view_literals;
+
+/// Each starts with the instruction that loads rsp.
+constexpr std::string_view stack_cut_patterns[] = {
+    "\x4c\x89\xc4\x4c\x89\xcd"sv,     // glibc's longjmp
+    "\x48\x8b\x67\x30\xff\x67\x38"sv, // musl's
+    "\x48\x89\xcc\x59\xff\xe1"sv,     // libgcc's unwinder
+    "\x48\x89\xcc\xc3"sv,             // the same, without control-flow protection
+    "\x48\x8b\x67\x38\x5f"sv,         // LLVM's
+};
+/// The same in glibc's setcontext and swapcontext, which leave frames that may be taken up again.
+constexpr std::string_view stack_switch_patterns[] = {"\x48\x8b\xa2\xa0\x00\x00\x00\x48\x8b\x9a\x80"sv};
+constexpr std::string_view long_jump_names[] = {"longjmp",       "_longjmp",       "siglongjmp",
+                                                "__longjmp_chk", "setcontext",     "swapcontext",
+                                                "pthread_exit",  "pthread_cancel", "thrd_exit"};
+/// The usual loads and stores through %gs, and wrgsbase.
+constexpr std::string_view gs_patterns[] = {"\x65\x48\x8b"sv, "\x65\x48\x89"sv, "\x65\x4c\x8b"sv, "\x65\x8b\x04"sv,
+                                            "\xf3\x48\x0f\xae"sv};
+
+} // namespace
+
+bool cuts_stack(Bytes code) {
+    return std::ranges::any_of(stack_cut_patterns,
+                               [&](std::string_view one) { return as_text(code).starts_with(one); });
+}
+
+std::vector<const Instruction*> Landmarks::starting_with(std::span<const std::string_view> patterns) {
+    std::vector<const Instruction*> found;
+    for (const Segment& segment : map_.module().segments()) {
+        if (!segment.executable) continue;
+        for (const std::string_view pattern : patterns)
+            for (const std::size_t at : occurrences(segment.bytes, pattern))
+                if (const Instruction* const instruction = map_.reachable_at(segment.address + at))
+                    found.push_back(instruction);
+    }
+    return found;
+}
+
+bool Landmarks::uses_gs() {
+    if (!uses_gs_) uses_gs_ = std::ranges::any_of(starting_with(gs_patterns), [](auto* one) { return one->uses_gs; });
+    return *uses_gs_;
+}
+
+std::span<const Offset> Landmarks::stack_cuts() {
+    if (stack_cuts_) return *stack_cuts_;
+    stack_cuts_.emplace();
+    // Searching takes time, so it is kept to static programs, libc, and whatever has an unwinder of its own.
+    const SymbolTable names = map_.module().elf().dynamic_symbols();
+    const bool is_static = names.symbols.size() <= 3;
+    if (map_.is_go() || !(is_static || names.mentions("dl_iterate_phdr") || names.mentions("_dl_find_object")))
+        return *stack_cuts_;
+    for (const Instruction* const cut : starting_with(stack_cut_patterns)) stack_cuts_->push_back(cut->address);
+    for (const Instruction* const cut : starting_with(stack_switch_patterns)) stack_cuts_->push_back(cut->address);
+    return *stack_cuts_;
+}
+
+Landmarks::LongJumps Landmarks::long_jumps() {
+    if (long_jumps_) return *long_jumps_;
+    LongJumps& found = long_jumps_.emplace(LongJumps{});
+    const SymbolTable table = map_.module().elf().dynamic_symbols();
+    for (const Elf64_Sym& symbol : table.symbols)
+        if (std::ranges::find(long_jump_names, table.name(symbol)) != std::end(long_jump_names))
+            (symbol.st_shndx == SHN_UNDEF ? found.imported : found.exported) = true;
+    return found;
+}
+
+bool Landmarks::switches_stacks(const Function& function) {
+    return std::ranges::any_of(
+        stack_cuts(), [&](Offset cut) { return contains(function, cut) && !cuts_stack(map_.module().bytes_at(cut)); });
+}
+
+} // namespace pleat::x86
