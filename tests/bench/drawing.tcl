@@ -22,7 +22,9 @@ set job [startVisi {
         winfo pointerxy .
         expr {([clock microseconds] - $start) / 1000.0}
     }
-    proc best {script} {lindex [lsort -real [lmap - {1 2 3 4 5} {update; milliseconds $script}]] 0}
+    proc best {script {tries 50}} {
+        lindex [lsort -real [lmap - [lrepeat $tries {}] {update; milliseconds $script}]] 0
+    }
     oo::class create Timed {method Update {} {lappend ::times [milliseconds next]}}
 } run -o noisy.pleat --bin-width 0.02 --bins 1200 --duration 22 --count noisy* -- timeout 22.5 ./noisy]
 
@@ -39,7 +41,7 @@ puts [format "heat map: taking in and drawing a bucket costs the visi %.1f ms of
     [expr {1000 * ([cpuSeconds $window] - [lindex $before 0]) / ([ask {Dg lastbucket}] - [lindex $before 1])}]]
 set times [lsort -real [ask {lrange $times 1 end}]]
 puts [format "heat map of %d rows and over 1000 buckets: a new bucket takes %.1f ms, median of %d (target 16 ms); all of it %.0f ms" \
-    [ask {llength [.map rows]}] [lindex $times [expr {[llength $times] / 2}]] [llength $times] [ask {best {.map redraw}}]]
+    [ask {llength [.map rows]}] [lindex $times [expr {[llength $times] / 2}]] [llength $times] [ask {best {.map redraw} 10}]]
 
 ask {
     destroy .map
@@ -57,7 +59,7 @@ ask {
         concat {*}[lmap value $values {list [incr x] [expr {400 - 400 * $value / $high}]}]
     }]
     pack [canvas .canvas -width 1000 -height 500]
-    set plain [best {.canvas delete all; foreach line $::lines {.canvas create line $line}}]
+    set plain [best {.canvas delete all; foreach line $::lines {.canvas create line $line}} 3]
     destroy .canvas
 
     package require BLT

@@ -57,13 +57,14 @@ ask {
     # The gaps between beats are the times for which the window does not answer.
     proc beat {last} {
         lappend ::gaps [expr {[set now [clock milliseconds]] - $last}]
-        if {![.picker.body.procedure.tree exists Procedure/*]} {after 1 [list after idle [list beat $now]]}
+        if {[.picker.body.procedure.tree exists Procedure/*]} {return [set ::listed 1]}
+        after 1 [list after idle [list beat $now]]
     }
 }
 set start [clock milliseconds]
 ask {Dg start * *; update; beat [clock milliseconds]}
 set appearing [expr {[clock milliseconds] - $start}]
-until {[.picker.body.procedure.tree exists Procedure/*]}
+until {[info exists listed]}
 set listing [expr {[clock milliseconds] - $start}]
 puts "picker among 200,000 procedures: it appears in $appearing ms and has listed them after $listing ms,\
     during which it is deaf for [ask {tcl::mathfunc::max {*}$gaps}] ms at most"
