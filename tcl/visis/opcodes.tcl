@@ -75,7 +75,8 @@ proc drawAddresses {all} {
     set rows [traceCounts addresses {*}[expr {$::baseline eq "" ? $::shownAddresses : ""}]]
     $::addresses configure -rows [lmap row [lrange $rows 0 $::shownAddresses-1] {
         lassign $row address count text place
-        list $address [format %08x $address] $place $text $count [share $count $all]
+        regexp {^(?:([^/]*\.so[^/]*)/)?(.*)} $place - library routine
+        list $address [format %08x $address] [list $routine $library] $text $count [share $count $all]
     }]
 }
 
@@ -201,6 +202,11 @@ proc buildControls {} {
     }}}
 }
 
+proc isX86Only {} {
+    set architectures [lmap node [Dg children Machine] {dict filter [Dg facts [dict get $node name]] key architecture}]
+    expr {[lsort -unique $architectures] eq {{architecture x86_64}}}
+}
+
 proc buildPanels {} {
     foreach {name title} {bars Instructions addresses "Hot addresses" map "Opcode map" registers Registers} {
         pleat::card .body.$name $title
@@ -209,7 +215,7 @@ proc buildPanels {} {
         -empty "Nothing has been counted here.\nRoutines need symbols, and counting by address."]
     set ::addresses [pleat::table .body.addresses.table -height 1 -width 1 \
         -empty "No addresses yet.\nThey are counted where there are symbols, or with --by address." -columns {
-            {title Address kind text width 90} {title Routine kind text} {title Instruction kind text}
+            {title Address kind text width 130} {title Routine kind name} {title Instruction kind text}
             {title Count kind number width 110} {title Share kind number width 70}
         }]
     pack $::bars -fill both -expand 1
@@ -235,6 +241,11 @@ proc buildPanels {} {
     grid .body.addresses -row 1 -rowspan 2 -column 0 -sticky nsew
     grid .body.map -row 0 -rowspan 2 -column 1 -sticky nsew -padx [list $gap 0] -pady [list 0 $gap]
     grid .body.registers -row 2 -column 1 -sticky nsew -padx [list $gap 0]
+    # The map is of 16-bit opcodes, which only a 68020 has.
+    if {[isX86Only]} {
+        grid remove .body.map
+        grid .body.registers -row 0 -rowspan 3 -column 1
+    }
     grid columnconfigure .body 0 -weight 1
     grid rowconfigure .body 0 -weight 3
     grid rowconfigure .body 1 -weight 1

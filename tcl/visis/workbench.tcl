@@ -35,23 +35,35 @@ proc procedureHistograms {metric} {
     }]
 }
 
+proc isPython {module} {regexp {\.py$|^<} $module}
+
 proc findProcedures {} {
-    foreach metric [lsort -unique [list cpu $::ranking]] {set ::procedures($metric) [procedureHistograms $metric]}
+    set ::sampled [procedureHistograms cpu]
+    set ::ranked [expr {$::ranking eq "own" ? $::sampled : [procedureHistograms cpu_inclusive]}]
+    if {$::ranking eq "python"} {
+        set ::ranked [lmap histogram $::ranked {
+            if {![isPython [lindex [Dg path [lindex $histogram 1] Procedure] end-1]]} continue
+            set histogram
+        }]
+    }
+    if {[llength [Dg filter $::sampled _PyEval_]]} {pack .body.top.procedures.ranking.python -side left}
 }
 
 proc changeRanking {} {
-    set pairs [list [list $::ranking Procedure/*] [list $::ranking Procedure/*/*]]
-    if {[lindex $pairs 0] ni $::background} {lappend ::background {*}$pairs}
-    startQuietly $pairs
+    set inclusive {{cpu_inclusive Procedure/*} {cpu_inclusive Procedure/*/*}}
+    if {$::ranking ne "own" && [lindex $inclusive 0] ni $::background} {
+        lappend ::background {*}$inclusive
+        startQuietly $inclusive
+    }
     noteChange
 }
 
 # Python's functions, and stand-ins such as "(kernel)", have no code to put a probe in.
-proc canProbe {name module} {expr {![string match (*) $name] && ![regexp {\.py$|^<} $module]}}
+proc canProbe {name module} {expr {![string match (*) $name] && ![isPython $module]}}
 
 proc showProcedures {} {
-    set whole [totalOf $::procedures(cpu)]
-    $::tables(procedures) configure -rows [lmap histogram [pleat::highest $::procedures($::ranking) total $::mostRows] {
+    set whole [totalOf $::sampled]
+    $::tables(procedures) configure -rows [lmap histogram [pleat::highest $::ranked total $::mostRows] {
         set rid [lindex $histogram 1]
         set seconds [Dg sum {*}$histogram]
         if {$seconds <= 0 || $whole <= 0} break
@@ -350,10 +362,11 @@ proc addTable {path name title action args} {
 
 proc addRankingChoice {card} {
     place [ttk::frame $card.ranking] -relx 1 -x -[px 8] -y [px 5] -anchor ne
-    foreach {metric text} {cpu "Own code" cpu_inclusive "With callees"} {
-        pack [ttk::radiobutton $card.ranking.$metric -text $text -value $metric -variable ::ranking \
-            -style Small.Toolbutton -command changeRanking] -side left
+    foreach {name text} {own "Own code" callees "With callees" python Python} {
+        ttk::radiobutton $card.ranking.$name -text $text -value $name -variable ::ranking -style Small.Toolbutton \
+            -command changeRanking
     }
+    pack $card.ranking.own $card.ranking.callees -side left
 }
 
 proc buildPanels {} {
@@ -389,7 +402,7 @@ proc buildPanels {} {
 set named [Dg without [Dg histograms] [Dg histograms cpu ""]]
 lassign {} picked dismissed asked timer shownRate
 set changed 1
-set ranking cpu
+set ranking own
 set pause $refreshInterval
 array set nodes {Machine {} Process {}}
 startQuietly $background

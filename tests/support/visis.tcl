@@ -9,8 +9,8 @@ source [file join [file dirname [info script]] harness.tcl]
 set env(XDG_CONFIG_HOME) $::scratch/config
 unset -nocomplain env(PLEAT_THEME) env(PLEAT_SCALE)
 
-proc startScreen {{size 1400x1000}} {
-    set server [spawn setpriv --pdeathsig TERM Xvfb -displayfd 1 -screen 0 ${size}x24 -nolisten tcp -noreset]
+proc startScreen {{size 1400x1000} {depth 24}} {
+    set server [spawn setpriv --pdeathsig TERM Xvfb -displayfd 1 -screen 0 ${size}x$depth -nolisten tcp -noreset]
     set ::env(DISPLAY) :[expect $server out {^(\d+)$}]
     # Asked to end, the server removes its socket.
     trace add execution done enter [list apply {{server args} {signal $server TERM; finish $server}} $server]
