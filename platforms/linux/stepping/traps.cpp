@@ -136,6 +136,7 @@ void Traps::with_errand(int pid, const std::function<void(Errand&, Process&)>& w
             return;
         }
         // Let the threads take their traps.
+        if (held.use_count() > 1) fail("it is paused in the middle of a trap");
         held.reset();
         usleep(200);
     }

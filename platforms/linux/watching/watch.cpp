@@ -218,8 +218,10 @@ void Watch::hit(Thread& thread, const Registers& registers, Breakpoint breakpoin
 
 void Watch::hit_variable(Thread& thread, Target& target, const Registers& registers) {
     Process& process = *thread.process;
-    const Instance& instance = target.instance_of(thread);
-    auto caught = compare(target, thread, value_at(process, instance.address, instance.value));
+    Instance& instance = target.instance_of(thread);
+    const std::vector<std::uint8_t> value = value_at(process, instance.address, instance.value);
+    note_write(thread, instance, value != instance.value, registers.rip - 1);
+    auto caught = compare(target, thread, value);
     if (!caught) return;
     unwinder_.module_at(process, registers.rip);
     if (settings_.then == "count" && reported_places_.contains(registers.rip)) return count(thread, registers.rip - 1);
@@ -236,10 +238,11 @@ void Watch::stepped(Thread& thread, const Step& step) {
     if (!watched.target) return;
     ++steps_;
     if (step.worked_out) return;
-    const Instance& instance = watched.target->instance_of(thread);
+    Instance& instance = watched.target->instance_of(thread);
     const std::vector<std::uint8_t> value = value_at(process, instance.address, instance.value);
-    if (value == instance.value) return;
     const bool wrote = step.operation.writes(step.before, instance.address, value.size());
+    if (wrote) note_write(thread, instance, value != instance.value, step.operation.address);
+    if (value == instance.value) return;
     const auto is_writing = [&](const auto& other) {
         return other.first != thread.tid && traps_.is_writing(other.second, instance.address, value.size());
     };
@@ -310,13 +313,20 @@ void Watch::report(Thread& thread, Catch caught) {
          [this](const Process& done) { tracer_.detach(done.pid); });
 }
 
-void Watch::count(const Thread& thread, Address position) {
-    sink_.add(metric::watch_hits, {thread.task}, 1);
+/// A write that shows no change, after another thread's, may have been seen as a part of that one.
+void Watch::note_write(const Thread& thread, Instance& instance, bool changed, Address position) {
+    const int former = std::exchange(instance.last_writer, thread.tid);
+    if (!changed && former != thread.tid && former != 0 && settings_.then == "count")
+        count(thread, position, 0, partial);
+}
+
+void Watch::count(const Thread& thread, Address position, std::int64_t hits, Marks marks) {
+    const auto add = [&](ProcedureId place) { sink_.add(metric::watch_hits, {thread.task, place}, hits, marks); };
+    add(any_procedure);
     const LoadedModule* const loaded = thread.process->space.module_at(position);
     if (const Function* function = loaded ? loaded->module->function_at(position - loaded->bias) : nullptr) {
-        sink_.add(metric::watch_hits, {thread.task, sink_.procedure(loaded->procedure_path(*function))}, 1);
-        if (!loaded->executable)
-            sink_.add(metric::watch_hits, {thread.task, sink_.procedure({loaded->module->name()})}, 1);
+        add(sink_.procedure(loaded->procedure_path(*function)));
+        if (!loaded->executable) add(sink_.procedure({loaded->module->name()}));
     }
 }
 

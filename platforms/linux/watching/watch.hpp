@@ -29,6 +29,7 @@ private:
     struct Instance {
         Address address = 0;
         std::vector<std::uint8_t> value;
+        int last_writer = 0;
     };
 
     struct Target {
@@ -82,7 +83,8 @@ private:
     void hit_variable(Thread& thread, Target& target, const Registers& registers);
     void hit_check(Thread& thread, Target& target, const CallCheck& check, const Registers& registers);
     void report(Thread& thread, Catch caught);
-    void count(const Thread& thread, Address position);
+    void note_write(const Thread& thread, Instance& instance, bool changed, Address position);
+    void count(const Thread& thread, Address position, std::int64_t hits = 1, Marks marks = 0);
 
     const WatchSettings settings_;
     RunAtCalls run_at_calls_;

@@ -71,6 +71,15 @@ void spend_with_signals_blocked() {
     own = 5;
 }
 
+void race() {
+    const auto deposit = [] {
+        for (int i = 0; i < 1000; ++i) __atomic_add_fetch(&balance, 1, __ATOMIC_RELAXED);
+    };
+    std::thread other(deposit);
+    deposit();
+    other.join();
+}
+
 /// Until its input ends, each line makes it spend, raise a SIGTRAP of its own, and answer.
 void serve() {
     static volatile int traps;
@@ -94,6 +103,7 @@ int main(int count, char** words) {
     const std::string_view mode = count > 1 ? words[1] : "";
     if (mode.empty()) change_all(count);
     if (mode == "thread") std::thread(spend_with_signals_blocked).join();
+    if (mode == "race") race();
     if (mode == "fork") fork() == 0 ? spend(20) : static_cast<void>(wait(nullptr));
     if (mode == "read" && read(0, &mask, 1) == 1) spend(0);
     if (mode == "serve") serve();
