@@ -7,8 +7,10 @@ namespace {
 
 /// In a process with more threads, the counts of one that has woken can come some ticks late.
 constexpr std::size_t threads_searched_in_tick = 400;
-/// For what changes seldom, or without the process's running.
+/// For what changes seldom.
 constexpr Nanos review_interval = second;
+/// Memory can be taken from a process that does not run.
+constexpr Nanos idle_review_interval = 5 * second;
 
 std::int64_t faults_in(ProcFile& stat) { return parse_stat(stat.read()).value_or(TaskStatus{}).faults; }
 
@@ -121,7 +123,9 @@ void ProcSource::collect() {
         if (has_run) read_threads(account);
         search_threads(account);
         if (!review_due) continue;
-        account.next_review = time + review_interval;
+        account.next_review = time + (has_run ? review_interval : idle_review_interval);
+        if (!has_run)
+            for (ProcFile* const file : {&account.stat_file, &account.statm_file}) file->rest();
         uncounted_io_.review(process);
     }
 }

@@ -125,8 +125,7 @@ bool BlockedCall::changes_memory_map() const {
 }
 
 bool BlockedCall::only_waits() const {
-    constexpr std::array<long, 5> calls{SYS_futex, SYS_nanosleep, SYS_clock_nanosleep, SYS_restart_syscall, SYS_wait4};
-    return polls() || std::ranges::count(calls, number) > 0;
+    return polls() || number == SYS_futex || number == SYS_restart_syscall || activity() == Activity::idle;
 }
 
 } // namespace pleat

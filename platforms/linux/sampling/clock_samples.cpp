@@ -6,7 +6,6 @@
 namespace pleat {
 namespace {
 
-constexpr std::uint32_t stack_bytes = 32 * 1024;
 constexpr std::size_t ring_pages = 128;
 constexpr Nanos longest_retry_delay = 60 * second;
 
@@ -36,7 +35,7 @@ std::unique_ptr<PerfEvent> open_event(int tid) {
     attributes.sample_period = ClockSamples::period;
     attributes.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     for (const auto& [bit, number] : stored_registers) attributes.sample_regs_user |= 1ULL << bit;
-    attributes.sample_stack_user = stack_bytes;
+    attributes.sample_stack_user = ClockSamples::stack_bytes;
     auto event = PerfEvent::open(attributes, tid);
     return event && event->map_ring(ring_pages) ? std::move(event) : nullptr;
 }

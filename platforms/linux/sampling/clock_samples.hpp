@@ -13,6 +13,7 @@ class ClockSamples {
 public:
     /// Of the thread's processor time; in step with no usual timer.
     static constexpr Nanos period = 3'331 * microsecond;
+    static constexpr std::uint32_t stack_bytes = 32 * 1024;
 
     bool active() const { return event_ != nullptr; }
     /// Returns false if it is too soon, or if the kernel or our own limits refuse.

@@ -26,6 +26,8 @@ constexpr std::array<int, 3> effort_in_round{128, 32, 24};
 constexpr std::array<int, 3> effort_for{1, 4, 16};
 /// So many take at most half of a round.
 constexpr std::size_t few_busy_threads = 4;
+/// With more threads, those that rest report their time in turns.
+constexpr std::size_t threads_in_report = 1024;
 /// The more threads rest, the less often each one's stack is sent.
 constexpr std::size_t resting_stacks_in_second = 200;
 constexpr std::size_t remembered_programs = 1024;
@@ -41,6 +43,7 @@ bool is_ours(const Request& request) {
 
 struct Sampler::State {
     using Queue = std::list<WatchedThread>;
+    using Queues = std::array<Queue, effort_in_round.size()>; ///< by Pace
 
     Tracer& tracer;
     SamplingTools tools;
@@ -48,8 +51,9 @@ struct Sampler::State {
     std::minstd_rand random{};
     Nanos last_running = 0;
     Nanos last_awake = 0;
-    std::array<Queue, effort_in_round.size()> queues{};
-    std::unordered_map<TaskId, Queue::iterator> threads{};
+    Queues queues{};
+    std::map<TaskId, Queue::iterator> threads{};
+    TaskId last_reported = 0;
     /// What a young thread was last found doing, by program and by whether it was the main thread. The time of
     /// threads too short to be sampled goes there, which is right on average.
     std::map<std::pair<std::string, bool>, Stack> young_threads{};
@@ -76,7 +80,7 @@ struct Sampler::State {
         for (const Pace pace : {Pace::running, Pace::waking})
             for (WatchedThread& watched : queue(pace)) watched.drain();
 
-        std::array<Queue, effort_in_round.size()> seen;
+        Queues seen;
         for (std::size_t pace = 0; pace < queues.size(); ++pace) {
             for (int effort = 0; effort < effort_in_round[pace] && !queues[pace].empty();) {
                 WatchedThread& watched = queues[pace].front();
@@ -92,10 +96,21 @@ struct Sampler::State {
         for (std::size_t pace = 0; pace < queues.size(); ++pace) queues[pace].splice(queues[pace].end(), seen[pace]);
     }
 
-    void find_pools() {
+    std::vector<WatchedThread*> resting_threads_due() {
+        std::vector<WatchedThread*> due;
+        auto next = threads.upper_bound(last_reported);
+        for (std::size_t left = std::min(threads.size(), threads_in_report); left > 0; --left, ++next) {
+            if (next == threads.end()) next = threads.begin();
+            last_reported = next->first;
+            if (next->second->pace() == Pace::resting) due.push_back(&*next->second);
+        }
+        return due;
+    }
+
+    void find_pools(std::span<WatchedThread* const> resting) {
         std::set<const Process*> undecided;
-        for (WatchedThread& watched : queue(Pace::resting))
-            if (watched.parking().is_undecided()) undecided.insert(watched.thread().process);
+        for (WatchedThread* const watched : resting)
+            if (watched->parking().is_undecided()) undecided.insert(watched->thread().process);
         for (const Process* const process : undecided) {
             std::vector<Parking*> helpers;
             for (const auto& [tid, thread] : process->threads)
@@ -134,10 +149,12 @@ void Sampler::collect() {
     const Nanos time = now();
     const Nanos patience =
         static_cast<Nanos>(state_->queue(Pace::resting).size()) * second / Nanos{resting_stacks_in_second};
-    state_->find_pools();
     for (const Process* process : state_->tracer.processes()) state_->tools.profile.open_named_series(*process);
-    for (State::Queue& queue : state_->queues)
-        for (WatchedThread& watched : queue) watched.report(time, patience);
+    const std::vector<WatchedThread*> resting = state_->resting_threads_due();
+    state_->find_pools(resting);
+    for (WatchedThread* const watched : resting) watched->report(time, patience);
+    for (const Pace pace : {Pace::running, Pace::waking})
+        for (WatchedThread& watched : state_->queue(pace)) watched.report(time, 0);
 }
 
 std::optional<ProcedureFacts> Sampler::describe(ProcedureId procedure, ProcedureId callee) const {

@@ -1,6 +1,5 @@
 #include "platforms/linux/sampling/watched_thread.hpp"
 
-#include <fmt/core.h>
 #include <sched.h>
 
 namespace pleat {
@@ -84,7 +83,7 @@ WatchedThread::Finding WatchedThread::look(Nanos time) {
     if (status.state == 'S' || status.state == 'D') look_at_blocked(weight);
 
     const bool restless = counts.switches - earlier.switches > 1 + weight / shortest_mean_turn;
-    review_clock_samples(restless || python_.present()); // Python's frames are not in the kernel's copy
+    review_clock_samples(restless || stack_is_deep_ || python_.present()); // Python's frames are not in the copy
     if (running && has_run && !sampled_by_kernel) {
         stop_ = {.weight = weight, .shared_our_processor = status.processor == sched_getcpu()};
         return Finding::needs_stop;
@@ -144,6 +143,8 @@ void WatchedThread::review_clock_samples(bool needs_stops) {
 
 Unwinder::Trace WatchedThread::unwind(const KnownRegisters& registers, std::span<const std::uint64_t> copy) {
     Unwinder::Trace trace = tools_.unwinder.unwind(*thread_.process, registers, copy);
+    const std::vector<Address>& ends = trace.frame_ends;
+    stack_is_deep_ = !ends.empty() && ends.back() > ends.front() + ClockSamples::stack_bytes;
     next_look_ = looked_at_ + std::ssize(trace.positions) * pause_for_frame;
     return trace;
 }
@@ -175,6 +176,8 @@ void WatchedThread::drain() {
         take(tools_.profile.name(*thread_.process, trace.positions, Activity::computing), ClockSamples::period);
         return !trace.outran_copy;
     });
+    // The next look may be far off.
+    if (stack_is_deep_ && clock_samples_.active()) clock_samples_.give_up();
 }
 
 void WatchedThread::take(const Stack& stack, Nanos weight) {
@@ -194,7 +197,7 @@ void WatchedThread::report(Nanos time, Nanos patience) {
         rest_until(time);
         credit(*blocked_in_, std::exchange(rested_time_, 0));
     }
-    if (pace_ != Pace::resting || held_time_ >= patience) send_held_stack();
+    if (held_time_ >= patience) send_held_stack();
 }
 
 void WatchedThread::settle_ledgers(Nanos time) {

@@ -39,7 +39,7 @@ public:
     /// Takes the samples that the kernel has made.
     void drain();
 
-    /// Hands the time up to now to the sink. A resting thread's stack may be put off for up to `patience`.
+    /// Hands the time up to now to the sink. The stack in which it is blocked may be put off for up to `patience`.
     void report(Nanos time, Nanos patience);
     /// Likewise for the last time. Processor time that is left over goes to `likely` if it was too short for a sample.
     void finish(Nanos time, const Stack& likely);
@@ -84,7 +84,8 @@ private:
     Nanos counted_at_ = 0;
     SchedulerCounts counts_at_look_;
     Nanos looked_at_ = 0;
-    Nanos next_look_ = 0; ///< at the earliest
+    Nanos next_look_ = 0;        ///< at the earliest
+    bool stack_is_deep_ = false; ///< too deep for the kernel's copy, as last unwound
     Pace pace_ = Pace::running;
     int running_looks_ = 0; ///< in a row
 

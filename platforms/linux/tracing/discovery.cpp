@@ -1,5 +1,6 @@
 #include "platforms/linux/tracing/discovery.hpp"
 
+#include "platforms/linux/proc/growth.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 
 namespace pleat {
@@ -19,7 +20,9 @@ void Discovery::collect() {
     const Nanos time = now();
     for (auto& [process, schedule] : schedules_) {
         if (time < schedule.next) continue;
-        tracer_.refresh_modules(*process);
+        clockid_t clock = CLOCK_MONOTONIC;
+        clock_getcpuclockid(process->pid, &clock);
+        if (growth(schedule.cpu_time, read_clock(clock)) != 0) tracer_.refresh_modules(*process);
         schedule.next = time + std::min(time - schedule.started, longest_interval);
     }
 }

@@ -19,6 +19,7 @@ private:
     struct Schedule {
         Nanos started;
         Nanos next;
+        Nanos cpu_time = 0; ///< at the last look; a process that has not run since has loaded nothing
     };
 
     Tracer& tracer_;
