@@ -6,7 +6,7 @@ source $::root/tests/support/costs.tcl
 proc daemonCost {command args} {
     set job [spawn $::pleat run -o tick.pleat {*}$args -- {*}$command]
     expect $job out ready
-    set daemon [lindex [readFile /proc/[pidOf $job]/task/[pidOf $job]/children] 0]
+    set daemon [lindex [childrenOf [pidOf $job]] 0]
     after 1500
     set before [cpuSeconds $daemon]
     after 4000

@@ -30,7 +30,7 @@ foreach {load limit} {
     set works [expr {[lindex $load 0] ne "sleeping"}]
     if {$works} {set alone [stepRate [list $swarm {*}$load] {after 500}]}
     set measured [stepRate [list prlimit --nofile=$limit $::pleat run --no-gui -o swarm.pleat -- $swarm {*}$load] {
-        set daemon [lindex [readFile /proc/[pidOf $job]/task/[pidOf $job]/children] 0]
+        set daemon [lindex [childrenOf [pidOf $job]] 0]
         # It looks at a few thousand new threads a second.
         if {!$works} {after [expr {[lindex $load 1] * 7 / 10}]}
         set before [cpuSeconds $daemon]

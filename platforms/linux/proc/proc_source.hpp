@@ -26,7 +26,7 @@ public:
     void thread_started(Thread& thread) override;
     void thread_ending(Thread& thread, Ending ending) override;
     void process_ending(Process& process, Ending ending) override;
-    void process_gone(int pid);
+    void process_gone(int pid) override;
 
 private:
     struct ThreadAccount {

@@ -151,6 +151,16 @@ struct ModuleCache::State {
                             .worth_keeping = mapped.inode == 0});
     }
 
+    /// Our mapping would keep a removed file on its disk.
+    void forget_removed_spares() {
+        std::erase_if(entries, [](const auto& keyed) {
+            const auto& [key, entry] = keyed;
+            struct stat status {};
+            return entry.module.use_count() == 1 &&
+                   (stat(entry.module->file().c_str(), &status) != 0 || key_of(status) != key);
+        });
+    }
+
     void forget_oldest_spares() {
         if (entries.size() < spare_modules) return;
         std::vector<std::pair<std::uint64_t, Key>> spares;
@@ -174,6 +184,7 @@ void ModuleCache::collect() {
     if (now() < state_->next_release) return;
     state_->next_release = now() + state_->release_interval;
     state_->release_interval = std::min(2 * state_->release_interval, longest_release_interval);
+    state_->forget_removed_spares();
     for (const auto& [key, entry] : state_->entries) entry.module->release_pages();
     malloc_trim(0);
 }
