@@ -124,8 +124,10 @@ bool BlockedCall::changes_memory_map() const {
     return std::ranges::count(calls, number) > 0;
 }
 
-bool BlockedCall::only_waits() const {
-    return polls() || number == SYS_futex || number == SYS_restart_syscall || activity() == Activity::idle;
+bool BlockedCall::invites_switch() const {
+    // Asking for its processor time makes the scheduler notice that a thread's turn is over.
+    constexpr std::array<long, 4> calls{SYS_futex, SYS_restart_syscall, SYS_clock_gettime, SYS_getrusage};
+    return polls() || activity() == Activity::idle || std::ranges::count(calls, number) > 0;
 }
 
 } // namespace pleat

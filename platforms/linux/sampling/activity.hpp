@@ -36,8 +36,8 @@ struct BlockedCall {
     bool polls() const;
     /// Such a call blocks only for the lock on the process's memory map.
     bool changes_memory_map() const;
-    /// Whether the call does next to nothing but wait.
-    bool only_waits() const;
+    /// Whether threads lose their processor in the call far more often than the time that it takes would explain.
+    bool invites_switch() const;
 };
 
 } // namespace pleat

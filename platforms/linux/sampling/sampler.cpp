@@ -4,7 +4,9 @@
 
 #include <list>
 #include <random>
+#include <sched.h>
 #include <set>
+#include <sys/syscall.h>
 
 namespace pleat {
 namespace {
@@ -15,6 +17,7 @@ using Pace = WatchedThread::Pace;
 /// Rounds come at random within these bounds, so that no program runs in step with them.
 constexpr Nanos shortest_round = 5 * millisecond;
 constexpr Nanos longest_round = 15 * millisecond;
+constexpr Nanos longest_prompt_start = 150 * microsecond;
 /// Waking up is most of what a round costs. So they come more seldom once no thread has been found running for a while,
 /// and more seldom still once all have rested for as long.
 constexpr Nanos time_to_slow_down = second;
@@ -37,6 +40,20 @@ constexpr std::array<MetricId, 3> inclusive_metrics{metric::cpu_inclusive, metri
 
 bool is_ours(const Request& request) {
     return request.metric == metric::cpu || std::ranges::count(inclusive_metrics, request.metric) > 0;
+}
+
+/// Since Linux 6.12, a thread that asks for shorter turns than others gets a processor as soon as it wakes.
+void ask_for_short_turns() {
+    struct {
+        std::uint32_t size, policy;
+        std::uint64_t flags;
+        std::int32_t nice, priority;
+        Nanos turn, deadline, period;
+    } attributes{}; // the kernel's sched_attr, whose header clashes with the C library's
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 || attributes.policy != SCHED_OTHER)
+        return;
+    attributes.turn = 500 * microsecond;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 } // namespace
@@ -69,14 +86,16 @@ struct Sampler::State {
         if (!queue(Pace::running).empty()) last_running = now();
         if (queue(Pace::resting).size() < threads.size()) last_awake = now();
         const Nanos pause = std::uniform_int_distribution(shortest_round, longest_round)(random);
-        timer.at(now() + pause * slowness(), [this] {
+        const Nanos due = now() + pause * slowness();
+        timer.at(due, [this, due] {
+            tools.round_start = now();
+            tools.round_was_prompt = tools.round_start - due < longest_prompt_start;
             round();
             await_round();
         });
     }
 
     void round() {
-        tools.round_start = now();
         for (const Pace pace : {Pace::running, Pace::waking})
             for (WatchedThread& watched : queue(pace)) watched.drain();
 
@@ -130,6 +149,7 @@ struct Sampler::State {
 Sampler::Sampler(EventLoop& loop, Tracer& tracer, Sink& sink)
     : state_(new State{tracer, {sink, Unwinder(tracer), Profile(tracer, sink)}, Timer(loop)}) {
     tracer.observe(*this);
+    ask_for_short_turns();
 }
 
 Sampler::~Sampler() = default;

@@ -18,6 +18,7 @@ constexpr int busy_looks = 3;
 constexpr Nanos shortest_mean_turn = millisecond;
 /// About a hundred times what a frame takes to unwind, so that deep stacks are sampled more seldom.
 constexpr Nanos pause_for_frame = 3 * microsecond;
+constexpr std::size_t most_sharing_samples = 16;
 constexpr std::size_t frames_sent = 512;
 
 /// Such a thread, like those that MPI starts, polls for events that nobody in the program is waiting for.
@@ -134,6 +135,7 @@ void WatchedThread::review_clock_samples(bool needs_stops) {
     if (clock_samples_.active()) {
         if (needs_stops || clock_samples_.fall_short()) clock_samples_.give_up();
     } else if (!needs_stops && running_looks_ >= busy_looks && clock_samples_.start(thread_.tid)) {
+        share_outside_calls(ClockSamples::period);
         // The first event on a host takes the kernel a while, for which no samples are due.
         const Nanos earlier = counts_.cpu_time;
         count_time(now(), read_counts());
@@ -149,14 +151,16 @@ Unwinder::Trace WatchedThread::unwind(const KnownRegisters& registers, std::span
     return trace;
 }
 
-/// The kernel calls a thread running also while it waits for a processor. Threads wait at the places where they are
-/// woken or wake others, so such samples would give those places time that was spent elsewhere.
+/// The kernel calls a thread running also while it waits for a processor. Threads mostly do that in the system calls
+/// where they are woken or wake others, so such samples would give those places time that was spent elsewhere.
 void WatchedThread::sample_stopped(const Registers& registers) {
+    const BlockedCall call{static_cast<long>(registers.orig_rax)};
     const SchedulerCounts counts = read_counts();
     const bool displaced_by_us =
-        stop_.shared_our_processor && !BlockedCall{static_cast<long>(registers.orig_rax)}.only_waits() &&
+        stop_.shared_our_processor && tools_.round_was_prompt && !call.invites_switch() &&
         counts.queued_time - counts_at_look_.queued_time <= now() - tools_.round_start + time_to_wake;
     stop_.was_running = counts.switches == counts_at_look_.switches || displaced_by_us;
+    stop_.in_call = call.number >= 0;
     auto trace = unwind(KnownRegisters(registers));
     python_.read(trace, registers.rsp);
     stop_.positions = std::move(trace.positions);
@@ -166,8 +170,20 @@ void WatchedThread::name_stop_sample() {
     if (stop_.positions.empty()) return;
     Stack stack = tools_.profile.name(*thread_.process, std::exchange(stop_.positions, {}), Activity::computing);
     python_.add_to(stack);
-    if (stop_.was_running) take(stack, stop_.weight);
     queued_time_.sample(stack, stop_.weight);
+    if (stop_.in_call) {
+        if (stop_.was_running) take(stack, stop_.weight);
+        return;
+    }
+    // Outside calls it loses the processor at random. So those samples tell where such time goes, though not how much
+    // of it there is, and they share the weight of the next one that does.
+    outside_calls_.push_back(std::move(stack));
+    if (stop_.was_running || outside_calls_.size() == most_sharing_samples) share_outside_calls(stop_.weight);
+}
+
+void WatchedThread::share_outside_calls(Nanos weight) {
+    const std::vector<Stack> stacks = std::exchange(outside_calls_, {});
+    for (const Stack& stack : stacks) take(stack, weight / std::ssize(stacks));
 }
 
 void WatchedThread::drain() {
@@ -217,6 +233,7 @@ void WatchedThread::finish(Nanos time, const Stack& likely) {
     if (blocked_in_) blocked_time_.sample(*blocked_in_, time - std::exchange(looked_at_, time));
     name_stop_sample();
     drain();
+    share_outside_calls(processor_time_.owed());
     settle_ledgers(time);
     if (rested_time_ > 0) credit(*blocked_in_, rested_time_);
     send_held_stack();

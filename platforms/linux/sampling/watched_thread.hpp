@@ -14,6 +14,8 @@ struct SamplingTools {
     Unwinder unwinder;
     Profile profile;
     Nanos round_start = 0;
+    /// We took a processor when the round was due, not when a thread saw fit to give it up.
+    bool round_was_prompt = false;
 };
 
 /// The samples of one thread, and the kernel's account of its time to which they are scaled.
@@ -52,6 +54,7 @@ private:
         Nanos weight = 0;
         bool shared_our_processor = false;
         bool was_running = false;
+        bool in_call = false;
         std::vector<Address> positions;
     };
 
@@ -63,6 +66,7 @@ private:
     void review_clock_samples(bool needs_stops);
     Unwinder::Trace unwind(const KnownRegisters& registers, std::span<const std::uint64_t> copy = {});
     void name_stop_sample();
+    void share_outside_calls(Nanos weight);
     void take(const Stack& stack, Nanos weight);
 
     void settle_ledgers(Nanos time);
@@ -96,6 +100,7 @@ private:
     Nanos blocked_at_ = 0;            ///< when it was first seen there
     Nanos rested_time_ = 0;           ///< spent there since the last report, and in no ledger
     std::optional<Stack> first_sample_;
+    std::vector<Stack> outside_calls_; ///< samples that wait for a weight
     Stack last_sample_;
     Nanos sampled_at_ = 0; ///< or its start
 
