@@ -129,11 +129,14 @@ private:
                 result_.time[sample.step] += sample.time;
 
         // An onlooker's time would not do: on a busy machine it passes while the others are kept from running.
-        const Nanos most = charged.empty() ? 0 : largest(charged).second;
+        // Under make, each compiler does little, so programs are compared as well as threads.
+        std::map<std::string_view, Nanos> programs{{"", 0}};
+        for (const auto& [worker, time] : charged) programs[worker->program] += time;
+        const Nanos most = charged.empty() ? 0 : largest(charged).second, most_of_program = largest(programs).second;
         std::map<std::pair<Step, const Worker*>, Nanos> own_time;
         for (const Sample& sample : samples) {
             Nanos& time = result_.time[sample.step];
-            if (4 * charged[sample.worker.get()] >= most)
+            if (4 * charged[sample.worker.get()] >= most && 4 * programs[sample.worker->program] >= most_of_program)
                 time = std::max(time, own_time[{sample.step, sample.worker.get()}] += sample.time);
         }
     }
