@@ -156,7 +156,7 @@ void present(const Store& store) {
     }
     summary(store, "a.pleat", columns);
     live_status(store, columns);
-    open_metrics(store);
+    for (OpenMetricsPage page(store); !page.next_piece().empty();) continue;
     encode_matches(store.resources, "", limit);
     encode_stacks(store, whole_program, 0, {.activities = ~0U});
     encode_findings(store.findings);
