@@ -8,6 +8,7 @@ namespace {
 
 /// Requests that come this close together are one batch, for which the sources are collected once.
 constexpr Nanos batch_time = 2 * millisecond;
+constexpr Nanos longest_period = 86'400 * second;
 /// Each further backlog of this size doubles the time between ticks, so it grows ever more slowly.
 constexpr std::size_t backlog_step = std::size_t{4} << 20;
 constexpr std::size_t max_doublings = 24;
@@ -80,8 +81,9 @@ void Daemon::for_each_source(const std::function<void(Source&)>& work) {
 }
 
 void Daemon::schedule(const daemon_schedule& schedule) {
-    if (schedule.period <= 0) fail("the frontend asked for ticks {} ns apart", schedule.period);
-    origin_ = schedule.origin;
+    if (schedule.period <= 0 || schedule.period > longest_period)
+        fail("the frontend asked for ticks {} ns apart", schedule.period);
+    origin_ = schedule.origin % schedule.period;
     period_ = schedule.period;
     for_each_source([&](Source& source) { source.limit_cost({schedule.cost_limit, schedule.limit_all != 0}); });
     await_tick();
@@ -126,7 +128,6 @@ void Daemon::control(const daemon_control& control) {
     case WIRE_CONTINUE: return machine_->resume(control.pid);
     case WIRE_DETACH: return machine_->detach(control.pid);
     }
-    fail("there is no action number {}", static_cast<int>(control.action));
 }
 
 void Daemon::describe(const daemon_describe& wish) {

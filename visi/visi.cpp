@@ -182,9 +182,7 @@ std::vector<Node> Visi::State::demand_nodes(const visi_question& question) {
         if (list.kind != VISI_NODES) return;
         for (const visi_node& node : wire::items(list.to_visi_u.nodes)) {
             const auto hierarchy = static_cast<std::size_t>(node.place.hierarchy);
-            if (hierarchy >= hierarchy_names.size() || node.place.path.depth == 0 ||
-                static_cast<unsigned>(node.state) > WIRE_LOST)
-                fail("pleat sent an impossible resource");
+            if (node.place.path.depth == 0) fail("pleat sent an impossible resource");
             nodes.push_back({hierarchy, wire::from_wire(node.place.path), node.has_children != 0,
                              static_cast<NodeState>(node.state), to_rank(node.rank)});
         }

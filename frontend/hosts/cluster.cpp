@@ -30,7 +30,7 @@ void check_host_name(const std::string& destination) {
 }
 
 Target Target::parse(const std::string& text) {
-    const std::size_t bracket = text.find("]:");
+    const std::size_t bracket = text.find('[') < text.find(':') ? text.find("]:") : std::string::npos;
     const std::size_t colon = bracket == std::string::npos ? text.find(':') : bracket + 1;
     if (colon == std::string::npos) return {"", text};
     Target target{text.substr(0, colon), text.substr(colon + 1)};

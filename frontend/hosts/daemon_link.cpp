@@ -199,7 +199,7 @@ void DaemonLink::name_host(const daemon_host& host) {
 
 void DaemonLink::update_task(const daemon_task& task) {
     const Path path = wire::from_wire(task.path);
-    if (path.empty() || task.state < WIRE_RUNNING || task.state > WIRE_LOST) fail("it described an impossible process");
+    if (path.empty()) fail("it described an impossible process");
     const NodeId id = store_.resources.intern(root::process, path);
     Node& node = store_.resources[id];
     node.host = node_;
@@ -284,7 +284,6 @@ void DaemonLink::add_edged_series(const daemon_tick& tick, Span span, unsigned s
 }
 
 void DaemonLink::take_stack(const daemon_stack& stack) {
-    if (stack.activity < WIRE_COMPUTING || stack.activity > WIRE_IDLE) fail("it sent an impossible stack");
     CallId call = no_call;
     const auto frames = wire::items(stack.frames);
     for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {

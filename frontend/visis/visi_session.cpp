@@ -116,7 +116,6 @@ void VisiSession::serve(const visi_question& question) {
         return answer();
     case VISI_ASK_CHILDREN: {
         const auto top = static_cast<NodeId>(body.children.parent.hierarchy);
-        if (top >= root::count) fail("there is no hierarchy number {}", top);
         return with_procedures(top == root::procedure, [this, top, path = wire::from_wire(body.children.parent.path),
                                                         limit = body.children.limit] {
             connection_.send(encode_children(store_.resources, find_node(top, path), limit));
@@ -204,7 +203,6 @@ void VisiSession::start_phase(const std::string& name) {
 
 void VisiSession::control(const visi_control& control) {
     Hosts& hosts = live_run().daemons();
-    if (control.action < WIRE_PAUSE || control.action > WIRE_DETACH) fail("there is no such action");
     const NodeId process = *control.process ? find_node(root::process, {control.process}) : root::process;
     if (store_.resources[process].state > WIRE_PAUSED) fail("{} is no longer being measured", control.process);
     hosts.control(control.action, process, answer_later());

@@ -39,6 +39,7 @@ TEST_CASE("a target names its host before the first colon") {
         {"a:nginx: worker", "a", "nginx: worker"},
         {":nginx: worker", "", "nginx: worker"},
         {"[fd00::2]:7", "fd00::2", "7"},
+        {"a:[worker]:1", "a", "[worker]:1"},
     }));
     const Target target = Target::parse(text);
     CHECK(target.host == host);
