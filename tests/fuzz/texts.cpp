@@ -40,7 +40,7 @@ Inputs contents(const SectionFile& file) {
     return all;
 }
 
-/// The second piece is a value, which is written into every place that takes one.
+/// The second piece is a value, which is set for a few keys of each section.
 void rewrite_section_file(std::string_view input) {
     const auto parts = pieces(input);
     const std::string path = save_section_files(input);
@@ -51,8 +51,7 @@ void rewrite_section_file(std::string_view input) {
     SectionFile::update(path, [&](SectionFile& file) {
         file.add("added", value).set_words("words", {value, value});
         for (SectionFile::Section& section : file.sections()) {
-            if (section.type != "added" && !section.attributes.empty()) section.set(section.attributes[0].key, value);
-            section.set("new", value);
+            for (const char* const key : {"key", "bare", "new"}) section.set(key, value);
         }
         meant = contents(file);
     });
