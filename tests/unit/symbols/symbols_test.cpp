@@ -148,7 +148,7 @@ TEST_CASE("a debuglink is followed only to the right file") {
 
 TEST_CASE("the C library's names are those that programmers use") {
     Dl_info place{};
-    void* const chosen = dlsym(RTLD_NEXT, "strlen");
+    void* const chosen = dlsym(dlopen("libc.so.6", RTLD_NOW), "strlen");
     REQUIRE(dladdr(chosen, &place));
     const auto base = reinterpret_cast<Address>(place.dli_fbase);
     const auto on_disk = Module::open(place.dli_fname);
