@@ -2,7 +2,7 @@
 source [file dirname [info script]]/hosts/synthetic.tcl
 source $root/tests/support/workloads.tcl
 
-proc row {args} {puts [format "%-34s %-20s %s" {*}$args]}
+proc row {args} {puts [format "%-32s %-34s %s" {*}$args]}
 
 exec gcc -c [manyFunctions]
 foreach {size threads extra} {small 0 {} large 1000 many.o} {
@@ -32,7 +32,7 @@ foreach {size threads extra} {small 0 {} large 1000 many.o} {
     finish $crowd
     finish $job
 }
-row "Wall time, peak memory" "small program" "200,000 functions, 1,000 threads"
+row "" "small program" "200,000 functions, 1,000 threads"
 dict for {name cells} $figures {row $name {*}$cells}
 row hosts [timeAndMemory 5 $pleat hosts] ""
 row --help [timeAndMemory 5 $pleat run --help] ""
@@ -46,10 +46,12 @@ foreach histograms {200 100000} {
     set address [expect $job err {serving (\S+)}]
     pause 1500
     set idle [coresUsed [pidOf $job] 2]
-    set before [heapBytes [pidOf $job]]
-    set scrape [timeAndMemory 3 curl --silent --fail --noproxy * --output page $address]
-    puts [format "%6d live histograms: %4.1f%% of a core, %3.0f MB; a scrape of %4.1f MB takes %s" $histograms \
-        [expr {100 * $idle}] [expr {$before / 1e6}] [expr {[file size page] / 1e6}] [lindex [split $scrape ,] 0]]
+    set heap [heapBytes [pidOf $job]]
+    set before [cpuSeconds [pidOf $job]]
+    set wall [exec curl --silent --fail --noproxy * --output page --write-out %{time_total} $address]
+    set cpu [expr {[cpuSeconds [pidOf $job]] - $before - $idle * $wall}]
+    puts [format "%6d live histograms: %4.1f%% of a core, %3.0f MB; a scrape of %4.1f MB takes %.0f ms, %.0f ms CPU" \
+        $histograms [expr {100 * $idle}] [expr {$heap / 1e6}] [expr {[file size page] / 1e6}] [expr {1e3 * $wall}] [expr {1e3 * $cpu}]]
     finish $job
 }
 done

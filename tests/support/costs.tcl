@@ -13,10 +13,14 @@ proc heapBytes {pid} {
     expr {$kilobytes * 1024}
 }
 
-# A command's best wall time of so many turns, and the peak memory of its largest process, as "8 ms, 11 MB".
+# A command's best wall time and processor time of so many turns, and the peak memory of its largest process.
 proc timeAndMemory {turns args} {
-    set times [lmap _ [lrepeat $turns {}] {
-        lindex [time {exec time --quiet --format %M --output peak {*}$args < /dev/null >& /dev/null}] 0
-    }]
-    format "%.0f ms, %.0f MB" [expr {[tcl::mathfunc::min {*}$times] / 1e3}] [expr {[readFile peak] * 1024 / 1e6}]
+    set timed {TIMEFORMAT="%3R %3U %3S"; time command time --format %M --output peak "$@" < /dev/null &> /dev/null}
+    for {} {$turns > 0} {incr turns -1} {
+        lassign [exec bash -c $timed bash {*}$args 2>@1] wall user system
+        lappend walls [expr {1e3 * $wall}]
+        lappend cpus [expr {1e3 * ($user + $system)}]
+    }
+    format "%5.0f ms, %5.0f ms CPU, %4.0f MB" [tcl::mathfunc::min {*}$walls] [tcl::mathfunc::min {*}$cpus] \
+        [expr {[readFile peak] * 1024 / 1e6}]
 }
