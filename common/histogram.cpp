@@ -4,7 +4,6 @@
 
 #include <bit>
 #include <cmath>
-#include <numeric>
 #include <span>
 
 namespace pleat {
@@ -195,7 +194,7 @@ void Histogram::replace_words(int first, std::span<const std::int64_t> words) {
     first += static_cast<int>(head - words.begin());
     make_room(first, first + static_cast<int>(tail - head) - 1);
     words_.write(first - first_, {head, tail});
-    total_ = add_integers(total_, std::accumulate(head, tail, std::uint64_t{0}));
+    for (const std::int64_t word : std::span(head, tail)) total_ = add_integers(total_, word);
 }
 
 void Histogram::replace_spans(Span window, const std::vector<Span>& spans) {

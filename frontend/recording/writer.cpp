@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <future>
+#include <malloc.h>
 #include <sys/stat.h>
 
 namespace pleat {
@@ -47,11 +48,12 @@ public:
     void write(const Statements& batch, bool durable) {
         try {
             follow_renaming();
-            if (!database_) database_.emplace(path_, Database::Use::writing);
-            // Debian's SQLite would otherwise overwrite each deleted page.
-            database_->run_script(
-                fmt::format("PRAGMA secure_delete = OFF; PRAGMA synchronous = {}; BEGIN", durable ? "FULL" : "OFF")
-                    .c_str());
+            if (!database_) {
+                // Debian's SQLite would overwrite each deleted page, and a log gains nothing from a large cache.
+                database_.emplace(path_, Database::Use::writing);
+                database_->run_script("PRAGMA secure_delete = OFF; PRAGMA cache_size = 128");
+            }
+            database_->run_script(durable ? "PRAGMA synchronous = FULL; BEGIN" : "PRAGMA synchronous = OFF; BEGIN");
             if (!has_tables_)
                 database_->run_script(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}; {}",
                                                   recording::application_id, recording::format, recording::schema)
@@ -99,7 +101,11 @@ struct RecordingWriter::Task {
     std::future<void> outcome; ///< valid from the start of a try until its outcome is taken
 };
 
-RecordingWriter::RecordingWriter(const std::string& path) : name_(path), file_(std::make_unique<File>(path)) {}
+RecordingWriter::RecordingWriter(const std::string& path) : name_(path), file_(std::make_unique<File>(path)) {
+    // Left to itself, malloc would put large batches between the histograms, and never give their room back.
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+}
+
 RecordingWriter::~RecordingWriter() = default;
 
 void RecordingWriter::start(Statements batch) {

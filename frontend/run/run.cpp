@@ -210,7 +210,8 @@ std::vector<const DaemonLink*> Run::busy_links() {
 }
 
 void Run::name_descendants() {
-    if (has_programs() || stage_ >= Stage::finishing) return;
+    if (stage_ >= Stage::finishing) return;
+    if (has_programs()) return descendants_timer_.at(now() + descendants_delay, [this] { name_descendants(); });
     std::set<NodeId> machines;
     for (const DaemonLink* link : busy_links()) machines.insert(link->node());
     const std::string names = process_names(store.resources, [&](const Node& process) {
