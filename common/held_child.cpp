@@ -4,38 +4,68 @@
 #include "common/exit_status.hpp"
 #include "common/text.hpp"
 
-#include <climits>
 #include <cstdio>
 #include <cstring>
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
 namespace pleat {
 namespace {
 
-bool is_on_path(const char* name) {
-    const char* const folders = std::getenv("PATH");
-    for (std::string_view rest = folders ? folders : "/bin:/usr/bin";;) {
-        const std::string_view folder = rest.substr(0, rest.find(':'));
-        char path[PATH_MAX];
-        std::snprintf(path, sizeof path, "%.*s%s%s", static_cast<int>(folder.size()), folder.data(),
-                      folder.empty() ? "" : "/", name);
-        if (access(path, F_OK) == 0) return true;
-        if (folder.size() == rest.size()) return false;
-        rest.remove_prefix(folder.size() + 1);
-    }
+/// As a shell tells a script from a binary.
+bool is_text(const char* file) {
+    char start[128];
+    const Descriptor opened(open(file, O_RDONLY | O_CLOEXEC));
+    const ssize_t size = read(opened.get(), start, sizeof start);
+    return size >= 0 && !std::memchr(start, 0, size);
+}
+
+std::string_view why_not_run(const char* file, int cause) {
+    if (cause == ENOEXEC) return "not a program for this processor. To run one for the 68020, use pleat trace";
+    if (cause != ENOENT) return strerrordesc_np(cause);
+    return access(file, F_OK) == 0 ? "its interpreter or dynamic loader was not found" : "command not found";
 }
 
 } // namespace
 
+std::vector<char*> argument_vector(const std::vector<std::string>& command) {
+    std::vector<char*> arguments;
+    for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
+    arguments.push_back(nullptr);
+    return arguments;
+}
+
+std::array<char, PATH_MAX> find_program(const char* name) {
+    std::array<char, PATH_MAX> path{}, not_executable{};
+    if (std::strchr(name, '/')) {
+        std::snprintf(path.data(), path.size(), "%s", name);
+        return path;
+    }
+    const char* const folders = std::getenv("PATH");
+    for (std::string_view rest = folders ? folders : "/bin:/usr/bin";;) {
+        const std::size_t length = std::min(rest.find(':'), rest.size());
+        const std::string_view folder = length == 0 ? "." : rest.substr(0, length);
+        std::snprintf(path.data(), path.size(), "%.*s/%s", static_cast<int>(folder.size()), folder.data(), name);
+        if (struct stat status{}; stat(path.data(), &status) == 0 && S_ISREG(status.st_mode)) {
+            if (access(path.data(), X_OK) == 0) return path;
+            not_executable = path;
+        }
+        if (length == rest.size()) return not_executable;
+        rest.remove_prefix(length + 1);
+    }
+}
+
 void become(char* const* arguments, std::string_view prefix) {
-    execvp(arguments[0], arguments);
+    const auto file = find_program(arguments[0]);
+    execv(file.data(), arguments);
     int cause = errno;
-    // execvp also blames permission for a folder on the path that is closed to this user.
-    if (cause == EACCES && !std::strchr(arguments[0], '/') && !is_on_path(arguments[0])) cause = ENOENT;
-    const std::string_view reason = cause == ENOENT ? "command not found" : strerrordesc_np(cause);
+    // This has the shell run a script that names no interpreter, and would hand it a foreign binary too.
+    if (cause == ENOEXEC && is_text(file.data()) && execvp(file.data(), arguments) != 0) cause = errno;
+    const std::string_view reason = why_not_run(file.data(), cause);
     const auto part = [](std::string_view text) { return iovec{const_cast<char*>(text.data()), text.size()}; };
     const iovec line[] = {part(prefix), part(reason), part("\n")};
     std::ignore = writev(STDERR_FILENO, line, std::size(line));
@@ -60,9 +90,7 @@ void Inheritance::restore() const {
 
 HeldChild::HeldChild(const std::vector<std::string>& command, const Inheritance& inheritance, int tracer,
                      const std::function<void()>& prepare) {
-    std::vector<char*> arguments;
-    for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
-    arguments.push_back(nullptr);
+    const std::vector<char*> arguments = argument_vector(command);
     const std::string complaint = fmt::format("pleat: {}: ", printable(command.at(0)));
 
     int ends[2];

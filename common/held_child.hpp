@@ -2,6 +2,8 @@
 
 #include "common/descriptor.hpp"
 
+#include <array>
+#include <climits>
 #include <csignal>
 #include <functional>
 #include <string>
@@ -41,6 +43,13 @@ private:
     int pid_ = 0;
     Descriptor gate_;
 };
+
+/// For exec. It points into `command`.
+std::vector<char*> argument_vector(const std::vector<std::string>& command);
+
+/// The file that a shell would try to run for a command's name, or an empty string. It allocates nothing, so a forked
+/// child may call it.
+std::array<char, PATH_MAX> find_program(const char* name);
 
 /// Calls exec. If that fails, writes `prefix` and the reason, and exits with 126 or 127 as a shell would.
 [[noreturn]] void become(char* const* arguments, std::string_view prefix);

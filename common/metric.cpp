@@ -34,7 +34,7 @@ public:
         after_functions_ = functions;
         Recipe& recipe = recipes_.back();
         if (functions) {
-            for (std::string& name : attribute.words()) recipe.functions.push_back(std::move(name));
+            for (std::string& name : attribute.names()) recipe.functions.push_back(std::move(name));
         } else if (attribute.key == "sum" ? std::exchange(has_sum_, true) : !recipe.condition.empty()) {
             attribute.fail(fmt::format("a second {} needs a functions line of its own before it", attribute.key));
         } else if (attribute.key == "sum") {

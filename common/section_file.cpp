@@ -142,6 +142,15 @@ std::vector<std::string> SectionFile::Attribute::words() const {
     return words;
 }
 
+std::vector<std::string> SectionFile::Attribute::names() const {
+    std::vector<std::string> names = words();
+    for (const std::string& name : names)
+        if (name == "=" ||
+            (name.find(',') != nowhere && name.find_first_of("<(") == nowhere && !name.ends_with("operator,")))
+            fail(fmt::format("write only the names after {}, with blanks between them and no , or =", key));
+    return names;
+}
+
 double SectionFile::Attribute::number(double least, double most) const {
     const std::string written = lower_case(text());
     const bool hex = written.starts_with("0x");

@@ -47,6 +47,8 @@ public:
         std::string text() const;
         /// The value split at blanks, where quotes hold a word together.
         std::vector<std::string> words() const;
+        /// The same, for a list of names. It fails on a , or = that would be taken for a name or part of one.
+        std::vector<std::string> names() const;
         /// A file's name, where a relative one starts from the folder of the file that holds this line.
         std::string path() const;
         double number(double least, double most) const;

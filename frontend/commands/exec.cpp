@@ -34,9 +34,8 @@ int execute(Arguments& arguments) {
     if (!link::is_traced()) {
         const std::optional<link::Invitation> invitation = link::Invitation::from_environment();
         if (!invitation)
-            fail("{}: there is no run to join. Start the launcher under `pleat run`, with --listen if `pleat exec` is "
-                 "not "
-                 "on its command line, and let it pass on {}",
+            fail("{}: there is no run to join. Start the launcher under `pleat run`, with --listen if `pleat exec` "
+                 "is not on its command line, and let it pass on {}",
                  link::own_host_name(), link::Invitation::variables[0]);
         try {
             link::wait_to_be_adopted(find_doorway(*invitation));
@@ -47,10 +46,8 @@ int execute(Arguments& arguments) {
     }
     link::Invitation::clear_environment();
 
-    std::vector<char*> words;
-    for (std::string& word : command) words.push_back(word.data());
-    words.push_back(nullptr);
-    become(words.data(), fmt::format("pleat: {}: {}: ", link::own_host_name(), printable(command[0])));
+    become(argument_vector(command).data(),
+           fmt::format("pleat: {}: {}: ", link::own_host_name(), printable(command[0])));
 }
 
 } // namespace

@@ -9,19 +9,6 @@
 namespace pleat {
 namespace {
 
-/// The file that a shell would run, or nothing.
-std::string find_program(const std::string& name) {
-    if (name.find('/') != name.npos) return access(name.c_str(), F_OK) == 0 ? name : "";
-    const char* const path = std::getenv("PATH");
-    for (std::string_view rest = path ? path : ""; !rest.empty();) {
-        const std::string_view folder = rest.substr(0, rest.find(':'));
-        rest.remove_prefix(std::min(rest.size(), folder.size() + 1));
-        std::string file = fmt::format("{}/{}", folder.empty() ? "." : folder, name);
-        if (access(file.c_str(), X_OK) == 0) return file;
-    }
-    return {};
-}
-
 /// The bytes of an ELF file that name its processor. Nothing for any other file.
 std::string processor_of(const std::string& file) {
     Elf32_Ehdr header{};
@@ -40,10 +27,7 @@ bool is_for_another_processor(const std::string& file) {
 [[noreturn]] void list_tasks(const TraceSettings& settings) {
     std::vector<std::string> words = agent_arguments(settings);
     words.insert(words.begin(), installed_file("bin/pleatd"));
-    std::vector<char*> arguments;
-    for (std::string& word : words) arguments.push_back(word.data());
-    arguments.push_back(nullptr);
-    execv(arguments[0], arguments.data());
+    execv(words[0].c_str(), argument_vector(words).data());
     fail_errno("cannot start {}, which belongs beside pleat", words[0]);
 }
 
@@ -88,7 +72,7 @@ int execute(Arguments& arguments) {
 
     if (settings.agent.empty() && settings.command.empty() && pid.empty())
         fail("name a command, a process or an agent, as in: pleat trace -- ./app");
-    const std::string file = settings.command.empty() ? "" : find_program(settings.command[0]);
+    const std::string file = settings.command.empty() ? "" : find_program(settings.command[0].c_str()).data();
     if (settings.agent.empty() && !is_for_another_processor(file)) return trace_on_host(measuring, pid);
 
     if (!pid.empty() || !settings.routines.empty() || settings.by == "samples")

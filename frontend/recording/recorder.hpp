@@ -40,7 +40,7 @@ private:
     };
 
     void histogram_changed(HistogramId id) override { histogram_merged(id, 0); }
-    void histogram_merged(HistogramId id, Nanos since);
+    void histogram_merged(HistogramId id, Nanos since) override;
     void histogram_removing(HistogramId id) override;
     void node_changed(NodeId id) override { changed_nodes_.insert(id); }
     void task_merging(NodeId task, NodeId heir) override;

@@ -49,9 +49,9 @@ void add_program(const Section& section, RunOptions& options) {
         if (attribute.key == "command")
             commands.push_back(attribute.words());
         else if (attribute.key == "attach")
-            for (std::string& target : attribute.words()) targets.push_back(std::move(target));
+            for (std::string& target : attribute.names()) targets.push_back(std::move(target));
         else if (attribute.key == "host" || attribute.key == "hosts")
-            for (const std::string& host : attribute.words()) hosts.push_back(checked_host(attribute, host));
+            for (const std::string& host : attribute.names()) hosts.push_back(checked_host(attribute, host));
         else
             attribute.reject({"command", "attach", "hosts"});
     }
@@ -71,12 +71,12 @@ void add_histograms(const Section& section, RunOptions& options) {
     std::vector<std::string> functions;
     for (const Attribute& attribute : section.attributes) {
         if (attribute.key == "metric")
-            for (const std::string& name : attribute.words())
+            for (const std::string& name : attribute.names())
                 metrics.push_back(attribute.blame([&] { return options.metrics.require(name); }));
         else if (attribute.key == "focus")
             foci.push_back(attribute.blame([&] { return Focus::parse(attribute.text()); }));
         else if (attribute.key == "function" || attribute.key == "functions")
-            for (std::string& name : attribute.words()) functions.push_back(std::move(name));
+            for (std::string& name : attribute.names()) functions.push_back(std::move(name));
         else
             attribute.reject({"metric", "focus", "functions"});
     }

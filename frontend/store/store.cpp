@@ -280,12 +280,13 @@ void Store::merge_task(NodeId task, NodeId heir) {
         index_->ids.erase(id);
         key.focus[root::process] = heir;
         const HistogramId sum = *histogram(key);
+        const Nanos since = data(id).first_bucket() < 0 ? forever : data(id).first_bucket() * data(id).width();
         for (Phase& phase : phases_) {
             phase.histograms[sum].merge(phase.histograms[id]);
             phase.histograms[id] = empty_histogram(key.metric, phase.width);
         }
         infos_[sum].marks |= infos_[id].marks;
-        tell(&StoreObserver::histogram_changed, sum);
+        tell(&StoreObserver::histogram_merged, sum, since);
         tell(&StoreObserver::histogram_removing, id);
         infos_[id].serial = 0;
         unused_ids_.push_back(id);

@@ -71,6 +71,8 @@ public:
 
     /// It is new, or newly part of a function's selection, or its marks or its whole past have changed.
     virtual void histogram_changed(HistogramId) {}
+    /// It has taken over the data of an ended task's histogram, none of which is older than `since`.
+    virtual void histogram_merged(HistogramId id, Nanos /*since*/) { histogram_changed(id); }
     virtual void histogram_removing(HistogramId) {}
     /// A machine, process, thread or library has appeared or changed.
     virtual void node_changed(NodeId) {}

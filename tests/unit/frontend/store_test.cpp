@@ -143,6 +143,27 @@ TEST_CASE("a long run's recording stays small, and holds the same buckets") {
     recorder.discard();
 }
 
+TEST_CASE("processes that come and go leave a recording small") {
+    Store store(MetricCatalog(), 3000, width);
+    Recorder recorder(store, path);
+    for (int tick = 0; tick < 3000; ++tick) {
+        const Span span{tick * width, (tick + 1) * width};
+        const NodeId process = store.resources.child(root::process, fmt::format("job:{}@host", tick));
+        store.resources[process].system_id = tick;
+        store.set_task_state(process, WIRE_RUNNING, span.begin);
+        store.expect(span);
+        store.add(*store.histogram({metric::cpu, {root::machine, process, root::procedure, root::opcode}}), span,
+                  1 << 20);
+        store.set_task_state(process, WIRE_ENDED, span.end + (tick < 600 ? second : 0));
+        store.retire(process);
+        store.advance(span.end);
+        if (tick % 10 == 9) recorder.flush();
+    }
+    CHECK(contents(*read_recording(path)) == contents(store));
+    CHECK(size_of(path) < 400'000);
+    recorder.discard();
+}
+
 TEST_CASE("ranks that end together all keep their entries") {
     Store store(MetricCatalog(), 10, width);
     std::vector<NodeId> ranks;
