@@ -266,6 +266,23 @@ void CodeMap::mark_entries(const Function& function, Entry& entry) {
     }
 }
 
+/// The kernel knows a restartable sequence by its addresses, and its abort handler by the signature before it. Data
+/// points to both.
+void CodeMap::fix_sequences(FunctionCode& code) {
+    constexpr Offset signature_size = 4;
+    const Offset longest = landmarks_.longest_sequence();
+    if (longest == 0) return;
+    const Offset begin = code.instructions.front().address, end = code.instructions.back().end();
+    for (const Offset pointer : references().pointers_into(begin + 1, end + signature_size)) {
+        for (Instruction& instruction : code.instructions) {
+            if (instruction.end() + signature_size <= pointer || instruction.address >= pointer + longest) continue;
+            if (instruction.address < pointer) instruction.padding = false;
+            if (instruction.address >= pointer && pointer < end && instruction.flow != Flow::ret)
+                instruction.fixed = true;
+        }
+    }
+}
+
 void CodeMap::find_exits(const Function& function, FunctionCode& code) {
     const auto hand_on = [&](Offset target) {
         const Function* const next = module_->function_at(target);
@@ -301,6 +318,7 @@ const FunctionCode& CodeMap::code(const Function& function) {
         return code;
     }
     mark_entries(function, entry);
+    fix_sequences(code);
     find_exits(function, code);
     code.flags_live_at_jump = code.flags_live_at_exit || entry.opaque || !entry.table_targets->empty();
     code.flags_live_at_entry = code.flags_live_at_exit || flags_read_from(code.instructions.front().address);

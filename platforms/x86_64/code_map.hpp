@@ -70,6 +70,7 @@ private:
     bool leaves_frame(const FunctionCode& code, const Instruction& jump) const;
     std::vector<Offset> foreign_entries(const Function& function, FunctionCode& code);
     void mark_entries(const Function& function, Entry& entry);
+    void fix_sequences(FunctionCode& code);
     void find_exits(const Function& function, FunctionCode& code);
     bool flags_read_from(Offset address) const;
     const References& references() { return references_ ? *references_ : references_.emplace(*module_); }

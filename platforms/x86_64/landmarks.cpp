@@ -4,6 +4,7 @@
 #include "platforms/x86_64/code_map.hpp"
 
 #include <algorithm>
+#include <linux/rseq.h>
 
 namespace pleat::x86 {
 namespace {
@@ -72,6 +73,15 @@ Landmarks::LongJumps Landmarks::long_jumps() {
         if (std::ranges::find(long_jump_names, table.name(symbol)) != std::end(long_jump_names))
             (symbol.st_shndx == SHN_UNDEF ? found.imported : found.exported) = true;
     return found;
+}
+
+Offset Landmarks::longest_sequence() {
+    if (longest_sequence_) return *longest_sequence_;
+    Offset& longest = longest_sequence_.emplace(0);
+    if (const Section* const section = map_.module().elf().section("__rseq_cs"))
+        for (const rseq_cs& sequence : records<rseq_cs>(section->bytes))
+            longest = std::max(longest, static_cast<Offset>(sequence.post_commit_offset));
+    return longest;
 }
 
 bool Landmarks::switches_stacks(const Function& function) {

@@ -27,6 +27,8 @@ public:
     /// Whether the function's cut is of the second kind, and so ends none of the frames that it leaves.
     bool switches_stacks(const Function& function);
     LongJumps long_jumps();
+    /// The size of the longest restartable sequence that the module declares, or 0.
+    Offset longest_sequence();
 
 private:
     std::vector<const Instruction*> starting_with(std::span<const std::string_view> patterns);
@@ -35,6 +37,7 @@ private:
     std::optional<bool> uses_gs_;
     std::optional<std::vector<Offset>> stack_cuts_;
     std::optional<LongJumps> long_jumps_;
+    std::optional<Offset> longest_sequence_;
 };
 
 } // namespace pleat::x86

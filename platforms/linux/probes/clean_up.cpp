@@ -30,6 +30,10 @@ std::vector<Mapping> find_arenas(const Process& process) {
     return arenas;
 }
 
+bool lies_in(const std::vector<Mapping>& mappings, Address address) {
+    return std::ranges::any_of(mappings, [&](const Mapping& one) { return one.begin <= address && address < one.end; });
+}
+
 void restore_code(Standstill& standstill, const std::vector<Mapping>& arenas) {
     static_assert(sizeof(Site) == sizeof(RecordHead));
     const Process& process = standstill.process();
@@ -44,11 +48,11 @@ void restore_code(Standstill& standstill, const std::vector<Mapping>& arenas) {
             std::memcpy(sites.data() + sites.size() - head.count, &bytes[at + sizeof head], head.count * sizeof(Site));
         }
     }
+    // The records of a library that has been unloaded may point into whatever has taken its place.
+    std::vector<Mapping> code = process.space.mappings();
+    std::erase_if(code, [](const Mapping& mapping) { return !mapping.executable; });
+    std::erase_if(sites, [&](const Site& site) { return !lies_in(code, site.address); });
     standstill.restore(sites);
-}
-
-bool lies_in(const std::vector<Mapping>& mappings, Address address) {
-    return std::ranges::any_of(mappings, [&](const Mapping& one) { return one.begin <= address && address < one.end; });
 }
 
 /// Whether the unwind tables lead from the thread to its outermost frame without passing the signal frame.
@@ -79,15 +83,16 @@ void unmap_slabs(Standstill& standstill) {
 
 } // namespace
 
-bool clean_up(Tracer& tracer, const std::vector<int>& pids) {
+bool clean_up(Tracer& tracer, const Standstill::Members& members) {
     Unwinder unwinder(tracer);
-    std::vector<Mapping> arenas;
     for (Nanos run = first_run; run < longest_run; run *= 2) {
         if (run > first_run) tracer.let_run(run);
-        Standstill standstill(tracer, pids, stop_patience);
-        if (!standstill) return false;
+        Standstill standstill(tracer, members, stop_patience);
+        if (!standstill) return members().empty();
         standstill.refresh_mappings();
-        if (run == first_run) restore_code(standstill, arenas = find_arenas(standstill.process()));
+        // They are found anew each time, as the process may have become another program.
+        const std::vector<Mapping> arenas = find_arenas(standstill.process());
+        if (run == first_run) restore_code(standstill, arenas);
         const auto is_inside = [&](const Position& position) {
             return lies_in(arenas, position.pc) && !is_left_over(position, standstill.process(), unwinder);
         };

@@ -28,7 +28,12 @@ Gauge& Gauges::use(Gauge::Key key, RequestId request) {
     return gauge;
 }
 
-x86::Cell Gauges::add_call_stack(Gauge& gauge) { return gauge.call_stacks.emplace_back(allocate(CALLS_SIZE)); }
+x86::Cell Gauges::add_call_stack(Gauge& gauge) {
+    if (gauge.spare_stacks.empty()) return gauge.call_stacks.emplace_back(allocate(CALLS_SIZE));
+    const x86::Cell stack = gauge.spare_stacks.back();
+    gauge.spare_stacks.pop_back();
+    return stack;
+}
 
 void Gauges::drop(RequestId request) {
     for (auto entry = gauges_.begin(); entry != gauges_.end();) {

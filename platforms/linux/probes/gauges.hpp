@@ -22,7 +22,8 @@ struct Gauge {
     Key key;
     x86::Cell cell = 0;
     std::set<RequestId> users;
-    std::vector<x86::Cell> call_stacks; ///< those of its probes that keep one
+    std::vector<x86::Cell> call_stacks;  ///< those of its probes that keep one
+    std::vector<x86::Cell> spare_stacks; ///< those among them whose libraries have gone
     Marks marks = 0;
     bool counts_calls = false;
 };

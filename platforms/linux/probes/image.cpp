@@ -79,9 +79,13 @@ bool Image::has_unseated_threads() const { return seats_.has_slab() && !refused_
 
 /// A vfork child goes on without its probes: they need its maker stopped, who waits for it.
 Seats::Waiters Image::patient_waiters() {
+    // One that has borrowed its maker's slot waits in that.
+    const bool borrowed = has_unseated_threads() && std::ranges::any_of(seats_.all(), [](const auto& entry) {
+                              return !entry.second.index && entry.second.thread->process->suspends_maker;
+                          });
     Seats::Waiters patient, hurried;
     for (const auto& waiter : seats_.waiters())
-        (seats_.all().at(waiter.first).thread->process->suspends_maker ? hurried : patient).insert(waiter);
+        (borrowed || seats_.all().at(waiter.first).thread->process->suspends_maker ? hurried : patient).insert(waiter);
     seats_.wake(hurried);
     return patient;
 }
@@ -104,7 +108,8 @@ bool Image::update(Nanos patience) {
     for (const auto& [tid, target] : waiting)
         if (target != 0) plan_.follow(*members_.front(), target);
     try {
-        if (!refused_ && (plan_.changed() || has_unseated_threads()) && !stop_and_install(patience))
+        if (!refused_ && (plan_.changed() || has_unseated_threads()) &&
+            !stop_and_install(patience, !has_run_ || (seats_.all().size() == 1 && waiting.size() == 1)))
             return members_.empty();
         if (plan_.take_forgotten()) forget_targets();
         for (const auto& [tid, target] : waiting)
@@ -119,27 +124,26 @@ bool Image::update(Nanos patience) {
     return true;
 }
 
-bool Image::stop_and_install(Nanos patience) {
+bool Image::stop_and_install(Nanos patience, bool maps_hold) {
     for (const LoadedModule& loaded : members_.front()->space.modules())
         if (loaded.executable && services_.selection.code_map(loaded)->landmarks().uses_gs()) fail(needs_gs);
     // What an earlier daemon has left, if it was killed, goes first. A slot that cannot go is simply replaced.
     const bool first_time = !seats_.has_slab();
     const bool inherits_slots =
-        first_time && has_run_ && !Slab::find_all(*members_.front()).empty() && !clean_up(services_.tracer, pids());
-    Standstill standstill(services_.tracer, pids(), patience);
+        first_time && has_run_ && !Slab::find_all(*members_.front()).empty() && !clean_up(services_.tracer, members());
+    Standstill standstill(services_.tracer, members(), patience);
     if (!standstill) return false;
     const auto has_gs = [&](const Thread* thread) { return standstill.gs_base(*thread) != 0; };
     if (first_time && !inherits_slots && std::ranges::any_of(standstill.threads(), has_gs)) fail(needs_gs);
+    if (!maps_hold) {
+        standstill.refresh_mappings();
+        update_plan();
+    }
     install(standstill);
     return true;
 }
 
 void Image::install(Standstill& standstill) {
-    // Libraries may have come or gone while the threads were stopping, unless the only one was waiting for us.
-    if (has_run_ && !(seats_.all().size() == 1 && has_waiting_threads())) {
-        services_.tracer.refresh_modules(standstill.process());
-        update_plan();
-    }
     routines_ = patcher_.routines(standstill);
     if (!seats_.fit(plan_.gauges().extent())) seats_.move_to_new_slab(standstill, plan_.gauges().extent());
     while (plan_.changed()) {

@@ -35,6 +35,7 @@ public:
     void add_thread(Thread& thread, Image* maker);
     void remove_thread(Thread& thread, ProcessObserver::Ending ending);
     std::vector<int> pids() const;
+    Standstill::Members members() const { return std::bind_front(&Image::pids, this); }
 
     bool has_unseated_threads() const;
     bool has_waiting_threads() const { return !seats_.waiters().empty(); }
@@ -61,7 +62,8 @@ public:
 private:
     void update_plan();
     Seats::Waiters patient_waiters();
-    bool stop_and_install(Nanos patience);
+    /// `maps_hold` says that the libraries cannot have changed since the maps were read.
+    bool stop_and_install(Nanos patience, bool maps_hold);
     void install(Standstill& standstill);
     void start_running_timers(Standstill& standstill);
     void refuse(const std::string& reason);

@@ -79,10 +79,12 @@ void Patcher::forget_module(Address begin) {
     for (const auto& [site, pun] : module.mapped().puns)
         if (pun.landing != 0) memory_.release(pun.landing, far_jump_size);
     for (const auto& [site, detour] : module.mapped().detours) memory_.release(detour.landing, far_jump_size);
-    for (const auto& [function, patch] : module.mapped().patches) {
+    for (const auto& [function, patch] : module.mapped().patches) retired_.push_back(patch);
+    for (Shared& patch : retired_) {
+        if (patch->spot.module != begin) continue;
         auto remains = std::make_shared<Patch>(*patch);
         remains->layout = {}; // it points into the module's code map
-        retired_.push_back(blocks_[patch->block] = std::move(remains));
+        patch = blocks_[patch->block] = std::move(remains);
     }
 }
 

@@ -42,8 +42,11 @@ void Plan::update_modules(const AddressSpace& space, Patcher& patcher) {
         const LoadedModule* const present = space.module_at(begin);
         if (present && present->begin == begin && present->module == entry.second.loaded.module) return false;
         std::erase_if(probes_, [&](const auto& probe) {
-            if (probe.first.module == begin) following_probes_ -= probe.second.follows_jumps;
-            return probe.first.module == begin;
+            if (probe.first.module != begin) return false;
+            following_probes_ -= probe.second.follows_jumps;
+            if (probe.second.call_stack != 0)
+                gauges_.at(probe.first.gauge).spare_stacks.push_back(probe.second.call_stack);
+            return true;
         });
         std::erase_if(result_probes_, [&](const Probe::Key& key) { return key.module == begin; });
         std::erase_if(uses_, [&](const auto& use) { return use.first.module == begin; });

@@ -55,6 +55,7 @@ private:
         x86::Code entry;
         x86::Code exit;
         x86::Cell timer = 0;
+        x86::Cell call_stack = 0;
         bool unconditional = false;
         bool follows_jumps = false; ///< its frames are followed wherever they are handed
 

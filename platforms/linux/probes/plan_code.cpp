@@ -62,7 +62,7 @@ void Plan::write_code(Probe& probe, Probe::Key key, const Recipe& recipe, x86::C
     if (key.gauge.metric == metric::msg_bytes) setting.mpi = mpi_library(module.loaded);
     if (at_exit && (mentions_arguments(condition) || mentions_arguments(operand) ||
                     !std::ranges::all_of(probe.functions, [&](auto* one) { return keeps_frames(*module.map, *one); })))
-        setting.calls = gauges_.add_call_stack(gauge);
+        setting.calls = probe.call_stack = gauges_.add_call_stack(gauge);
 
     Code code =
         key.gauge.timer ? x86::start_timer(gauge.cell) : x86::evaluate(operand, setting) + x86::add_value(gauge.cell);

@@ -160,17 +160,16 @@ void ProbeSource::detaching(Process& process) {
     State& state = *state_;
     const State::Shared image = state.image_of(process);
     if (!image) return;
-    const std::string name = process_name(process.pid);
-    const std::vector<int> pids = image->pids();
+
     state.due.erase(image);
     try {
         // The image keeps seating new threads and counting until the last probe is out.
-        if (image->begin_leaving() && !clean_up(state.services.tracer, pids))
+        if (image->begin_leaving() && !clean_up(state.services.tracer, image->members()))
             fail("one of its threads has not stopped, or has not left a probe");
     } catch (const Error& error) {
-        if (!has_ended(pids.front()))
-            state.services.sink.notice(
-                fmt::format("the probes' memory stays in {}, which runs on unharmed: {}", name, error.what()));
+        if (const std::vector<int> pids = image->pids(); !pids.empty() && !has_ended(pids.front()))
+            state.services.sink.notice(fmt::format("the probes' memory stays in {}, which runs on unharmed: {}",
+                                                   process_name(pids.front()), error.what()));
     }
     for (const int pid : image->pids()) {
         Process& member = *state.services.tracer.find(pid);

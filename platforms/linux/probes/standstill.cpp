@@ -3,6 +3,7 @@
 #include "common/error.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 
+#include <set>
 #include <ucontext.h>
 
 namespace pleat {
@@ -35,20 +36,20 @@ x86::Code read_code(const Process& process, Address address, std::size_t size) {
     return code;
 }
 
-Standstill::Standstill(Tracer& tracer, const std::vector<int>& pids, Nanos patience) : tracer_(tracer) {
+Standstill::Standstill(Tracer& tracer, const Members& members, Nanos patience) : tracer_(tracer) {
     // One at a time, since a parent cannot stop before its vfork child has left.
-    std::vector<std::pair<int, std::uint64_t>> stopped;
-    for (const int pid : pids) {
-        Process* const process = tracer.find(pid);
-        if (!process || (!stopped.empty() && !process->shares_memory)) continue;
-        const std::uint64_t generation = process->generation;
-        holds_.push_back(tracer.hold(*process));
-        if (!tracer.await_standstill(pid, patience)) return;
-        stopped.emplace_back(pid, generation);
+    for (std::set<int> stopped;;) {
+        const std::vector<int> pids = members();
+        if (!std::ranges::all_of(pids, [&](int pid) { return tracer.find(pid) != nullptr; })) return;
+        const auto next = std::ranges::find_if(pids, [&](int pid) { return !stopped.contains(pid); });
+        if (next == pids.end()) {
+            for (const int pid : pids) processes_.push_back(tracer.find(pid));
+            return;
+        }
+        holds_.push_back(tracer.hold(*tracer.find(*next)));
+        if (!tracer.await_standstill(*next, patience) && tracer.find(*next)) return;
+        stopped.insert(*next);
     }
-    for (const auto& [pid, generation] : stopped)
-        if (const Process* const process = tracer.find(pid); !process || process->generation != generation) return;
-    for (const auto& [pid, generation] : stopped) processes_.push_back(tracer.find(pid));
 }
 
 std::vector<Thread*> Standstill::threads() const {

@@ -31,8 +31,11 @@ struct Edit {
 /// Every thread that runs in one address space, stopped, and what may be done only then.
 class Standstill {
 public:
-    /// The first process owns the memory; the others share it. Test the result, since they may not stop in time.
-    Standstill(Tracer& tracer, const std::vector<int>& pids, Nanos patience);
+    /// The processes that run in it, which can change during any wait. The first owns the memory.
+    using Members = std::function<std::vector<int>()>;
+
+    /// Test the result, since they may not stop in time.
+    Standstill(Tracer& tracer, const Members& members, Nanos patience);
     explicit operator bool() const { return !processes_.empty(); }
 
     Process& process() const { return *processes_.front(); }

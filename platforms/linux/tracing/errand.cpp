@@ -6,6 +6,7 @@
 #include "platforms/linux/tracing/spare_code.hpp"
 #include "platforms/x86_64/snippet.hpp"
 
+#include <linux/rseq.h>
 #include <sys/syscall.h>
 
 namespace pleat {
@@ -34,6 +35,16 @@ x86::Code errand_code(const Registers& home) {
                                                      {10, home.r10}, {11, home.r11}};
     for (const auto& [number, value] : changed) code += x86::load_constant(number, value);
     return code + x86::far_jump(home.rip);
+}
+
+/// A thread that has stopped in a restartable sequence must abort it. After an errand the kernel would not see to that.
+void abort_sequence(const Process& process, int tid, Registers& registers) {
+    const Address area = rseq_area(tid);
+    const Address at = area == 0 ? 0 : process.read_word(area + offsetof(rseq, rseq_cs)).value_or(0);
+    rseq_cs sequence{};
+    if (at != 0 && process.read(at, {reinterpret_cast<std::uint8_t*>(&sequence), sizeof sequence}) == sizeof sequence &&
+        registers.rip - sequence.start_ip < sequence.post_commit_offset)
+        registers.rip = sequence.abort_ip;
 }
 
 /// Any other stop is left for the tracer to find.
@@ -111,6 +122,7 @@ long Errand::run(std::string_view entry, long number, const Arguments& arguments
 
 void Errand::begin() {
     home_ = registers_of(tid_);
+    abort_sequence(process_, tid_, home_);
     process_.write(code_, x86::code_bytes(errand_code(as_resumed(home_))));
     away_ = true;
 }

@@ -100,6 +100,12 @@ Registers registers_of(int tid) {
 
 void set_registers(int tid, const Registers& registers) { ptrace(PTRACE_SETREGS, tid, nullptr, &registers); }
 
+Address rseq_area(int tid) {
+    __ptrace_rseq_configuration configuration{};
+    ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tid, sizeof configuration, &configuration);
+    return configuration.rseq_abi_pointer;
+}
+
 std::optional<siginfo_t> signal_details(int tid) {
     siginfo_t info{};
     if (ptrace(PTRACE_GETSIGINFO, tid, nullptr, &info) != 0) return std::nullopt;

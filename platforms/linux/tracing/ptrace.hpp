@@ -47,6 +47,8 @@ std::optional<Registers> get_registers(int tid);
 /// The same for a thread that is needed. Fails if it has ended.
 Registers registers_of(int tid);
 void set_registers(int tid, const Registers& registers);
+/// The address of the thread's `struct rseq`, or 0.
+Address rseq_area(int tid);
 std::optional<siginfo_t> signal_details(int tid);
 
 /// A 32-bit program is followed, but its registers and calls are not x86-64's.

@@ -7,8 +7,10 @@
 #include "platforms/linux/tracing/process.hpp"
 
 #include <charconv>
+#include <linux/kcmp.h>
 #include <pwd.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 namespace pleat {
 namespace {
@@ -116,6 +118,10 @@ int process_rank(int pid) {
 }
 
 int process_job_size(int pid) { return first_number_set(pid, job_size_variables); }
+
+bool runs_in_parents_memory(int pid) {
+    return syscall(SYS_kcmp, pid, number_in(status_field(proc_text(pid, "status"), "PPid")), KCMP_VM, 0, 0) == 0;
+}
 
 void explain_refusal(int pid, int cause) {
     const std::string status = proc_text(pid, "status");

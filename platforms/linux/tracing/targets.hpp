@@ -20,6 +20,9 @@ int process_rank(int pid);
 /// The number of ranks in its job, likewise.
 int process_job_size(int pid);
 
+/// As a child of vfork or posix_spawn does until it calls exec.
+bool runs_in_parents_memory(int pid);
+
 /// Fails with the cause of a refused attach and the remedy.
 [[noreturn]] void explain_refusal(int pid, int cause);
 

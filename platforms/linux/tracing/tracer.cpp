@@ -39,6 +39,7 @@ void Tracer::attach(int pid) {
 
     State::Traced& traced = state_->add_process(pid);
     traced.process->attached = true;
+    traced.process->shares_memory = runs_in_parents_memory(pid);
     traced.all_seized = false;
     traced.rank = process_rank(*first);
     traced.process->space.refresh(*first, state_->modules);

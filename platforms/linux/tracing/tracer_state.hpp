@@ -62,6 +62,7 @@ struct Tracer::State {
     void remove_thread(int tid);
     void seize_threads(Traced& traced);
     void let_go(Traced& traced);
+    void time_newborns();
     void abandon_newborns();
     std::vector<int> chosen(int pid) const;
 
@@ -73,6 +74,8 @@ struct Tracer::State {
     std::unordered_map<int, Tracee> tracees;
     /// New threads and processes that stopped before their parents told of them.
     std::map<int, Stop> newborns;
+    /// Those that were there when newborn_timer was set.
+    std::set<int> old_newborns;
     /// The parent of each forked process that has yet to be reaped.
     std::map<int, int> parents;
     /// Threads that were stuck in the kernel when their process was let go.

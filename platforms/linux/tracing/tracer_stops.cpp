@@ -248,15 +248,22 @@ void Tracer::State::handle_stranger(const Stop& stop) {
         detach_thread(stop.tid);
     } else {
         collect_stop(stop.tid);
-        if (newborns.empty()) newborn_timer.at(now() + birth_patience, [this] { abandon_newborns(); });
         newborns[stop.tid] = stop;
+        if (old_newborns.empty()) time_newborns();
     }
+}
+
+void Tracer::State::time_newborns() {
+    for (const auto& [tid, stop] : newborns) old_newborns.insert(tid);
+    if (!old_newborns.empty()) newborn_timer.at(now() + birth_patience, [this] { abandon_newborns(); });
 }
 
 /// Their parents were killed before they could tell of them.
 void Tracer::State::abandon_newborns() {
     handle_all_stops();
-    for (const auto& [tid, stop] : std::exchange(newborns, {})) detach_thread(tid);
+    for (const int tid : std::exchange(old_newborns, {}))
+        if (newborns.erase(tid) > 0) detach_thread(tid);
+    time_newborns();
 }
 
 Tracer::State::Traced& Tracer::State::add_process(int pid) {

@@ -167,7 +167,7 @@ void Watch::Sweeper::detaching(Process& process) {
     const int pid = process.pid;
     const std::optional<CallCheck> check = watch.processes_.at(pid).check;
     try {
-        if (check && !process.shares_memory && clean_up(watch.tracer_, {pid}))
+        if (check && !process.shares_memory && clean_up(watch.tracer_, [pid] { return std::vector{pid}; }))
             watch.traps_.with_errand(pid, [&](Errand& errand, Process&) { check->take_away(errand); });
     } catch (const Error&) {
         // The probes have said that their memory stays.
