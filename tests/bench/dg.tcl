@@ -28,11 +28,12 @@ puts -nonewline [dict get [run $pleat view dense.pleat --visi [writeFile costs.t
         set bare [loop {}]
         set empty [expr {[loop nothing] - $bare}]
         set value [expr {[loop {Dg value 0 0 $b}] - $bare}]
-        puts [format "Dg value: %.0f ns; an empty procedure: %.0f ns; ratio %.2f (target 2)" $value $empty [expr {$value / $empty}]]
+        puts [format "Dg value: %.0f ns; an empty procedure: %.0f ns; ratio %.2f (target 2)" \
+            $value $empty [expr {$value / $empty}]]
         set each [loop {lappend values [Dg value 0 0 $b]}]
         set all [cost {Dg values 0 0 0 999}]
-        puts [format "Dg values: %.1f ns a bucket; a loop over Dg value: %.0f ns; %.1f times faster (target 10)" $all $each \
-            [expr {$each / $all}]]
+        puts [format "Dg values: %.1f ns a bucket; a loop over Dg value: %.0f ns; %.1f times faster (target 10)" \
+            $all $each [expr {$each / $all}]]
     }
 }]] out]
 
@@ -60,8 +61,8 @@ set reading {
     {children Procedure 3000} {combine $name Machine/node1} {csv $all $last $last} {curves $view #ffffff {} $curves}
     {estimated 0 $r} {facts Machine/node1} {filter $all step12}
     findings {firstbucket 0 $r} {focus $name} hierarchies histograms
-    {histograms cpu Procedure/*/*} hypotheses {label $r} lastbucket listprocedures {measured 0 $r} {metricname 0} metrics
-    {metricunits 0} numbins {numbuckets 0 $r} nummetrics numresources {outline 0 $r $view {0 0.01}} {partial 0 $r}
+    {histograms cpu Procedure/*/*} hypotheses {label $r} lastbucket listprocedures {measured 0 $r} {metricname 0}
+    metrics {metricunits 0} numbins {numbuckets 0 $r} nummetrics numresources {outline 0 $r $view {0 0.01}} {partial 0 $r}
     {path $r Procedure} phase phases {range $all 0 $last} {resourcename $r} {search step12} {shortname $name}
     {sort $all total decreasing} {sort $all short increasing} {stacks {} computing} {stacks {} computing 0.001} state
     {statistics $all current} {statistics $all recent} {sum 0 $r} {sum 0 $r 1 8} title {trace opcodes} {valid 0 $r}
@@ -71,7 +72,10 @@ set changing {{listen lost list} {unlisten 1} {stop 0 $r} {start cpu $name} {sho
 
 proc note {label microseconds} {dict lappend ::figures $label [format %9.1f $microseconds]}
 
-set sizes {"200 histograms" {} "100,000" {-procedures 100000 -threads 1000} "200,000 short" {-procedures 200000 -seconds 1}}
+set sizes {
+    "200 histograms" {} "100,000 histograms" {-procedures 100000 -threads 1000}
+    "200,000 functions" {-procedures 200000 -seconds 1}
+}
 foreach {size options} $sizes {
     set job [startVisi "$timing\n$staying" view [syntheticRecording size.pleat {*}$options] \
         --metric cpu@Procedure/* {*}[if {$options ne ""} {list --metric cpu@Procedure/*/*}]]
@@ -84,7 +88,9 @@ foreach {size options} $sizes {
     }
     foreach command $reading {note "Dg $command" [ask [list best $command]]}
     foreach command $changing {note "Dg $command" [ask [list once $command]]}
-    foreach {call microseconds} [exec env PLEAT_RUN=[pidOf $job] $::build/tests/visi_calls] {note "C++ $call" $microseconds}
+    foreach {call microseconds} [exec env PLEAT_RUN=[pidOf $job] $::build/tests/visi_calls] {
+        note "C++ $call" $microseconds
+    }
     ask {rename exit {}; rename quit exit}
     puts -nonewline [endVisi $job]
     file delete size.pleat
@@ -95,13 +101,15 @@ dict for {label row} $figures {puts "[join $row]  $label"}
 set other [spawn cat]
 set job [startVisi $timing run -o control.pleat -- cat]
 until {[Dg lastbucket] > 0}
-set controlling [list pause continue {newphase next} {run true} "attach [pidOf $other]" consult "open [writeFile idle.tcl exit]" detach]
+set controlling [list pause continue {newphase next} {run true} "attach [pidOf $other]" consult \
+    "open [writeFile idle.tcl exit]" detach]
 puts "Microseconds in a live run: [join [lmap command $controlling {
     string cat [lindex $command 0] " " [ask [list once $command]]
 }] {, }]"
 regexp {must be (.*)} [lindex [refusal {Dg ?}] 1] - known
+set timed [concat $reading $changing $controlling]
 foreach subcommand [string map {", or " " " , ""} $known] {
-    if {[lsearch -exact -index 0 [concat $reading $changing $controlling] $subcommand] < 0} {error "Dg $subcommand is not timed"}
+    if {[lsearch -exact -index 0 $timed $subcommand] < 0} {error "Dg $subcommand is not timed"}
 }
 finish $other
 puts -nonewline [endVisi $job]

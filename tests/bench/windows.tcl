@@ -82,6 +82,7 @@ set times [lmap key [string map {_ underscore} [split parse_hash_element_number_
     ask "keystroke $key"
 }]
 if {![ask {.picker.body.procedure.tree exists Procedure/parse_hash_element_number_1872}]} {error "the picker found nothing"}
-puts [format "picker among 200,000 procedures: a key takes %.0f ms at most (target 50 ms)" [tcl::mathfunc::max {*}$times]]
+puts [format "picker among 200,000 procedures: a key takes %.0f ms at most (target 50 ms)" \
+    [tcl::mathfunc::max {*}$times]]
 puts -nonewline [endVisi $job]
 done

@@ -63,7 +63,8 @@ foreach {size options metrics} $sizes {
     set job [startVisi {wm withdraw .} view [syntheticRecording size.pleat {*}$options] {*}$metrics]
     until {[Dg lastbucket {*}[lindex [Dg histograms] end]] >= 0}
     foreach {name widget actions} $windows {
-        writeFile timed.tcl "[list source [stock $name]]\n[list set widget $widget]\n[list set actions $actions]\n$timing"
+        set opening [list [list source [stock $name]] [list set widget $widget] [list set actions $actions]]
+        writeFile timed.tcl [join $opening \n]$timing
         set result [run env STARTED=[clock milliseconds] PLEAT_RUN=[pidOf $job] $::build/bin/tclVisi timed.tcl]
         if {[dict get $result err] ne ""} {error [dict get $result err]}
         puts -nonewline "$name, $size: [dict get $result out]"
