@@ -1,6 +1,9 @@
 #include "daemon/collector.hpp"
 
+#include "common/descriptor.hpp"
 #include "common/trace.hpp"
+
+#include <fmt/core.h>
 
 namespace pleat {
 
@@ -11,6 +14,8 @@ constexpr std::size_t max_recent_modules = 4096;
 /// Keeps a batch of the longest names within one message.
 constexpr std::size_t names_in_batch = 512;
 constexpr std::size_t rows_in_batch = names_in_batch / 2;
+/// What the sources may open for a new process, and for a moment besides.
+constexpr int descriptors_needed_free = 5;
 } // namespace
 
 Collector::Collector(Outbox& outbox, std::function<void()> urgent)
@@ -18,6 +23,7 @@ Collector::Collector(Outbox& outbox, std::function<void()> urgent)
 
 TaskId Collector::process_started(int pid, const std::string& name, int rank) {
     occupied_ = true;
+    check_descriptors();
     return tasks.start(whole_host, pid, name, rank);
 }
 
@@ -116,7 +122,19 @@ void Collector::send_stacks() {
     stacks_.clear();
 }
 
+// To a source, a file that it cannot open looks like a process that has gone, and there may be nobody to say otherwise.
+void Collector::check_descriptors() {
+    const long limit = sysconf(_SC_OPEN_MAX);
+    const Descriptor lowest_free(dup(STDERR_FILENO));
+    if (lowest_free ? lowest_free.get() + descriptors_needed_free <= limit : errno != EMFILE) return;
+    series.mark_all(partial);
+    notice(fmt::format("pleatd may have only {} files open, so the figures may leave something out; raise the limit "
+                       "with `ulimit -n`",
+                       limit));
+}
+
 void Collector::tick(Nanos time) {
+    check_descriptors();
     tasks.announce_new();
     send_stacks();
     series.tick(time);

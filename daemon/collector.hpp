@@ -47,6 +47,7 @@ public:
     void live() override;
 
 private:
+    void check_descriptors();
     void send_stacks();
 
     Outbox& outbox_;

@@ -70,6 +70,13 @@ void SeriesTable::add(MetricId metric, Place place, std::int64_t amount, Marks m
     if (!std::exchange(found.waiting, true)) waiting_.push_back(&found);
 }
 
+void SeriesTable::mark_all(Marks marks) {
+    if ((marks & ~marks_of_all_) == 0) return;
+    marks_of_all_ |= marks;
+    for (SeriesId id = 0; id < series_.size(); ++id)
+        if (series_[id].cell) outbox_.put({DAEMON_MARKS, {.marks = {id, series_[id].marks |= marks}}});
+}
+
 void SeriesTable::set_level(MetricId metric, TaskId id, double value) {
     if (Task* const task = tasks_.find(id)) levels_[{id, metric}] = {task, value};
 }
@@ -123,14 +130,14 @@ SeriesTable::SeriesId SeriesTable::open(Cell& cell, bool names_host, Nanos since
     since = std::min(std::max(since, cell.task->life.begin), settled_ - 1);
     series_[id] = {.cell = &cell,
                    .span = {since, forever},
-                   .marks = cell.marks,
+                   .marks = cell.marks | marks_of_all_,
                    .level_scale = metric.kind == MetricKind::level ? metric.scale : 0};
 
     tasks_.announce(*cell.task);
     const Path machine = names_host ? Path{tasks_.host_name()} : Path{};
     const wire_focus focus{wire::to_wire(machine), wire::to_wire(cell.task->path),
                            wire::to_wire(procedures[cell.key.procedure]), wire::to_wire(opcodes[cell.key.opcode])};
-    outbox_.put({DAEMON_SERIES, {.series = {id, cell.key.metric, focus, cell.marks, since}}});
+    outbox_.put({DAEMON_SERIES, {.series = {id, cell.key.metric, focus, series_[id].marks, since}}});
     return id;
 }
 

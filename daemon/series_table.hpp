@@ -30,6 +30,8 @@ public:
     void remove_request(RequestId id);
 
     void add(MetricId metric, Place place, std::int64_t amount, Marks marks);
+    /// Marks every series, also those that open later.
+    void mark_all(Marks marks);
     /// The level holds until it is set again or the task ends.
     void set_level(MetricId metric, TaskId task, double value);
 
@@ -120,6 +122,7 @@ private:
     std::vector<std::int64_t> amounts_; ///< by series, since the last tick
     std::vector<SeriesId> closing_;
     std::set<SeriesId> free_;
+    Marks marks_of_all_ = 0;
     Nanos ticked_ = now();
     Nanos settled_ = ticked_;
 };

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <sstream>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
 namespace pleat::link {
@@ -39,7 +40,12 @@ void Invitation::put_in_environment() const {
     for (const char* const variable : variables) setenv(variable, text.c_str(), 1);
 }
 
-std::string Invitation::doorway_name() const { return fmt::format("pleat/{}/{}/{}", geteuid(), run, own_host_name()); }
+// Containers can share a host's name and sockets while their process ids differ, and then each needs its own daemon.
+std::string Invitation::doorway_name() const {
+    struct stat process_ids {};
+    stat("/proc/self/ns/pid", &process_ids);
+    return fmt::format("pleat/{}/{}/{}/{}", geteuid(), run, process_ids.st_ino, own_host_name());
+}
 
 std::string own_host_name() {
     utsname system{};

@@ -5,6 +5,7 @@
 #include "common/link/daemon_end.hpp"
 #include "common/wire/local_socket.hpp"
 
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 namespace pleat::link {
@@ -32,7 +33,11 @@ Outpost::Outpost(EventLoop& loop, const std::vector<std::string>& daemon_command
       next_call_(loop) {
     raise_descriptor_limit();
     auto [near_end, far_end] = wire::socket_pair();
-    HeldChild daemon(daemon_command, inheritance_, 0, [&end = far_end] { dup2(end.get(), STDIN_FILENO); });
+    HeldChild daemon(daemon_command, inheritance_, 0, [&end = far_end] {
+        // If somebody has stopped it, it must still let go of the program.
+        prctl(PR_SET_PDEATHSIG, SIGCONT);
+        dup2(end.get(), STDIN_FILENO);
+    });
     daemon.release();
     daemon_pid_ = daemon.pid();
     const auto relayed = [this](std::string_view bytes) {

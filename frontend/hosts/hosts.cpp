@@ -2,6 +2,7 @@
 
 #include "common/error.hpp"
 
+#include <thread>
 #include <utility>
 
 namespace pleat {
@@ -10,6 +11,9 @@ namespace {
 constexpr Nanos longest_period = 500 * millisecond;
 constexpr Nanos longest_wait_for_late_host = second;
 constexpr Nanos answer_patience = 5 * second;
+constexpr std::size_t many_hosts = 100;
+constexpr int ticks_worth_waking_for = 32;
+constexpr auto time_to_gather = std::chrono::milliseconds(1);
 
 Nanos tick_period(Nanos width) {
     while (width > longest_period) width /= 2;
@@ -155,6 +159,15 @@ void Hosts::report(std::size_t link, Nanos time) {
     host_is_late_ = slowest < overdue;
     review_lack();
     store.advance(std::max(slowest, overdue));
+    if (links_.size() >= many_hosts) gather_ticks();
+}
+
+// Waking up costs more than a tick does. So after a turn of the loop that brought only a few, more are let gather.
+void Hosts::gather_ticks() {
+    if (ticks_in_turn_++ > 0) return;
+    loop_.post([this] {
+        if (std::exchange(ticks_in_turn_, 0) < ticks_worth_waking_for) std::this_thread::sleep_for(time_to_gather);
+    });
 }
 
 void Hosts::lack_for_good() {

@@ -69,6 +69,7 @@ private:
     std::optional<HistogramId> histogram(const HistogramKey& key);
     void serve(RequestId request, HistogramId id);
     void report(std::size_t link, Nanos time);
+    void gather_ticks();
     void mark(HistogramId id, Marks marks);
     void review_lack();
     void mark_if_aggregate(HistogramId id);
@@ -80,6 +81,7 @@ private:
     std::vector<Nanos> reported_; ///< by link; `forever` for one that will send no more
     std::multiset<Nanos> reported_in_order_;
     Nanos newest_ = 0;
+    int ticks_in_turn_ = 0;
     bool lacking_ = false; ///< for one of the next three reasons
     bool host_is_late_ = false;
     bool ranks_awaited_ = false;

@@ -11,6 +11,9 @@ namespace pleat {
 namespace {
 
 constexpr std::size_t longest_list = 200;
+/// How long after the last rank's coming the sums are marked, and how long after that the user is told.
+constexpr Nanos time_to_mark = second;
+constexpr Nanos time_to_tell = 9 * second;
 
 /// Of the job in which pleat is itself a rank, or 0.
 long own_job_size() {
@@ -34,32 +37,59 @@ std::string gaps_in(std::set<int> ranks, int size) {
 
 } // namespace
 
-RollCall::RollCall(Hosts& hosts) : hosts_(hosts) {
+RollCall::RollCall(EventLoop& loop, Hosts& hosts) : hosts_(hosts), timer_(loop) {
     hosts.listeners.emplace_back([this](DaemonLink&, const from_daemon& message) {
-        if (message.kind != DAEMON_RANK) return;
-        const auto [rank, job_size] = message.from_daemon_u.rank;
-        if (rank >= 0 && rank < job_size) ranks_by_job_size_[job_size].insert(rank);
+        const auto& body = message.from_daemon_u;
+        if (message.kind == DAEMON_RANK) note_rank(body.rank.rank, body.rank.job_size);
     });
 }
 
-void RollCall::conclude(bool job_expected) {
-    if (job_expected && ranks_by_job_size_.empty()) report("no rank of the job was measured");
-    for (const auto& [size, ranks] : ranks_by_job_size_) {
-        const auto missing = size - std::ssize(ranks);
-        if (missing == 0 || size == own_job_size()) continue;
-        report(fmt::format("of the job's {} ranks, {} {} not measured", size,
-                           shortened(gaps_in(ranks, size), longest_list), missing == 1 ? "was" : "were"));
-    }
+void RollCall::note_program(std::string_view name) {
+    if (!name.starts_with("mpirun") && !name.starts_with("mpiexec") && name != "srun") return;
+    has_launcher_ = true;
+    await_the_rest();
 }
 
-void RollCall::report(const std::string& missing) {
-    hosts_.events.notice(missing + ". A rank on another host, or under srun, needs `pleat exec` before the program "
-                                   "and a way to this host");
-    hosts_.lack_for_good();
+void RollCall::note_rank(int rank, int job_size) {
+    if (rank < 0 || rank >= job_size || job_size == own_job_size()) return;
+    if (ranks_by_job_size_[job_size].insert(rank).second) await_the_rest();
 }
 
-bool starts_ranks(std::string_view program) {
-    return program.starts_with("mpirun") || program.starts_with("mpiexec") || program == "srun";
+void RollCall::await_the_rest() {
+    if (is_complete()) hosts_.await_ranks(false);
+    timer_.at(now() + time_to_mark, [this] {
+        hosts_.await_ranks(!is_complete());
+        timer_.at(now() + time_to_tell, [this] { report("measured so far"); });
+    });
+}
+
+void RollCall::conclude(bool programs_succeeded) {
+    timer_.cancel();
+    has_launcher_ &= programs_succeeded;
+    report("measured");
+    if (!is_complete()) hosts_.lack_for_good();
+    hosts_.await_ranks(false);
+}
+
+// A host that has joined may have ranks of a kind that pleat does not know.
+bool RollCall::lacks_whole_job() const { return has_launcher_ && ranks_by_job_size_.empty() && hosts_.size() <= 1; }
+
+bool RollCall::is_complete() const {
+    const auto all_came = [](const auto& job) { return std::ssize(job.second) == job.first; };
+    return !lacks_whole_job() && std::all_of(ranks_by_job_size_.begin(), ranks_by_job_size_.end(), all_came);
+}
+
+void RollCall::report(std::string_view measured) const {
+    const auto tell = [&](const std::string& subject) {
+        hosts_.events.notice(fmt::format("{} {}. A rank on another host, or under srun, needs `pleat exec` before the "
+                                         "program and a way to this host",
+                                         subject, measured));
+    };
+    if (lacks_whole_job()) tell("no rank of the job was");
+    for (const auto& [size, ranks] : ranks_by_job_size_)
+        if (const auto missing = size - std::ssize(ranks); missing > 0)
+            tell(fmt::format("of the job's {} ranks, {} {} not", size, shortened(gaps_in(ranks, size), longest_list),
+                             missing == 1 ? "was" : "were"));
 }
 
 } // namespace pleat

@@ -4,23 +4,29 @@
 
 namespace pleat {
 
-/// Finds the ranks of a job that went unmeasured. Those cannot say so themselves, but the others know the job's size.
+/// Finds the ranks of a job that go unmeasured. Those cannot say so themselves, but the others know the job's size.
+/// While any is missing, the sums over hosts are partial.
 class RollCall {
 public:
-    explicit RollCall(Hosts& hosts);
+    RollCall(EventLoop& loop, Hosts& hosts);
 
-    /// For the end of a run: names the missing ranks, and marks the sums over hosts. `job_expected` means that a run
-    /// without any rank has missed them all.
-    void conclude(bool job_expected);
+    /// A program has been started. If it is mpirun, mpiexec or srun, a run without any rank has missed them all.
+    void note_program(std::string_view name);
+    /// For the end of a run: the ranks that are missing now stay so. A launcher that failed has said why it has none.
+    void conclude(bool programs_succeeded);
 
 private:
-    void report(const std::string& missing);
+    void note_rank(int rank, int job_size);
+    void await_the_rest();
+    bool lacks_whole_job() const;
+    bool is_complete() const;
+    /// Names the missing ranks, in sentences that end with this word.
+    void report(std::string_view measured) const;
 
     Hosts& hosts_;
+    Timer timer_;
+    bool has_launcher_ = false;
     std::map<int, std::set<int>> ranks_by_job_size_;
 };
-
-/// Whether this is mpirun, mpiexec or srun.
-bool starts_ranks(std::string_view program);
 
 } // namespace pleat

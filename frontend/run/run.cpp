@@ -171,6 +171,7 @@ void Run::start_program(const std::vector<std::string>& command, DaemonLink::Don
     });
     link::Invitation::clear_environment();
     programs_.insert(*pid = child.pid());
+    roll_call_.note_program(base_name(command[0]));
     recording_.open(base_name(command[0]), *pid);
 
     const auto held = held_.insert(held_.end(), std::move(child));
@@ -341,16 +342,9 @@ void Run::end_data() {
         if (link.is_open()) link.lost("it did not answer");
     // A brief program can end before the news that it has begun.
     if (!was_live_ && has_started_programs() && !store.resources[root::process].children.empty()) announce();
-    if (has_started_programs()) call_the_roll();
+    if (has_started_programs()) roll_call_.conclude(status_ == 0);
     store.end();
     do_errands(before_dismissing_, [this] { conclude(); });
-}
-
-void Run::call_the_roll() {
-    const auto launches = [](const std::vector<std::string>& command) { return starts_ranks(base_name(command[0])); };
-    // A launcher that failed has said why, and a host that joined may have ranks of a kind that pleat does not know.
-    roll_call_.conclude(status_ == 0 && cluster_.members().empty() &&
-                        std::any_of(options.programs.begin(), options.programs.end(), launches));
 }
 
 void Run::conclude() {

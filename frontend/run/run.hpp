@@ -72,7 +72,6 @@ private:
     void do_errands(std::vector<Errand>& errands, std::function<void()> then);
     void detach();
     void end_data();
-    void call_the_roll();
     void write_feedback();
     void conclude();
     void take_signal(int signal, bool to_group);
@@ -91,7 +90,7 @@ private:
     std::optional<LocalDaemon> local_;
     std::optional<AgentDaemon> agent_;
     Cluster cluster_;
-    RollCall roll_call_{hosts};
+    RollCall roll_call_{loop, hosts};
     ControlServer control_;
     std::optional<ScrapeServer> scrape_server_;
     std::list<HeldChild> held_;

@@ -92,6 +92,12 @@ proc leftOver {args} {
     }
 }
 
+proc killStrays {} {
+    foreach {pid names} [processes] {
+        if {[list process $pid [lindex $names 0]] ni $::usualTraces} {catch {exec kill -KILL $pid}}
+    }
+}
+
 # ---- Runs
 
 # A run that counts the witness's calls into that recording. `prefix` goes before pleat.
