@@ -2,7 +2,9 @@
 source [file join [file dirname [info script]] .. support harness.tcl]
 source $root/tests/support/workloads.tcl
 
-exec gcc [manyFunctions] [writeFile main.c {int _ZN7library7f299999Ev(void); int main(void) { return _ZN7library7f299999Ev(); }}] -o many
+# The functions are local, so their caller goes into the same file.
+exec gcc -o many [writeFile main.s ".globl main\n.type main, @function\nmain: jmp _ZN7library7f299999Ev
+.size main, .-main\n[readFile [manyFunctions]]"]
 
 proc milliseconds {args} {
     format "%.0f ms" [tcl::mathfunc::min {*}[lmap _ {1 2 3} {expr {[lindex [time {run {*}$args}] 0] / 1e3}}]]

@@ -18,8 +18,9 @@ using Pace = WatchedThread::Pace;
 constexpr Nanos shortest_round = 5 * millisecond;
 constexpr Nanos longest_round = 15 * millisecond;
 constexpr Nanos longest_prompt_start = 150 * microsecond;
-/// Waking up is most of what a round costs. So they come more seldom once no thread has been found running for a while,
-/// and more seldom still once all have rested for as long.
+/// Waking up is most of what a round costs. So they come more seldom once the threads have used little of a processor
+/// for a while, and more seldom still once all have rested for as long.
+constexpr Nanos little_in_round = 300 * microsecond;
 constexpr Nanos time_to_slow_down = second;
 constexpr int calm_factor = 3;
 constexpr int drowsy_factor = 8;
@@ -66,7 +67,7 @@ struct Sampler::State {
     SamplingTools tools;
     Timer timer;
     std::minstd_rand random{};
-    Nanos last_running = 0;
+    Nanos last_busy = 0;
     Nanos last_awake = 0;
     Queues queues{};
     std::map<TaskId, Queue::iterator> threads{};
@@ -79,11 +80,11 @@ struct Sampler::State {
 
     int slowness() const {
         const Nanos lately = now() - time_to_slow_down;
-        return last_running > lately ? 1 : last_awake > lately ? calm_factor : drowsy_factor;
+        return last_busy > lately ? 1 : last_awake > lately ? calm_factor : drowsy_factor;
     }
 
     void await_round() {
-        if (!queue(Pace::running).empty()) last_running = now();
+        if (std::exchange(tools.processor_time, 0) > little_in_round * slowness()) last_busy = now();
         if (queue(Pace::resting).size() < threads.size()) last_awake = now();
         const Nanos pause = std::uniform_int_distribution(shortest_round, longest_round)(random);
         const Nanos due = now() + pause * slowness();
@@ -184,7 +185,9 @@ std::optional<ProcedureFacts> Sampler::describe(ProcedureId procedure, Procedure
 void Sampler::thread_started(Thread& thread) {
     State::Queue& queue = state_->queue(Pace::running);
     state_->threads[thread.task] = queue.emplace(queue.end(), thread, state_->tools);
-    if (state_->threads.size() == 1 || state_->slowness() > 1) state_->await_round();
+    const bool rounds_are_far = state_->threads.size() == 1 || state_->slowness() > 1;
+    state_->last_busy = now();
+    if (rounds_are_far) state_->await_round();
     for (const MetricId metric : inclusive_metrics) state_->tools.profile.credit_inclusive(metric, thread.task, {}, 0);
 }
 

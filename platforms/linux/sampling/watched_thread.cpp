@@ -56,6 +56,7 @@ void WatchedThread::count_time(Nanos time, const SchedulerCounts& counts) {
     const SchedulerCounts earlier = std::exchange(counts_, counts);
     const Nanos used = counts.cpu_time - earlier.cpu_time;
     const Nanos queued = counts.queued_time - earlier.queued_time;
+    tools_.processor_time += used;
     processor_time_.count(used);
     queued_time_.count(queued);
     blocked_time_.count(time - std::exchange(counted_at_, time) - used - queued);

@@ -13,6 +13,7 @@ struct SamplingTools {
     Sink& sink;
     Unwinder unwinder;
     Profile profile;
+    Nanos processor_time = 0; ///< of all threads, as counted since the last round
     Nanos round_start = 0;
     /// We took a processor when the round was due, not when a thread saw fit to give it up.
     bool round_was_prompt = false;

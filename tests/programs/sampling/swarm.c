@@ -100,8 +100,8 @@ int main(int words_count, char** words) {
     }
     puts("ready");
     fflush(stdout);
-    pthread_barrier_wait(&all_started);
     const double start = seconds();
+    pthread_barrier_wait(&all_started);
     while (getchar() != EOF) continue;
     printf("%f\n", (double)steps / (seconds() - start));
     return 0;
