@@ -148,7 +148,8 @@ TEST_CASE("a debuglink is followed only to the right file") {
 
 TEST_CASE("the C library's names are those that programmers use") {
     Dl_info place{};
-    void* const chosen = dlsym(dlopen("libc.so.6", RTLD_NOW), "strlen");
+    void* const loaded = dlopen("libc.so.6", RTLD_NOW);
+    void* const chosen = dlsym(loaded, "strlen");
     REQUIRE(dladdr(chosen, &place));
     const auto base = reinterpret_cast<Address>(place.dli_fbase);
     const auto on_disk = Module::open(place.dli_fname);
@@ -164,7 +165,7 @@ TEST_CASE("the C library's names are those that programmers use") {
         CHECK(name_of(*libc, "__libc_malloc") == "malloc");
         CHECK(std::ranges::count(libc->find("strlen"), reinterpret_cast<Address>(chosen) - base, &Function::address) ==
               1);
-        CHECK(base + libc->symbol("realpath").value() == reinterpret_cast<Address>(dlsym(RTLD_NEXT, "realpath")));
+        CHECK(base + libc->symbol("realpath").value() == reinterpret_cast<Address>(dlsym(loaded, "realpath")));
     }
     CHECK(std::ranges::equal(in_memory.landing_pads(), on_disk->landing_pads()));
 }
