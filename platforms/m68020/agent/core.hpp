@@ -86,7 +86,7 @@ extern Settings settings;
 extern Abilities abilities;
 extern u32 gaps;
 
-/// Fills in `abilities`. Call it in supervisor mode; it masks interrupts and leaves `vectors` as they were.
+/// Fills in `abilities`. Call it in supervisor mode; it leaves `vectors` as they were.
 void test_processor(Handler** vectors);
 
 /// Empties the counters, to count by `settings` from `first_address` on.

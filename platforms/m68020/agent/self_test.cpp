@@ -35,10 +35,31 @@ constexpr Expectation expectations[] = {
 };
 constexpr u16 trap_opcode = 0x4e40;
 
-void trace_sample(Mode mode) {
+/// Interrupts are masked only while the vectors are swapped: clearing the counters takes too long for AmigaOS to wait.
+void trace_sample(Mode mode, Handler** vectors) {
+    struct {
+        u32 number;
+        Handler* handler;
+    } swaps[] = {{vector::trace, trace_general},
+                 {vector::illegal, sample_ended},
+                 {vector::zero_divide, sample_trapped},
+                 {vector::trap0, sample_trapped}};
+    const auto swap_vectors = [&] {
+        for (auto& swap : swaps) {
+            Handler* const earlier = vectors[swap.number];
+            vectors[swap.number] = swap.handler;
+            swap.handler = earlier;
+        }
+    };
+
     core::settings = {mode};
     core::start(address_of(sample));
+    u16 status = 0;
+    asm volatile("move.w %%sr,%0\n\tor.w #0x0700,%%sr" : "=d"(status)::"cc", "memory");
+    swap_vectors();
     run_sample(trace_bit(mode) | interrupt_mask_bits);
+    swap_vectors();
+    asm volatile("move.w %0,%%sr" ::"d"(status) : "cc", "memory");
     core::stop();
 }
 
@@ -55,30 +76,12 @@ bool counts_are_right(Mode mode) {
 } // namespace
 
 void core::test_processor(Handler** vectors) {
-    asm volatile("or.w #0x0700,%%sr" ::: "memory");
-    struct {
-        u32 number;
-        Handler* handler;
-    } swaps[] = {{vector::trace, trace_general},
-                 {vector::illegal, sample_ended},
-                 {vector::zero_divide, sample_trapped},
-                 {vector::trap0, sample_trapped}};
-    const auto swap_vectors = [&] {
-        for (auto& swap : swaps) {
-            Handler* const earlier = vectors[swap.number];
-            vectors[swap.number] = swap.handler;
-            swap.handler = earlier;
-        }
-    };
-
-    swap_vectors();
     trace_step = step;
-    trace_sample(Mode::all);
+    trace_sample(Mode::all, vectors);
     abilities.traces_traps = opcode_counter(trap_opcode) != 0;
     if (counts_are_right(Mode::all)) abilities.exact_modes |= mode_bit(Mode::all);
-    trace_sample(Mode::flow);
+    trace_sample(Mode::flow, vectors);
     if (counts_are_right(Mode::flow)) abilities.exact_modes |= mode_bit(Mode::flow);
-    swap_vectors();
 }
 
 } // namespace pleat::m68020

@@ -21,10 +21,13 @@ enum Hunk : u32 {
     header = 0x3f3,
     drel32 = 0x3f7, ///< which LoadSeg takes for reloc32_short
     reloc32_short = 0x3fc,
+    relative_reloc32 = 0x3fd, ///< in an executable, laid out as reloc32_short
 };
 
 /// The rest of a size or a type says which memory to use.
 constexpr u32 without_flags = 0x3fffffff;
+/// In a type: a reader that does not know it may skip the hunk.
+constexpr u32 advisory = 1 << 29;
 constexpr std::size_t largest_file = 256 << 20;
 
 class HunkReader {
@@ -94,7 +97,8 @@ std::vector<Symbol> read_hunk_symbols(const std::string& file, std::span<const E
     std::vector<Symbol> symbols;
     std::optional<Extent> current_code;
     for (std::size_t seen = 0; !reader.at_end();) {
-        switch (const u32 type = reader.number() & without_flags) {
+        const u32 flagged_type = reader.number();
+        switch (const u32 type = flagged_type & without_flags & ~advisory) {
         case code:
         case data:
         case bss:
@@ -116,9 +120,13 @@ std::vector<Symbol> read_hunk_symbols(const std::string& file, std::span<const E
         case debug: reader.longs(reader.number()); break;
         case reloc32: reader.skip_relocations(4); break;
         case drel32:
+        case relative_reloc32:
         case reloc32_short: reader.skip_relocations(2); break;
         case end: break;
-        default: fail("{} has a hunk of type ${:X}, such as an overlay, which pleat cannot read", file, type);
+        default:
+            if ((flagged_type & advisory) == 0)
+                fail("{} has a hunk of type ${:X}, such as an overlay, which pleat cannot read", file, type);
+            reader.longs(reader.number());
         }
     }
     if (symbols.empty()) fail("{} has no symbols; link it without stripping them", file);

@@ -6,6 +6,7 @@
  *   idle    as now, but with a loop before and after that would take minutes if it were traced
  *   hog     calls `work` for ever without a pause, at a low priority
  *   share   calls `work` 100 times, while another task calls it 3000 times
+ *   device  is a serial.device that holds the port until it is expunged, and then takes SYS:device
  *   break   sends Ctrl-C to pleat-agent at SYS:break */
 void work(void);
 long traps(void* trap_code);
@@ -30,12 +31,15 @@ enum {
     set_priority = -300,
     wait_for = -318,
     send_signal = -324,
-    open_library = -408
+    open_library = -408,
+    add_device = -432,
+    open_resource = -498
 };
+enum { allocate_unit = -6, free_unit = -12 };
 enum { delete_file = -72, delay = -198 };
 enum { control_c = 1 << 12 };
 
-static void *exec, *dos;
+static void *exec, *dos, *misc;
 
 static void await(const char* file) {
     do call(dos, delay, 0, 5, 0, 0);
@@ -69,6 +73,23 @@ static void* add_twin(void) {
     return task;
 }
 
+static long expunge(void) {
+    call(misc, free_unit, 0, 0, 0, 0);
+    return 0;
+}
+
+static void add_serial_device(void) {
+    enum { vectors = 24, expunge_vector = -18, jmp = 0x4ef9 };
+    static short memory[32];
+    char* const device = (char*)memory + vectors;
+    *(short*)(device + expunge_vector) = jmp;
+    *(void**)(device + expunge_vector + 2) = (void*)expunge;
+    *(const char**)(device + 10) = "serial.device";
+    misc = (void*)call(exec, open_resource, 0, 0, "misc.resource", 0);
+    call(misc, allocate_unit, 0, 0, "serial.device", 0);
+    call(exec, add_device, 0, 0, device, 0);
+}
+
 long start(const char* arguments) {
     exec = *(void* volatile*)4;
     dos = (void*)call(exec, open_library, 0, 0, "dos.library", 0);
@@ -85,6 +106,10 @@ long start(const char* arguments) {
         add_twin();
         return call(exec, wait_for, 0, 0, 0, 0);
     }
+    case 'd':
+        add_serial_device();
+        await("SYS:device");
+        return call(exec, wait_for, 0, 0, 0, 0);
     case 'b':
         await("SYS:break");
         call(exec, send_signal, control_c, 0, (void*)call(exec, find_task, 0, 0, "pleat-agent", 0), 0);

@@ -140,6 +140,17 @@ TEST_CASE("the prefixes that Amiga compilers give to C names are left out") {
     CHECK(routines.find("_main").size() == 1);
 }
 
+TEST_CASE("relative relocations and advisory hunks are passed over") {
+    std::string file = big_endian({0x3f3, 0, 1, 0, 0, 1, 0x3e9, 1, 0x4e754e75});
+    file += big_endian({0x3fd, 0x00010000, 0}) + big_endian({0x20000500, 1, 0x3f5});
+    file += big_endian({0x3f0, 1}) + "draw" + big_endian({0, 0, 0x3f2});
+    const Descriptor stored(memfd_create("hunks", 0));
+    write_all(stored.get(), file);
+    const Routines routines(
+        read_hunk_symbols(fmt::format("/dev/fd/{}", stored.get()), std::vector<Extent>{{100, 104}}));
+    CHECK(routines.names() == Names{"draw"});
+}
+
 TEST_CASE("arguments are quoted for an Amiga shell") {
     CHECK(argument_line(Names{"#?.c", "", "a \"b\" *"}) == "#?.c \"\" \"a *\"b*\" **\"\n");
 }

@@ -2,6 +2,6 @@
 ENTRY(entry)
 SECTIONS {
     .text 0 : { *(.text.entry) *(.text .text.* .rodata .rodata.* .data .data.*) . = ALIGN(4); }
-    .bss : ALIGN(4) { *(.bss .bss.* COMMON) . = ALIGN(4); }
+    .bss : ALIGN(4) { bss_start = .; *(.bss .bss.* COMMON) . = ALIGN(4); bss_end = .; }
     /DISCARD/ : { *(.eh_frame .comment .note.*) }
 }

@@ -15,6 +15,10 @@ pr_ReturnAddr = 176
 entry:  movem.l %d2-%d3/%a6,-(%sp)
         move.l  %d0,-(%sp)
         move.l  %a0,-(%sp)
+        lea     bss_start,%a0           | Kickstart 1.3 fails to clear a hunk of more than 256 KiB
+3:      clr.l   (%a0)+
+        cmp.l   #bss_end,%a0
+        bne.s   3b
         move.l  4.w,%a6
         move.l  %a6,exec
         lea     dos_name(%pc),%a1
@@ -54,7 +58,7 @@ call_library:
         move.l  28(%sp),%a6
         move.l  32(%sp),%a5
         move.l  36(%sp),%a0
-        movem.l (%a0),%d0-%d3/%a1-%a2
+        movem.l (%a0),%d0-%d3/%a0-%a2
         sub.l   %a3,%a3
         jsr     (%a6,%a5.l)
         movem.l (%sp)+,%d2-%d3/%a2-%a3/%a5-%a6

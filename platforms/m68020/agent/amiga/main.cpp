@@ -91,7 +91,7 @@ bool calibrate() {
 }
 
 void serve() {
-    life = calibrate() ? Life::serving : Life::asked_to_quit;
+    if (calibrate()) life = Life::serving;
     parking_exit = unparked;
     for (;;) {
         wait(session::wake);
@@ -111,14 +111,19 @@ void serve() {
     signal(session::process->task, session::wake);
 }
 
+/// Returns when the server has found where tasks' registers are saved, or has given up.
 void start_server(int priority) {
-    server_task.node = {.type = Node::task, .priority = static_cast<int8_t>(priority), .name = agent_name};
+    // The parked process never waits, so a server of a lower priority would never run.
+    constexpr int8_t highest_priority = 127;
+    server_task.node = {.type = Node::task, .priority = highest_priority, .name = agent_name};
     server_task.stack_begin = address_of(server_stack);
     server_task.stack_pointer = server_task.stack_end = server_task.stack_begin + sizeof server_stack;
     List& memory = server_task.memory;
     memory = {reinterpret_cast<Node*>(&memory.tail), nullptr, reinterpret_cast<Node*>(&memory.head), 0};
     add_task(server_task, serve);
     add_int_server(vertical_blank_number, clock);
+    park();
+    set_task_pri(server_task, priority);
 }
 
 } // namespace
@@ -142,7 +147,6 @@ extern "C" u32 run_agent(const char* arguments, u32 size) {
 
     target::install();
     start_server(options.priority);
-    park();
     const char* trouble = nullptr;
     if (life != Life::serving)
         trouble = "pleat agent: cannot find where this system saves a task's registers\n";

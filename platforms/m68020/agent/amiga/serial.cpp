@@ -52,11 +52,23 @@ void on_transmitted() {
 Interrupt receiver = {{.type = Node::interrupt, .name = owner}, nullptr, on_received};
 Interrupt transmitter = {{.type = Node::interrupt, .name = owner}, nullptr, on_transmitted};
 
+bool claim_port() { return misc_resource == nullptr || call_library(misc_resource, -6, {.a1 = owner}) == 0; }
+
+/// serial.device may keep the port after its last user has closed it. One that is still open stays.
+void expunge_serial_device() {
+    forbid();
+    if (Node* const device = find_name(exec->devices, "serial.device")) rem_device(*device);
+    permit();
+}
+
 } // namespace
 
 bool open(u32 baud, Task& reader, u32 signals) {
     misc_resource = open_resource("misc.resource");
-    if (misc_resource != nullptr && call_library(misc_resource, -6, {.a1 = owner}) != 0) return false;
+    if (!claim_port()) {
+        expunge_serial_device();
+        if (!claim_port()) return false;
+    }
     task = &reader;
     wake = signals;
     const Exclusion exclusion;

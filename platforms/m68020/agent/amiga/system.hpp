@@ -105,17 +105,20 @@ struct Exec {
     Task* this_task;
     u8 unused_2[16];
     u16 processor_flags;
-    u8 unused_3[108];
+    u8 unused_3[52];
+    List devices;
+    u8 unused_4[42];
     List ready_tasks;
     List waiting_tasks;
 };
-static_assert(offsetof(Exec, processor_flags) == 296 && offsetof(Exec, waiting_tasks) == 420);
+static_assert(offsetof(Exec, processor_flags) == 296 && offsetof(Exec, devices) == 350);
+static_assert(offsetof(Exec, waiting_tasks) == 420);
 
 #pragma pack(pop)
 
 struct Arguments {
     u32 d0, d1, d2, d3;
-    const void *a1, *a2;
+    const void *a0, *a1, *a2;
 };
 
 extern "C" {
@@ -132,6 +135,7 @@ constexpr u32 control_f = 1 << 15;
 inline void disable() { call_library(exec, -120, {}); }
 inline void enable() { call_library(exec, -126, {}); }
 inline void forbid() { call_library(exec, -132, {}); }
+inline void permit() { call_library(exec, -138, {}); }
 inline Interrupt* set_int_vector(u32 number, Interrupt* interrupt) {
     return at<Interrupt>(call_library(exec, -162, {.d0 = number, .a1 = interrupt}));
 }
@@ -140,12 +144,19 @@ inline void rem_int_server(u32 number, Interrupt& server) { call_library(exec, -
 inline u32 alloc_mem(u32 size) { return call_library(exec, -198, {.d0 = size, .d1 = 1}); }
 inline void free_mem(void* memory, u32 size) { call_library(exec, -210, {.d0 = size, .a1 = memory}); }
 inline u32 largest_free_block() { return call_library(exec, -216, {.d1 = 1 << 17}); }
+inline Node* find_name(List& list, const char* name) {
+    return at<Node>(call_library(exec, -276, {.a0 = &list, .a1 = name}));
+}
 inline void add_task(Task& task, Handler* code) {
     call_library(exec, -282, {.a1 = &task, .a2 = reinterpret_cast<const void*>(code)});
+}
+inline void set_task_pri(Task& task, int priority) {
+    call_library(exec, -300, {.d0 = static_cast<u32>(priority), .a1 = &task});
 }
 inline void clear_signals(u32 signals) { call_library(exec, -306, {.d1 = signals}); }
 inline u32 wait(u32 signals) { return call_library(exec, -318, {.d0 = signals}); }
 inline void signal(Task& task, u32 signals) { call_library(exec, -324, {.d0 = signals, .a1 = &task}); }
+inline void rem_device(Node& device) { call_library(exec, -438, {.a1 = &device}); }
 inline void* open_resource(const char* name) { return at<void>(call_library(exec, -498, {.a1 = name})); }
 inline bool is_memory(u32 address) { return call_library(exec, -534, {.a1 = at<void>(address)}) != 0; }
 
