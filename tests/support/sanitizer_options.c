@@ -9,3 +9,5 @@ const char* __tsan_default_options(void) { return OPTIONS; }
 
 // It keeps offsets in place of pointers to what it holds.
 const char* __lsan_default_suppressions(void) { return "leak:libfontconfig.so"; }
+// Every thread decodes padding into one static buffer, which nothing reads.
+const char* __tsan_default_suppressions(void) { return "race:libtirpc.so"; }
