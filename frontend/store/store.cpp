@@ -227,7 +227,7 @@ void Store::node_changed(NodeId id) { tell(&StoreObserver::node_changed, id); }
 
 void Store::set_task_state(NodeId task, wire_state state, Nanos time) {
     Node& node = resources[task];
-    retired_.erase({node.life.length(), task});
+    retired_like(task).erase({node.life.length(), task});
     if (node.life == Span{}) node.life.begin = time;
     node.state = state;
     if (state == WIRE_RUNNING || state == WIRE_PAUSED) {
@@ -239,6 +239,10 @@ void Store::set_task_state(NodeId task, wire_state state, Nanos time) {
         living_.erase(task);
     }
     node_changed(task);
+}
+
+Store::Retired& Store::retired_like(NodeId task) {
+    return resources[task].parent == root::process ? retired_processes_ : retired_threads_;
 }
 
 bool Store::is_fed(NodeId task) const {
@@ -260,11 +264,11 @@ NodeId Store::heir_of(NodeId task) {
 
 void Store::retire(NodeId task) {
     if (living_.contains(task)) return;
-    retired_.insert({resources[task].life.length(), task});
-    while (retired_.size() > ended_tasks_kept + most_living_) {
-        const auto idle =
-            std::find_if(retired_.begin(), retired_.end(), [&](auto& one) { return !is_fed(one.second); });
-        if (idle == retired_.end()) return;
+    Retired& retired = retired_like(task);
+    retired.insert({resources[task].life.length(), task});
+    while (retired.size() > ended_tasks_kept + most_living_) {
+        const auto idle = std::find_if(retired.begin(), retired.end(), [&](auto& one) { return !is_fed(one.second); });
+        if (idle == retired.end()) return;
         merge_task(idle->second, heir_of(idle->second));
     }
 }
@@ -293,7 +297,7 @@ void Store::merge_task(NodeId task, NodeId heir) {
     }
     tell(&StoreObserver::task_merging, task, heir);
     stacks.merge_task(task, heir);
-    retired_.erase({resources[task].life.length(), task});
+    retired_like(task).erase({resources[task].life.length(), task});
     resources.remove(task);
 }
 

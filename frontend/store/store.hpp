@@ -193,6 +193,9 @@ private:
     void add_to_phases(HistogramId id, Span span, std::int64_t amount);
     void fold(std::size_t phase);
     bool fold_to_fit(Nanos time, int buckets);
+    using Retired = std::set<std::pair<Nanos, NodeId>>;
+
+    Retired& retired_like(NodeId task);
     bool is_fed(NodeId task) const;
     NodeId heir_of(NodeId task);
     void merge_task(NodeId task, NodeId heir);
@@ -211,7 +214,9 @@ private:
     std::unordered_map<NodeId, std::vector<HistogramId>> task_histograms_;
     std::set<NodeId> living_;
     std::size_t most_living_ = 0;
-    std::set<std::pair<Nanos, NodeId>> retired_; ///< by the length of life
+    /// By the length of life. Each kind has its own limit, or processes, which have more histograms, would slowly
+    /// take the threads' places.
+    Retired retired_processes_, retired_threads_;
 };
 
 } // namespace pleat
