@@ -210,6 +210,10 @@ std::unique_ptr<Store> read_recording(const std::string& path) {
     try {
         Database database(path, Database::Use::reading);
         database.run_script("BEGIN");
+        database.each_row("PRAGMA page_count", [&](const Row& row) {
+            if (row.integer(0) == 0)
+                fail("it is empty, as when pleat is killed or the disk is full before the first save");
+        });
         database.each_row("PRAGMA application_id", [&](const Row& row) {
             if (row.integer(0) != recording::application_id) fail("pleat did not write it");
         });
