@@ -22,7 +22,9 @@ public:
     const std::string& problem() const { return writer_.problem(); }
     /// Writes all that has changed, and waits for it. Fails with the cause.
     void flush();
-    /// Deletes the file, for a run that never began.
+    /// Whether any save is known to have worked.
+    bool has_saved() const { return writer_.has_written(); }
+    /// Deletes the file, and gives the one that was in the way its name back.
     void discard() { writer_.discard(); }
 
 private:

@@ -15,22 +15,30 @@ namespace {
 /// Each try may take what room is left on a disk that the program needs too.
 constexpr Nanos retry_interval = 10 * second;
 
-void move_aside(const std::string& path) {
+/// A journal belongs to its file, and would otherwise be applied to the next one of that name.
+bool rename_with_journal(const std::string& from, const std::string& to) {
+    if (rename(from.c_str(), to.c_str()) != 0) return false;
+    rename(journal_of(from).c_str(), journal_of(to).c_str());
+    return true;
+}
+
+/// Returns the file's new name.
+std::string move_aside(const std::string& path) {
     struct stat status {};
     if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
         fail("cannot record to {}: it is not a regular file. Name another with -o", path);
     std::string aside;
     for (int number = 1; aside.empty() || lstat(aside.c_str(), &status) == 0; ++number)
         aside = fmt::format("{}.{}", path, number);
-    if (rename(path.c_str(), aside.c_str()) != 0) fail_errno("cannot rename {} to {}", path, aside);
-    // A journal belongs to its file, and would otherwise be applied to the new one.
-    rename(journal_of(path).c_str(), journal_of(aside).c_str());
+    if (!rename_with_journal(path, aside)) fail_errno("cannot rename {} to {}", path, aside);
+    return aside;
 }
 
-Descriptor create_file(const std::string& name) {
+/// `aside` becomes the new name of the file that was in the way, if any.
+Descriptor create_file(const std::string& name, std::string& aside) {
     // What a link leads to is moved aside, not the link, which may be /dev/stdout.
     const std::string path = real_path(name);
-    for (;; move_aside(path)) {
+    for (;; aside = move_aside(path)) {
         if (Descriptor file{open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)}) return file;
         if (errno != EEXIST) fail("cannot record to {}: {}. Name another file with -o", name, std::strerror(errno));
     }
@@ -41,7 +49,7 @@ Descriptor create_file(const std::string& name) {
 /// The part that the writing thread uses.
 class RecordingWriter::File {
 public:
-    explicit File(const std::string& name) : descriptor_(create_file(name)), path_(real_path(name)) {}
+    explicit File(const std::string& name) : descriptor_(create_file(name, aside_)), path_(real_path(name)) {}
 
     // The journal is SQLite's usual one. A write-ahead log would be faster, but it fails on network file systems and
     // in read-only folders, and after a kill the file would not be whole without it.
@@ -69,7 +77,9 @@ public:
 
     void remove() {
         database_.reset();
-        if (is_at(path_)) unlink(path_.c_str());
+        if (!is_at(path_)) return;
+        unlink(journal_of(path_).c_str());
+        if (aside_.empty() || !rename_with_journal(aside_, path_)) unlink(path_.c_str());
     }
 
 private:
@@ -87,8 +97,10 @@ private:
         const std::string path = real_path(fmt::format("/proc/self/fd/{}", descriptor_.get()));
         if (!is_at(path)) fail("it has been deleted");
         path_ = path;
+        aside_.clear();
     }
 
+    std::string aside_;     ///< where the file that had the name path_ is now, if there was one
     Descriptor descriptor_; ///< outlives database_, whose locks go when any descriptor of the file is closed
     std::string path_;
     std::optional<Database> database_;
@@ -127,6 +139,7 @@ void RecordingWriter::take_outcome() {
         task_->outcome.get();
         task_.reset();
         problem_.clear();
+        has_written_ = true;
     } catch (const Error& error) {
         problem_ = fmt::format("cannot write the recording {}: {}", name_, error.what());
     }

@@ -20,10 +20,12 @@ public:
     void start(Statements batch);
     /// Why the last try failed; empty if it worked.
     const std::string& problem() const { return problem_; }
+    /// Whether any batch is known to be in the file.
+    bool has_written() const { return has_written_; }
 
     /// From now on, no crash of the machine can damage the file. Until then, batches do not wait for the disk.
     void become_durable() { durable_ = true; }
-    /// Deletes the file.
+    /// Deletes the file, and gives the one that was in the way its name back.
     void discard();
 
 private:
@@ -38,6 +40,7 @@ private:
     std::unique_ptr<Task> task_; ///< the batch that is not yet known to be in the file
     std::string problem_;
     bool durable_ = false;
+    bool has_written_ = false;
 };
 
 } // namespace pleat

@@ -56,7 +56,7 @@ public:
             if (!found || !is_measured(store_, *found, phase_)) continue;
             if (id == metric::cpu || store_.data(*found, phase_).total() != 0) add_row(table, *found, "");
         }
-        return part("Whole program", table);
+        return part("Whole program", table) + why_io_is_partial();
     }
 
     std::string hottest() {
@@ -119,10 +119,14 @@ public:
         std::stable_sort(ranked.begin(), ranked.end(), [](auto& a, auto& b) { return a.second.cpu > b.second.cpu; });
         Table table("rrrnl");
         table.add({"share", "cpu", "processes", "program"});
-        for (const auto& [name, program] : std::span(ranked).first(std::min(most_, ranked.size())))
+        bool any_merged = false;
+        for (const auto& [name, program] : std::span(ranked).first(std::min(most_, ranked.size()))) {
+            any_merged |= program.merged;
             table.add({fmt::format("{:.1f}%", 100 * program.cpu / all), duration_text(program.cpu),
                        grouped(program.processes) + (program.merged ? "+" : ""), name, marks_text(program.marks)});
-        return part("Programs", table);
+        }
+        return part("Programs", table) +
+               (any_merged ? "  + means more processes than that: the briefest were merged, and count as one.\n" : "");
     }
 
     /// The busiest hosts, where there are several, and the busiest ranks.
@@ -192,6 +196,18 @@ private:
         return table;
     }
 
+    std::string why_io_is_partial() const {
+        const auto is_partial = [this](MetricId id) {
+            const auto whole = store_.find({id});
+            return whole && shown_.contains(*whole) && (store_.infos()[*whole].marks & partial);
+        };
+        // Where cpu is partial too, whole processes or hosts are missing.
+        if (!is_partial(metric::io_bytes) || is_partial(metric::cpu)) return {};
+        if (std::count(store_.named.begin(), store_.named.end(), Selection{metric::io_bytes}) > 0)
+            return "  I/O is partial: calls such as sendmmsg and splice, and Go's socket calls, are not counted.\n";
+        return "  I/O is partial: the kernel leaves out calls such as send and recv. --metric io_bytes counts those.\n";
+    }
+
     NodeId procedure_of(HistogramId id) const { return store_.infos()[id].focus[root::procedure]; }
 
     std::string label_with_caller(HistogramId id) {
@@ -229,6 +245,14 @@ private:
     int last_bucket_;
     std::set<HistogramId> shown_;
 };
+
+/// What the whole program's means are taken over. The run is longer, by the time that pleat takes to start and end.
+Nanos time_measured(const Store& store) {
+    for (const MetricId id : {metric::cpu, metric::instructions})
+        if (const auto whole = store.find({id}); whole && is_measured(store, *whole, 0))
+            return store.data(*whole).measured();
+    return store.complete();
+}
 
 /// The mean over the last half second or so that is complete.
 double recent_value(const Store& store, const Histogram& histogram) {
@@ -280,11 +304,8 @@ std::vector<HistogramId> ranked_procedures(const Store& store, MetricId metric, 
 
 std::string summary(const Store& store, const std::string& recording, int columns) {
     Parts parts(store, 0, columns, 10);
-    // A trace starts only once its agent has been reached, and its last counts arrive after its end.
-    const auto traced = store.find({metric::instructions});
-    const Nanos tracing = traced && !store.find({metric::cpu}) ? store.data(*traced, 0).measured() : 0;
     std::string text =
-        fmt::format("pleat: {} measured{}\n", duration_text(to_seconds(tracing > 0 ? tracing : store.complete())),
+        fmt::format("pleat: {} measured{}\n", duration_text(to_seconds(time_measured(store))),
                     recording.empty() ? "" : "; for more, pleat report " + printable(shell_quoted(recording)));
     text += parts.whole_program();
     text += parts.hosts_and_ranks();

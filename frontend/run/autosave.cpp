@@ -45,7 +45,12 @@ bool Autosave::finish() {
         if (recorder_) recorder_->flush();
         return true;
     } catch (const Error& error) {
-        say(fmt::format("{}. It holds the run only up to the last save that worked", error.what()));
+        if (recorder_->has_saved()) {
+            say(fmt::format("{}. It holds the run only up to the last save that worked", error.what()));
+        } else {
+            say(fmt::format("{}. No save worked, so it holds nothing", error.what()));
+            recorder_.reset();
+        }
         return false;
     }
 }

@@ -7,6 +7,8 @@
 #include "frontend/report/summary.hpp"
 #include "frontend/store/selection_checks.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <utility>
 
 namespace pleat {
@@ -60,6 +62,14 @@ std::string process_names(const Resources& resources, const std::function<bool(c
     for (const auto& [name, id] : resources[root::process].children)
         if (wanted(resources[id])) names.emplace_back(name);
     return shortened(listed(names), 500);
+}
+
+/// Puts /dev/null in the place of a pipe or socket. Returns whether it did.
+bool let_go_of_pipe(int standard) {
+    struct stat status {};
+    if (fstat(standard, &status) != 0 || !(S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode))) return false;
+    const Descriptor nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
+    return nothing && dup2(nothing.get(), standard) == standard;
 }
 
 } // namespace
@@ -124,6 +134,7 @@ void Run::begin() {
         start_program(command, [this](const std::string& error) {
             if (!error.empty()) abandon(error);
         });
+    let_go_of_pipes();
 
     for (const auto& [host, command] : options.remote_programs) {
         recording_.open(base_name(command[0]), getpid());
@@ -150,6 +161,15 @@ void Run::begin() {
     if (agent_ && options.programs.empty() && options.remote_programs.empty() && options.targets.empty()) go_live();
 }
 
+/// While pleat has a copy of a pipe, the other end cannot tell that the programs have closed theirs.
+void Run::let_go_of_pipes() {
+    // Visis share both, and may start more programs.
+    const bool inspects = options.agent || !options.daemon_arguments.empty();
+    if (options.programs.empty() || !options.visis.empty() || inspects) return;
+    let_go_of_pipe(STDIN_FILENO);
+    if (options.remote_programs.empty()) has_let_go_of_output_ = let_go_of_pipe(STDOUT_FILENO);
+}
+
 void Run::serve_control(control_kind kind, const std::string& target, const ControlServer::Reply& reply) {
     if (kind == CONTROL_ATTACH) return attach(target, [reply](const std::string& error) { reply(error, ""); });
     reply("", host_list(hosts, cluster_, kind == CONTROL_HOSTS_AS_JSON));
@@ -162,6 +182,11 @@ LocalDaemon& Run::local_daemon() {
 
 void Run::start_program(const std::vector<std::string>& command, DaemonLink::Done done) {
     if (stage_ >= Stage::finishing) return done("the run is over");
+    // A visi that has joined since asks for this program, whose output must not be lost.
+    if (std::exchange(has_let_go_of_output_, false)) {
+        say("programs that are added to this run write their output to standard error");
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    }
     LocalDaemon& daemon = local_daemon();
     const auto pid = std::make_shared<int>();
     if (const auto invitation = cluster_.invite(command, daemon)) invitation->put_in_environment();

@@ -58,6 +58,7 @@ private:
     Hosts& daemons() override { return hosts; }
     void consult() override;
     void begin();
+    void let_go_of_pipes();
     void serve_control(control_kind kind, const std::string& target, const ControlServer::Reply& reply);
     bool has_started_programs() const { return !options.programs.empty() || !options.remote_programs.empty(); }
     bool has_programs() const { return !programs_.empty() || cluster_.any(&RemoteHost::has_program); }
@@ -98,6 +99,7 @@ private:
     Stage stage_ = Stage::starting;
     bool awaits_descendants_ = options.awaits_descendants && has_started_programs();
     bool was_live_ = false;
+    bool has_let_go_of_output_ = false;
     int holds_ = 0;
     int status_ = 0;
 };

@@ -3,6 +3,7 @@
 #include "common/error.hpp"
 #include "common/nearest.hpp"
 #include "common/text.hpp"
+#include "frontend/store/stack_shapes.hpp"
 
 namespace pleat {
 namespace {
@@ -23,6 +24,29 @@ std::vector<std::pair<std::string_view, NodeId>> nodes_by_name(const Resources& 
         nodes.insert(nodes.end(), resources[id].children.begin(), resources[id].children.end());
     }
     return nodes;
+}
+
+/// The Python function that a selection names, as NAME, as FILE/NAME or in its focus.
+std::optional<NodeId> python_function_of(const Resources& resources, const Selection& selection) {
+    for (const auto& [file, library] : resources[root::procedure].children) {
+        if (!is_python_file(file)) continue;
+        for (const auto& [name, id] : resources[library].children)
+            if (selection.function == name || selection.function == fmt::format("{}/{}", file, name) ||
+                selection.focus.procedure == resources.path(id))
+                return id;
+    }
+    return std::nullopt;
+}
+
+/// Empty unless the selection asks of a Python function what its samples cannot give.
+std::string only_sampled(const Store& store, const Selection& selection) {
+    for (const MetricId sampled : {metric::cpu_inclusive, metric::sync_wait, metric::io_wait})
+        if (selection.metric == sampled) return {};
+    const auto function = python_function_of(store.resources, selection);
+    if (!function) return {};
+    return fmt::format("{} is a Python function, and those are only sampled, not counted or timed. Try --metric {}",
+                       store.resources[*function].name,
+                       shell_quoted("cpu_inclusive@" + full_name(root::procedure, store.resources.path(*function))));
 }
 
 std::string unknown_function(const Store& store, const std::string& function) {
@@ -93,6 +117,7 @@ bool is_measured(const Store& store, const Selection& selection) {
 
 std::string why_unmeasured(const Store& store, const Selection& selection) {
     if (is_measured(store, selection)) return {};
+    if (std::string reason = only_sampled(store, selection); !reason.empty()) return reason;
     if (!selection.function.empty() && !store.resolutions().contains(selection.function))
         return unknown_function(store, selection.function);
     for (const NodeId top : whole_program)

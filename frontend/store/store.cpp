@@ -24,6 +24,14 @@ std::string process_heir_name(const Resources& resources, NodeId process) {
     return has_room ? of_program : of_any;
 }
 
+/// Has `sum` measured throughout each bucket that `member` touches, up to `end`. Over its members' lifetimes alone, the
+/// rate of many brief tasks would be far above their parent's.
+void measure_whole_buckets(Histogram& sum, const Histogram& member, Nanos end) {
+    for (int bucket = std::max(member.first_bucket(), 0); bucket <= member.last_bucket(); ++bucket)
+        if (member.measured(bucket) > 0)
+            sum.add(Span{bucket * sum.width(), (bucket + 1) * sum.width()}.overlap({0, end}), 0);
+}
+
 } // namespace
 
 std::optional<double> mean_of_buckets(const Histogram& histogram, int first, int last) {
@@ -287,6 +295,9 @@ void Store::merge_task(NodeId task, NodeId heir) {
         const Nanos since = data(id).first_bucket() < 0 ? forever : data(id).first_bucket() * data(id).width();
         for (Phase& phase : phases_) {
             phase.histograms[sum].merge(phase.histograms[id]);
+            if (metrics[key.metric].kind == MetricKind::rate)
+                measure_whole_buckets(phase.histograms[sum], phase.histograms[id],
+                                      phase.span.overlap({0, latest_}).length());
             phase.histograms[id] = empty_histogram(key.metric, phase.width);
         }
         infos_[sum].marks |= infos_[id].marks;

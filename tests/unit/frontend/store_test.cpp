@@ -175,3 +175,43 @@ TEST_CASE("ranks that end together all keep their entries") {
     }
     CHECK(store.resources[root::process].children.size() == ranks.size());
 }
+
+TEST_CASE("merged tasks' rates are taken over whole buckets, in every phase") {
+    constexpr Nanos step = width / 10, phase_begin = 1003 * step;
+    constexpr int tasks = 2005;
+    Store store(MetricCatalog(), 1000, width);
+    Recorder recorder(store, path);
+    for (int task = 0; task < tasks; ++task) {
+        // The first ones live longest, so each of the others is merged as it ends.
+        const Span life{task * step, task * step + (task <= 500 ? step : step / 10)};
+        if (life.begin == phase_begin) store.start_phase("late", phase_begin);
+        const NodeId process = store.resources.child(root::process, fmt::format("job:{}@host", task + 1));
+        store.resources[process].system_id = task + 1;
+        store.set_task_state(process, WIRE_RUNNING, life.begin);
+        store.expect({life.begin, life.begin + step});
+        for (const MetricId id : {metric::io_ops, metric::memory})
+            store.add(*store.histogram({id, {root::machine, process, root::procedure, root::opcode}}), life, 2);
+        store.set_task_state(process, WIRE_ENDED, life.end);
+        store.retire(process);
+        store.advance(life.begin + step);
+        if (task % 97 == 0) recorder.flush();
+    }
+    recorder.flush();
+    CHECK(contents(*read_recording(path)) == contents(store));
+    recorder.discard();
+
+    const auto merged = [&](MetricId id, std::size_t phase) -> const Histogram& {
+        const std::vector<HistogramId> ids = store.select({id, {.process = {"*"}}});
+        const auto is_heir = [&](HistogramId one) {
+            return store.focus_name(one).find("(ended)") != std::string::npos;
+        };
+        const auto heir = std::find_if(ids.begin(), ids.end(), is_heir);
+        REQUIRE(heir != ids.end());
+        return store.data(*heir, phase);
+    };
+    CHECK(merged(metric::io_ops, 0).exact_total() == 2 * (tasks - 501));
+    CHECK(merged(metric::io_ops, 0).measured() == (tasks - 500) * step);
+    CHECK(merged(metric::io_ops, 1).measured() == tasks * step - phase_begin);
+    CHECK(merged(metric::io_ops, 1).mean() == Approx(2 / to_seconds(step)));
+    CHECK(merged(metric::memory, 0).mean() == Approx(2 * store.metrics[metric::memory].scale));
+}
