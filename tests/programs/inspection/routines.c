@@ -54,8 +54,9 @@ APART unsigned long branches(int a, int b) {
     TRY(instruction "%%si", defined) TRY(instruction "%%esi", defined) TRY(instruction "%%rsi", defined)
 #define BINARY(name, defined)                                                                                          \
     TRY(name " %%cl, %%sil", defined)                                                                                  \
-    TRY(name " %%cx, %%si", defined) TRY(name " %%ecx, %%esi", defined) TRY(name " %%rcx, %%rsi", defined)             \
-        EACH_SIZE(name " $-16, ", defined) TRY(name " $-100000, %%rsi", defined)
+    TRY(name " %%cx, %%si", defined)                                                                                   \
+    TRY(name " %%ecx, %%esi", defined)                                                                                 \
+    TRY(name " %%rcx, %%rsi", defined) EACH_SIZE(name " $-16, ", defined) TRY(name " $-100000, %%rsi", defined)
 #define SHIFT(name) EACH_SIZE(name " %%cl, ", 0xc4) EACH_SIZE(name " $1, ", 0x8c5) EACH_SIZE(name " $7, ", 0xc5)
 
 // clang-format off
