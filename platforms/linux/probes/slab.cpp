@@ -122,6 +122,10 @@ void Slab::create(Errand& errand, const Process& process) {
     local_ = static_cast<std::uint8_t*>(ours);
 }
 
+bool Slab::is_owner_word(const Process& process, Address word) {
+    return word % PAGE_SIZE == SLAB_OWNER && process.read_word(word - SLAB_OWNER + SLAB_MAGIC) == magic;
+}
+
 std::vector<Mapping> Slab::find_all(const Process& process) {
     std::vector<Mapping> slabs;
     const std::string maps = proc_text(process.any_thread(), "maps");

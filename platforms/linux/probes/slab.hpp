@@ -12,6 +12,8 @@ class Slab {
 public:
     /// Those that the process has mapped, be they ours or a killed daemon's.
     static std::vector<Mapping> find_all(const Process& process);
+    /// Whether this is the futex word on which probes wait for the daemon.
+    static bool is_owner_word(const Process& process, Address word);
 
     /// `ring` is posted to the loop. Fails if the program cannot map it.
     Slab(Standstill& standstill, std::size_t slot_size, std::size_t slots, EventLoop& loop, std::function<void()> ring);

@@ -13,6 +13,13 @@ void Parking::note_wait(const Stack& stack, Nanos length) {
     if (length >= time_to_park_alone && is_undecided()) place_ = stack.frames;
 }
 
+bool Parking::waits_since_attach(const Stack& stack, Address word) {
+    // Our own stops wake it too, but after those it waits on the same word.
+    if (first_word_ == 0) first_word_ = word;
+    is_as_found_ &= stack.on_condition && word == first_word_;
+    return is_as_found_;
+}
+
 void Parking::find_pools(std::span<Parking* const> threads) {
     struct Kind {
         int size = 0;

@@ -72,6 +72,8 @@ struct Sampler::State {
     Queues queues{};
     std::map<TaskId, Queue::iterator> threads{};
     TaskId last_reported = 0;
+    /// The processes attached since the last round. Their threads were found, not born.
+    std::set<int> just_attached{};
     /// What a young thread was last found doing, by program and by whether it was the main thread. The time of
     /// threads too short to be sampled goes there, which is right on average.
     std::map<std::pair<std::string, bool>, Stack> young_threads{};
@@ -97,6 +99,7 @@ struct Sampler::State {
     }
 
     void round() {
+        just_attached.clear();
         for (const Pace pace : {Pace::running, Pace::waking})
             for (WatchedThread& watched : queue(pace)) watched.drain();
 
@@ -182,9 +185,15 @@ std::optional<ProcedureFacts> Sampler::describe(ProcedureId procedure, Procedure
     return state_->tools.profile.sightings().describe(procedure, callee);
 }
 
+void Sampler::process_started(Process& process, Process*) {
+    if (process.attached) state_->just_attached.insert(process.pid);
+}
+
 void Sampler::thread_started(Thread& thread) {
     State::Queue& queue = state_->queue(Pace::running);
     state_->threads[thread.task] = queue.emplace(queue.end(), thread, state_->tools);
+    if (thread.tid != thread.process->pid && state_->just_attached.contains(thread.process->pid))
+        queue.back().parking().note_attach();
     const bool rounds_are_far = state_->threads.size() == 1 || state_->slowness() > 1;
     state_->last_busy = now();
     if (rounds_are_far) state_->await_round();

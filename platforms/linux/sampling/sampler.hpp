@@ -20,6 +20,7 @@ public:
     /// As in Machine.
     std::optional<ProcedureFacts> describe(ProcedureId procedure, ProcedureId callee) const;
 
+    void process_started(Process& process, Process* parent) override;
     void thread_started(Thread& thread) override;
     void thread_ending(Thread& thread, Ending ending) override;
     void process_ending(Process& process, Ending ending) override;

@@ -1,15 +1,17 @@
 #include "platforms/linux/sampling/watched_thread.hpp"
 
+#include "platforms/linux/probes/slab.hpp"
+
 #include <sched.h>
 
 namespace pleat {
 namespace {
 
-constexpr Nanos processor_reserve = 20 * millisecond;
+constexpr Nanos queued_reserve = 20 * millisecond;
 constexpr Nanos blocked_reserve = 40 * millisecond;
 /// From our taking a processor to the start of a round.
 constexpr Nanos time_to_wake = 50 * microsecond;
-/// A sample says nothing of what a thread does longer after it than this.
+/// A sample says nothing of what a thread does after a rest and longer after it than this.
 constexpr Nanos longest_guess = second;
 constexpr Nanos time_to_rest = 30 * millisecond;
 /// A thread that so many looks in a row find running is worth the kernel's samples.
@@ -36,6 +38,8 @@ Activity activity_in(const BlockedCall& call, const Thread& thread, std::span<co
         if (belongs_to_library(thread, positions) || (program && waits_for_children(program->module->name())))
             return Activity::idle;
     }
+    if (call.activity() == Activity::sync_wait && Slab::is_owner_word(process, call.first_argument))
+        return Activity::idle;
     // With no other thread, it can only be waiting for us to read its memory.
     return call.changes_memory_map() && process.threads.size() == 1 ? Activity::idle : call.activity();
 }
@@ -45,8 +49,8 @@ Activity activity_in(const BlockedCall& call, const Thread& thread, std::span<co
 WatchedThread::WatchedThread(Thread& thread, SamplingTools& tools)
     : thread_(thread), tools_(tools), schedstat_file_(thread.process->pid, thread.tid, "schedstat"),
       stat_file_(thread.process->pid, thread.tid, "stat"), syscall_file_(thread.process->pid, thread.tid, "syscall"),
-      python_(*thread.process, tools.profile, tools.sink), processor_time_(processor_reserve),
-      blocked_time_(blocked_reserve), queued_time_(processor_reserve) {
+      python_(*thread.process, tools.profile, tools.sink), processor_time_(0), blocked_time_(blocked_reserve),
+      queued_time_(queued_reserve) {
     const bool is_new = !thread.process->attached && thread.tid != thread.process->pid;
     if (!is_new) counts_at_look_ = counts_ = read_counts();
     sampled_at_ = looked_at_ = counted_at_ = now();
@@ -102,6 +106,8 @@ void WatchedThread::stay_blocked(Nanos time, const SchedulerCounts& counts) {
         blocked_time_.sample(*blocked_in_, time - std::exchange(looked_at_, time));
         if (time - blocked_at_ < time_to_rest) return;
         pace_ = Pace::resting;
+        share_outside_calls(stop_.weight);
+        sampled_since_rest_ = false;
         clock_samples_.stop();
         stat_file_.rest();
         syscall_file_.rest();
@@ -129,6 +135,7 @@ void WatchedThread::look_at_blocked(Nanos weight) {
     python_.read(trace, call->sp);
     python_.add_to(*blocked_in_);
     parking_.note_entry(*blocked_in_);
+    if (parking_.waits_since_attach(*blocked_in_, call->first_argument)) blocked_in_->activity = Activity::idle;
     blocked_time_.sample(*blocked_in_, weight);
 }
 
@@ -201,15 +208,18 @@ void WatchedThread::take(const Stack& stack, Nanos weight) {
     last_sample_ = stack;
     if (!first_sample_) first_sample_ = stack;
     sampled_at_ = looked_at_;
+    sampled_since_rest_ = true;
     parking_.note_entry(stack);
+    parking_.note_work();
     processor_time_.sample(stack, weight);
 }
 
 void WatchedThread::report(Nanos time, Nanos patience) {
     name_stop_sample();
     drain();
-    if (pace_ == Pace::running) count_time(time, read_counts());
+    if (pace_ != Pace::resting) count_time(time, read_counts());
     settle_ledgers(time);
+    if (!awaits_sample(time)) settle_unsampled(time, last_sample_);
     if (pace_ == Pace::resting) { // until a look says otherwise
         rest_until(time);
         credit(*blocked_in_, std::exchange(rested_time_, 0));
@@ -229,6 +239,20 @@ void WatchedThread::settle_ledgers(Nanos time) {
         blocked_time_.write_off_excess();
 }
 
+bool WatchedThread::may_guess(Nanos time) const { return sampled_since_rest_ || time - sampled_at_ < longest_guess; }
+
+bool WatchedThread::awaits_sample(Nanos time) const {
+    return pace_ == Pace::resting ? !first_sample_ && may_guess(time) : !sampled_since_rest_;
+}
+
+void WatchedThread::settle_unsampled(Nanos time, const Stack& guess) {
+    const Nanos owed = processor_time_.owed();
+    if (owed <= 0) return;
+    if (outside_calls_.empty()) processor_time_.sample(may_guess(time) ? guess : tools_.profile.unsampled(), owed);
+    share_outside_calls(owed);
+    for (const auto& [stack, share] : processor_time_.settle()) credit(stack, share);
+}
+
 void WatchedThread::finish(Nanos time, const Stack& likely) {
     count_time(time, read_counts());
     if (blocked_in_) blocked_time_.sample(*blocked_in_, time - std::exchange(looked_at_, time));
@@ -238,9 +262,7 @@ void WatchedThread::finish(Nanos time, const Stack& likely) {
     settle_ledgers(time);
     if (rested_time_ > 0) credit(*blocked_in_, rested_time_);
     send_held_stack();
-    if (processor_time_.owed() <= 0) return;
-    const bool may_guess = time - sampled_at_ < longest_guess;
-    credit(!may_guess ? tools_.profile.unsampled() : first_sample_ ? last_sample_ : likely, processor_time_.owed());
+    settle_unsampled(time, first_sample_ ? last_sample_ : likely);
 }
 
 void WatchedThread::credit(const Stack& stack, Nanos time) {

@@ -71,6 +71,11 @@ private:
     void take(const Stack& stack, Nanos weight);
 
     void settle_ledgers(Nanos time);
+    bool may_guess(Nanos time) const;
+    /// Whether its next sample will say more than its last: it has woken since, or is young and has none.
+    bool awaits_sample(Nanos time) const;
+    /// Gives out the processor time that no sample has claimed, so that it does not turn up in a later bucket.
+    void settle_unsampled(Nanos time, const Stack& guess);
     void credit(const Stack& stack, Nanos time);
     void send_stack(Activity activity, const std::vector<ProcedureId>& frames, Nanos time);
     void send_held_stack();
@@ -94,7 +99,7 @@ private:
     Pace pace_ = Pace::running;
     int running_looks_ = 0; ///< in a row
 
-    Ledger processor_time_;
+    Ledger processor_time_; ///< without a reserve, which would move time to later buckets
     Ledger blocked_time_;
     Ledger queued_time_;
     std::optional<Stack> blocked_in_; ///< as of the last look
@@ -104,6 +109,7 @@ private:
     std::vector<Stack> outside_calls_; ///< samples that wait for a weight
     Stack last_sample_;
     Nanos sampled_at_ = 0; ///< or its start
+    bool sampled_since_rest_ = false;
 
     Stack held_stack_; ///< blocked time that has yet to be sent
     Nanos held_time_ = 0;

@@ -173,8 +173,9 @@ static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
 static int taken;
 
 APART void* await_job(void* unused) {
+    static pthread_cond_t jobs = PTHREAD_COND_INITIALIZER;
     pthread_mutex_lock(&lock);
-    while (pthread_cond_wait(&condition, &lock) == 0) continue;
+    while (pthread_cond_wait(&jobs, &lock) == 0) continue;
     return unused;
 }
 
@@ -233,13 +234,32 @@ static void when_told(void) {
     printf("heavy %f\n", heavy(0.2));
 }
 
+static void naps(void) {
+    printf("heavy %f\n", heavy(0.1));
+    for (int i = 0; i < 2; i++) doze();
+}
+
+// One thread waits for a job from the start. When told, two others queue for a turn.
+static void idler(void) {
+    pthread_t thread;
+    double total = 0;
+    pthread_create(&thread, NULL, await_job, NULL);
+    doze();
+    when_told();
+    pthread_t queue[2];
+    for (int i = 0; i < 2; i++) pthread_create(&queue[i], NULL, take_turn, &total);
+    for (int i = 0; i < 2; i++) pthread_join(queue[i], NULL);
+    printf("await_turn %f\n", total);
+}
+
 int main(int count, char** words) {
     static const struct {
         const char* name;
         void (*run)(void);
     } modes[] = {{"split", split},    {"kernel", kernel},       {"signal", signalled},      {"deep", deep},
                  {"waits", waits},    {"brief", brief_threads}, {"crowd", crowd},           {"faults", touch_pages},
-                 {"told", when_told}, {"pools", pools},         {"leaderless", leaderless}, {"undumpable", undumpable}};
+                 {"told", when_told}, {"pools", pools},         {"leaderless", leaderless}, {"undumpable", undumpable},
+                 {"naps", naps},      {"idler", idler}};
     for (size_t i = 0; i < sizeof modes / sizeof *modes; i++)
         if (count > 1 && strcmp(words[1], modes[i].name) == 0) modes[i].run();
     return 0;
