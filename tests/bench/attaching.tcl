@@ -67,7 +67,7 @@ foreach {what threads pattern} {"200,000 functions" 1 library::* "10,000 functio
     set large [spawn ./large sleeping $threads]
     expect $large out ready
     set delay [during {*}[pleatOn [pidOf $large] --time $pattern] {
-        set daemon [childNamed [pidOf $monitor] pleatd]
+        set daemon [childNamed [pidOf $monitor] */pleatd*]
         after 1000
         set before [cpuSeconds $daemon]
         after 1000
@@ -81,7 +81,7 @@ set idle [spawn cat]
 foreach options {{} {--time malloc}} {
     during {*}[pleatOn [pidOf $idle] {*}$options] {
         after 1000
-        regexp {VmRSS:\s+(\d+)} [readFile /proc/[childNamed [pidOf $monitor] pleatd]/status] -> kilobytes
+        regexp {VmRSS:\s+(\d+)} [readFile /proc/[childNamed [pidOf $monitor] */pleatd*]/status] -> kilobytes
     }
     row "Resident memory of an idle pleatd $options" [format "%.1f MB" [expr {$kilobytes * 1024 / 1e6}]] "under 10 MB"
 }

@@ -38,13 +38,6 @@ proc changeVisitor {} {
 
 # ---- What stays
 
-proc childNamed {parent pattern} {
-    foreach child [childrenOf $parent] {
-        if {[string match $pattern [string map {\0 " "} [readFile /proc/$child/cmdline]]]} {return $child}
-    }
-    error "process $parent has no child like $pattern"
-}
-
 proc takeReading {} {
     set line [format %5.0f [elapsed]]
     dict for {name pid} $::parts {

@@ -24,3 +24,11 @@ proc timeAndMemory {turns args} {
     format "%5.0f ms, %5.0f ms CPU, %4.0f MB" [tcl::mathfunc::min {*}$walls] [tcl::mathfunc::min {*}$cpus] \
         [expr {[readFile peak] * 1024 / 1e6}]
 }
+
+# The child whose command line matches.
+proc childNamed {parent pattern} {
+    foreach child [childrenOf $parent] {
+        if {[string match $pattern [string map {\0 " "} [readFile /proc/$child/cmdline]]]} {return $child}
+    }
+    error "process $parent has no child like $pattern"
+}

@@ -172,8 +172,7 @@ void Image::start_running_timers(Standstill& standstill) {
             const Address return_address_at = trace.frame_ends[frame] - sizeof(Address);
             const auto return_address = loaded ? process.read_word(return_address_at) : std::nullopt;
             if (!return_address) continue;
-            for (const x86::Cell timer :
-                 plan_.timers_of({loaded->begin, loaded->module->function_at(trace.positions[frame] - loaded->bias)}))
+            for (const x86::Cell timer : plan_.timers_at(*loaded, trace.positions[frame]))
                 if (fresh.contains(timer)) Meter::start_timer(seat.slot, timer, return_address_at, *return_address);
         }
     }

@@ -338,7 +338,11 @@ bool Plan::follow(const Process& process, Address target) {
     return false;
 }
 
-std::vector<x86::Cell> Plan::timers_of(Spot spot) const {
+std::vector<x86::Cell> Plan::timers_at(const LoadedModule& loaded, Address address) const {
+    // The program stands still meanwhile, so no other module's functions are read.
+    if (const auto module = modules_.find(loaded.begin); module == modules_.end() || !module->second.has_timers)
+        return {};
+    const Spot spot{loaded.begin, loaded.module->function_at(address - loaded.bias)};
     std::vector<x86::Cell> timers;
     if (const auto use = uses_.find(spot); use != uses_.end())
         for (const Probe::Key& key : use->second.starting)

@@ -34,8 +34,8 @@ public:
     /// Tells the user what has been given up since the last call.
     void report_refusals();
 
-    /// The timers that run from a function's entry without a condition.
-    std::vector<x86::Cell> timers_of(Spot spot) const;
+    /// The timers that run, without a condition, from the entry of the function that holds an address.
+    std::vector<x86::Cell> timers_at(const LoadedModule& loaded, Address address) const;
     Gauges& gauges() { return gauges_; }
 
 private:

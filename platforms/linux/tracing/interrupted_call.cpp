@@ -154,7 +154,7 @@ bool skip_moved(const Thread& thread, Registers& registers) {
 } // namespace
 
 bool restarts_call(const Registers& registers) {
-    const long code = -result(registers);
+    const auto code = static_cast<long>(-registers.rax);
     return call_number(registers) >= 0 &&
            (code == always || code == if_asked || code == unless_handled || code == with_saved_state);
 }
