@@ -51,14 +51,17 @@ proc takeReading {} {
     puts "$line [format %10d $size]"
 }
 
-# The first third of the run fills the tables. The last third's peak is compared with the middle one's, with room for
-# the tasks that happen to be alive at a reading.
+proc mean {args} {expr {[tcl::mathop::+ {*}$args] / [llength $args]}}
+
+# The first third of the run fills the tables. The last third is compared with the middle one: sizes by their peaks, and
+# counts, which swing with the tasks that happen to be alive at a reading, by their means.
 proc judge {} {
     set third [expr {$::readings / 3}]
     set grown {}
     dict for {what figures} $::history {
-        set before [tcl::mathfunc::max {*}[lrange $figures $third end-$third]]
-        set after [tcl::mathfunc::max {*}[lrange $figures end-[expr {$third - 1}] end]]
+        set summary [expr {[lindex $what 1] eq "kB" ? "tcl::mathfunc::max" : "mean"}]
+        set before [$summary {*}[lrange $figures $third end-$third]]
+        set after [$summary {*}[lrange $figures end-[expr {$third - 1}] end]]
         set room [expr {[lindex $what 1] eq "kB" ? max(256, 0.05 * $before) : max(4, 0.25 * $before)}]
         if {$after > $before + $room} {lappend grown "$what from $before to $after"}
     }
