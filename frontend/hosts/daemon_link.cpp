@@ -200,7 +200,7 @@ void DaemonLink::name_host(const daemon_host& host) {
 void DaemonLink::update_task(const daemon_task& task) {
     const Path path = wire::from_wire(task.path);
     if (path.empty()) fail("it described an impossible process");
-    const NodeId id = store_.resources.intern(root::process, path);
+    const NodeId id = store_.task_named(path, run_time(task.at));
     Node& node = store_.resources[id];
     node.host = node_;
     node.system_id = task.id;

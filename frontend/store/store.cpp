@@ -233,6 +233,17 @@ void Store::assign(std::size_t phase, HistogramId id, const Slice& slice) {
 
 void Store::node_changed(NodeId id) { tell(&StoreObserver::node_changed, id); }
 
+NodeId Store::task_named(const Path& path, Nanos time) {
+    // Taken for one, the two would seem to have lived all that while, and be kept for good.
+    if (const auto old = resources.find(root::process, path)) {
+        const Node& node = resources[*old];
+        if (node.state == WIRE_ENDED && time - node.life.end > std::max(node.life.length(), second) && !is_fed(*old) &&
+            node.name.find(ended_name) == node.name.npos)
+            merge_task(*old, heir_of(*old));
+    }
+    return resources.intern(root::process, path);
+}
+
 void Store::set_task_state(NodeId task, wire_state state, Nanos time) {
     Node& node = resources[task];
     retired_like(task).erase({node.life.length(), task});

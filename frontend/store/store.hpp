@@ -178,6 +178,8 @@ public:
     // ---- Machines, processes and threads ----
 
     void node_changed(NodeId id);
+    /// The node of a task that is heard of at this time. One that had its name and id long ago is merged away first.
+    NodeId task_named(const Path& path, Nanos time);
     void set_task_state(NodeId task, wire_state state, Nanos time);
     /// No more will be heard of this ended task, so it may be merged with others, the shortest-lived first.
     void retire(NodeId task);

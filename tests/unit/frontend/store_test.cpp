@@ -122,6 +122,27 @@ TEST_CASE("totals stay exact through folds, late data and merging, and a recordi
     }
 }
 
+TEST_CASE("a process id that comes round again is another process, and one that calls exec is not") {
+    Store store(MetricCatalog(), 1000, second);
+    const auto live = [&](Span life) {
+        const NodeId process = store.task_named({"job:7@host"}, life.begin);
+        store.resources[process].system_id = 7;
+        store.resources[process].host = store.resources.child(root::machine, "host");
+        store.set_task_state(process, WIRE_RUNNING, life.begin);
+        const HistogramId id =
+            *store.histogram({metric::io_ops, {root::machine, process, root::procedure, root::opcode}});
+        store.expect(life);
+        store.add(id, life, 5);
+        store.set_task_state(process, WIRE_ENDED, life.end);
+        store.retire(process);
+        return store.data(id).exact_total();
+    };
+    CHECK(live({second, 2 * second}) == 5);
+    CHECK(live({2 * second, 3 * second}) == 10);
+    CHECK(live({60 * second, 61 * second}) == 5);
+    CHECK(store.data(store.select({metric::io_ops, {.process = {"job:(ended)@host"}}}).at(0)).exact_total() == 10);
+}
+
 TEST_CASE("a long run's recording stays small, and holds the same buckets") {
     constexpr int histograms = 300, bins = 100;
     Store store(MetricCatalog(), bins, width);
