@@ -1,5 +1,6 @@
 # What every end-to-end test and benchmark starts from: a scratch folder, processes, and pleat's reports.
 package require json
+encoding system utf-8
 
 set ::root [file normalize [file join [file dirname [info script]] .. ..]]
 set ::build [expr {[info exists env(PLEAT_BUILD)] ? $env(PLEAT_BUILD) : "$::root/build"}]
