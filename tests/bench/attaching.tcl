@@ -81,9 +81,9 @@ set idle [spawn cat]
 foreach options {{} {--time malloc}} {
     during {*}[pleatOn [pidOf $idle] {*}$options] {
         after 1000
-        regexp {VmRSS:\s+(\d+)} [readFile /proc/[childNamed [pidOf $monitor] */pleatd*]/status] -> kilobytes
+        set resident [residentBytes [childNamed [pidOf $monitor] */pleatd*]]
     }
-    row "Resident memory of an idle pleatd $options" [format "%.1f MB" [expr {$kilobytes * 1024 / 1e6}]] "under 10 MB"
+    row "Resident memory of an idle pleatd $options" [format "%.1f MB" [expr {$resident / 1e6}]] "under 10 MB"
 }
 finish $idle
 

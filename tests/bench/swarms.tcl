@@ -6,11 +6,6 @@ set swarm [program sampling/swarm.c]
 exec gcc -O2 -shared -fPIC $::root/tests/programs/sampling/swarm.c -o lib0.so
 for {set i 1} {$i < 600} {incr i} {file copy lib0.so lib$i.so}
 
-proc residentMegabytes {pid} {
-    regexp {VmRSS:\s+(\d+)} [readFile /proc/$pid/status] -> kilobytes
-    expr {$kilobytes / 1024.0}
-}
-
 # Runs the load for two seconds, and `meanwhile` with its job for the second of them. Returns its steps a second.
 proc stepRate {command meanwhile} {
     upvar 1 job job
@@ -35,7 +30,7 @@ foreach {load limit} {
         if {!$works} {after [expr {[lindex $load 1] * 7 / 10}]}
         set before [cpuSeconds $daemon]
         after 1000
-        set figures [list [expr {100 * ([cpuSeconds $daemon] - $before)}] [residentMegabytes $daemon] \
+        set figures [list [expr {100 * ([cpuSeconds $daemon] - $before)}] [expr {[residentBytes $daemon] / 1048576.0}] \
             [llength [glob /proc/$daemon/fd/*]]]
     }]
     puts [format "%-32s %7.1f%% %6.1f MB %6d %9s" "$load, ulimit -n $limit" {*}$figures \

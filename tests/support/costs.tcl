@@ -7,11 +7,14 @@ proc cpuSeconds {pid} {
     expr {$nanoseconds / 1e9}
 }
 
-# Its private memory in use.
-proc heapBytes {pid} {
-    regexp {RssAnon:\s+(\d+)} [readFile /proc/$pid/status] -> kilobytes
+proc StatusBytes {pid field} {
+    regexp "$field:\\s+(\\d+)" [readFile /proc/$pid/status] -> kilobytes
     expr {$kilobytes * 1024}
 }
+
+# Its private memory in use, and all that is resident.
+proc heapBytes {pid} {StatusBytes $pid RssAnon}
+proc residentBytes {pid} {StatusBytes $pid VmRSS}
 
 # A command's best wall time and processor time of so many turns, and the peak memory of its largest process.
 proc timeAndMemory {turns args} {
