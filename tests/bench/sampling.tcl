@@ -4,7 +4,7 @@ source [file join [file dirname [info script]] .. support harness.tcl]
 proc figure {what value target} {puts [format "%-58s %-24s %s" $what $value $target]}
 
 set steady [program sampling/steady.c]
-set deny [program sampling/deny_perf.c]
+set deny [program container.c]
 set monitor [list $pleat run --no-gui -o bench.pleat --]
 
 # The program's own time under each, best of five rounds in turn.
