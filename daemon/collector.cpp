@@ -1,6 +1,8 @@
 #include "daemon/collector.hpp"
 
 #include "common/descriptor.hpp"
+#include "common/log.hpp"
+#include "common/text.hpp"
 #include "common/trace.hpp"
 
 #include <fmt/core.h>
@@ -22,6 +24,7 @@ Collector::Collector(Outbox& outbox, std::function<void()> urgent)
     : tasks(outbox), series(outbox, tasks, catalog), outbox_(outbox), urgent_(std::move(urgent)) {}
 
 TaskId Collector::process_started(int pid, const std::string& name, int rank) {
+    PLEAT_LOG("process {} runs {}", pid, name);
     occupied_ = true;
     check_descriptors();
     return tasks.start(whole_host, pid, name, rank);
@@ -36,6 +39,9 @@ bool Collector::rename(TaskId task, const std::string& name, int rank) { return 
 void Collector::rank_started(int rank, int job_size) { outbox_.put({DAEMON_RANK, {.rank = {rank, job_size}}}); }
 
 void Collector::set_state(TaskId task, TaskState state) {
+    constexpr std::array states{"is running", "is paused", "has ended or called exec", "has been let go"};
+    if (const Task* const known = is_logging() ? tasks.find(task) : nullptr; known && !known->is_thread())
+        PLEAT_LOG("process {} {}", known->number, states.at(static_cast<std::size_t>(state)));
     tasks.set_state(task, state);
     if (tasks.host().live_children == 0 || state == TaskState::paused || state == TaskState::running) urgent_();
 }
@@ -56,6 +62,7 @@ bool Collector::covers(const Focus& focus, TaskId process) const {
 void Collector::module_loaded(ModuleInfo module) {
     if (recent_modules_.size() == max_recent_modules) recent_modules_.clear();
     if (!recent_modules_.emplace(module.file, module.build_id, module.executable).second) return;
+    PLEAT_LOG("loaded {}, build id {}", module.file, module.build_id);
     module.name = bounded(module.name);
     const std::string file = bounded(module.file, WIRE_MAX_TEXT);
     const std::string build_id = bounded(module.build_id);
@@ -84,7 +91,11 @@ void Collector::list_procedures() {
 
 ProcedureId Collector::procedure(const Path& path) { return series.procedures.number(path); }
 OpcodeId Collector::opcode(const std::string& label) { return series.opcodes.number({label}); }
-void Collector::resolved(RequestId request, ProcedureId procedure) { series.resolve(request, procedure); }
+
+void Collector::resolved(RequestId request, ProcedureId procedure) {
+    PLEAT_LOG("request {} probes {}", request, joined(series.procedures[procedure], "/"));
+    series.resolve(request, procedure);
+}
 
 void Collector::add(MetricId metric, Place place, std::int64_t amount, Marks marks) {
     series.add(metric, place, amount, marks);
@@ -137,6 +148,7 @@ void Collector::tick(Nanos time) {
     check_descriptors();
     tasks.announce_new();
     send_stacks();
+    send_repeats();
     series.tick(time);
     tasks.forget_ended_before(time);
 }
@@ -161,11 +173,25 @@ void Collector::program_ended(int status) {
 
 void Collector::notice(const std::string& text) {
     // What is true of one process is often true of the next thousand.
-    if (recent_notices_.size() == max_recent_notices) recent_notices_.clear();
-    const auto [entry, is_new] = recent_notices_.insert(bounded(text, WIRE_MAX_TEXT));
-    if (!is_new) return;
-    outbox_.put({DAEMON_NOTICE, {.notice = wire::text(*entry)}});
+    const std::string kept = bounded(text, WIRE_MAX_TEXT);
+    if (const auto known = recent_notices_.find(kept); known != recent_notices_.end()) {
+        ++known->second;
+        return;
+    }
+    if (recent_notices_.size() == max_recent_notices) {
+        send_repeats();
+        recent_notices_.clear();
+    }
+    recent_notices_[kept] = 0;
+    outbox_.put({DAEMON_NOTICE, {.notice = wire::text(kept)}});
     urgent_();
+}
+
+void Collector::send_repeats() {
+    for (auto& [text, repeats] : recent_notices_) {
+        if (repeats > 0) outbox_.put({DAEMON_REPEATS, {.repeats = {wire::text(text), repeats}}});
+        repeats = 0;
+    }
 }
 
 void Collector::live() {

@@ -49,6 +49,7 @@ public:
 private:
     void check_descriptors();
     void send_stacks();
+    void send_repeats();
 
     Outbox& outbox_;
     std::function<void()> urgent_;
@@ -56,7 +57,7 @@ private:
     std::vector<ModuleInfo> unlisted_modules_;
     std::map<std::tuple<TaskId, Activity, std::vector<ProcedureId>>, Nanos> stacks_;
     std::vector<bool> named_frames_;
-    std::set<std::string> recent_notices_;
+    std::map<std::string, unsigned> recent_notices_; ///< with the repeats that are yet to be sent
     int gone_live_ = 0;
     bool occupied_ = false;
 };

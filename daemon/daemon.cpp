@@ -1,6 +1,9 @@
 #include "daemon/daemon.hpp"
 
 #include "common/error.hpp"
+#include "common/log.hpp"
+
+#include <sys/utsname.h>
 
 namespace pleat {
 
@@ -15,10 +18,16 @@ constexpr std::size_t max_doublings = 24;
 /// Only a tick frees ended tasks, so this many bring one about whatever the backlog.
 constexpr std::size_t max_ended_tasks = 10'000;
 
+std::string describe_system() {
+    utsname system{};
+    uname(&system);
+    return fmt::format("{} {} for {}", system.sysname, system.release, system.machine);
+}
+
 } // namespace
 
 Daemon::Daemon(EventLoop& loop, wire::Channel& frontend, const MakeMachine& make_machine, const std::string& host_name)
-    : frontend_(frontend), tick_timer_(loop), news_timer_(loop),
+    : loop_(loop), frontend_(frontend), tick_timer_(loop), news_timer_(loop),
       collector_(outbox_, [this] { news_timer_.at(0, [this] { send_urgent_news(); }); }) {
     outbox_.put({DAEMON_HELLO, {.hello = wire::hello()}});
     machine_ = make_machine(loop, collector_);
@@ -39,18 +48,26 @@ void Daemon::receive(std::string_view frame) {
         wire::check_hello(body.hello, "the frontend");
         greeted_ = true;
         break;
+    case TO_DAEMON_LOG:
+        log_.emplace(loop_, frontend_);
+        PLEAT_LOG("pleatd {} is process {} of user {}, on {}", PLEAT_VERSION, getpid(), geteuid(), describe_system());
+        break;
     case TO_DAEMON_SCHEDULE: schedule(body.schedule); break;
     case TO_DAEMON_METRIC: define(body.metric); break;
     case TO_DAEMON_ENABLE: enable(body.enable); break;
     case TO_DAEMON_DISABLE: disable(body.request); break;
     case TO_DAEMON_ATTACH:
         answer(body.attach.token, [&] {
+            PLEAT_LOG("attaching to {}", body.attach.target);
             machine_->attach(body.attach.target);
             collect();
             collector_.series.settle(now());
         });
         break;
-    case TO_DAEMON_ADOPT: answer(body.adopt.token, [&] { machine_->adopt(body.adopt.pid); }); break;
+    case TO_DAEMON_ADOPT:
+        PLEAT_LOG("adopting process {}", body.adopt.pid);
+        answer(body.adopt.token, [&] { machine_->adopt(body.adopt.pid); });
+        break;
     case TO_DAEMON_CONTROL: answer(body.control.token, [&] { control(body.control); }); break;
     case TO_DAEMON_LIST_PROCEDURES: answer(body.list_token, [&] { collector_.list_procedures(); }); break;
     case TO_DAEMON_DESCRIBE: answer(body.describe.token, [&] { describe(body.describe); }); break;
@@ -66,6 +83,7 @@ void Daemon::answer(unsigned token, const std::function<void()>& work) {
         work();
     } catch (const Error& error) {
         problem = bounded(error.what(), WIRE_MAX_TEXT);
+        PLEAT_LOG("failed: {}", problem);
     }
     outbox_.put({DAEMON_DONE, {.done = {token, wire::text(problem)}}});
 }
@@ -123,6 +141,8 @@ void Daemon::disable(RequestId id) {
 }
 
 void Daemon::control(const daemon_control& control) {
+    constexpr std::array verbs{"pausing", "continuing", "detaching from"};
+    PLEAT_LOG("{} process {} (0 is all)", verbs.at(control.action), control.pid);
     switch (control.action) {
     case WIRE_PAUSE: return machine_->pause(control.pid);
     case WIRE_CONTINUE: return machine_->resume(control.pid);
@@ -187,6 +207,7 @@ void Daemon::send_urgent_news() {
     if (const int processes = collector_.take_gone_live(); processes > 0) {
         collect();
         collector_.series.settle(now());
+        PLEAT_LOG("{} more processes have their first probes", processes);
         for (int i = 0; i < processes; ++i) outbox_.put({DAEMON_LIVE, {}});
     }
     // An exec ends one task and starts another, but both before the event loop comes here.
@@ -201,11 +222,13 @@ void Daemon::send_urgent_news() {
 void Daemon::finish() {
     if (std::exchange(finished_, true)) return;
     tick_timer_.cancel();
+    PLEAT_LOG("detaching from all processes");
     try {
         machine_->detach(0);
     } catch (const Error& error) {
         collector_.notice(error.what());
     }
+    PLEAT_LOG("detached");
     tick();
 }
 

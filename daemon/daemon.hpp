@@ -3,6 +3,7 @@
 #include "common/event_loop.hpp"
 #include "common/wire/channel.hpp"
 #include "daemon/collector.hpp"
+#include "daemon/log_forwarder.hpp"
 
 namespace pleat {
 
@@ -38,7 +39,9 @@ private:
     void send_urgent_news();
     void flush();
 
+    EventLoop& loop_;
     wire::Channel& frontend_;
+    std::optional<LogForwarder> log_;
     Outbox outbox_;
     Timer tick_timer_;
     Timer news_timer_;

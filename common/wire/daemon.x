@@ -78,7 +78,8 @@ enum to_daemon_kind {
     TO_DAEMON_LIST_PROCEDURES = 8, /* of every module not listed before; then DAEMON_DONE */
     TO_DAEMON_FINISH = 9,          /* detach, send a last tick, then DAEMON_DONE; pleatd exits when the link closes */
     TO_DAEMON_DESCRIBE = 10,
-    TO_DAEMON_PRELOAD = 11         /* read the symbols of this file now, if it is there */
+    TO_DAEMON_PRELOAD = 11,        /* read the symbols of this file now, if it is there */
+    TO_DAEMON_LOG = 12             /* send DAEMON_LOG from now on */
 };
 
 union to_daemon switch (to_daemon_kind kind) {
@@ -94,6 +95,7 @@ case TO_DAEMON_LIST_PROCEDURES: unsigned list_token;
 case TO_DAEMON_FINISH: unsigned finish_token;
 case TO_DAEMON_DESCRIBE: daemon_describe describe;
 case TO_DAEMON_PRELOAD: wire_text preload;
+case TO_DAEMON_LOG: void;
 };
 
 /* ---- Data ---- */
@@ -195,6 +197,12 @@ struct daemon_description {
     wire_text line;
 };
 
+/* A notice that was sent before has come up this many more times. */
+struct daemon_repeats {
+    wire_text notice;
+    unsigned times;
+};
+
 enum from_daemon_kind {
     DAEMON_HELLO = 0,
     DAEMON_HOST = 1,
@@ -215,7 +223,9 @@ enum from_daemon_kind {
     DAEMON_TRACE = 16,
     DAEMON_EXIT = 17, /* of a program that the daemon runs on another processor */
     DAEMON_DESCRIPTION = 18,
-    DAEMON_RANK = 19
+    DAEMON_RANK = 19,
+    DAEMON_LOG = 20,
+    DAEMON_REPEATS = 21
 };
 
 union from_daemon switch (from_daemon_kind kind) {
@@ -239,4 +249,6 @@ case DAEMON_TRACE: wire_trace_row trace<WIRE_MAX_BATCH>;
 case DAEMON_EXIT: int exit_status;
 case DAEMON_DESCRIPTION: daemon_description description;
 case DAEMON_RANK: daemon_rank rank;
+case DAEMON_LOG: wire_text log;
+case DAEMON_REPEATS: daemon_repeats repeats;
 };

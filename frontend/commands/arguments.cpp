@@ -3,6 +3,10 @@
 #include "common/text.hpp"
 #include "frontend/commands/command.hpp"
 
+#include "common/log.hpp"
+#include "frontend/commands/log_file.hpp"
+#include "frontend/run/children.hpp"
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -90,7 +94,21 @@ void Arguments::trailing_command(std::vector<std::string>& words) {
     app_->prefix_command();
 }
 
+void Arguments::start_log(const std::string& path) const {
+    try {
+        log_to_file(path);
+    } catch (const Error& error) {
+        if (!may_lack_log) throw;
+        say(error.what());
+    }
+    std::vector<std::string> quoted;
+    for (const std::string& word : words_) quoted.push_back(shell_quoted(word));
+    PLEAT_LOG("pleat {}: {} {}", PLEAT_VERSION, command_.name, joined(quoted, " "));
+}
+
 void Arguments::parse() {
+    option("--log", "FILE", "Append what pleat and its daemons do to FILE, for a bug report",
+           [this](const std::string& path) { start_log(path); });
     try {
         app_->parse(std::vector<std::string>(words_.rbegin(), words_.rend()));
     } catch (const CLI::CallForHelp&) {

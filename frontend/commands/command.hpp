@@ -36,9 +36,15 @@ public:
     /// Whatever follows `--` or the last operand, as it is.
     void trailing_command(std::vector<std::string>& words);
 
+    /// Unless this is set, parse() fails if the file that --log names cannot be opened. If it is, it only says so.
+    bool may_lack_log = false;
+
+    /// Also starts the log, which every command has.
     void parse();
 
 private:
+    void start_log(const std::string& path) const;
+
     const Command& command_;
     std::vector<std::string> words_;
     std::unique_ptr<CLI::App> app_;

@@ -4,6 +4,8 @@
 #include "frontend/commands/command.hpp"
 #include "frontend/run/children.hpp"
 
+#include "common/log.hpp"
+
 namespace pleat {
 
 // Each is defined in the file of its name.
@@ -81,9 +83,11 @@ int run_command_line(std::vector<std::string> words) {
     try {
         const int status = dispatch(std::move(words));
         if (std::fflush(stdout) != 0 || std::ferror(stdout)) fail_errno("cannot write to standard output");
+        PLEAT_LOG("exiting with status {}", status);
         return status;
     } catch (const std::exception& error) {
         say(error.what());
+        PLEAT_LOG("exiting with status {}", own_failure);
         return own_failure;
     }
 }

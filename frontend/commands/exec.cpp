@@ -7,6 +7,8 @@
 #include "frontend/commands/command.hpp"
 #include "frontend/run/children.hpp"
 
+#include "common/log.hpp"
+
 #include <sys/wait.h>
 
 namespace pleat {
@@ -24,26 +26,38 @@ Descriptor find_doorway(const link::Invitation& invitation) {
     }
 }
 
+/// Returns once this process is being measured. Fails with the cause.
+void join_run() {
+    // A rank that descends from the launcher, or from another rank, is being measured already.
+    if (link::is_traced()) return PLEAT_LOG("this process is traced already");
+    const std::optional<link::Invitation> invitation = link::Invitation::from_environment();
+    if (!invitation)
+        fail("there is no run to join (start the launcher under `pleat run`, with --listen if `pleat exec` is not on "
+             "its command line, and let it pass on {})",
+             link::Invitation::variables[0]);
+    PLEAT_LOG("joining the run {}", invitation->run);
+    link::wait_to_be_adopted(find_doorway(*invitation));
+}
+
+// To fail here would bring down the whole job, so once the command is known nothing keeps it from running.
 int execute(Arguments& arguments) {
+    const Inheritance inherited;
+    // Nor may a message or a log that cannot be written.
+    for (const int number : {SIGPIPE, SIGXFSZ}) std::signal(number, SIG_IGN);
+
     std::vector<std::string> command;
     arguments.trailing_command(command);
+    arguments.may_lack_log = true;
     arguments.parse();
     if (command.empty()) fail("name a command, as in: pleat run -- mpirun -H a,b pleat exec ./app");
 
-    // A rank that descends from the launcher, or from another rank, is being measured already.
-    if (!link::is_traced()) {
-        const std::optional<link::Invitation> invitation = link::Invitation::from_environment();
-        if (!invitation)
-            fail("{}: there is no run to join. Start the launcher under `pleat run`, with --listen if `pleat exec` "
-                 "is not on its command line, and let it pass on {}",
-                 link::own_host_name(), link::Invitation::variables[0]);
-        try {
-            link::wait_to_be_adopted(find_doorway(*invitation));
-        } catch (const Error& error) {
-            // To fail here would bring down the whole job.
-            say(fmt::format("{}: {}; {} runs unmeasured", link::own_host_name(), error.what(), command[0]));
-        }
+    try {
+        join_run();
+    } catch (const std::exception& error) {
+        say(fmt::format("{}: {}; {} runs unmeasured", link::own_host_name(), error.what(), command[0]));
     }
+    PLEAT_LOG("becoming {}", command[0]);
+    inherited.restore();
     link::Invitation::clear_environment();
 
     become(argument_vector(command).data(),

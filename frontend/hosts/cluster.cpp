@@ -1,6 +1,7 @@
 #include "frontend/hosts/cluster.hpp"
 
 #include "common/error.hpp"
+#include "common/log.hpp"
 #include "common/text.hpp"
 #include "common/wire/local_socket.hpp"
 
@@ -107,6 +108,8 @@ void Cluster::dial(Route& route) {
     const auto answered = [this, &route](Descriptor socket) {
         --dialling_;
         route.has_answered = true;
+        // While calls get through, the others may only be waiting their turn at the same server.
+        for (Route& other : routes_) other.times_busy = 0;
         route.host->connect(std::make_unique<wire::Transport>(std::move(socket)));
         dial_waiting();
     };
@@ -122,7 +125,8 @@ void Cluster::dial(Route& route) {
 }
 
 void Cluster::call_failed(Route& route, const SshCall::Failure& failure) {
-    if (failure.server_busy && route.times_busy < most_times_busy)
+    PLEAT_LOG("the call to {} failed: {}", route.destination, failure.reason);
+    if (failure.may_pass && route.times_busy < most_times_busy)
         return dial_soon(route, ++route.times_busy * redial_interval / 4);
     if (route.has_answered && !failure.daemon_gone) return dial_soon(route, redial_interval);
     route.call.reset();
@@ -154,6 +158,7 @@ void Cluster::listen(LocalDaemon& local) {
         around_.loop, wire::listen_locally(invitation.doorway_name()), local.pid(), [this, &local](int pid) {
             local.link().adopt(pid, [this, pid](const std::string& error) { doorway_->release(pid, error); });
         });
+    PLEAT_LOG("the run {} listens at {}", invitation.run, bound.text());
     invitation_ = std::move(invitation);
 }
 

@@ -1,6 +1,7 @@
 #include "frontend/hosts/daemon_link.hpp"
 
 #include "common/error.hpp"
+#include "common/log.hpp"
 #include "frontend/hosts/hosts.hpp"
 
 #include <utility>
@@ -93,6 +94,7 @@ void DaemonLink::finish(Done done) {
 void DaemonLink::lost(const std::string& reason) {
     if (!std::exchange(channel_, nullptr)) return;
     finished_ |= is_idle();
+    PLEAT_LOG("the link to the daemon on {} has ended: {}", name_, finished_ ? "all its data is in" : reason);
     for (const HistogramId id : std::exchange(series_, {})) {
         if (id == closed) continue;
         store_.close_feed(id);
@@ -131,6 +133,7 @@ void DaemonLink::receive(std::string_view frame) {
     const wire::Received<from_daemon> message(frame);
     const auto& body = message->from_daemon_u;
     if (!greeted_ && message->kind != DAEMON_HELLO) fail("it did not begin with a hello");
+    const auto with_host = [this](const char* notice) { return hosts_.size() > 1 ? name_ + ": " + notice : notice; };
     switch (message->kind) {
     case DAEMON_HELLO:
         wire::check_hello(body.hello, "pleatd on " + name_);
@@ -145,7 +148,9 @@ void DaemonLink::receive(std::string_view frame) {
         idle_ = true;
         hosts_.events.changed();
         break;
-    case DAEMON_NOTICE: hosts_.events.notice(hosts_.size() > 1 ? name_ + ": " + body.notice : body.notice); break;
+    case DAEMON_NOTICE: hosts_.events.notice(with_host(body.notice)); break;
+    case DAEMON_REPEATS: hosts_.events.repeated(with_host(body.repeats.notice), body.repeats.times); break;
+    case DAEMON_LOG: PLEAT_LOG("pleatd@{} {}", name_, body.log); break;
     case DAEMON_TASK: update_task(body.task); break;
     case DAEMON_MODULE: add_module(body.module); break;
     case DAEMON_PROCEDURES: {

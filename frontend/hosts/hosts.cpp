@@ -1,6 +1,7 @@
 #include "frontend/hosts/hosts.hpp"
 
 #include "common/error.hpp"
+#include "common/log.hpp"
 
 #include <thread>
 #include <utility>
@@ -47,6 +48,8 @@ DaemonLink& Hosts::add(wire::Channel& channel, std::string name, Nanos clock_off
         links_.emplace_back(*this, links_.size(), channel, std::move(name), clock_offset, clock_tolerance);
     reported_in_order_.insert(reported_.emplace_back(std::max(newest_, now() - origin)));
     link.send({TO_DAEMON_HELLO, {.hello = wire::hello()}});
+    PLEAT_LOG("linked to the daemon on {}", link.name());
+    if (is_logging()) link.send({TO_DAEMON_LOG, {}});
     link.send_schedule();
     for (const Metric& metric : std::span(store.metrics.all()).subspan(built_in)) send_metric(link, metric);
     for (const auto& [id, request] : requests_) send_request(link, id, request);
@@ -64,6 +67,8 @@ RequestId Hosts::request(const Selection& selection, bool optional) {
     RequestId& id = request_ids_[{selection, optional}];
     if (id == 0) {
         id = ++last_request_;
+        PLEAT_LOG("request {}: {} for {} {}", id, store.metrics[selection.metric].name, selection.focus.name(),
+                  selection.function);
         const Standing& request = requests_[id] = {selection, optional};
         for (DaemonLink& link : links_)
             if (link.is_open()) send_request(link, id, request);
@@ -75,6 +80,7 @@ RequestId Hosts::request(const Selection& selection, bool optional) {
 void Hosts::release(RequestId id) {
     Standing& request = requests_.at(id);
     if (--request.users > 0) return;
+    PLEAT_LOG("request {} is withdrawn", id);
     for (DaemonLink& link : links_)
         if (link.is_open()) link.send({TO_DAEMON_DISABLE, {.request = id}});
     request_ids_.erase({request.selection, request.optional});

@@ -15,6 +15,8 @@ public:
         std::function<void()> live;
         /// A daemon has attached, has no process left, or was lost.
         std::function<void()> changed;
+        /// A daemon's notice has come up this many more times.
+        std::function<void(const std::string&, unsigned times)> repeated = [](const std::string&, unsigned) {};
     };
 
     Hosts(EventLoop& loop, Store& run_store, CostLimit cost_limit, Events run_events);

@@ -2,6 +2,7 @@
 
 #include "common/error.hpp"
 #include "common/files.hpp"
+#include "common/log.hpp"
 #include "frontend/run/children.hpp"
 
 #include <csignal>
@@ -22,6 +23,7 @@ RemoteHost::RemoteHost(const Surroundings& surroundings, std::string name, std::
 
 void RemoteHost::connect(std::unique_ptr<wire::Transport> transport) {
     if (over_) return link::Session::turn_away(*transport);
+    PLEAT_LOG("connected to {}", name());
     if (!session_)
         session_.emplace(around_.loop, "its pleatd", around_.patience,
                          link::Session::Handlers{.received = [this](const link_message& message) { receive(message); },
@@ -44,6 +46,7 @@ void RemoteHost::review() {
 }
 
 void RemoteHost::broken(const std::string& reason) {
+    PLEAT_LOG("the connection to {} is broken: {}", name(), reason);
     // One that joined and has nothing left to measure has most likely been cleared away with its job step.
     if (!link_ || (!redial_ && link_->is_idle())) return drop(reason);
     if (!std::exchange(cut_off_, true))
@@ -176,6 +179,7 @@ void RemoteHost::lose_output(int error) {
 void RemoteHost::end_program(int status) {
     output_lines_.flush();
     error_lines_.flush();
+    if (program_runs_) PLEAT_LOG("the program on {} has ended with status {}", name(), status);
     if (std::exchange(program_runs_, false)) around_.note_status(status);
     review();
 }

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <fcntl.h>
+#include <netdb.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
@@ -40,6 +41,20 @@ std::string on_one_line(std::string_view text) {
     return printable(line);
 }
 
+/// ssh's status for any failure of its own.
+constexpr int ssh_failure = 255;
+
+/// A busy sshd hangs up, and ssh's words for that vary with its release and its log level. So each failure of ssh's
+/// is worth another try, unless it names a cause that waiting does not mend. Logins that are refused again and again
+/// would also get this host banned. A cause that is missing here only delays the error.
+bool names_lasting_cause(const std::string& said) {
+    for (const char* const cause : {"Permission denied", "authentication failures", "Host key verification failed",
+                                    gai_strerror(EAI_NONAME), gai_strerror(EAI_AGAIN), strerrordesc_np(ECONNREFUSED),
+                                    strerrordesc_np(EHOSTUNREACH), strerrordesc_np(ENETUNREACH)})
+        if (said.find(cause) != std::string::npos) return true;
+    return false;
+}
+
 SshCall::Failure explain(int status, std::string_view errors) {
     if (status == link::daemon_gone_status) return {.reason = "its daemon is no longer running", .daemon_gone = true};
     const std::string said = on_one_line(errors);
@@ -48,8 +63,8 @@ SshCall::Failure explain(int status, std::string_view errors) {
         return {fmt::format("cannot run ssh ({}); install it, or name it with --ssh", said)};
     if (status == 126 || status == 127)
         return {fmt::format("cannot start pleatd ({}); install pleat there, or name it with --pleatd", said)};
-    if (said.empty()) return {fmt::format("ssh ended with status {} before pleatd answered", status)};
-    return {.reason = said, .server_busy = said.find("kex_exchange_identification") != std::string::npos};
+    return {.reason = said.empty() ? fmt::format("ssh ended with status {} before pleatd answered", status) : said,
+            .may_pass = status == ssh_failure && !names_lasting_cause(said)};
 }
 
 } // namespace

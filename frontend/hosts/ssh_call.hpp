@@ -13,7 +13,7 @@ public:
     struct Failure {
         std::string reason;
         bool daemon_gone = false;
-        bool server_busy = false; ///< it hung up at once, as sshd does when too many log in together
+        bool may_pass = false; ///< sshd may have hung up only because too many were logging in together
     };
     /// One of them is called, once, and may destroy the call.
     struct Handlers {

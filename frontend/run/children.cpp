@@ -2,6 +2,7 @@
 
 #include "common/error.hpp"
 #include "common/files.hpp"
+#include "common/log.hpp"
 #include "common/text.hpp"
 
 #include <fcntl.h>
@@ -36,6 +37,7 @@ Children::Children(EventLoop& loop)
 
 HeldChild Children::hold_program(const std::vector<std::string>& command, int tracer, Ended ended) {
     HeldChild child(command, inherited_, tracer);
+    PLEAT_LOG("process {} waits to become {}", child.pid(), command[0]);
     running_[child.pid()] = std::move(ended);
     return child;
 }
@@ -46,6 +48,7 @@ int Children::start_helper(const std::vector<std::string>& command, const std::f
         for (const int reserved : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) fcntl(reserved, F_SETFD, 0);
         prepare();
     });
+    PLEAT_LOG("started process {}: {}", child.pid(), joined(command, " "));
     running_[child.pid()] = std::move(ended);
     child.release();
     return child.pid();
@@ -57,14 +60,17 @@ void Children::take_signals() {
         const auto number = static_cast<int>(info.ssi_signo);
         // A hang-up goes to the session's leader alone.
         const bool to_group = info.ssi_code == SI_KERNEL && !(number == SIGHUP && getsid(0) == getpid());
+        if (number != SIGCHLD) PLEAT_LOG("got SIG{} from process {}", sigabbrev_np(number), info.ssi_pid);
         number == SIGCHLD ? reap() : signalled(number, to_group);
     }
 }
 
 void Children::reap() {
     int status = 0;
-    for (int pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+    for (int pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        PLEAT_LOG("process {} has ended with status {}", pid, shell_status(status));
         if (const auto child = running_.extract(pid)) child.mapped()(shell_status(status));
+    }
 }
 
 void Children::suspend() {
@@ -77,6 +83,7 @@ void Children::suspend() {
 }
 
 void say(std::string_view text) {
+    PLEAT_LOG("said: {}", text);
     std::string lines = "pleat: ";
     for (std::size_t begin = 0, end = 0; end != std::string_view::npos; begin = end + 1) {
         end = text.find('\n', begin);

@@ -77,7 +77,8 @@ bool let_go_of_pipe(int standard) {
 Run::Run(RunOptions run_options)
     : options(std::move(run_options)), children(loop), store(options.metrics, options.bins, options.bin_width),
       hosts(loop, store, options.cost_limit,
-            {[this](const std::string& text) { notice(text); }, [this] { go_live(); }, [this] { review(); }}),
+            {[this](const std::string& text) { notice(text); }, [this] { go_live(); }, [this] { review(); },
+             std::bind_front(&Run::keep_notice, this)}),
       consultant_settings_(options.consultant), describer_(hosts),
       visis_(loop, children, store, this, options.gui, [this] { review(); }), status_line_(loop, children, store),
       recording_(loop, hosts, options.output), duration_timer_(loop), hint_timer_(loop), descendants_timer_(loop),
@@ -261,9 +262,12 @@ void Run::note_status(int status) {
 }
 
 void Run::notice(const std::string& text) {
-    if (store.notices.size() >= Store::most_notices) return;
     say(text);
-    store.notices.push_back(text);
+    keep_notice(text, 1);
+}
+
+void Run::keep_notice(const std::string& text, unsigned times) {
+    notices_.add(text, times);
     store.notes_changed();
 }
 

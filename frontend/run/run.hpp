@@ -8,6 +8,7 @@
 #include "frontend/prometheus/scrape_server.hpp"
 #include "frontend/run/agent_daemon.hpp"
 #include "frontend/run/autosave.hpp"
+#include "frontend/run/notice_table.hpp"
 #include "frontend/run/run_options.hpp"
 #include "frontend/run/status_line.hpp"
 #include "frontend/visis/visi_server.hpp"
@@ -57,6 +58,7 @@ private:
 
     Hosts& daemons() override { return hosts; }
     void consult() override;
+    void keep_notice(const std::string& text, unsigned times);
     void begin();
     void let_go_of_pipes();
     void serve_control(control_kind kind, const std::string& target, const ControlServer::Reply& reply);
@@ -78,6 +80,7 @@ private:
     void take_signal(int signal, bool to_group);
     void review();
 
+    NoticeTable notices_{store.notices};
     ConsultantSettings consultant_settings_;
     Describer describer_;
     std::optional<Consultant> consultant_;

@@ -97,7 +97,6 @@ public:
     static constexpr std::size_t most_phases = 256;
     /// Ended processes and threads that keep their own entries, beyond the most ever known to be running.
     static constexpr std::size_t ended_tasks_kept = 500;
-    static constexpr std::size_t most_notices = 1000;
 
     Store(MetricCatalog catalog, int bin_count, Nanos first_width);
     ~Store();
