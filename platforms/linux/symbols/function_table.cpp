@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <boost/sort/spreadsort/integer_sort.hpp>
 #include <tuple>
+#include <unordered_map>
 #include <utility>
 
 namespace pleat {
@@ -185,6 +186,27 @@ void name_functions(FunctionTable& table, const ElfFile& file, std::span<const C
     }
 }
 
+/// `PMPI_Isend.cold` belongs to `MPI_Isend`, if that is the better name of `PMPI_Isend`.
+void rename_derived_functions(FunctionTable& table) {
+    std::unordered_multimap<std::string_view, std::uint32_t> derived; // by their stems
+    for (std::uint32_t index = 0; index < table.functions.size(); ++index) {
+        const std::string_view name = table.linker_name(table.functions[index]), stem = stem_of(name);
+        if (stem.size() < name.size()) derived.emplace(stem, index);
+    }
+    if (derived.empty()) return;
+    // A static function may have the same name as another's alias.
+    for (const Function& function : table.functions) derived.erase(table.linker_name(function));
+
+    for (std::size_t i = 0, count = table.aliases.size(); i < count; ++i) {
+        const FunctionTable::Alias alias = table.aliases[i];
+        const std::string_view best = table.linker_name(table.functions[alias.function]);
+        while (const auto found = derived.extract(alias.name())) {
+            table.renamed[&table.functions[found.mapped()]] = best;
+            table.aliases.push_back({best.data(), narrowed(best.size()), found.mapped()});
+        }
+    }
+}
+
 } // namespace
 
 FunctionTable::FunctionTable(const ElfFile& file, std::span<const SymbolTable> symbols, const UnwindTables& unwinding,
@@ -192,6 +214,12 @@ FunctionTable::FunctionTable(const ElfFile& file, std::span<const SymbolTable> s
     const std::vector<Claim> claims = gather_claims(file, symbols, unwinding, dialect);
     functions = cut_into_functions(file, claims);
     name_functions(*this, file, claims);
+    if (dialect != Dialect::go) rename_derived_functions(*this);
+}
+
+std::string_view FunctionTable::procedure_alias(const Function& function) const {
+    const auto found = renamed.find(&function);
+    return found == renamed.end() ? linker_name(function) : found->second;
 }
 
 std::string_view FunctionTable::linker_name(const Function& function) const {

@@ -3,6 +3,8 @@
 #include "platforms/linux/symbols/names.hpp"
 #include "platforms/linux/symbols/unwind_tables.hpp"
 
+#include <map>
+
 namespace pleat {
 
 /// A file's code, cut into functions by its symbols and unwind tables.
@@ -13,6 +15,8 @@ struct FunctionTable {
     const Function* at(Address address) const;
     /// The alias that a programmer uses; empty if it has none.
     std::string_view linker_name(const Function& function) const;
+    /// The linker name that its procedure's name comes from.
+    std::string_view procedure_alias(const Function& function) const;
 
     /// One linker name of a function.
     struct Alias {
@@ -27,6 +31,8 @@ struct FunctionTable {
     std::vector<Alias> aliases;
     /// For each function that is named, the index of its best alias.
     std::vector<std::uint32_t> best_aliases;
+    /// The clones and pieces that the compiler named after another alias than the best, each with that best alias.
+    std::map<const Function*, std::string_view> renamed;
 };
 
 /// Go keeps its own table of function names, which stripping leaves.

@@ -69,7 +69,7 @@ struct Module::Tables {
     const FunctionTable& table() { return table_ ? *table_ : table_.emplace(*file, symbols(), unwinding(), dialect()); }
 
     std::string make_name(const Function& function) {
-        std::string text = function.named ? source_name(table().linker_name(function), dialect()) : "";
+        std::string text = function.named ? source_name(table().procedure_alias(function), dialect()) : "";
         return text.empty() ? fmt::format("{}+{:#x}", name, function.address) : text;
     }
 

@@ -14,6 +14,10 @@ constexpr std::size_t longest_name = 8192; // the demangler's stack grows with t
 constexpr std::string_view fortran_module = "_MOD_";
 constexpr auto none = std::string_view::npos;
 
+constexpr std::string_view split_suffixes[] = {".part.", "._omp_", ".omp_outlined", "._loopfn"};
+/// What runs when a coroutine is resumed or destroyed. GCC has the first two, LLVM all but the first.
+constexpr std::string_view coroutine_suffixes[] = {".actor", ".destroy", ".resume", ".cleanup", ".__await_suspend"};
+
 /// Where suffixes such as `.constprop.0` begin. Rust names and Fortran submodules have dots of their own.
 std::size_t suffix_start(std::string_view name) {
     if (name.find('.') == none) return name.size();
@@ -53,7 +57,7 @@ std::string source_name(std::string_view linker_name, Dialect dialect) {
     linker_name = linker_name.substr(0, longest_name);
     if (dialect == Dialect::go) return std::string(linker_name);
     linker_name = linker_name.substr(0, linker_name.find('@', 1));
-    std::string name(linker_name.substr(0, suffix_start(linker_name)));
+    std::string name(stem_of(linker_name));
     if (auto text = demangled(name)) return std::move(*text);
     if (const auto separator = name.find(fortran_module, 2); name.starts_with("__") && separator != none)
         return name.substr(2, std::min(separator, name.find('.')) - 2) +
@@ -69,10 +73,12 @@ Function::Role role_of(std::string_view linker_name, Dialect dialect) {
     const std::string_view suffixes = linker_name.substr(suffix_start(linker_name));
     if (suffixes.empty()) return Function::Role::entry;
     if (suffixes.find(".cold") != none) return Function::Role::cold;
-    for (const std::string_view piece : {".part.", "._omp_", ".omp_outlined", "._loopfn"})
-        if (suffixes.find(piece) != none) return Function::Role::outlined;
-    return Function::Role::entry;
+    const auto is_in = [&](std::string_view piece) { return suffixes.find(piece) != none; };
+    const bool outlined = std::ranges::any_of(split_suffixes, is_in) || std::ranges::any_of(coroutine_suffixes, is_in);
+    return outlined ? Function::Role::outlined : Function::Role::entry;
 }
+
+std::string_view stem_of(std::string_view linker_name) { return linker_name.substr(0, suffix_start(linker_name)); }
 
 int obscurity(std::string_view linker_name) {
     if (linker_name.starts_with("_Z")) return 0;

@@ -13,6 +13,9 @@ std::string source_name(std::string_view linker_name, Dialect dialect);
 /// What the compiler's suffixes say of a function.
 Function::Role role_of(std::string_view linker_name, Dialect dialect);
 
+/// The name without those suffixes: that of the function from which a clone or a piece was made.
+std::string_view stem_of(std::string_view linker_name);
+
 /// Lower for the alias that a programmer is likelier to write: `malloc` before `__libc_malloc`.
 int obscurity(std::string_view linker_name);
 

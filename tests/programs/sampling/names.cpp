@@ -1,4 +1,5 @@
 // Functions whose linker names differ from what their programmer calls them.
+#include <cstdlib>
 #include <stdexcept>
 #include <string>
 
@@ -18,7 +19,10 @@ struct Pair {
 
 extern "C" {
 [[gnu::target_clones("avx2", "default")]] long scale(long value) { return value * 3; }
-[[gnu::noipa]] long __inner_name(long value) { return value + 1; }
+[[gnu::noipa]] long __inner_name(long value) {
+    if (value < 0) std::abort();
+    return value + 1;
+}
 [[gnu::weak, gnu::alias("__inner_name")]] long outer_name(long value) noexcept;
 }
 

@@ -78,6 +78,8 @@ TEST_CASE("linker names become what a programmer writes") {
         {"has_part.part.0", "has_part", Role::outlined},
         {"has_part.part.0.cold", "has_part", Role::cold},
         {"solve._omp_fn.3", "solve", Role::outlined},
+        {"_Z7numbersPZ7numbersiE17_Z7numbersi.Frame.actor", "numbers", Role::outlined},
+        {"_Z7numbersi.resume", "numbers", Role::outlined},
         {"fixed.constprop.0", "fixed", Role::entry},
         {"realpath@@GLIBC_2.3", "realpath", Role::entry},
         {"__stats_MOD_weigh", "stats::weigh", Role::entry},
@@ -114,6 +116,8 @@ TEST_CASE("procedures are found however the program was linked") {
     CHECK(module->find("geo::label").size() == 2);
     CHECK(entries(*module, "geo::label") == 1);
     CHECK(name_of(*module, "__inner_name") == "outer_name");
+    CHECK(module->find("outer_name").size() == 2);
+    CHECK(module->find("__inner_name") == module->find("outer_name"));
 
     const Function& main = *module->function_at(module->symbol("main").value());
     CHECK(module->return_address_on_top(main.address) == true);
