@@ -1,7 +1,6 @@
 #include "platforms/linux/tracing/targets.hpp"
 
 #include "common/error.hpp"
-#include "common/job_size.hpp"
 #include "common/nearest.hpp"
 #include "common/text.hpp"
 #include "platforms/linux/tracing/process.hpp"
@@ -16,12 +15,6 @@ namespace pleat {
 namespace {
 
 constexpr std::size_t longest_kernel_name = 15;
-
-int number_in(std::string_view text) {
-    int number = 0;
-    const auto [end, problem] = std::from_chars(text.begin(), text.end(), number);
-    return problem == std::errc() && end == text.end() ? number : -1;
-}
 
 std::string base_name(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
 
@@ -59,15 +52,13 @@ std::string nearest_ids(int wanted) {
     return names.empty() ? "" : fmt::format(" Did you mean {}?", listed(names, "or"));
 }
 
-/// The value of the first of these variables that is in its environment, or -1.
-int first_number_set(int pid, std::span<const char* const> variables) {
-    const std::string environment = proc_text(pid, "environ");
-    for (const char* variable : variables)
-        if (const auto value = variable_in(environment, variable)) return number_in(*value);
-    return -1;
-}
-
 } // namespace
+
+int number_in(std::string_view text) {
+    int number = 0;
+    const auto [end, problem] = std::from_chars(text.begin(), text.end(), number);
+    return problem == std::errc() && end == text.end() ? number : -1;
+}
 
 std::vector<int> find_processes(const std::string& target) {
     if (const int id = number_in(target); id >= 0) {
@@ -111,13 +102,6 @@ std::optional<std::string_view> variable_in(std::string_view environment, std::s
     }
     return std::nullopt;
 }
-
-int process_rank(int pid) {
-    static constexpr const char* variables[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"};
-    return first_number_set(pid, variables);
-}
-
-int process_job_size(int pid) { return first_number_set(pid, job_size_variables); }
 
 bool runs_in_parents_memory(int pid) {
     return syscall(SYS_kcmp, pid, number_in(status_field(proc_text(pid, "status"), "PPid")), KCMP_VM, 0, 0) == 0;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "platforms/linux/tracing/ranks.hpp"
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,10 +17,8 @@ std::string thread_name(int tid);
 std::string process_name(int pid);
 /// A variable's value in the text of an `environ` file.
 std::optional<std::string_view> variable_in(std::string_view environment, std::string_view name);
-/// Its MPI or Slurm rank, from its environment, or -1.
-int process_rank(int pid);
-/// The number of ranks in its job, likewise.
-int process_job_size(int pid);
+/// The `int` that is all of the text, or -1.
+int number_in(std::string_view text);
 
 /// As a child of vfork or posix_spawn does until it calls exec.
 bool runs_in_parents_memory(int pid);
