@@ -63,4 +63,10 @@ private:
 
 Code evaluate(const Expression& expression, Setting setting) { return Compiler(setting).value(expression); }
 
+Code note_start_of_call(Cell timer, Cell calls) { return snippet("call_start", timer) + snippet("note_start", calls); }
+
+Code add_time_of_call(Cell timer, Cell calls) {
+    return snippet("innermost_call", calls) + snippet("noted_start", calls) + snippet("add_call_time", timer);
+}
+
 } // namespace pleat::x86

@@ -20,4 +20,8 @@ struct Setting {
 /// Leaves the expression's value for add_value or if_true.
 Code evaluate(const Expression& expression, Setting setting);
 
+/// For a timer whose condition is known only at the call's end. The first follows push_call.
+Code note_start_of_call(Cell timer, Cell calls);
+Code add_time_of_call(Cell timer, Cell calls);
+
 } // namespace pleat::x86

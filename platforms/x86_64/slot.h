@@ -38,11 +38,12 @@
 #define TIMER_TIMED 40     /* how many calls were timed */
 #define TIMER_SIZE 64      /* a cache line */
 
-/* The calls in progress whose results are wanted: each is a frame and six arguments. */
+/* The calls in progress whose results are wanted: each is a frame, six arguments and a timer's start. */
 #define CALLS_DEPTH 0 /* 32 bits, in bytes */
 #define CALLS_LOST 4  /* 32 bits: there were too many */
 #define CALLS_FIRST 8
-#define CALL_SIZE 56
+#define CALL_START 56
+#define CALL_SIZE 64
 #define CALLS_ROOM (64 * CALL_SIZE)
 #define CALLS_SIZE (CALLS_FIRST + CALL_SIZE + CALLS_ROOM)
 

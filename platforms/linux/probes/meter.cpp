@@ -16,8 +16,15 @@ constexpr std::uint64_t longest_clock_reading = 5'000;
 
 /// Most threads call few of the probed functions, and nothing is kept for the rest.
 bool is_unused(const Gauge& gauge, const Slot& slot) {
+    if (!gauge.call_stacks.empty()) return false;
     if (!gauge.key.timer) return gauge.counts_calls && slot.at(gauge.cell + SUM_VALUE) == 0;
     return slot.at(gauge.cell + TIMER_TICKS) == 0 && slot.at(gauge.cell + TIMER_TIMED) == 0;
+}
+
+bool has_lost_calls(const Gauge& gauge, const Slot& slot) {
+    return std::ranges::any_of(gauge.call_stacks, [&](x86::Cell stack) {
+        return slot.holds(stack, CALLS_SIZE) && slot.at<std::uint32_t>(stack + CALLS_LOST) != 0;
+    });
 }
 
 bool has_lost_return_address(const Seat& seat, x86::Cell timer, Address frame) {
@@ -76,9 +83,6 @@ Meter::Reading Meter::read_sum(const Gauge& gauge, Seat& seat) {
     if (gauge.counts_calls && reading.amount > 0)
         reading.cost = static_cast<double>(reading.amount) * x86::costs().count;
     if (seat.slot.at(gauge.cell + SUM_UNKNOWN) != 0) reading.marks = partial;
-    for (const x86::Cell stack : gauge.call_stacks)
-        if (seat.slot.holds(stack, CALLS_SIZE) && seat.slot.at<std::uint32_t>(stack + CALLS_LOST) != 0)
-            reading.marks = partial;
     return reading;
 }
 
@@ -114,7 +118,8 @@ void Meter::read(const Gauges& gauges, Seat& seat) {
     double cost = 0;
     seat.slot.each_written(gauges.all(), [&](x86::Cell cell, const Gauge& gauge) {
         if (is_unused(gauge, seat.slot)) return;
-        const Reading reading = gauge.key.timer ? read_timer(cell, seat, stamp) : read_sum(gauge, seat);
+        Reading reading = gauge.key.timer ? read_timer(cell, seat, stamp) : read_sum(gauge, seat);
+        if (has_lost_calls(gauge, seat.slot)) reading.marks |= partial;
         if (reading.amount == 0 && reading.marks == 0 && reading.cost == 0) return;
         const Place place{seat.thread->task, gauge.key.procedure};
         sink_.add(gauge.key.metric, place, reading.amount, reading.marks | gauge.marks);

@@ -11,11 +11,9 @@ constexpr std::size_t most_names_in_notice = 200;
 
 bool names_procedure(const Request& request) { return !request.function.empty() || !request.focus.procedure.empty(); }
 
-/// Only the program itself and the modules with this name are searched, as that takes time.
-const Function* function_of(const LoadedModule& loaded, std::string_view module_prefix, std::string_view name) {
-    if (!loaded.executable && !loaded.module->name().starts_with(module_prefix)) return nullptr;
-    const auto address = loaded.module->symbol(name);
-    return address ? loaded.module->function_at(*address) : nullptr;
+const Function* function_of(const Module& module, std::string_view name) {
+    const auto address = module.symbol(name);
+    return address ? module.function_at(*address) : nullptr;
 }
 
 } // namespace
@@ -34,6 +32,7 @@ void Plan::update(const std::vector<const Request*>& requests, const AddressSpac
     }
     for (const auto& [request, guards] : earlier) drop(request);
     update_helpers();
+    if (misses_libraries_) gauges_.mark_all(partial);
 }
 
 void Plan::update_modules(const AddressSpace& space, Patcher& patcher) {
@@ -132,8 +131,8 @@ void Plan::add_probe(RequestId request, Probe::Key key, const Recipe& recipe, st
     probe.users.insert(request);
     if (known) return;
 
-    // A piece that the compiler split off adds to its procedure's time, but is no call of it.
-    if (!key.gauge.timer)
+    // A piece that the compiler split off adds to its procedure's time, but is no call of it and lacks its arguments.
+    if (!key.gauge.timer || !recipe.condition.empty())
         std::erase_if(functions, [](const Function* one) { return one->role != Function::Role::entry; });
     probe.functions = std::move(functions);
     write_code(probe, key, recipe, guard);
@@ -157,11 +156,12 @@ const char* Plan::obstacle(const Probe& probe, Spot spot) {
         const auto use = uses_.find({spot.module, function});
         return use == uses_.end() ? nullptr : use->second.*problem;
     };
-    if (probe.timer != 0 && no_timers_) return no_timers_;
+    if (probe.reads_clock && no_timers_) return no_timers_;
     if (const char* const reason = map.code(*spot.function).entry_problem) return reason;
     if (const char* const reason = known(spot.function, &Use::no_entry)) return reason;
     if (map.is_go() && !probe.entry.empty() && !probe.framed()) return "Go passes arguments in other registers";
     if (!probe.framed()) return nullptr;
+    if (starts_within_frame(map, *spot.function)) return "it is not called, and has no frame of its own";
     for (const Function* const user : map.frame_users(*spot.function)) {
         const char* const reason =
             map.code(*user).exit_problem ? map.code(*user).exit_problem : known(user, &Use::no_exit);
@@ -211,12 +211,18 @@ void Plan::give_up(const std::vector<Patcher::Failure>& failures) {
         if (!reason || !seen.emplace(spot, at_entry).second) continue;
         // Each failure takes a kind of hook away from the function, so that trying again comes to an end.
         if (std::exchange(at_entry ? use.no_entry : use.no_exit, reason)) use.no_entry = use.no_exit = reason;
-        if (at_entry && std::exchange(use.tells_of_libraries, false))
-            sink_->notice(
-                fmt::format("libraries loaded later will get no probes, as the loader cannot have one: {}", reason));
+        if (!at_entry || !use.tells_of_libraries) continue;
+        use.tells_of_libraries = false;
+        lose_sight_of_libraries(fmt::format("the loader cannot have one: {}", reason));
     }
     drop_obstructed();
     std::erase_if(followed_, [&](const auto& target) { return !can_follow(target.second); });
+}
+
+void Plan::lose_sight_of_libraries(std::string_view reason) {
+    if (!misses_libraries_) sink_->notice(fmt::format("libraries loaded later will get no probes, as {}", reason));
+    misses_libraries_ = true;
+    gauges_.mark_all(partial);
 }
 
 void Plan::give_up_timers(const char* reason) {
@@ -243,8 +249,7 @@ void Plan::drop_obstructed() {
 /// only past its own frames and the loader's.
 bool Plan::may_cut_frames(const Mapped& module) const {
     const auto is_system = [](const Mapped& one) {
-        return !one.loaded.executable &&
-               (one.loaded.module->name().starts_with("ld-") || one.map->landmarks().long_jumps().exported);
+        return !one.loaded.executable && (one.loaded.loader || one.map->landmarks().long_jumps().exported);
     };
     return !is_system(module) || std::ranges::any_of(modules_, [&](const auto& entry) {
         if (is_system(entry.second)) return entry.second.has_timers;
@@ -253,19 +258,32 @@ bool Plan::may_cut_frames(const Mapped& module) const {
     });
 }
 
+/// Only the modules that may hold these functions are searched, as that takes time.
+void Plan::watch(Address begin, const Mapped& module) {
+    const LoadedModule& loaded = module.loaded;
+    if (loaded.executable || loaded.loader) {
+        // For debuggers, a loader calls this empty function around each change to its list of libraries.
+        if (const Function* const notice = function_of(*loaded.module, "_dl_debug_state"))
+            change({begin, notice}).tells_of_libraries = module.watched;
+        else if (loaded.loader && module.watched)
+            lose_sight_of_libraries(fmt::format("the loader {} does not announce them", loaded.module->name()));
+    }
+    if (!loaded.executable && !loaded.module->name().starts_with("libgcc_s")) return;
+    if (const Function* const search = function_of(*loaded.module, "_Unwind_Find_FDE"))
+        change({begin, search}).finds_unwind_entries = module.watched;
+}
+
 /// The probes that serve other probes: in the loader, in unwinders, and where frames have been handed.
 void Plan::update_helpers() {
     const bool framed = following_probes_ > 0 && !no_timers_;
     for (auto& [begin, module] : modules_) {
-        if (const bool wanted = !requests_.empty(); std::exchange(module.watched, wanted) != wanted) {
-            // The loader calls this empty function around each change to its list of libraries.
-            if (const Function* const notice = function_of(module.loaded, "ld-", "_dl_debug_state"))
-                change({begin, notice}).tells_of_libraries = wanted;
-            if (const Function* const search = function_of(module.loaded, "libgcc_s", "_Unwind_Find_FDE"))
-                change({begin, search}).finds_unwind_entries = wanted;
+        if (const bool wanted = !requests_.empty(); module.watched != wanted) {
+            module.watched = wanted;
+            watch(begin, module);
         }
         const bool cuts = framed && (module.cuts_planned || may_cut_frames(module));
-        if (std::exchange(module.cuts_planned, cuts) == cuts) continue;
+        if (module.cuts_planned == cuts) continue;
+        module.cuts_planned = cuts;
         for (const x86::Offset cut : module.map->landmarks().stack_cuts())
             change({begin, module.loaded.module->function_at(cut)}).cuts_stack = cuts;
     }

@@ -57,6 +57,7 @@ private:
         x86::Cell timer = 0;
         x86::Cell call_stack = 0;
         bool unconditional = false;
+        bool reads_clock = false;
         bool follows_jumps = false; ///< its frames are followed wherever they are handed
 
         bool framed() const { return timer != 0 || !exit.empty(); }
@@ -96,6 +97,8 @@ private:
     void drop_obstructed();
     bool may_cut_frames(const Mapped& module) const;
     void update_helpers();
+    void watch(Address begin, const Mapped& module);
+    void lose_sight_of_libraries(std::string_view reason);
     void change_followed();
     bool can_follow(Spot spot);
     Use& change(Spot spot);
@@ -113,6 +116,7 @@ private:
     std::map<Address, Spot> followed_;
     std::size_t following_probes_ = 0;
     const char* no_timers_ = nullptr;
+    bool misses_libraries_ = false; ///< it is not told when one is loaded
     bool forgotten_ = false;
     std::map<std::string, std::set<std::string>> refusals_; ///< the procedures, by what is said of them
 };

@@ -56,23 +56,27 @@ void Plan::write_code(Probe& probe, Probe::Key key, const Recipe& recipe, x86::C
     };
     const Expression condition = parsed(recipe.condition);
     const Expression operand = parsed(recipe.sum == Recipe::Sum::result ? "result" : recipe.operand);
-    const bool at_exit = !key.gauge.timer && (condition.mentions("result") || operand.mentions("result"));
+    const bool at_exit = condition.mentions("result") || operand.mentions("result");
+    const bool timed = key.gauge.timer;
 
     x86::Setting setting{.sum = gauge.cell};
     if (key.gauge.metric == metric::msg_bytes) setting.mpi = mpi_library(module.loaded);
-    if (at_exit && (mentions_arguments(condition) || mentions_arguments(operand) ||
+    if (at_exit && (timed || mentions_arguments(condition) || mentions_arguments(operand) ||
                     !std::ranges::all_of(probe.functions, [&](auto* one) { return keeps_frames(*module.map, *one); })))
         setting.calls = probe.call_stack = gauges_.add_call_stack(gauge);
 
-    Code code =
-        key.gauge.timer ? x86::start_timer(gauge.cell) : x86::evaluate(operand, setting) + x86::add_value(gauge.cell);
+    Code code = !timed    ? x86::evaluate(operand, setting) + x86::add_value(gauge.cell)
+                : at_exit ? x86::add_time_of_call(gauge.cell, setting.calls)
+                          : x86::start_timer(gauge.cell);
     if (!recipe.condition.empty()) code = x86::if_true(x86::evaluate(condition, setting), code);
     if (guard != 0) code = x86::if_running(guard, code);
 
-    probe.timer = key.gauge.timer ? gauge.cell : 0;
-    probe.follows_jumps = key.gauge.timer || setting.calls != 0;
+    probe.reads_clock = timed;
+    probe.timer = timed && !at_exit ? gauge.cell : 0;
+    probe.follows_jumps = timed || setting.calls != 0;
     if (setting.calls != 0) {
         probe.entry = x86::push_call(setting.calls);
+        if (timed) probe.entry += x86::note_start_of_call(gauge.cell, setting.calls);
         probe.exit = x86::on_call_end(setting.calls, code);
     } else {
         (at_exit ? probe.exit : probe.entry) = std::move(code);

@@ -8,6 +8,12 @@ constexpr std::size_t spare_modules = 64;
 
 } // namespace
 
+bool starts_within_frame(x86::CodeMap& map, const Function& function) {
+    if (map.code(function).open_exits.empty()) return false;
+    const auto rule = map.module().frame_rule(function.address);
+    return rule && rule->cfa.base == dwarf_register::rsp && rule->cfa.offset > std::int32_t{sizeof(Address)};
+}
+
 Selection::Known& Selection::known(const LoadedModule& loaded) {
     Known& entry = modules_[loaded.module.get()];
     entry.last_use = ++uses_;
@@ -58,6 +64,13 @@ std::vector<Selected> Selection::select(const Request& request, const LoadedModu
     if (path.back() == each_child) return by_procedure(loaded, pattern);
     std::vector<const Function*> functions = loaded.module->find(pattern);
     std::erase_if(functions, [](const Function* function) { return function->role == Function::Role::cold; });
+    if (whole_library && loaded.loader) {
+        // These two only call the loader's other functions, and then jump to the program.
+        x86::CodeMap& map = *known(loaded).map;
+        std::erase_if(functions, [&](const Function* function) {
+            return function->address == loaded.module->entry_point() || starts_within_frame(map, *function);
+        });
+    }
     if (functions.empty()) return {};
     return {{sink_.procedure(path), std::move(functions)}};
 }

@@ -11,6 +11,10 @@ struct Selected {
     std::vector<const Function*> functions;
 };
 
+/// Whether the function is entered with more than a return address on the stack, and leaves by a jump. The loader's
+/// lazy binder is one: what it jumps to is no callee of it, and no probe would see its frame end.
+bool starts_within_frame(x86::CodeMap& map, const Function& function);
+
 /// Works out what requests name in each module, once for all the processes that map it.
 class Selection {
 public:

@@ -3,6 +3,7 @@
 #include "common/descriptor.hpp"
 #include "common/error.hpp"
 #include "common/files.hpp"
+#include "platforms/linux/symbols/auxiliary_vector.hpp"
 #include "platforms/linux/symbols/elf_file.hpp"
 
 #include <algorithm>
@@ -227,7 +228,11 @@ bool AddressSpace::refresh(int tid, ModuleCache& cache) {
     const bool changed = !std::ranges::equal(modules, modules_, [](const LoadedModule& a, const LoadedModule& b) {
         return a.module == b.module && a.bias == b.bias;
     });
-    if (changed) modules_ = std::move(modules);
+    if (changed) {
+        modules_ = std::move(modules);
+        const Address loader_bias = auxiliary_value(tid, AT_BASE);
+        for (LoadedModule& loaded : modules_) loaded.loader = loader_bias != 0 && loaded.bias == loader_bias;
+    }
     for (const LoadedModule& loaded : modules_) loaded.replaced = false;
     return changed;
 }

@@ -35,6 +35,7 @@ struct LoadedModule {
     bool executable = false;  ///< the process's main program
     std::uint64_t device = 0; ///< with the inode, as the maps give them
     std::uint64_t inode = 0;
+    bool loader = false; ///< the kernel mapped it as the program's interpreter
     mutable Nanos confirmed_at = 0;
     mutable bool replaced = false;
 

@@ -1,6 +1,7 @@
 #include "platforms/linux/tracing/privileged_exec.hpp"
 
 #include "common/error.hpp"
+#include "platforms/linux/symbols/auxiliary_vector.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 #include "platforms/x86_64/snippet.hpp"
 
@@ -24,20 +25,14 @@ unsigned effective_id(const std::string& status, std::string_view line) {
 
 /// Where the new program can read the name that it was started by, if that names the program and not a script.
 std::optional<Address> name_used(const Process& process) {
-    const std::string vector = proc_text(process.pid, "auxv");
-    for (std::size_t at = 0; at + sizeof(Elf64_auxv_t) <= vector.size(); at += sizeof(Elf64_auxv_t)) {
-        Elf64_auxv_t entry{};
-        std::memcpy(&entry, vector.data() + at, sizeof entry);
-        if (entry.a_type != AT_EXECFN) continue;
-        std::vector<std::uint8_t> text(PATH_MAX + 1);
-        process.read(entry.a_un.a_val, std::span(text).first(PATH_MAX));
-        const char* const name = reinterpret_cast<const char*>(text.data());
-        const std::string named = fmt::format("/proc/{}/{}/{}", process.pid, name[0] == '/' ? "root" : "cwd", name);
-        if (std::error_code ignored;
-            std::filesystem::equivalent(named, fmt::format("/proc/{}/exe", process.pid), ignored))
-            return entry.a_un.a_val;
-    }
-    return std::nullopt;
+    const Address address = auxiliary_value(process.pid, AT_EXECFN);
+    std::vector<std::uint8_t> text(PATH_MAX + 1);
+    process.read(address, std::span(text).first(PATH_MAX));
+    const char* const name = reinterpret_cast<const char*>(text.data());
+    const std::string named = fmt::format("/proc/{}/{}/{}", process.pid, name[0] == '/' ? "root" : "cwd", name);
+    std::error_code ignored;
+    if (!std::filesystem::equivalent(named, fmt::format("/proc/{}/exe", process.pid), ignored)) return std::nullopt;
+    return address;
 }
 
 } // namespace

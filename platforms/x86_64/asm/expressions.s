@@ -67,6 +67,45 @@ brief   "variable 4", "mov rax, r8"
 brief   "variable 5", "mov rax, r9"
 saved_variable 6, SAVED_RAX
 
+/* A timer whose condition needs the result. A call's start is the timer's word less twice the time stamp. Its end adds
+ * twice the time stamp again, which replaces what the calls within it have added. An odd word is a running timer's,
+ * which covers the call already. */
+.macro  stamp_in_rdx
+        rdtsc
+        shl rdx, 32
+        or rdx, rax
+.endm
+
+snippet call_start
+        stamp_in_rdx
+        add rdx, rdx
+        mov rax, gs:[CELL + TIMER_TICKS]
+        sub rax, rdx
+end
+
+snippet noted_start
+        mov rax, gs:[rcx + CELL + CALLS_FIRST + CALL_START]
+end
+
+snippet note_start
+        mov ecx, gs:[CELL + CALLS_DEPTH]
+        cmp gs:[rcx + CELL + CALLS_FIRST], rsp
+        jne 1f
+        mov gs:[rcx + CELL + CALLS_FIRST + CALL_START], rax
+1:
+end
+
+snippet add_call_time
+        mov rcx, rax
+        or rax, gs:[CELL + TIMER_TICKS]
+        test al, 1
+        jnz 1f
+        stamp_in_rdx
+        lea rax, [rcx + rdx * 2]
+        mov gs:[CELL + TIMER_TICKS], rax
+1:
+end
+
 /* Open MPI's datatype points to a structure that has the size at 24. The library reads it too, if not null. */
 snippet open_mpi_type_size
         test rax, rax
