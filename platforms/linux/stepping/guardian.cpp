@@ -2,8 +2,8 @@
 
 #include "common/error.hpp"
 #include "platforms/linux/stepping/debug_registers.hpp"
-#include "platforms/linux/tracing/interrupted_call.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
+#include "platforms/linux/tracing/system_call.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -2,8 +2,8 @@
 #include "platforms/linux/stepping/traps.hpp"
 
 #include "common/error.hpp"
-#include "platforms/linux/tracing/interrupted_call.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
+#include "platforms/linux/tracing/system_call.hpp"
 
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -80,7 +80,7 @@ void Traps::cover(Process& process) {
             held = tracer_.hold(stopped);
             processes_.at(pid).net.spread(errand, stopped);
             // Under Yama, a program that was started for us lets in only the one that it names.
-            if (!stopped.attached && !errand.filtered())
+            if (!stopped.attached && errand.allows(SYS_prctl, {PR_SET_PTRACER}))
                 errand.call(SYS_prctl, {PR_SET_PTRACER, static_cast<std::uint64_t>(guardian_.pid())});
         });
     } catch (const Error& error) {

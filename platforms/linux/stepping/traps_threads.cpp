@@ -1,8 +1,8 @@
 // Stops each thread as its plan says, and never with SIGTRAP blocked.
 #include "platforms/linux/stepping/traps.hpp"
 #include "platforms/linux/stepping/working_out.hpp"
-#include "platforms/linux/tracing/interrupted_call.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
+#include "platforms/linux/tracing/system_call.hpp"
 
 #include <sys/ptrace.h>
 #include <sys/syscall.h>

@@ -1,7 +1,6 @@
 #include "platforms/linux/tracing/errand.hpp"
 
 #include "common/error.hpp"
-#include "platforms/linux/tracing/interrupted_call.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 #include "platforms/linux/tracing/spare_code.hpp"
 #include "platforms/x86_64/snippet.hpp"
@@ -41,10 +40,9 @@ x86::Code errand_code(const Registers& home) {
 void abort_sequence(const Process& process, int tid, Registers& registers) {
     const Address area = rseq_area(tid);
     const Address at = area == 0 ? 0 : process.read_word(area + offsetof(rseq, rseq_cs)).value_or(0);
-    rseq_cs sequence{};
-    if (at != 0 && process.read(at, {reinterpret_cast<std::uint8_t*>(&sequence), sizeof sequence}) == sizeof sequence &&
-        registers.rip - sequence.start_ip < sequence.post_commit_offset)
-        registers.rip = sequence.abort_ip;
+    const auto sequence = at == 0 ? std::nullopt : process.read_value<rseq_cs>(at);
+    if (sequence && registers.rip - sequence->start_ip < sequence->post_commit_offset)
+        registers.rip = sequence->abort_ip;
 }
 
 /// Any other stop is left for the tracer to find.
@@ -61,10 +59,9 @@ Stop next_stop(int tid) {
 
 } // namespace
 
-Errand::Errand(Tracer& tracer, Thread& thread) : tracer_(tracer), process_(*thread.process), tid_(thread.tid) {
-    const std::string seccomp = status_field(proc_text(tid_, "status"), "Seccomp");
-    if (seccomp == "1") fail("it runs under strict seccomp, which would kill it for mapping the probes' memory");
-    filtered_ = seccomp == "2";
+Errand::Errand(Tracer& tracer, Thread& thread)
+    : tracer_(tracer), process_(*thread.process), tid_(thread.tid), seccomp_(thread) {
+    if (!seccomp_.known()) fail("{}", seccomp_.refusal());
     if (!is_64_bit(registers_of(tid_))) fail("it is a 32-bit program");
     const auto spare = SpareCode::find(process_);
     covered_.resize(SpareCode::errand_size);
@@ -74,7 +71,7 @@ Errand::Errand(Tracer& tracer, Thread& thread) : tracer_(tracer), process_(*thre
 
 Errand::~Errand() {
     try {
-        if (descriptor_ >= 0) run(plain, SYS_close, {static_cast<std::uint64_t>(descriptor_)});
+        if (descriptor_ >= 0) run(plain, SYS_close, [&] { return Arguments{static_cast<std::uint64_t>(descriptor_)}; });
         if (away_) {
             // Only from a trap does the kernel still restart the thread's own call, or fail it for a signal.
             request_trap(tid_);
@@ -90,10 +87,25 @@ Errand::~Errand() {
 }
 
 long Errand::call(long number, const Arguments& arguments) {
-    return run(descriptor_ >= 0 ? with_file : plain, number, arguments);
+    return run(descriptor_ >= 0 ? with_file : plain, number, [&] { return arguments; });
 }
 
-long Errand::open(long number, const Arguments& arguments) { return descriptor_ = run(opening, number, arguments); }
+long Errand::call_with_data(long number, std::span<std::uint8_t> data,
+                            const std::function<Arguments(Address)>& arguments_for) {
+    Address place = 0;
+    const long result = run(descriptor_ >= 0 ? with_file : plain, number, [&] {
+        place = (home_.rsp - red_zone - data.size()) & ~Address{7};
+        process_.write(place, data);
+        return arguments_for(place);
+    });
+    process_.read(place, data);
+    return result;
+}
+
+long Errand::open(long number, const Arguments& arguments) {
+    if (!allows(SYS_close, {STDERR_FILENO + 1})) fail("{}", seccomp_.refusal());
+    return descriptor_ = run(opening, number, [&] { return arguments; });
+}
 
 Address Errand::lend(std::string_view text) {
     std::array<std::uint8_t, SpareCode::errand_size - text_offset> bytes{};
@@ -102,12 +114,13 @@ Address Errand::lend(std::string_view text) {
     return code_ + text_offset;
 }
 
-long Errand::run(std::string_view entry, long number, const Arguments& arguments) {
+long Errand::run(std::string_view entry, long number, const std::function<Arguments()>& prepare) {
     do {
         if (!away_) begin();
+        const SystemCall call{number, prepare()};
+        if (!seccomp_.allows(call)) fail("{}", seccomp_.refusal());
         Registers registers = home_;
-        std::tie(registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9) =
-            std::tuple_cat(arguments);
+        call.put_arguments(registers);
         registers.rip = code_ + code_before(entry).size();
         registers.rax = static_cast<std::uint64_t>(number);
         registers.rbx = static_cast<std::uint64_t>(descriptor_);
@@ -115,8 +128,8 @@ long Errand::run(std::string_view entry, long number, const Arguments& arguments
         set_registers(tid_, registers);
     } while (!advance());
     advance(); // from entering the call to leaving it
-    // A filter's refusal is a signal, which must not be left for the program.
-    if (filtered_ && in_signal_set(proc_text(tid_, "status"), "SigPnd", SIGSYS)) advance();
+    // A trusted filter's refusal can be a signal, which must not be left for the program.
+    if (filtered() && in_signal_set(proc_text(tid_, "status"), "SigPnd", SIGSYS)) advance();
     return static_cast<long>(registers_of(tid_).rax);
 }
 
@@ -137,13 +150,13 @@ bool Errand::advance() {
         continue_thread(tid_, 0, true);
         const Stop stop = next_stop(tid_);
         if (stop.kind == Stop::Kind::system_call) return true;
-        if (stop.kind != Stop::Kind::signal) continue;
+        if (stop.kind != Stop::Kind::signal || timer_signal(stop)) continue;
         if (const auto details = signal_details(tid_); stop.number == SIGSYS && details && details->si_code > 0) {
             go_home();
             request_trap(tid_);
             continue_thread(tid_, 0, false);
             await_trap();
-            fail("its seccomp filter forbids a call that probes need");
+            fail("its seccomp filter forbids a system call that pleat has made in it");
         }
         // The signal must find the thread where the program left it. The errand goes on from the handler's start.
         go_home();
@@ -157,7 +170,7 @@ void Errand::await_trap() {
         const Stop stop = next_stop(tid_);
         if (stop.kind == Stop::Kind::trap || stop.kind == Stop::Kind::job_stop) return tracer_.retrapped(stop);
         request_trap(tid_);
-        continue_thread(tid_, stop.kind == Stop::Kind::signal ? stop.number : 0, false);
+        continue_thread(tid_, stop.kind == Stop::Kind::signal && !timer_signal(stop) ? stop.number : 0, false);
     }
 }
 

@@ -1,16 +1,16 @@
 #pragma once
 
+#include "platforms/linux/tracing/seccomp.hpp"
 #include "platforms/linux/tracing/tracer.hpp"
-
-#include <array>
 
 namespace pleat {
 
 /// Makes system calls in a held thread. The code that makes them also puts the thread's registers back and closes
-/// the errand's file, so the program comes to no harm if we die half-way. Failures are thrown as Error.
+/// the errand's file, so the program comes to no harm if we die half-way. It makes no call that the
+/// thread's seccomp filters are not known to allow. Failures are thrown as Error.
 class Errand {
 public:
-    using Arguments = std::array<std::uint64_t, 6>;
+    using Arguments = SystemCall::Arguments;
 
     Errand(Tracer& tracer, Thread& thread);
     ~Errand();
@@ -19,15 +19,23 @@ public:
 
     /// The result, or minus errno.
     long call(long number, const Arguments& arguments);
+    /// The same for a call that reads or writes `data`, which lies below the thread's stack pointer meanwhile.
+    template <class Data>
+    long call(long number, Data& data, const std::function<Arguments(Address)>& arguments_for) {
+        return call_with_data(number, {reinterpret_cast<std::uint8_t*>(&data), sizeof data}, arguments_for);
+    }
     /// A call that returns a descriptor, which is closed when the errand ends. One at most.
     long open(long number, const Arguments& arguments);
     /// Where the program can read `text`, of at most 31 bytes, until the next use of this.
     Address lend(std::string_view text);
-    /// Whether the process is under a seccomp filter, and so may be killed for any call that a loader never makes.
-    bool filtered() const { return filtered_; }
+    bool allows(long number, const Arguments& arguments) const { return seccomp_.allows({number, arguments}); }
+    bool filtered() const { return seccomp_.filtered(); }
 
 private:
-    long run(std::string_view entry, long number, const Arguments& arguments);
+    long call_with_data(long number, std::span<std::uint8_t> data,
+                        const std::function<Arguments(Address)>& arguments_for);
+    /// `prepare` gives the arguments, and is asked again if the thread has had to take a signal first.
+    long run(std::string_view entry, long number, const std::function<Arguments()>& prepare);
     void begin();
     /// Resumes the thread up to its next stop. Returns false if it has had to take a signal first.
     bool advance();
@@ -37,11 +45,11 @@ private:
     Tracer& tracer_;
     const Process& process_;
     int tid_;
+    Seccomp seccomp_;
     Address code_ = 0;
     std::vector<std::uint8_t> covered_; ///< what was at code_
     Registers home_{};
     long descriptor_ = -1;
-    bool filtered_ = false;
     bool away_ = false;
 };
 

@@ -14,11 +14,6 @@
 namespace pleat {
 namespace {
 
-// The kernel's own results, which only a tracer sees.
-enum Restart : long { always = 513, if_asked = 512, unless_handled = 514, with_saved_state = 516 };
-constexpr Address system_call_size = 2;
-constexpr Address red_zone = 128;
-
 long result(const Registers& registers) { return static_cast<long>(registers.rax); }
 long call_number(const Registers& registers) { return static_cast<long>(registers.orig_rax); }
 
@@ -153,34 +148,13 @@ bool skip_moved(const Thread& thread, Registers& registers) {
 
 } // namespace
 
-bool restarts_call(const Registers& registers) {
-    const auto code = static_cast<long>(-registers.rax);
-    return call_number(registers) >= 0 &&
-           (code == always || code == if_asked || code == unless_handled || code == with_saved_state);
-}
-
-Registers as_resumed(Registers registers) {
-    if (restarts_call(registers)) {
-        registers.rax = result(registers) == -with_saved_state ? SYS_restart_syscall : registers.orig_rax;
-        registers.rip -= system_call_size;
-    }
-    return registers;
-}
-
 bool restart_plainly(const Process& process, Registers& registers) {
-    if (call_number(registers) != SYS_futex || result(registers) != -with_saved_state) return false;
+    if (call_number(registers) != SYS_futex || result(registers) != restart_from_saved_state) return false;
     const bool has_deadline = (registers.rsi & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
     if (timespec timeout{}; !has_deadline && (!read_into(process, registers.r10, std::span(&timeout, 1)) ||
                                               timeout.tv_sec > 0 || timeout.tv_nsec > millisecond))
         return false;
-    registers.rax = static_cast<Address>(-unless_handled);
-    return true;
-}
-
-bool restart_after_eintr(Registers& registers) {
-    const long call = call_number(registers);
-    if (call < 0 || call == SYS_close || result(registers) != -EINTR) return false;
-    registers.rax = static_cast<Address>(-unless_handled);
+    registers.rax = static_cast<Address>(restart_unless_handled);
     return true;
 }
 

@@ -1,22 +1,14 @@
 #pragma once
 
-#include "platforms/linux/tracing/process.hpp"
+#include "platforms/linux/tracing/system_call.hpp"
 
 // Tracing cuts system calls short: by stopping a thread, and by waking it for signals that it ignores.
 // The kernel takes most of them up again by itself. This does it for the rest.
 namespace pleat {
 
-/// Whether the thread is about to make its system call again.
-bool restarts_call(const Registers& registers);
-/// The registers with which the thread would go on if it took no signal.
-Registers as_resumed(Registers registers);
-
 /// Makes a futex wait start afresh where that hardly changes its end, as for the probes' own. The kernel would go on
 /// with restart_syscall, which a seccomp filter may forbid. Returns whether the registers changed.
 bool restart_plainly(const Process& process, Registers& registers);
-
-/// Makes a call that failed with EINTR start again, unless a handler runs first. Returns whether it had.
-bool restart_after_eintr(Registers& registers);
 
 /// One thread's calls that failed with EINTR.
 class InterruptedWait {

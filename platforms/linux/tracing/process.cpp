@@ -16,12 +16,6 @@ std::size_t Process::read(Address address, std::span<std::uint8_t> bytes) const 
         std::max<ssize_t>(pread(memory.get(), bytes.data(), bytes.size(), static_cast<off_t>(address)), 0));
 }
 
-std::optional<std::uint64_t> Process::read_word(Address address) const {
-    std::uint64_t word = 0;
-    if (read(address, {reinterpret_cast<std::uint8_t*>(&word), sizeof word}) != sizeof word) return std::nullopt;
-    return word;
-}
-
 void Process::write(Address address, std::span<const std::uint8_t> bytes) const {
     if (!memory) memory = Descriptor(open(fmt::format("/proc/{}/mem", any_thread()).c_str(), O_RDWR | O_CLOEXEC));
     if (!memory || pwrite(memory.get(), bytes.data(), bytes.size(), static_cast<off_t>(address)) != std::ssize(bytes))
@@ -48,6 +42,11 @@ std::string status_field(std::string_view status, std::string_view name) {
 
 bool in_signal_set(std::string_view status, std::string_view name, int signal) {
     return (std::strtoull(status_field(status, name).c_str(), nullptr, 16) >> (signal - 1) & 1) != 0;
+}
+
+bool has_capability(int capability) {
+    return (std::strtoull(status_field(proc_text("self/status"), "CapEff").c_str(), nullptr, 16) >> capability & 1) !=
+           0;
 }
 
 bool has_ended(int tid) {

@@ -16,10 +16,19 @@ struct Process;
 /// How far a thread runs by itself.
 enum class Gait : std::uint8_t { run, to_system_call, step };
 
+/// A thread's wait in a system call, as somebody has seen it in /proc.
+struct SeenWait {
+    Nanos began = 0; ///< at the latest
+    std::int64_t switches = -1;
+};
+
 struct Thread {
     int tid = 0;
     TaskId task = 0;
     Process* process = nullptr;
+    /// If not, it is followed through /proc alone, and what it makes is found only if it lasts.
+    bool traced = true;
+    SeenWait last_wait{};
 };
 
 /// One program image of a traced process: exec ends it and starts another with the same pid.
@@ -30,6 +39,10 @@ struct Process {
     std::uint64_t generation = 0;
     /// It ran before it was traced, so its counters in /proc did not start with the measuring.
     bool attached = false;
+    /// It was attached, but began during the measuring, so its counters in /proc did start then.
+    bool found_late = false;
+    /// It began with the same seccomp filters as we have.
+    bool inherits_our_filters = false;
     /// It is the first program of a process that was adopted.
     bool adopted = false;
     /// It was made by vfork or the like, and runs in its parent's memory.
@@ -43,7 +56,13 @@ struct Process {
 
     /// Reads without stopping anything. Returns how many bytes could be read.
     std::size_t read(Address address, std::span<std::uint8_t> bytes) const;
-    std::optional<std::uint64_t> read_word(Address address) const;
+    template <class Value>
+    std::optional<Value> read_value(Address address) const {
+        Value value{};
+        if (read(address, {reinterpret_cast<std::uint8_t*>(&value), sizeof value}) != sizeof value) return std::nullopt;
+        return value;
+    }
+    std::optional<std::uint64_t> read_word(Address address) const { return read_value<std::uint64_t>(address); }
     /// Writes, also into code. Fails unless all is written.
     void write(Address address, std::span<const std::uint8_t> bytes) const;
     /// Once the first thread has ended, /proc answers only under the others' ids.
@@ -66,6 +85,8 @@ std::string proc_text(int id, std::string_view file);
 std::string status_field(std::string_view status, std::string_view name);
 /// Whether the signal is in the set that follows `name:` there.
 bool in_signal_set(std::string_view status, std::string_view name, int signal);
+/// Whether we have it.
+bool has_capability(int capability);
 /// The entries of a folder in /proc that are named by a number above 0.
 std::vector<int> numbered_entries(const std::string& folder);
 std::vector<int> thread_ids(int pid);
@@ -92,6 +113,14 @@ public:
     virtual void detaching(Process&) {}
     /// The thread is stopped and about to take this signal. Returning true withholds it.
     virtual bool signalled(Thread&, int /*signal*/) { return false; }
+    /// The thread is stopped where its CPU timer has expired.
+    virtual void timer_expired(Thread&, const Registers&, const siginfo_t&) {}
+    /// Whether the observer has to hear of each thread, fork and signal of this process as it happens.
+    virtual bool needs_tracing(const Process&) const { return false; }
+    /// The thread is in a trap, and will not be traced for a while after it.
+    virtual void tracing_pauses(Thread&) {}
+    /// Comes often for a process with a thread that is not traced, since it can end at any time without notice.
+    virtual void polled(Process&) {}
     /// A thread whose gait is to_system_call is stopped on its way into or out of one.
     virtual void at_system_call(Thread&, const Registers&) {}
 };

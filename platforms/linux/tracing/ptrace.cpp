@@ -112,4 +112,12 @@ std::optional<siginfo_t> signal_details(int tid) {
     return info;
 }
 
+std::optional<siginfo_t> timer_signal(const Stop& stop) {
+    if (stop.kind != Stop::Kind::signal || stop.number != timer_signal_number) return std::nullopt;
+    const auto details = signal_details(stop.tid);
+    const bool ours = details && details->si_code == SI_TIMER &&
+                      reinterpret_cast<std::uint64_t>(details->si_ptr) >> 32 == timer_signal_mark >> 32;
+    return ours ? details : std::nullopt;
+}
+
 } // namespace pleat

@@ -51,6 +51,14 @@ void set_registers(int tid, const Registers& registers);
 Address rseq_area(int tid);
 std::optional<siginfo_t> signal_details(int tid);
 
+/// The signal of the CPU timers by which threads are sampled, and the upper half of the value that it carries.
+/// C libraries keep this signal for themselves. So a program neither blocks it nor waits for it, and the handler that
+/// glibc or musl may have for it does nothing for one that comes from a timer.
+constexpr int timer_signal_number = 33;
+constexpr std::uint64_t timer_signal_mark = 0x7461'656c'0000'0000;
+/// The signal that the thread is about to take, if it is one of those.
+std::optional<siginfo_t> timer_signal(const Stop& stop);
+
 /// A 32-bit program is followed, but its registers and calls are not x86-64's.
 inline bool is_64_bit(const Registers& registers) { return registers.cs == 0x33; }
 

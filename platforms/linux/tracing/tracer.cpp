@@ -1,4 +1,5 @@
 #include "common/error.hpp"
+#include "platforms/linux/tracing/seccomp.hpp"
 #include "platforms/linux/tracing/spare_code.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 #include "platforms/linux/tracing/tracer_state.hpp"
@@ -39,6 +40,7 @@ void Tracer::attach(int pid) {
 
     State::Traced& traced = state_->add_process(pid);
     traced.process->attached = true;
+    traced.process->inherits_our_filters = Seccomp::inherits_ours(pid);
     traced.process->shares_memory = runs_in_parents_memory(pid);
     traced.all_seized = false;
     traced.rank = process_rank(*first);
@@ -53,6 +55,7 @@ void Tracer::adopt(int pid) {
     if (!seize(pid)) explain_refusal(pid, errno);
     State::Traced& traced = state_->add_process(pid);
     traced.measured = false;
+    traced.process->inherits_our_filters = Seccomp::inherits_ours(pid);
     state_->add_thread(traced, pid);
 }
 

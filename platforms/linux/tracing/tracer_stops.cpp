@@ -177,6 +177,7 @@ void Tracer::State::handle_offspring(Tracee& parent) {
         parents[tid] = maker.pid;
         traced->measured = parent.traced->measured;
         traced->rank = parent.traced->rank;
+        traced->process->inherits_our_filters = maker.inherits_our_filters;
         traced->process->shares_memory = flags & CLONE_VM;
         traced->process->suspends_maker = flags & CLONE_VM && flags & CLONE_VFORK;
         traced->process->space = maker.space;
@@ -199,7 +200,9 @@ void Tracer::State::handle_exec(int pid) {
         for (ProcessObserver* const observer : observers) observer->process_ending(*traced.process, Ending::exec);
     else
         end_process(traced, Ending::exec);
-    traced.process = std::make_unique<Process>(Process{.pid = pid, .generation = traced.process->generation + 1});
+    traced.process = std::make_unique<Process>(Process{.pid = pid,
+                                                       .generation = traced.process->generation + 1,
+                                                       .inherits_our_filters = traced.process->inherits_our_filters});
     traced.transfer_code = 0;
     const bool adopted = !std::exchange(traced.measured, true);
 

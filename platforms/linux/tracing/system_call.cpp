@@ -1,0 +1,55 @@
+#include "platforms/linux/tracing/system_call.hpp"
+
+#include <charconv>
+#include <sys/syscall.h>
+
+namespace pleat {
+
+SystemCall SystemCall::of(const Registers& r) {
+    return {static_cast<long>(r.orig_rax), {r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9}};
+}
+
+void SystemCall::put_arguments(Registers& r) const {
+    std::tie(r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9) = std::tuple_cat(arguments);
+}
+
+std::optional<BlockedThread> BlockedThread::parse(std::string_view line) {
+    BlockedThread blocked;
+    auto [next, error] = std::from_chars(line.begin(), line.end(), blocked.call.number);
+    if (error != std::errc()) return std::nullopt;
+    std::array<std::uint64_t, 8> words{};
+    std::size_t count = 0;
+    constexpr std::string_view separator = " 0x";
+    while (count < words.size() && std::string_view(next, line.end()).starts_with(separator))
+        next = std::from_chars(next + separator.size(), line.end(), words[count++], 16).ptr;
+    if (count < 2 || words[count - 1] == 0) return std::nullopt;
+    std::copy_n(words.begin(), count - 2, blocked.call.arguments.begin());
+    blocked.sp = words[count - 2];
+    blocked.pc = words[count - 1];
+    return blocked;
+}
+
+bool restarts_call(const Registers& registers) {
+    const long result = result_of(registers);
+    return SystemCall::of(registers).number >= 0 &&
+           (result == restart_always || result == restart_if_asked || result == restart_unless_handled ||
+            result == restart_from_saved_state);
+}
+
+Registers as_resumed(Registers registers) {
+    if (restarts_call(registers)) {
+        registers.rax = result_of(registers) == restart_from_saved_state ? SYS_restart_syscall : registers.orig_rax;
+        registers.rip -= system_call_size;
+    }
+    return registers;
+}
+
+bool restart_after_eintr(Registers& registers) {
+    // The descriptor is gone whatever close returns.
+    const long call = SystemCall::of(registers).number;
+    if (call < 0 || call == SYS_close || result_of(registers) != -EINTR) return false;
+    registers.rax = static_cast<Address>(restart_unless_handled);
+    return true;
+}
+
+} // namespace pleat
