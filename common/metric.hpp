@@ -14,6 +14,11 @@ enum class MetricKind : std::uint8_t { rate, level };
 using Marks = std::uint32_t;
 constexpr Marks estimated = 1;
 constexpr Marks partial = 2;
+/// Nothing can be measured in this place. A histogram of only such places is not measured; one with others is partial.
+constexpr Marks refused = 4;
+/// This place's amounts would be a part of unknown size. No histogram that takes them in is measured, and what it held
+/// is dropped. It starts again when the user asks for it by name.
+constexpr Marks withheld = 8;
 
 /// What the probes of a metric add up over a set of functions.
 struct Recipe {

@@ -82,6 +82,10 @@ public:
     virtual TaskId thread_started(TaskId process, int tid, const std::string& name) = 0;
     /// Tasks are announced at the next tick. Until then they can be renamed; afterwards this returns false.
     virtual bool rename(TaskId task, const std::string& name, int rank) = 0;
+    /// The task has taken this name, at any time. Its histograms go on under it.
+    virtual void name_changed(TaskId task, const std::string& name) = 0;
+    /// A process that belongs to the run cannot be measured, so all sums over this host's processes are partial.
+    virtual void process_missed(const std::string& reason) = 0;
     /// A program has started as a rank of an MPI or Slurm job.
     virtual void rank_started(int rank, int job_size) = 0;
     /// An ended or detached task takes amounts up to the next tick. Later ones count for the host alone.
@@ -96,10 +100,12 @@ public:
     virtual void resolved(RequestId request, ProcedureId procedure) = 0;
 
     /// The first amount for a place, even 0, opens the series that requests have for it. They count as measured
-    /// from the later of the request and the task's start, until either ends. Marks stay once set.
+    /// from the later of the request and the task's start, until either ends. Marks stay once set,
+    /// but for `refused`, which any amount without it lifts.
     virtual void add(MetricId metric, Place place, std::int64_t amount, Marks marks = 0) = 0;
-    /// The task's level, from the start of this tick until it is set again or the task ends.
-    virtual void level(MetricId metric, TaskId task, double value) = 0;
+    /// The task's level, from the start of this tick until it is set again or the task ends. The sums above the
+    /// task leave out `repeated`, a part that another task has too.
+    virtual void level(MetricId metric, TaskId task, double value, double repeated = 0) = 0;
     /// `frames` has the innermost first.
     virtual void stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, Nanos time) = 0;
 
@@ -141,8 +147,12 @@ public:
     /// Reads a library's symbols before any process needs them.
     virtual void preload(const std::string& /*file*/) {}
 
+    /// The user takes the risk that a process's sandbox kills it for a call that measuring makes there. This comes
+    /// before any process.
+    virtual void trust_sandboxes() {}
+
     /// `target` is a process id or a name. The probes are live when this returns.
-    virtual void attach(const std::string& target) = 0;
+    virtual void attach(const std::string& target, bool with_descendants) = 0;
     /// Follows a process that waits to call exec, and measures it from then on.
     virtual void adopt(int pid) = 0;
     /// In these three, pid 0 stands for every process. Detaching leaves the code as it was.

@@ -36,6 +36,13 @@ TaskId Collector::thread_started(TaskId process, int tid, const std::string& nam
 
 bool Collector::rename(TaskId task, const std::string& name, int rank) { return tasks.rename(task, name, rank); }
 
+void Collector::name_changed(TaskId task, const std::string& name) { tasks.change_name(task, name); }
+
+void Collector::process_missed(const std::string& reason) {
+    series.mark_host_sums(partial);
+    notice(reason);
+}
+
 void Collector::rank_started(int rank, int job_size) { outbox_.put({DAEMON_RANK, {.rank = {rank, job_size}}}); }
 
 void Collector::set_state(TaskId task, TaskState state) {
@@ -101,7 +108,9 @@ void Collector::add(MetricId metric, Place place, std::int64_t amount, Marks mar
     series.add(metric, place, amount, marks);
 }
 
-void Collector::level(MetricId metric, TaskId task, double value) { series.set_level(metric, task, value); }
+void Collector::level(MetricId metric, TaskId task, double value, double repeated) {
+    series.set_level(metric, task, value, repeated);
+}
 
 void Collector::stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, Nanos time) {
     frames = frames.first(std::min<std::size_t>(frames.size(), WIRE_MAX_FRAMES));

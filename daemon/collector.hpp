@@ -31,6 +31,8 @@ public:
     TaskId process_started(int pid, const std::string& name, int rank) override;
     TaskId thread_started(TaskId process, int tid, const std::string& name) override;
     bool rename(TaskId task, const std::string& name, int rank) override;
+    void name_changed(TaskId task, const std::string& name) override;
+    void process_missed(const std::string& reason) override;
     void rank_started(int rank, int job_size) override;
     void set_state(TaskId task, TaskState state) override;
     bool covers(const Focus& focus, TaskId process) const override;
@@ -39,7 +41,7 @@ public:
     OpcodeId opcode(const std::string& label) override;
     void resolved(RequestId request, ProcedureId procedure) override;
     void add(MetricId metric, Place place, std::int64_t amount, Marks marks) override;
-    void level(MetricId metric, TaskId task, double value) override;
+    void level(MetricId metric, TaskId task, double value, double repeated) override;
     void stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, Nanos time) override;
     void trace(const std::vector<TraceRow>& rows) override;
     void program_ended(int status) override;

@@ -52,6 +52,7 @@ void Daemon::receive(std::string_view frame) {
         log_.emplace(loop_, frontend_);
         PLEAT_LOG("pleatd {} is process {} of user {}, on {}", PLEAT_VERSION, getpid(), geteuid(), describe_system());
         break;
+    case TO_DAEMON_TRUST_SANDBOXES: machine_->trust_sandboxes(); break;
     case TO_DAEMON_SCHEDULE: schedule(body.schedule); break;
     case TO_DAEMON_METRIC: define(body.metric); break;
     case TO_DAEMON_ENABLE: enable(body.enable); break;
@@ -59,7 +60,7 @@ void Daemon::receive(std::string_view frame) {
     case TO_DAEMON_ATTACH:
         answer(body.attach.token, [&] {
             PLEAT_LOG("attaching to {}", body.attach.target);
-            machine_->attach(body.attach.target);
+            machine_->attach(body.attach.target, body.attach.descendants != 0);
             collect();
             collector_.series.settle(now());
         });

@@ -66,19 +66,44 @@ void SeriesTable::add(MetricId metric, Place place, std::int64_t amount, Marks m
     Task* const task = tasks_.find(place.task);
     Cell& found = receiving_cell(task ? *task : tasks_.host(), {metric, place.procedure, place.opcode});
     found.amount += amount;
-    found.marks |= marks;
+    found.marks |= marks & refused ? marks | partial : marks;
+    if (!(marks & refused))
+        for (Cell* cell = &found; cell && !cell->measured; cell = cell->above) cell->measured = true;
     if (!std::exchange(found.waiting, true)) waiting_.push_back(&found);
+}
+
+void SeriesTable::mark(SeriesId id, Marks marks) {
+    Series& series = series_[id];
+    marks |= series.marks;
+    if (series.cell->measured) marks &= ~refused;
+    if (marks == series.marks) return;
+    series.marks = marks;
+    outbox_.put({DAEMON_MARKS, {.marks = {id, marks}}});
 }
 
 void SeriesTable::mark_all(Marks marks) {
     if ((marks & ~marks_of_all_) == 0) return;
     marks_of_all_ |= marks;
     for (SeriesId id = 0; id < series_.size(); ++id)
-        if (series_[id].cell) outbox_.put({DAEMON_MARKS, {.marks = {id, series_[id].marks |= marks}}});
+        if (series_[id].cell) mark(id, marks);
 }
 
-void SeriesTable::set_level(MetricId metric, TaskId id, double value) {
-    if (Task* const task = tasks_.find(id)) levels_[{id, metric}] = {task, value};
+void SeriesTable::mark_host_sums(Marks marks) {
+    marks_of_host_sums_ |= marks;
+    for (SeriesId id = 0; id < series_.size(); ++id)
+        if (series_[id].cell && series_[id].cell->task->id == whole_host) mark(id, marks);
+}
+
+void SeriesTable::set_level(MetricId metric, TaskId id, double value, double repeated) {
+    if (Task* const task = tasks_.find(id)) levels_[{id, metric}] = {task, value, repeated};
+}
+
+Nanos SeriesTable::restart_if_withheld(Cell& cell, const Wish& wish) {
+    const SeriesId id = cell.series[!wish.request.focus.machine.empty()];
+    if (wish.request.optional || id == no_series || !(series_[id].marks & withheld)) return 0;
+    if (std::ranges::count(series_[id].requests, wish.request.id) > 0) return 0;
+    close(id, wish.since);
+    return wish.since;
 }
 
 void SeriesTable::match(Cell& cell) {
@@ -98,11 +123,14 @@ void SeriesTable::match(Cell& cell) {
     // The oldest request opens the series, and so decides since when it has been measured.
     std::sort(wishes.begin(), wishes.end(), [](const Wish* a, const Wish* b) { return a->since < b->since; });
 
+    Nanos restarted = 0;
+    for (const Wish* wish : wishes) restarted = std::max(restarted, restart_if_withheld(cell, *wish));
+
     for (const Wish* wish : wishes) {
         if (wish->since > cell.task->life.end) continue;
         const bool names_host = !wish->request.focus.machine.empty();
         SeriesId& id = cell.series[names_host];
-        if (id == no_series) id = open(cell, names_host, wish->since);
+        if (id == no_series) id = open(cell, names_host, std::max(wish->since, restarted));
         if (id == no_series) continue;
         std::vector<RequestId>& served = series_[id].requests;
         if (std::find(served.begin(), served.end(), wish->request.id) != served.end()) continue;
@@ -128,9 +156,11 @@ SeriesTable::SeriesId SeriesTable::open(Cell& cell, bool names_host, Nanos since
     const Metric& metric = metrics_[cell.key.metric];
     // A task that turns up while the sources are being collected has its first amounts in this tick.
     since = std::min(std::max(since, cell.task->life.begin), settled_ - 1);
+    Marks marks = (cell.marks & ~refused) | marks_of_all_ | (cell.task->id == whole_host ? marks_of_host_sums_ : 0);
+    if (!cell.measured && metric.kind == MetricKind::rate) marks |= refused | partial;
     series_[id] = {.cell = &cell,
                    .span = {since, forever},
-                   .marks = cell.marks | marks_of_all_,
+                   .marks = marks,
                    .level_scale = metric.kind == MetricKind::level ? metric.scale : 0};
 
     tasks_.announce(*cell.task);
@@ -157,10 +187,7 @@ void SeriesTable::carry_amounts() {
             for (const SeriesId id : cell->series) {
                 if (id == no_series) continue;
                 amounts_[id] += origin->amount;
-                Marks& marks = series_[id].marks;
-                if ((origin->marks & ~marks) == 0) continue;
-                marks |= origin->marks;
-                outbox_.put({DAEMON_MARKS, {.marks = {id, marks}}});
+                mark(id, origin->marks);
             }
         }
         origin->amount = 0;
@@ -177,10 +204,11 @@ void SeriesTable::integrate_levels(Span span) {
         const Span lived = span.overlap(level.task->life);
         for (Cell* cell = level.cell; cell; cell = cell->above) {
             match(*cell);
+            const double value = cell->task == level.task ? level.value : level.value - level.repeated;
             for (const SeriesId id : cell->series) {
                 if (id == no_series) continue;
                 Series& series = series_[id];
-                series.level_integral += level.value * static_cast<double>(lived.overlap(series.span).length());
+                series.level_integral += value * static_cast<double>(lived.overlap(series.span).length());
             }
         }
     }

@@ -32,8 +32,10 @@ public:
     void add(MetricId metric, Place place, std::int64_t amount, Marks marks);
     /// Marks every series, also those that open later.
     void mark_all(Marks marks);
-    /// The level holds until it is set again or the task ends.
-    void set_level(MetricId metric, TaskId task, double value);
+    /// The same, for the series that sum over all processes.
+    void mark_host_sums(Marks marks);
+    /// As Sink::level.
+    void set_level(MetricId metric, TaskId task, double value, double repeated);
 
     /// Brings the series up to `time`, opening those that are due.
     void settle(Nanos time);
@@ -64,6 +66,7 @@ private:
         std::int64_t amount = 0;
         Marks marks = 0;
         bool waiting = false;
+        bool measured = false;        ///< an amount without `refused` has come to it, or to a cell below
         std::uint64_t matched_at = 0; ///< the value of changes_ when it was last matched with the requests
         std::array<SeriesId, 2> series{no_series, no_series}; ///< for Machine, and for Machine/HOST
     };
@@ -71,6 +74,7 @@ private:
     struct Level {
         Task* task = nullptr;
         double value = 0;
+        double repeated = 0;
         Cell* cell = nullptr;
         std::uint64_t placed_at = 0; ///< the value of changes_ when the cell was chosen
     };
@@ -96,6 +100,9 @@ private:
     void match(Cell& cell);
     SeriesId open(Cell& cell, bool names_host, Nanos since);
     void close(SeriesId id, Nanos until);
+    /// Returns the time from which the series that takes its place counts.
+    Nanos restart_if_withheld(Cell& cell, const Wish& wish);
+    void mark(SeriesId id, Marks marks);
     void carry_amounts();
     void integrate_levels(Span span);
     void close_ended(Nanos time);
@@ -123,6 +130,7 @@ private:
     std::vector<SeriesId> closing_;
     std::set<SeriesId> free_;
     Marks marks_of_all_ = 0;
+    Marks marks_of_host_sums_ = 0;
     Nanos ticked_ = now();
     Nanos settled_ = ticked_;
 };

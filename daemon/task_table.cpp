@@ -28,9 +28,15 @@ TaskId TaskTable::start(TaskId parent, int number, const std::string& name, int 
     return task.id;
 }
 
+std::string TaskTable::node_name(const Task& task) const {
+    const std::string node = fmt::format("{}:{}", bounded(task.name, max_task_name), task.number);
+    return task.parent->id == whole_host ? node + "@" + host_name_ : node;
+}
+
 void TaskTable::set_path(Task& task, const std::string& name) const {
-    const std::string node = fmt::format("{}:{}", bounded(name, max_task_name), task.number);
-    task.path = task.parent->id == whole_host ? Path{node + "@" + host_name_} : Path{task.parent->path[0], node};
+    task.name = name;
+    task.path = task.parent->path;
+    task.path.push_back(node_name(task));
 }
 
 bool TaskTable::rename(TaskId id, const std::string& name, int rank) {
@@ -42,6 +48,14 @@ bool TaskTable::rename(TaskId id, const std::string& name, int rank) {
     for (auto later = std::upper_bound(new_.begin(), new_.end(), id); later != new_.end(); ++later)
         if (Task& thread = tasks_.at(*later); thread.parent == task) thread.path[0] = task->path[0];
     return true;
+}
+
+void TaskTable::change_name(TaskId id, const std::string& name) {
+    Task* const task = find(id);
+    if (!task || task->name == name || rename(id, name, task->rank)) return;
+    task->name = name;
+    const std::string node = node_name(*task);
+    outbox_.put({DAEMON_RENAMED, {.renamed = {wire::to_wire(task->path), wire::text(node)}}});
 }
 
 void TaskTable::set_state(TaskId id, TaskState state) {

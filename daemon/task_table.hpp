@@ -17,7 +17,8 @@ struct Task {
     Task* parent = nullptr;
     int number = 0; ///< the process or thread id
     int rank = -1;
-    Path path;
+    Path path;        ///< as it was announced
+    std::string name; ///< the latest
     Span life{forever, forever};
     TaskState state = TaskState::running;
     int live_children = 0;
@@ -43,6 +44,7 @@ public:
 
     TaskId start(TaskId parent, int number, const std::string& name, int rank);
     bool rename(TaskId id, const std::string& name, int rank);
+    void change_name(TaskId id, const std::string& name);
     void set_state(TaskId id, TaskState state);
 
     void announce(Task& task);
@@ -56,6 +58,7 @@ public:
     std::size_t ended_count() const { return ended_.size(); }
 
 private:
+    std::string node_name(const Task& task) const;
     void set_path(Task& task, const std::string& name) const;
     void tell(const Task& task, TaskState state, Nanos time);
 

@@ -5,10 +5,15 @@
 const CONTROL_MAX_OUTPUT = 16000000;
 
 #ifdef RPC_HDR
-enum control_kind { CONTROL_HOSTS_AS_TEXT = 0, CONTROL_HOSTS_AS_JSON = 1, CONTROL_ATTACH = 2 };
+enum control_kind {
+    CONTROL_HOSTS_AS_TEXT = 0,
+    CONTROL_HOSTS_AS_JSON = 1,
+    CONTROL_ATTACH = 2,
+    CONTROL_ATTACH_ALONE = 3 /* without descendants */
+};
 #else
 %#include "common/wire/enum_codec.h"
-%WIRE_ENUM_CODEC(control_kind, CONTROL_ATTACH)
+%WIRE_ENUM_CODEC(control_kind, CONTROL_ATTACH_ALONE)
 #endif
 
 struct control_request {

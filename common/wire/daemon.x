@@ -45,6 +45,7 @@ struct daemon_enable {
 struct daemon_attach {
     unsigned token;
     wire_name target; /* a process id or a name */
+    bool descendants; /* those that it already has are measured too */
 };
 
 /* A process that waits to call exec, and is measured from then on. DAEMON_DONE says that it may go on. */
@@ -79,7 +80,8 @@ enum to_daemon_kind {
     TO_DAEMON_FINISH = 9,          /* detach, send a last tick, then DAEMON_DONE; pleatd exits when the link closes */
     TO_DAEMON_DESCRIBE = 10,
     TO_DAEMON_PRELOAD = 11,        /* read the symbols of this file now, if it is there */
-    TO_DAEMON_LOG = 12             /* send DAEMON_LOG from now on */
+    TO_DAEMON_LOG = 12,            /* send DAEMON_LOG from now on */
+    TO_DAEMON_TRUST_SANDBOXES = 13 /* before any process */
 };
 
 union to_daemon switch (to_daemon_kind kind) {
@@ -96,6 +98,7 @@ case TO_DAEMON_FINISH: unsigned finish_token;
 case TO_DAEMON_DESCRIBE: daemon_describe describe;
 case TO_DAEMON_PRELOAD: wire_text preload;
 case TO_DAEMON_LOG: void;
+case TO_DAEMON_TRUST_SANDBOXES: void;
 };
 
 /* ---- Data ---- */
@@ -118,6 +121,12 @@ struct daemon_task {
     int rank; /* -1: none */
     wire_state state;
     hyper at;
+};
+
+/* A task has taken another name. Between daemon and frontend it goes on under the path that it was announced by. */
+struct daemon_renamed {
+    wire_path path;
+    wire_name name; /* of the path's last node */
 };
 
 /* A program has started as a rank of an MPI or Slurm job. */
@@ -153,6 +162,7 @@ struct daemon_serves {
     unsigned series;
 };
 
+/* All that the series now has. While it is `refused` or `withheld`, its amounts do not count. */
 struct daemon_marks {
     unsigned series;
     unsigned marks;
@@ -225,7 +235,8 @@ enum from_daemon_kind {
     DAEMON_DESCRIPTION = 18,
     DAEMON_RANK = 19,
     DAEMON_LOG = 20,
-    DAEMON_REPEATS = 21
+    DAEMON_REPEATS = 21,
+    DAEMON_RENAMED = 22
 };
 
 union from_daemon switch (from_daemon_kind kind) {
@@ -251,4 +262,5 @@ case DAEMON_DESCRIPTION: daemon_description description;
 case DAEMON_RANK: daemon_rank rank;
 case DAEMON_LOG: wire_text log;
 case DAEMON_REPEATS: daemon_repeats repeats;
+case DAEMON_RENAMED: daemon_renamed renamed;
 };

@@ -96,6 +96,8 @@ RunArguments::RunArguments(Arguments& arguments) {
         if (text.ends_with('%')) text.pop_back();
         options.cost_limit = {parse_number(text, 0.001, 10'000) / 100, true};
     });
+    arguments.flag("--trust-sandbox", "Probe and sample under any seccomp filter, which may kill the process",
+                   options.trusts_sandboxes);
     arguments.option("--host", "HOST", "Start or attach on this host, through ssh", [this](const std::string& host) {
         check_host_name(host);
         options.hosts.push_back(host);

@@ -50,12 +50,12 @@ void DaemonLink::answered(unsigned token, const std::string& error) {
     waiting.mapped()(error);
 }
 
-void DaemonLink::attach(const std::string& target, Done done) {
+void DaemonLink::attach(const std::string& target, bool with_descendants, Done done) {
     if (target.size() > WIRE_MAX_NAME) return done("no process has so long a name");
     ++attaching_;
     ask(
         [&](unsigned token) {
-            return to_daemon{TO_DAEMON_ATTACH, {.attach = {token, wire::text(target)}}};
+            return to_daemon{TO_DAEMON_ATTACH, {.attach = {token, wire::text(target), with_descendants}}};
         },
         [this, done = std::move(done)](const std::string& error) {
             --attaching_;
@@ -165,9 +165,8 @@ void DaemonLink::receive(std::string_view frame) {
         if (const HistogramId id = histogram_of(body.serves.series); id != closed)
             hosts_.serve(body.serves.request, id);
         break;
-    case DAEMON_MARKS:
-        if (const HistogramId id = histogram_of(body.marks.series); id != closed) hosts_.mark(id, body.marks.marks);
-        break;
+    case DAEMON_MARKS: take_marks(body.marks.series, body.marks.marks); break;
+    case DAEMON_RENAMED: store_.rename_task(wire::from_wire(body.renamed.path), body.renamed.name); break;
     case DAEMON_CLOSING:
         if (histogram_of(body.closing.series) != closed)
             edges_[body.closing.series].until = run_time(body.closing.until);
@@ -245,7 +244,18 @@ void DaemonLink::open_series(const daemon_series& series) {
     series_[series.series] = *id;
     edges_[series.series].since = run_time(series.since);
     store_.open_feed(*id);
-    hosts_.mark(*id, series.marks);
+    take_marks(series.series, series.marks);
+}
+
+void DaemonLink::take_marks(unsigned series, Marks marks) {
+    const HistogramId id = histogram_of(series);
+    if (id == closed) return;
+    if (marks & (refused | withheld))
+        unmeasured_.insert(series);
+    else
+        unmeasured_.erase(series);
+    hosts_.mark(id, marks & (estimated | partial));
+    if (marks & withheld) hosts_.withhold(id);
 }
 
 void DaemonLink::take_tick(const daemon_tick& tick) {
@@ -254,6 +264,7 @@ void DaemonLink::take_tick(const daemon_tick& tick) {
     const Span span{begin, std::max(run_time(tick.span.end), begin + 1)};
     store_.expect(span);
 
+    for (const unsigned series : unmeasured_) edges_.try_emplace(series);
     std::size_t next = 0;
     for (const auto& [series, edges] : std::exchange(edges_, {})) {
         add_steady_series(tick, span, next, series);
@@ -280,12 +291,15 @@ void DaemonLink::add_steady_series(const daemon_tick& tick, Span span, std::size
 
 void DaemonLink::add_edged_series(const daemon_tick& tick, Span span, unsigned series, Edges edges) {
     const HistogramId id = series_[series];
-    if (edges.since) store_.add_quiet_past(id, {*edges.since, span.begin});
-    const Nanos from = std::clamp(edges.since.value_or(0), span.begin, span.end - 1);
-    store_.add(id, {from, std::clamp(edges.until, from + 1, span.end)}, wire::amount_of(tick, series));
+    if (!unmeasured_.contains(series)) {
+        if (edges.since) store_.add_quiet_past(id, {*edges.since, span.begin});
+        const Nanos from = std::clamp(edges.since.value_or(0), span.begin, span.end - 1);
+        store_.add(id, {from, std::clamp(edges.until, from + 1, span.end)}, wire::amount_of(tick, series));
+    }
     if (edges.until == forever) return;
     store_.close_feed(id);
     series_[series] = closed;
+    unmeasured_.erase(series);
 }
 
 void DaemonLink::take_stack(const daemon_stack& stack) {

@@ -39,7 +39,7 @@ public:
     /// `done` is called exactly once, also if the daemon is lost.
     void ask(const Question& question, Done done);
     /// Measures a running process, which keeps the run going until this host has no process left.
-    void attach(const std::string& target, Done done);
+    void attach(const std::string& target, bool with_descendants, Done done);
     /// Measures a process that waits to call exec.
     void adopt(int pid, Done done);
     /// Has the daemon detach and send its last data.
@@ -78,6 +78,7 @@ private:
     void update_task(const daemon_task& task);
     void add_module(const daemon_module& module);
     void open_series(const daemon_series& series);
+    void take_marks(unsigned series, Marks marks);
     void take_tick(const daemon_tick& tick);
     void add_steady_series(const daemon_tick& tick, Span span, std::size_t first, std::size_t end);
     void add_edged_series(const daemon_tick& tick, Span span, unsigned series, Edges edges);
@@ -106,6 +107,7 @@ private:
     std::map<unsigned, Done> awaited_;
     std::vector<HistogramId> series_;
     std::map<unsigned, Edges> edges_; ///< by series
+    std::set<unsigned> unmeasured_;   ///< the series whose amounts do not count
     std::optional<Nanos> reported_;
     std::unordered_map<unsigned, NodeId> frames_;
     std::unordered_map<int, NodeId> processes_; ///< the living, by pid

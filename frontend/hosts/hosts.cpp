@@ -21,6 +21,10 @@ Nanos tick_period(Nanos width) {
     return width;
 }
 
+bool can_be_withheld(const Selection& selection) {
+    return selection.metric == metric::io_ops || selection.metric == metric::io_bytes;
+}
+
 void send_metric(DaemonLink& link, const Metric& metric) {
     std::deque<std::vector<char*>> functions;
     std::vector<daemon_recipe> recipes;
@@ -58,7 +62,8 @@ DaemonLink& Hosts::add(wire::Channel& channel, std::string name, Nanos clock_off
 }
 
 void Hosts::send_request(DaemonLink& link, RequestId id, const Standing& request) {
-    const auto& [metric, focus, function] = request.selection;
+    auto [metric, focus, function] = request.selection;
+    focus.process = store.resources.first_names(focus.process);
     link.send(
         {TO_DAEMON_ENABLE, {.enable = {id, metric, wire::to_wire(focus), wire::text(function), request.optional}}});
 }
@@ -70,6 +75,8 @@ RequestId Hosts::request(const Selection& selection, bool optional) {
         PLEAT_LOG("request {}: {} for {} {}", id, store.metrics[selection.metric].name, selection.focus.name(),
                   selection.function);
         const Standing& request = requests_[id] = {selection, optional};
+        if (!optional && can_be_withheld(selection))
+            for (const HistogramId named : store.select(selection)) store.stop_withholding(named);
         for (DaemonLink& link : links_)
             if (link.is_open()) send_request(link, id, request);
     }
@@ -83,6 +90,8 @@ void Hosts::release(RequestId id) {
     PLEAT_LOG("request {} is withdrawn", id);
     for (DaemonLink& link : links_)
         if (link.is_open()) link.send({TO_DAEMON_DISABLE, {.request = id}});
+    if (!request.optional && can_be_withheld(request.selection))
+        for (const HistogramId named : store.select(request.selection)) once_named_.insert(store.infos()[named].serial);
     request_ids_.erase({request.selection, request.optional});
     requests_.erase(id);
 }
@@ -209,6 +218,8 @@ void Hosts::mark_if_aggregate(HistogramId id) {
     partial_while_lacking_.insert(id);
     store.mark(id, partial);
 }
+
+void Hosts::withhold(HistogramId id) { store.withhold(id, once_named_.contains(store.infos()[id].serial)); }
 
 void Hosts::mark(HistogramId id, Marks marks) {
     if (marks & partial) partial_while_lacking_.erase(id);

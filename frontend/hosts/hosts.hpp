@@ -73,6 +73,7 @@ private:
     void report(std::size_t link, Nanos time);
     void gather_ticks();
     void mark(HistogramId id, Marks marks);
+    void withhold(HistogramId id);
     void review_lack();
     void mark_if_aggregate(HistogramId id);
     void expect_more_procedures() { procedures_listed_ = false; }
@@ -89,6 +90,8 @@ private:
     bool ranks_awaited_ = false;
     bool lacking_for_good_ = false;
     std::set<HistogramId> partial_while_lacking_;
+    /// The serials of the histograms that were named for a time. What they hold is whole, whatever comes later.
+    std::set<std::uint64_t> once_named_;
     bool told_of_limit_ = false;
     bool procedures_listed_ = false;
     std::map<RequestId, Standing> requests_;

@@ -80,10 +80,10 @@ void RemoteHost::when_linked(DaemonLink::Done done) {
     awaiting_link_.push_back(std::move(done));
 }
 
-void RemoteHost::attach(const std::string& target, DaemonLink::Done done) {
-    when_linked([this, target, done = std::move(done)](const std::string& unreachable) {
+void RemoteHost::attach(const std::string& target, bool with_descendants, DaemonLink::Done done) {
+    when_linked([this, target, with_descendants, done = std::move(done)](const std::string& unreachable) {
         if (!unreachable.empty()) return done(unreachable);
-        link_->attach(target,
+        link_->attach(target, with_descendants,
                       [this, done](const std::string& error) { done(error.empty() ? "" : name() + ": " + error); });
     });
 }

@@ -33,7 +33,7 @@ public:
 
     /// `done` is called when the daemon can be spoken to, or with the reason why it never will.
     void when_linked(DaemonLink::Done done);
-    void attach(const std::string& target, DaemonLink::Done done);
+    void attach(const std::string& target, bool with_descendants, DaemonLink::Done done);
     void launch(const std::vector<std::string>& command);
     void signal_program(int number);
 

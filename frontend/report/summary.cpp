@@ -10,6 +10,7 @@
 namespace pleat {
 namespace {
 
+constexpr const char* not_measured = "not measured";
 constexpr int sparkline_columns = 20;
 /// Rows for each metric, where the user has named that many histograms one by one.
 constexpr std::size_t most_named = 50;
@@ -21,6 +22,12 @@ constexpr double nameless_worth_a_hint = 0.2;
 
 bool is_measured(const Store& store, HistogramId id, std::size_t phase) {
     return store.infos()[id].serial != 0 && store.data(id, phase).last_bucket() >= 0;
+}
+
+/// It was asked for, and every place that it covers was refused or one was withheld.
+bool is_denied(const Store& store, HistogramId id) {
+    return store.infos()[id].serial != 0 && store.data(id).last_bucket() < 0 &&
+           (store.infos()[id].marks & (partial | withheld));
 }
 
 void sort_by_total(const Store& store, std::vector<HistogramId>& ids, std::size_t phase) {
@@ -56,7 +63,7 @@ public:
             if (!found || !is_measured(store_, *found, phase_)) continue;
             if (id == metric::cpu || store_.data(*found, phase_).total() != 0) add_row(table, *found, "");
         }
-        return part("Whole program", table) + why_io_is_partial();
+        return part("Whole program", table) + why_io_is_withheld();
     }
 
     std::string hottest() {
@@ -157,8 +164,8 @@ public:
         bool any = false;
         for (const MetricId id : metrics) {
             std::vector<HistogramId> ids(histograms[id].begin(), histograms[id].end());
-            add_rows(table, ids, std::max(most_, std::min(selections.size(), most_named)));
             any |= !ids.empty();
+            add_rows(table, ids, std::max(most_, std::min(selections.size(), most_named)));
         }
         return any ? part(heading, table) : "";
     }
@@ -196,16 +203,23 @@ private:
         return table;
     }
 
-    std::string why_io_is_partial() const {
-        const auto is_partial = [this](MetricId id) {
+    std::string why_io_is_withheld() const {
+        std::vector<std::string> unnamed, options, uncountable;
+        for (const MetricId id : {metric::io_ops, metric::io_bytes}) {
             const auto whole = store_.find({id});
-            return whole && shown_.contains(*whole) && (store_.infos()[*whole].marks & partial);
-        };
-        // Where cpu is partial too, whole processes or hosts are missing.
-        if (!is_partial(metric::io_bytes) || is_partial(metric::cpu)) return {};
-        if (std::count(store_.named.begin(), store_.named.end(), Selection{metric::io_bytes}) > 0)
-            return "  I/O is partial: calls such as sendmmsg and splice, and Go's socket calls, are not counted.\n";
-        return "  I/O is partial: the kernel leaves out calls such as send and recv. --metric io_bytes counts those.\n";
+            if (!whole || !(store_.infos()[*whole].marks & withheld)) continue;
+            const std::string& name = store_.metrics[id].name;
+            const bool named = std::ranges::count(store_.named, Selection{id}) > 0;
+            (named ? uncountable : unnamed).push_back(name);
+            if (!named) options.push_back("--metric " + name);
+        }
+        if (!uncountable.empty())
+            return fmt::format("  Not measured: {}, as some calls cannot be counted, such as io_uring's and Go's.\n",
+                               listed(uncountable));
+        if (unnamed.empty()) return {};
+        return fmt::format("  Not measured: {}, as the kernel does not count calls such as send and recv.\n"
+                           "  Add {} to count them with probes.\n",
+                           listed(unnamed), joined(options, " "));
     }
 
     NodeId procedure_of(HistogramId id) const { return store_.infos()[id].focus[root::procedure]; }
@@ -224,13 +238,16 @@ private:
     void add_row(Table& table, HistogramId id, const std::string& name) {
         const Metric& measured = store_.metrics[store_.infos()[id].metric];
         const Histogram& histogram = store_.data(id, phase_);
-        table.add({measured.name, name, total_text(measured, histogram), value_text(measured, histogram.mean()),
-                   sparkline(histogram, 0, last_bucket_, sparkline_columns), marks_text(store_.infos()[id].marks)});
+        if (is_measured(store_, id, phase_))
+            table.add({measured.name, name, total_text(measured, histogram), value_text(measured, histogram.mean()),
+                       sparkline(histogram, 0, last_bucket_, sparkline_columns), marks_text(store_.infos()[id].marks)});
+        else
+            table.add({measured.name, name, not_measured});
         shown_.insert(id);
     }
 
     void add_rows(Table& table, std::vector<HistogramId>& ids, std::size_t most) {
-        std::erase_if(ids, [&](HistogramId id) { return !is_measured(store_, id, phase_); });
+        std::erase_if(ids, [&](HistogramId id) { return !is_measured(store_, id, phase_) && !is_denied(store_, id); });
         sort_by_total(store_, ids, phase_);
         for (const HistogramId id : std::span(ids).first(std::min(most, ids.size())))
             add_row(table, id, label(store_, id));
@@ -364,6 +381,10 @@ std::vector<std::string> live_status(const Store& store, int columns) {
     for (const HistogramId id : ids) {
         const Metric& measured = store.metrics[store.infos()[id].metric];
         const Histogram& histogram = store.data(id);
+        if (is_denied(store, id)) {
+            table.add({measured.name, label(store, id), not_measured});
+            continue;
+        }
         table.add({measured.name, label(store, id), total_text(measured, histogram),
                    value_text(measured, recent_value(store, histogram)),
                    sparkline(histogram, std::max(last + 1 - sparkline_columns, 0), last, sparkline_columns),

@@ -109,6 +109,18 @@ void add_visi(const Section& section, RunOptions& options) {
     options.visis.push_back(visi);
 }
 
+/// Neither attribute overrules its option on the command line.
+void read_run(const Section& section, RunOptions& options) {
+    for (const Attribute& attribute : section.attributes) {
+        if (attribute.key == "trust_sandbox")
+            options.trusts_sandboxes |= attribute.flag();
+        else if (attribute.key == "descendants")
+            options.attaches_descendants &= attribute.flag();
+        else
+            attribute.reject({"trust_sandbox", "descendants"});
+    }
+}
+
 const std::map<std::string, void (*)(const Section&, RunOptions&)> section_readers{
     {"consultant", [](const Section& section, RunOptions& options) { options.consultant.read_thresholds(section); }},
     {"hypothesis",
@@ -117,6 +129,7 @@ const std::map<std::string, void (*)(const Section&, RunOptions&)> section_reade
     {"host", add_host},
     {"metric", define_metric},
     {"program", add_program},
+    {"run", read_run},
     {"visi", add_visi},
 };
 

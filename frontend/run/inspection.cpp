@@ -14,6 +14,8 @@ void choose_subject(RunOptions& options, const std::vector<std::string>& command
     if (!options.hosts.empty()) fail("this works on one host only; run pleat there");
     if (!command.empty()) options.programs.push_back(command);
     if (!pid.empty()) options.targets.push_back(pid);
+    // Both can slow a process a thousandfold, so they take only the one that is named.
+    options.attaches_descendants = false;
     options.daemon_arguments = settings;
     options.daemon_arguments.insert(options.daemon_arguments.begin(), option);
 }

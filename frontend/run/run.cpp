@@ -89,6 +89,8 @@ Run::Run(RunOptions run_options)
     store.named = options.histograms;
     store.opcodes = options.traces_instructions;
     children.signalled = [this](int signal, bool to_group) { take_signal(signal, to_group); };
+    if (options.trusts_sandboxes)
+        hosts.greeters.emplace_back([](DaemonLink& link) { link.send({TO_DAEMON_TRUST_SANDBOXES, {}}); });
     for (const Selection& selection : options.histograms) hosts.request(selection, false);
     request_defaults(hosts);
     if (options.traces_instructions) request_instructions(hosts);
@@ -172,7 +174,8 @@ void Run::let_go_of_pipes() {
 }
 
 void Run::serve_control(control_kind kind, const std::string& target, const ControlServer::Reply& reply) {
-    if (kind == CONTROL_ATTACH) return attach(target, [reply](const std::string& error) { reply(error, ""); });
+    if (kind == CONTROL_ATTACH || kind == CONTROL_ATTACH_ALONE)
+        return attach(target, kind == CONTROL_ATTACH, [reply](const std::string& error) { reply(error, ""); });
     reply("", host_list(hosts, cluster_, kind == CONTROL_HOSTS_AS_JSON));
 }
 
@@ -209,6 +212,10 @@ void Run::start_program(const std::vector<std::string>& command, DaemonLink::Don
 }
 
 void Run::attach(const std::string& target, DaemonLink::Done done) {
+    attach(target, options.attaches_descendants, std::move(done));
+}
+
+void Run::attach(const std::string& target, bool with_descendants, DaemonLink::Done done) {
     if (stage_ >= Stage::finishing) return done("the run is over");
     Target parsed;
     try {
@@ -216,8 +223,8 @@ void Run::attach(const std::string& target, DaemonLink::Done done) {
     } catch (const Error& error) {
         return done(error.what());
     }
-    if (parsed.host.empty()) return local_daemon().link().attach(parsed.process, std::move(done));
-    cluster_.reach(parsed.host).attach(parsed.process, std::move(done));
+    if (parsed.host.empty()) return local_daemon().link().attach(parsed.process, with_descendants, std::move(done));
+    cluster_.reach(parsed.host).attach(parsed.process, with_descendants, std::move(done));
 }
 
 void Run::program_ended(int status) {
@@ -278,10 +285,9 @@ void Run::abandon(const std::string& reason) {
 }
 
 void Run::open_recording_for_first_process() {
-    const auto& processes = store.resources[root::process].children;
-    if (processes.empty()) return recording_.open("run", getpid());
-    const NodeId first = processes.begin()->second;
-    recording_.open(store.resources.program_name(first), store.resources[first].system_id);
+    const auto first = store.resources.first_process();
+    if (!first) return recording_.open("run", getpid());
+    recording_.open(store.resources.program_name(*first), store.resources[*first].system_id);
 }
 
 void Run::go_live() {
@@ -296,9 +302,13 @@ void Run::go_live() {
 }
 
 void Run::announce() {
-    if (const auto& processes = store.resources[root::process].children;
-        !has_started_programs() && processes.size() == 1)
-        store.title = processes.begin()->first;
+    if (const auto first = store.resources.first_process(); first && !has_started_programs()) {
+        const Node& process = store.resources[*first];
+        if (store.resources[root::process].children.size() == 1)
+            store.title = process.name;
+        else if (store.title == std::to_string(process.system_id))
+            store.title = process.name + " and its descendants";
+    }
     try {
         open_recording_for_first_process();
     } catch (const Error& error) {

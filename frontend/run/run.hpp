@@ -41,6 +41,7 @@ public:
     LocalDaemon& local_daemon();
     void start_program(const std::vector<std::string>& command, DaemonLink::Done done) override;
     void attach(const std::string& target, DaemonLink::Done done) override;
+    void attach(const std::string& target, bool with_descendants, DaemonLink::Done done);
     /// Keeps the run going, for work that it does not know of, until release().
     void hold() { ++holds_; }
     void release();

@@ -31,8 +31,10 @@ struct RunOptions {
     Nanos duration = forever;
     CostLimit cost_limit;
     ConsultantSettings consultant;
-    std::string feedback;            ///< the file, if any
-    bool awaits_descendants = false; ///< that outlive the programs
+    std::string feedback; ///< the file, if any
+    bool trusts_sandboxes = false;
+    bool attaches_descendants = true; ///< those that the targets already have
+    bool awaits_descendants = false;  ///< that outlive the programs
     bool summarises = true;
     bool traces_instructions = false;
     std::optional<TraceSettings> agent; ///< a program on another processor, which joins the run

@@ -52,6 +52,10 @@ public:
     FocusNodes intern(const Focus& focus);
     std::optional<NodeId> find(NodeId root, const Path& path) const;
     std::optional<FocusNodes> find(const Focus& focus) const;
+    /// No sibling may have the name. The node is still found by its first name, and by the last few.
+    void rename(NodeId id, const std::string& name);
+    /// A path of the Process hierarchy, by the names that its nodes had at first.
+    Path first_names(Path path) const;
     /// The node must have no children.
     void remove(NodeId id);
 
@@ -62,6 +66,8 @@ public:
     Focus focus(const FocusNodes& nodes) const;
     /// As pleat::matches.
     bool matches(const Path& pattern, NodeId id) const;
+    /// The one that was measured first.
+    std::optional<NodeId> first_process() const;
     /// The NAME of a process's `NAME:PID@HOST`.
     std::string program_name(NodeId process) const;
     /// For people: `main`, or `malloc (libc.so.6)`.
@@ -70,7 +76,12 @@ public:
 private:
     static constexpr NodeId removed = ~NodeId{0};
 
+    std::optional<NodeId> find_child(NodeId parent, std::string_view name) const;
+    void forget_name(NodeId id, const std::string& name);
+
     std::deque<Node> nodes_;
+    std::map<NodeId, std::vector<std::string>> former_names_;         ///< oldest first
+    std::map<std::pair<NodeId, std::string>, NodeId> by_former_name_; ///< with the parent
     std::vector<NodeId> unused_;
 };
 

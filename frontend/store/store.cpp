@@ -90,11 +90,13 @@ std::optional<HistogramId> Store::histogram(const HistogramKey& key) {
     if (unused_ids_.empty()) {
         unused_ids_.push_back(static_cast<HistogramId>(infos_.size()));
         infos_.emplace_back();
+        withheld_.push_back(false);
         for (Phase& phase : phases_) phase.histograms.push_back(empty_histogram(key.metric, phase.width));
     }
     const HistogramId id = unused_ids_.back();
     unused_ids_.pop_back();
     infos_[id] = {key, 0, 0, ++last_serial_};
+    withheld_[id] = false;
     index_->ids.insert(id);
     for (Phase& phase : phases_) phase.histograms[id] = empty_histogram(key.metric, phase.width);
     if (key.focus[root::process] != root::process) task_histograms_[key.focus[root::process]].push_back(id);
@@ -112,6 +114,32 @@ void Store::mark(HistogramId id, Marks marks) {
 void Store::unmark(HistogramId id, Marks marks) {
     infos_[id].marks &= ~marks;
     tell(&StoreObserver::histogram_changed, id);
+}
+
+void Store::withhold(HistogramId id, bool past_is_whole) {
+    if (withheld_[id]) return;
+    withheld_[id] = true;
+    if (!past_is_whole && data(id).last_bucket() >= 0) {
+        tell(&StoreObserver::histogram_emptying, id);
+        infos_[id].serial = ++last_serial_;
+        for (Phase& phase : phases_) phase.histograms[id] = empty_histogram(infos_[id].metric, phase.width);
+    }
+    infos_[id].marks |= withheld;
+    tell(&StoreObserver::histogram_changed, id);
+
+    // The daemon says no more of threads that have ended.
+    const HistogramKey key = infos_[id];
+    if (past_is_whole || key.focus[root::process] == root::process) return;
+    for (const HistogramId other : histograms_of(key.focus[root::process]))
+        if (const HistogramInfo& info = infos_[other];
+            info.metric == key.metric && info.feeds == 0 && info.focus[root::procedure] == root::procedure)
+            withhold(other);
+}
+
+void Store::stop_withholding(HistogramId id) {
+    if (!withheld_[id] || infos_[id].feeds == 0) return;
+    withheld_[id] = false;
+    unmark(id, withheld);
 }
 
 bool Store::selects(const Selection& selection, HistogramId id) const {
@@ -244,6 +272,25 @@ NodeId Store::task_named(const Path& path, Nanos time) {
     return resources.intern(root::process, path);
 }
 
+std::vector<HistogramId> Store::histograms_of(NodeId task) const {
+    const auto own = task_histograms_.find(task);
+    std::vector<HistogramId> ids = own == task_histograms_.end() ? std::vector<HistogramId>() : own->second;
+    for (const auto& [name, thread] : resources[task].children)
+        for (const HistogramId id : histograms_of(thread)) ids.push_back(id);
+    return ids;
+}
+
+void Store::rename_task(const Path& path, const std::string& name) {
+    const auto task = resources.find(root::process, path);
+    // The name can be taken by the program that had this id before an exec.
+    if (!task || *task == root::process || resources[resources[*task].parent].children.contains(name)) return;
+    const std::vector<HistogramId> ids = histograms_of(*task);
+    for (const HistogramId id : ids) tell(&StoreObserver::histogram_renaming, id);
+    resources.rename(*task, name);
+    node_changed(*task);
+    for (const HistogramId id : ids) tell(&StoreObserver::histogram_changed, id);
+}
+
 void Store::set_task_state(NodeId task, wire_state state, Nanos time) {
     Node& node = resources[task];
     retired_like(task).erase({node.life.length(), task});
@@ -304,7 +351,9 @@ void Store::merge_task(NodeId task, NodeId heir) {
         key.focus[root::process] = heir;
         const HistogramId sum = *histogram(key);
         const Nanos since = data(id).first_bucket() < 0 ? forever : data(id).first_bucket() * data(id).width();
+        if (withheld_[id]) withhold(sum);
         for (Phase& phase : phases_) {
+            if (withheld_[sum]) phase.histograms[id] = empty_histogram(key.metric, phase.width);
             phase.histograms[sum].merge(phase.histograms[id]);
             if (metrics[key.metric].kind == MetricKind::rate)
                 measure_whole_buckets(phase.histograms[sum], phase.histograms[id],

@@ -74,6 +74,10 @@ public:
     /// It has taken over the data of an ended task's histogram, none of which is older than `since`.
     virtual void histogram_merged(HistogramId id, Nanos /*since*/) { histogram_changed(id); }
     virtual void histogram_removing(HistogramId) {}
+    /// Its data is about to be dropped, and it gets another serial. histogram_changed() follows.
+    virtual void histogram_emptying(HistogramId id) { histogram_removing(id); }
+    /// Its process or thread is about to take another name. histogram_changed() follows.
+    virtual void histogram_renaming(HistogramId) {}
     /// A machine, process, thread or library has appeared or changed.
     virtual void node_changed(NodeId) {}
     /// What it held has gone to `heir`.
@@ -135,6 +139,10 @@ public:
     std::string focus_name(HistogramId id) const { return resources.focus(infos_[id].focus).name(opcodes); }
     void mark(HistogramId id, Marks marks);
     void unmark(HistogramId id, Marks marks);
+    /// It takes no more amounts, as they would be only a part. What it has is dropped, unless that is known to be
+    /// whole.
+    void withhold(HistogramId id, bool past_is_whole = false);
+    void stop_withholding(HistogramId id);
 
     bool selects(const Selection& selection, HistogramId id) const;
     std::vector<HistogramId> select(const Selection& selection) const;
@@ -151,6 +159,7 @@ public:
     /// Comes before the calls of add() for a span. Until advance() folds them, histograms may run past `bins`.
     void expect(Span span);
     void add(HistogramId id, Span span, std::int64_t amount) {
+        if (withheld_[id]) return;
         phases_.front().histograms[id].add(span, amount);
         if (phases_.size() > 1) add_to_phases(id, span, amount);
     }
@@ -179,6 +188,8 @@ public:
     void node_changed(NodeId id);
     /// The node of a task that is heard of at this time. One that had its name and id long ago is merged away first.
     NodeId task_named(const Path& path, Nanos time);
+    /// Its histograms go on, and its former names still lead to it.
+    void rename_task(const Path& path, const std::string& name);
     void set_task_state(NodeId task, wire_state state, Nanos time);
     /// No more will be heard of this ended task, so it may be merged with others, the shortest-lived first.
     void retire(NodeId task);
@@ -198,11 +209,14 @@ private:
 
     Retired& retired_like(NodeId task);
     bool is_fed(NodeId task) const;
+    /// With those of its threads.
+    std::vector<HistogramId> histograms_of(NodeId task) const;
     NodeId heir_of(NodeId task);
     void merge_task(NodeId task, NodeId heir);
 
     std::vector<StoreObserver*> observers_;
     std::vector<HistogramInfo> infos_;
+    std::vector<bool> withheld_; ///< as in the infos, which add() would have to wait for
     std::unique_ptr<Index> index_;
     std::vector<HistogramId> unused_ids_;
     std::uint64_t last_serial_ = 0;

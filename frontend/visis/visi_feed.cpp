@@ -100,7 +100,11 @@ void VisiFeed::stop(const Selection& histogram) {
     if (ids.size() != 1 || !invalidate(ids.front())) return;
     const HistogramId id = ids.front();
     stopped_.insert(id);
-    drop(histogram);
+    // It may have been asked for by a former name.
+    std::vector<Selection> named;
+    for (const auto& [selection, request] : selections_)
+        if (selection.is_concrete() && store_.selects(selection, id)) named.push_back(selection);
+    for (const Selection& selection : named) drop(selection);
     // A pattern goes with the last of its histograms.
     std::erase_if(patterns_, [&](const Selection* pattern) {
         const auto selected = [&](const auto& shown) { return store_.selects(*pattern, shown.first); };
@@ -159,6 +163,17 @@ void VisiFeed::histogram_changed(HistogramId id) {
 void VisiFeed::histogram_removing(HistogramId id) {
     if (stopped_.erase(id) > 0 || invalidate(id)) merged_.push_back(selection_of(id));
     forget_change(id);
+}
+
+void VisiFeed::announce_again(HistogramId id) {
+    if (!invalidate(id)) return;
+    note_change(id);
+    catch_up_soon();
+}
+
+void VisiFeed::histogram_renaming(HistogramId id) {
+    if (valid_.contains(id)) renamed_.push_back(selection_of(id));
+    announce_again(id);
 }
 
 void VisiFeed::phase_started() {
@@ -221,8 +236,12 @@ bool VisiFeed::put_valid(HistogramId id) {
 void VisiFeed::put_configuration() {
     bool changed = !std::exchange(configured_, true) || !invalid_.empty() || !merged_.empty();
     for (const HistogramId id : std::exchange(invalid_, {})) put({VISI_INVALID, {.invalid = id}});
+    const auto put_gone = [this](const Selection& gone) {
+        put({VISI_MERGED, {.merged = {wire::text(store_.metrics[gone.metric].name), wire::to_wire(gone.focus)}}});
+    };
+    for (const Selection& renamed : std::exchange(renamed_, {})) put_gone(renamed);
     for (const Selection& merged : std::exchange(merged_, {})) {
-        put({VISI_MERGED, {.merged = {wire::text(store_.metrics[merged.metric].name), wire::to_wire(merged.focus)}}});
+        put_gone(merged);
         drop(merged);
     }
     if (std::exchange(configuration_stale_, false))

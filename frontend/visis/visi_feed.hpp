@@ -32,6 +32,8 @@ public:
 private:
     void histogram_changed(HistogramId id) override;
     void histogram_removing(HistogramId id) override;
+    void histogram_emptying(HistogramId id) override { announce_again(id); }
+    void histogram_renaming(HistogramId id) override;
     void node_changed(NodeId) override { resources_changed_ = true; }
     void task_merging(NodeId, NodeId) override { resources_changed_ = true; }
     void data_arrived(Span span) override { stale_from_ = std::min(stale_from_, span.begin); }
@@ -43,6 +45,8 @@ private:
     void drop(const Selection& selection);
     /// Returns whether it was valid.
     bool invalidate(HistogramId id);
+    /// The visi then starts it anew.
+    void announce_again(HistogramId id);
     void note_change(HistogramId id);
     void forget_change(HistogramId id);
     void catch_up_soon();
@@ -74,6 +78,7 @@ private:
     bool configuration_stale_ = false; ///< some of those may be new, or have new marks
     std::vector<HistogramId> invalid_;
     std::vector<Selection> merged_;
+    std::vector<Selection> renamed_; ///< by their former names
 
     std::size_t phase_ = 0;
     Nanos width_ = 0;      ///< of the visi's grid; 0 if it needs a new one

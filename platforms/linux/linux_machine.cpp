@@ -3,13 +3,17 @@
 #include "common/error.hpp"
 #include "platforms/linux/host_caches.hpp"
 #include "platforms/linux/probes/probe_source.hpp"
+#include "platforms/linux/proc/memory_source.hpp"
 #include "platforms/linux/proc/proc_source.hpp"
+#include "platforms/linux/proc/uncounted_io.hpp"
 #include "platforms/linux/sampling/event_counters.hpp"
 #include "platforms/linux/sampling/sampler.hpp"
 #include "platforms/linux/stepping/instruction_trace.hpp"
+#include "platforms/linux/tracing/descendants.hpp"
 #include "platforms/linux/tracing/discovery.hpp"
 #include "platforms/linux/tracing/leak_checks.hpp"
 #include "platforms/linux/tracing/targets.hpp"
+#include "platforms/linux/tracing/task_names.hpp"
 #include "platforms/linux/watching/watch.hpp"
 
 #include <sys/utsname.h>
@@ -26,8 +30,10 @@ utsname system_names() {
 class LinuxMachine final : public Machine {
 public:
     LinuxMachine(EventLoop& loop, Sink& sink, const Inspection& inspection)
-        : sink_(sink), modules_(sink), tracer_(loop, sink, modules_), discovery_(tracer_, sink), proc_(tracer_, sink),
-          counters_(tracer_, sink), inspector_(make_inspector(loop, inspection)), probes_(loop, tracer_, sink) {
+        : sink_(sink), modules_(sink), tracer_(loop, sink, modules_), discovery_(tracer_), names_(tracer_, sink),
+          proc_(tracer_, sink), memory_(tracer_, sink), uncounted_io_(tracer_, sink), counters_(tracer_, sink),
+          inspector_(make_inspector(loop, inspection)), probes_(loop, tracer_, sink),
+          descendants_(loop, tracer_, sink, [this] { probes_.catch_up(); }) {
         // Stepping makes nonsense of sampled times, and would count the probes' instructions as the program's.
         if (!inspector_ || !inspector_->steps()) {
             sampler_.emplace(loop, tracer_, sink);
@@ -49,9 +55,10 @@ public:
     }
     void preload(const std::string& file) override { modules_.preload(file); }
 
-    void attach(const std::string& target) override {
+    void attach(const std::string& target, bool with_descendants) override {
         std::vector<std::string> refusals;
         const std::vector<int> pids = find_processes(target);
+        if (with_descendants) descendants_.survey();
         for (const int pid : pids) {
             try {
                 tracer_.attach(pid);
@@ -61,14 +68,18 @@ public:
             }
         }
         if (refusals.size() == pids.size()) fail("{}", refusals.front());
-        for (const std::string& refusal : refusals) sink_.notice(refusal);
+        for (const std::string& refusal : refusals) sink_.process_missed(refusal);
+        if (with_descendants) descendants_.attach_below(pids);
         probes_.catch_up();
     }
 
     void adopt(int pid) override { tracer_.adopt(pid); }
     void pause(int pid) override { tracer_.pause(pid); }
     void resume(int pid) override { tracer_.resume(pid); }
-    void detach(int pid) override { tracer_.detach(pid); }
+    void detach(int pid) override {
+        if (pid == 0) descendants_.stop_searching();
+        tracer_.detach(pid);
+    }
 
 private:
     std::unique_ptr<Inspector> make_inspector(EventLoop& loop, const Inspection& inspection) {
@@ -84,13 +95,17 @@ private:
     ModuleCache modules_;
     Tracer tracer_;
     Discovery discovery_;
+    TaskNames names_;
     ProcSource proc_;
+    MemorySource memory_;
+    UncountedIo uncounted_io_;
     EventCounters counters_;
     std::unique_ptr<Inspector> inspector_; ///< before the probes, so that its traps are gone when they are taken out
     ProbeSource probes_;
+    Descendants descendants_;
     std::optional<Sampler> sampler_;
     std::optional<LeakChecks> leak_checks_;
-    std::vector<Source*> sources_{&discovery_, &proc_, &modules_};
+    std::vector<Source*> sources_{&discovery_, &names_, &proc_, &memory_, &uncounted_io_, &modules_};
 };
 
 } // namespace

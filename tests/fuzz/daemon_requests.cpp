@@ -44,14 +44,14 @@ public:
         return ProcedureFacts{1, 2, "", {"f"}};
     }
 
-    void attach(const std::string& target) override {
+    void attach(const std::string& target, bool) override {
         if (process_ != whole_host) fail("there is no process {}", target);
         process_ = sink_.process_started(1, target, -1);
         thread_ = sink_.thread_started(process_, 2, target);
         sink_.module_loaded({target, target, "", false, [] { return Inputs{"f", "g"}; }});
         sink_.live();
     }
-    void adopt(int) override { attach("p"); }
+    void adopt(int) override { attach("p", false); }
     void pause(int) override { enter(TaskState::paused); }
     void resume(int) override { enter(TaskState::running); }
     void detach(int) override {

@@ -61,18 +61,21 @@ std::optional<IoCounts> parse_io(std::string_view text) {
 
 std::optional<TaskStatus> parse_stat(std::string_view text) {
     // Counted from the state, which follows a name that may hold any character.
-    enum Word { minflt = 7, majflt = 9, processor = 36 };
+    enum Word { ppid = 1, minflt = 7, majflt = 9, startstack = 25, processor = 36 };
     const std::size_t name_end = text.rfind(") ");
     if (name_end == std::string_view::npos) return std::nullopt;
     text.remove_prefix(name_end + 2);
     const auto words = numbers<processor + 1>(text);
     if (!words) return std::nullopt;
-    return TaskStatus{text.front(), (*words)[minflt] + (*words)[majflt], static_cast<int>((*words)[processor])};
+    return TaskStatus{text.front(), (*words)[minflt] + (*words)[majflt], static_cast<int>((*words)[processor]),
+                      static_cast<int>((*words)[ppid]), static_cast<std::uint64_t>((*words)[startstack])};
 }
 
-std::optional<std::int64_t> parse_statm(std::string_view text) {
-    const auto words = numbers<2>(text);
-    return words ? std::optional(words->back()) : std::nullopt;
+std::optional<PageCounts> parse_statm(std::string_view text) {
+    const auto words = numbers<3>(text);
+    if (!words) return std::nullopt;
+    const auto [size, resident, shared] = *words;
+    return resident > 0 ? std::optional(PageCounts{resident - shared, shared}) : std::nullopt;
 }
 
 } // namespace pleat

@@ -50,12 +50,22 @@ struct TaskStatus {
     char state = 'X';
     std::int64_t faults = 0;
     int processor = -1; ///< where it last ran
+    int parent = 0;
+    std::uint64_t stack_start = 0; ///< 0 for those who may not trace it
+};
+
+/// From `statm`: the resident pages. The figure in `stat` leaves out what each processor has counted lately.
+struct PageCounts {
+    std::int64_t anonymous = 0;
+    std::int64_t file = 0; ///< with shared memory
+
+    std::int64_t all() const { return anonymous + file; }
 };
 
 std::optional<SchedulerCounts> parse_schedstat(std::string_view text);
 std::optional<IoCounts> parse_io(std::string_view text);
 std::optional<TaskStatus> parse_stat(std::string_view text);
-/// The resident pages. The figure in `stat` leaves out what each processor has counted lately.
-std::optional<std::int64_t> parse_statm(std::string_view text);
+/// Nothing for a thread that has given up its memory.
+std::optional<PageCounts> parse_statm(std::string_view text);
 
 } // namespace pleat

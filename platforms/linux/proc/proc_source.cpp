@@ -7,18 +7,14 @@ namespace {
 
 /// In a process with more threads, the counts of one that has woken can come some ticks late.
 constexpr std::size_t threads_searched_in_tick = 400;
-/// For what changes seldom.
-constexpr Nanos review_interval = second;
-/// Memory can be taken from a process that does not run.
-constexpr Nanos idle_review_interval = 5 * second;
+/// A process that has not run for this long gives up its descriptor.
+constexpr Nanos longest_idling = second;
 
 std::int64_t faults_in(ProcFile& stat) { return parse_stat(stat.read()).value_or(TaskStatus{}).faults; }
 
 } // namespace
 
-Nanos ProcSource::Clock::advance() { return growth(time, std::max(read_clock(id), time)); }
-
-ProcSource::ProcSource(Tracer& tracer, Sink& sink) : tracer_(tracer), sink_(sink), uncounted_io_(sink) {
+ProcSource::ProcSource(Tracer& tracer, Sink& sink) : sink_(sink) {
     if (parse_schedstat(ProcFile(getpid(), "schedstat").read())) metrics_.insert(metric::context_switches);
     if (parse_io(ProcFile(getpid(), "io").read())) metrics_.insert({metric::io_ops, metric::io_bytes});
     tracer.observe(*this);
@@ -26,10 +22,8 @@ ProcSource::ProcSource(Tracer& tracer, Sink& sink) : tracer_(tracer), sink_(sink
 
 void ProcSource::enable(const Request& request) {
     if (!metrics_.contains(request.metric) || !request.focus.procedure.empty() || !request.function.empty()) return;
-    uncounted_io_.add_request(request);
     const bool thread_faults = request.metric == metric::page_faults && request.focus.process.size() > 1;
     for (auto& [pid, account] : processes_) {
-        account.next_review = 0;
         for (auto& [tid, thread] : account.threads) {
             if (thread_faults && thread_fault_requests_.empty()) thread.faults = faults_in(thread.files.stat);
             sink_.add(request.metric, {thread.task}, 0);
@@ -38,24 +32,16 @@ void ProcSource::enable(const Request& request) {
     if (thread_faults) thread_fault_requests_.insert(request.id);
 }
 
-void ProcSource::disable(const Request& request) {
-    thread_fault_requests_.erase(request.id);
-    uncounted_io_.remove_request(request);
-}
+void ProcSource::disable(const Request& request) { thread_fault_requests_.erase(request.id); }
 
 void ProcSource::process_started(Process& process, Process* parent) {
-    ProcessAccount account{.process = &process,
-                           .clock = {process.task},
+    ProcessAccount account{.clock = {ProcessClock(process.pid), process.task},
                            .forked = parent != nullptr,
-                           .stat_file = {process.pid, "stat"},
-                           .statm_file = {process.pid, "statm"},
-                           .memory_tid = process.pid};
-    clock_getcpuclockid(process.pid, &account.clock.id); // a traced process is there until we reap it
+                           .stat_file = {process.pid, "stat"}};
     if (!account.forked) {
         account.explained = account.clock.advance();
         account.faults = faults_in(account.stat_file);
     }
-    if (process.attached) read_memory_level(account);
     sink_.level(metric::active_processes, process.task, 1);
     processes_.emplace(process.pid, std::move(account));
 }
@@ -77,7 +63,7 @@ void ProcSource::thread_started(Thread& thread) {
 }
 
 void ProcSource::thread_ending(Thread& thread, Ending ending) {
-    Process& process = *thread.process;
+    const Process& process = *thread.process;
     ProcessAccount& account = processes_.at(process.pid);
     auto entry = account.threads.extract(thread.tid);
     if (!entry) return;
@@ -86,22 +72,13 @@ void ProcSource::thread_ending(Thread& thread, Ending ending) {
     if (ending == Ending::exec && thread.tid != process.pid && account.threads.empty())
         entry.mapped().files = {process.pid, process.pid};
     read_thread(account, entry.mapped(), true);
-    if (!account.threads.empty()) return;
-
-    if (ending == Ending::exec) {
-        uncounted_io_.review_replaced(process);
-    } else {
-        read_memory_level(account);
-        tracer_.refresh_modules(process);
-        uncounted_io_.review(process);
-    }
 }
 
 void ProcSource::process_ending(Process& process, Ending ending) {
     auto entry = processes_.extract(process.pid);
     if (!entry) return;
     read_process(entry.mapped());
-    if (ending == Ending::exit) exiting_[process.pid] = entry.mapped().clock;
+    if (ending == Ending::exit) exiting_.insert_or_assign(process.pid, entry.mapped().clock);
 }
 
 /// Freeing its memory can be a fifth of a short process's time.
@@ -117,16 +94,13 @@ void ProcSource::process_gone(int pid) {
 void ProcSource::collect() {
     const Nanos time = now();
     for (auto& [pid, account] : processes_) {
-        const Process& process = *account.process;
-        const bool has_run = read_process(account), review_due = time >= account.next_review;
-        if (has_run || review_due) read_memory_level(account);
-        if (has_run) read_threads(account);
+        if (read_process(account)) {
+            account.last_ran = time;
+            read_threads(account);
+        } else if (time - account.last_ran > longest_idling) {
+            account.stat_file.rest();
+        }
         search_threads(account);
-        if (!review_due) continue;
-        account.next_review = time + (has_run ? review_interval : idle_review_interval);
-        if (!has_run)
-            for (ProcFile* const file : {&account.stat_file, &account.statm_file}) file->rest();
-        uncounted_io_.review(process);
     }
 }
 
@@ -139,27 +113,13 @@ bool ProcSource::read_process(ProcessAccount& account) {
     return true;
 }
 
-void ProcSource::read_memory_level(ProcessAccount& account) {
-    const Process& process = *account.process;
-    // A thread that has ended shows no memory.
-    if (!process.threads.contains(account.memory_tid)) {
-        account.memory_tid = process.any_thread();
-        account.statm_file = {account.memory_tid, "statm"};
-    }
-    const std::int64_t pages = parse_statm(account.statm_file.read()).value_or(0);
-    // One that has already given up its memory keeps its last level. After a vfork the memory is the parent's.
-    if (pages > 0)
-        sink_.level(metric::memory, process.task,
-                    process.shares_memory ? 0 : static_cast<double>(pages * getpagesize()));
-}
-
 void ProcSource::read_threads(ProcessAccount& account) {
     std::erase_if(account.active, [&](int tid) { return read_thread(account, account.threads.at(tid), false) == 0; });
 }
 
 void ProcSource::search_threads(ProcessAccount& account) {
     Search& search = account.search;
-    const auto unexplained = [&] { return account.clock.time - account.explained; };
+    const auto unexplained = [&] { return account.clock.time() - account.explained; };
     if (search.threads_left == 0) search = {search.last_tid, account.threads.size(), unexplained()};
     for (std::size_t count = 0; count < threads_searched_in_tick && search.threads_left > 0; ++count) {
         if (unexplained() <= 0 || account.threads.empty()) {
@@ -193,8 +153,8 @@ Nanos ProcSource::read_thread(ProcessAccount& account, ThreadAccount& thread, bo
         sink_.add(metric::io_ops, {thread.task}, growth(thread.io.operations, counts->operations));
         sink_.add(metric::io_bytes, {thread.task}, growth(thread.io.bytes, counts->bytes));
     } else if (metrics_.contains(metric::io_ops)) {
-        sink_.add(metric::io_ops, {thread.task}, 0, partial);
-        sink_.add(metric::io_bytes, {thread.task}, 0, partial);
+        sink_.add(metric::io_ops, {thread.task}, 0, withheld);
+        sink_.add(metric::io_bytes, {thread.task}, 0, withheld);
     }
     if (const auto status = thread_fault_requests_.empty() ? std::nullopt : parse_stat(thread.files.stat.read()))
         share(metric::page_faults, account, thread, growth(thread.faults, status->faults));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "platforms/linux/proc/proc_file.hpp"
-#include "platforms/linux/proc/uncounted_io.hpp"
+#include "platforms/linux/proc/process_clock.hpp"
 #include "platforms/linux/tracing/tracer.hpp"
 
 #include <set>
@@ -9,7 +9,7 @@
 
 namespace pleat {
 
-/// The kernel's own accounts of each process and thread: processor time, faults, switches, I/O and memory.
+/// The kernel's own accounts of each process and thread: processor time, faults, switches and I/O.
 ///
 /// Switches are counted only by thread, and a process's I/O takes in that of the children it has waited for, so
 /// both are summed from the threads. A thread's counts change only while it runs. So those that ran last time are
@@ -40,13 +40,8 @@ private:
         } files;
     };
 
-    /// A process's processor time, which can be read until it is reaped.
-    struct Clock {
+    struct Clock : ProcessClock {
         TaskId task = 0;
-        clockid_t id = 0;
-        Nanos time = 0;
-
-        Nanos advance();
     };
 
     /// One turn through all threads, in search of those that have woken.
@@ -57,24 +52,20 @@ private:
     };
 
     struct ProcessAccount {
-        const Process* process = nullptr;
         Clock clock;
         bool forked = false; ///< so its counts began with the measuring
         std::int64_t faults = 0;
         /// The part of the clock's time for which the threads have been read. It can be a little ahead.
         Nanos explained = 0;
-        Nanos next_review = 0;
+        Nanos last_ran = 0;
         std::map<int, ThreadAccount> threads{};
         std::set<int> active{}; ///< the threads that ran between their last two reads
         Search search{};
         ProcFile stat_file;
-        ProcFile statm_file;
-        int memory_tid = 0; ///< the thread whose statm that is
     };
 
     /// Returns whether it has run.
     bool read_process(ProcessAccount& account);
-    void read_memory_level(ProcessAccount& account);
     void read_threads(ProcessAccount& account);
     void search_threads(ProcessAccount& account);
     /// Returns the processor time that it has used.
@@ -82,9 +73,7 @@ private:
     /// Credits a thread with a part of what its process is credited with as a whole.
     void share(MetricId metric, const ProcessAccount& account, const ThreadAccount& thread, std::int64_t amount);
 
-    Tracer& tracer_;
     Sink& sink_;
-    UncountedIo uncounted_io_;
     std::unordered_map<int, ProcessAccount> processes_;
     std::unordered_map<int, Clock> exiting_;
     std::set<RequestId> thread_fault_requests_;

@@ -1,27 +1,15 @@
 #include "platforms/linux/proc/uncounted_io.hpp"
 
-#include "platforms/linux/symbols/function_table.hpp"
+#include "platforms/linux/probes/socket_calls.hpp"
+
+#include <fmt/core.h>
 
 namespace pleat {
 namespace {
 
-using Names = std::vector<std::string>;
-
-/// The metrics' recipes name these, or what they jump to.
-const Names probed_calls{"send", "sendto", "sendmsg", "recv", "recvfrom", "recvmsg", "__recv_chk", "__recvfrom_chk"};
-const Names other_calls{"sendmmsg",
-                        "recvmmsg",
-                        "splice",
-                        "tee",
-                        "vmsplice",
-                        "io_submit",
-                        "io_uring_queue_init",
-                        "io_uring_queue_init_params"};
-
-bool is_static(const LoadedModule& loaded) {
-    return loaded.executable &&
-           std::ranges::count(loaded.module->elf().program_headers(), PT_INTERP, &Elf64_Phdr::p_type) == 0;
-}
+constexpr Nanos shortest_inspection_interval = second;
+/// A process with many descriptors is inspected less often, so that this takes one part in so many of the time.
+constexpr Nanos inspection_spacing = 2000;
 
 /// Before it is relocated, the slot holds an address as linked.
 bool is_unbound(const Process& process, const LoadedModule& loaded, Address slot) {
@@ -30,53 +18,122 @@ bool is_unbound(const Process& process, const LoadedModule& loaded, Address slot
     return target && (within(*target) || within(*target + loaded.bias));
 }
 
+/// What its descriptors lead to, cut short, but for the standard streams: a pipeline or a log may be made of sockets.
+std::vector<std::string> open_files(const Process& process) {
+    const std::string folder = fmt::format("/proc/{}/fd", process.any_thread());
+    std::vector<std::string> files;
+    for (const int descriptor : numbered_entries(folder)) {
+        if (descriptor <= STDERR_FILENO) continue;
+        std::array<char, 32> name{};
+        const ssize_t size = readlink(fmt::format("{}/{}", folder, descriptor).c_str(), name.data(), name.size());
+        if (size > 0) files.emplace_back(name.data(), size);
+    }
+    return files;
+}
+
+bool is_socket(const std::string& file) { return file.starts_with("socket:"); }
+
 } // namespace
 
-void UncountedIo::add_request(const Request& request) {
-    if (!request.optional && (request.metric == metric::io_ops || request.metric == metric::io_bytes))
-        probed_[request.id] = request;
+UncountedIo::UncountedIo(Tracer& tracer, Sink& sink) : tracer_(tracer), sink_(sink) { tracer.observe(*this); }
+
+void UncountedIo::enable(const Request& request) {
+    if (!SocketCalls::concerns(request)) return;
+    if (!request.optional) probed_[request.id] = request;
+    for (const auto& [pid, account] : accounts_) withhold_all(account);
 }
 
-void UncountedIo::review_replaced(const Process& process) {
-    // After a vfork the calls show in the parent.
-    if (!process.shares_memory) mark(process, false);
+void UncountedIo::disable(const Request& request) {
+    if (probed_.erase(request.id) == 0) return;
+    for (const auto& [pid, account] : accounts_) withhold_all(account);
 }
 
-std::vector<UncountedIo::Call> UncountedIo::calls_in(const LoadedModule& loaded) {
-    const Module& module = *loaded.module;
-    // Nearly every tool has it, and like the C library it uses sockets only to ask the system for names.
-    if (module.name().starts_with("libselinux.")) return {};
-    // Such code can make any system call by itself.
-    if (go_function_section(module.elf()) || (is_static(loaded) && module.symbol_tables().back().symbols.empty()))
-        return {Call{}};
+void UncountedIo::process_started(Process& process, Process*) {
+    Account& account = accounts_.emplace(process.pid, Account{&process, ProcessClock(process.pid)}).first->second;
+    if (process.attached) inspect(account);
+    if (!process.adopted) return;
+    for (std::string& file : open_files(process))
+        if (is_socket(file)) inherited_.insert(std::move(file));
+}
 
-    std::vector<Call> calls;
-    for (const Names* const names : {&probed_calls, &other_calls}) {
-        const bool has_probe = names == &probed_calls;
-        for (const Import& one : module.elf().imports(*names)) calls.push_back({has_probe, one.lazy_slot});
-        const auto is_linked_in = [&](const std::string& name) { return module.symbol(name).has_value(); };
-        if (is_static(loaded) && std::ranges::any_of(*names, is_linked_in)) calls.push_back({has_probe, {}});
+void UncountedIo::thread_started(Thread& thread) { withhold(accounts_.at(thread.process->pid), thread.task); }
+
+void UncountedIo::thread_ending(Thread& thread, Ending ending) {
+    Process& process = *thread.process;
+    if (process.threads.size() > 1) return;
+    Account& account = accounts_.at(process.pid);
+    if (ending != Ending::exec) {
+        tracer_.refresh_modules(process);
+        inspect(account);
+    } else if (!process.shares_memory) { // after a vfork the calls show in the parent
+        raise(account, counting_by_code(process, false));
     }
-    return calls;
 }
 
-bool UncountedIo::is_probed(MetricId metric, const Process& process) const {
-    return std::ranges::any_of(probed_, [&](const auto& entry) {
-        return entry.second.metric == metric && sink_.covers(entry.second.focus, process.task);
-    });
-}
-
-void UncountedIo::mark(const Process& process, bool memory_readable) {
-    bool needs_probes = false, beyond_probes = false;
-    for (const LoadedModule& loaded : process.space.modules()) {
-        for (const Call& call : calls_.at(loaded, loaded.bias, [&](Address) { return calls_in(loaded); })) {
-            bool& found = call.has_probe ? needs_probes : beyond_probes;
-            found = found || !memory_readable || !call.lazy_slot || !is_unbound(process, loaded, *call.lazy_slot);
-        }
+void UncountedIo::collect() {
+    for (auto& [pid, account] : accounts_) {
+        if (account.counting == IoCounting::impossible || account.clock.advance() == 0) continue;
+        if (now() >= account.next_inspection)
+            inspect(account);
+        else
+            raise(account, counting_by_code(*account.process, true));
     }
-    for (const MetricId metric : {metric::io_ops, metric::io_bytes})
-        if (beyond_probes || (needs_probes && !is_probed(metric, process)))
-            sink_.add(metric, {process.task}, 0, partial);
+}
+
+void UncountedIo::inspect(Account& account) {
+    raise(account, counting_by_code(*account.process, true));
+    const auto is_probed = [&](const auto& entry) { return sink_.covers(entry.second.focus, account.process->task); };
+    const bool may_matter = account.counting == IoCounting::kernel ||
+                            (account.counting == IoCounting::probes && std::ranges::any_of(probed_, is_probed));
+    if (!may_matter) return;
+    const Nanos start = now();
+    raise(account, counting_by_descriptors(*account.process));
+    account.next_inspection = now() + std::max(shortest_inspection_interval, (now() - start) * inspection_spacing);
+}
+
+IoCounting UncountedIo::counting_by_code(const Process& process, bool memory_readable) {
+    IoCounting counting = IoCounting::kernel;
+    for (const LoadedModule& loaded : process.space.modules())
+        for (const UncountedCall& call :
+             calls_.at(loaded, loaded.bias, [&](Address) { return uncounted_calls(loaded); }))
+            if (call.counting > counting &&
+                !(memory_readable && call.lazy_slot && is_unbound(process, loaded, *call.lazy_slot)))
+                counting = call.counting;
+    return counting;
+}
+
+IoCounting UncountedIo::counting_by_descriptors(const Process& process) const {
+    if (std::ranges::any_of(process.space.mappings(), &Mapping::is_io_ring)) return IoCounting::impossible;
+    bool has_socket = false;
+    for (const std::string& file : open_files(process)) {
+        if (file == "anon_inode:[io_uring]") return IoCounting::impossible;
+        has_socket = has_socket || (is_socket(file) && !inherited_.contains(file));
+    }
+    if (!has_socket) return IoCounting::kernel;
+    const LoadedModule* const program = process.space.executable();
+    return program && !is_static_and_stripped(*program) ? IoCounting::probes : IoCounting::impossible;
+}
+
+void UncountedIo::raise(Account& account, IoCounting counting) {
+    if (counting <= account.counting) return;
+    account.counting = counting;
+    withhold_all(account);
+}
+
+void UncountedIo::withhold_all(const Account& account) {
+    withhold(account, account.process->task);
+    for (const auto& [tid, thread] : account.process->threads) withhold(account, thread.task);
+}
+
+void UncountedIo::withhold(const Account& account, TaskId task) {
+    if (account.counting == IoCounting::kernel) return;
+    for (const MetricId metric : {metric::io_ops, metric::io_bytes}) {
+        const auto probes_it = [&](const auto& entry) {
+            return entry.second.metric == metric && sink_.covers(entry.second.focus, account.process->task);
+        };
+        if (account.counting == IoCounting::impossible || std::ranges::none_of(probed_, probes_it))
+            sink_.add(metric, {task}, 0, withheld);
+    }
 }
 
 } // namespace pleat

@@ -1,38 +1,57 @@
 #pragma once
 
+#include "platforms/linux/proc/process_clock.hpp"
+#include "platforms/linux/proc/uncounted_calls.hpp"
 #include "platforms/linux/symbols/module_memo.hpp"
-#include "platforms/linux/tracing/process.hpp"
+#include "platforms/linux/tracing/tracer.hpp"
+
+#include <set>
 
 namespace pleat {
 
-/// The kernel's account of a process's I/O leaves out `send`, `recv` and some other calls. This marks the I/O of a
-/// process as partial unless its files show that it has made none of them, or probes count the ones it can make.
-class UncountedIo {
+/// The kernel's account of a process's I/O leaves out `send`, `recv` and some other calls. This withholds the
+/// figures of a process that may have made one, unless probes count it.
+///
+/// Two kinds of evidence are used, since each misses something. A process's files show which calls it can make, and
+/// lazy binding which it has made, however briefly. Its descriptors and maps show its sockets and rings, however it
+/// uses them.
+class UncountedIo final : public Source, public ProcessObserver {
 public:
-    explicit UncountedIo(Sink& sink) : sink_(sink) {}
+    UncountedIo(Tracer& tracer, Sink& sink);
 
-    /// Any request for whole tasks.
-    void add_request(const Request& request);
-    void remove_request(const Request& request) { probed_.erase(request.id); }
+    void enable(const Request& request) override;
+    void disable(const Request& request) override;
+    void collect() override;
 
-    void review(const Process& process) { mark(process, true); }
-    /// After an exec, which has taken the memory away.
-    void review_replaced(const Process& process);
+    void process_started(Process& process, Process* parent) override;
+    void thread_started(Thread& thread) override;
+    void thread_ending(Thread& thread, Ending ending) override;
+
+    void process_ending(Process& process, Ending) override { accounts_.erase(process.pid); }
 
 private:
-    /// A way for a module's code to make such a call.
-    struct Call {
-        bool has_probe = false;           ///< once the user names the metric
-        std::optional<Address> lazy_slot; ///< as in Import
+    struct Account {
+        Process* process = nullptr;
+        ProcessClock clock;
+        IoCounting counting = IoCounting::kernel;
+        Nanos next_inspection = 0;
     };
 
-    static std::vector<Call> calls_in(const LoadedModule& loaded);
-    void mark(const Process& process, bool memory_readable);
-    bool is_probed(MetricId metric, const Process& process) const;
+    /// An exec takes the memory away, and with it the evidence of lazy binding.
+    IoCounting counting_by_code(const Process& process, bool memory_readable);
+    IoCounting counting_by_descriptors(const Process& process) const;
+    void inspect(Account& account);
+    void raise(Account& account, IoCounting counting);
+    void withhold(const Account& account, TaskId task);
+    void withhold_all(const Account& account);
 
+    Tracer& tracer_;
     Sink& sink_;
+    std::unordered_map<int, Account> accounts_;
     std::map<RequestId, Request> probed_;
-    ModuleMemo<std::vector<Call>> calls_;
+    /// The sockets that programs were started with, which as a rule have merely been left open.
+    std::set<std::string> inherited_;
+    ModuleMemo<std::vector<UncountedCall>> calls_;
 };
 
 } // namespace pleat

@@ -5,29 +5,18 @@
 namespace pleat {
 namespace {
 
-struct Line {
-    Mapping range;
-    bool shared = false;
-    std::uint64_t offset = 0;
-    std::uint64_t device = 0;
-    std::uint64_t inode = 0;
-    std::string_view path;
-
-    bool deleted() const { return without_deleted_mark(path) != path; }
-    bool is_code_after(const Line& before) const { return range.executable && range.begin == before.range.end; }
-};
-
-Line parse_line(std::string_view text) {
+MapsLine parse_line(std::string_view text) {
     const auto skip = [&](std::size_t size) { text.remove_prefix(std::min(size, text.size())); };
     const auto number = [&](int base) {
         std::uint64_t value = 0;
         skip(static_cast<std::size_t>(std::from_chars(text.begin(), text.end(), value, base).ptr - text.begin()) + 1);
         return value;
     };
-    Line line;
+    MapsLine line;
     line.range.begin = number(16);
     line.range.end = number(16);
     line.range.executable = text.size() > 3 && text[2] == 'x';
+    line.accessible = !text.starts_with("---");
     line.shared = text.size() > 3 && text[3] == 's';
     skip(5);
     line.offset = number(16);
@@ -36,11 +25,12 @@ Line parse_line(std::string_view text) {
     line.inode = number(10);
     skip(text.find_first_not_of(' '));
     line.path = text;
+    line.range.is_io_ring = line.shared && (text == "anon_inode:[io_uring]" || text.starts_with("/[aio]"));
     return line;
 }
 
 /// A newline is the one character that the kernel escapes.
-std::string path_of(const Line& line) {
+std::string path_of(const MapsLine& line) {
     constexpr std::string_view escaped = "\\012";
     std::string path(without_deleted_mark(line.path));
     for (std::size_t at = 0; (at = path.find(escaped, at)) != path.npos;) path.replace(at, escaped.size(), 1, '\n');
@@ -48,13 +38,13 @@ std::string path_of(const Line& line) {
 }
 
 /// Some programs put a copy of their code in its place, for the sake of huge pages.
-bool may_be_copy(const Line& line, const Line& file_start) {
+bool may_be_copy(const MapsLine& line, const MapsLine& file_start) {
     return line.is_code_after(file_start) && !file_start.range.executable && !file_start.shared &&
            line.inode != file_start.inode && (line.path.empty() || line.deleted());
 }
 
 /// lld maps a small file's first page twice.
-bool repeats(const Line& line, const Line& file_start) {
+bool repeats(const MapsLine& line, const MapsLine& file_start) {
     return line.is_code_after(file_start) && line.inode != 0 && line.inode == file_start.inode;
 }
 
@@ -65,10 +55,18 @@ std::string_view without_deleted_mark(std::string_view path) {
     return path.ends_with(mark) ? path.substr(0, path.size() - mark.size()) : path;
 }
 
+bool MapsLine::deleted() const { return without_deleted_mark(path) != path; }
+
+std::vector<MapsLine> maps_lines(std::string_view text) {
+    std::vector<MapsLine> lines;
+    for (std::size_t at = 0, end = 0; (end = text.find('\n', at)) != text.npos; at = end + 1)
+        lines.push_back(parse_line(text.substr(at, end - at)));
+    return lines;
+}
+
 MapsFile::MapsFile(std::string_view text) {
-    Line start; // of the last file
-    for (std::size_t at = 0, end = 0; (end = text.find('\n', at)) != text.npos; at = end + 1) {
-        const Line line = parse_line(text.substr(at, end - at));
+    MapsLine start; // of the last file
+    for (const MapsLine& line : maps_lines(text)) {
         mappings.push_back(line.range);
         if (may_be_copy(line, start)) {
             code.push_back(

@@ -8,7 +8,24 @@ struct Mapping {
     Address begin = 0;
     Address end = 0;
     bool executable = false;
+    bool is_io_ring = false; ///< of io_uring or of the older asynchronous I/O
 };
+
+/// A line of /proc/PID/maps.
+struct MapsLine {
+    Mapping range;
+    bool accessible = false;
+    bool shared = false;
+    std::uint64_t offset = 0;
+    std::uint64_t device = 0; ///< 0 for private anonymous memory
+    std::uint64_t inode = 0;
+    std::string_view path;
+
+    bool deleted() const;
+    bool is_code_after(const MapsLine& before) const { return range.executable && range.begin == before.range.end; }
+};
+
+std::vector<MapsLine> maps_lines(std::string_view text);
 
 /// Code that a process has from a file, or the vDSO.
 struct MappedCode {

@@ -52,7 +52,7 @@ public:
     CacheSystem caches() const override { return caches_of(agent_ ? agent_->identity().processor : 0); }
     std::vector<Source*> sources() override { return {this}; }
 
-    void attach(const std::string&) override {
+    void attach(const std::string&, bool) override {
         if (!failure_.empty()) throw Error(failure_);
         if (session_) fail("an agent traces one task at a time");
         require_exact_mode();

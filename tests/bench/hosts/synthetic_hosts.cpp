@@ -25,7 +25,7 @@ public:
     std::string name() const override { return "synthetic"; }
     std::string architecture() const override { return "synthetic"; }
     std::vector<Source*> sources() override { return {this}; }
-    void attach(const std::string&) override {}
+    void attach(const std::string&, bool) override {}
     void adopt(int) override {}
     void pause(int) override {}
     void resume(int) override {}

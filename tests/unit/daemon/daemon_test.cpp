@@ -14,7 +14,7 @@ struct IdleMachine final : Machine {
     std::string name() const override { return "h"; }
     std::string architecture() const override { return "none"; }
     std::vector<Source*> sources() override { return {}; }
-    void attach(const std::string& target) override { fail("there is no process {}", target); }
+    void attach(const std::string& target, bool) override { fail("there is no process {}", target); }
     void adopt(int) override {}
     void pause(int) override {}
     void resume(int) override {}

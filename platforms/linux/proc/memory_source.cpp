@@ -1,0 +1,174 @@
+#include "platforms/linux/proc/memory_source.hpp"
+
+namespace pleat {
+namespace {
+
+/// Memory can be taken from a process that does not run.
+constexpr Nanos idle_review_interval = 5 * second;
+/// A census takes one part in this many of a processor.
+constexpr Nanos census_spacing = 300;
+/// The budget of this much time can be saved up, for the moments when a program starts its processes.
+constexpr Nanos longest_saving = 3 * second;
+/// The host's figure is an estimate once a census has been due for this long.
+constexpr Nanos longest_delay = 10 * second;
+/// Or for this long, if a tenth of the figure is pages that may or may not be shared.
+constexpr Nanos longest_delay_in_doubt = second / 2;
+
+/// The address of the first stack is chosen anew at each exec. It is hidden from those who may not trace the process.
+std::uint64_t family_of_running(const Process& process) {
+    const auto status = parse_stat(ProcFile(process.pid, "stat").read());
+    return status && status->stack_start != 0 ? status->stack_start : process.task;
+}
+
+} // namespace
+
+std::int64_t MemorySource::Account::repeated() const {
+    return std::min(census.repeated.anonymous, resident.anonymous) +
+           std::min(census.repeated.file + std::min(file_growth(), census.untouched), resident.file);
+}
+
+MemorySource::MemorySource(Tracer& tracer, Sink& sink) : sink_(sink) { tracer.observe(*this); }
+
+void MemorySource::process_started(Process& process, Process* parent) {
+    const std::uint64_t family = parent             ? accounts_.at(parent->task).family
+                                 : process.attached ? family_of_running(process)
+                                                    : process.task;
+    Account started{.process = &process,
+                    .family = family,
+                    .clock = ProcessClock(process.pid),
+                    .statm = {process.pid, "statm"},
+                    .tid = process.pid};
+    Account& account = accounts_.emplace(process.task, std::move(started)).first->second;
+    // After a vfork the memory is the parent's.
+    if (process.shares_memory) return publish(account);
+    families_[family].insert(process.task);
+    guess_sharing(account, parent);
+    if (process.attached) read(account);
+    note_change();
+}
+
+void MemorySource::guess_sharing(Account& account, const Process* parent) {
+    const std::set<TaskId>& family = families_.at(account.family);
+    if (!parent && family.size() == 1) return;
+    Account& elder = accounts_.at(parent ? parent->task : *family.begin());
+    read(elder);
+    account.census.repeated.anonymous = elder.resident.anonymous;
+    account.census.untouched = elder.resident.file + elder.census.untouched;
+}
+
+void MemorySource::thread_ending(Thread& thread, Ending ending) {
+    if (ending != Ending::exec && thread.process->threads.size() == 1) read(accounts_.at(thread.process->task));
+}
+
+void MemorySource::process_ending(Process& process, Ending) {
+    const auto ended = accounts_.extract(process.task);
+    if (!ended) return;
+    const auto family = families_.find(ended.mapped().family);
+    if (family == families_.end()) return;
+    const bool was_eldest = *family->second.begin() == process.task;
+    family->second.erase(process.task);
+    note_change();
+    if (family->second.empty()) {
+        families_.erase(family);
+    } else if (was_eldest) {
+        // What the family shares now counts for the next in age.
+        Account& heir = accounts_.at(*family->second.begin());
+        heir.census.repeated = {0, ended.mapped().census.repeated.file};
+        heir.census.untouched = 0;
+        publish(heir);
+    }
+    if (!accounts_.empty()) publish(accounts_.begin()->second);
+}
+
+void MemorySource::collect() {
+    finish_census();
+    const Nanos time = now();
+    for (auto& [task, account] : accounts_) {
+        const bool has_run = account.clock.advance() != 0;
+        if (!has_run && time < account.next_review) continue;
+        const std::int64_t before = account.resident.all();
+        read(account);
+        account.next_review = time + idle_review_interval;
+        if (!has_run) account.statm.rest();
+        // A write to a page that a fork has left shared makes a copy, and changes no size.
+        if (account.resident.all() != before || (has_run && account.census.repeated.anonymous > 0)) note_change();
+    }
+    if (accounts_.size() < 2) changed_since_.reset();
+    if (!changed_since_) return;
+    if (!census_.valid() && time >= spent_until_)
+        start_census();
+    else
+        mark_if_stale();
+}
+
+void MemorySource::read(Account& account) {
+    const Process& process = *account.process;
+    if (process.shares_memory) return;
+    // A thread that has ended shows no memory.
+    if (!process.threads.empty() && !process.threads.contains(account.tid)) {
+        account.tid = process.any_thread();
+        account.statm = {account.tid, "statm"};
+    }
+    // One that has already given up its memory keeps its last level.
+    const std::optional<PageCounts> resident = parse_statm(account.statm.read());
+    if (!resident) return;
+    account.resident = *resident;
+    publish(account);
+}
+
+void MemorySource::publish(const Account& account) {
+    const TaskId task = account.process->task;
+    const std::int64_t repeated = task == accounts_.begin()->first ? 0 : account.repeated();
+    sink_.level(metric::memory, task, static_cast<double>(account.resident.all() * getpagesize()),
+                static_cast<double>(repeated * getpagesize()));
+}
+
+void MemorySource::start_census() {
+    std::vector<CensusSubject> subjects;
+    for (const auto& [task, account] : accounts_) {
+        if (account.process->shares_memory) continue;
+        const bool has_kin = families_.at(account.family).size() > 1;
+        subjects.push_back({task, account.tid, has_kin ? account.family : 0});
+    }
+    try {
+        census_ = std::async(std::launch::async, [subjects = std::move(subjects), stop = stop_.get_token()] {
+            std::vector<CensusEntry> entries = take_census(subjects, stop);
+            return Census{std::move(entries), read_clock(CLOCK_THREAD_CPUTIME_ID)};
+        });
+        changed_since_.reset();
+    } catch (const std::system_error&) {
+        mark_if_stale(); // the user may have no more threads
+    }
+}
+
+void MemorySource::finish_census() {
+    if (!census_.valid() || census_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+    const Census census = census_.get();
+    spent_until_ = std::max(spent_until_, now() - longest_saving) + census.cost * census_spacing;
+    for (const CensusEntry& entry : census.entries) {
+        const auto found = accounts_.find(entry.task);
+        if (found == accounts_.end()) continue;
+        Account& account = found->second;
+        if (!entry.complete) sink_.add(metric::memory, {}, 0, estimated);
+        if (!entry.complete && entry.repeated.all() == 0) continue;
+        // If its elders have ended meanwhile, it has their pages to itself.
+        const bool is_eldest = *families_.at(account.family).begin() == entry.task;
+        if (is_eldest && entry.repeated.anonymous > 0) continue;
+        account.census = entry;
+        publish(account);
+    }
+}
+
+void MemorySource::mark_if_stale() {
+    const Nanos delay = now() - changed_since_.value_or(now());
+    if (delay < longest_delay_in_doubt) return;
+    std::int64_t whole = 0, doubtful = 0;
+    for (const auto& [task, account] : accounts_) {
+        whole += account.resident.all() - account.repeated();
+        if (task != accounts_.begin()->first)
+            doubtful += std::max<std::int64_t>(account.file_growth() - account.census.untouched, 0);
+    }
+    if (delay >= longest_delay || doubtful * 10 > whole) sink_.add(metric::memory, {}, 0, estimated);
+}
+
+} // namespace pleat

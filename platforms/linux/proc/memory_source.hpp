@@ -1,0 +1,71 @@
+#pragma once
+
+#include "platforms/linux/proc/page_census.hpp"
+#include "platforms/linux/proc/process_clock.hpp"
+#include "platforms/linux/tracing/tracer.hpp"
+
+#include <future>
+#include <set>
+
+namespace pleat {
+
+/// Each process's resident size, and how much of it an older process has too, so that the host counts a page once.
+///
+/// The sizes are read in every tick. What is shared takes a census of all pages, which runs on a thread of its own,
+/// as often as a budget of processor time allows. In between, a forked child shares what its parent has, and a
+/// process that touches more of a file is taken to find the pages that others have there first.
+class MemorySource final : public Source, public ProcessObserver {
+public:
+    MemorySource(Tracer& tracer, Sink& sink);
+    MemorySource(const MemorySource&) = delete;
+    MemorySource& operator=(const MemorySource&) = delete;
+    ~MemorySource() override { stop_.request_stop(); }
+
+    void collect() override;
+
+    void process_started(Process& process, Process* parent) override;
+    void thread_ending(Thread& thread, Ending ending) override;
+    void process_ending(Process& process, Ending ending) override;
+
+private:
+    struct Account {
+        const Process* process = nullptr;
+        /// Equal for the processes that were forked from one program image.
+        std::uint64_t family = 0;
+        ProcessClock clock;
+        ProcFile statm;
+        int tid = 0; ///< the thread whose statm that is
+        Nanos next_review = 0;
+        PageCounts resident{};
+        CensusEntry census{}; ///< from the last one, or else guessed
+
+        /// What it has touched of files since then.
+        std::int64_t file_growth() const { return std::max<std::int64_t>(resident.file - census.resident.file, 0); }
+        std::int64_t repeated() const;
+    };
+
+    struct Census {
+        std::vector<CensusEntry> entries;
+        Nanos cost = 0;
+    };
+
+    void read(Account& account);
+    void publish(const Account& account);
+    void guess_sharing(Account& account, const Process* parent);
+    void start_census();
+    void finish_census();
+    void mark_if_stale();
+    void note_change() { changed_since_ = changed_since_.value_or(now()); }
+
+    Sink& sink_;
+    std::map<TaskId, Account> accounts_; ///< oldest first
+    std::map<std::uint64_t, std::set<TaskId>> families_;
+    /// When the first change came that no census has begun to look at.
+    std::optional<Nanos> changed_since_;
+    /// The time up to which the budget has been spent.
+    Nanos spent_until_ = 0;
+    std::stop_source stop_;
+    std::future<Census> census_;
+};
+
+} // namespace pleat

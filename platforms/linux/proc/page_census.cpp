@@ -1,0 +1,131 @@
+#include "platforms/linux/proc/page_census.hpp"
+
+#include "platforms/linux/tracing/process.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+namespace pleat {
+namespace {
+
+// The bits of a word in `pagemap`.
+constexpr std::uint64_t present = std::uint64_t{1} << 63;
+constexpr std::uint64_t of_file = std::uint64_t{1} << 61;
+constexpr std::uint64_t exclusive = std::uint64_t{1} << 56;
+
+constexpr std::size_t pages_in_read = 4096;
+
+/// Absent pages must be read too, and a sanitizer reserves terabytes.
+bool is_too_sparse(std::uint64_t pages, const PageCounts& resident) {
+    constexpr std::uint64_t always_read = (std::uint64_t{64} << 30) / PAGE_SIZE;
+    constexpr std::uint64_t most_for_each_resident = 64;
+    return pages > std::max(always_read, most_for_each_resident * static_cast<std::uint64_t>(resident.all()));
+}
+
+class ProcessCensus {
+public:
+    ProcessCensus(const CensusSubject& subject, PageRegister& pages, const std::stop_token& stop)
+        : subject_(subject), pages_(pages), stop_(stop),
+          pagemap_(open(fmt::format("/proc/{}/pagemap", subject.tid).c_str(), O_RDONLY | O_CLOEXEC)) {}
+
+    std::optional<CensusEntry> take() {
+        const std::optional<PageCounts> before = read_resident();
+        if (!before) return std::nullopt;
+        CensusEntry entry{.task = subject_.task, .complete = static_cast<bool>(pagemap_)};
+        const std::string maps = pagemap_ ? proc_text(subject_.tid, "maps") : "";
+        for (const MapsLine& line : maps_lines(maps)) {
+            if (!line.accessible || (line.device == 0 && subject_.family == 0)) continue;
+            if (is_too_sparse((line.range.end - line.range.begin) / PAGE_SIZE, *before))
+                entry.complete = false;
+            else
+                read_mapping(line);
+        }
+        entry.untouched = pages_.finish_process();
+        const std::optional<PageCounts> after = read_resident();
+        if (!after) return std::nullopt;
+        entry.resident = *after;
+        // The zero page, hugetlbfs and devices are present, but are no part of the resident size.
+        entry.repeated = {std::clamp<std::int64_t>(after->anonymous - first_.anonymous, 0, repeated_.anonymous),
+                          std::clamp<std::int64_t>(after->file - first_.file, 0, repeated_.file)};
+        return entry;
+    }
+
+private:
+    std::optional<PageCounts> read_resident() const { return parse_statm(proc_text(subject_.tid, "statm")); }
+
+    void read_mapping(const MapsLine& line) {
+        const std::uint64_t end = line.range.end / PAGE_SIZE;
+        for (std::uint64_t page = line.range.begin / PAGE_SIZE; page < end && !stop_.stop_requested();) {
+            const std::size_t wanted = std::min<std::uint64_t>(end - page, words_.size()) * sizeof(std::uint64_t);
+            const ssize_t size =
+                pread(pagemap_.get(), words_.data(), wanted, static_cast<off_t>(page * sizeof(std::uint64_t)));
+            if (size <= 0) return;
+            for (const std::uint64_t word : std::span(words_).first(size / sizeof(std::uint64_t))) {
+                if (word & present) count(line, page, word);
+                ++page;
+            }
+        }
+    }
+
+    void count(const MapsLine& line, std::uint64_t page, std::uint64_t word) {
+        if (word & of_file) {
+            const std::uint64_t in_file = page - line.range.begin / PAGE_SIZE + line.offset / PAGE_SIZE;
+            const bool known = line.device != 0 && pages_.add({line.device, line.inode}, in_file);
+            ++(known ? repeated_ : first_).file;
+        } else {
+            const bool known = subject_.family != 0 && !(word & exclusive) && pages_.add({0, subject_.family}, page);
+            ++(known ? repeated_ : first_).anonymous;
+        }
+    }
+
+    const CensusSubject& subject_;
+    PageRegister& pages_;
+    const std::stop_token& stop_;
+    Descriptor pagemap_;
+    std::array<std::uint64_t, pages_in_read> words_{};
+    PageCounts first_; ///< that no earlier process has
+    PageCounts repeated_;
+};
+
+} // namespace
+
+bool PageRegister::add(Object object, std::uint64_t page) {
+    const std::uint64_t block = page / Block().size();
+    const std::size_t bit = page % Block().size();
+    if (!last_.blocks || last_.block != block || last_.object != object) {
+        last_ = {object, block, &objects_[object].blocks[block], &uses_[object]};
+        if (last_.blocks->current.none()) last_.use->push_back(last_.blocks);
+    }
+    last_.blocks->current.set(bit);
+    return last_.blocks->earlier.test(bit);
+}
+
+std::int64_t PageRegister::finish_process() {
+    std::int64_t untouched = 0;
+    for (const auto& [object, use] : uses_) {
+        Pages& pages = objects_.at(object);
+        std::int64_t own = 0;
+        for (Blocks* const blocks : use) {
+            own += static_cast<std::int64_t>(blocks->current.count());
+            pages.count += static_cast<std::int64_t>((blocks->current & ~blocks->earlier).count());
+            blocks->earlier |= blocks->current;
+            blocks->current.reset();
+        }
+        if (object.device != 0) untouched += pages.count - own;
+    }
+    uses_.clear();
+    last_ = {};
+    return untouched;
+}
+
+std::vector<CensusEntry> take_census(std::span<const CensusSubject> subjects, const std::stop_token& stop) {
+    PageRegister pages;
+    std::vector<CensusEntry> entries;
+    for (const CensusSubject& subject : subjects) {
+        if (stop.stop_requested()) break;
+        if (const auto entry = ProcessCensus(subject, pages, stop).take()) entries.push_back(*entry);
+    }
+    return entries;
+}
+
+} // namespace pleat
