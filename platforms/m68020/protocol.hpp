@@ -5,10 +5,13 @@
 // What the host and an agent say to each other. Every packet starts with a sequence number and a Message.
 //
 // The host asks, and asks again until the answer with the same number arrives. The agent carries out each number
-// once and keeps its last answer to send again, so no count is lost or taken twice.
+// once and keeps its last answer to send again, so no count is lost or taken twice. It ignores a number from before
+// that, which a line that repeats bytes can bring.
 namespace pleat::m68020 {
 
 constexpr u32 protocol_version = 1;
+/// Sequence numbers go round from 1 to this, and so take one byte.
+constexpr u32 sequences = 127;
 
 /// Each comment gives the request's fields, then the answer's.
 enum class Message : u8 {

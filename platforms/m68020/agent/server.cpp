@@ -19,6 +19,12 @@ void begin_packet(u32 sequence, Message message) {
     packet.put(static_cast<u32>(message));
 }
 
+/// The host has its answer to such a request already, and would ignore the counts in a second one.
+bool is_stale(u32 sequence) {
+    const u32 age = last_sequence >= sequence ? last_sequence - sequence : last_sequence + sequences - sequence;
+    return last_sequence != 0 && age > 0 && age < sequences / 2;
+}
+
 void answer(u32 sequence, Message message, PacketReader& request) {
     begin_packet(sequence, Message::answer);
     if (message == Message::report) {
@@ -42,6 +48,7 @@ void receive(u8 byte) {
     // A line that echoes brings back our own answers.
     if (request.overrun() || message >= Message::answer) return;
     silent_ticks = 0;
+    if (message != Message::hello && is_stale(sequence)) return;
     if (sequence != last_sequence || message == Message::hello) answer(sequence, message, request);
     send(last_answer, last_answer_size);
 }

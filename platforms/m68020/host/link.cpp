@@ -12,13 +12,12 @@ namespace {
 /// An answer that pauses for this long has lost its end.
 constexpr Nanos longest_pause = 250 * millisecond;
 constexpr Nanos worrying_silence = 3 * second;
-/// Numbers of one byte. They start anywhere, so that an answer to an earlier host is not taken for ours.
-constexpr u32 sequences = 127;
 constexpr int bits_in_byte = 10;
 constexpr std::size_t longest_text = 200;
 
 } // namespace
 
+// The sequence numbers start anywhere, so that an answer to an earlier host is not taken for ours.
 Link::Link(std::unique_ptr<Line> line, unsigned baud, Nanos patience)
     : line_(std::move(line)), byte_time_(bits_in_byte * second / baud), patience_(patience),
       alarm_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)), sequence_(static_cast<u32>(now() / microsecond % sequences)) {
