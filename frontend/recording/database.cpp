@@ -9,7 +9,9 @@
 namespace pleat {
 namespace {
 
-constexpr int patience_ms = 10'000;
+constexpr int reader_patience_ms = 10'000;
+/// Enough for an ordinary query, and too short to be felt at the end of a run.
+constexpr int writer_patience_ms = 250;
 
 /// Lustre and NFS can be mounted without locks.
 bool lacks_locks(const std::string& path) {
@@ -48,7 +50,7 @@ Database::Database(const std::string& path, Use use) : handle_(nullptr, sqlite3_
     // Recordings get passed around, and pleat's own have neither views nor triggers.
     sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
     sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
-    sqlite3_busy_timeout(opened, patience_ms);
+    sqlite3_busy_timeout(opened, use == Use::reading ? reader_patience_ms : writer_patience_ms);
 }
 
 Database::~Database() {

@@ -77,7 +77,7 @@ public:
         sqlite3_stmt* statement_;
     };
 
-    /// The file must exist. Another program's lock on it is waited for, for up to ten seconds.
+    /// The file must exist. A reader waits ten seconds for another program's lock on it, and a writer a quarter of one.
     Database(const std::string& path, Use use);
     ~Database();
 

@@ -2,12 +2,15 @@
 
 #include "common/descriptor.hpp"
 #include "common/files.hpp"
+#include "common/log.hpp"
 #include "frontend/recording/format.hpp"
+#include "frontend/recording/replaced_files.hpp"
 
 #include <fcntl.h>
 #include <future>
 #include <malloc.h>
 #include <sys/stat.h>
+#include <tuple>
 
 namespace pleat {
 namespace {
@@ -44,6 +47,28 @@ Descriptor create_file(const std::string& name, std::string& aside) {
     }
 }
 
+void copy_permissions(const Descriptor& from, const Descriptor& to) {
+    struct stat status {};
+    if (fstat(from.get(), &status) != 0) return;
+    // Some file systems have neither owners nor modes.
+    std::ignore = fchown(to.get(), status.st_uid, status.st_gid);
+    fchmod(to.get(), status.st_mode & 0777);
+}
+
+// The journal is SQLite's usual one. A write-ahead log would be faster, but it fails on network file systems and in
+// read-only folders, grows for as long as a reader stays, and after a kill the file would not be whole without it.
+void commit(Database& database, const Statements& batch, bool durable, bool is_first) {
+    // Debian's SQLite would overwrite each deleted page, and a log gains nothing from a large cache.
+    database.run_script(durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = OFF");
+    database.run_script("PRAGMA secure_delete = OFF; PRAGMA cache_size = 128; BEGIN EXCLUSIVE");
+    if (is_first)
+        database.run_script(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}; {}",
+                                        recording::application_id, recording::format, recording::schema)
+                                .c_str());
+    database.run(batch);
+    database.run_script("COMMIT");
+}
+
 } // namespace
 
 /// The part that the writing thread uses.
@@ -51,28 +76,43 @@ class RecordingWriter::File {
 public:
     explicit File(const std::string& name) : descriptor_(create_file(name, aside_)), path_(real_path(name)) {}
 
-    // The journal is SQLite's usual one. A write-ahead log would be faster, but it fails on network file systems and
-    // in read-only folders, and after a kill the file would not be whole without it.
-    void write(const Statements& batch, bool durable) {
+    /// Returns false if another program keeps the file locked.
+    bool write(const Statements& batch, bool durable) {
         try {
             follow_renaming();
-            if (!database_) {
-                // Debian's SQLite would overwrite each deleted page, and a log gains nothing from a large cache.
-                database_.emplace(path_, Database::Use::writing);
-                database_->run_script("PRAGMA secure_delete = OFF; PRAGMA cache_size = 128");
-            }
-            database_->run_script(durable ? "PRAGMA synchronous = FULL; BEGIN" : "PRAGMA synchronous = OFF; BEGIN");
-            if (!has_tables_)
-                database_->run_script(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}; {}",
-                                                  recording::application_id, recording::format, recording::schema)
-                                          .c_str());
-            database_->run(batch);
-            database_->run_script("COMMIT");
+            replaced_.shield_journal();
+            if (!database_) database_.emplace(path_, Database::Use::writing);
+            commit(*database_, batch, durable, !has_tables_);
             has_tables_ = true;
-        } catch (const Error&) {
+            return true;
+        } catch (const Error& error) {
             database_.reset();
+            const auto* const inaccessible = dynamic_cast<const Database::Inaccessible*>(&error);
+            if (inaccessible && inaccessible->locked) return false;
             throw;
         }
+    }
+
+    /// Writes a whole recording to a new file, which then takes this one's name in one step.
+    void replace(const Statements& whole, bool durable) {
+        follow_renaming();
+        const std::string draft = fmt::format("{}.{}.new", path_, getpid());
+        Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+        if (!file) fail_errno("cannot create {}", draft);
+        try {
+            copy_permissions(descriptor_, file);
+            Database database(draft, Database::Use::writing);
+            commit(database, whole, durable, true);
+            // A journal here is that of the program with the lock, and would damage the new file.
+            unlink(journal_of(path_).c_str());
+            if (rename(draft.c_str(), path_.c_str()) != 0) fail_errno("cannot rename {}", draft);
+        } catch (const Error&) {
+            unlink(draft.c_str());
+            throw;
+        }
+        std::swap(descriptor_, file);
+        replaced_.add(std::move(file));
+        has_tables_ = true;
     }
 
     void remove() {
@@ -104,13 +144,15 @@ private:
     Descriptor descriptor_; ///< outlives database_, whose locks go when any descriptor of the file is closed
     std::string path_;
     std::optional<Database> database_;
+    ReplacedFiles replaced_;
     bool has_tables_ = false;
 };
 
 struct RecordingWriter::Task {
     Statements batch;
     Nanos next_try = 0;
-    std::future<void> outcome; ///< valid from the start of a try until its outcome is taken
+    /// Whether the batch was written. Valid from the start of a try until its outcome is taken.
+    std::future<bool> outcome;
 };
 
 RecordingWriter::RecordingWriter(const std::string& path) : name_(path), file_(std::make_unique<File>(path)) {
@@ -128,18 +170,23 @@ void RecordingWriter::start(Statements batch) {
 void RecordingWriter::try_writing() {
     task_->next_try = now() + retry_interval;
     // Where no thread can be started, this policy leaves the work to take_outcome().
-    task_->outcome = std::async([&file = *file_, &batch = task_->batch, durable = durable_] {
-        file.write(batch, durable);
+    task_->outcome = std::async([&file = *file_, &batch = task_->batch, durable = durable_, is_whole = locked_out_] {
+        if (is_whole) file.replace(batch, durable);
+        const bool written = is_whole || file.write(batch, durable);
         batch = {};
+        return written;
     });
 }
 
 void RecordingWriter::take_outcome() {
     try {
-        task_->outcome.get();
+        const bool written = task_->outcome.get();
         task_.reset();
         problem_.clear();
-        has_written_ = true;
+        if (!written) PLEAT_LOG("another program keeps {} locked", name_);
+        has_written_ |= written;
+        has_replaced_file_ |= locked_out_;
+        locked_out_ = !written;
     } catch (const Error& error) {
         problem_ = fmt::format("cannot write the recording {}: {}", name_, error.what());
     }

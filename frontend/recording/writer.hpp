@@ -5,19 +5,24 @@
 namespace pleat {
 
 /// A new recording's file. Batches of statements are written to it one at a time, each as one transaction, on a
-/// thread of their own: no disk, file server or reader holds up the caller. One that fails is kept and tried again.
+/// thread of their own: no disk, file server or reader holds up the caller. One that fails is kept and tried again,
+/// unless another program has locked the file.
 class RecordingWriter {
 public:
     /// Creates the file. One that is in the way is first renamed PATH.N.
     explicit RecordingWriter(const std::string& path);
     ~RecordingWriter();
 
-    /// Whether the last batch is in the file. Now and then this starts another try of one that failed.
+    /// Whether it has done with the last batch. Now and then this starts another try of one that failed.
     bool is_ready();
     /// Waits until it is ready, with one more try if need be. Fails with the problem.
     void wait();
     /// Only when it is ready.
     void start(Statements batch);
+    /// Whether the last batch was given up because of a lock. The next one must then hold the whole recording. It goes
+    /// into a new file, which takes the place of the locked one.
+    bool is_locked_out() const { return locked_out_; }
+    bool has_replaced_file() const { return has_replaced_file_; }
     /// Why the last try failed; empty if it worked.
     const std::string& problem() const { return problem_; }
     /// Whether any batch is known to be in the file.
@@ -41,6 +46,8 @@ private:
     std::string problem_;
     bool durable_ = false;
     bool has_written_ = false;
+    bool locked_out_ = false;
+    bool has_replaced_file_ = false;
 };
 
 } // namespace pleat

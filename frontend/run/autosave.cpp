@@ -33,6 +33,12 @@ void Autosave::start() {
 
 void Autosave::save() {
     recorder_->save();
+    if (recorder_->has_replaced_file() && !told_of_replacing_) {
+        told_of_replacing_ = true;
+        say(fmt::format("another program kept {} locked, so the run goes on in a new file of that name. Nothing is "
+                        "lost, but that program must open it again to see more",
+                        path_));
+    }
     const std::string& problem = recorder_->problem();
     if (std::exchange(failing_, !problem.empty()) == !problem.empty()) return;
     say(failing_ ? problem + ". Nothing is lost if that is mended before the run ends"

@@ -31,6 +31,7 @@ private:
     std::optional<Recorder> recorder_;
     bool opened_ = false;
     bool failing_ = false;
+    bool told_of_replacing_ = false;
 };
 
 } // namespace pleat

@@ -1,6 +1,7 @@
 #include "frontend/recording/recorder.hpp"
 
 #include <catch2/catch.hpp>
+#include <list>
 #include <random>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -182,6 +183,60 @@ TEST_CASE("processes that come and go leave a recording small") {
     }
     CHECK(contents(*read_recording(path)) == contents(store));
     CHECK(size_of(path) < 400'000);
+    recorder.discard();
+}
+
+// The soak in small: phases begin in the first quarter, and the tasks that are kept give way to longer-lived ones.
+TEST_CASE("a recording with many phases stays close to the size of its contents, so it levels off with them") {
+    constexpr int ticks = 1200;
+    Store store(MetricCatalog(), 100, width);
+    Recorder recorder(store, path);
+    std::mt19937 random(1);
+    std::int64_t size_at_two_thirds = 0;
+    for (int tick = 0; tick < ticks; ++tick) {
+        const Span span{tick * width, (tick + 1) * width};
+        store.expect(span);
+        for (int number = 3 * tick; number < 3 * tick + 3; ++number) {
+            const NodeId process = store.resources.child(root::process, fmt::format("job:{}@host", number));
+            store.resources[process].system_id = number;
+            store.set_task_state(process, WIRE_RUNNING, span.begin);
+            for (MetricId metric = 0; metric < 8; ++metric)
+                store.add(*store.histogram({metric, {root::machine, process, root::procedure, root::opcode}}), span,
+                          1 << 20);
+            store.set_task_state(process, WIRE_ENDED, span.end + static_cast<Nanos>(random() % width));
+            store.retire(process);
+        }
+        store.advance(span.end);
+        if (tick < ticks / 4 && tick % 20 == 19) store.start_phase("next", span.end);
+        recorder.flush();
+        if (tick == 2 * ticks / 3) size_at_two_thirds = size_of(path);
+    }
+    Recorder afresh(store, path + ".afresh");
+    afresh.flush();
+    CHECK(size_of(path) <= size_at_two_thirds * 105 / 100);
+    // A quarter more for rows that are out of date, and room for the copy that a sweep makes.
+    CHECK(size_of(path) < 2 * size_of(path + ".afresh"));
+    CHECK(contents(*read_recording(path)) == contents(store));
+    afresh.discard();
+    recorder.discard();
+}
+
+TEST_CASE("a recording that others keep locking holds the same buckets as the store") {
+    Simulation run(GENERATE(1U, 2U));
+    Recorder recorder(run.store, path);
+    std::list<Database> readers;
+    for (int tick = 0; tick < 90; ++tick) {
+        run.tick(8);
+        recorder.flush();
+        if (tick % 40 != 9) continue;
+        readers.emplace_back(path, Database::Use::reading).run_script("BEGIN; SELECT * FROM run");
+    }
+    run.store.end();
+    recorder.flush();
+    CHECK(recorder.has_replaced_file());
+    const std::unique_ptr<Store> read = read_recording(path);
+    CHECK(contents(*read) == contents(run.store));
+    CHECK(read->stacks.own_times(read->resources, whole_program).back()[WIRE_COMPUTING] == 7 * run.processes());
     recorder.discard();
 }
 
