@@ -77,6 +77,17 @@ proc resetConnections {host port} {
     string match *ESTAB* [exec {*}[on $host] ss --kill --tcp "( sport = :$port or dport = :$port )"]
 }
 
+# The host names of the daemons there. For a moment other processes are called pleatd too: the one that ssh starts to
+# make a broken connection again, and a sanitizer's leak check.
+proc daemonsOn {host} {
+    lsort [lmap pid [processesOn $host pleatd] {
+        if {[catch {list [readFile /proc/$pid/cmdline] [readFile /proc/[lindex [readFile /proc/$pid/stat] 3]/comm]} facts]} continue
+        lassign [split [lindex $facts 0] \0] - option name
+        if {$option ne "--name" || [lindex $facts 1] eq "pleatd\n"} continue
+        set name
+    }]
+}
+
 # The ids of this script's processes on that host with that name.
 proc processesOn {host name} {
     set namespace [file readlink /proc/$::hostHolder($host)/ns/uts]
