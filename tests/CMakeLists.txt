@@ -26,5 +26,6 @@ endforeach()
 file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} e2e/*.test)
 foreach(script ${scripts})
     add_test(NAME ${script} COMMAND ${TCLSH} ${CMAKE_CURRENT_SOURCE_DIR}/${script})
-    set_tests_properties(${script} PROPERTIES ENVIRONMENT PLEAT_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600)
+    set_tests_properties(${script} PROPERTIES ENVIRONMENT PLEAT_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600
+                         SKIP_RETURN_CODE 77)
 endforeach()

@@ -37,7 +37,7 @@ row "bpftrace (times)" [callTime bpftrace -c "$loop 1 100000" -e "uprobe:$loop:t
 set names {brief recursive tail_direct tail_library tail_indirect signalled throws jumps ends_thread}
 set own [dict get [run $pleat run -o timed.pleat {*}[concat {*}[lmap name $names {list --time $name}]] -- [program probes/timed.cpp]] out]
 set report [report timed.pleat]
-set errors [lmap name $names {expr {abs([total $report wall_time $name] / [dict get $own $name] - 1)}}]
+set errors [lmap name $names {expr {abs([total $report wall_time $name] / [lindex [dict get $own $name] end] - 1)}}]
 puts [format "Largest error against the program's own clock, calls of 20 us and more: %.2f%%, target 2%%" [expr {100 * [tcl::mathfunc::max {*}$errors]}]]
 
 run $pleat run -o short.pleat --time tiny -- $loop 1 10000000

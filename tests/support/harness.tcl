@@ -157,6 +157,20 @@ proc near {value expected fraction} {
     expr {abs($value - $expected) <= $fraction * abs($expected) ? "ok" : "$value is not within $fraction of $expected"}
 }
 
+# The same for a timer. The program has read its own clock just inside and just outside the calls, so the true time
+# lies between the two however often it was descheduled. On an idle machine they are the same.
+proc timerAgrees {value inside outside} {
+    expr {0.98 * $inside <= $value && $value <= 1.02 * $outside ? "ok" : "$value is not within 2% of $inside to $outside"}
+}
+
+# Ends a script that cannot run here. ctest lists it as skipped, and not as passed.
+proc skipScript {reason} {
+    puts "Skipped: $reason."
+    cd /
+    file delete -force $::scratch
+    exit 77
+}
+
 # The last line of every script. A skipped test fails it, unless tests were picked by name.
 proc done {} {
     foreach job [array names ::jobs] {catch {signal $job KILL}}

@@ -2,6 +2,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <mutex>
 #include <string_view>
 #include <sys/wait.h>
 #include <thread>
@@ -71,9 +72,14 @@ void spend_with_signals_blocked() {
     own = 5;
 }
 
-void race() {
-    const auto deposit = [] {
-        for (int i = 0; i < 1000; ++i) __atomic_add_fetch(&balance, 1, __ATOMIC_RELAXED);
+void race(bool locked) {
+    std::mutex mutex;
+    const auto deposit = [&] {
+        for (int i = 0; i < 1000; ++i) {
+            std::unique_lock lock(mutex, std::defer_lock);
+            if (locked) lock.lock();
+            __atomic_add_fetch(&balance, 1, __ATOMIC_RELAXED);
+        }
     };
     std::thread other(deposit);
     deposit();
@@ -103,7 +109,7 @@ int main(int count, char** words) {
     const std::string_view mode = count > 1 ? words[1] : "";
     if (mode.empty()) change_all(count);
     if (mode == "thread") std::thread(spend_with_signals_blocked).join();
-    if (mode == "race") race();
+    if (mode == "race" || mode == "turns") race(mode == "turns");
     if (mode == "fork") fork() == 0 ? spend(20) : static_cast<void>(wait(nullptr));
     if (mode == "read" && read(0, &mask, 1) == 1) spend(0);
     if (mode == "serve") serve();

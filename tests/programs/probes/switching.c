@@ -1,5 +1,6 @@
 // Two coroutines take turns through wrappers of swapcontext, with and without tail calls.
-// Prints how long each wrapper ran by the program's own clock: "NAME SECONDS".
+// Prints how long each wrapper ran by the program's own clock: "NAME {INSIDE OUTSIDE}". Those are the seconds slept
+// during the calls, and those between readings around them.
 #include <stdio.h>
 #include <time.h>
 #include <ucontext.h>
@@ -7,7 +8,10 @@
 
 enum { TURNS = 4 };
 static ucontext_t outer, inner;
-static double yielding, pausing, resuming[2];
+static struct spent {
+    double inside, outside;
+} yielding, pausing, resuming[2];
+static double slept;
 
 static double seconds(void) {
     struct timespec time;
@@ -20,12 +24,22 @@ __attribute__((noipa)) int resume_by_tail(void) { return swapcontext(&outer, &in
 __attribute__((noipa)) int resume_by_call(void) { return swapcontext(&outer, &inner) + 1; }
 __attribute__((noipa)) int pause_by_both(void) { return usleep(swapcontext(&inner, &outer) + 1000); }
 
-static void clocked(int (*function)(void), double* spent) {
-    usleep(20000);
+static void doze(void) {
     const double start = seconds();
-    function();
-    *spent += seconds() - start;
+    usleep(20000);
+    slept += seconds() - start;
 }
+
+static void clocked(int (*function)(void), struct spent* spent) {
+    doze();
+    const double start = seconds(), slept_before = slept;
+    function();
+    if (function == pause_by_both) slept += 0.001;
+    spent->outside += seconds() - start;
+    spent->inside += slept - slept_before;
+}
+
+static void print(const char* name, struct spent spent) { printf("%s {%f %f}\n", name, spent.inside, spent.outside); }
 
 static void coroutine(void) {
     clocked(pause_by_both, &pausing);
@@ -39,7 +53,9 @@ int main(void) {
     inner.uc_link = &outer;
     makecontext(&inner, coroutine, 0);
     for (int turn = 0; turn < TURNS; turn++) clocked(turn % 2 ? resume_by_tail : resume_by_call, &resuming[turn % 2]);
-    usleep(20000);
-    printf("pause_by_both %f\n", pausing);
-    printf("yield_by_tail %f\nresume_by_call %f\nresume_by_tail %f\n", yielding, resuming[0], resuming[1]);
+    doze();
+    print("pause_by_both", pausing);
+    print("yield_by_tail", yielding);
+    print("resume_by_call", resuming[0]);
+    print("resume_by_tail", resuming[1]);
 }

@@ -1,8 +1,10 @@
-// Ends frames in every way, and prints how long each function ran by its own clock: "NAME SECONDS".
+// Ends frames in every way, and prints how long each function ran by its own clock: "NAME {INSIDE OUTSIDE}".
+// Those are the seconds between readings within the calls, and between readings around them.
 #include <chrono>
 #include <csetjmp>
 #include <csignal>
 #include <cstdio>
+#include <link.h>
 #include <map>
 #include <pthread.h>
 #include <string>
@@ -11,19 +13,29 @@
 using Clock = std::chrono::steady_clock;
 
 static std::jmp_buf outside;
-static std::map<std::string, std::chrono::duration<double>> spent;
+struct Spent {
+    std::chrono::duration<double> inside, outside;
+};
+static std::map<std::string, Spent> spent;
+/// Of all the spinning in the call that is being clocked.
+static Clock::time_point first_reading, last_reading;
 
 extern "C" {
 [[gnu::noipa]] int spin(int microseconds) {
-    for (const auto end = Clock::now() + std::chrono::microseconds(microseconds); Clock::now() < end;) {
-    }
+    const auto start = Clock::now();
+    first_reading = std::min(first_reading, start);
+    do last_reading = Clock::now();
+    while (last_reading < start + std::chrono::microseconds(microseconds));
     return microseconds;
 }
+
+static int spin_for_library(dl_phdr_info*, std::size_t, void*) { return spin(2000); }
+static int leave_through_library(int) { return dl_iterate_phdr(spin_for_library, nullptr); }
 
 [[gnu::noipa]] int brief() { return spin(20) + 1; }
 [[gnu::noipa]] int recursive(int depth) { return spin(200) + (depth > 0 ? recursive(depth - 1) * spin(200) : 0); }
 [[gnu::noipa]] int tail_direct() { return spin(2000); }
-[[gnu::noipa]] int tail_library() { return usleep(2000); }
+[[gnu::noipa]] int tail_library() { return dl_iterate_phdr(spin_for_library, nullptr); }
 [[gnu::noipa]] int tail_indirect(int (*next)(int)) { return next(2000); }
 [[gnu::noipa]] void throws() { throw spin(2000); }
 [[gnu::noipa]] void jumps() { std::longjmp(outside, spin(2000)); }
@@ -31,23 +43,27 @@ extern "C" {
     spin(300000);
     __builtin_longjmp(buffer, 1);
 }
-[[gnu::noipa]] int signalled(bool outer) { return (outer ? raise(SIGUSR1) : 0) + spin(1000) + 1; }
+[[gnu::noipa]] int signalled(bool outer) {
+    spin(500);
+    if (outer) raise(SIGUSR1);
+    return spin(500) + 1;
+}
 }
 
 template <class Work>
 static void clocked(const char* name, Work work) {
+    first_reading = Clock::time_point::max();
     const auto start = Clock::now();
     work();
-    spent[name] += Clock::now() - start;
+    const auto end = Clock::now();
+    spent[name].inside += last_reading - first_reading;
+    spent[name].outside += end - start;
 }
 
-static Clock::time_point thread_start;
-
 extern "C" [[gnu::noipa]] void* ends_thread(void*) {
-    struct Watch {
-        ~Watch() { spent["ends_thread"] += Clock::now() - thread_start; }
-    } watch;
-    thread_start = Clock::now();
+    struct Cleanup {
+        ~Cleanup() { spin(1000); }
+    } cleanup;
     spin(100000);
     pthread_exit(nullptr);
 }
@@ -62,13 +78,11 @@ int main() {
     sigaction(SIGUSR1, &action, nullptr);
 
     for (int round = 0; round < 50; round++) {
-        clocked("brief", [] {
-            for (int i = 0; i < 100; i++) brief();
-        });
+        for (int i = 0; i < 100; i++) clocked("brief", brief);
         clocked("recursive", [] { recursive(5); });
         clocked("tail_direct", tail_direct);
         clocked("tail_library", tail_library);
-        clocked("tail_indirect", [=] { tail_indirect(round & 1 ? spin : [](int time) { return usleep(time); }); });
+        clocked("tail_indirect", [=] { tail_indirect(round & 1 ? spin : leave_through_library); });
         clocked("signalled", [] { signalled(true); });
         clocked("throws", [] {
             try {
@@ -83,9 +97,12 @@ int main() {
     clocked("jumps_unseen", [] {
         if (void* buffer[5]; !__builtin_setjmp(buffer)) jumps_unseen(buffer);
     });
-    pthread_t thread;
-    pthread_create(&thread, nullptr, ends_thread, nullptr);
-    pthread_join(thread, nullptr);
+    clocked("ends_thread", [] {
+        pthread_t thread;
+        pthread_create(&thread, nullptr, ends_thread, nullptr);
+        pthread_join(thread, nullptr);
+    });
     usleep(300000);
-    for (const auto& [name, time] : spent) std::printf("%s %f\n", name.c_str(), time.count());
+    for (const auto& [name, time] : spent)
+        std::printf("%s {%f %f}\n", name.c_str(), time.inside.count(), time.outside.count());
 }
