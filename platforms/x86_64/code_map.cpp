@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <queue>
 #include <set>
 #include <utility>
 
@@ -17,53 +16,6 @@ constexpr std::size_t longest_padding = 256;
 
 /// Unwinders know a signal frame by these bytes.
 constexpr std::string_view signal_return = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"sv;
-
-Instruction* mutable_at(FunctionCode& code, Offset address) { return const_cast<Instruction*>(code.at(address)); }
-
-/// Marks an address as entered. If it is within an instruction, that one cannot be moved.
-void enter(FunctionCode& code, Offset address) {
-    if (auto* const instruction = const_cast<Instruction*>(code.holding(address))) {
-        instruction->entered = true;
-        if (instruction->address != address) instruction->fixed = true;
-    }
-}
-
-void mark_reachable(FunctionCode& code, std::vector<Offset> roots) {
-    const Instruction* const end = code.instructions.data() + code.instructions.size();
-    while (!roots.empty()) {
-        Instruction* instruction = mutable_at(code, roots.back());
-        roots.pop_back();
-        for (; instruction && instruction != end && !instruction->reachable; ++instruction) {
-            instruction->reachable = true;
-            if (instruction->is_direct_jump() || instruction->flow == Flow::call) roots.push_back(instruction->target);
-            if (!instruction->falls_through()) break;
-        }
-    }
-}
-
-std::vector<Instruction> decode_all(Bytes bytes, Offset begin, std::size_t size, std::size_t room) {
-    std::vector<Instruction> instructions;
-    instructions.reserve(size / 4 + 2);
-    std::priority_queue<Offset, std::vector<Offset>, std::greater<>> labels;
-    bool split = false;
-    for (Offset at = 0; at < room; at += instructions.back().size) {
-        Instruction next = decode(bytes.first(at < size ? size : room).subspan(at), begin + at);
-        if (at >= size && !next.padding) break;
-        while (!labels.empty() && labels.top() <= next.address) labels.pop();
-        next.fixed = next.fixed || std::exchange(split, false);
-        // A jump over data, or over a prefix, sets the decoding right again.
-        if (!labels.empty() && labels.top() < next.end()) {
-            split = !instructions.empty() && instructions.back().flow == Flow::branch;
-            next = {.address = next.address,
-                    .size = static_cast<std::uint8_t>(labels.top() - next.address),
-                    .flow = split ? Flow::next : Flow::data,
-                    .fixed = true};
-        }
-        if (next.is_direct_jump() && next.target - begin < size) labels.push(next.target);
-        instructions.push_back(next);
-    }
-    return instructions;
-}
 
 /// endbr64, a push, or `mov rbp, rsp`.
 bool builds_frame(Bytes code) {
@@ -101,20 +53,50 @@ bool looks_like_switch(const Module& module, const FunctionCode& code, const Ins
     return false;
 }
 
+/// Code that nothing seems to reach is data, unless jumps that we cannot follow may lead there.
+std::vector<Offset> guessed_entries(const Module& module, const Function& function, const FunctionCode& code,
+                                    bool opaque) {
+    const Instruction* const opening = opening_jump(code.instructions, code.instructions.back().end());
+    std::vector<Offset> entries;
+    bool reached_in_turn = true;
+    bool in_prologue = function.role == Function::Role::entry; // to which no jump within the frame can lead
+    for (const Instruction& instruction : code.instructions) {
+        const bool skipped = opening && &instruction > opening && instruction.address < opening->target;
+        const bool is_table = instruction.may_be_data && !instruction.reachable;
+        if (!contains(function, instruction.address) || (skipped && !instruction.reachable) || is_table) continue;
+        in_prologue = in_prologue && builds_frame(module.bytes_at(instruction.address));
+        if ((!reached_in_turn && !instruction.padding) || (opaque && !in_prologue))
+            entries.push_back(instruction.address);
+        if (reached_in_turn || !instruction.padding) reached_in_turn = instruction.falls_through();
+    }
+    return entries;
+}
+
+/// Callers read such data, and know it by the jump before it, so both stay as they are.
+Offset entry_past_data(const FunctionCode& code) {
+    const Offset begin = code.instructions.front().address;
+    const Instruction* const jump = opening_jump(code.instructions, code.instructions.back().end());
+    if (!jump || jump[1].reachable || jump[1].padding || !code.loops.empty() ||
+        std::ranges::count(code.local_labels, jump->target) == 0)
+        return begin;
+    const auto leads_there = [&](const Instruction& one) { return one.reachable && one.target == jump->target; };
+    return std::ranges::count_if(code.instructions, leads_there) == 1 ? jump->target : begin;
+}
+
 } // namespace
-
-const Instruction* FunctionCode::holding(Offset address) const {
-    const auto found = std::ranges::upper_bound(instructions, address, {}, &Instruction::end);
-    return found != instructions.end() && found->address <= address ? &*found : nullptr;
-}
-
-const Instruction* FunctionCode::at(Offset address) const {
-    const Instruction* const found = holding(address);
-    return found && found->address == address ? found : nullptr;
-}
 
 CodeMap::CodeMap(std::shared_ptr<const Module> module)
     : module_(std::move(module)), go_(module_->has_section(".gopclntab") || module_->has_section(".go.buildinfo")) {}
+
+const References& CodeMap::references() {
+    return references_.get(module_->is_large(), [this] { return References(*module_); });
+}
+
+void CodeMap::read_tables() {
+    module_->functions();
+    module_->landing_pads();
+    references();
+}
 
 CodeMap::Entry& CodeMap::decoded(const Function& function) {
     const auto [entry, fresh] = entries_.try_emplace(&function);
@@ -125,7 +107,7 @@ CodeMap::Entry& CodeMap::decoded(const Function& function) {
     std::size_t room = std::min(size + longest_padding, bytes.size());
     if (next != std::to_address(module_->functions().end())) room = std::min(room, next->address - function.address);
     entry->second.code.instructions =
-        decode_all(bytes, static_cast<Offset>(function.address), std::min(size, room), room);
+        decode_function(bytes, static_cast<Offset>(function.address), std::min(size, room), room);
     return entry->second;
 }
 
@@ -137,7 +119,9 @@ bool CodeMap::leaves_frame(const FunctionCode& code, const Instruction& jump) co
 bool CodeMap::read_table(const Function& function, Offset table, std::optional<Offset> base,
                          std::vector<Offset>& targets) {
     const std::size_t step = base ? sizeof(Offset) : sizeof(Address), before = targets.size();
-    for (Bytes bytes = module_->bytes_at(table); bytes.size() >= step; bytes = bytes.subspan(step)) {
+    const Bytes all = module_->bytes_at(table);
+    Bytes bytes = all;
+    for (; bytes.size() >= step; bytes = bytes.subspan(step)) {
         Address value = 0;
         std::memcpy(&value, bytes.data(), step);
         const Address target = base ? static_cast<Offset>(*base + value) : value;
@@ -149,7 +133,16 @@ bool CodeMap::read_table(const Function& function, Offset table, std::optional<O
             break;
         targets.push_back(static_cast<Offset>(target));
     }
-    return targets.size() > before;
+    if (targets.size() == before) return false;
+    // Assembly may keep a table among its instructions.
+    const auto is_own = [&](Offset target) { return contains(function, target); };
+    if (!std::ranges::all_of(std::span(targets).subspan(before), is_own)) return true;
+    const auto end = static_cast<Offset>(table + all.size() - bytes.size());
+    for (Instruction& bytes_of_table : decoded(function).code.overlapping(table, end)) {
+        bytes_of_table.may_be_data = true;
+        bytes_of_table.padding = false;
+    }
+    return true;
 }
 
 const std::vector<Offset>& CodeMap::table_targets(const Function& function) {
@@ -183,6 +176,7 @@ const std::vector<Offset>& CodeMap::table_targets(const Function& function) {
     const auto begin = static_cast<Offset>(function.address);
     found |= !references().pointers_into(begin + 1, begin + function.size).empty();
     labels.erase(begin);
+    std::erase_if(labels, [&](Offset label) { return entry.code.holding(label)->may_be_data; });
     // A label whose address is taken may be the base of any sum.
     entry.opaque = (inner_jumps > 0 && !found) || (!labels.empty() && !found);
     targets.insert(targets.end(), labels.begin(), labels.end());
@@ -192,11 +186,11 @@ const std::vector<Offset>& CodeMap::table_targets(const Function& function) {
 }
 
 /// Where the code is entered other than by its own direct jumps.
-std::vector<Offset> CodeMap::foreign_entries(const Function& function, FunctionCode& code) {
+std::vector<Offset> CodeMap::foreign_entries(const Function& function, FunctionCode& code, const Transfers& transfers) {
     const Offset begin = code.instructions.front().address, end = code.instructions.back().end();
     std::vector<Offset> entries{begin};
     std::set<const Function*> related{&function};
-    for (const auto [target, source] : references().transfers_into(begin, end)) {
+    for (const auto [target, source] : transfers) {
         if (target == begin && module_->bytes_at(source)[0] == 0xe8) {
             code.flags_live_at_exit = code.flags_live_at_exit || flags_read_from(source + 5);
             continue;
@@ -234,33 +228,27 @@ std::vector<Offset> CodeMap::foreign_entries(const Function& function, FunctionC
     return entries;
 }
 
-void CodeMap::mark_entries(const Function& function, Entry& entry) {
+void CodeMap::mark_entries(const Function& function, Entry& entry, const Transfers& transfers) {
     FunctionCode& code = entry.code;
-    std::vector<Offset> roots = foreign_entries(function, code);
-    const bool dispatches = entry.opaque || !entry.table_targets->empty() || function.role == Function::Role::cold;
-    bool reached_in_turn = true;
-    bool in_prologue = function.role == Function::Role::entry; // to which no jump within the frame can lead
-    for (Instruction& instruction : code.instructions) {
-        const bool own = contains(function, instruction.address);
-        in_prologue = in_prologue && builds_frame(module_->bytes_at(instruction.address));
-        // Code that nothing seems to reach is data, unless jumps that we cannot follow may lead there.
-        if (own && ((dispatches && !reached_in_turn && !instruction.padding) || (entry.opaque && !in_prologue)))
-            roots.push_back(instruction.address);
-        if (reached_in_turn || !instruction.padding) reached_in_turn = instruction.falls_through();
-    }
-    for (const Offset root : roots) enter(code, root);
-    mark_reachable(code, std::move(roots));
+    const auto add_roots = [&](std::vector<Offset> roots, bool may_be_data) {
+        for (const Offset root : roots) code.enter(root);
+        code.mark_reachable(std::move(roots), may_be_data);
+    };
+    add_roots(foreign_entries(function, code, transfers), false);
+    if (entry.opaque || !entry.table_targets->empty() || function.role == Function::Role::cold)
+        add_roots(guessed_entries(*module_, function, code, entry.opaque), true);
+    code.protect_data();
 
     for (const Instruction& instruction : code.instructions) {
         if (!instruction.reachable) continue;
-        if (instruction.is_call()) enter(code, instruction.end());
-        if (instruction.flow == Flow::call || instruction.takes_address) enter(code, instruction.target);
+        if (instruction.is_call()) code.enter(instruction.end());
+        if (instruction.flow == Flow::call || instruction.takes_address) code.enter(instruction.target);
     }
     for (const Instruction& instruction : code.instructions) {
         if (!instruction.reachable || !instruction.is_direct_jump()) continue;
         if (const Instruction* label = code.at(instruction.target); label && !label->entered)
             code.local_labels.push_back(instruction.target);
-        enter(code, instruction.target);
+        code.enter(instruction.target);
         if (instruction.target == function.address && !follows_epilogue(*module_, code, instruction))
             code.loops.push_back(instruction.address);
     }
@@ -312,12 +300,31 @@ void CodeMap::find_exits(const Function& function, FunctionCode& code) {
 const FunctionCode& CodeMap::code(const Function& function) {
     Entry& entry = decoded(function);
     FunctionCode& code = entry.code;
-    if (std::exchange(entry.analysed, true)) return code;
+    if (entry.analysed) return code;
     if (code.instructions.empty()) {
         code.entry_problem = code.exit_problem = "its code is not in the file";
         return code;
     }
-    mark_entries(function, entry);
+    // All that can take long comes first, so that no other fiber finds the analysis half done.
+    if (!has_tables()) read_tables();
+    const Transfers transfers =
+        references().transfers_into(code.instructions.front().address, code.instructions.back().end());
+    for (const auto [target, source] : transfers) {
+        if (target == function.address && module_->bytes_at(source)[0] == 0xe8) continue;
+        yield_if_due();
+        if (const Function* const other = module_->function_at(source)) decoded(*other);
+    }
+    yield_if_due();
+    if (!entry.analysed) analyse(function, entry, transfers);
+    return code;
+}
+
+void CodeMap::analyse(const Function& function, Entry& entry, const Transfers& transfers) {
+    const Yielding yielding(false);
+    FunctionCode& code = entry.code;
+    entry.analysed = true;
+    mark_entries(function, entry, transfers);
+    code.entry = entry_past_data(code);
     fix_sequences(code);
     find_exits(function, code);
     code.flags_live_at_jump = code.flags_live_at_exit || entry.opaque || !entry.table_targets->empty();
@@ -327,7 +334,6 @@ const FunctionCode& CodeMap::code(const Function& function) {
         code.entry_problem = "unwinders know signal frames by its bytes";
         for (Instruction& instruction : code.instructions) instruction.fixed = true;
     }
-    return code;
 }
 
 /// The ABI keeps no flag across a call, but assembly may.
@@ -354,8 +360,15 @@ std::vector<const Function*> CodeMap::frame_users(const Function& function) {
 
 std::optional<std::vector<Offset>> CodeMap::ways_into(const Function& function) {
     const auto begin = static_cast<Offset>(function.address);
-    if (go_ || !function.named || function.role != Function::Role::entry || references().is_taken(begin))
-        return std::nullopt;
+    if (go_ || !function.named || function.role != Function::Role::entry) return std::nullopt;
+    read_tables();
+    std::optional<bool>& taken = decoded(function).address_is_taken;
+    if (!taken) {
+        bool found = false;
+        in_background([&] { found = references().is_taken(begin); });
+        taken = found;
+    }
+    if (*taken) return std::nullopt;
     const Function* const before = module_->function_at(begin - 1);
     if (const Instruction* const last = before ? code(*before).holding(begin - 1) : nullptr;
         last && last->reachable && last->falls_through() && !last->is_call())

@@ -36,9 +36,10 @@ struct Instruction {
     bool takes_address : 1 = false; ///< of `target`, without reading there
     bool may_fault : 1 = false;     ///< it goes through a pointer other than rsp
     bool uses_gs : 1 = false;
-    // These two are left to the analysis of the whole function.
+    // These are left to the analysis of the whole function.
     bool entered : 1 = false; ///< control can arrive other than from the instruction before
     bool reachable : 1 = false;
+    bool may_be_data : 1 = false; ///< it is only guessed to be reachable
 
     Offset end() const { return address + size; }
     bool is_call() const { return flow == Flow::call || flow == Flow::indirect_call; }

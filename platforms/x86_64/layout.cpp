@@ -7,6 +7,7 @@ namespace {
 
 /// A function's own probes have first call on this much of its start.
 constexpr Offset reserved_start = 8;
+constexpr Offset page_size = 4096;
 
 bool is_dead_padding(const Instruction& instruction) {
     return instruction.padding && !instruction.reachable && !instruction.entered;
@@ -17,8 +18,14 @@ bool stays_inside(const Instruction& instruction, const Function& function) {
     return instruction.flow == Flow::branch && instruction.target - function.address - 1 < function.size;
 }
 
-/// Whether a short jump at `from` reaches `to`.
-bool in_reach(Offset from, Offset to) { return to - (from + hop_size) + 128 < 256; }
+/// A program may drop any page of its code, which then comes back from the file. A jump must go as a whole.
+bool on_one_page(Offset first, Offset last) { return first / page_size == last / page_size; }
+
+/// Whether a short jump at `from` can lead to a jump at `to`.
+bool in_reach(Offset from, Offset to) {
+    return to - (from + hop_size) + 128 < 256 &&
+           on_one_page(std::min(from, to), std::max(from + hop_size, to + jump_size) - 1);
+}
 
 /// The functions that have bytes within a short jump of the address, nearest first.
 std::vector<const Function*> neighbours(const Module& module, const Function& function, Offset from) {
@@ -62,8 +69,19 @@ void Claims::give_back(const Layout& layout) {
 Planner::Planner(CodeMap& map, const Function& function, Claims& claims, Layout& layout)
     : map_(map), function_(function), code_(map.code(function)), claims_(claims), layout_(layout) {}
 
+void Planner::analyse_ahead(CodeMap& map, const Function& function) {
+    const FunctionCode& code = map.code(function);
+    if (code.instructions.empty()) return;
+    const auto begin = static_cast<Offset>(function.address);
+    // A small neighbour takes no time to speak of, and is seldom needed.
+    for (const Offset from : {begin, begin + function.size})
+        for (const Function* const other : neighbours(map.module(), function, from))
+            if (other->size > page_size) map.code(*other);
+    if (code.instructions.back().end() == begin + 1) map.ways_into(function);
+}
+
 bool Planner::add_entry() {
-    return add(code_.instructions.front().address, Duty::entry) &&
+    return add(code_.entry, Duty::entry) &&
            std::ranges::all_of(code_.loops, [&](Offset loop) { return add(loop, Duty::loop); });
 }
 
@@ -157,7 +175,7 @@ bool Planner::find_landing(Region& region, bool with_call) {
             const bool own_jump = other == &function_ && next.flow == Flow::jump && next.target != other->address;
             const bool suits = next.flow == Flow::next || stays_inside(next, *other) ||
                                (with_call && (next.flow == Flow::call || own_jump));
-            if (!suits || before_return || !movable(next) || !spare(next.address, next.end()) ||
+            if (!suits || before_return || next.may_be_data || !movable(next) || !spare(next.address, next.end()) ||
                 next.address < other->address + reserved_start) {
                 first = last + 1;
                 continue;
@@ -175,7 +193,7 @@ bool Planner::find_landing(Region& region, bool with_call) {
 
 bool Planner::add_by_jump_or_hop(const Instruction& core, bool with_call) {
     auto region = region_around(core, jump_size, with_call);
-    if (!region) {
+    if (!region || !on_one_page(region->begin(), region->begin() + jump_size - 1)) {
         region = region_around(core, hop_size, with_call);
         if (!region || !find_landing(*region, with_call)) return false;
         region->link = Region::Link::hop;

@@ -66,6 +66,9 @@ class Planner {
 public:
     Planner(CodeMap& map, const Function& function, Claims& claims, Layout& layout);
 
+    /// Does beforehand whatever could take long in planning the function. It may yield.
+    static void analyse_ahead(CodeMap& map, const Function& function);
+
     /// These return false if there is no room.
     bool add_entry();
     bool add_exits();

@@ -1,5 +1,6 @@
 #include "platforms/x86_64/references.hpp"
 
+#include "common/fiber.hpp"
 #include "platforms/linux/symbols/elf_file.hpp"
 
 #include <algorithm>
@@ -53,11 +54,16 @@ void each_long_opcode(Bytes code, const auto& found) {
 } // namespace
 
 std::vector<std::size_t> occurrences(Bytes code, std::string_view pattern) {
+    constexpr std::size_t stretch = 64 << 10;
+    const std::array first_bytes{WantedByte{0, pattern[0]}, WantedByte{1, pattern[1]}, WantedByte{2, pattern[2]}};
     std::vector<std::size_t> found;
-    each_place(code, std::array{WantedByte{0, pattern[0]}, WantedByte{1, pattern[1]}, WantedByte{2, pattern[2]}},
-               pattern.size(), [&](std::size_t at) {
-                   if (std::memcmp(&code[at], pattern.data(), pattern.size()) == 0) found.push_back(at);
-               });
+    for (std::size_t begin = 0; begin < code.size(); begin += stretch) {
+        yield_if_due();
+        const Bytes part = clipped(code, begin, stretch + pattern.size() - 1);
+        each_place(part, first_bytes, pattern.size(), [&](std::size_t at) {
+            if (std::memcmp(&part[at], pattern.data(), pattern.size()) == 0) found.push_back(begin + at);
+        });
+    }
     return found;
 }
 

@@ -5,7 +5,7 @@
 
 namespace pleat::x86 {
 
-/// Where a pattern of at least three bytes occurs. memmem is slow for such short ones.
+/// Where a pattern of at least three bytes occurs. memmem is slow for such short ones. It may yield.
 std::vector<std::size_t> occurrences(std::span<const std::uint8_t> code, std::string_view pattern);
 
 /// Whatever may lead into a stretch of code from afar. It is found without decoding, so some of it is chance.

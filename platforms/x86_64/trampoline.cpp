@@ -32,6 +32,7 @@ Code load_new_stack(Code bytes, const Instruction& cut) {
 
 Trampoline::Trampoline(const CodeMap& map, Address bias, const Layout& layout, const Hooks& hooks)
     : map_(map), bias_(bias), layout_(layout), hooks_(hooks) {
+    code_.reserve(hooks.entry.size() + layout.regions.size() * (hooks.exit.size() + 4 * jump_size));
     // Loops jump back to the entry, which the planner has therefore placed before them.
     for (const Region& region : layout.regions) add_region(region);
 }
@@ -53,12 +54,12 @@ void Trampoline::add_instruction(const Instruction& instruction) {
     const auto has = [&](Duty duty) { return layout_.has(instruction.address, duty); };
     mark(instruction.address);
     if (has(Duty::entry)) {
-        code_ += hooks_.entry;
+        add_hook(hooks_.entry);
         after_entry_ = code_.size();
     }
-    if (has(Duty::ret)) code_ += hooks_.exit;
+    if (has(Duty::ret)) add_hook(hooks_.exit);
     if (has(Duty::stack_cut))
-        code_ += hooks_.stack_cut.before + load_new_stack(bytes(instruction), instruction) + hooks_.stack_cut.after;
+        add_hook(hooks_.stack_cut.before + load_new_stack(bytes(instruction), instruction) + hooks_.stack_cut.after);
 
     if (instruction.is_call()) {
         add_call(instruction);
@@ -72,8 +73,14 @@ void Trampoline::add_instruction(const Instruction& instruction) {
     }
     if (has(Duty::fall_to_ret)) {
         mark(instruction.end());
-        code_ += hooks_.exit;
+        add_hook(hooks_.exit);
     }
+}
+
+void Trampoline::add_hook(const Code& hook) {
+    if (hook.empty()) return;
+    hook_ranges_.push_back({static_cast<std::uint32_t>(code_.size()), static_cast<std::uint32_t>(hook.size())});
+    code_ += hook;
 }
 
 void Trampoline::add_copy(const Instruction& instruction, Code bytes) {
@@ -124,19 +131,19 @@ void Trampoline::add_taken(const Instruction& jump) {
         code_ += '\xe9' + little_endian(static_cast<Offset>(after_entry_ - code_.size() - jump_size));
         return;
     }
-    if (layout_.has(jump.address, Duty::jump_to_ret)) code_ += hooks_.exit;
+    if (layout_.has(jump.address, Duty::jump_to_ret)) add_hook(hooks_.exit);
     if (layout_.has(jump.address, Duty::open_exit)) add_open_exit(jump);
     add_target(jump);
 }
 
 void Trampoline::add_target(const Instruction& transfer) {
-    if (layout_.has(transfer.address, Duty::way_in)) code_ += hooks_.entry + hooks_.exit;
+    if (layout_.has(transfer.address, Duty::way_in)) add_hook(hooks_.entry + hooks_.exit);
     add_jump(transfer.target);
 }
 
 void Trampoline::add_open_exit(const Instruction& jump) {
     const ValueHook& hook = hooks_.open_exit;
-    code_ += hook.before.empty() ? hooks_.exit : hook.before + load_target(jump) + hook.after;
+    add_hook(hook.before.empty() ? hooks_.exit : hook.before + load_target(jump) + hook.after);
 }
 
 /// Loads 0 for a target that the hook's own use of the stack, or a segment, hides.

@@ -11,6 +11,8 @@ inline Code jump(Address from, Address to) {
     return '\xe9' + little_endian(static_cast<Offset>(to - from - jump_size));
 }
 
+inline Code hop(Address from, Address to) { return {'\xeb', static_cast<char>(to - from - hop_size)}; }
+
 /// Code that is run with a value, known only to the instruction at hand, in rax.
 struct ValueHook {
     Code before; ///< saves rax
@@ -26,6 +28,7 @@ struct Hooks {
     ValueHook open_exit; ///< given the jump's target; if there is none, `exit` runs there
     ValueHook stack_cut; ///< given the new stack pointer
 
+    bool empty() const { return entry.empty() && exit.empty() && stack_cut.before.empty(); }
     bool operator==(const Hooks&) const = default;
 };
 
@@ -38,6 +41,12 @@ public:
         Offset original;
     };
 
+    /// A stretch of the code that the program does not need. Its first instruction is at least as long as a jump.
+    struct HookRange {
+        std::uint32_t at;
+        std::uint32_t size;
+    };
+
     Trampoline(const CodeMap& map, Address bias, const Layout& layout, const Hooks& hooks);
 
     std::size_t size() const { return code_.size(); }
@@ -47,10 +56,12 @@ public:
     const std::vector<std::uint32_t>& starts() const { return starts_; }
     /// The first step for an instruction is where a thread that stands before it belongs.
     const std::vector<Step>& steps() const { return steps_; }
+    const std::vector<HookRange>& hook_ranges() const { return hook_ranges_; }
 
 private:
     void add_region(const Region& region);
     void add_instruction(const Instruction& instruction);
+    void add_hook(const Code& hook);
     void add_copy(const Instruction& instruction, Code bytes);
     void add_call(const Instruction& call);
     void add_branch(const Instruction& branch);
@@ -72,6 +83,7 @@ private:
     std::vector<std::size_t> references_; ///< distances that are written as if the code were at the module's address 0
     std::vector<std::uint32_t> starts_;
     std::vector<Step> steps_;
+    std::vector<HookRange> hook_ranges_;
 };
 
 /// How far the code has moved the stack pointer down, given that it is all that a step has run.

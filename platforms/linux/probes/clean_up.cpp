@@ -5,54 +5,29 @@
 #include "platforms/linux/sampling/unwinder.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 
-#include <cstring>
+#include <deque>
 #include <sys/syscall.h>
 #include <ucontext.h>
 
 namespace pleat {
 namespace {
 
-constexpr Nanos stop_patience = 2 * second;
+using Condition = PatchRecord::Condition;
+
+constexpr Nanos stop_patience = 200 * millisecond;
+/// For how long a process that does not stop is tried again, and how often.
+constexpr Nanos total_patience = 2 * second;
+constexpr Nanos retry_interval = 20 * millisecond;
+/// Threads get ever longer to leave the probes' code.
 constexpr Nanos first_run = 50 * microsecond;
 constexpr Nanos longest_run = second;
-
-/// Each page is tried, since the kernel lists an arena as one with any like mapping before it.
-std::vector<Mapping> find_arenas(const Process& process) {
-    std::vector<Mapping> arenas;
-    for (const Mapping& mapping : process.space.mappings()) {
-        if (!mapping.executable || process.space.module_at(mapping.begin)) continue;
-        for (Address at = mapping.begin; at < mapping.end; at += PAGE_SIZE) {
-            if (process.read_word(at) != RecordHead::arena_magic) continue;
-            const Address size = process.read_word(at + offsetof(RecordHead, count)).value_or(0);
-            if (size > 0 && size <= mapping.end - at) arenas.push_back({at, at + size});
-        }
-    }
-    return arenas;
-}
+/// Each of these takes well under a millisecond.
+constexpr std::size_t records_in_step = 32;
+constexpr std::size_t bytes_in_read = 256 << 10;
+constexpr Address bytes_in_unmap = 2 << 20;
 
 bool lies_in(const std::vector<Mapping>& mappings, Address address) {
     return std::ranges::any_of(mappings, [&](const Mapping& one) { return one.begin <= address && address < one.end; });
-}
-
-void restore_code(Standstill& standstill, const std::vector<Mapping>& arenas) {
-    static_assert(sizeof(Site) == sizeof(RecordHead));
-    const Process& process = standstill.process();
-    std::vector<Site> sites;
-    for (const Mapping& arena : arenas) {
-        const x86::Code bytes = read_code(process, arena.begin, arena.end - arena.begin);
-        for (std::size_t at = 0; at + sizeof(RecordHead) <= bytes.size(); at += sizeof(RecordHead)) {
-            RecordHead head;
-            std::memcpy(&head, &bytes[at], sizeof head);
-            if (head.magic != RecordHead::sites_magic || head.count >= (bytes.size() - at) / sizeof(Site)) continue;
-            sites.resize(sites.size() + head.count);
-            std::memcpy(sites.data() + sites.size() - head.count, &bytes[at + sizeof head], head.count * sizeof(Site));
-        }
-    }
-    // The records of a library that has been unloaded may point into whatever has taken its place.
-    std::vector<Mapping> code = process.space.mappings();
-    std::erase_if(code, [](const Mapping& mapping) { return !mapping.executable; });
-    std::erase_if(sites, [&](const Site& site) { return !lies_in(code, site.address); });
-    standstill.restore(sites);
 }
 
 /// Whether the unwind tables lead from the thread to its outermost frame without passing the signal frame.
@@ -81,27 +56,191 @@ void unmap_slabs(Standstill& standstill) {
     for (const Mapping& slab : slabs) unmap(standstill, slab);
 }
 
-} // namespace
+class CleanUp {
+public:
+    CleanUp(Tracer& tracer, const Standstill::Members& members) : tracer_(tracer), members_(members) {}
 
-bool clean_up(Tracer& tracer, const Standstill::Members& members) {
-    Unwinder unwinder(tracer);
-    for (Nanos run = first_run; run < longest_run; run *= 2) {
-        if (run > first_run) tracer.let_run(run);
-        Standstill standstill(tracer, members, stop_patience);
-        if (!standstill) return members().empty();
-        standstill.refresh_mappings();
-        // They are found anew each time, as the process may have become another program.
-        const std::vector<Mapping> arenas = find_arenas(standstill.process());
-        if (run == first_run) restore_code(standstill, arenas);
-        const auto is_inside = [&](const Position& position) {
-            return lies_in(arenas, position.pc) && !is_left_over(position, standstill.process(), unwinder);
-        };
-        if (std::ranges::any_of(standstill.positions(), is_inside)) continue;
-        for (const Mapping& arena : arenas) unmap(standstill, arena);
-        unmap_slabs(standstill);
+    /// While the process runs.
+    void read_records() {
+        if (Process* const process = owner()) tracer_.refresh_modules(*process);
+        for (const Mapping& mapping : owner() ? owner()->space.mappings() : std::vector<Mapping>())
+            if (mapping.executable && owner() && !owner()->space.module_at(mapping.begin)) find_arenas(mapping);
+        for (const Mapping& arena : arenas_) read_records(arena);
+    }
+
+    /// Returns false if the process does not stop.
+    bool remove(const std::function<void()>& beginning) {
+        while (stage_ != Stage::done) {
+            const std::optional<Nanos> rest = pause(beginning);
+            if (members_().empty()) return true;
+            if (!rest) return false;
+            if (stage_ != Stage::done) let_run(tracer_, *rest);
+        }
+        return !is_hooked_;
+    }
+
+private:
+    /// Puns go first, since they take in the bytes of other sites.
+    enum class Stage : std::uint8_t { puns, jumps, threads, arenas, slabs, done };
+
+    Process* owner() const {
+        const std::vector<int> pids = members_();
+        return pids.empty() ? nullptr : tracer_.find(pids.front());
+    }
+
+    /// Each page is tried, since the kernel lists an arena as one with any like mapping before it.
+    void find_arenas(Mapping mapping) {
+        for (Address at = mapping.begin; at < mapping.end; at += PAGE_SIZE) {
+            yield_if_due();
+            const Process* const process = owner();
+            if (!process || process->read_word(at) != RecordHead::arena_magic) continue;
+            const Address size = process->read_word(at + offsetof(RecordHead, count)).value_or(0);
+            // It may span several mappings, if another has changed the rights of some pages.
+            if (size == 0 || !process->read_word(at + size - sizeof(Address))) continue;
+            arenas_.push_back({at, at + size});
+            at += (size - 1) & PAGE_MASK;
+        }
+    }
+
+    void read_records(Mapping arena) {
+        x86::Code bytes;
+        bytes.reserve(arena.end - arena.begin);
+        for (Address at = arena.begin; at < arena.end && at == arena.begin + bytes.size(); at += bytes_in_read) {
+            yield_if_due();
+            if (owner()) bytes += read_code(*owner(), at, std::min<Address>(bytes_in_read, arena.end - at));
+        }
+        for (std::size_t at = 0; at < bytes.size();) {
+            yield_if_due();
+            auto record = PatchRecord::decode(arena.begin + at, std::string_view(bytes).substr(at));
+            at += record ? record->size() : PatchRecord::alignment;
+            if (!record) continue;
+            for (const Site& site : record->sites)
+                if (site.kind == Site::Kind::pun && !record->code_was_changed) puns_.emplace(site.address, site);
+            records_.push_back(std::move(*record));
+        }
+    }
+
+    /// Returns how long the process is to run before the next, or nothing to give up.
+    std::optional<Nanos> pause(const std::function<void()>& beginning) {
+        Standstill standstill(tracer_, members_, stop_patience);
+        if (!standstill) return now() - last_stop_ < total_patience ? std::optional(retry_interval) : std::nullopt;
+        if (!has_begun_ && beginning) beginning();
+        has_begun_ = true;
+        last_stop_ = now();
+        do {
+            if (step(standstill)) continue;
+            run_ *= 2;
+            return run_ < longest_run ? std::optional(run_) : std::nullopt;
+        } while (stage_ != Stage::done && !standstill.is_overdue());
+        return time_between_pauses;
+    }
+
+    /// Returns false if a thread must run first.
+    bool step(Standstill& standstill) {
+        switch (stage_) {
+        case Stage::puns: restore_pun(standstill); break;
+        case Stage::jumps: restore_jumps(standstill); break;
+        case Stage::threads:
+            if (has_thread_inside(standstill)) return false;
+            leave_kept_records(standstill.process());
+            stage_ = Stage::arenas;
+            break;
+        case Stage::arenas: unmap_some(standstill); break;
+        default:
+            if (!is_hooked_) unmap_slabs(standstill);
+            stage_ = Stage::done;
+        }
         return true;
     }
-    return false;
+
+    void restore_pun(Standstill& standstill) {
+        if (puns_.empty()) {
+            stage_ = Stage::jumps;
+            return;
+        }
+        const Site pun = puns_.extract(puns_.begin()).mapped();
+        if (pun.state(standstill.code()) == Site::State::patched) standstill.restore({pun});
+    }
+
+    void restore_jumps(Standstill& standstill) {
+        std::vector<Site> sites;
+        for (std::size_t count = 0; count < records_in_step && !records_.empty(); ++count) {
+            PatchRecord& record = records_.front();
+            std::ranges::copy(record.removable_sites(standstill.code()), std::back_inserter(sites));
+            if (record.condition(standstill.code()) >= Condition::overwritten)
+                kept_.push_back(std::move(record));
+            else
+                removed_.push_back(record.address);
+            records_.pop_front();
+        }
+        standstill.restore(std::move(sites));
+        if (records_.empty()) stage_ = Stage::threads;
+    }
+
+    bool has_thread_inside(Standstill& standstill) {
+        standstill.refresh_mappings(); // for the stacks
+        return std::ranges::any_of(standstill.positions(), [&](const Position& position) {
+            return lies_in(arenas_, position.pc) && !is_left_over(position, standstill.process(), unwinder_);
+        });
+    }
+
+    /// Disarms them, and takes the arenas that they need off the list.
+    void leave_kept_records(const Process& process) {
+        for (PatchRecord& record : kept_) {
+            is_hooked_ |= record.code_was_changed;
+            if (record.code_was_changed) continue;
+            record.disarm();
+            process.write(record.address, code_bytes(record.encode()));
+        }
+        std::erase_if(arenas_, [&](const Mapping& arena) {
+            return std::ranges::any_of(kept_, [&](const PatchRecord& record) {
+                return is_hooked_ || record.has_far_jumps() || lies_in({arena}, record.address);
+            });
+        });
+        if (kept_.empty()) removed_.clear();
+    }
+
+    /// From the top, so that what is left is always an arena.
+    void unmap_some(Standstill& standstill) {
+        const Process& process = standstill.process();
+        if (!removed_.empty()) {
+            // In an arena that stays, a later daemon must not take these for its business.
+            if (!lies_in(arenas_, removed_.back())) process.write(removed_.back(), bytes_of(Address{0}));
+            return removed_.pop_back();
+        }
+        if (arenas_.empty()) {
+            stage_ = Stage::slabs;
+            return;
+        }
+        Mapping& arena = arenas_.back();
+        const Address kept_size = (arena.end - arena.begin - 1) & -bytes_in_unmap;
+        if (kept_size != 0) process.write(arena.begin + offsetof(RecordHead, count), bytes_of(kept_size));
+        unmap(standstill, {arena.begin + kept_size, arena.end});
+        arena.end = arena.begin + kept_size;
+        if (kept_size == 0) arenas_.pop_back();
+    }
+
+    Tracer& tracer_;
+    const Standstill::Members& members_;
+    Unwinder unwinder_{tracer_};
+    std::vector<Mapping> arenas_;
+    std::multimap<Address, Site> puns_;
+    std::deque<PatchRecord> records_; ///< those whose jumps are still in
+    std::vector<PatchRecord> kept_;
+    std::vector<Address> removed_;
+    Stage stage_ = Stage::puns;
+    Nanos last_stop_ = now();
+    Nanos run_ = first_run;
+    bool has_begun_ = false;
+    bool is_hooked_ = false;
+};
+
+} // namespace
+
+bool clean_up(Tracer& tracer, const Standstill::Members& members, const std::function<void()>& beginning) {
+    CleanUp job(tracer, members);
+    job.read_records();
+    return job.remove(beginning);
 }
 
 } // namespace pleat

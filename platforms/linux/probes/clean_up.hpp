@@ -4,8 +4,10 @@
 
 namespace pleat {
 
-/// Takes all probes out of an address space, going only by what is recorded there. Threads run for a moment to
-/// get out of the probes' code. Returns false if one does not; that code and its slot then stay, unused afterwards.
-bool clean_up(Tracer& tracer, const Standstill::Members& members);
+/// Takes all probes out of an address space, in short pauses, going only by what is recorded there. A trampoline to
+/// which another's patch may lead stays, but without its hooks. `beginning` is called in the first pause.
+///
+/// Returns false if a thread does not stop or does not get out of the probes' code. The counters' memory then stays.
+bool clean_up(Tracer& tracer, const Standstill::Members& members, const std::function<void()>& beginning = {});
 
 } // namespace pleat

@@ -13,21 +13,39 @@ using x86::far_jump_size;
 using x86::jump;
 using x86::Offset;
 using x86::Region;
+using Condition = PatchRecord::Condition;
 
 constexpr Address reach = (Address{1} << 31) - (16 << 20);
 constexpr std::size_t known_table_size = sizeof(Address) << KNOWN_BITS;
 
-std::vector<Site> sites_of(const x86::Layout& layout, Address bias) {
+/// Their jumps are left to aim_sites().
+std::vector<Site> sites_of(const x86::Layout& layout, const LoadedModule& loaded) {
     std::vector<Site> sites;
+    sites.reserve(layout.regions.size());
+    const auto add = [&](Offset at, Site::Kind kind, Offset size) {
+        sites.push_back({loaded.bias + at, kind, static_cast<std::uint8_t>(size)});
+        std::copy_n(loaded.module->bytes_at(at).data(), size, sites.back().original.data());
+    };
     for (const Region& region : layout.regions) {
-        const Address begin = bias + region.begin();
-        if (region.link == Region::Link::jump) sites.push_back({begin, x86::jump_size, Site::Kind::jump});
-        if (region.link == Region::Link::pun) sites.push_back({begin, region.end - region.begin(), Site::Kind::pun});
+        if (region.link == Region::Link::jump) add(region.begin(), Site::Kind::jump, x86::jump_size);
+        if (region.link == Region::Link::pun) add(region.begin(), Site::Kind::pun, region.end - region.begin());
         if (region.link != Region::Link::hop) continue;
-        sites.push_back({begin, x86::hop_size, Site::Kind::hop});
-        sites.push_back({bias + region.landing, x86::jump_size, Site::Kind::landing});
+        add(region.begin(), Site::Kind::hop, x86::hop_size);
+        add(region.landing, Site::Kind::landing, x86::jump_size);
     }
     return sites;
+}
+
+/// A pun's jump is known only when it goes in.
+void aim_sites(PatchRecord& record, std::span<const std::uint32_t> starts) {
+    for (auto site = record.sites.begin(); site != record.sites.end(); ++site) {
+        if (site->kind == Site::Kind::hop) {
+            site->set_jump(x86::hop(site->address, site[1].address));
+            continue;
+        }
+        if (site->kind != Site::Kind::pun) site->set_jump(jump(site->address, record.code_address() + starts.front()));
+        starts = starts.subspan(1);
+    }
 }
 
 /// glibc turns one on, if asked to, only after the first probes are in.
@@ -44,20 +62,14 @@ bool moves_call(const x86::Layout& layout) {
     });
 }
 
-/// What a block begins with.
-Code record_of(const std::vector<Site>& sites) {
-    Code record = x86::little_endian(RecordHead{RecordHead::sites_magic, sites.size()});
-    for (const Site& site : sites) record += x86::little_endian(site);
-    return record;
-}
-
-std::size_t block_size(std::size_t used) { return (used + sizeof(RecordHead) - 1) & -sizeof(RecordHead); }
-
 /// Whether the process has the file's bytes wherever the layout would write or copy from.
-bool untouched(Standstill& standstill, const x86::Layout& layout, Address bias) {
+bool untouched(CodeReader& code, const x86::Layout& layout, const LoadedModule& loaded) {
+    const auto is_original = [&](Offset at, Offset size) {
+        return code.at(loaded.bias + at, size) == x86::as_text(loaded.module->bytes_at(at)).substr(0, size);
+    };
     return std::ranges::all_of(layout.regions, [&](const Region& region) {
-        return standstill.is_original(bias + region.begin(), region.end - region.begin()) &&
-               (region.link != Region::Link::hop || standstill.is_original(bias + region.landing, x86::jump_size));
+        return is_original(region.begin(), region.end - region.begin()) &&
+               (region.link != Region::Link::hop || is_original(region.landing, x86::jump_size));
     });
 }
 
@@ -68,8 +80,6 @@ Patcher::Failure Patcher::no_room(Spot spot, bool at_entry) {
             at_entry ? "there is no room for a jump at its entry" : "there is no room for a jump at one of its exits"};
 }
 
-std::size_t Patcher::Patch::size() const { return block_size(code_address - block + code.size()); }
-
 void Patcher::add_module(const LoadedModule& loaded, std::shared_ptr<x86::CodeMap> map) {
     modules_[loaded.begin] = {loaded, std::move(map)};
 }
@@ -79,13 +89,16 @@ void Patcher::forget_module(Address begin) {
     for (const auto& [site, pun] : module.mapped().puns)
         if (pun.landing != 0) memory_.release(pun.landing, far_jump_size);
     for (const auto& [site, detour] : module.mapped().detours) memory_.release(detour.landing, far_jump_size);
-    for (const auto& [function, patch] : module.mapped().patches) retired_.push_back(patch);
-    for (Shared& patch : retired_) {
+    for (const auto& [function, patch] : module.mapped().patches) retired_.push_back({patch, Condition::dropped});
+    for (auto& [patch, condition] : retired_) {
         if (patch->spot.module != begin) continue;
         auto remains = std::make_shared<Patch>(*patch);
         remains->layout = {}; // it points into the module's code map
-        patch = blocks_[patch->block] = std::move(remains);
+        blocks_[remains->record.address] = remains;
+        patch = std::move(remains);
     }
+    for (Queue* const queue : {&queued_, &urgent_})
+        queue->erase(queue->lower_bound({begin}), queue->lower_bound({begin + 1}));
 }
 
 Address Patcher::routines(Standstill& standstill) {
@@ -99,58 +112,59 @@ Address Patcher::routines(Standstill& standstill) {
     return routines_ = *address;
 }
 
-Mapping Patcher::apply(Standstill& standstill, const std::vector<Change>& changes, std::vector<Failure>& failures) {
+void Patcher::apply(Standstill& standstill, const std::vector<Change>& changes, std::vector<Failure>& failures) {
     take_out(standstill, changes);
     collect_retired(standstill);
     std::vector<x86::Layout> layouts = plan(changes, failures);
     std::vector<Shared> patches;
-    Mapping changed{~Address{0}, 0};
     for (std::size_t i = 0; i < changes.size(); ++i) {
-        const LoadedModule& loaded = modules_.at(changes[i].spot.module).loaded;
-        changed = {std::min(changed.begin, loaded.begin), std::max(changed.end, loaded.end)};
         if (layouts[i].regions.empty()) continue;
         if (Shared patch = build(standstill, changes[i], std::move(layouts[i]), failures))
             patches.push_back(std::move(patch));
     }
     put_in(standstill, patches);
     put_in_puns(standstill, failures);
-    return changed;
 }
 
-/// All of a module's puns go too, since any change may be to bytes that they take in.
 void Patcher::take_out(Standstill& standstill, const std::vector<Change>& changes) {
     std::vector<Site> sites;
-    std::map<Address, Address> landings;
-    std::set<Address> changed_modules;
     for (const Change& change : changes) {
         PatchedModule& module = modules_.at(change.spot.module);
-        if (changed_modules.insert(change.spot.module).second) {
-            for (auto& [site, pun] : module.puns) {
-                if (pun.landing == 0) continue;
-                const Region& region = pun.patch->layout.regions[pun.region];
-                sites.push_back({site, region.end - region.begin(), Site::Kind::pun});
-                memory_.release(pun.landing, far_jump_size);
-                landings[std::exchange(pun.landing, 0)] = pun.patch->code_address + pun.patch->starts[pun.region];
-            }
-        }
-        const auto old = module.patches.extract(change.spot.function);
-        if (!old) continue;
-        module.claims.give_back(old.mapped()->layout);
-        for (const Site& site : old.mapped()->sites) {
-            sites.push_back(site);
-            module.puns.erase(site.address);
-            if (const auto detour = module.detours.extract(site.address)) {
-                memory_.release(detour.mapped().landing, far_jump_size);
-                landings[detour.mapped().landing] = detour.mapped().destination;
-            }
-        }
-        retired_.push_back(old.mapped());
+        const auto old = module.patches.find(change.spot.function);
+        if (old == module.patches.end()) continue;
+        const Shared patch = old->second;
+        for (const Site& site : patch->record.sites) take_out_puns_before(standstill, change.spot.module, site);
+        retire(standstill, module, patch, sites);
     }
-    if (sites.empty()) return;
-    for (const Position& position : landings.empty() ? std::vector<Position>() : standstill.positions())
-        if (const auto landing = landings.find(position.pc); landing != landings.end())
-            standstill.move(position, landing->second);
-    standstill.restore(sites);
+    if (!sites.empty()) standstill.restore(std::move(sites));
+}
+
+/// Adds the sites that are to be restored.
+void Patcher::retire(Standstill& standstill, PatchedModule& module, const Shared& patch, std::vector<Site>& sites) {
+    const Process& process = standstill.process();
+    PatchRecord record = patch->record;
+    record.code_was_changed = read_code(process, record.code_address(), record.code.size()) != record.code;
+    const Condition condition = record.condition(standstill.code());
+    const bool stays = condition >= Condition::overwritten;
+    std::ranges::copy(record.removable_sites(standstill.code()), std::back_inserter(sites));
+    for (const Site& site : record.sites) {
+        unplaced_puns_.erase(site.address);
+        const auto pun = module.puns.extract(site.address);
+        const auto detour = module.detours.extract(site.address);
+        if (pun && pun.mapped().landing != 0 && !stays)
+            release_far_jump(standstill, pun.mapped().landing, patch->start_of(pun.mapped().region));
+        if (detour && !stays) release_far_jump(standstill, detour.mapped().landing, detour.mapped().destination);
+    }
+    if (stays)
+        module.lost.insert(patch->spot.function);
+    else
+        module.claims.give_back(patch->layout);
+    if (condition == Condition::overwritten) {
+        record.disarm();
+        process.write(record.address, code_bytes(record.encode()));
+    }
+    module.patches.erase(patch->spot.function);
+    retired_.push_back({patch, condition});
 }
 
 /// Frees replaced code that no thread is in. The rest leads back to places that must stay as they are.
@@ -165,15 +179,19 @@ void Patcher::collect_retired(Standstill& standstill) {
         for (Address at = position.sp; at < position.sp + 12 * sizeof(Address); at += sizeof(Address))
             busy.insert(patch_at(standstill.process().read_word(at).value_or(0)));
     }
-    std::erase_if(retired_, [&](const Shared& patch) {
-        standstill.process().write(patch->block, bytes_of(RecordHead{}));
+    std::erase_if(retired_, [&](const Retired& retired) {
+        const auto& [patch, condition] = retired;
+        // A trampoline that another has hooked goes on using its counters.
+        if (condition == Condition::hooked) return false;
+        if (condition == Condition::overwritten) return !busy.contains(patch.get());
+        standstill.process().write(patch->record.address, bytes_of(Address{0})); // it is a record no more
         if (busy.contains(patch.get())) {
             for (const Region& region : patch->layout.regions)
                 modules_.at(patch->spot.module).claims.seams.insert(region.instructions.back().end());
             return false;
         }
-        memory_.release(patch->block, patch->size());
-        blocks_.erase(patch->block);
+        memory_.release(patch->record.address, patch->record.size());
+        blocks_.erase(patch->record.address);
         return true;
     });
 }
@@ -186,6 +204,10 @@ std::vector<x86::Layout> Patcher::plan(const std::vector<Change>& changes, std::
         for (std::size_t i = 0; i < changes.size(); ++i) {
             const auto& [spot, hooks] = changes[i];
             PatchedModule& module = modules_.at(spot.module);
+            if (module.lost.contains(spot.function)) {
+                if (at_entry && !hooks.empty()) failures.push_back({spot, !hooks.entry.empty(), changed_by_another});
+                continue;
+            }
             x86::Planner planner(*module.map, *spot.function, module.claims, layouts[i]);
             const bool in_callers = module.probed_in_callers.contains(spot.function);
             const auto add = [&] {
@@ -217,7 +239,7 @@ Patcher::Shared Patcher::build(Standstill& standstill, const Change& change, x86
         module.claims.give_back(layout);
         return nullptr;
     };
-    if (!untouched(standstill, layout, loaded.bias)) return refuse("something else has changed its code");
+    if (!untouched(standstill.code(), layout, loaded)) return refuse(changed_by_another);
 
     if (moves_call(layout)) {
         if (!shadow_stack_) shadow_stack_ = may_have_shadow_stack(standstill.process());
@@ -225,19 +247,20 @@ Patcher::Shared Patcher::build(Standstill& standstill, const Change& change, x86
     }
 
     const x86::Trampoline trampoline(*module.map, loaded.bias, layout, change.hooks);
-    Patch patch{.spot = change.spot, .bias = loaded.bias, .sites = sites_of(layout, loaded.bias)};
-    const std::size_t record_size = record_of(patch.sites).size();
-    const auto block = memory_.allocate(standstill, block_size(record_size + trampoline.size()),
+    PatchRecord record{.sites = sites_of(layout, loaded), .hooks = trampoline.hook_ranges()};
+    record.code.resize(trampoline.size());
+    const auto block = memory_.allocate(standstill, record.size(),
                                         {loaded.end - std::min(loaded.end, reach), loaded.begin + reach}, loaded.begin);
     if (!block) return refuse("there is no free memory near its module");
 
-    patch.block = *block;
-    patch.code_address = *block + record_size;
-    patch.code = trampoline.placed_at(patch.code_address);
-    patch.starts = trampoline.starts();
-    patch.steps = trampoline.steps();
-    patch.layout = std::move(layout);
-    return module.patches[change.spot.function] = blocks_[*block] = std::make_shared<Patch>(std::move(patch));
+    record.address = *block;
+    record.code = trampoline.placed_at(record.code_address());
+    aim_sites(record, trampoline.starts());
+    const Shared patch = std::make_shared<Patch>(
+        Patch{change.spot, loaded.bias, std::move(layout), std::move(record), trampoline.starts(), trampoline.steps()});
+    module.patches[change.spot.function] = patch;
+    blocks_[*block] = patch;
+    return patch;
 }
 
 /// Those that follow each other go in one write.
@@ -246,13 +269,12 @@ void Patcher::write_blocks(const Process& process, const std::vector<Shared>& pa
     Address begin = 0;
     Code bytes;
     for (const Shared& patch : patches) {
-        if (patch->block != begin + bytes.size() || bytes.size() > longest_write) {
+        if (patch->record.address != begin + bytes.size() || bytes.size() > longest_write) {
             if (!bytes.empty()) process.write(begin, code_bytes(bytes));
-            begin = patch->block;
+            begin = patch->record.address;
             bytes.clear();
         }
-        bytes += record_of(patch->sites) + patch->code;
-        bytes.resize(block_size(bytes.size()));
+        bytes += patch->record.encode();
     }
     process.write(begin, code_bytes(bytes));
 }
@@ -260,13 +282,15 @@ void Patcher::write_blocks(const Process& process, const std::vector<Shared>& pa
 void Patcher::put_in(Standstill& standstill, const std::vector<Shared>& patches) {
     if (patches.empty()) return;
     write_blocks(standstill.process(), patches);
+    for (const Shared& patch : patches)
+        for (const Site& site : patch->record.sites) take_out_puns_before(standstill, patch->spot.module, site);
     std::vector<Position> positions = standstill.positions();
     std::ranges::sort(positions, {}, &Position::pc);
-    std::vector<Edit> edits;
+    std::vector<Site> sites;
     for (const Shared& patch : patches) {
         for (std::size_t i = 0; i < patch->layout.regions.size(); ++i) {
             const Region& region = patch->layout.regions[i];
-            const Address begin = patch->bias + region.begin(), start = patch->code_address + patch->starts[i];
+            const Address begin = patch->bias + region.begin();
             // Threads that stand among the moved instructions move with them.
             for (auto position = std::ranges::upper_bound(positions, begin, {}, &Position::pc);
                  position != positions.end() && position->pc < patch->bias + region.instructions.back().end();
@@ -274,30 +298,23 @@ void Patcher::put_in(Standstill& standstill, const std::vector<Shared>& patches)
                 const auto step = std::ranges::find_if(patch->steps, [&](const auto& one) {
                     return one.at >= patch->starts[i] && patch->bias + one.original == position->pc;
                 });
-                if (step != patch->steps.end()) standstill.move(*position, patch->code_address + step->at);
+                if (step != patch->steps.end()) standstill.move(*position, patch->record.code_address() + step->at);
             }
-            const Address landing = patch->bias + region.landing;
-            switch (region.link) {
-            case Region::Link::jump:
-                edits.push_back({{begin, x86::jump_size, Site::Kind::jump}, jump(begin, start)});
-                break;
-            case Region::Link::hop:
-                edits.push_back({{landing, x86::jump_size, Site::Kind::landing}, jump(landing, start)});
-                edits.push_back({{begin, x86::hop_size, Site::Kind::hop},
-                                 {'\xeb', static_cast<char>(landing - begin - x86::hop_size)}});
-                break;
-            case Region::Link::pun: modules_.at(patch->spot.module).puns[begin] = {patch, i}; break;
-            }
+            if (region.link != Region::Link::pun) continue;
+            modules_.at(patch->spot.module).puns[begin] = {patch->spot.function, i};
+            unplaced_puns_[begin] = patch->spot.module;
         }
+        std::ranges::copy_if(patch->record.sites, std::back_inserter(sites),
+                             [](const Site& site) { return site.kind != Site::Kind::pun; });
     }
-    standstill.apply(std::move(edits));
+    standstill.apply(std::move(sites));
 }
 
 const Patcher::Patch* Patcher::patch_at(Address pc) const {
     const auto after = blocks_.upper_bound(pc);
     if (after == blocks_.begin()) return nullptr;
     const Patch& patch = *std::prev(after)->second;
-    return pc - patch.code_address < patch.code.size() ? &patch : nullptr;
+    return pc - patch.record.code_address() < patch.record.code.size() ? &patch : nullptr;
 }
 
 bool Patcher::is_probe_code(Address pc) const {
@@ -307,9 +324,9 @@ bool Patcher::is_probe_code(Address pc) const {
 void Patcher::leave_probe_code(Address& pc, Address& sp) const {
     const Patch* const patch = patch_at(pc);
     if (!patch) return;
-    const auto offset = static_cast<std::uint32_t>(pc - patch->code_address);
+    const auto offset = static_cast<std::uint32_t>(pc - patch->record.code_address());
     const auto& step = std::ranges::upper_bound(patch->steps, offset, {}, &x86::Trampoline::Step::at)[-1];
-    sp += x86::stack_depth(code_bytes(patch->code).subspan(step.at, offset - step.at));
+    sp += x86::stack_depth(code_bytes(patch->record.code).subspan(step.at, offset - step.at));
     pc = patch->bias + step.original;
 }
 

@@ -14,7 +14,9 @@ struct Spot {
 };
 
 /// Keeps the code of one address space in step with the hooks wanted in it.
-/// patcher_puns.cpp places the jumps that have fewer than five bytes of their own.
+/// Changes wait in a queue (patcher_queue.cpp), and are made a few at a time, so that each pause is short.
+/// patcher_puns.cpp places the jumps that have fewer than five bytes of their own, and patcher_inspection.cpp looks
+/// for probes that the program has undone.
 class Patcher {
 public:
     struct Change {
@@ -29,15 +31,41 @@ public:
         const char* reason; ///< null if the same change, made again, will be tried in another way
     };
 
+    /// A function whose calls may have passed its probes by.
+    struct Loss {
+        Spot spot;
+        bool overwritten; ///< by another's patch; else the file's bytes have come back, or a copy of them has run
+    };
+
+    static constexpr const char* changed_by_another = "something else has changed its code";
+
     void add_module(const LoadedModule& loaded, std::shared_ptr<x86::CodeMap> map);
     /// For one that has been unloaded.
     void forget_module(Address begin);
 
     /// The address of x86::routines(), which the first call installs.
     Address routines(Standstill& standstill);
-    /// Returns the range of addresses in which code has changed. x86-64 keeps its instruction caches coherent, and
-    /// the kernel serialises each thread as it resumes, so here there is nothing to invalidate.
-    Mapping apply(Standstill& standstill, const std::vector<Change>& changes, std::vector<Failure>& failures);
+
+    /// Replaces any earlier change to the same function. It may yield.
+    void enqueue(std::vector<Change> changes, bool urgent);
+    /// Makes urgent the changes that a frame in this function depends on.
+    void hurry(Spot spot);
+    bool has_changes() const { return !queued_.empty() || has_urgent_changes(); }
+    bool has_urgent_changes() const { return !urgent_.empty(); }
+    /// A few changes, the urgent ones first, after which every timer that starts also stops.
+    std::vector<Change> next_batch();
+    /// x86-64 keeps its instruction caches coherent, and the kernel serialises each thread as it resumes, so there is
+    /// nothing to invalidate afterwards.
+    void apply(Standstill& standstill, const std::vector<Change>& changes, std::vector<Failure>& failures);
+    /// Whether the process still has the libraries that the next batch may change.
+    bool matches(const Process& process) const;
+
+    /// Compares patches with the running process, from `cursor` on, until the deadline or the last patch. The cursor
+    /// is then where to go on, or empty.
+    std::vector<Loss> inspect(const Process& process, Spot& cursor, Nanos deadline) const;
+    /// The probed functions that the process has mapped a second time since the modules were last added.
+    std::vector<Loss> bypassed(const AddressSpace& space) const;
+
     /// Whether no thread can still be in code that has been replaced.
     bool settled() const { return retired_.empty(); }
 
@@ -51,19 +79,22 @@ private:
         Spot spot;
         Address bias = 0;
         x86::Layout layout;
-        std::vector<Site> sites;
-        Address block = 0; ///< its record, then its code
-        Address code_address = 0;
-        x86::Code code;
+        PatchRecord record;
         std::vector<std::uint32_t> starts;
         std::vector<x86::Trampoline::Step> steps;
 
-        std::size_t size() const;
+        Address start_of(std::size_t region) const { return record.code_address() + starts[region]; }
     };
     using Shared = std::shared_ptr<const Patch>;
 
-    struct Pun {
+    /// A patch that no longer has its jumps, but may still have threads in it.
+    struct Retired {
         Shared patch;
+        PatchRecord::Condition condition;
+    };
+
+    struct Pun {
+        const Function* function = nullptr;
         std::size_t region = 0;
         Address landing = 0; ///< 0 while it is not in the code
     };
@@ -79,30 +110,40 @@ private:
         std::shared_ptr<x86::CodeMap> map;
         x86::Claims claims;
         std::map<const Function*, Shared> patches;
-        std::map<Address, Pun, std::greater<>> puns; ///< the highest first, as each takes in the bytes after it
+        std::map<Address, Pun> puns;
         std::map<Address, Detour> detours;           ///< by the site of the jump
         std::set<const Function*> probed_in_callers; ///< those of one byte whose puns have failed
+        std::set<const Function*> lost;              ///< those whose jumps another's patch has taken over
     };
 
     static Failure no_room(Spot spot, bool at_entry);
     void take_out(Standstill& standstill, const std::vector<Change>& changes);
+    void retire(Standstill& standstill, PatchedModule& module, const Shared& patch, std::vector<Site>& sites);
+    void release_far_jump(Standstill& standstill, Address landing, Address destination);
     void collect_retired(Standstill& standstill);
     std::vector<x86::Layout> plan(const std::vector<Change>& changes, std::vector<Failure>& failures);
     Shared build(Standstill& standstill, const Change& change, x86::Layout layout, std::vector<Failure>& failures);
     static void write_blocks(const Process& process, const std::vector<Shared>& patches);
     void put_in(Standstill& standstill, const std::vector<Shared>& patches);
     void put_in_puns(Standstill& standstill, std::vector<Failure>& failures);
-    bool put_in(Standstill& standstill, Address site, Pun& pun);
+    bool put_in(Standstill& standstill, PatchedModule& module, Address site, Pun& pun);
+    void take_out_puns_before(Standstill& standstill, Address module_begin, Site site);
+    void set_jump(Standstill& standstill, Spot spot, Address site, const x86::Code& jump);
     bool divert(Standstill& standstill, PatchedModule& module, Address site);
     std::optional<Address> add_far_jump(Standstill& standstill, Address first, Address choices, Address destination);
     const Patch* patch_at(Address pc) const;
 
+    using Queue = std::map<Spot, x86::Hooks>;
+
+    Queue queued_;
+    Queue urgent_;
     CodeMemory memory_;
     Address routines_ = 0;
     std::optional<bool> shadow_stack_;
     std::map<Address, PatchedModule> modules_;
     std::map<Address, Shared> blocks_; ///< live and retired, by address
-    std::vector<Shared> retired_;
+    std::vector<Retired> retired_;
+    std::map<Address, Address, std::greater<>> unplaced_puns_; ///< their modules; the highest must go in first
 };
 
 } // namespace pleat

@@ -9,31 +9,68 @@ using x86::jump;
 using x86::Offset;
 using x86::Region;
 
-void Patcher::put_in_puns(Standstill& standstill, std::vector<Failure>& failures) {
-    for (auto& [begin, module] : modules_) {
-        for (auto& [site, pun] : module.puns) {
-            if (pun.landing != 0 || put_in(standstill, site, pun)) continue;
-            const Region& region = pun.patch->layout.regions[pun.region];
-            if (region.end - region.begin() == 1 && divert(standstill, module, site + 1) &&
-                put_in(standstill, site, pun))
-                continue;
-            const Spot spot = pun.patch->spot;
-            if (spot.function->size == 1 && module.probed_in_callers.insert(spot.function).second) {
-                failures.push_back({spot, true, nullptr});
-                continue;
-            }
-            const x86::Layout& layout = pun.patch->layout;
-            const bool at_entry = std::ranges::any_of(region.instructions, [&](const auto& one) {
-                return layout.has(one.address, Duty::entry) || layout.has(one.address, Duty::loop);
-            });
-            failures.push_back(no_room(spot, at_entry));
-        }
+/// A pun's jump takes in the bytes after it, so it must be out while those change. put_in_puns() puts it back.
+void Patcher::take_out_puns_before(Standstill& standstill, Address module_begin, Site site) {
+    PatchedModule& module = modules_.at(module_begin);
+    for (auto entry = module.puns.lower_bound(site.address - site.jump.size());
+         entry != module.puns.end() && entry->first < site.address; ++entry) {
+        auto& [address, pun] = *entry;
+        if (pun.landing == 0) continue;
+        const Patch& patch = *module.patches.at(pun.function);
+        const Site own = *std::ranges::find(patch.record.sites, address, &Site::address);
+        if (own.state(standstill.code()) != Site::State::patched) continue;
+        take_out_puns_before(standstill, module_begin, own);
+        release_far_jump(standstill, pun.landing, patch.start_of(pun.region));
+        pun.landing = 0;
+        unplaced_puns_[address] = module_begin;
+        standstill.restore({own});
     }
 }
 
+void Patcher::release_far_jump(Standstill& standstill, Address landing, Address destination) {
+    for (const Position& position : standstill.positions())
+        if (position.pc == landing) standstill.move(position, destination);
+    memory_.release(landing, far_jump_size);
+}
+
+void Patcher::put_in_puns(Standstill& standstill, std::vector<Failure>& failures) {
+    for (const auto& [site, module_begin] : std::exchange(unplaced_puns_, {})) {
+        PatchedModule& module = modules_.at(module_begin);
+        Pun& pun = module.puns.at(site);
+        if (put_in(standstill, module, site, pun)) continue;
+        const Shared patch = module.patches.at(pun.function);
+        const Region& region = patch->layout.regions[pun.region];
+        if (region.end - region.begin() == 1 && divert(standstill, module, site + 1) &&
+            put_in(standstill, module, site, pun))
+            continue;
+        if (pun.function->size == 1 && module.probed_in_callers.insert(pun.function).second) {
+            failures.push_back({patch->spot, true, nullptr});
+            continue;
+        }
+        const bool at_entry = std::ranges::any_of(region.instructions, [&](const auto& one) {
+            return patch->layout.has(one.address, Duty::entry) || patch->layout.has(one.address, Duty::loop);
+        });
+        failures.push_back(no_room(patch->spot, at_entry));
+    }
+}
+
+/// The record comes first, so that a later daemon knows every jump.
+void Patcher::set_jump(Standstill& standstill, Spot spot, Address site, const Code& jump) {
+    Shared& current = modules_.at(spot.module).patches.at(spot.function);
+    const auto patch = std::make_shared<Patch>(*current);
+    Site& changed = *std::ranges::find(patch->record.sites, site, &Site::address);
+    changed.set_jump(jump);
+    const Code head = patch->record.encode().substr(0, patch->record.code_address() - patch->record.address);
+    standstill.process().write(patch->record.address, code_bytes(head));
+    standstill.apply({changed});
+    blocks_[patch->record.address] = patch;
+    current = patch;
+}
+
 /// The bytes after the region fix the upper part of the jump's distance. Prefixes shift which bytes those are.
-bool Patcher::put_in(Standstill& standstill, Address site, Pun& pun) {
-    const Region& region = pun.patch->layout.regions[pun.region];
+bool Patcher::put_in(Standstill& standstill, PatchedModule& module, Address site, Pun& pun) {
+    const Shared patch = module.patches.at(pun.function);
+    const Region& region = patch->layout.regions[pun.region];
     const std::uint32_t size = region.end - region.begin();
     for (std::uint32_t prefixes = 0; prefixes < size; ++prefixes) {
         const Address after = site + prefixes + x86::jump_size;
@@ -41,11 +78,9 @@ bool Patcher::put_in(Standstill& standstill, Address site, Pun& pun) {
         const auto present = static_cast<Offset>(standstill.process().read_word(after - sizeof(Offset)).value_or(0));
         const Address first =
             after + static_cast<Address>(static_cast<std::int32_t>(present >> free_bits << free_bits));
-        const auto landing = add_far_jump(standstill, first, Address{1} << free_bits,
-                                          pun.patch->code_address + pun.patch->starts[pun.region]);
+        const auto landing = add_far_jump(standstill, first, Address{1} << free_bits, patch->start_of(pun.region));
         if (!landing) continue;
-        standstill.apply({{{site, size, Site::Kind::pun},
-                           (Code(prefixes, '\x2e') + jump(site + prefixes, *landing)).substr(0, size)}});
+        set_jump(standstill, patch->spot, site, Code(prefixes, '\x2e') + jump(site + prefixes, *landing));
         pun.landing = *landing;
         return true;
     }
@@ -57,10 +92,13 @@ bool Patcher::put_in(Standstill& standstill, Address site, Pun& pun) {
 bool Patcher::divert(Standstill& standstill, PatchedModule& module, Address site) {
     constexpr Address distance = 0x7c7e'0000, choices = 0x1'0000;
     const auto destination = standstill.jump_target(site);
-    if (!destination || !patch_at(*destination) || standstill.is_original(site, x86::jump_size)) return false;
+    const Patch* const owner = destination ? patch_at(*destination) : nullptr;
+    const auto is_here = [&](const Site& one) { return one.address == site && one.size == x86::jump_size; };
+    if (!owner || std::ranges::none_of(owner->record.sites, is_here) || !module.patches.contains(owner->spot.function))
+        return false;
     const auto landing = add_far_jump(standstill, site + x86::jump_size + distance, choices, *destination);
     if (!landing) return false;
-    standstill.apply({{{site, x86::jump_size, Site::Kind::jump}, jump(site, *landing)}});
+    set_jump(standstill, owner->spot, site, jump(site, *landing));
     module.detours[site] = {*landing, *destination};
     return true;
 }

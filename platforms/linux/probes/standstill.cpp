@@ -14,26 +14,23 @@ constexpr Address deepest_handler = 512 << 10;
 /// The selectors that the kernel saves in each signal frame: ss, 0, 0, cs.
 constexpr std::uint64_t saved_selectors = 0x002b'0000'0000'0033;
 
-void sort_by_kind(std::vector<Edit>& edits, bool reversed) {
-    std::ranges::sort(edits, [&](const Edit& a, const Edit& b) {
-        return a.site.kind != b.site.kind ? (a.site.kind < b.site.kind) != reversed : a.site.address < b.site.address;
-    });
-}
+/// The work of one pause. Each thread adds to what a pause costs, and so to what it is worth using for.
+constexpr Nanos work_in_pause = millisecond;
+constexpr Nanos work_for_each_thread = 50 * microsecond;
 
-/// What the module's file has there; shorter if that is not all in one module.
-x86::Code original_code(const Process& process, Address address, std::size_t size) {
-    const LoadedModule* const loaded = process.space.module_at(address);
-    if (!loaded) return {};
-    const auto bytes = loaded->module->bytes_at(address - loaded->bias);
-    return {reinterpret_cast<const char*>(bytes.data()), std::min(size, bytes.size())};
+void sort_by_kind(std::vector<Site>& sites, bool reversed) {
+    std::ranges::sort(sites, [&](const Site& a, const Site& b) {
+        return a.kind != b.kind ? (a.kind < b.kind) != reversed : a.address < b.address;
+    });
 }
 
 } // namespace
 
-x86::Code read_code(const Process& process, Address address, std::size_t size) {
-    x86::Code code(size, '\0');
-    code.resize(process.read(address, {reinterpret_cast<std::uint8_t*>(code.data()), size}));
-    return code;
+void let_run(Tracer& tracer, Nanos time) {
+    if (in_fiber())
+        sleep_for(time);
+    else
+        tracer.let_run(time);
 }
 
 Standstill::Standstill(Tracer& tracer, const Members& members, Nanos patience) : tracer_(tracer) {
@@ -44,6 +41,8 @@ Standstill::Standstill(Tracer& tracer, const Members& members, Nanos patience) :
         const auto next = std::ranges::find_if(pids, [&](int pid) { return !stopped.contains(pid); });
         if (next == pids.end()) {
             for (const int pid : pids) processes_.push_back(tracer.find(pid));
+            if (!processes_.empty()) code_.emplace(process());
+            deadline_ = now() + work_in_pause + work_for_each_thread * std::ssize(threads());
             return;
         }
         holds_.push_back(tracer.hold(*tracer.find(*next)));
@@ -60,18 +59,20 @@ std::vector<Thread*> Standstill::threads() const {
 }
 
 Errand& Standstill::errand() {
+    positions_.reset(); // the thread may take a signal
     return errand_ ? *errand_ : errand_.emplace(tracer_, process().threads.begin()->second);
 }
 
 std::vector<Position> Standstill::positions() {
     end_errand();
+    if (positions_) return *positions_;
     std::vector<Position> found;
     for (const Thread* const thread : threads()) {
         const Registers registers = registers_of(thread->tid);
         found.push_back({thread->tid, 0, registers.rip, registers.rsp});
         add_signal_frames(*thread, registers.rsp, 0, found);
     }
-    return found;
+    return positions_.emplace(std::move(found));
 }
 
 /// The frames of handlers that have returned may still lie in unused parts of the stack. Changing one does no harm.
@@ -94,6 +95,7 @@ void Standstill::add_signal_frames(const Thread& thread, Address sp, int depth, 
 }
 
 void Standstill::move(const Position& position, Address pc) {
+    positions_.reset();
     if (position.saved_at != 0) return process().write(position.saved_at, bytes_of(pc));
     Registers registers = registers_of(position.tid);
     registers.rip = pc;
@@ -118,55 +120,42 @@ std::optional<Address> Standstill::jump_target(Address address) const {
     return address + 5 + static_cast<Address>(static_cast<std::int32_t>(bytes >> 8));
 }
 
-bool Standstill::is_original(Address address, std::size_t size) {
-    if (address < window_at_ || address + size > window_at_ + window_.size())
-        window_ = read_code(process(), window_at_ = address, std::max(size, PAGE_SIZE - address % PAGE_SIZE));
-    return std::string_view(window_).substr(address - window_at_, size) == original_code(process(), address, size);
-}
-
 /// One write for each page and kind of site, since a write costs far more than its bytes.
-void Standstill::write_together(std::span<const Edit> edits) {
-    window_.clear();
-    while (!edits.empty()) {
-        const Site& first = edits.front().site;
-        const auto others = std::ranges::find_if(edits, [&](const Edit& edit) {
-            return edit.site.kind != first.kind || (edit.site.address ^ first.address) & PAGE_MASK;
+void Standstill::write_together(std::span<const Site> sites, std::string_view (Site::*bytes_of_site)() const) {
+    while (!sites.empty()) {
+        const Site& first = sites.front();
+        const auto others = std::ranges::find_if(sites, [&](const Site& site) {
+            return site.kind != first.kind || (site.address ^ first.address) & PAGE_MASK;
         });
-        const std::span<const Edit> group(edits.begin(), others);
-        x86::Code bytes = group.size() == 1
-                              ? x86::Code()
-                              : read_code(process(), first.address, group.back().site.address - first.address);
-        for (const Edit& edit : group) {
-            const std::size_t at = edit.site.address - first.address;
+        const std::span<const Site> group(sites.begin(), others);
+        x86::Code bytes =
+            group.size() == 1 ? x86::Code() : read_code(process(), first.address, group.back().address - first.address);
+        for (const Site& site : group) {
+            const std::size_t at = site.address - first.address;
             if (at > bytes.size()) fail("its code cannot be read");
-            bytes.replace(at, edit.bytes.size(), edit.bytes);
+            bytes.replace(at, site.size, (site.*bytes_of_site)());
         }
+        code_->forget();
         process().write(first.address, code_bytes(bytes));
-        edits = edits.subspan(group.size());
+        sites = sites.subspan(group.size());
     }
 }
 
-void Standstill::apply(std::vector<Edit> edits) {
-    sort_by_kind(edits, false);
-    write_together(edits);
+void Standstill::apply(std::vector<Site> sites) {
+    sort_by_kind(sites, false);
+    write_together(sites, &Site::written_bytes);
 }
 
-void Standstill::restore(const std::vector<Site>& sites) {
-    std::vector<Edit> edits;
-    std::vector<Address> landings;
-    for (const Site& site : sites) {
-        x86::Code original = original_code(process(), site.address, site.size);
-        if (original.size() != site.size) continue;
-        edits.push_back({site, std::move(original)});
-        if (site.kind == Site::Kind::landing) landings.push_back(site.address);
-    }
-    std::ranges::sort(landings);
+void Standstill::restore(std::vector<Site> sites) {
+    std::set<Address> landings;
+    for (const Site& site : sites)
+        if (site.kind == Site::Kind::landing) landings.insert(site.address);
     for (const Position& position : landings.empty() ? std::vector<Position>() : positions()) {
-        if (!std::ranges::binary_search(landings, position.pc)) continue;
+        if (!landings.contains(position.pc)) continue;
         if (const auto target = jump_target(position.pc)) move(position, *target);
     }
-    sort_by_kind(edits, true);
-    write_together(edits);
+    sort_by_kind(sites, true);
+    write_together(sites, &Site::original_bytes);
 }
 
 } // namespace pleat

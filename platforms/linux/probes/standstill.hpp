@@ -1,7 +1,8 @@
 #pragma once
 
+#include "common/fiber.hpp"
+#include "platforms/linux/probes/patch_record.hpp"
 #include "platforms/linux/tracing/errand.hpp"
-#include "platforms/x86_64/code.hpp"
 
 namespace pleat {
 
@@ -13,22 +14,8 @@ struct Position {
     Address sp = 0;
 };
 
-/// Bytes of a program's code that a probe replaces.
-struct Site {
-    /// In the order in which they may be written, so that the code is right after each: they go in the reverse.
-    enum class Kind : std::uint32_t { jump, landing, hop, pun };
-
-    Address address = 0;
-    std::uint32_t size = 0;
-    Kind kind = Kind::jump;
-};
-
-struct Edit {
-    Site site;
-    x86::Code bytes;
-};
-
 /// Every thread that runs in one address space, stopped, and what may be done only then.
+/// A fiber does not yield meanwhile, so no process goes away.
 class Standstill {
 public:
     /// The processes that run in it, which can change during any wait. The first owns the memory.
@@ -37,6 +24,9 @@ public:
     /// Test the result, since they may not stop in time.
     Standstill(Tracer& tracer, const Members& members, Nanos patience);
     explicit operator bool() const { return !processes_.empty(); }
+
+    /// Whether the threads have stood for so long that further work belongs in another pause.
+    bool is_overdue() const { return now() >= deadline_; }
 
     Process& process() const { return *processes_.front(); }
     std::vector<Thread*> threads() const;
@@ -53,28 +43,30 @@ public:
 
     /// Where the process has a five-byte jump, this is where it leads.
     std::optional<Address> jump_target(Address address) const;
-    /// Whether the process has the file's bytes there.
-    bool is_original(Address address, std::size_t size);
-    void apply(std::vector<Edit> edits);
-    /// Puts back the file's bytes, and moves on any thread that stands on a landing.
-    void restore(const std::vector<Site>& sites);
+    CodeReader& code() { return *code_; }
+    /// Writes the sites' jumps.
+    void apply(std::vector<Site> sites);
+    /// Puts back the original bytes, and moves on any thread that stands on a landing.
+    void restore(std::vector<Site> sites);
 
 private:
     void add_signal_frames(const Thread& thread, Address sp, int depth, std::vector<Position>& found) const;
-    void write_together(std::span<const Edit> edits);
+    void write_together(std::span<const Site> sites, std::string_view (Site::*bytes_of_site)() const);
 
+    Yielding yielding_{false};
     Tracer& tracer_;
     std::vector<Tracer::Hold> holds_;
     std::vector<Process*> processes_;
     std::optional<Errand> errand_;
-    /// The code read last, up to the end of its page.
-    Address window_at_ = 0;
-    x86::Code window_;
+    std::optional<CodeReader> code_;
+    std::optional<std::vector<Position>> positions_; ///< until a thread is moved
+    Nanos deadline_ = 0;
 };
 
-using x86::code_bytes;
+/// Long enough for a thread to be scheduled, so that two pauses do not become one.
+constexpr Nanos time_between_pauses = millisecond;
 
-/// As much as can be read.
-x86::Code read_code(const Process& process, Address address, std::size_t size);
+/// Lets the traced programs run, and answers them meanwhile.
+void let_run(Tracer& tracer, Nanos time);
 
 } // namespace pleat

@@ -76,6 +76,15 @@ std::optional<LoadedModule> locate(std::shared_ptr<const Module> module, const M
     return LoadedModule{std::move(module), *bias, *bias + begin, *bias + end, executable, mapped.device, mapped.inode};
 }
 
+/// Whether the loader has put the same file elsewhere, and this mapping is no part of that.
+bool is_copy(const LoadedModule& loaded, const MappedCode& mapped, const MapsFile& maps) {
+    return mapped.header != loaded.begin && std::ranges::any_of(maps.code, [&](const MappedCode& other) {
+               if (other.inode != mapped.inode || other.device != mapped.device) return false;
+               const auto original = locate(loaded.module, other, loaded.executable);
+               return original && original->begin == other.header;
+           });
+}
+
 } // namespace
 
 struct ModuleCache::State {
@@ -193,7 +202,10 @@ void ModuleCache::collect() {
 void ModuleCache::preload(const std::string& path) {
     struct stat status {};
     if (stat(path.c_str(), &status) != 0 || state_->known(State::key_of(status))) return;
-    if (auto module = Module::open(path)) state_->admit(State::key_of(status), {std::move(module)}).module->functions();
+    const auto module = Module::open(path);
+    if (!module) return;
+    state_->admit(State::key_of(status), {module});
+    module->functions();
 }
 
 Path LoadedModule::procedure_path(const Function& function) const {
@@ -202,7 +214,8 @@ Path LoadedModule::procedure_path(const Function& function) const {
 }
 
 bool LoadedModule::has_gone(int tid) const {
-    if (executable || replaced || module->name() == "libc.so.6" || now() - confirmed_at < confirmation_lifetime)
+    if (executable || is_copy || replaced || module->name() == "libc.so.6" ||
+        now() - confirmed_at < confirmation_lifetime)
         return replaced;
     confirmed_at = now();
     return replaced = !module->elf().is_loaded_at(tid, begin);
@@ -222,11 +235,17 @@ bool AddressSpace::refresh(int tid, ModuleCache& cache) {
         const bool known = old && old->inode == mapped.inode && old->device == mapped.device && !old->replaced;
         if (!known && !main_program) main_program = executable_of(tid);
         const bool executable = known ? old->executable : mapped.path == *main_program;
-        if (auto loaded = locate(known ? old->module : cache.module_of(tid, mapped, executable), mapped, executable))
-            modules.push_back(std::move(*loaded));
+        auto loaded = locate(known ? old->module : cache.module_of(tid, mapped, executable), mapped, executable);
+        if (!loaded) continue;
+        if (is_copy(*loaded, mapped, maps)) {
+            loaded->is_copy = true;
+            loaded->begin = mapped.range.begin;
+            loaded->end = mapped.range.end;
+        }
+        modules.push_back(std::move(*loaded));
     }
     const bool changed = !std::ranges::equal(modules, modules_, [](const LoadedModule& a, const LoadedModule& b) {
-        return a.module == b.module && a.bias == b.bias;
+        return a.module == b.module && a.bias == b.bias && a.begin == b.begin;
     });
     if (changed) {
         modules_ = std::move(modules);
@@ -238,7 +257,7 @@ bool AddressSpace::refresh(int tid, ModuleCache& cache) {
 }
 
 const LoadedModule* AddressSpace::executable() const {
-    const auto found = std::ranges::find(modules_, true, &LoadedModule::executable);
+    const auto found = std::ranges::find_if(modules_, [](const auto& one) { return one.executable && !one.is_copy; });
     return found == modules_.end() ? nullptr : &*found;
 }
 

@@ -36,6 +36,8 @@ struct LoadedModule {
     std::uint64_t device = 0; ///< with the inode, as the maps give them
     std::uint64_t inode = 0;
     bool loader = false; ///< the kernel mapped it as the program's interpreter
+    /// A second mapping of some of a loaded module's code, as V8 makes. `begin` and `end` are that mapping's.
+    bool is_copy = false;
     mutable Nanos confirmed_at = 0;
     mutable bool replaced = false;
 

@@ -1,5 +1,6 @@
 #include "platforms/linux/symbols/module.hpp"
 
+#include "common/fiber.hpp"
 #include "common/text.hpp"
 #include "platforms/linux/symbols/function_table.hpp"
 
@@ -18,6 +19,8 @@ namespace {
 using Functions = std::vector<const Function*>;
 
 constexpr std::size_t remembered_searches = 4096;
+constexpr std::size_t large_code = 256 << 10;
+constexpr std::size_t large_names = 128 << 10;
 
 template <class Value>
 std::vector<Value> sorted_once_each(std::vector<Value> values) {
@@ -28,6 +31,7 @@ std::vector<Value> sorted_once_each(std::vector<Value> values) {
 
 } // namespace
 
+/// A background thread may use symbols() and unwinding() once they have been called, and what is Lazy.
 struct Module::Tables {
     std::unique_ptr<ElfFile> file;
     std::string path;
@@ -57,16 +61,40 @@ struct Module::Tables {
         return std::ranges::any_of(symbols(), [&](const SymbolTable& table) { return table.mentions(text); });
     }
 
+    bool has_much_code() const {
+        return std::ranges::any_of(file->segments(), [](const Segment& segment) {
+            return segment.executable && segment.bytes.size() > large_code;
+        });
+    }
+
+    bool has_many_names() {
+        return std::ranges::any_of(symbols(), [](const SymbolTable& one) { return one.strings.size() > large_names; });
+    }
+
+    /// Runs a search of the names, in the background if they are many.
+    template <class Search>
+    auto search_names(const Search& search) {
+        if (!has_many_names()) return search();
+        unwinding();
+        decltype(search()) found;
+        in_background([&] { found = search(); });
+        return found;
+    }
+
     Dialect dialect() {
-        if (!dialect_)
-            dialect_ = go_function_section(*file) ? Dialect::go
-                       : mentions("_gfortran_")   ? Dialect::fortran
-                                                  : Dialect::c;
-        return *dialect_;
+        return dialect_.get(!dialect_.ready() && has_many_names(), [this] {
+            return go_function_section(*file) ? Dialect::go : mentions("_gfortran_") ? Dialect::fortran : Dialect::c;
+        });
     }
 
     const UnwindTables& unwinding() { return unwinding_ ? *unwinding_ : unwinding_.emplace(*file); }
-    const FunctionTable& table() { return table_ ? *table_ : table_.emplace(*file, symbols(), unwinding(), dialect()); }
+    bool has_table() const { return table_.ready(); }
+
+    const FunctionTable& table() {
+        const bool takes_long = !has_table() && (has_many_names() || has_much_code());
+        const UnwindTables& frames = unwinding();
+        return table_.get(takes_long, [&] { return FunctionTable(*file, symbols(), frames, dialect()); });
+    }
 
     std::string make_name(const Function& function) {
         std::string text = function.named ? source_name(table().procedure_alias(function), dialect()) : "";
@@ -74,14 +102,14 @@ struct Module::Tables {
     }
 
     const std::string& procedure_name(const Function& function) {
-        std::string& known = procedure_names_[&function];
-        if (known.empty()) known = make_name(function);
-        return known;
+        const auto known = procedure_names_.find(&function);
+        return known != procedure_names_.end() ? known->second
+                                               : procedure_names_.emplace(&function, make_name(function)).first->second;
     }
 
     /// Most modules have no such symbol, and their function tables then stay unread.
     bool may_have_alias_with(std::string_view part) {
-        if (part.empty() || table_ || dialect() == Dialect::go) return true;
+        if (part.empty() || has_table() || dialect() == Dialect::go) return true;
         return std::ranges::any_of(symbols(), [&](const SymbolTable& table) {
             return table.mentions(part) && std::ranges::any_of(table.symbols, [&](const Elf64_Sym& symbol) {
                        return symbol.st_shndx != SHN_UNDEF && holds_part(table.name(symbol), part);
@@ -124,8 +152,10 @@ struct Module::Tables {
 
     Functions matching(const std::string& glob) {
         Functions found;
-        for (const Function& function : table().functions)
+        for (const Function& function : table().functions) {
+            yield_if_due();
             if (glob == "*" || fnmatch(glob.c_str(), make_name(function).c_str(), 0) == 0) found.push_back(&function);
+        }
         return found;
     }
 
@@ -141,22 +171,36 @@ struct Module::Tables {
         return found;
     }
 
+    std::optional<Address> symbol(std::string_view linker_name) {
+        std::optional<Address> old_version;
+        for (const SymbolTable& table : symbols()) {
+            if (!table.mentions(linker_name)) continue;
+            for (const Elf64_Sym& symbol : table.symbols) {
+                const int type = ELF64_ST_TYPE(symbol.st_info);
+                if (symbol.st_shndx == SHN_UNDEF || type > STT_FUNC || table.name(symbol) != linker_name) continue;
+                if (!table.superseded(symbol)) return symbol.st_value;
+                old_version = symbol.st_value;
+            }
+        }
+        return old_version;
+    }
+
     void release_pages() const {
         file->release_pages();
         if (debug_file_ && *debug_file_) (*debug_file_)->release_pages();
     }
 
     std::map<std::string, Functions> searches;
-    std::optional<std::vector<Address>> landing_pads;
-    std::optional<std::vector<Address>> relocation_targets;
+    Lazy<std::vector<Address>> landing_pads;
+    Lazy<std::vector<Address>> relocation_targets;
 
 private:
     std::optional<std::unique_ptr<ElfFile>> debug_file_;
     std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf_{nullptr, dwarf_end};
     std::vector<SymbolTable> symbols_;
-    std::optional<Dialect> dialect_;
+    Lazy<Dialect> dialect_;
     std::optional<UnwindTables> unwinding_;
-    std::optional<FunctionTable> table_;
+    Lazy<FunctionTable> table_;
     std::unordered_map<const Function*, std::string> procedure_names_;
 };
 
@@ -186,6 +230,8 @@ Address Module::entry_point() const { return elf().entry_point(); }
 bool Module::has_section(std::string_view name) const { return elf().section(name) != nullptr; }
 std::span<const Segment> Module::segments() const { return elf().segments(); }
 Bytes Module::bytes_at(Address address) const { return elf().bytes_at(address); }
+bool Module::is_large() const { return tables_->has_much_code(); }
+bool Module::has_functions_ready() const { return tables_->has_table(); }
 std::span<const Function> Module::functions() const { return tables_->table().functions; }
 const Function* Module::function_at(Address address) const { return tables_->table().at(address); }
 const std::string& Module::procedure_name(const Function& function) const { return tables_->procedure_name(function); }
@@ -194,41 +240,34 @@ std::string_view Module::linker_name(const Function& function) const { return ta
 
 Functions Module::find(const std::string& pattern) const {
     if (const auto known = tables_->searches.find(pattern); known != tables_->searches.end()) return known->second;
-    Functions found = sorted_once_each(tables_->search(pattern));
+    Functions found = tables_->search_names([&] { return sorted_once_each(tables_->search(pattern)); });
     std::erase_if(found, [](const Function* function) { return function->role == Function::Role::stub; });
     if (tables_->searches.size() >= remembered_searches) tables_->searches.clear();
     return tables_->searches[pattern] = std::move(found);
 }
 
 std::vector<std::string> Module::procedure_names() const {
-    std::vector<std::string> names;
-    for (const Function& function : functions())
-        if (function.named && function.role != Function::Role::stub) names.push_back(tables_->make_name(function));
-    return sorted_once_each(std::move(names));
+    return tables_->search_names([this] {
+        std::vector<std::string> names;
+        for (const Function& function : functions()) {
+            yield_if_due();
+            if (function.named && function.role != Function::Role::stub) names.push_back(tables_->make_name(function));
+        }
+        return sorted_once_each(std::move(names));
+    });
 }
 
 std::optional<Address> Module::symbol(std::string_view linker_name) const {
-    std::optional<Address> old_version;
-    for (const SymbolTable& table : tables_->symbols()) {
-        if (!table.mentions(linker_name)) continue;
-        for (const Elf64_Sym& symbol : table.symbols) {
-            const int type = ELF64_ST_TYPE(symbol.st_info);
-            if (symbol.st_shndx == SHN_UNDEF || type > STT_FUNC || table.name(symbol) != linker_name) continue;
-            if (!table.superseded(symbol)) return symbol.st_value;
-            old_version = symbol.st_value;
-        }
-    }
-    return old_version;
+    return tables_->search_names([&] { return tables_->symbol(linker_name); });
 }
 
 std::span<const Address> Module::landing_pads() const {
-    if (!tables_->landing_pads) tables_->landing_pads = sorted_once_each(tables_->unwinding().landing_pads());
-    return *tables_->landing_pads;
+    const UnwindTables& frames = tables_->unwinding();
+    return tables_->landing_pads.get(is_large(), [&] { return sorted_once_each(frames.landing_pads()); });
 }
 
 std::span<const Address> Module::relocation_targets() const {
-    if (!tables_->relocation_targets) tables_->relocation_targets = sorted_once_each(elf().relocation_targets());
-    return *tables_->relocation_targets;
+    return tables_->relocation_targets.get(is_large(), [&] { return sorted_once_each(elf().relocation_targets()); });
 }
 
 void Module::release_pages() const { tables_->release_pages(); }

@@ -40,7 +40,8 @@ struct Segment {
 class ElfFile;
 struct SymbolTable;
 
-/// An executable or library, shared by all the processes that map it. Tables are read when first needed.
+/// An executable or library, shared by all the processes that map it. Tables are read when first needed: for
+/// a fiber that may yield, those of a large module are read in the background.
 class Module {
 public:
     /// `root` is where the process's own file system shows, in which to look for a debug file.
@@ -63,6 +64,10 @@ public:
     /// From `address` to the end of its segment; empty outside the file.
     std::span<const std::uint8_t> bytes_at(Address address) const;
 
+    /// Whether reading all of its code or tables takes more than about a millisecond.
+    bool is_large() const;
+    /// Whether the functions can be had without waiting.
+    bool has_functions_ready() const;
     /// By address; they do not overlap.
     std::span<const Function> functions() const;
     const Function* function_at(Address address) const;

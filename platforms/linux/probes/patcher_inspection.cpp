@@ -1,0 +1,47 @@
+#include "platforms/linux/probes/patcher.hpp"
+
+namespace pleat {
+
+std::vector<Patcher::Loss> Patcher::inspect(const Process& process, Spot& cursor, Nanos deadline) const {
+    CodeReader code(process);
+    std::vector<Loss> losses;
+    const auto check = [&](const Patch& patch) {
+        const PatchRecord::Condition condition = patch.record.condition_of_sites(code);
+        if (condition != PatchRecord::Condition::intact)
+            losses.push_back({patch.spot, condition == PatchRecord::Condition::overwritten});
+    };
+    // Most often all of a module's code is dropped, so one patch in each tells.
+    for (const auto& [begin, module] : modules_)
+        if (!module.patches.empty()) check(*module.patches.begin()->second);
+    const bool is_thorough = !losses.empty();
+    const Spot first = is_thorough ? Spot{} : cursor;
+    losses.clear();
+
+    for (auto module = modules_.lower_bound(first.module); module != modules_.end(); ++module) {
+        const auto& patches = module->second.patches;
+        for (auto entry = patches.lower_bound(module->first == first.module ? first.function : nullptr);
+             entry != patches.end(); ++entry) {
+            cursor = entry->second->spot;
+            if (!is_thorough && losses.empty() && now() >= deadline) return losses;
+            check(*entry->second);
+        }
+    }
+    cursor = {};
+    return losses;
+}
+
+std::vector<Patcher::Loss> Patcher::bypassed(const AddressSpace& space) const {
+    std::vector<Loss> losses;
+    for (const LoadedModule& copy : space.modules()) {
+        if (!copy.is_copy || modules_.contains(copy.begin)) continue;
+        for (const auto& [begin, module] : modules_) {
+            if (module.loaded.module != copy.module) continue;
+            for (const auto& [function, patch] : module.patches)
+                if (copy.bias + function->address - copy.begin < copy.end - copy.begin)
+                    losses.push_back({patch->spot, false});
+        }
+    }
+    return losses;
+}
+
+} // namespace pleat

@@ -1,0 +1,196 @@
+#include "platforms/x86_64/function_code.hpp"
+
+#include <algorithm>
+#include <queue>
+
+namespace pleat::x86 {
+namespace {
+
+constexpr Offset function_alignment = 16;
+constexpr Offset longest_opening_data = 128;
+/// The operands' sizes are not kept, so a read is taken to be of this many bytes.
+constexpr Offset longest_read = 64;
+constexpr Offset longest_read_of_code = 8;
+
+/// The targets of the forward jumps that have been decoded.
+class Labels {
+public:
+    void add(Offset address) { ahead_.push(address); }
+
+    /// Drops those up to the address, and returns whether it is one.
+    bool pass(Offset address) {
+        bool found = false;
+        for (; !ahead_.empty() && ahead_.top() <= address; ahead_.pop()) found = ahead_.top() == address;
+        return found;
+    }
+
+    Offset next() const { return ahead_.empty() ? UINT32_MAX : ahead_.top(); }
+
+private:
+    std::priority_queue<Offset, std::vector<Offset>, std::greater<>> ahead_;
+};
+
+/// Decodes in order. A jump over data, or over a prefix, sets the decoding right again. Data can look like a jump
+/// too, so only a jump that surely runs may cut short an instruction that surely does.
+class Sweep {
+public:
+    Sweep(std::span<const std::uint8_t> bytes, Offset begin, std::size_t size)
+        : bytes_(bytes.first(size)), begin_(begin), end_(begin + static_cast<Offset>(size)) {}
+
+    void run(std::vector<Instruction>& instructions) {
+        for (Offset at = begin_; at < end_; at = instructions.back().end()) {
+            is_sure_ |= sure_labels_.pass(at);
+            other_labels_.pass(at);
+            add_next(at, instructions);
+            follow(instructions);
+        }
+    }
+
+private:
+    void add_next(Offset at, std::vector<Instruction>& instructions) {
+        Instruction next = at < data_end_ ? Instruction{.address = at, .size = 1, .fixed = true}
+                                          : decode(bytes_.subspan(at - begin_), at);
+        next.fixed |= follows_prefix_;
+        follows_prefix_ = false;
+        const Offset label = is_sure_ ? sure_labels_.next() : std::min(sure_labels_.next(), other_labels_.next());
+        if (label < next.end()) {
+            follows_prefix_ = !instructions.empty() && instructions.back().flow == Flow::branch;
+            next = {.address = at,
+                    .size = static_cast<std::uint8_t>(label - at),
+                    .flow = follows_prefix_ ? Flow::next : Flow::data,
+                    .fixed = true};
+        }
+        instructions.push_back(next);
+    }
+
+    void follow(std::span<const Instruction> instructions) {
+        const Instruction& last = instructions.back();
+        if (last.flow == Flow::next) return;
+        const bool leads_ahead = last.target > last.address && last.target < end_;
+        if (last.is_direct_jump() && leads_ahead && last.address >= skipped_end_)
+            (is_sure_ ? sure_labels_ : other_labels_).add(last.target);
+        if (instructions.size() <= 2 && opening_jump(instructions, end_) == &last) skipped_end_ = last.target;
+        // A call to a `pop` gets the address of the data that it passes over.
+        if (last.flow == Flow::call && leads_ahead && is_sure_ && is_pop(last.target)) data_end_ = last.target;
+        if (last.end() == data_end_)
+            is_sure_ = true;
+        else if (!last.falls_through())
+            is_sure_ = false;
+    }
+
+    bool is_pop(Offset address) const {
+        const auto code = bytes_.subspan(address - begin_);
+        return code.size() > 1 && code[code[0] == 0x41] >> 3 == 0x58 >> 3;
+    }
+
+    std::span<const std::uint8_t> bytes_;
+    Offset begin_;
+    Offset end_;
+    Labels sure_labels_;
+    Labels other_labels_;
+    Offset skipped_end_ = 0; ///< of what the opening jump passes over
+    Offset data_end_ = 0;
+    bool is_sure_ = true;
+    bool follows_prefix_ = false;
+};
+
+/// Padding leads up to the next function or to an aligned address. Anything else is the start of data.
+void add_padding(std::span<const std::uint8_t> bytes, Offset address, std::vector<Instruction>& instructions) {
+    std::size_t sure_count = instructions.size();
+    while (!bytes.empty()) {
+        const Instruction next = decode(bytes, address);
+        if (!next.padding) break;
+        instructions.push_back(next);
+        bytes = bytes.subspan(next.size);
+        address = next.end();
+        if (bytes.empty() || address % function_alignment == 0) sure_count = instructions.size();
+    }
+    instructions.resize(sure_count);
+}
+
+} // namespace
+
+std::vector<Instruction> decode_function(std::span<const std::uint8_t> bytes, Offset begin, std::size_t size,
+                                         std::size_t room) {
+    std::vector<Instruction> instructions;
+    instructions.reserve(size / 4 + 4);
+    Sweep(bytes, begin, size).run(instructions);
+    add_padding(bytes.first(room).subspan(size), begin + static_cast<Offset>(size), instructions);
+    return instructions;
+}
+
+const Instruction* opening_jump(std::span<const Instruction> instructions, Offset end) {
+    constexpr std::size_t endbr64_size = 4;
+    const Instruction& first = instructions.front();
+    const bool may_be_endbr64 = instructions.size() > 1 && first.flow == Flow::next && first.size == endbr64_size;
+    const Instruction& jump = may_be_endbr64 ? instructions[1] : first;
+    const bool leads_ahead = jump.target > jump.end() && jump.target < std::min(end, jump.end() + longest_opening_data);
+    return jump.flow == Flow::jump && leads_ahead ? &jump : nullptr;
+}
+
+const Instruction* FunctionCode::holding(Offset address) const {
+    const auto found = std::ranges::upper_bound(instructions, address, {}, &Instruction::end);
+    return found != instructions.end() && found->address <= address ? &*found : nullptr;
+}
+
+const Instruction* FunctionCode::at(Offset address) const {
+    const Instruction* const found = holding(address);
+    return found && found->address == address ? found : nullptr;
+}
+
+std::span<Instruction> FunctionCode::overlapping(Offset begin, Offset end) {
+    const auto first = std::ranges::upper_bound(instructions, begin, {}, &Instruction::end);
+    return {first, std::find_if(first, instructions.end(), [&](const Instruction& one) { return one.address >= end; })};
+}
+
+void FunctionCode::enter(Offset address) {
+    if (address < instructions.front().address || address >= instructions.back().end()) return;
+    Instruction& instruction = overlapping(address, address + 1).front();
+    instruction.entered = true;
+    if (instruction.address != address) instruction.fixed = true;
+}
+
+void FunctionCode::mark_reachable(std::vector<Offset> roots, bool may_be_data) {
+    const Offset begin = instructions.front().address;
+    const Instruction* const end = instructions.data() + instructions.size();
+    while (!roots.empty()) {
+        auto* instruction = const_cast<Instruction*>(at(roots.back()));
+        roots.pop_back();
+        for (; instruction && instruction != end && !instruction->reachable; ++instruction) {
+            instruction->reachable = true;
+            instruction->may_be_data = may_be_data;
+            const bool is_direct = instruction->is_direct_jump() || instruction->flow == Flow::call;
+            if (is_direct && instruction->target >= begin && instruction->target < end[-1].end())
+                roots.push_back(instruction->target);
+            const bool precedes_data = instruction + 1 != end && instruction[1].flow == Flow::data;
+            if (!instruction->falls_through() || (instruction->is_call() && precedes_data)) break;
+        }
+    }
+}
+
+void FunctionCode::protect_data() {
+    const Offset begin = instructions.front().address, end = instructions.back().end();
+    Offset doubtful_from = end;
+    for (const Instruction& user : instructions) {
+        if (!user.reachable || !user.relative || user.target < begin || user.target >= end) continue;
+        if (user.takes_address && user.target == begin) continue;
+        const bool is_code = holding(user.target)->reachable;
+        const Offset read_end = user.target + (is_code ? longest_read_of_code : longest_read);
+        for (Instruction& read : overlapping(user.target, read_end)) {
+            if (is_code && !user.takes_address) read.fixed = true;
+            if (!read.reachable) read.padding = false;
+        }
+        // It may seem reachable only as a label, or after a call that never returns.
+        if (is_code) doubtful_from = std::min(doubtful_from, user.target);
+    }
+    for (Instruction& doubtful : overlapping(doubtful_from, end)) doubtful.may_be_data = true;
+    for (auto first = instructions.begin(); first != instructions.end();) {
+        first = std::find_if(first, instructions.end(), [](const Instruction& one) { return !one.reachable; });
+        const auto last = std::find_if(first, instructions.end(), [](const Instruction& one) { return one.reachable; });
+        if (std::any_of(first, last, [](const Instruction& one) { return !one.padding; }))
+            for (Instruction& unreached : std::span(first, last)) unreached.padding = false;
+        first = last;
+    }
+}
+
+} // namespace pleat::x86
