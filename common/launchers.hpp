@@ -11,4 +11,9 @@ inline bool is_launcher(std::string_view program) {
     return program == "pleat" || program == "pleatd" || program == "ssh";
 }
 
+/// Whether a program of this name polls mostly for news of the processes that it has started.
+inline bool waits_for_children(std::string_view program) {
+    return is_launcher(program) || program == "make" || program == "ninja";
+}
+
 } // namespace pleat

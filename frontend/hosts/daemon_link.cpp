@@ -303,13 +303,15 @@ void DaemonLink::add_edged_series(const daemon_tick& tick, Span span, unsigned s
 }
 
 void DaemonLink::take_stack(const daemon_stack& stack) {
-    CallId call = no_call;
     const auto frames = wire::items(stack.frames);
+    std::vector<NodeId> procedures;
+    procedures.reserve(frames.size());
     for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
         const auto procedure = frames_.find(*frame);
         if (procedure == frames_.end()) fail("it used frame {} without naming it", *frame);
-        call = store_.stacks.callee(call, procedure->second);
+        procedures.push_back(procedure->second);
     }
+    const CallId call = store_.stacks.stack(procedures, store_.resources);
     NodeId task = root::process;
     if (const auto thread = threads_.find(stack.tid); thread != threads_.end())
         task = thread->second;

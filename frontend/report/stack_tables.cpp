@@ -1,5 +1,7 @@
 #include "frontend/report/stack_tables.hpp"
 
+#include "common/launchers.hpp"
+
 #include <fmt/core.h>
 #include <tuple>
 
@@ -31,7 +33,20 @@ std::string waiting_place(const Resources& resources, const StackShape& shape, N
 bool is_standing_by(const Resources& resources, const StackShape& shape, wire_activity activity) {
     if (activity != WIRE_IDLE) return shape.own.empty() && !shape.library;
     return shape.own.empty() || is_address(resources[shape.own.front()].name) ||
-           shape.call == StackShape::Call::condition || shape.call == StackShape::Call::poll;
+           shape.call == StackShape::Call::condition ||
+           (shape.call == StackShape::Call::poll && !shape.passes_executable);
+}
+
+/// By call. Such a program's polls for its children count as idle, and are no sleeps.
+std::map<CallId, Nanos> idle_times_of_launchers(const Store& store, std::size_t phase) {
+    std::map<CallId, Nanos> idle;
+    for (const auto& [place, times] : store.stacks.times()) {
+        if (times[WIRE_IDLE] == 0 || place.task == root::process || (phase != 0 && place.phase != phase)) continue;
+        const NodeId parent = store.resources[place.task].parent;
+        if (waits_for_children(store.resources.program_name(parent == root::process ? place.task : parent)))
+            idle[place.call] += times[WIRE_IDLE];
+    }
+    return idle;
 }
 
 const char* wait_name(wire_activity activity) {
@@ -41,7 +56,8 @@ const char* wait_name(wire_activity activity) {
 } // namespace
 
 StackTables::StackTables(const Store& store, std::size_t phase)
-    : store_(store), shapes_(store), times_(store.stacks.own_times(store.resources, whole_program, phase)) {}
+    : store_(store), phase_(phase), shapes_(store),
+      times_(store.stacks.own_times(store.resources, whole_program, phase)) {}
 
 std::optional<NodeId> StackTables::named_caller(NodeId procedure) {
     std::map<NodeId, Nanos> callers;
@@ -74,8 +90,9 @@ std::optional<Table> StackTables::python_functions(std::size_t most_rows) {
                                            [&](NodeId one) { return is_python_function(resources, one); });
         if (function == shape.own.end()) continue;
         in_python += time;
-        own[*function] += time;
         for (const NodeId caller : std::set(function, shape.own.end())) inclusive[caller] += time;
+        if (shape.is_cut) continue;
+        own[*function] += time;
         if (const auto callee = callee_within(shape, *function)) callees[*function][*callee] += time;
     }
     if (to_seconds(in_python) <= least_python_share * to_seconds(all)) return std::nullopt;
@@ -95,14 +112,17 @@ std::optional<Table> StackTables::python_functions(std::size_t most_rows) {
 std::optional<Table> StackTables::waits(std::size_t most_rows, Nanos shortest) {
     const Resources& resources = store_.resources;
     std::map<std::pair<std::string, wire_activity>, Nanos> places;
+    std::map<CallId, Nanos> of_launchers = idle_times_of_launchers(store_, phase_);
     for (CallId call = 1; call < times_.size(); ++call) {
         for (const wire_activity activity : {WIRE_SYNC_WAIT, WIRE_SYNC_SPIN, WIRE_IO_WAIT, WIRE_IDLE}) {
             if (times_[call][activity] == 0) continue;
             shapes_.trim();
             const StackShape& shape = shapes_[call];
             if (is_standing_by(resources, shape, activity)) continue;
+            const bool polls_idly = activity == WIRE_IDLE && shape.call == StackShape::Call::poll;
+            const Nanos time = times_[call][activity] - (polls_idly ? of_launchers[call] : 0);
             places[{waiting_place(resources, shape, store_.stacks[call].procedure),
-                    activity == WIRE_SYNC_SPIN ? WIRE_SYNC_WAIT : activity}] += times_[call][activity];
+                    activity == WIRE_SYNC_SPIN ? WIRE_SYNC_WAIT : activity}] += time;
         }
     }
     std::erase_if(places, [&](const auto& place) { return place.second < shortest; });

@@ -19,6 +19,7 @@ public:
 
 private:
     const Store& store_;
+    std::size_t phase_;
     StackShapes shapes_;
     std::vector<ActivityTimes> times_; ///< by call
 };

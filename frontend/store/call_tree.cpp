@@ -1,13 +1,32 @@
 #include "frontend/store/call_tree.hpp"
 
 namespace pleat {
+namespace {
+
+std::uint64_t key_of(CallId caller, NodeId procedure) { return std::uint64_t{caller} << 32 | procedure; }
+
+} // namespace
+
+CallId CallTree::stack(std::span<const NodeId> procedures, Resources& resources) {
+    CallId call = no_call;
+    for (const NodeId procedure : procedures) {
+        if (calls_.size() >= most_calls && !callees_.contains(key_of(call, procedure)))
+            return cut_below(call, resources);
+        call = callee(call, procedure);
+    }
+    return call;
+}
+
+// Each call has at most one stand-in below it, so the tree stays bounded.
+CallId CallTree::cut_below(CallId caller, Resources& resources) {
+    const NodeId cut = resources.child(root::procedure, cut_name);
+    return calls_[caller].procedure == cut ? caller : callee(caller, cut);
+}
 
 CallId CallTree::callee(CallId caller, NodeId procedure) {
-    const std::uint64_t key = std::uint64_t{caller} << 32 | procedure;
-    if (const auto found = callees_.find(key); found != callees_.end()) return found->second;
-    if (calls_.size() >= most_calls) return caller;
-    calls_.push_back({caller, procedure});
-    return callees_[key] = static_cast<CallId>(calls_.size() - 1);
+    const auto [entry, added] = callees_.try_emplace(key_of(caller, procedure), static_cast<CallId>(calls_.size()));
+    if (added) calls_.push_back({caller, procedure});
+    return entry->second;
 }
 
 std::vector<NodeId> CallTree::frames(CallId id) const {
@@ -17,12 +36,10 @@ std::vector<NodeId> CallTree::frames(CallId id) const {
     return procedures;
 }
 
-CallTree::Place CallTree::add(Place place, const ActivityTimes& times) {
+CallTree::Place CallTree::with_room(Place place, Resources& resources) {
     const auto lacks_room = [&](std::size_t most) { return times_.size() >= most && !times_.contains(place); };
     if (lacks_room(most_places)) place.task = root::process;
-    while (lacks_room(most_places + most_calls) && calls_[place.call].parent != no_call)
-        place.call = calls_[place.call].parent;
-    times_[place] += times;
+    if (lacks_room(most_places + most_calls)) place.call = cut_below(no_call, resources);
     return place;
 }
 

@@ -23,11 +23,13 @@ inline ActivityTimes& operator+=(ActivityTimes& sum, const ActivityTimes& more) 
 }
 
 /// The sampled stacks, and the time that each thread spent in each during each phase. Past a limit no time is lost:
-/// a new thread counts as the program as a whole, and a new stack as its deepest known caller.
+/// a new thread counts as the program as a whole, and a new stack ends in a stand-in below its deepest known caller.
 class CallTree {
 public:
     static constexpr std::size_t most_calls = 500'000;
     static constexpr std::size_t most_places = 1'000'000;
+    /// The stand-in for frames that there is no room for.
+    static constexpr std::string_view cut_name = "(more calls)";
 
     struct Call {
         CallId parent = no_call;
@@ -45,12 +47,16 @@ public:
 
     const std::vector<Call>& calls() const { return calls_; }
     const Call& operator[](CallId id) const { return calls_[id]; }
+    /// The stack of these procedures, outermost first.
+    CallId stack(std::span<const NodeId> procedures, Resources& resources);
+    /// Finds or adds one call, whatever the limit.
     CallId callee(CallId caller, NodeId procedure);
     /// The procedures on a stack, outermost first.
     std::vector<NodeId> frames(CallId id) const;
 
-    /// Returns where the time was counted.
-    Place add(Place place, const ActivityTimes& times);
+    /// The place itself, or the one that stands in for it past the limit.
+    Place with_room(Place place, Resources& resources);
+    void add(Place place, const ActivityTimes& times) { times_[place] += times; }
     void merge_task(NodeId from, NodeId into);
     const Times& times() const { return times_; }
     std::vector<Place> places_of(NodeId task) const;
@@ -61,6 +67,8 @@ public:
                                          std::size_t phase = 0) const;
 
 private:
+    CallId cut_below(CallId caller, Resources& resources);
+
     std::vector<Call> calls_{1};
     std::unordered_map<std::uint64_t, CallId> callees_;
     Times times_;

@@ -176,6 +176,13 @@ std::optional<NodeId> StackShapes::remove_interpreter(std::vector<NodeId>& frame
 
 StackShape StackShapes::shape_of(CallId call) {
     std::vector<NodeId> frames = store_.stacks.frames(call);
+    StackShape shape;
+    shape.is_cut = !frames.empty() && store_.resources[frames.back()].name == CallTree::cut_name;
+    if (shape.is_cut) frames.pop_back();
+    shape.passes_executable = std::ranges::any_of(frames, [&](NodeId frame) {
+        const Node& node = store_.resources[frame];
+        return node.parent == root::procedure && !node.name.starts_with('(');
+    });
     const std::optional<NodeId> called_by_python = remove_interpreter(frames);
 
     // A program that is only a `main`, or is stripped, keeps its real procedures in an installed library.
@@ -187,12 +194,11 @@ StackShape StackShapes::shape_of(CallId call) {
                (best == Origin::launcher && origin == Origin::installed);
     };
 
-    StackShape shape;
     std::copy_if(frames.rbegin(), frames.rend(), std::back_inserter(shape.own), is_own);
     const std::span<const NodeId> inside =
         shape.own.empty() ? past_runtime(store_.resources, frames)
                           : std::span(std::find_if(frames.rbegin(), frames.rend(), is_own).base(), frames.end());
-    shape.in_own_code = !shape.own.empty() && inside.empty();
+    shape.in_own_code = !shape.own.empty() && inside.empty() && !shape.is_cut;
     if (!shape.own.empty()) shape.call = traits_of(shape.own.front()).call;
     for (const NodeId frame : inside) {
         const Traits& traits = traits_of(frame);

@@ -27,6 +27,10 @@ struct StackShape {
     /// The library that it has called into, which says something also where the code has no names.
     std::optional<NodeId> library;
     bool in_own_code = false;
+    /// The call tree had no room for its inner frames.
+    bool is_cut = false;
+    /// Not so in a thread that a library runs by itself.
+    bool passes_executable = false;
     Call call = Call::other;
     /// The stack is of a read or a write, whatever else it is.
     bool transfers = false;

@@ -224,7 +224,9 @@ void Store::add_to_phases(HistogramId id, Span span, std::int64_t amount) {
 void Store::add_stack(NodeId task, CallId call, const ActivityTimes& times, Nanos time) {
     auto phase = static_cast<std::uint32_t>(phases_.size() - 1);
     while (phase > 0 && phases_[phase].span.begin > time) --phase;
-    tell(&StoreObserver::stack_sampled, task, stacks.add({task, phase, call}, times), call, times);
+    const CallTree::Place place = stacks.with_room({task, phase, call}, resources);
+    stacks.add(place, times);
+    tell(&StoreObserver::stack_sampled, task, place, call, times);
 }
 
 void Store::advance(Nanos time) {

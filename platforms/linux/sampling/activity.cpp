@@ -1,6 +1,5 @@
 #include "platforms/linux/sampling/activity.hpp"
 
-#include "common/launchers.hpp"
 #include "common/text.hpp"
 
 #include <array>
@@ -62,10 +61,6 @@ Purpose purpose_of(std::string_view procedure) {
                : Purpose::other;
 }
 
-bool waits_for_children(std::string_view program) {
-    return is_launcher(program) || program == "make" || program == "ninja";
-}
-
 std::optional<BlockedCall> BlockedCall::parse(std::string_view line) {
     BlockedCall call;
     auto [next, error] = std::from_chars(line.begin(), line.end(), call.number);
@@ -76,7 +71,8 @@ std::optional<BlockedCall> BlockedCall::parse(std::string_view line) {
     while (count < words.size() && std::string_view(next, line.end()).starts_with(separator))
         next = std::from_chars(next + separator.size(), line.end(), words[count++], 16).ptr;
     if (count < 2 || words[count - 1] == 0) return std::nullopt;
-    return BlockedCall{call.number, words[0], words[1], words[count - 2], words[count - 1]};
+    return BlockedCall{call.number,      words[0],         words[1],
+                       words[count - 2], words[count - 1], (words[1] | words[2] | words[3]) == 0};
 }
 
 Activity BlockedCall::activity() const {
@@ -106,9 +102,9 @@ Activity BlockedCall::activity() const {
     case SYS_exit_group: return Activity::idle;
     case SYS_restart_syscall: return activity_of_restarted(first_argument, second_argument);
     case SYS_select:
-    case SYS_pselect6: return static_cast<int>(first_argument) == 0 ? Activity::idle : Activity::io_wait;
+    case SYS_pselect6: return static_cast<int>(first_argument) == 0 || lacks_sets ? Activity::idle : Activity::io_wait;
     case SYS_poll:
-    case SYS_ppoll: return second_argument == 0 ? Activity::idle : Activity::io_wait;
+    case SYS_ppoll: return static_cast<unsigned>(second_argument) == 0 ? Activity::idle : Activity::io_wait;
     default: return changes_memory_map() ? Activity::sync_wait : Activity::io_wait;
     }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/launchers.hpp"
 #include "common/source.hpp"
 
 #include <optional>
@@ -19,9 +20,6 @@ enum class Purpose : std::uint8_t {
 
 Purpose purpose_of(std::string_view procedure);
 
-/// Whether a program of this name polls mostly for news of the processes that it has started.
-bool waits_for_children(std::string_view program);
-
 /// A line of /proc/PID/task/TID/syscall for a thread that is not running.
 struct BlockedCall {
     long number = -1; ///< -1: in a page fault
@@ -29,6 +27,7 @@ struct BlockedCall {
     std::uint64_t second_argument = 0;
     std::uint64_t sp = 0;
     std::uint64_t pc = 0;
+    bool lacks_sets = false; ///< the second to fourth arguments, which are the sets of `select`, are null
 
     static std::optional<BlockedCall> parse(std::string_view line);
     Activity activity() const;
