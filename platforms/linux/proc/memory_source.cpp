@@ -63,21 +63,26 @@ void MemorySource::thread_ending(Thread& thread, Ending ending) {
 void MemorySource::process_ending(Process& process, Ending) {
     const auto ended = accounts_.extract(process.task);
     if (!ended) return;
+    publish(ended.mapped());
     const auto family = families_.find(ended.mapped().family);
     if (family == families_.end()) return;
     const bool was_eldest = *family->second.begin() == process.task;
     family->second.erase(process.task);
     note_change();
-    if (family->second.empty()) {
+    // What it shared now counts for the next in age, in its family and in all.
+    if (family->second.empty())
         families_.erase(family);
-    } else if (was_eldest) {
-        // What the family shares now counts for the next in age.
-        Account& heir = accounts_.at(*family->second.begin());
-        heir.census.repeated = {0, ended.mapped().census.repeated.file};
-        heir.census.untouched = 0;
-        publish(heir);
-    }
-    if (!accounts_.empty()) publish(accounts_.begin()->second);
+    else if (was_eldest)
+        inherit(accounts_.at(*family->second.begin()), {0, ended.mapped().census.repeated.file});
+    if (!accounts_.empty() && accounts_.begin()->first > process.task) inherit(accounts_.begin()->second, {});
+}
+
+void MemorySource::inherit(Account& heir, PageCounts repeated) {
+    const std::int64_t before = heir.repeated();
+    heir.census.repeated = repeated;
+    heir.census.untouched = 0;
+    heir.inherited += static_cast<double>(before - heir.repeated()) * static_cast<double>(time_in_tick(heir));
+    heir.has_inherited = true;
 }
 
 void MemorySource::collect() {
@@ -85,14 +90,17 @@ void MemorySource::collect() {
     const Nanos time = now();
     for (auto& [task, account] : accounts_) {
         const bool has_run = account.clock.advance() != 0;
-        if (!has_run && time < account.next_review) continue;
+        if (!has_run && !account.has_inherited && time < account.next_review) continue;
         const std::int64_t before = account.resident.all();
         read(account);
+        account.has_inherited = account.inherited != 0;
+        account.inherited = 0;
         account.next_review = time + idle_review_interval;
         if (!has_run) account.statm.rest();
         // A write to a page that a fork has left shared makes a copy, and changes no size.
         if (account.resident.all() != before || (has_run && account.census.repeated.anonymous > 0)) note_change();
     }
+    collected_ = now();
     if (accounts_.size() < 2) changed_since_.reset();
     if (!changed_since_) return;
     if (!census_.valid() && time >= spent_until_)
@@ -117,10 +125,12 @@ void MemorySource::read(Account& account) {
 }
 
 void MemorySource::publish(const Account& account) {
-    const TaskId task = account.process->task;
-    const std::int64_t repeated = task == accounts_.begin()->first ? 0 : account.repeated();
-    sink_.level(metric::memory, task, static_cast<double>(account.resident.all() * getpagesize()),
-                static_cast<double>(repeated * getpagesize()));
+    if (account.resident.all() == 0 && !account.process->shares_memory) return;
+    // A level holds from the start of the tick.
+    const double repeated = static_cast<double>(account.repeated()) +
+                            account.inherited / static_cast<double>(std::max<Nanos>(time_in_tick(account), 1));
+    sink_.level(metric::memory, account.process->task, static_cast<double>(account.resident.all() * getpagesize()),
+                repeated * getpagesize());
 }
 
 void MemorySource::start_census() {
@@ -154,6 +164,7 @@ void MemorySource::finish_census() {
         // If its elders have ended meanwhile, it has their pages to itself.
         const bool is_eldest = *families_.at(account.family).begin() == entry.task;
         if (is_eldest && entry.repeated.anonymous > 0) continue;
+        if (found == accounts_.begin() && entry.repeated.all() + entry.untouched > 0) continue;
         account.census = entry;
         publish(account);
     }

@@ -38,6 +38,10 @@ private:
         Nanos next_review = 0;
         PageCounts resident{};
         CensusEntry census{}; ///< from the last one, or else guessed
+        Nanos started = now();
+        /// In this tick, the pages that it has inherited times the time for which they still counted for an elder.
+        double inherited = 0;
+        bool has_inherited = false; ///< in this tick or the last
 
         /// What it has touched of files since then.
         std::int64_t file_growth() const { return std::max<std::int64_t>(resident.file - census.resident.file, 0); }
@@ -51,6 +55,9 @@ private:
 
     void read(Account& account);
     void publish(const Account& account);
+    /// From now on only these of its pages count for another.
+    void inherit(Account& heir, PageCounts repeated);
+    Nanos time_in_tick(const Account& account) const { return now() - std::max(collected_, account.started); }
     void guess_sharing(Account& account, const Process* parent);
     void start_census();
     void finish_census();
@@ -64,6 +71,7 @@ private:
     std::optional<Nanos> changed_since_;
     /// The time up to which the budget has been spent.
     Nanos spent_until_ = 0;
+    Nanos collected_ = 0;
     std::stop_source stop_;
     std::future<Census> census_;
 };

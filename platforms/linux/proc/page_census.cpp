@@ -22,6 +22,17 @@ bool is_too_sparse(std::uint64_t pages, const PageCounts& resident) {
     return pages > std::max(always_read, most_for_each_resident * static_cast<std::uint64_t>(resident.all()));
 }
 
+/// A process's present pages of one kind.
+struct Tally {
+    std::int64_t own = 0;      ///< that no earlier process has, and that cannot be the page of zeros
+    std::int64_t repeated = 0; ///< that an earlier process has
+
+    /// The page of zeros, hugetlbfs and devices are present, but are no part of the resident size.
+    std::int64_t repeated_of(std::int64_t resident) const {
+        return std::clamp<std::int64_t>(resident - own, 0, repeated);
+    }
+};
+
 class ProcessCensus {
 public:
     ProcessCensus(const CensusSubject& subject, PageRegister& pages, const std::stop_token& stop)
@@ -44,9 +55,7 @@ public:
         const std::optional<PageCounts> after = read_resident();
         if (!after) return std::nullopt;
         entry.resident = *after;
-        // The zero page, hugetlbfs and devices are present, but are no part of the resident size.
-        entry.repeated = {std::clamp<std::int64_t>(after->anonymous - first_.anonymous, 0, repeated_.anonymous),
-                          std::clamp<std::int64_t>(after->file - first_.file, 0, repeated_.file)};
+        entry.repeated = {anonymous_.repeated_of(after->anonymous), file_.repeated_of(after->file)};
         return entry;
     }
 
@@ -70,11 +79,12 @@ private:
     void count(const MapsLine& line, std::uint64_t page, std::uint64_t word) {
         if (word & of_file) {
             const std::uint64_t in_file = page - line.range.begin / PAGE_SIZE + line.offset / PAGE_SIZE;
-            const bool known = line.device != 0 && pages_.add({line.device, line.inode}, in_file);
-            ++(known ? repeated_ : first_).file;
-        } else {
-            const bool known = subject_.family != 0 && !(word & exclusive) && pages_.add({0, subject_.family}, page);
-            ++(known ? repeated_ : first_).anonymous;
+            if (line.device == 0) return;
+            ++(pages_.add({line.device, line.inode}, in_file) ? file_.repeated : file_.own);
+        } else if (word & exclusive) {
+            ++anonymous_.own;
+        } else if (subject_.family != 0) {
+            anonymous_.repeated += pages_.add({0, subject_.family}, page);
         }
     }
 
@@ -83,8 +93,8 @@ private:
     const std::stop_token& stop_;
     Descriptor pagemap_;
     std::array<std::uint64_t, pages_in_read> words_{};
-    PageCounts first_; ///< that no earlier process has
-    PageCounts repeated_;
+    Tally anonymous_;
+    Tally file_;
 };
 
 } // namespace

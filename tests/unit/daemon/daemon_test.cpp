@@ -66,6 +66,7 @@ struct Rig final : wire::Channel {
         case DAEMON_SERIES: {
             const Series opened{wire::from_wire(body.series.focus).name(), {body.series.since, forever}};
             if (!open.emplace(body.series.series, opened).second) FAIL("a series was opened twice");
+            if (body.series.marks != 0) marks[opened.name] = body.series.marks;
             break;
         }
         case DAEMON_CLOSING: open.at(body.closing.series).span.end = body.closing.until; break;
@@ -279,4 +280,31 @@ TEST_CASE("a refusal is an answer, and a broken protocol an error") {
     CHECK(rig.news == News{"there is no process nobody"});
     CHECK_THROWS_AS(rig.enable(1000, ""), Error);
     CHECK_THROWS_AS(rig.tell({TO_DAEMON_SCHEDULE, {.schedule = {}}}), Error);
+}
+
+TEST_CASE("a level's repeated part counts for its task, and not for the host") {
+    Rig rig;
+    rig.enable(metric::memory, "");
+    rig.enable(metric::memory, "Process/*");
+    rig.sink->level(metric::memory, rig.sink->process_started(1, "a", -1), 100);
+    rig.sink->level(metric::memory, rig.sink->process_started(2, "b", -1), 80, 70);
+    rig.tick();
+    rig.totals.clear();
+    rig.tick();
+    const double scale = MetricCatalog()[metric::memory].scale;
+    CHECK(static_cast<double>(rig.totals[whole]) * scale == Approx(110));
+    CHECK(static_cast<double>(rig.totals["<Machine,Process/b:2@h,Procedure>"]) * scale == Approx(80));
+}
+
+TEST_CASE("a sum is refused until any of its places is measured, and partial from then on") {
+    Rig rig;
+    rig.enable(metric::wall_time, "Procedure/f");
+    const ProcedureId procedure = rig.sink->procedure({"f"});
+    const std::string name = "<Machine,Process,Procedure/f>";
+    rig.sink->add(metric::wall_time, {rig.sink->process_started(1, "a", -1), procedure}, 0, refused);
+    rig.tick();
+    CHECK(rig.marks[name] == (refused | partial));
+    rig.sink->add(metric::wall_time, {rig.sink->process_started(2, "b", -1), procedure}, 0);
+    rig.tick();
+    CHECK(rig.marks[name] == partial);
 }
