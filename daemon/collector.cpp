@@ -105,6 +105,9 @@ void Collector::resolved(RequestId request, ProcedureId procedure) {
 }
 
 void Collector::add(MetricId metric, Place place, std::int64_t amount, Marks marks) {
+    // The kernel's share of the I/O is no figure without the probes'.
+    const bool is_io = metric == metric::io_ops || metric == metric::io_bytes;
+    if (is_io && place.procedure == any_procedure && (marks & (refused | partial))) marks = withheld;
     series.add(metric, place, amount, marks);
 }
 

@@ -69,7 +69,12 @@ void SeriesTable::add(MetricId metric, Place place, std::int64_t amount, Marks m
     found.marks |= marks & refused ? marks | partial : marks;
     if (!(marks & refused))
         for (Cell* cell = &found; cell && !cell->measured; cell = cell->above) cell->measured = true;
-    if (!std::exchange(found.waiting, true)) waiting_.push_back(&found);
+    if (!found.waiting) waiting_.push_back(&found);
+    found.waiting = true;
+    // Its threads that have just ended may be the ones that gave the cause.
+    if (task && (marks & withheld) && task->path.size() == 1)
+        for (const Task* const ended : tasks_.ended_before(forever))
+            if (ended->parent == task) add(metric, {ended->id, place.procedure, place.opcode}, 0, withheld);
 }
 
 void SeriesTable::mark(SeriesId id, Marks marks) {

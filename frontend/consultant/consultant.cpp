@@ -41,6 +41,13 @@ Selection for_each_process(Selection selection) {
     return selection;
 }
 
+/// As it is for a process that uses sockets.
+bool is_io_withheld(const Store& store, const Worker& worker) {
+    if (worker.task.empty()) return false;
+    const std::vector<HistogramId> ids = store.select({metric::io_ops, {.process = {worker.task.front()}}});
+    return !ids.empty() && (store.infos()[ids.front()].marks & withheld);
+}
+
 } // namespace
 
 Consultant::Consultant(EventLoop& loop, Hosts& hosts, Describer& describer, ConsultantSettings settings,
@@ -51,8 +58,9 @@ Consultant::Consultant(EventLoop& loop, Hosts& hosts, Describer& describer, Cons
       latest_shares_(settings_.hypotheses.size()) {
     hosts_.request({metric::context_switches, {.process = Path(2, std::string(each_child))}}, true);
     for (const Hypothesis& own : std::span(settings_.hypotheses).subspan(hypothesis::built_in)) {
-        hosts_.request(own.measured, true);
-        hosts_.request(for_each_process(own.measured), true);
+        const bool optional = !own.measured.can_be_withheld();
+        hosts_.request(own.measured, optional);
+        hosts_.request(for_each_process(own.measured), optional);
     }
     store_.observe(*this);
     publish();
@@ -123,7 +131,9 @@ Clues Consultant::clues(Span span) {
         return transfers.rate >= std::max(settings_.small_io_rate, 1.0) &&
                transfers.mean_size < settings_.small_io_bytes;
     };
-    const auto transfers = [this, span](const Worker& worker) { return transfers_of(worker, span).rate > 0; };
+    const auto transfers = [this, span](const Worker& worker) {
+        return transfers_of(worker, span).rate > 0 || is_io_withheld(store_, worker);
+    };
     const double switches_by_us =
         switches_per_stop * static_cast<double>(prober_.stops_since(span.begin - window_.step));
     const auto wakes_up = [this, span, switches_by_us](const Worker& worker) {

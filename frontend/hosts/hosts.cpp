@@ -21,10 +21,6 @@ Nanos tick_period(Nanos width) {
     return width;
 }
 
-bool can_be_withheld(const Selection& selection) {
-    return selection.metric == metric::io_ops || selection.metric == metric::io_bytes;
-}
-
 void send_metric(DaemonLink& link, const Metric& metric) {
     std::deque<std::vector<char*>> functions;
     std::vector<daemon_recipe> recipes;
@@ -75,7 +71,7 @@ RequestId Hosts::request(const Selection& selection, bool optional) {
         PLEAT_LOG("request {}: {} for {} {}", id, store.metrics[selection.metric].name, selection.focus.name(),
                   selection.function);
         const Standing& request = requests_[id] = {selection, optional};
-        if (!optional && can_be_withheld(selection))
+        if (!optional && selection.can_be_withheld())
             for (const HistogramId named : store.select(selection)) store.stop_withholding(named);
         for (DaemonLink& link : links_)
             if (link.is_open()) send_request(link, id, request);
@@ -90,7 +86,7 @@ void Hosts::release(RequestId id) {
     PLEAT_LOG("request {} is withdrawn", id);
     for (DaemonLink& link : links_)
         if (link.is_open()) link.send({TO_DAEMON_DISABLE, {.request = id}});
-    if (!request.optional && can_be_withheld(request.selection))
+    if (!request.optional && request.selection.can_be_withheld())
         for (const HistogramId named : store.select(request.selection)) once_named_.insert(store.infos()[named].serial);
     request_ids_.erase({request.selection, request.optional});
     requests_.erase(id);

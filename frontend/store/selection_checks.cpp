@@ -123,6 +123,10 @@ std::string why_unmeasured(const Store& store, const Selection& selection) {
     for (const NodeId top : whole_program)
         if (std::string unknown = unknown_resource(store.resources, top, selection.focus[top]); !unknown.empty())
             return unknown;
+    const auto is_withheld = [&](HistogramId id) { return (store.infos()[id].marks & withheld) != 0; };
+    if (std::ranges::any_of(store.select(selection), is_withheld))
+        return fmt::format("{} is not measured for {}: some of the calls cannot be counted",
+                           store.metrics[selection.metric].name, selection.focus.name());
     if (!store.ended()) return {};
     return fmt::format("nothing was measured of {} for {}", store.metrics[selection.metric].name,
                        selection.function.empty() ? selection.focus.name() : selection.function);

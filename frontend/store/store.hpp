@@ -52,6 +52,10 @@ struct Selection {
     std::string function; ///< if not empty, stands for the focus's procedure, as in --count
 
     bool is_concrete() const { return function.empty() && !focus.has_wildcard(); }
+    /// Whether it is I/O that the kernel counts in part, and probes only if it is asked for by name.
+    bool can_be_withheld() const {
+        return (metric == metric::io_ops || metric == metric::io_bytes) && function.empty() && focus.procedure.empty();
+    }
     auto operator<=>(const Selection&) const = default;
 };
 
