@@ -39,7 +39,7 @@ struct Context {
 thread_local Fiber* running = nullptr;
 thread_local bool may_yield = false;
 thread_local Context loop_context;
-thread_local std::vector<FiberGroup*> groups;
+thread_local std::vector<FiberGroup*> groups; ///< those that have fibers
 thread_local std::vector<void*> spare_stacks;
 
 void finish_switch(void* fake_stack, Context& left) {
@@ -161,7 +161,7 @@ private:
     bool cancelled_ = false;
 };
 
-FiberGroup::FiberGroup(EventLoop& loop) : loop_(loop), timer_(loop) { groups.push_back(this); }
+FiberGroup::FiberGroup(EventLoop& loop) : loop_(loop), timer_(loop) {}
 
 FiberGroup::~FiberGroup() {
     for (Fiber& fiber : fibers_) fiber.cancel();
@@ -170,6 +170,7 @@ FiberGroup::~FiberGroup() {
 
 void FiberGroup::spawn(std::function<void()> work) {
     fibers_.emplace_front(loop_, std::move(work));
+    if (fibers_.size() == 1) groups.push_back(this);
     if (!running) run(fibers_.begin());
 }
 
@@ -186,6 +187,7 @@ void FiberGroup::run(std::list<Fiber>::iterator fiber) {
     fiber->resume();
     const std::exception_ptr failure = fiber->failure();
     if (fiber->has_ended()) fibers_.erase(fiber);
+    if (fibers_.empty()) std::erase(groups, this);
     schedule_all();
     if (failure) std::rethrow_exception(failure);
 }
@@ -199,6 +201,22 @@ void FiberGroup::schedule_all() {
             if (!group->run_slice()) schedule_all();
         });
     }
+}
+
+void WorkQueue::push(std::function<void()> work) {
+    pieces_.push_back(std::move(work));
+    if (pieces_.size() > 1) return;
+    fibers_.spawn([this] {
+        try {
+            for (; !pieces_.empty(); pieces_.pop_front()) {
+                yield_if_due();
+                pieces_.front()();
+            }
+        } catch (...) {
+            pieces_.clear();
+            throw;
+        }
+    });
 }
 
 Yielding::Yielding(bool allowed) : was_allowed_(may_yield) { may_yield = allowed && running; }

@@ -3,6 +3,7 @@
 #include "common/event_loop.hpp"
 
 #include <atomic>
+#include <deque>
 #include <list>
 #include <mutex>
 #include <optional>
@@ -43,6 +44,20 @@ private:
     EventLoop& loop_;
     Timer timer_;
     std::list<Fiber> fibers_; ///< in the order of their turns
+};
+
+/// Does pieces of work one after another, in a fiber.
+class WorkQueue {
+public:
+    explicit WorkQueue(EventLoop& loop) : fibers_(loop) {}
+
+    /// If the queue is idle, the work starts as by FiberGroup::spawn().
+    void push(std::function<void()> work);
+    bool is_idle() const { return pieces_.empty(); }
+
+private:
+    std::deque<std::function<void()>> pieces_; ///< the first is under way
+    FiberGroup fibers_;
 };
 
 /// Allows or forbids the present fiber to yield implicitly, until the end of the scope. A new fiber is allowed to.

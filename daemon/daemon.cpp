@@ -28,7 +28,7 @@ std::string describe_system() {
 
 Daemon::Daemon(EventLoop& loop, wire::Channel& frontend, const MakeMachine& make_machine, const std::string& host_name)
     : loop_(loop), frontend_(frontend), tick_timer_(loop), news_timer_(loop),
-      collector_(outbox_, [this] { news_timer_.at(0, [this] { send_urgent_news(); }); }) {
+      collector_(outbox_, [this] { announce_news(); }), listings_(loop), work_(loop) {
     outbox_.put({DAEMON_HELLO, {.hello = wire::hello()}});
     machine_ = make_machine(loop, collector_);
     collector_.tasks.name_host(host_name.empty() ? machine_->name() : host_name);
@@ -39,7 +39,19 @@ Daemon::Daemon(EventLoop& loop, wire::Channel& frontend, const MakeMachine& make
     flush();
 }
 
+void Daemon::in_turn(std::function<void()> work) {
+    work_.push([this, work = std::move(work)] {
+        const Yielding yielding(false);
+        work();
+        flush();
+    });
+}
+
 void Daemon::receive(std::string_view frame) {
+    in_turn([this, kept = std::string(frame)] { act_on(kept); });
+}
+
+void Daemon::act_on(std::string_view frame) {
     const wire::Received<to_daemon> message(frame);
     const auto& body = message->to_daemon_u;
     if (!greeted_ && message->kind != TO_DAEMON_HELLO) fail("the frontend did not begin with a hello");
@@ -61,8 +73,7 @@ void Daemon::receive(std::string_view frame) {
         answer(body.attach.token, [&] {
             PLEAT_LOG("attaching to {}", body.attach.target);
             machine_->attach(body.attach.target, body.attach.descendants != 0);
-            collect();
-            collector_.series.settle(now());
+            settle();
         });
         break;
     case TO_DAEMON_ADOPT:
@@ -70,12 +81,11 @@ void Daemon::receive(std::string_view frame) {
         answer(body.adopt.token, [&] { machine_->adopt(body.adopt.pid); });
         break;
     case TO_DAEMON_CONTROL: answer(body.control.token, [&] { control(body.control); }); break;
-    case TO_DAEMON_LIST_PROCEDURES: answer(body.list_token, [&] { collector_.list_procedures(); }); break;
+    case TO_DAEMON_LIST_PROCEDURES: list_procedures(body.list_token); break;
     case TO_DAEMON_DESCRIBE: answer(body.describe.token, [&] { describe(body.describe); }); break;
-    case TO_DAEMON_PRELOAD: machine_->preload(body.preload); break;
-    case TO_DAEMON_FINISH: answer(body.finish_token, [&] { finish(); }); break;
+    case TO_DAEMON_PRELOAD: preload(body.preload); break;
+    case TO_DAEMON_FINISH: answer(body.finish_token, [&] { let_go(); }); break;
     }
-    flush();
 }
 
 void Daemon::answer(unsigned token, const std::function<void()>& work) {
@@ -138,6 +148,7 @@ void Daemon::disable(RequestId id) {
     if (!request) return;
     catch_up();
     for_each_source([&](Source& source) { source.disable(*request); });
+    const Yielding yielding(true);
     collector_.series.remove_request(id);
 }
 
@@ -151,7 +162,21 @@ void Daemon::control(const daemon_control& control) {
     }
 }
 
+void Daemon::list_procedures(unsigned token) {
+    listings_.push([this, token] {
+        answer(token, [&] { collector_.list_procedures(); });
+        // Not at once, as a tick may be half written.
+        in_turn([] {});
+    });
+}
+
+void Daemon::preload(const std::string& file) {
+    const Yielding yielding(true);
+    machine_->preload(file);
+}
+
 void Daemon::describe(const daemon_describe& wish) {
+    const Yielding yielding(true);
     auto facts = machine_->describe(collector_.procedure(wire::from_wire(wish.procedure)),
                                     collector_.procedure(wire::from_wire(wish.callee)));
     if (!facts) return;
@@ -176,19 +201,24 @@ void Daemon::collect() {
         collector_.add(metric::observed_cost, {}, own_cpu_time_ - earlier, 0);
 }
 
+void Daemon::settle() {
+    collect();
+    const Yielding yielding(true);
+    collector_.series.settle(now());
+}
+
 /// What happened before a request began or ended must reach the series that were open then.
 void Daemon::catch_up() {
     if (now() - caught_up_ < batch_time) return;
-    collect();
-    collector_.series.settle(now());
+    settle();
     caught_up_ = now();
 }
 
 void Daemon::tick() {
     ticked_ = now();
     collect();
+    const Yielding yielding(true);
     collector_.tick(ticked_);
-    flush();
 }
 
 void Daemon::await_tick() {
@@ -196,18 +226,29 @@ void Daemon::await_tick() {
     const Nanos time = now();
     const Nanos into_period = ((time - origin_) % period_ + period_) % period_;
     tick_timer_.at(time - into_period + period_, [this] {
-        const std::size_t doublings = std::min(frontend_.queued() / backlog_step, max_doublings);
-        if (doublings == 0 || (now() - ticked_) >> doublings >= period_ ||
-            collector_.tasks.ended_count() >= max_ended_tasks)
-            tick();
-        await_tick();
+        in_turn([this] {
+            if (!finished_ && is_tick_worth_sending()) tick();
+            await_tick();
+        });
     });
 }
 
+bool Daemon::is_tick_worth_sending() const {
+    const std::size_t doublings = std::min(frontend_.queued() / backlog_step, max_doublings);
+    return doublings == 0 || (now() - ticked_) >> doublings >= period_ ||
+           collector_.tasks.ended_count() >= max_ended_tasks;
+}
+
+void Daemon::announce_news() {
+    if (news_is_due_) return;
+    news_is_due_ = true;
+    news_timer_.at(0, [this] { in_turn([this] { send_urgent_news(); }); });
+}
+
 void Daemon::send_urgent_news() {
+    news_is_due_ = false;
     if (const int processes = collector_.take_gone_live(); processes > 0) {
-        collect();
-        collector_.series.settle(now());
+        settle();
         PLEAT_LOG("{} more processes have their first probes", processes);
         for (int i = 0; i < processes; ++i) outbox_.put({DAEMON_LIVE, {}});
     }
@@ -217,11 +258,18 @@ void Daemon::send_urgent_news() {
         if (!finished_) tick();
         outbox_.put({DAEMON_EMPTY, {}});
     }
-    flush();
 }
 
 void Daemon::finish() {
-    if (std::exchange(finished_, true)) return;
+    in_turn([this] { let_go(); });
+    if (work_.is_idle()) return;
+    in_turn([this] { loop_.stop(); });
+    while (!work_.is_idle()) loop_.run();
+}
+
+void Daemon::let_go() {
+    if (finished_) return;
+    finished_ = true;
     tick_timer_.cancel();
     PLEAT_LOG("detaching from all processes");
     try {
@@ -230,6 +278,7 @@ void Daemon::finish() {
         collector_.notice(error.what());
     }
     PLEAT_LOG("detached");
+    wait_until([this] { return listings_.is_idle(); });
     tick();
 }
 

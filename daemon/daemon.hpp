@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/event_loop.hpp"
+#include "common/fiber.hpp"
 #include "common/wire/channel.hpp"
 #include "daemon/collector.hpp"
 #include "daemon/log_forwarder.hpp"
@@ -8,6 +8,8 @@
 namespace pleat {
 
 /// Serves one frontend: passes its requests to a machine's sources, and sends their data on schedule.
+/// Messages and ticks are dealt with one at a time, in a fiber. A source that is called there may wait, or allow
+/// itself to yield, and the event loop then goes on answering the programs.
 class Daemon {
 public:
     using MakeMachine = std::function<std::unique_ptr<Machine>(EventLoop&, Sink&)>;
@@ -15,17 +17,21 @@ public:
     /// `host_name` is this host's node under Machine. If it is empty, the machine's own name is taken.
     Daemon(EventLoop& loop, wire::Channel& frontend, const MakeMachine& make_machine, const std::string& host_name);
 
-    /// Acts on one message. Fails if it breaks the protocol.
+    /// Acts on one message. If it breaks the protocol, this or the event loop fails.
     void receive(std::string_view frame);
-    /// Lets every process go and sends the last tick.
+    /// Lets every process go and sends the last tick. It may run the event loop.
     void finish();
 
 private:
+    void in_turn(std::function<void()> work);
+    void act_on(std::string_view frame);
     void schedule(const daemon_schedule& schedule);
     void define(const daemon_metric& metric);
     void enable(const daemon_enable& enable);
     void disable(RequestId id);
     void control(const daemon_control& control);
+    void list_procedures(unsigned token);
+    void preload(const std::string& file);
     void describe(const daemon_describe& wish);
     /// Does the work and tells the frontend how it went.
     void answer(unsigned token, const std::function<void()>& work);
@@ -36,7 +42,11 @@ private:
     void catch_up();
     void tick();
     void await_tick();
+    bool is_tick_worth_sending() const;
+    void announce_news();
     void send_urgent_news();
+    void let_go();
+    void settle();
     void flush();
 
     EventLoop& loop_;
@@ -54,6 +64,9 @@ private:
     Nanos ticked_ = 0;
     Nanos caught_up_ = 0;
     Nanos own_cpu_time_ = 0;
+    bool news_is_due_ = false;
+    WorkQueue listings_; ///< nothing else waits for these
+    WorkQueue work_;
 };
 
 } // namespace pleat

@@ -1,5 +1,6 @@
 #include "platforms/linux/sampling/sightings.hpp"
 
+#include "common/fiber.hpp"
 #include "platforms/linux/symbols/source_lines.hpp"
 
 namespace pleat {
@@ -27,7 +28,11 @@ std::optional<ProcedureFacts> Sightings::describe(ProcedureId procedure, Procedu
     const auto call = favourites_.find(key_of(procedure, callee));
     const auto seen = call != favourites_.end() ? call : favourites_.find(key_of(procedure, any_procedure));
     const auto module = seen == favourites_.end() ? nullptr : seen->second.module.lock();
-    const Function* sighted = module ? module->function_at(seen->second.address) : nullptr;
+    if (!module) return std::nullopt;
+    // More is noted while the module's tables are read.
+    const Address address = seen->second.address;
+    const bool has_call = call != favourites_.end();
+    const Function* sighted = module->function_at(address);
     if (!sighted) return std::nullopt;
 
     ProcedureFacts facts{.build_id = module->build_id()};
@@ -38,9 +43,9 @@ std::optional<ProcedureFacts> Sightings::describe(ProcedureId procedure, Procedu
     }
     facts.address = sighted->address;
     facts.size = sighted->size;
-    if (call != favourites_.end())
-        facts.line =
-            source_lines(*module, callee == any_procedure ? sighted->address : seen->second.address).back().place;
+    if (!has_call) return facts;
+    const Address place = callee == any_procedure ? sighted->address : address;
+    in_background([&] { facts.line = source_lines(*module, place).back().place; });
     return facts;
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/descriptor.hpp"
 #include "common/error.hpp"
+#include "common/fiber.hpp"
 #include "common/files.hpp"
 #include "platforms/linux/symbols/auxiliary_vector.hpp"
 #include "platforms/linux/symbols/elf_file.hpp"
@@ -195,7 +196,10 @@ void ModuleCache::collect() {
     state_->next_release = now() + state_->release_interval;
     state_->release_interval = std::min(2 * state_->release_interval, longest_release_interval);
     state_->forget_removed_spares();
-    for (const auto& [key, entry] : state_->entries) entry.module->release_pages();
+    std::vector<std::shared_ptr<const Module>> modules;
+    for (const auto& [key, entry] : state_->entries) modules.push_back(entry.module);
+    const Yielding yielding(true);
+    for (const auto& module : modules) module->release_pages();
     malloc_trim(0);
 }
 

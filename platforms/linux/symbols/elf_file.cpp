@@ -1,6 +1,7 @@
 #include "platforms/linux/symbols/elf_file.hpp"
 
 #include "common/descriptor.hpp"
+#include "common/fiber.hpp"
 
 #include <algorithm>
 #include <array>
@@ -27,9 +28,12 @@ std::map<std::uintptr_t, std::uintptr_t>& images() {
     return mapped;
 }
 
+std::mutex images_mutex; ///< no image is read while this is held
+
 /// Reading a mapped file that somebody has since cut short raises SIGBUS. What is gone then reads as zeros.
 void replace_lost_page(int, siginfo_t* fault, void*) {
     const auto address = reinterpret_cast<std::uintptr_t>(fault->si_addr);
+    const std::scoped_lock lock(images_mutex);
     const auto after = images().upper_bound(address);
     if (after == images().begin() || address >= std::prev(after)->second ||
         mmap(reinterpret_cast<void*>(address & PAGE_MASK), PAGE_SIZE, PROT_READ | PROT_WRITE,
@@ -115,11 +119,13 @@ ElfFile::ElfFile(std::span<std::uint8_t> image, Address applied_bias) : image_(i
         return elf_version(EV_CURRENT) != EV_NONE;
     }();
     const auto start = reinterpret_cast<std::uintptr_t>(image.data());
+    const std::scoped_lock lock(images_mutex);
     images()[start] = start + image.size();
 }
 
 ElfFile::~ElfFile() {
     elf_end(elf_);
+    const std::scoped_lock lock(images_mutex);
     images().erase(reinterpret_cast<std::uintptr_t>(image_.data()));
     munmap(image_.data(), image_.size());
 }
@@ -326,7 +332,11 @@ void ElfFile::release_pages() const {
     const std::uint64_t headers = records<Elf64_Ehdr>(image_).front().e_shoff;
     const std::uint64_t before = std::min<std::uint64_t>(headers, image_.size()) & PAGE_MASK;
     const std::uint64_t after = (before + (sections_.size() + 1) * sizeof(Elf64_Shdr) + 2 * PAGE_SIZE) & PAGE_MASK;
-    madvise(image_.data(), before, MADV_DONTNEED);
+    constexpr std::uint64_t piece = 4 << 20;
+    for (std::uint64_t at = 0; at < before; at += piece) {
+        yield_if_due();
+        madvise(&image_[at], std::min(piece, before - at), MADV_DONTNEED);
+    }
     if (after < image_.size()) madvise(&image_[after], image_.size() - after, MADV_DONTNEED);
 }
 

@@ -39,8 +39,7 @@ struct Module::Tables {
     std::string name;
 
     const ElfFile* debug_file() {
-        if (!debug_file_) debug_file_ = find_debug_file(*file, path, root);
-        return debug_file_->get();
+        return debug_file_.get(false, [this] { return find_debug_file(*file, path, root); }).get();
     }
 
     std::span<const SymbolTable> symbols() {
@@ -185,9 +184,9 @@ struct Module::Tables {
         return old_version;
     }
 
-    void release_pages() const {
+    void release_pages() {
         file->release_pages();
-        if (debug_file_ && *debug_file_) (*debug_file_)->release_pages();
+        if (debug_file_.ready() && debug_file()) debug_file()->release_pages();
     }
 
     std::map<std::string, Functions> searches;
@@ -195,7 +194,7 @@ struct Module::Tables {
     Lazy<std::vector<Address>> relocation_targets;
 
 private:
-    std::optional<std::unique_ptr<ElfFile>> debug_file_;
+    Lazy<std::unique_ptr<ElfFile>> debug_file_;
     std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf_{nullptr, dwarf_end};
     std::vector<SymbolTable> symbols_;
     Lazy<Dialect> dialect_;
