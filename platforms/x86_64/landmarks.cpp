@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <linux/rseq.h>
+#include <sys/syscall.h>
 
 namespace pleat::x86 {
 namespace {
@@ -73,6 +74,12 @@ Landmarks::LongJumps Landmarks::long_jumps() {
         if (std::ranges::find(long_jump_names, table.name(symbol)) != std::end(long_jump_names))
             (symbol.st_shndx == SHN_UNDEF ? found.imported : found.exported) = true;
     return found;
+}
+
+std::span<const SystemCallSite> Landmarks::system_calls() {
+    constexpr std::uint32_t numbers[] = {SYS_execve, SYS_execveat, SYS_prctl, SYS_seccomp, SYS_clone};
+    if (!system_calls_) system_calls_ = find_system_calls(map_.module(), numbers);
+    return *system_calls_;
 }
 
 Offset Landmarks::longest_sequence() {

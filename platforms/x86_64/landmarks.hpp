@@ -1,7 +1,7 @@
 #pragma once
 
 #include "platforms/linux/symbols/module.hpp"
-#include "platforms/x86_64/instruction.hpp"
+#include "platforms/x86_64/system_call_finder.hpp"
 
 namespace pleat::x86 {
 
@@ -27,6 +27,8 @@ public:
     /// Whether the function's cut is of the second kind, and so ends none of the frames that it leaves.
     bool switches_stacks(const Function& function);
     LongJumps long_jumps();
+    /// The system calls that may run another program, add a seccomp filter or make a child.
+    std::span<const SystemCallSite> system_calls();
     /// The size of the longest restartable sequence that the module declares, or 0.
     Offset longest_sequence();
 
@@ -36,6 +38,7 @@ private:
     CodeMap& map_;
     std::optional<bool> uses_gs_;
     std::optional<std::vector<Offset>> stack_cuts_;
+    std::optional<std::vector<SystemCallSite>> system_calls_;
     std::optional<LongJumps> long_jumps_;
     std::optional<Offset> longest_sequence_;
 };

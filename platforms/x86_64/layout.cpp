@@ -88,7 +88,8 @@ bool Planner::add_entry() {
 bool Planner::add_exits() {
     return std::ranges::all_of(code_.open_exits, [&](Offset jump) { return add(jump, Duty::open_exit); }) &&
            std::ranges::all_of(code_.returns, [&](Offset ret) {
-               return place(ret, Duty::ret, false) || add_ways_to(*code_.at(ret)) || add(ret, Duty::ret);
+               return place(ret, Duty::ret, false) ||
+                      add_ways_to(*code_.at(ret), Duty::fall_to_ret, Duty::jump_to_ret) || add(ret, Duty::ret);
            });
 }
 
@@ -98,6 +99,15 @@ bool Planner::add_ways_in() {
     return ways && std::ranges::all_of(*ways, [&](Offset way) {
                return Planner(map_, *map_.module().function_at(way), claims_, layout_).place(way, Duty::way_in, false);
            });
+}
+
+bool Planner::add_system_calls(std::span<const Offset> sites) {
+    return std::ranges::all_of(sites, [&](Offset site) {
+        // Nothing can follow a moved call, which returns to its own place.
+        const Instruction* const before = code_.holding(site - 1);
+        return !(before && before->is_call()) &&
+               add_ways_to(*code_.at(site), Duty::fall_to_system_call, Duty::jump_to_system_call);
+    });
 }
 
 bool Planner::add(Offset address, Duty duty) { return place(address, duty, true); }
@@ -220,15 +230,14 @@ bool Planner::place(Offset address, Duty duty, bool with_pun) {
     return placed;
 }
 
-bool Planner::add_ways_to(const Instruction& ret) {
-    if (&ret == code_.instructions.data() ||
-        (ret.entered && std::ranges::find(code_.local_labels, ret.address) == code_.local_labels.end()))
+bool Planner::add_ways_to(const Instruction& target, Duty falling, Duty jumping) {
+    if (&target == code_.instructions.data() ||
+        (target.entered && std::ranges::find(code_.local_labels, target.address) == code_.local_labels.end()))
         return false;
-    const Instruction& before = (&ret)[-1];
-    if (before.reachable && before.falls_through() && !add(before.address, Duty::fall_to_ret)) return false;
+    const Instruction& before = (&target)[-1];
+    if (before.reachable && before.falls_through() && !add(before.address, falling)) return false;
     return std::ranges::all_of(code_.instructions, [&](const Instruction& jump) {
-        return !jump.reachable || !jump.is_direct_jump() || jump.target != ret.address ||
-               add(jump.address, Duty::jump_to_ret);
+        return !jump.reachable || !jump.is_direct_jump() || jump.target != target.address || add(jump.address, jumping);
     });
 }
 

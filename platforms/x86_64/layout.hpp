@@ -18,6 +18,8 @@ enum class Duty : std::uint8_t {
     ret,
     jump_to_ret, ///< it leads to a `ret` that has no room for a jump of its own
     fall_to_ret,
+    jump_to_system_call,
+    fall_to_system_call,
     open_exit,
     stack_cut,
     way_in, ///< in another function: it calls or jumps to this one, which is a lone `ret`
@@ -74,6 +76,7 @@ public:
     bool add_exits();
     /// In place of both, for a function that is a lone `ret`.
     bool add_ways_in();
+    bool add_system_calls(std::span<const Offset> sites);
     bool add(Offset address, Duty duty);
 
 private:
@@ -82,7 +85,7 @@ private:
     std::optional<Region> region_around(const Instruction& core, Offset size, bool with_call) const;
     bool add_by_jump_or_hop(const Instruction& core, bool with_call);
     bool find_landing(Region& region, bool with_call);
-    bool add_ways_to(const Instruction& ret);
+    bool add_ways_to(const Instruction& target, Duty falling, Duty jumping);
     bool place(Offset address, Duty duty, bool with_pun);
     void keep(const Region& region);
 

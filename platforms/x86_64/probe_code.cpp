@@ -62,4 +62,12 @@ Code call_routine(std::uint64_t routines_address, Routine routine) {
     return load_constant(1, routines_address + static_cast<std::uint8_t>(routine)) + "\xff\xd1"_code; // call rcx
 }
 
+Code announce_libraries(std::uint64_t routines_address) {
+    return load_constant(0, WANT_LIBRARIES) + call_routine(routines_address, Routine::await_daemon);
+}
+
+Code announce_system_call(std::uint64_t routines_address) {
+    return if_true(snippet("wanted_before_system_call"), call_routine(routines_address, Routine::await_daemon));
+}
+
 } // namespace pleat::x86

@@ -42,9 +42,13 @@ Code push_call(Cell calls);
 /// Runs `code` if such a call ends here.
 Code on_call_end(Cell calls, const Code& code);
 
-/// Code that a process needs only once. The table of known jump targets must follow it.
+/// Code that a process needs only once.
 Code routines();
 enum class Routine : std::uint8_t { await_daemon = 0, follow_jump = 8, cut_stack = 16, switch_stack = 24 };
 Code call_routine(std::uint64_t routines_address, Routine routine);
+/// Waits until the daemon has seen the loader's libraries.
+Code announce_libraries(std::uint64_t routines_address);
+/// Waits for the daemon if the system call that follows concerns it.
+Code announce_system_call(std::uint64_t routines_address);
 
 } // namespace pleat::x86

@@ -55,7 +55,8 @@ void each_long_opcode(Bytes code, const auto& found) {
 
 std::vector<std::size_t> occurrences(Bytes code, std::string_view pattern) {
     constexpr std::size_t stretch = 64 << 10;
-    const std::array first_bytes{WantedByte{0, pattern[0]}, WantedByte{1, pattern[1]}, WantedByte{2, pattern[2]}};
+    const auto byte = [&](std::size_t at) { return WantedByte{at % pattern.size(), pattern[at % pattern.size()]}; };
+    const std::array first_bytes{byte(0), byte(1), byte(2)};
     std::vector<std::size_t> found;
     for (std::size_t begin = 0; begin < code.size(); begin += stretch) {
         yield_if_due();

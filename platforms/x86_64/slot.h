@@ -1,22 +1,43 @@
-/* The layout of a thread's slot, which %gs points to. Shared by the probes' assembly and the daemon. */
+/* The layout of the probes' data. Shared by their assembly and the daemon. */
 #pragma once
 
-/* The first word stays 0. It is the frame of cell 0, which ends the list of open timers. */
-#define SLOT_SLAB 8
-
+/* A thread's slot, which %gs points to. The first word stays 0. It is the frame of cell 0, which ends the list of open
+ * timers. */
+#define SLOT_CONTROL 8     /* the address of the control page */
+#define SLOT_MARK 16       /* tells the slot from other memory at its address */
 #define SLOT_TOP 32        /* 32 bits: the timer opened last */
-#define SLOT_WAITING 36    /* 32 bits: the thread waits for the daemon */
-#define SLOT_WANTED 40     /* the jump target that it waits to have followed */
-#define SLOT_OWNER 48      /* 32 bits: what SLAB_OWNER holds while the daemon lives */
+#define SLOT_VFORKED 36    /* 8 bits: another process keeps the slot when this thread calls exec */
+#define SLOT_GAVE_UP 37    /* 8 bits: the thread has waited in vain */
+#define SLOT_WANTED 40     /* what the thread waits for, or 0 */
+#define SLOT_ANSWER 48     /* the daemon ends the wait by copying that here */
 #define SLOT_SIGNAL_PC 56  /* where in a probe the thread took its last signal */
 #define SLOT_SIGNAL_FDE 64 /* the address of an unwind entry for that place, which lies in what follows */
 #define SLOT_UNWIND_TABLE 72
 #define SLOT_CELLS 192
 
-/* The start of the slab: two futex words, and a mark to know it by. */
-#define SLAB_BELL 0
-#define SLAB_OWNER 4
-#define SLAB_MAGIC 8
+/* What a thread can wait for. Any larger number is a jump's target, which is to have probes at its exits. */
+#define WANT_LIBRARIES 1 /* the loader has changed them */
+#define WANT_EXEC 2      /* the counters are about to be lost */
+#define WANT_FILTER 3    /* any later system call of the probes may be forbidden */
+#define WANT_UNTRACED 4  /* a child is about to be made that we cannot trace */
+#define WANT_LAST 4
+
+/* The control page. A forked child finds it all 0 until the daemon has seen the fork. */
+#define CONTROL_WAITS 0    /* 32 bits: how threads wait */
+#define CONTROL_PATIENCE 4 /* 32 bits: for how many turns of a spin */
+#define CONTROL_CALLED 8   /* 32 bits: one of them waits */
+#define CONTROL_TARGETS 16 /* how far the table of jump targets has moved from its first place */
+#define CONTROL_FIRST_TARGETS 64
+
+#define WAITS_NEVER 0
+#define WAITS_SPINNING 1
+#define WAITS_IN_FUTEX 2
+
+/* The page before it, which the program can only read: two futex words, and a mark to know it by. */
+#define BELL_PAGE (-4096)
+#define BELL_RING 0
+#define BELL_OWNER 4 /* the kernel takes the thread id out of this when the daemon dies */
+#define BELL_MAGIC 8
 
 /* Probes run this far below the program's stack pointer: the red zone, the flags, rax, rcx and rdx. */
 #define PROBE_DEPTH 160
@@ -47,8 +68,9 @@
 #define CALLS_ROOM (64 * CALL_SIZE)
 #define CALLS_SIZE (CALLS_FIRST + CALL_SIZE + CALLS_ROOM)
 
-/* The jump targets that the daemon has seen: an open hash table, in which the top bit marks one not followed. */
-#define KNOWN_BITS 14
+/* The jump targets that the daemon has seen: the mask of an open hash table, then its entries. The top bit marks a
+ * target that is not followed. */
+#define KNOWN_SHIFT 16
 #define KNOWN_FACTOR 0x9e3779b1
 
 /* In a snippet, stands for the offset of its cell. */

@@ -75,6 +75,10 @@ void Trampoline::add_instruction(const Instruction& instruction) {
         mark(instruction.end());
         add_hook(hooks_.exit);
     }
+    if (has(Duty::fall_to_system_call)) {
+        mark(instruction.end());
+        add_hook(hooks_.system_calls.code);
+    }
 }
 
 void Trampoline::add_hook(const Code& hook) {
@@ -112,7 +116,8 @@ void Trampoline::add_branch(const Instruction& branch) {
     const auto opcode = static_cast<std::uint8_t>(own[branch.size - (is_long ? 5 : 2)]);
     const bool counts = opcode >= 0xe0; // loop and jrcxz, which have no long form and no opposite
     const auto has = [&](Duty duty) { return layout_.has(branch.address, duty); };
-    if (!counts && !has(Duty::loop) && !has(Duty::jump_to_ret) && !has(Duty::open_exit) && !has(Duty::way_in)) {
+    if (!counts && !has(Duty::loop) && !has(Duty::jump_to_ret) && !has(Duty::open_exit) && !has(Duty::way_in) &&
+        !has(Duty::jump_to_system_call)) {
         code_ += {'\x0f', static_cast<char>(0x80 | (opcode & 0xf))};
         return add_reference(branch.target);
     }
@@ -132,6 +137,7 @@ void Trampoline::add_taken(const Instruction& jump) {
         return;
     }
     if (layout_.has(jump.address, Duty::jump_to_ret)) add_hook(hooks_.exit);
+    if (layout_.has(jump.address, Duty::jump_to_system_call)) add_hook(hooks_.system_calls.code);
     if (layout_.has(jump.address, Duty::open_exit)) add_open_exit(jump);
     add_target(jump);
 }

@@ -21,14 +21,25 @@ struct ValueHook {
     bool operator==(const ValueHook&) const = default;
 };
 
+/// Code that is run just before some `syscall` instructions, which stay where they are.
+struct SystemCallHook {
+    std::vector<Offset> sites;
+    Code code;
+
+    bool operator==(const SystemCallHook&) const = default;
+};
+
 /// What is to run in a function. Each piece works at any address and leaves the registers as they were.
 struct Hooks {
     Code entry;
     Code exit;
     ValueHook open_exit; ///< given the jump's target; if there is none, `exit` runs there
     ValueHook stack_cut; ///< given the new stack pointer
+    SystemCallHook system_calls;
 
-    bool empty() const { return entry.empty() && exit.empty() && stack_cut.before.empty(); }
+    bool empty() const {
+        return entry.empty() && exit.empty() && stack_cut.before.empty() && system_calls.sites.empty();
+    }
     bool operator==(const Hooks&) const = default;
 };
 

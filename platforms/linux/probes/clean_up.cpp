@@ -58,7 +58,8 @@ void unmap_slabs(Standstill& standstill) {
 
 class CleanUp {
 public:
-    CleanUp(Tracer& tracer, const Standstill::Members& members) : tracer_(tracer), members_(members) {}
+    CleanUp(Tracer& tracer, const Standstill::Members& members, const std::function<void()>& ending)
+        : tracer_(tracer), members_(members), ending_(ending) {}
 
     /// While the process runs.
     void read_records() {
@@ -147,6 +148,7 @@ private:
             break;
         case Stage::arenas: unmap_some(standstill); break;
         default:
+            if (ending_) ending_();
             if (!is_hooked_) unmap_slabs(standstill);
             stage_ = Stage::done;
         }
@@ -222,6 +224,7 @@ private:
 
     Tracer& tracer_;
     const Standstill::Members& members_;
+    const std::function<void()>& ending_;
     Unwinder unwinder_{tracer_};
     std::vector<Mapping> arenas_;
     std::multimap<Address, Site> puns_;
@@ -237,8 +240,9 @@ private:
 
 } // namespace
 
-bool clean_up(Tracer& tracer, const Standstill::Members& members, const std::function<void()>& beginning) {
-    CleanUp job(tracer, members);
+bool clean_up(Tracer& tracer, const Standstill::Members& members, const std::function<void()>& beginning,
+              const std::function<void()>& ending) {
+    CleanUp job(tracer, members, ending);
     job.read_records();
     return job.remove(beginning);
 }

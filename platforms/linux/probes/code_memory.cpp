@@ -9,12 +9,14 @@ namespace {
 
 constexpr Address lowest_address = 0x10000;
 constexpr Address highest_address = 0x7fff'ffff'f000;
-constexpr Address smallest_arena = 256 << 10;
 /// Past this, malloc goes on with mmap.
 constexpr Address heap_room = Address{1} << 29;
 constexpr Address largest_stack_room = Address{1} << 40;
 
 Address page_above(Address address) { return (address + PAGE_SIZE - 1) & PAGE_MASK; }
+
+/// Few mappings, and little to spare: the program's limits on locked memory and address space count all of it.
+Address growth_from(Address mapped) { return std::max(std::min<Address>(mapped, 256 << 10), page_above(mapped / 8)); }
 
 Address heap_start(const Process& process) {
     constexpr int words_after_name = 45;
@@ -76,12 +78,17 @@ std::vector<Mapping> CodeMemory::gaps(const Process& process) const {
 std::optional<Address> CodeMemory::allocate(Standstill& standstill, std::size_t size, Window window, Address near) {
     if (window.first > highest_address) return std::nullopt;
     if (const auto at = take(size, window)) return at;
+    if (const auto at = map_and_take(standstill, size, window, near)) return at;
+    standstill.refresh_mappings();
+    return map_and_take(standstill, size, window, near);
+}
 
+std::optional<Address> CodeMemory::map_and_take(Standstill& standstill, std::size_t size, Window window, Address near) {
     Address mapped = 0;
-    for (const Mapping& arena : arenas_) mapped += arena.end - arena.begin;
+    for (const Mapping& arena : arenas_)
+        if (arena.end > window.first && arena.begin <= window.last) mapped += arena.end - arena.begin;
     const Address least = page_above(size + sizeof(RecordHead));
     const bool narrow = window.alignment == 1;
-    if (!arenas_.empty()) standstill.refresh_mappings(); // for the first, they have only just been read
     std::vector<Mapping> candidates = gaps(standstill.process());
     std::ranges::sort(candidates, {},
                       [&](const Mapping& gap) { return near - std::min(gap.end, gap.begin < near ? near : gap.end); });
@@ -90,11 +97,12 @@ std::optional<Address> CodeMemory::allocate(Standstill& standstill, std::size_t 
         const Address lowest =
             std::max(gap.begin, (std::max(window.first, lowest_address) - sizeof(RecordHead)) & PAGE_MASK);
         if (end < lowest + least) continue;
-        const Address wanted = narrow ? 2 * PAGE_SIZE : std::max({least, smallest_arena, mapped});
+        const Address wanted = narrow ? 2 * PAGE_SIZE : std::max(least, growth_from(mapped));
         const Address begin = end - std::min(wanted, end - lowest);
         const long result =
             standstill.errand().call(SYS_mmap, {begin, end - begin, PROT_READ | PROT_EXEC,
                                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, ~Address{0}, 0});
+        if (result == -EEXIST) return std::nullopt; // the maps have changed
         if (static_cast<Address>(result) != begin) continue;
         standstill.process().write(begin, bytes_of(RecordHead{RecordHead::arena_magic, end - begin}));
         arenas_.push_back({begin, end});

@@ -29,6 +29,8 @@ public:
 
 private:
     std::optional<Address> take(std::size_t size, Window window);
+    /// Goes by the maps as they were last read.
+    std::optional<Address> map_and_take(Standstill& standstill, std::size_t size, Window window, Address near);
     std::vector<Mapping> gaps(const Process& process) const;
 
     std::vector<Mapping> arenas_;

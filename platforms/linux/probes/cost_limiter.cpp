@@ -10,10 +10,15 @@ namespace {
 
 constexpr std::uint32_t most_thinning = (1 << 20) - 1;
 
-void set_thinning(const Slot& slot, x86::Cell timer, std::uint32_t thinning) {
+void set_thinning(const Seats& seats, Seat& seat, x86::Cell timer, std::uint32_t thinning) {
+    const auto known = seat.known.find(timer);
+    if (known == seat.known.end() || known->second.thinning == thinning) return;
+    const Slot slot = seats.slot(seat);
+    slot.set(timer + TIMER_THINNING, thinning);
     // A long countdown left from a busier time would hide the calls of a quieter one.
-    if (slot.holds(timer, TIMER_SIZE) && slot.at<std::uint32_t>(timer + TIMER_THINNING).exchange(thinning) > thinning)
-        slot.at<std::uint32_t>(timer + TIMER_COUNTDOWN) &= thinning;
+    if (known->second.thinning > thinning)
+        slot.set(timer + TIMER_COUNTDOWN, slot.get<std::uint32_t>(timer + TIMER_COUNTDOWN) & thinning);
+    known->second.thinning = thinning;
 }
 
 } // namespace
@@ -32,7 +37,7 @@ void CostLimiter::judge(const Gauges& gauges, Seats& seats, Nanos elapsed, Thinn
     }
     std::erase_if(thinning, [&](const auto& entry) { return !gauges.all().contains(entry.first); });
     for (const auto& [timer, mask] : thinning)
-        for (const auto& [tid, seat] : seats.all()) set_thinning(seat.slot, timer, mask);
+        for (auto& [tid, seat] : seats.all()) set_thinning(seats, seat, timer, mask);
     std::erase_if(thinning, [](const auto& entry) { return entry.second == 0; });
 }
 
@@ -42,7 +47,7 @@ void CostLimiter::judge(const Seat& seat, double elapsed, Thinning& wanted) {
     double unthinned = seat.cost, unavoidable = seat.cost;
     for (const auto& [timer, calls] : seat.thinnable_calls) {
         const double stamps = x86::costs().stamps() * calls;
-        const double paid = stamps / weight_of(seat.slot.at<std::uint32_t>(timer + TIMER_THINNING));
+        const double paid = stamps / weight_of(seat.known.at(timer).thinning);
         unthinned += stamps - paid;
         unavoidable -= paid;
     }
@@ -56,11 +61,11 @@ void CostLimiter::judge(const Seat& seat, double elapsed, Thinning& wanted) {
         if (weight > 1)
             wanted[timer] = std::max(wanted[timer], std::bit_ceil(static_cast<std::uint32_t>(2 * weight)) - 1);
     }
-    if (limit.covers_all && unavoidable > allowed && !std::exchange(excess_reported_, true))
-        sink_.notice(
-            fmt::format("exact counts alone take about {:.0f}% of a thread's time, which is over the cost limit; "
-                        "probe functions that are called less often",
-                        100 * std::min(unavoidable / elapsed, 1.0)));
+    if (!limit.covers_all || unavoidable <= allowed || excess_reported_) return;
+    excess_reported_ = true;
+    sink_.notice(fmt::format("exact counts alone take about {:.0f}% of a thread's time, which is over the cost limit; "
+                             "probe functions that are called less often",
+                             100 * std::min(unavoidable / elapsed, 1.0)));
 }
 
 } // namespace pleat

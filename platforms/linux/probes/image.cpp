@@ -11,9 +11,6 @@
 namespace pleat {
 namespace {
 
-constexpr std::size_t known_table_entries = std::size_t{1} << KNOWN_BITS;
-constexpr Address not_followed = Address{1} << 63;
-
 constexpr const char* needs_gs = "it uses the %gs register, which probes need";
 
 bool hides_mappings(const Process& process) {
@@ -24,17 +21,29 @@ bool hides_mappings(const Process& process) {
 } // namespace
 
 Image::Image(ProbeServices& services, Process& process, bool has_run)
-    : services_(services), plan_(services.sink, services.selection),
-      seats_(services.tracer, services.loop, services.ring), has_run_(has_run) {
+    : services_(services), plan_(Plan(services.sink, services.selection)), has_run_(has_run) {
     join(process);
 }
 
 Image::Image(const Image& parent, Process& process)
-    : services_(parent.services_), plan_(parent.plan_), patcher_(parent.patcher_),
-      seats_(services_.tracer, services_.loop, services_.ring), routines_(parent.routines_),
-      known_targets_(parent.known_targets_), thinning_(parent.thinning_), refused_(parent.refused_), has_run_(true) {
-    seats_.share_slab(parent.seats_);
+    : services_(parent.services_), plan_(parent.plan_), patcher_(parent.patcher_), routines_(parent.routines_),
+      targets_(parent.targets_), unplanned_targets_(parent.unplanned_targets_), thinning_(parent.thinning_),
+      filter_announced_(parent.filter_announced_), outdated_(parent.outdated_), refused_(parent.refused_),
+      has_run_(true) {
     join(process);
+    // The parent opens the series of the whole program.
+    if (services_.process_requests == 0) opened_versions_[process.pid] = plan_->gauges().version();
+    if (!parent.seats_.slab()) return;
+    // This opens the child's memory, which must be done before it can drop its privileges.
+    const Slab& slab = *parent.seats_.slab();
+    try {
+        targets_.write_all(process, slab);
+    } catch (const Error&) {
+        if (!refused_) refuse("it has forbidden tracing, which hides its counters; run pleat as root");
+    }
+    seats_.inherit(parent.seats_);
+    waits_.set_way(refused_ ? Waits::Way::never : parent.waits_.way());
+    seats_.spare_descriptors();
 }
 
 Image::~Image() {
@@ -43,8 +52,8 @@ Image::~Image() {
 
 void Image::join(Process& process) {
     members_.push_back(&process);
-    process.leave_probe_code = [this](Address& pc, Address& sp) { patcher_.leave_probe_code(pc, sp); };
-    for (auto& [tid, thread] : process.threads) add_thread(thread, nullptr);
+    process.leave_probe_code = [this](Address& pc, Address& sp) { patcher_->leave_probe_code(pc, sp); };
+    for (auto& [tid, thread] : process.threads) add_thread(thread);
 }
 
 void Image::leave(Process& process) {
@@ -60,67 +69,52 @@ std::vector<int> Image::pids() const {
     return ids;
 }
 
-void Image::add_thread(Thread& thread, Image* maker) {
-    // What the maker has counted up to the fork is its own.
-    Seat* const origin = maker ? maker->seats_.maker_of(thread) : nullptr;
-    if (origin) maker->read(*origin);
-    seats_.add(thread, origin);
-    if (refused_) seats_.release_unseated();
-}
-
-void Image::remove_thread(Thread& thread, ProcessObserver::Ending ending) {
-    Seat& seat = seats_.all().at(thread.tid);
-    if (ending == ProcessObserver::Ending::exit) Meter::mark_abandoned(plan_.gauges(), seat);
-    read(seat);
-    seats_.remove(thread.tid);
-}
-
-bool Image::has_unseated_threads() const { return seats_.has_slab() && !refused_ && !seats_.fit(0); }
-
-/// A vfork child goes on without its probes: they need its maker stopped, who waits for it.
-Seats::Waiters Image::patient_waiters() {
-    // One that has borrowed its maker's slot waits in that.
-    const bool borrowed = has_unseated_threads() && std::ranges::any_of(seats_.all(), [](const auto& entry) {
-                              return !entry.second.index && entry.second.thread->process->suspends_maker;
-                          });
-    Seats::Waiters patient, hurried;
-    for (const auto& waiter : seats_.waiters())
-        (borrowed || seats_.all().at(waiter.first).thread->process->suspends_maker ? hurried : patient).insert(waiter);
-    seats_.wake(hurried);
-    return patient;
-}
-
 void Image::update_plan() {
     std::vector<const Request*> requests;
     for (const auto& [id, request] : services_.requests)
         if (services_.sink.covers(request.focus, members_.front()->task)) requests.push_back(&request);
-    plan_.update(requests, members_.front()->space, patcher_);
+    plan_.edit().update(requests, members_.front()->space, patcher_.edit());
 }
 
 bool Image::update(Nanos patience) {
     if (members_.empty() || leaving_) return true;
-    const Seats::Waiters waiting = patient_waiters();
+    try {
+        if (seats_.has_held_threads()) seats_.seat_held_threads();
+    } catch (const Error& error) {
+        refuse(error.what());
+    }
+    const Waits::Waiters waiting = answer_at_once(patience);
+    if (members_.empty() || (waiting.empty() && !outdated_ && !is_behind())) return true;
 
+    std::vector<Tracer::Hold> spinners;
+    for (const auto& [tid, wanted] : waiting)
+        if (const auto seat = seats_.all().find(tid);
+            seat != seats_.all().end() && waits_.way() == Waits::Way::spinning)
+            spinners.push_back(services_.tracer.hold(*seat->second.thread));
+    try {
+        if (!update_code(patience, waiting)) return members_.empty();
+    } catch (const Error& error) {
+        refuse(error.what());
+    }
+    outdated_ = false;
+    if (refused_) mark_partial();
+    plan_.edit().report_refusals();
+    if (!members_.empty()) waits_.answer(waiting);
+    if (std::ranges::any_of(waiting, [](const auto& entry) { return entry.second == WANT_LIBRARIES; }))
+        loading_ = false;
+    return true;
+}
+
+bool Image::update_code(Nanos patience, const Waits::Waiters& waiting) {
     // Everything that can be worked out while the program runs is.
     if (!services_.tracer.refresh_modules(*members_.front()) && !refused_ && hides_mappings(*members_.front()))
         refuse("it has forbidden tracing, which hides the libraries that it loads; run pleat as root");
     update_plan();
-    for (const auto& [tid, target] : waiting)
-        if (target != 0) plan_.follow(*members_.front(), target);
-    try {
-        if (!refused_ && (plan_.changed() || has_unseated_threads()) &&
-            !stop_and_install(patience, !has_run_ || (seats_.all().size() == 1 && waiting.size() == 1)))
-            return members_.empty();
-        if (plan_.take_forgotten()) forget_targets();
-        for (const auto& [tid, target] : waiting)
-            if (target != 0 && !members_.empty()) note_target(target);
-    } catch (const Error& error) {
-        refuse(error.what());
-    }
-    if (refused_) plan_.gauges().mark_all(partial);
-    plan_.report_refusals();
-    seats_.wake(waiting);
-    if (std::ranges::any_of(waiting, [](const auto& entry) { return entry.second == 0; })) loading_ = false;
+    if (refused_) return true;
+    follow(waiting);
+    const bool maps_hold = !has_run_ || (seats_.all().size() == 1 && waiting.size() == 1);
+    if ((plan_->changed() || targets_.wants_to_grow()) && !stop_and_install(patience, maps_hold)) return false;
+    if (seats_.slab() && !members_.empty()) note_targets(waiting);
     return true;
 }
 
@@ -128,7 +122,7 @@ bool Image::stop_and_install(Nanos patience, bool maps_hold) {
     for (const LoadedModule& loaded : members_.front()->space.modules())
         if (loaded.executable && services_.selection.code_map(loaded)->landmarks().uses_gs()) fail(needs_gs);
     // What an earlier daemon has left, if it was killed, goes first. A slot that cannot go is simply replaced.
-    const bool first_time = !seats_.has_slab();
+    const bool first_time = !seats_.slab();
     const bool inherits_slots =
         first_time && has_run_ && !Slab::find_all(*members_.front()).empty() && !clean_up(services_.tracer, members());
     Standstill standstill(services_.tracer, members(), patience);
@@ -144,93 +138,95 @@ bool Image::stop_and_install(Nanos patience, bool maps_hold) {
 }
 
 void Image::install(Standstill& standstill) {
-    routines_ = patcher_.routines(standstill);
-    if (!seats_.fit(plan_.gauges().extent())) seats_.move_to_new_slab(standstill, plan_.gauges().extent());
-    while (plan_.changed()) {
+    Plan& plan = plan_.edit();
+    Patcher& patcher = patcher_.edit();
+    const bool first_time = !seats_.slab();
+    routines_ = patcher.routines(standstill);
+    seats_.fit(standstill, plan.gauges().extent(), services_.loop, services_.ring);
+    if (first_time) targets_.write_all(standstill.process(), *seats_.slab());
+    if (targets_.wants_to_grow()) targets_.grow(standstill.errand(), standstill.process(), *seats_.slab());
+    while (plan.changed()) {
         std::vector<Patcher::Failure> failures;
-        patcher_.apply(standstill, plan_.take_changes(routines_), failures);
-        plan_.give_up(failures);
+        patcher.apply(standstill, plan.take_changes(routines_), failures);
+        plan.give_up(failures);
     }
     standstill.end_errand();
-    seats_.clear(plan_.gauges().abandoned());
-    if (patcher_.settled()) plan_.gauges().recycle();
+    choose_way_of_waiting(standstill, first_time);
+    seats_.clear(plan.gauges().abandoned());
+    if (patcher.settled()) plan.gauges().recycle();
     start_running_timers(standstill);
-    if (!std::exchange(has_run_, true)) loading_ = plan_.watches_separate_loader();
+    if (!has_run_) loading_ = plan.watches_separate_loader();
+    has_run_ = true;
 }
 
 /// A call that is under way when its timer goes in counts from now on.
 void Image::start_running_timers(Standstill& standstill) {
-    const std::set<x86::Cell> fresh = plan_.gauges().take_new_timers();
+    const std::set<x86::Cell> fresh = plan_.edit().gauges().take_new_timers();
     if (fresh.empty() || !has_run_) return;
     Process& process = standstill.process();
     for (const auto& [tid, seat] : seats_.all()) {
         const auto registers = get_registers(tid);
-        if (!registers) continue;
+        if (!registers || seat.slot == 0) continue;
         const Unwinder::Trace trace = services_.unwinder.unwind(process, KnownRegisters(*registers));
         for (std::size_t frame = trace.frame_ends.size(); frame-- > 0;) {
             const LoadedModule* const loaded = process.space.module_at(trace.positions[frame]);
             const Address return_address_at = trace.frame_ends[frame] - sizeof(Address);
             const auto return_address = loaded ? process.read_word(return_address_at) : std::nullopt;
             if (!return_address) continue;
-            for (const x86::Cell timer : plan_.timers_at(*loaded, trace.positions[frame]))
-                if (fresh.contains(timer)) Meter::start_timer(seat.slot, timer, return_address_at, *return_address);
+            for (const x86::Cell timer : plan_->timers_at(*loaded, trace.positions[frame]))
+                if (fresh.contains(timer))
+                    Meter::start_timer(seats_.slot(seat), timer, return_address_at, *return_address);
         }
     }
 }
 
 void Image::refuse(const std::string& reason) {
     refused_ = true;
-    seats_.release_unseated();
+    seats_.stop_growing();
+    if (members_.empty()) return;
+    waits_.set_way(Waits::Way::never);
     // A process that has been killed fails at everything, and is no news.
-    if (members_.empty() || has_ended(members_.front()->any_thread())) return;
-    plan_.gauges().mark_all(partial);
+    if (has_ended(members_.front()->any_thread())) return;
+    mark_partial();
     services_.sink.notice(fmt::format("cannot put probes into {}: {}", process_name(members_.front()->pid), reason));
+}
+
+void Image::mark_partial() {
+    const auto is_marked = [](const auto& entry) { return (entry.second.marks & partial) != 0; };
+    if (!std::ranges::all_of(plan_->gauges().all(), is_marked)) plan_.edit().gauges().mark_all(partial);
 }
 
 void Image::run_at_calls(const Module& module, const x86::Code& code) {
     update_plan();
-    plan_.run_at_calls(module, code);
+    plan_.edit().run_at_calls(module, code);
 }
 
 bool Image::begin_leaving() {
     leaving_ = true;
-    seats_.close();
-    return seats_.has_slab();
-}
-
-void Image::forget_targets() {
-    for (const auto& [index, entry] : std::exchange(known_targets_, {}))
-        members_.front()->write(routines_ + x86::routines().size() + index * sizeof(Address), bytes_of(Address{0}));
-}
-
-void Image::note_target(Address target) {
-    if (known_targets_.size() > known_table_entries / 2) forget_targets();
-    std::size_t index = static_cast<std::uint32_t>(target * KNOWN_FACTOR) >> (32 - KNOWN_BITS);
-    while (known_targets_.contains(index) && known_targets_[index] != target) index = (index + 1) % known_table_entries;
-    known_targets_[index] = target;
-    const Address entry = plan_.follows(target) && !refused_ ? target : target | not_followed;
-    members_.front()->write(routines_ + x86::routines().size() + index * sizeof(Address), bytes_of(entry));
+    seats_.stop_growing();
+    waits_.set_way(Waits::Way::never);
+    return seats_.slab() != nullptr;
 }
 
 void Image::prepare_unwinding(Thread& thread) {
     const auto registers = get_registers(thread.tid);
     const Seat& seat = seats_.all().at(thread.tid);
-    if (!registers || !seat.index) return;
+    if (!registers || seat.slot == 0) return;
     Address original = registers->rip, depth = 0;
-    patcher_.leave_probe_code(original, depth);
+    patcher_->leave_probe_code(original, depth);
     if (original == registers->rip) return;
+    static_assert(SLOT_SIGNAL_FDE == SLOT_SIGNAL_PC + 8 && SLOT_UNWIND_TABLE == SLOT_SIGNAL_FDE + 8);
     const x86::UnwindTable table = x86::unwind_table(registers->rip, original, depth);
-    std::ranges::copy(table.bytes, seat.slot.bytes().begin() + SLOT_UNWIND_TABLE);
-    seat.slot.at(SLOT_SIGNAL_FDE) = registers->gs_base + SLOT_UNWIND_TABLE + table.entry_at;
-    seat.slot.at(SLOT_SIGNAL_PC) = registers->rip;
+    const std::array<Address, 2> words{registers->rip, seat.slot + SLOT_UNWIND_TABLE + table.entry_at};
+    seats_.slot(seat).write(SLOT_SIGNAL_PC, code_bytes(x86::little_endian(words) + table.bytes));
 }
 
 bool Image::absorbs_fault(Thread& thread) {
     constexpr std::string_view rdtsc = "\x0f\x31";
     auto registers = get_registers(thread.tid);
-    if (!registers || !patcher_.is_probe_code(registers->rip)) return false;
+    if (!registers || !patcher_->is_probe_code(registers->rip)) return false;
     Address original = registers->rip, sp = 0;
-    patcher_.leave_probe_code(original, sp);
+    patcher_->leave_probe_code(original, sp);
     if (read_code(*thread.process, registers->rip, rdtsc.size()) != rdtsc || (sp == 0 && original != registers->rip))
         return false;
     const std::uint64_t stamp = __rdtsc();
@@ -238,27 +234,8 @@ bool Image::absorbs_fault(Thread& thread) {
     registers->rdx = stamp >> 32;
     registers->rip += rdtsc.size();
     set_registers(thread.tid, *registers);
-    plan_.give_up_timers("its process has turned off the time-stamp counter, as strict seccomp does");
+    plan_.edit().give_up_timers("its process has turned off the time-stamp counter, as strict seccomp does");
     return true;
-}
-
-void Image::open_series(Process& process) {
-    if (std::exchange(opened_versions_[process.pid], plan_.gauges().version()) != plan_.gauges().version())
-        services_.meter.open(plan_.gauges(), process.task);
-}
-
-void Image::read(Seat& seat) {
-    if (services_.thread_requests > 0 &&
-        std::exchange(seat.opened_version, plan_.gauges().version()) != plan_.gauges().version())
-        services_.meter.open(plan_.gauges(), seat.thread->task);
-    services_.meter.read(plan_.gauges(), seat);
-}
-
-void Image::collect() {
-    for (Process* const process : members_) open_series(*process);
-    for (auto& [tid, seat] : seats_.all()) read(seat);
-    if (const Nanos time = now(); time - judged_ >= CostLimiter::shortest_judgement)
-        services_.limiter.judge(plan_.gauges(), seats_, time - std::exchange(judged_, time), thinning_);
 }
 
 } // namespace pleat

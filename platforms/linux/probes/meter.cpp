@@ -1,5 +1,6 @@
 #include "platforms/linux/probes/meter.hpp"
 
+#include "platforms/linux/probes/waits.hpp"
 #include "platforms/linux/proc/growth.hpp"
 #include "platforms/x86_64/costs.hpp"
 
@@ -15,43 +16,44 @@ constexpr Nanos calibration_interval = second;
 constexpr std::uint64_t longest_clock_reading = 5'000;
 
 /// Most threads call few of the probed functions, and nothing is kept for the rest.
-bool is_unused(const Gauge& gauge, const Slot& slot) {
+bool is_unused(const Gauge& gauge, const SlotCopy& slot) {
     if (!gauge.call_stacks.empty()) return false;
-    if (!gauge.key.timer) return gauge.counts_calls && slot.at(gauge.cell + SUM_VALUE) == 0;
-    return slot.at(gauge.cell + TIMER_TICKS) == 0 && slot.at(gauge.cell + TIMER_TIMED) == 0;
+    if (!gauge.key.timer) return gauge.counts_calls && slot.get(gauge.cell + SUM_VALUE) == 0;
+    return slot.get(gauge.cell + TIMER_TICKS) == 0 && slot.get(gauge.cell + TIMER_TIMED) == 0;
 }
 
-bool has_lost_calls(const Gauge& gauge, const Slot& slot) {
-    return std::ranges::any_of(gauge.call_stacks, [&](x86::Cell stack) {
-        return slot.holds(stack, CALLS_SIZE) && slot.at<std::uint32_t>(stack + CALLS_LOST) != 0;
-    });
+bool has_lost_calls(const Gauge& gauge, const SlotCopy& slot) {
+    return std::ranges::any_of(gauge.call_stacks,
+                               [&](x86::Cell stack) { return slot.get<std::uint32_t>(stack + CALLS_LOST) != 0; });
 }
 
-bool has_lost_return_address(const Seat& seat, x86::Cell timer, Address frame) {
-    const auto on_stack = seat.thread->process->read_word(frame + PROBE_DEPTH);
-    return on_stack && *on_stack != seat.slot.at(timer + TIMER_RETURN);
+/// Whether the timer's frame has ended in a way that no probe saw.
+bool has_lost_return_address(const Seat& seat, const SlotCopy& slot, x86::Cell timer) {
+    const Address frame = slot.get(timer + TIMER_FRAME);
+    const auto on_stack = frame != 0 ? seat.thread->process->read_word(frame + PROBE_DEPTH) : std::nullopt;
+    return on_stack && *on_stack != slot.get(timer + TIMER_RETURN);
 }
 
-/// Differs from one call of a timer to the next.
-std::uint64_t call_in_hand(const Slot& slot, x86::Cell timer) {
-    return slot.at(timer + TIMER_FRAME) + (slot.at(timer + TIMER_TIMED) << 44) +
-           (std::uint64_t{slot.at<std::uint32_t>(timer + TIMER_COUNTDOWN)} << 24);
+/// Differs from one call of a timer to the next. `slot` is a Slot or a copy of one.
+std::uint64_t call_in_hand(const auto& slot, x86::Cell timer) {
+    return slot.get(timer + TIMER_FRAME) + (slot.get(timer + TIMER_TIMED) << 44) +
+           (std::uint64_t{slot.template get<std::uint32_t>(timer + TIMER_COUNTDOWN)} << 24);
 }
 
-/// For frames that ended in a way that no probe saw: the call has not changed since the last read, yet its return
-/// address is no longer on the stack.
-bool close_if_abandoned(x86::Cell timer, const Seat& seat, Seat::Known& known) {
-    const Slot& slot = seat.slot;
+std::int64_t total_ticks(const SlotCopy& slot, x86::Cell timer, std::uint64_t stamp) {
+    const std::uint64_t word = slot.get(timer + TIMER_TICKS);
+    return static_cast<std::int64_t>(word & 1 ? word - 1 + 2 * stamp : word) / 2;
+}
+
+/// Finds a call that has not changed since the last read, and whose return address is no longer on the stack.
+void look_for_abandonment(const Seats& seats, Seat& seat, const SlotCopy& slot, x86::Cell timer) {
+    Seat::Known& known = seat.known[timer];
     const std::uint64_t call = call_in_hand(slot, timer);
-    std::uint64_t frame = slot.at(timer + TIMER_FRAME), ticks = slot.at(timer + TIMER_TICKS);
-    if (std::exchange(known.call, call) != call || frame == 0) return false;
-    if (!has_lost_return_address(seat, timer, frame) || call_in_hand(slot, timer) != call) return false;
-    if (!slot.at(timer + TIMER_TICKS).compare_exchange_strong(ticks, 2 * static_cast<std::uint64_t>(known.amount)))
-        return false;
-    x86::Cell top = timer;
-    slot.at<x86::Cell>(SLOT_TOP).compare_exchange_strong(top, slot.at<x86::Cell>(timer + TIMER_BELOW));
-    slot.at(timer + TIMER_FRAME).compare_exchange_strong(frame, 0);
-    return true;
+    if (known.abandoned && known.call == call) return;
+    known.abandoned = known.call == call && has_lost_return_address(seat, slot, timer) &&
+                      call_in_hand(seats.slot(seat), timer) == call;
+    known.call = call;
+    if (known.abandoned) seat.has_abandoned_timers = true;
 }
 
 } // namespace
@@ -78,28 +80,27 @@ void Meter::open(const Gauges& gauges, TaskId task) {
         sink_.add(gauge.key.metric, {task, gauge.key.procedure}, 0, gauge.marks);
 }
 
-Meter::Reading Meter::read_sum(const Gauge& gauge, Seat& seat) {
-    Reading reading{growth(seat.known[gauge.cell].amount, seat.slot.at(gauge.cell + SUM_VALUE))};
+Meter::Reading Meter::read_sum(const Gauge& gauge, Seat& seat, const SlotCopy& slot) {
+    Reading reading{growth(seat.known[gauge.cell].amount, slot.get(gauge.cell + SUM_VALUE))};
     if (gauge.counts_calls && reading.amount > 0)
         reading.cost = static_cast<double>(reading.amount) * x86::costs().count;
-    if (seat.slot.at(gauge.cell + SUM_UNKNOWN) != 0) reading.marks = partial;
+    if (slot.get(gauge.cell + SUM_UNKNOWN) != 0) reading.marks = partial;
     return reading;
 }
 
-Meter::Reading Meter::read_timer(x86::Cell timer, Seat& seat, std::uint64_t stamp) const {
+Meter::Reading Meter::read_timer(x86::Cell timer, Seat& seat, const SlotCopy& slot, std::uint64_t stamp) const {
     Seat::Known& known = seat.known[timer];
     Reading reading;
-    if (close_if_abandoned(timer, seat, known) || seat.slot.at<std::uint32_t>(timer + TIMER_MISSED) != 0)
-        reading.marks = estimated;
-    const std::uint64_t word = seat.slot.at(timer + TIMER_TICKS);
-    const auto total = static_cast<std::int64_t>(word & 1 ? word - 1 + 2 * stamp : word) / 2;
+    if (slot.get<std::uint32_t>(timer + TIMER_MISSED) != 0) reading.marks = estimated;
     // A read that races with a stop or a start can be a little off, which the next one makes good.
-    const std::int64_t ticks = growth(known.amount, static_cast<std::uint64_t>(std::max(total, known.amount)));
-    const auto timed = static_cast<double>(growth(known.timed, seat.slot.at(timer + TIMER_TIMED)));
+    const std::int64_t total = std::max(total_ticks(slot, timer, stamp), known.amount);
+    const std::int64_t ticks = growth(known.amount, static_cast<std::uint64_t>(total));
+    const auto timed = static_cast<double>(growth(known.timed, slot.get(timer + TIMER_TIMED)));
+    known.thinning = slot.get<std::uint32_t>(timer + TIMER_THINNING);
     if (ticks == 0 && timed == 0) return reading;
 
     const x86::Costs& costs = x86::costs();
-    const double weight = CostLimiter::weight_of(seat.slot.at<std::uint32_t>(timer + TIMER_THINNING));
+    const double weight = CostLimiter::weight_of(known.thinning);
     const double time = static_cast<double>(ticks) * tick_length_;
     // The calls that were not timed did not pay for a time stamp either.
     const double estimate = time + (weight - 1) * std::max(time - timed * costs.stamp, 0.0);
@@ -112,41 +113,71 @@ Meter::Reading Meter::read_timer(x86::Cell timer, Seat& seat, std::uint64_t stam
     return reading;
 }
 
-void Meter::read(const Gauges& gauges, Seat& seat) {
-    if (!seat.index) return;
+bool Meter::read(const Gauges& gauges, const Seats& seats, Seat& seat, Occasion occasion) {
     const std::uint64_t stamp = read_clock();
+    std::optional<SlotCopy> slot = seats.copy(seat);
+    const bool fresh = slot.has_value();
+    if (!fresh && occasion != Occasion::routine) slot = seat.last_copy;
+    if (!slot) return false;
+
     double cost = 0;
-    seat.slot.each_written(gauges.all(), [&](x86::Cell cell, const Gauge& gauge) {
-        if (is_unused(gauge, seat.slot)) return;
-        Reading reading = gauge.key.timer ? read_timer(cell, seat, stamp) : read_sum(gauge, seat);
-        if (has_lost_calls(gauge, seat.slot)) reading.marks |= partial;
-        if (reading.amount == 0 && reading.marks == 0 && reading.cost == 0) return;
-        const Place place{seat.thread->task, gauge.key.procedure};
-        sink_.add(gauge.key.metric, place, reading.amount, reading.marks | gauge.marks);
-        if (place.procedure != any_procedure)
-            sink_.add(metric::observed_cost, place, std::llround(reading.cost), estimated);
-        cost += reading.cost;
-        if (reading.calls > 0 && limiter_.may_thin(gauge)) seat.thinnable_calls[cell] += reading.calls;
+    slot->each_written(gauges.all(), [&](x86::Cell cell, const Gauge& gauge) {
+        if (is_unused(gauge, *slot)) return;
+        Reading reading = gauge.key.timer ? read_timer(cell, seat, *slot, stamp) : read_sum(gauge, seat, *slot);
+        if (gauge.key.timer) {
+            const bool was_abandoned = seat.known[cell].abandoned;
+            if (fresh) look_for_abandonment(seats, seat, *slot, cell);
+            if (was_abandoned || seat.known[cell].abandoned) reading = {.marks = estimated};
+            // A frame that has ended unseen, too lately for that.
+            if (fresh && occasion == Occasion::exit && has_lost_return_address(seat, *slot, cell))
+                reading.marks |= estimated;
+        }
+        if (has_lost_calls(gauge, *slot)) reading.marks |= partial;
+        cost += report(gauge, seat, reading);
     });
     if (cost > 0) sink_.add(metric::observed_cost, {seat.thread->task}, std::llround(cost), estimated);
     seat.cost += cost;
     seat.read_at = stamp;
+    seat.wait = Waits::state_in(*slot);
+    if (seat.last_copy || occasion == Occasion::last_chance) seat.last_copy = std::move(slot);
+    return true;
 }
 
-void Meter::mark_abandoned(const Gauges& gauges, const Seat& seat) {
-    seat.slot.each_written(gauges.all(), [&](x86::Cell cell, const Gauge& gauge) {
-        const Address frame = gauge.key.timer ? seat.slot.at(cell + TIMER_FRAME).load() : 0;
-        if (frame != 0 && has_lost_return_address(seat, cell, frame))
-            seat.slot.at<std::uint32_t>(cell + TIMER_MISSED) = 1;
+double Meter::report(const Gauge& gauge, Seat& seat, const Reading& reading) {
+    if (reading.amount == 0 && reading.marks == 0 && reading.cost == 0) return 0;
+    const Place place{seat.thread->task, gauge.key.procedure};
+    sink_.add(gauge.key.metric, place, reading.amount, reading.marks | gauge.marks);
+    if (place.procedure != any_procedure)
+        sink_.add(metric::observed_cost, place, std::llround(reading.cost), estimated);
+    if (reading.calls > 0 && limiter_.may_thin(gauge)) seat.thinnable_calls[gauge.cell] += reading.calls;
+    return reading.cost;
+}
+
+void Meter::pass_over(const Gauges& gauges, Seat& seat, const SlotCopy& slot) {
+    seat.read_at = read_clock();
+    slot.each_written(gauges.all(), [&](x86::Cell cell, const Gauge& gauge) {
+        if (is_unused(gauge, slot)) return;
+        std::ignore = gauge.key.timer ? read_timer(cell, seat, slot, seat.read_at) : read_sum(gauge, seat, slot);
     });
 }
 
+void Meter::stop_abandoned_timers(const Slot& slot, Seat& seat) {
+    for (auto& [timer, known] : seat.known) {
+        if (!known.abandoned || call_in_hand(slot, timer) != known.call) continue;
+        slot.set(timer + TIMER_TICKS, 2 * known.amount);
+        if (slot.get<x86::Cell>(SLOT_TOP) == timer) slot.set(SLOT_TOP, slot.get<x86::Cell>(timer + TIMER_BELOW));
+        slot.set(timer + TIMER_FRAME, Address{0});
+        known.abandoned = false;
+    }
+}
+
 void Meter::start_timer(const Slot& slot, x86::Cell timer, Address return_address_at, Address return_address) {
-    if (!slot.holds(timer, TIMER_SIZE) || slot.at(timer + TIMER_FRAME) != 0) return;
-    slot.at(timer + TIMER_RETURN) = return_address;
-    slot.at(timer + TIMER_FRAME) = return_address_at - PROBE_DEPTH;
-    slot.at<x86::Cell>(timer + TIMER_BELOW) = slot.at<x86::Cell>(SLOT_TOP).exchange(timer);
-    slot.at(timer + TIMER_TICKS) -= 2 * __rdtsc() - 1;
+    if (slot.get(timer + TIMER_FRAME) != 0) return;
+    slot.set(timer + TIMER_RETURN, return_address);
+    slot.set(timer + TIMER_FRAME, return_address_at - PROBE_DEPTH);
+    slot.set(timer + TIMER_BELOW, slot.get<x86::Cell>(SLOT_TOP));
+    slot.set(SLOT_TOP, timer);
+    slot.set(timer + TIMER_TICKS, slot.get(timer + TIMER_TICKS) - (2 * __rdtsc() - 1));
 }
 
 } // namespace pleat

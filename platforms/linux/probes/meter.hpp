@@ -9,14 +9,23 @@ class Meter {
 public:
     Meter(Sink& sink, const CostLimiter& limiter);
 
-    /// Reports what is new in the slot.
-    void read(const Gauges& gauges, Seat& seat);
+    enum class Occasion : std::uint8_t {
+        routine,
+        last_chance, ///< the slot may go before the thread stops again, so a copy is kept
+        exit,
+        other_ending,
+    };
+
+    /// Reports what is new in the slot. Returns false if that cannot be read.
+    bool read(const Gauges& gauges, const Seats& seats, Seat& seat, Occasion occasion);
+    /// Takes what a new process's slot has from its maker as reported.
+    void pass_over(const Gauges& gauges, Seat& seat, const SlotCopy& slot);
     /// Opens the task's series, and passes the gauges' marks on to them.
     void open(const Gauges& gauges, TaskId task);
     /// Starts a timer for a call that began before the timer was put in, if it is not running.
     static void start_timer(const Slot& slot, x86::Cell timer, Address return_address_at, Address return_address);
-    /// For an exiting thread: timers whose frames ended unseen, too lately to be closed, become estimates.
-    static void mark_abandoned(const Gauges& gauges, const Seat& seat);
+    /// For a stopped thread: those whose frames a read has found gone.
+    static void stop_abandoned_timers(const Slot& slot, Seat& seat);
 
 private:
     struct Reading {
@@ -32,8 +41,10 @@ private:
         std::uint64_t stamp;
     };
 
-    static Reading read_sum(const Gauge& gauge, Seat& seat);
-    Reading read_timer(x86::Cell timer, Seat& seat, std::uint64_t stamp) const;
+    static Reading read_sum(const Gauge& gauge, Seat& seat, const SlotCopy& slot);
+    Reading read_timer(x86::Cell timer, Seat& seat, const SlotCopy& slot, std::uint64_t stamp) const;
+    /// Returns the cost.
+    double report(const Gauge& gauge, Seat& seat, const Reading& reading);
     /// Returns the time stamp, and keeps tick_length_ up to date.
     std::uint64_t read_clock();
 

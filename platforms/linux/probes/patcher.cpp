@@ -16,7 +16,6 @@ using x86::Region;
 using Condition = PatchRecord::Condition;
 
 constexpr Address reach = (Address{1} << 31) - (16 << 20);
-constexpr std::size_t known_table_size = sizeof(Address) << KNOWN_BITS;
 
 /// Their jumps are left to aim_sites().
 std::vector<Site> sites_of(const x86::Layout& layout, const LoadedModule& loaded) {
@@ -106,7 +105,7 @@ Address Patcher::routines(Standstill& standstill) {
     const Code code = x86::routines();
     // Beside the libraries, where the loader's probe needs an arena anyway.
     const Address near = standstill.process().space.modules().back().begin;
-    const auto address = memory_.allocate(standstill, code.size() + known_table_size, {0, near}, near);
+    const auto address = memory_.allocate(standstill, code.size(), {0, near}, near);
     if (!address) fail("it has no room for the probes' code");
     standstill.process().write(*address, code_bytes(code));
     return routines_ = *address;
@@ -213,7 +212,8 @@ std::vector<x86::Layout> Patcher::plan(const std::vector<Change>& changes, std::
             const auto add = [&] {
                 if (in_callers) return at_entry || (hooks.entry.empty() && hooks.exit.empty()) || planner.add_ways_in();
                 return at_entry ? hooks.entry.empty() || planner.add_entry()
-                                : hooks.exit.empty() || planner.add_exits();
+                                : (hooks.exit.empty() || planner.add_exits()) &&
+                                      planner.add_system_calls(hooks.system_calls.sites);
             };
             if (failed[i] || add()) {
                 if (at_entry || failed[i] || hooks.stack_cut.before.empty()) continue;

@@ -20,8 +20,9 @@ void Patcher::enqueue(std::vector<Change> changes, bool urgent) {
         if (!hooks.empty()) x86::Planner::analyse_ahead(*module.map, *spot.function);
         const bool was_urgent = urgent_.contains(spot);
         queued_.erase(spot);
-        // Any timer may be stopped at a cut of the stack.
-        Queue& queue = urgent || was_urgent || !hooks.stack_cut.before.empty() ? urgent_ : queued_;
+        // Any timer may be stopped at a cut of the stack, and any count may be lost in a system call.
+        const bool serves_others = !hooks.stack_cut.before.empty() || !hooks.system_calls.sites.empty();
+        Queue& queue = urgent || was_urgent || serves_others ? urgent_ : queued_;
         queue.insert_or_assign(queue.end(), spot, std::move(hooks));
     }
 }

@@ -4,6 +4,8 @@
 #include "common/text.hpp"
 #include "platforms/linux/probes/socket_calls.hpp"
 
+#include <sys/syscall.h>
+
 namespace pleat {
 namespace {
 
@@ -211,6 +213,7 @@ void Plan::give_up(const std::vector<Patcher::Failure>& failures) {
         if (!reason || !seen.emplace(spot, at_entry).second) continue;
         // Each failure takes a kind of hook away from the function, so that trying again comes to an end.
         if (std::exchange(at_entry ? use.no_entry : use.no_exit, reason)) use.no_entry = use.no_exit = reason;
+        if (use.no_exit && !use.system_calls.empty()) misses_system_calls_ = true;
         if (!at_entry || !use.tells_of_libraries) continue;
         use.tells_of_libraries = false;
         lose_sight_of_libraries(fmt::format("the loader cannot have one: {}", reason));
@@ -273,13 +276,29 @@ void Plan::watch(Address begin, const Mapped& module) {
         change({begin, search}).finds_unwind_entries = module.watched;
 }
 
-/// The probes that serve other probes: in the loader, in unwinders, and where frames have been handed.
+void Plan::watch_system_calls(Address begin, const Mapped& module) {
+    for (const x86::SystemCallSite& site : module.map->landmarks().system_calls()) {
+        if (site.number == SYS_clone && !watches_clones_) continue;
+        // Go's stacks have no room for a probe's frame.
+        if (!site.function || module.map->is_go()) {
+            misses_system_calls_ = true;
+            continue;
+        }
+        if (!module.map->reachable_at(site.address)) continue;
+        std::vector<x86::Offset>& sites = change({begin, site.function}).system_calls;
+        std::erase(sites, site.address);
+        if (module.watched) sites.push_back(site.address);
+    }
+}
+
+/// The probes that serve other probes: in the loader and in unwinders, at system calls, and where frames go.
 void Plan::update_helpers() {
     const bool framed = following_probes_ > 0 && !no_timers_;
     for (auto& [begin, module] : modules_) {
-        if (const bool wanted = !requests_.empty(); module.watched != wanted) {
+        if (const bool wanted = !requests_.empty() || watches_clones_; module.watched != wanted) {
             module.watched = wanted;
             watch(begin, module);
+            watch_system_calls(begin, module);
         }
         const bool cuts = framed && (module.cuts_planned || may_cut_frames(module));
         if (module.cuts_planned == cuts) continue;
@@ -318,42 +337,6 @@ bool Plan::watches_separate_loader() const {
     return std::ranges::any_of(uses_, [&](const auto& use) {
         return use.second.tells_of_libraries && !modules_.at(use.first.module).loaded.executable;
     });
-}
-
-void Plan::change_followed() {
-    for (const auto& [spot, use] : uses_)
-        if (use.followed) dirty_.insert(spot);
-}
-
-bool Plan::can_follow(Spot spot) {
-    x86::CodeMap& map = *modules_.at(spot.module).map;
-    return std::ranges::none_of(map.frame_users(*spot.function), [&](const Function* user) {
-        const auto use = uses_.find({spot.module, user});
-        return map.code(*user).exit_problem || (use != uses_.end() && use->second.no_exit);
-    });
-}
-
-bool Plan::follow(const Process& process, Address target) {
-    Address address = target;
-    for (int stubs = 0; stubs < 4; ++stubs) {
-        const LoadedModule* const loaded = process.space.module_at(address);
-        if (!loaded || !modules_.contains(loaded->begin)) return false;
-        x86::CodeMap& map = *modules_.at(loaded->begin).map;
-        if (const auto slot = map.stub_slot(static_cast<x86::Offset>(address - loaded->bias))) {
-            address = process.read_word(loaded->bias + *slot).value_or(0);
-            continue;
-        }
-        const Spot spot{loaded->begin, loaded->module->function_at(address - loaded->bias)};
-        if (!spot.function || !can_follow(spot)) return false;
-        for (const Function* const user : map.frame_users(*spot.function)) {
-            Use& use = uses_[{spot.module, user}];
-            if (!std::exchange(use.followed, true) && (use.ending.empty() || !result_probes_.empty()))
-                change({spot.module, user});
-        }
-        followed_[target] = spot;
-        return true;
-    }
-    return false;
 }
 
 std::vector<x86::Cell> Plan::timers_at(const LoadedModule& loaded, Address address) const {

@@ -7,7 +7,7 @@
 namespace pleat {
 
 /// What should run in each function of one address space. It changes no process.
-/// plan.cpp decides which functions get which probes, plan_code.cpp writes their code.
+/// plan.cpp decides which functions get which probes, plan_jumps.cpp follows tail calls, plan_code.cpp writes the code.
 class Plan {
 public:
     Plan(Sink& sink, Selection& selection) : sink_(&sink), selection_(&selection) {}
@@ -16,6 +16,8 @@ public:
     void update(const std::vector<const Request*>& requests, const AddressSpace& space, Patcher& patcher);
     /// Plans the probes for a frame that is handed to this address. Returns false if it cannot be followed there.
     bool follow(const Process& process, Address target);
+    /// Whether the code already has all that following a frame to this address takes.
+    bool has_probes_for(const Process& process, Address target) const;
     bool follows(Address target) const { return followed_.contains(target); }
     /// Whether the jump targets followed so far have been dropped since the last call.
     bool take_forgotten() { return std::exchange(forgotten_, false); }
@@ -24,6 +26,11 @@ public:
     void run_at_calls(const Module& module, const x86::Code& code);
     std::size_t functions_without_code(const Module& module);
 
+    /// From the next update on, and also without any request, threads wait before they make a child that is not traced.
+    void watch_untraced_clones() { watches_clones_ = true; }
+    /// Whether a system call for which threads should wait can be made without that.
+    bool misses_system_calls() const { return misses_system_calls_ || misses_libraries_; }
+    bool follows_jumps() const { return following_probes_ > 0; }
     /// Whether a loader that is not part of the program has a probe.
     bool watches_separate_loader() const;
     bool changed() const { return !dirty_.empty(); }
@@ -37,6 +44,7 @@ public:
     /// The timers that run, without a condition, from the entry of the function that holds an address.
     std::vector<x86::Cell> timers_at(const LoadedModule& loaded, Address address) const;
     Gauges& gauges() { return gauges_; }
+    const Gauges& gauges() const { return gauges_; }
 
 private:
     /// One recipe, over the functions of one module, for one gauge.
@@ -65,8 +73,9 @@ private:
 
     struct Use {
         std::vector<Probe::Key> starting;
-        std::map<Probe::Key, int> ending; ///< with the number of the probe's functions whose frames come here
-        bool followed = false;            ///< frames have been seen to come here
+        std::map<Probe::Key, int> ending;      ///< with the number of the probe's functions whose frames come here
+        bool followed = false;                 ///< frames have been seen to come here
+        std::vector<x86::Offset> system_calls; ///< those that have a probe before them
         bool cuts_stack = false;
         bool finds_unwind_entries = false;
         bool tells_of_libraries = false;
@@ -98,9 +107,12 @@ private:
     bool may_cut_frames(const Mapped& module) const;
     void update_helpers();
     void watch(Address begin, const Mapped& module);
+    void watch_system_calls(Address begin, const Mapped& module);
     void lose_sight_of_libraries(std::string_view reason);
     void change_followed();
-    bool can_follow(Spot spot);
+    bool can_follow(Spot spot) const;
+    /// The function that a jump to this address leads to, through any stubs, if its frames can be followed.
+    std::optional<Spot> destination(const Process& process, Address target) const;
     Use& change(Spot spot);
     x86::Hooks hooks(Spot spot, const Use& use, Address routines);
 
@@ -117,6 +129,8 @@ private:
     std::size_t following_probes_ = 0;
     const char* no_timers_ = nullptr;
     bool misses_libraries_ = false; ///< it is not told when one is loaded
+    bool misses_system_calls_ = false;
+    bool watches_clones_ = false;
     bool forgotten_ = false;
     std::map<std::string, std::set<std::string>> refusals_; ///< the procedures, by what is said of them
 };

@@ -98,7 +98,7 @@ x86::Hooks Plan::hooks(Spot spot, const Use& use, Address routines) {
         if (own_timer == 0) own_timer = probe.timer;
     }
     if (use.tells_of_libraries)
-        sums += when_libraries_are_ready(modules_.at(spot.module).loaded, call(x86::Routine::await_daemon));
+        sums += when_libraries_are_ready(modules_.at(spot.module).loaded, x86::announce_libraries(routines));
     hooks.entry =
         code.flags_live_at_entry ? framed(counts + timers + sums, true) : counts + framed(timers + sums, false);
 
@@ -123,6 +123,8 @@ x86::Hooks Plan::hooks(Spot spot, const Use& use, Address routines) {
                            call(switches ? x86::Routine::switch_stack : x86::Routine::cut_stack) +
                                x86::leave_probe(false)};
     }
+    if (!use.system_calls.empty() && !use.no_exit)
+        hooks.system_calls = {use.system_calls, framed(x86::announce_system_call(routines), true)};
     if (use.finds_unwind_entries) hooks.entry.insert(0, x86::find_unwind_entry());
     if (use.no_entry) hooks.entry.clear();
     return hooks;

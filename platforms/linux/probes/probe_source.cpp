@@ -12,6 +12,7 @@ namespace {
 /// How long the daemon waits for a process to stop before it turns to other work and tries again later.
 constexpr Nanos stop_patience = 200 * millisecond;
 constexpr Nanos retry_interval = 20 * millisecond;
+constexpr Nanos shortest_poll_interval = 100 * microsecond;
 
 } // namespace
 
@@ -19,7 +20,7 @@ struct ProbeSource::State {
     using Shared = std::shared_ptr<Image>;
 
     State(EventLoop& loop, Tracer& tracer, Sink& sink)
-        : services{loop, tracer, sink, [this] { answer_bell(); }}, timer(loop) {}
+        : services{loop, tracer, sink, [this](const Bell* bell) { answer(bell); }}, timer(loop), poll_timer(loop) {}
 
     Shared image_of(const Process& process) const {
         const auto found = images.find(process.pid);
@@ -36,24 +37,52 @@ struct ProbeSource::State {
             Shared& image = images[process->pid];
             // A vfork child gets its probes at exec: now they would go into its parent.
             if (!image && !process->shares_memory) image = std::make_shared<Image>(services, *process, true);
-            if (image)
-                schedule(image);
-            else
+            if (!image) {
                 images.erase(process->pid);
+                continue;
+            }
+            image->outdate();
+            schedule(image);
         }
     }
 
-    void answer_bell() {
+    void answer(const Bell* bell) {
         for (const auto& [pid, image] : images)
-            if (image->has_waiting_threads()) due.try_emplace(image);
+            if (image->bell() == bell && image->has_waiting_threads()) due.try_emplace(image);
         catch_up();
+    }
+
+    /// Looks for waiters that cannot ring: often just after one has waited, as more tend to follow.
+    void poll() {
+        const Nanos start = now();
+        std::optional<Nanos> longest;
+        for (const auto& [pid, image] : images) {
+            const auto interval = image->longest_poll_interval();
+            if (!interval) continue;
+            longest = std::min(*interval, longest.value_or(*interval));
+            if (image->has_waiting_threads()) due.try_emplace(image);
+        }
+        if (!longest) return;
+        const Nanos end = now();
+        // However many processes there are, it takes little of our time.
+        const Nanos shortest = std::max(30 * (end - start), shortest_poll_interval);
+        poll_timer.at(end + std::max(std::min((end - last_polled_wait) / 4, *longest), shortest), [this] { poll(); });
+        if (!due.empty()) catch_up();
+    }
+
+    void expect_waits(const Image& image) {
+        if (!image.longest_poll_interval()) return;
+        last_polled_wait = now();
+        poll_timer.at(last_polled_wait + shortest_poll_interval, [this] { poll(); });
     }
 
     void catch_up() {
         // Each lets its process go as soon as it is done.
         for (auto batch = std::exchange(due, {}); !batch.empty();) {
             auto entry = batch.extract(batch.begin());
-            if (entry.key()->update(stop_patience)) continue;
+            const bool done = entry.key()->update(stop_patience);
+            expect_waits(*entry.key());
+            if (done) continue;
             schedule(entry.key(), retry_interval);
             if (entry.mapped()) due[entry.key()] = entry.mapped();
         }
@@ -71,10 +100,10 @@ struct ProbeSource::State {
     /// Those to be updated, each with the hold on a process that may not run before then.
     std::map<Shared, Tracer::Hold> due;
     Timer timer;
+    Timer poll_timer;
+    Nanos last_polled_wait = 0;
     /// Adopted processes that have yet to be announced as live.
     std::set<int> starting;
-    /// The image that the process being started was forked from.
-    Shared forked_from;
 };
 
 ProbeSource::ProbeSource(EventLoop& loop, Tracer& tracer, Sink& sink)
@@ -89,6 +118,7 @@ void ProbeSource::enable(const Request& request) {
     if (services.sink.metrics()[request.metric].recipes.empty() || !request.focus.opcode.empty()) return;
     if (SocketCalls::concerns(request) && request.optional) return;
     services.requests[request.id] = request;
+    services.process_requests += !request.focus.process.empty();
     services.thread_requests += request.focus.process.size() > 1;
     if (request.optional) services.limiter.optional_requests.insert(request.id);
     state_->schedule_all();
@@ -98,6 +128,7 @@ void ProbeSource::enable(const Request& request) {
 void ProbeSource::disable(const Request& request) {
     ProbeServices& services = state_->services;
     if (services.requests.erase(request.id) == 0) return;
+    services.process_requests -= !request.focus.process.empty();
     services.thread_requests -= request.focus.process.size() > 1;
     services.limiter.optional_requests.erase(request.id);
     services.selection.forget(request.id);
@@ -117,18 +148,23 @@ std::size_t ProbeSource::run_at_calls(Process& process, const Module& module, co
 }
 
 void ProbeSource::collect() {
-    for (const auto& [pid, image] : state_->images)
-        if (image->pids().front() == pid) image->collect();
+    for (const auto& [pid, image] : state_->images) {
+        if (image->pids().front() != pid) continue;
+        image->collect();
+        if (image->is_behind() && !state_->due.contains(image)) state_->schedule(image);
+    }
 }
 
 void ProbeSource::process_started(Process& process, Process* parent) {
     State& state = *state_;
-    state.forked_from = parent ? state.image_of(*parent) : nullptr;
-    if (state.forked_from && process.shares_memory) {
-        (state.images[process.pid] = state.forked_from)->join(process);
-    } else if (state.forked_from) {
-        const State::Shared& image = state.images[process.pid] = std::make_shared<Image>(*state.forked_from, process);
-        if (image->is_behind() || state.due.contains(state.forked_from)) state.schedule(image);
+    const State::Shared origin = parent ? state.image_of(*parent) : nullptr;
+    if (origin && process.shares_memory) {
+        state.images[process.pid] = origin;
+        origin->join(process);
+    } else if (origin) {
+        const State::Shared& image = state.images[process.pid] = std::make_shared<Image>(*origin, process);
+        if (image->is_behind()) state.schedule(image);
+        state.expect_waits(*image);
     } else if (!state.services.requests.empty() && !process.shares_memory) {
         const State::Shared& image = state.images[process.pid] =
             std::make_shared<Image>(state.services, process, parent || process.attached);
@@ -143,8 +179,8 @@ void ProbeSource::process_started(Process& process, Process* parent) {
 void ProbeSource::thread_started(Thread& thread) {
     const State::Shared image = state_->image_of(*thread.process);
     if (!image) return;
-    image->add_thread(thread, std::exchange(state_->forked_from, nullptr).get());
-    if (image->has_unseated_threads()) state_->schedule(image);
+    image->add_thread(thread);
+    if (image->has_held_threads()) state_->schedule(image);
 }
 
 void ProbeSource::thread_ending(Thread& thread, Ending ending) {
@@ -164,7 +200,8 @@ void ProbeSource::detaching(Process& process) {
     state.due.erase(image);
     try {
         // The image keeps seating new threads and counting until the last probe is out.
-        if (image->begin_leaving() && !clean_up(state.services.tracer, image->members()))
+        const auto ending = std::bind_front(&Image::read_last_counts, image);
+        if (image->begin_leaving() && !clean_up(state.services.tracer, image->members(), {}, ending))
             fail("one of its threads has not stopped, or has not left a probe");
     } catch (const Error& error) {
         if (const std::vector<int> pids = image->pids(); !pids.empty() && !has_ended(pids.front()))
@@ -177,6 +214,9 @@ void ProbeSource::detaching(Process& process) {
         process_ending(member, Ending::detach);
     }
 }
+
+/// A new thread needs a slot, and the counters of one that ends must be read while it still has its memory.
+bool ProbeSource::needs_tracing(const Process& process) const { return state_->images.contains(process.pid); }
 
 bool ProbeSource::signalled(Thread& thread, int signal) {
     const State::Shared image = state_->image_of(*thread.process);

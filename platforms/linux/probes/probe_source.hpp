@@ -26,6 +26,7 @@ public:
     void thread_ending(Thread& thread, Ending ending) override;
     void process_ending(Process& process, Ending ending) override;
     void detaching(Process& process) override;
+    bool needs_tracing(const Process& process) const override;
     bool signalled(Thread& thread, int signal) override;
 
 private:

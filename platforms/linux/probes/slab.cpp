@@ -2,167 +2,158 @@
 
 #include "common/error.hpp"
 
-#include <climits>
-#include <fcntl.h>
-#include <linux/futex.h>
+#include <sstream>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
-#include <thread>
 
 namespace pleat {
 namespace {
 
-constexpr std::uint64_t magic = 0x6261'6c73'2d74'6c70; // "plt-slab"
+constexpr std::size_t first_pages = 3 * PAGE_SIZE;
+constexpr std::size_t huge_page = 2 << 20;
 
-void futex(void* word, int operation, std::uint32_t value) { syscall(SYS_futex, word, operation, value, nullptr); }
+/// The start of a chunk, which has a cache line to itself.
+struct alignas(TIMER_SIZE) ChunkHead {
+    static std::uint64_t mark_of(Address chunk) { return chunk ^ 0x6261'6c73'2d74'6c70; } // "plt-slab"
 
-long checked(long result, const char* deed) {
-    if (result < 0) fail("it cannot {} memory for the counters: {}", deed, std::strerror(static_cast<int>(-result)));
-    return result;
+    std::uint64_t mark;
+    std::uint64_t size;
+    Address link;
+};
+
+void advise(Errand& errand, Address begin, std::size_t size, Address advice) {
+    if (errand.allows(SYS_madvise, {begin, size, advice})) errand.call(SYS_madvise, {begin, size, advice});
 }
 
-/// Then even memory that no file system limits can be refused.
-bool overcommit_is_off() {
-    static const bool off = proc_text("sys/vm/overcommit_memory").starts_with('2');
-    return off;
+Address map_private(Errand& errand, std::size_t size) {
+    const long result =
+        errand.call(SYS_mmap, {0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, ~Address{0}, 0});
+    if (result == -EAGAIN) fail("it locks its memory, and `ulimit -l` leaves no room for the counters");
+    if (result < 0) fail("it cannot map memory for the counters: {}", std::strerror(static_cast<int>(-result)));
+    return static_cast<Address>(result);
+}
+
+/// The single pages that can only be read, and are no file's but perhaps ours.
+std::vector<Address> possible_bells(const Process& process) {
+    std::vector<Address> pages;
+    std::istringstream maps(proc_text(process.any_thread(), "maps"));
+    for (std::string line; std::getline(maps, line);) {
+        Address begin = 0, end = 0;
+        int name = 0;
+        std::sscanf(line.c_str(), "%lx-%lx r--%*c %*x %*s %*u %n", &begin, &end, &name);
+        const std::string_view file = std::string_view(line).substr(static_cast<std::size_t>(name));
+        if (end - begin == PAGE_SIZE && (file.empty() || file.starts_with("/memfd:pleat "))) pages.push_back(begin);
+    }
+    return pages;
+}
+
+std::optional<ChunkHead> chunk_at(const Process& process, Address address) {
+    const auto head = process.read_value<ChunkHead>(address);
+    return head && head->mark == ChunkHead::mark_of(address) ? head : std::nullopt;
 }
 
 } // namespace
 
-/// Waits for the bell. It owns SLAB_OWNER as a robust futex, so the kernel marks that word when the daemon dies.
-class Slab::Listener {
-public:
-    Listener(std::uint8_t* slab, EventLoop& loop, std::function<void()> ring)
-        : slab_(slab), head_({slab, PAGE_SIZE}, -1, 0),
-          thread_([this, &loop, ring = std::move(ring)] { listen(loop, ring); }) {
-        tid_.wait(0);
-    }
-
-    ~Listener() {
-        stopping_ = true;
-        ++head_.at<std::uint32_t>(SLAB_BELL);
-        futex(slab_ + SLAB_BELL, FUTEX_WAKE, INT_MAX);
-        thread_.join();
-    }
-
-    std::uint32_t tid() const { return tid_; }
-
-private:
-    void listen(EventLoop& loop, const std::function<void()>& ring) {
-        // The list stays in our own memory, out of the program's reach.
-        list_ = {{&entry_}, slab_ + SLAB_OWNER - reinterpret_cast<std::uint8_t*>(&entry_), nullptr};
-        entry_.next = &list_.list;
-        syscall(SYS_set_robust_list, &list_, sizeof list_);
-        head_.at<std::uint32_t>(SLAB_OWNER) = static_cast<std::uint32_t>(gettid());
-        tid_ = static_cast<std::uint32_t>(gettid());
-        tid_.notify_one();
-        const auto posted = std::make_shared<std::atomic<bool>>(false);
-        for (;;) {
-            const std::uint32_t seen = head_.at<std::uint32_t>(SLAB_BELL);
-            if (stopping_) return;
-            futex(slab_ + SLAB_BELL, FUTEX_WAIT, seen);
-            if (stopping_ || posted->exchange(true)) continue;
-            loop.post([posted, ring] {
-                *posted = false;
-                ring();
-            });
+std::vector<Mapping> Slab::find_all(const Process& process) {
+    constexpr std::size_t most_chunks = 1000;
+    std::vector<Mapping> found;
+    for (const Address bell : possible_bells(process)) {
+        if (!Bell::is_at(process, bell)) continue;
+        const Address first = bell + first_pages - PAGE_SIZE;
+        Address at = chunk_at(process, first).value_or(ChunkHead{}).link;
+        for (auto head = chunk_at(process, at); head && at != first && found.size() < most_chunks;
+             head = chunk_at(process, at)) {
+            found.push_back({at, at + head->size});
+            at = head->link;
         }
+        found.push_back({bell, bell + first_pages});
     }
-
-    std::uint8_t* slab_;
-    Slot head_;
-    robust_list_head list_{};
-    robust_list entry_{};
-    std::atomic<std::uint32_t> tid_ = 0;
-    std::atomic<bool> stopping_ = false;
-    std::thread thread_;
-};
-
-Slab::Slab(Standstill& standstill, std::size_t slot_size, std::size_t slots, EventLoop& loop,
-           std::function<void()> ring)
-    : slot_size_(slot_size), size_(offset_of(slots)) {
-    create(standstill.errand(), standstill.process());
-    if (!standstill.errand().filtered() && !overcommit_is_off()) reserved_ = slots;
-    for (std::size_t index = slots; index > 0;) free_.push_back(--index);
-    if (reserved_ == slots && slot_size <= Slot::largest_read_whole) file_ = Descriptor();
-    try {
-        listener_ = std::make_unique<Listener>(local_, loop, std::move(ring));
-    } catch (const std::system_error& error) {
-        munmap(local_, size_);
-        fail("pleatd cannot start a thread for it: {}; raise `ulimit -u`", error.what());
-    }
-}
-
-std::size_t Slab::offset_of(std::size_t index) const {
-    // A hole after each ends the search for its last.
-    const std::size_t gap = slot_size_ > Slot::largest_read_whole ? 2 * PAGE_SIZE : 0;
-    return PAGE_SIZE + index * (slot_size_ + gap);
-}
-
-void Slab::create(Errand& errand, const Process& process) {
-    // A seccomp filter may kill for memfd_create, but not for what a dynamic loader does.
-    const long theirs =
-        checked(errand.filtered() ? errand.open(SYS_openat, {static_cast<Address>(AT_FDCWD), errand.lend("/dev/shm"),
-                                                             O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR})
-                                  : errand.open(SYS_memfd_create, {errand.lend("pleat"), MFD_CLOEXEC}),
-                "get");
-    file_ = Descriptor(open(fmt::format("/proc/{}/fd/{}", process.any_thread(), theirs).c_str(), O_RDWR | O_CLOEXEC));
-    if (!file_ && errno == EMFILE) fail_errno("pleatd cannot open the counters' memory");
-    struct stat status {};
-    if (fstat(file_.get(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink != 0 || status.st_size != 0)
-        fail("its descriptors are hidden from pleat, as after a change of user");
-    if (fchmod(file_.get(), S_IRUSR | S_IWUSR) != 0 || ftruncate(file_.get(), static_cast<off_t>(size_)) != 0 ||
-        pwrite(file_.get(), &magic, sizeof magic, SLAB_MAGIC) != sizeof magic)
-        fail_errno("there is no memory for the counters");
-    remote_ = static_cast<Address>(checked(
-        errand.call(SYS_mmap, {0, size_, PROT_READ | PROT_WRITE, MAP_SHARED, static_cast<Address>(theirs), 0}), "map"));
-    void* const ours = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
-    if (ours == MAP_FAILED) fail_errno("there is no memory for the counters");
-    local_ = static_cast<std::uint8_t*>(ours);
+    return found;
 }
 
 bool Slab::is_owner_word(const Process& process, Address word) {
-    return word % PAGE_SIZE == SLAB_OWNER && process.read_word(word - SLAB_OWNER + SLAB_MAGIC) == magic;
+    return word % PAGE_SIZE == BELL_OWNER && Bell::is_at(process, word - BELL_OWNER);
 }
 
-std::vector<Mapping> Slab::find_all(const Process& process) {
-    std::vector<Mapping> slabs;
-    const std::string maps = proc_text(process.any_thread(), "maps");
-    for (const std::string_view name : {"/memfd:pleat ", "/shm/#"}) {
-        for (std::size_t at = 0; (at = maps.find(name, at)) != maps.npos; ++at) {
-            Mapping mapping;
-            std::sscanf(&maps[maps.rfind('\n', at) + 1], "%lx-%lx", &mapping.begin, &mapping.end);
-            if (process.read_word(mapping.begin + SLAB_MAGIC) == magic) slabs.push_back(mapping);
-        }
-    }
-    return slabs;
+Slab::Slab(Errand& errand, const Process& process, std::size_t slot_size, EventLoop& loop, const Bell::Ring& ring)
+    : control_page_(map_private(errand, first_pages) + PAGE_SIZE), slot_size_(slot_size) {
+    // A child that we cannot reach must not wait for us.
+    advise(errand, control_page_, PAGE_SIZE, MADV_WIPEONFORK);
+    bell_ = Bell::put_at(control_page_ - PAGE_SIZE, errand, process, loop, ring);
+    chunks_.push_back({control_page_ + PAGE_SIZE, PAGE_SIZE, slot_size});
+    add_free_slots(chunks_.front());
+    write_link(process, 0);
 }
 
-Slab::~Slab() {
-    listener_.reset();
-    munmap(local_, size_);
+void Slab::write_link(const Process& process, std::size_t chunk) const {
+    const Chunk& linked = chunk == 0 ? chunks_.back() : chunks_[chunk - 1];
+    const Address begin = chunks_[chunk].begin;
+    const std::array<std::uint64_t, 3> head{ChunkHead::mark_of(begin), chunks_[chunk].size, linked.begin};
+    process.write(begin, bytes_of(head));
 }
 
-bool Slab::reserve(std::size_t slots) {
-    if (slots > reserved_ && fallocate(file_.get(), 0, static_cast<off_t>(offset_of(reserved_)),
-                                       static_cast<off_t>(offset_of(slots) - offset_of(reserved_))) == 0)
-        reserved_ = slots;
-    return slots <= reserved_;
+const Slab::Chunk& Slab::add_chunk(Errand& errand, const Process& process, std::size_t size, std::size_t slot_size) {
+    size = (sizeof(ChunkHead) + size + PAGE_SIZE - 1) & PAGE_MASK;
+    const Address begin = map_private(errand, size);
+    // One huge page would take more memory than all that a thread writes. Neighbours can make one together.
+    if (size > huge_page / 8) advise(errand, begin, size, MADV_NOHUGEPAGE);
+    chunks_.push_back({begin, size, slot_size});
+    write_link(process, chunks_.size() - 1);
+    write_link(process, 0);
+    return chunks_.back();
 }
 
-std::optional<std::size_t> Slab::take(const Slot::Copy& contents) {
-    if (free_.empty() || !reserve(free_.back() + 1)) return std::nullopt;
-    const std::size_t index = free_.back();
+void Slab::add_free_slots(const Chunk& chunk) {
+    if (chunk.slot_size != slot_size_) return;
+    for (std::size_t slot = (chunk.size - sizeof(ChunkHead)) / slot_size_; slot-- > 0;)
+        free_.push_back(chunk.begin + sizeof(ChunkHead) + slot * slot_size_);
+}
+
+void Slab::reserve(Errand& errand, const Process& process, std::size_t slots) {
+    if (slots > free_.size())
+        add_free_slots(add_chunk(errand, process, (slots - free_.size()) * slot_size_, slot_size_));
+}
+
+Address Slab::map(Errand& errand, const Process& process, std::size_t size) {
+    return add_chunk(errand, process, size, 0).begin + sizeof(ChunkHead);
+}
+
+void Slab::enlarge_slots(Errand& errand, const Process& process, std::size_t slot_size, std::size_t slots) {
+    const Chunk& chunk = add_chunk(errand, process, slots * slot_size, slot_size);
+    slot_size_ = slot_size;
+    free_.clear();
+    add_free_slots(chunk);
+}
+
+bool Slab::has_old_slots() const {
+    return std::any_of(chunks_.begin() + 1, chunks_.end(), [&](const Chunk& chunk) { return holds_old_slots(chunk); });
+}
+
+void Slab::unmap_old_slots(Errand& errand, const Process& process) {
+    const auto old = std::stable_partition(chunks_.begin() + 1, chunks_.end(), [&](const Chunk& chunk) {
+        return !holds_old_slots(chunk) || !errand.allows(SYS_munmap, {chunk.begin, chunk.size});
+    });
+    const std::vector<Chunk> unwanted(old, chunks_.end());
+    chunks_.erase(old, chunks_.end());
+    for (std::size_t chunk = 0; chunk < chunks_.size(); ++chunk) write_link(process, chunk);
+    for (const Chunk& chunk : unwanted) errand.call(SYS_munmap, {chunk.begin, chunk.size});
+}
+
+void Slab::forked(const Process& child) {
+    // The parent may have got more slots between the fork and our hearing of it.
+    if (const auto first = chunks_.size() > 1 ? chunk_at(child, chunks_.front().begin) : std::nullopt)
+        while (chunks_.size() > 1 && chunks_.back().begin != first->link) chunks_.pop_back();
+    free_.clear();
+    for (const Chunk& chunk : chunks_) add_free_slots(chunk);
+}
+
+std::optional<Address> Slab::take() {
+    if (free_.empty()) return std::nullopt;
+    const Address slot = free_.back();
     free_.pop_back();
-    const Slot fresh = slot(index);
-    fresh.assign(contents);
-    fresh.at(SLOT_SIGNAL_PC) = 0;
-    fresh.at(SLOT_SLAB) = remote_;
-    fresh.at<std::uint32_t>(SLOT_OWNER) = listener_->tid();
-    return index;
+    return slot;
 }
 
-void Slab::wake_waiters() const { futex(local_ + SLAB_OWNER, FUTEX_WAKE, INT_MAX); }
+bool Slab::take(Address slot) { return std::erase(free_, slot) > 0; }
 
 } // namespace pleat

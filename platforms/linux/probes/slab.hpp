@@ -1,53 +1,64 @@
 #pragma once
 
-#include "common/event_loop.hpp"
+#include "platforms/linux/probes/bell.hpp"
 #include "platforms/linux/probes/slot.hpp"
-#include "platforms/linux/probes/standstill.hpp"
 
 namespace pleat {
 
-/// Memory shared with a program and the children that it forks: a slot for each thread, and a bell by which a
-/// thread asks for the daemon. It has no name in any file system, and the program keeps no descriptor for it.
+/// The memory that probes write in one address space. It is private, so a fork gives the child a copy of its own,
+/// with or without the daemon, and no process can reach another's.
+///
+/// It begins as three pages: the bell, the control page, and a first chunk of slots. Further chunks are mapped as they
+/// are needed. Each has the address of the one before it, and the first that of the last, so any daemon can find all.
 class Slab {
 public:
-    /// Those that the process has mapped, be they ours or a killed daemon's.
+    /// All that the process has mapped for probes' data, be it ours or a killed daemon's, in the order to unmap it in.
     static std::vector<Mapping> find_all(const Process& process);
     /// Whether this is the futex word on which probes wait for the daemon.
     static bool is_owner_word(const Process& process, Address word);
 
-    /// `ring` is posted to the loop. Fails if the program cannot map it.
-    Slab(Standstill& standstill, std::size_t slot_size, std::size_t slots, EventLoop& loop, std::function<void()> ring);
-    ~Slab();
+    /// These fail if the process cannot map the memory.
+    Slab(Errand& errand, const Process& process, std::size_t slot_size, EventLoop& loop, const Bell::Ring& ring);
+    /// Makes sure that so many slots are free.
+    void reserve(Errand& errand, const Process& process, std::size_t slots);
+    /// Memory for other data, which stays to the end.
+    Address map(Errand& errand, const Process& process, std::size_t size);
+    /// Maps so many larger slots. From now on only these are taken.
+    void enlarge_slots(Errand& errand, const Process& process, std::size_t slot_size, std::size_t slots);
+    bool has_old_slots() const;
+    /// Unmaps the smaller slots, once no thread has one.
+    void unmap_old_slots(Errand& errand, const Process& process);
 
-    /// Makes sure that the first slots can be written: a page that was refused later would be SIGBUS in the program.
-    bool reserve(std::size_t slots);
-    /// A slot that holds what another did, or nothing if all are taken.
-    std::optional<std::size_t> take(const Slot::Copy& contents);
-    bool is_nearly_full() const { return offset_of(8 * free_.size()) < size_; }
-    void give_back(std::size_t index) { free_.push_back(index); }
-    Slot slot(std::size_t index) const {
-        return {{local_ + offset_of(index), slot_size_}, file_.get(), offset_of(index)};
-    }
-    Address address_of(std::size_t index) const { return remote_ + offset_of(index); }
+    /// For the copy that stands for a forked child: all its slots are free.
+    void forked(const Process& child);
+
+    std::optional<Address> take();
+    /// Whether that slot exists and was free.
+    bool take(Address slot);
+    void give_back(Address slot) { free_.push_back(slot); }
+    std::size_t free_slots() const { return free_.size(); }
     std::size_t slot_size() const { return slot_size_; }
-    Mapping mapping() const { return {remote_, remote_ + size_}; }
-    /// Lets threads whose SLOT_WAITING has been cleared go on at once.
-    void wake_waiters() const;
+    Address control_page() const { return control_page_; }
+    /// Null if it has none.
+    Bell* bell() const { return bell_.get(); }
 
 private:
-    class Listener;
+    struct Chunk {
+        Address begin;
+        std::size_t size;
+        std::size_t slot_size; ///< 0 if it holds other data
+    };
 
-    std::size_t offset_of(std::size_t index) const;
-    void create(Errand& errand, const Process& process);
+    const Chunk& add_chunk(Errand& errand, const Process& process, std::size_t size, std::size_t slot_size);
+    void write_link(const Process& process, std::size_t chunk) const;
+    bool holds_old_slots(const Chunk& chunk) const { return chunk.slot_size != 0 && chunk.slot_size != slot_size_; }
+    void add_free_slots(const Chunk& chunk);
 
+    Address control_page_ = 0;
+    std::shared_ptr<Bell> bell_;
     std::size_t slot_size_;
-    std::size_t size_;
-    std::size_t reserved_ = 0; ///< slots
-    Descriptor file_;          ///< kept only if there are pages to reserve or holes to find
-    std::uint8_t* local_ = nullptr;
-    Address remote_ = 0;
-    std::vector<std::size_t> free_;
-    std::unique_ptr<Listener> listener_;
+    std::vector<Chunk> chunks_;
+    std::vector<Address> free_;
 };
 
 } // namespace pleat

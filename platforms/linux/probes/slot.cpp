@@ -1,33 +1,90 @@
 #include "platforms/linux/probes/slot.hpp"
 
+#include "common/error.hpp"
+
 #include <algorithm>
 #include <unistd.h>
 
 namespace pleat {
+namespace {
 
-std::vector<Slot::Stretch> Slot::written() const {
-    const auto size = static_cast<x86::Cell>(bytes_.size());
-    if (size <= largest_read_whole) return {{0, size}};
-    // Where there is no more data, lseek's -1 comes out as the slot's end too.
-    const auto next = [&](x86::Cell from, int kind) {
-        const auto found = static_cast<std::size_t>(lseek(file_, static_cast<off_t>(offset_ + from), kind));
-        return static_cast<x86::Cell>(std::min<std::size_t>(found - offset_, size));
-    };
-    std::vector<Stretch> stretches;
-    for (x86::Cell at = 0; (at = next(at, SEEK_DATA)) < size; at = stretches.back().end)
-        stretches.push_back({at, next(at, SEEK_HOLE)});
-    return stretches;
+/// The bits of an entry in the pagemap for a page in memory, and for one in swap.
+constexpr std::uint64_t page_exists = std::uint64_t{3} << 62;
+
+std::uint64_t mark_of(Address slot) { return slot ^ 0x746f'6c73'2d74'6c70; } // "plt-slot"
+
+} // namespace
+
+void SlotCopy::add(x86::Cell begin, x86::Cell end) {
+    if (stretches_.empty() || stretches_.back().end != begin) stretches_.push_back({begin, end, bytes_.size()});
+    stretches_.back().end = end;
+    bytes_.resize(bytes_.size() + (end - begin));
 }
 
-Slot::Copy Slot::copy() const {
-    Copy copy;
-    for (const auto [begin, end] : written()) copy[begin].assign(bytes_.begin() + begin, bytes_.begin() + end);
+std::optional<std::size_t> SlotCopy::find(x86::Cell offset, std::size_t size) const {
+    const auto stretch = std::ranges::upper_bound(stretches_, offset, {}, &Stretch::end);
+    if (stretch == stretches_.end() || offset < stretch->begin || offset + size > stretch->end) return std::nullopt;
+    return stretch->at + (offset - stretch->begin);
+}
+
+void SlotCopy::zero(x86::Cell offset, std::size_t size) {
+    for (x86::Cell word = offset; word < offset + size; word += sizeof(std::uint64_t)) set(word, std::uint64_t{0});
+}
+
+bool Slot::read_data(const Process& process, Address address, std::span<std::uint8_t> bytes) {
+    if (!process.memory) return process.read(address, bytes) == bytes.size();
+    return pread(process.memory.get(), bytes.data(), bytes.size(), static_cast<off_t>(address)) == std::ssize(bytes);
+}
+
+bool Slot::write_data(const Process& process, Address address, std::span<const std::uint8_t> bytes) {
+    try {
+        process.write(address, bytes);
+        return true;
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+SlotCopy Slot::blank_copy() const {
+    const Address first_page = address_ / PAGE_SIZE, end = address_ + size_;
+    std::vector<std::uint64_t> pages((end - 1) / PAGE_SIZE + 1 - first_page, page_exists);
+    if (pagemap_ >= 0) // whatever cannot be read stays as it is
+        std::ignore = pread(pagemap_, pages.data(), std::span(pages).size_bytes(),
+                            static_cast<off_t>(first_page * sizeof pages[0]));
+    SlotCopy copy;
+    for (std::size_t i = 0; i < pages.size(); ++i) {
+        const Address page = (first_page + i) * PAGE_SIZE;
+        if (pages[i] & page_exists || page < address_ + SLOT_CELLS)
+            copy.add(static_cast<x86::Cell>(std::max(page, address_) - address_),
+                     static_cast<x86::Cell>(std::min(page + PAGE_SIZE, end) - address_));
+    }
     return copy;
 }
 
-void Slot::assign(const Copy& copy) const {
-    for (const auto [begin, end] : written()) std::fill(bytes_.begin() + begin, bytes_.begin() + end, 0);
-    for (const auto& [begin, bytes] : copy) std::ranges::copy(bytes, bytes_.begin() + begin);
+std::optional<SlotCopy> Slot::copy() const {
+    SlotCopy copy = blank_copy();
+    for (const auto [begin, end, at] : copy.stretches_)
+        if (!read_data(process_, address_ + begin, {&copy.bytes_[at], end - begin})) return std::nullopt;
+    if (copy.get(SLOT_MARK) != mark_of(address_)) return std::nullopt;
+    return copy;
+}
+
+bool Slot::store(const SlotCopy& copy) const {
+    return std::ranges::all_of(copy.stretches_, [&](const SlotCopy::Stretch& stretch) {
+        return write(stretch.begin, {&copy.bytes_[stretch.at], stretch.end - stretch.begin});
+    });
+}
+
+bool Slot::start(SlotCopy contents, Address control_page, bool vforked) const {
+    if (contents.stretches_.empty())
+        contents = blank_copy();
+    else if (!store(blank_copy()))
+        return false;
+    contents.set(SLOT_CONTROL, control_page);
+    contents.set(SLOT_MARK, mark_of(address_));
+    contents.set(SLOT_VFORKED, vforked);
+    contents.set(SLOT_SIGNAL_PC, Address{0});
+    return store(contents);
 }
 
 } // namespace pleat

@@ -1,57 +1,99 @@
 #pragma once
 
+#include "platforms/linux/tracing/process.hpp"
 #include "platforms/x86_64/probe_code.hpp"
 
-#include <atomic>
-#include <map>
-#include <vector>
+#include <cstring>
 
 namespace pleat {
 
-/// One thread's part of a slab. The program writes it at any time, and nothing in it is trusted.
-///
-/// With many probes a thread writes few of its pages. The rest are holes in the slab's file and take no memory, as
-/// long as we do not read them.
-class Slot {
+/// What a slot held when it was read. Nothing in it is trusted. The parts that were never written read as 0.
+class SlotCopy {
 public:
-    /// The bytes that have been written, by where they begin.
-    using Copy = std::map<x86::Cell, std::vector<std::uint8_t>>;
-
-    /// Up to this size, reading all of one is quicker than asking for its holes.
-    static constexpr std::size_t largest_read_whole = 16 << 10;
-
-    Slot() = default;
-    Slot(std::span<std::uint8_t> bytes, int file, std::size_t offset) : bytes_(bytes), file_(file), offset_(offset) {}
-
     template <class Word = std::uint64_t>
-    std::atomic_ref<Word> at(std::uint32_t offset) const {
-        return std::atomic_ref(*reinterpret_cast<Word*>(bytes_.data() + offset));
+    Word get(x86::Cell offset) const {
+        Word word{};
+        if (const auto at = find(offset, sizeof word)) std::memcpy(&word, &bytes_[*at], sizeof word);
+        return word;
     }
-    bool holds(std::size_t offset, std::size_t size) const { return offset % 8 == 0 && offset + size <= bytes_.size(); }
-    std::span<std::uint8_t> bytes() const { return bytes_; }
+
+    /// These two leave out the parts that were never written.
+    template <class Word>
+    void set(x86::Cell offset, Word word) {
+        if (const auto at = find(offset, sizeof word)) std::memcpy(&bytes_[*at], &word, sizeof word);
+    }
+    void zero(x86::Cell offset, std::size_t size);
 
     /// Visits the entries, of a map by cells, whose cells may have been written.
-    void each_written(auto& by_cell, const auto& visit) const {
-        for (const auto [begin, end] : written())
-            for (auto entry = by_cell.lower_bound(begin); entry != by_cell.end() && entry->first < end; ++entry)
+    void each_written(const auto& by_cell, const auto& visit) const {
+        for (const Stretch& stretch : stretches_)
+            for (auto entry = by_cell.lower_bound(stretch.begin); entry != by_cell.end() && entry->first < stretch.end;
+                 ++entry)
                 visit(entry->first, entry->second);
     }
 
-    Copy copy() const;
-    /// All that the copy lacks becomes 0.
-    void assign(const Copy& copy) const;
-
 private:
+    friend class Slot;
+
     struct Stretch {
         x86::Cell begin;
         x86::Cell end;
+        std::size_t at; ///< in bytes_
     };
 
-    std::vector<Stretch> written() const;
+    void add(x86::Cell begin, x86::Cell end);
+    std::optional<std::size_t> find(x86::Cell offset, std::size_t size) const;
 
-    std::span<std::uint8_t> bytes_;
-    int file_ = -1;
-    std::size_t offset_ = 0;
+    std::vector<Stretch> stretches_;
+    std::vector<std::uint8_t> bytes_;
+};
+
+/// One thread's counters, in its process's private memory. All of these fail quietly once that is gone.
+///
+/// With many probes a thread writes few of its slot's pages. The rest take no memory, and are not read.
+class Slot {
+public:
+    /// Up to this size, reading all of one is quicker than asking which pages it has.
+    static constexpr std::size_t largest_read_whole = 16 << 10;
+
+    /// `pagemap` is the process's file of that name, or -1.
+    Slot(const Process& process, int pagemap, Address address, std::size_t size)
+        : process_(process), pagemap_(pagemap), address_(address), size_(size) {}
+
+    /// Reads it without stopping the thread.
+    std::optional<SlotCopy> copy() const;
+    /// Writes back a copy of itself.
+    bool store(const SlotCopy& copy) const;
+    /// Makes it a new slot that holds what another did, if any, and 0 elsewhere.
+    bool start(SlotCopy contents, Address control_page, bool vforked) const;
+
+    template <class Word = std::uint64_t>
+    Word get(x86::Cell offset) const {
+        Word word{};
+        read_data(process_, address_ + offset, {reinterpret_cast<std::uint8_t*>(&word), sizeof word});
+        return word;
+    }
+    template <class Word>
+    void set(x86::Cell offset, const Word& word) const {
+        write(offset, bytes_of(word));
+    }
+    bool write(x86::Cell offset, std::span<const std::uint8_t> bytes) const {
+        return offset + bytes.size() <= size_ && write_data(process_, address_ + offset, bytes);
+    }
+
+    /// Where they can, these go through the descriptor of the process's memory. It never leads to the memory of a later
+    /// program, and it still works when the process has dropped its privileges or forbidden tracing.
+    static bool read_data(const Process& process, Address address, std::span<std::uint8_t> bytes);
+    static bool write_data(const Process& process, Address address, std::span<const std::uint8_t> bytes);
+
+private:
+    /// With 0 in each part that has been written.
+    SlotCopy blank_copy() const;
+
+    const Process& process_;
+    int pagemap_;
+    Address address_;
+    std::size_t size_;
 };
 
 } // namespace pleat

@@ -69,6 +69,38 @@ snippet find_unwind_entry
 1:
 end
 
+#define PR_SET_SECCOMP 22
+#define PR_SET_SYSCALL_USER_DISPATCH 59
+#define CLONE_UNTRACED 0x800000
+
+/* Just before a system call: rax is what the daemon has to do first, or 0. */
+snippet wanted_before_system_call
+        mov ecx, [rsp + SAVED_RAX]
+        mov eax, WANT_FILTER
+        cmp ecx, SYS_seccomp
+        je 4f
+        cmp ecx, SYS_prctl
+        jne 1f
+        cmp edi, PR_SET_SECCOMP
+        je 4f
+        cmp edi, PR_SET_SYSCALL_USER_DISPATCH
+        je 4f
+1:      mov eax, WANT_UNTRACED
+        cmp ecx, SYS_clone
+        jne 2f
+        test edi, CLONE_UNTRACED
+        jnz 4f
+2:      mov eax, WANT_EXEC
+        cmp byte ptr gs:[SLOT_VFORKED], 0
+        jne 3f
+        cmp ecx, SYS_execve
+        je 4f
+        cmp ecx, SYS_execveat
+        je 4f
+3:      xor eax, eax
+4:
+end
+
 snippet add
         add gs:[CELL], rax
 end

@@ -1,6 +1,8 @@
 /* What all of a process's probes share. They call it with a return address on top of their frame. */
 
 #define LONGEST_WALK 4096
+#define FUTEX_TID_MASK 0x3fffffff
+#define TURNS_IN_FUTEX_WAIT 4096
 
 /* A walk down the list of open timers. esi is the timer last passed; the list's head stands for one. */
 .macro  begin_walk
@@ -92,11 +94,11 @@ snippet routines
         push rsi
         push rdi
         mov rdi, rax
-        test rax, rax
-        jz .Lgive_up
+        cmp rax, WANT_LAST
+        jbe .Lgive_up
         call .Llook_up
         jnz 1f
-        mov gs:[SLOT_WANTED], rdi
+        mov rax, rdi
         call .Lawait
         call .Llook_up
         jz .Lgive_up
@@ -115,63 +117,76 @@ snippet routines
 
 /* Sets the flags by the table's entry for rdi, which is 0 if there is none. */
 .Llook_up:
+        mov rsi, gs:[SLOT_CONTROL]
+        add rsi, [rsi + CONTROL_TARGETS]
         imul ecx, edi, KNOWN_FACTOR
-        shr ecx, 32 - KNOWN_BITS
-        lea rsi, [rip + 99f]
-1:      mov rax, [rsi + rcx * 8]
+        shr ecx, KNOWN_SHIFT
+1:      and ecx, [rsi + CONTROL_FIRST_TARGETS]
+        mov rax, [rsi + rcx * 8 + CONTROL_FIRST_TARGETS + 8]
         mov rdx, rax
         btr rdx, 63
         cmp rdx, rdi
         je 2f
         inc ecx
-        and ecx, (1 << KNOWN_BITS) - 1
         test rax, rax
         jnz 1b
 2:      test rax, rax
         ret
 
-/* Waits until the daemon has looked at this thread, or is gone. The kernel changes SLAB_OWNER at its death. */
+/* Waits until the daemon has done what rax asks for, or is gone. Each turn asks anew, since a signal handler may have
+ * asked for something else. No system call is made unless SLOT_WANTED is set and the control page allows it then. */
 .Lawait:
-        cmp dword ptr gs:[SLOT_OWNER], 0
-        je 3f
         push rsi
         push rdi
+        push r8
+        push r9
         push r10
         push r11
-        push 200000                     /* a timeout of 0.2 ms, in case a ring or an answer is missed */
-        push 0
-        mov r10, rsp
-        mov dword ptr gs:[SLOT_WAITING], 1
-1:      mov rdi, gs:[SLOT_SLAB]
+        mov r8, rax
+        mov qword ptr gs:[SLOT_ANSWER], 0
+        mov rdi, gs:[SLOT_CONTROL]
+        mov r9d, [rdi + CONTROL_PATIENCE]
+1:      mov rax, r8
+        xchg gs:[SLOT_WANTED], rax
+        mov rdi, gs:[SLOT_CONTROL]
+        mov eax, [rdi + CONTROL_WAITS]
+        cmp eax, WAITS_NEVER
+        je 3f
+        test dword ptr [rdi + BELL_PAGE + BELL_OWNER], FUTEX_TID_MASK
+        jz 3f
+        mov dword ptr [rdi + CONTROL_CALLED], 1
+        cmp eax, WAITS_IN_FUTEX
+        jne 2f
+        add rdi, BELL_PAGE + BELL_RING
         mov esi, FUTEX_WAKE
-        mov edx, 1
+        mov edx, 0x7fffffff
         mov eax, SYS_futex
         syscall
-        cmp dword ptr gs:[SLOT_WAITING], 0
-        je 2f
-        mov rdi, gs:[SLOT_SLAB]
-        add rdi, SLAB_OWNER
+        cmp r8, gs:[SLOT_ANSWER]
+        je 3f
+        add rdi, BELL_OWNER - BELL_RING
         mov esi, FUTEX_WAIT
-        mov edx, gs:[SLOT_OWNER]
+        mov edx, [rdi]
+        lea r10, [rip + .Ltimeout]
         mov eax, SYS_futex
         syscall
-        cmp dword ptr gs:[SLOT_WAITING], 0
-        je 2f
-        test eax, eax
-        jz 1b
-        cmp eax, -ETIMEDOUT
-        je 1b
-        cmp eax, -EINTR
-        je 1b
-        sub rdi, SLAB_OWNER
-        cmp rdi, gs:[SLOT_SLAB]
-        jne 1b                          /* the slab has moved meanwhile */
-        mov dword ptr gs:[SLOT_OWNER], 0
-2:      add rsp, 16
+        sub r9d, TURNS_IN_FUTEX_WAIT
+2:      pause
+        cmp r8, gs:[SLOT_ANSWER]
+        je 3f
+        dec r9d
+        jg 1b
+        mov rdi, gs:[SLOT_CONTROL]
+        mov dword ptr [rdi + CONTROL_WAITS], WAITS_NEVER
+        mov byte ptr gs:[SLOT_GAVE_UP], 1
+3:      mov qword ptr gs:[SLOT_WANTED], 0
         pop r11
         pop r10
+        pop r9
+        pop r8
         pop rdi
         pop rsi
-3:      ret
-        .skip -(. - 98b) & 7, 0xcc
+        ret
+.Ltimeout:
+        .quad 0, 200000                 /* 0.2 ms, in case a ring or an answer is missed */
 end

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "platforms/linux/probes/seats.hpp"
+
+namespace pleat {
+
+/// The daemon's side of the waits of one address space's threads.
+///
+/// A thread writes what it wants into its slot. If it may make system calls, it rings the bell and sleeps. If a seccomp
+/// filter might kill it for that, it spins, and the daemon has to look for it now and then.
+class Waits {
+public:
+    enum class Way : std::uint8_t { never = WAITS_NEVER, spinning = WAITS_SPINNING, in_futex = WAITS_IN_FUTEX };
+    /// By thread, its SLOT_WANTED.
+    using Waiters = std::map<int, Address>;
+
+    explicit Waits(Seats& seats) : seats_(seats) {}
+
+    /// The best way for these stopped threads.
+    static Way way_allowed(const Standstill& standstill, const Slab& slab);
+
+    Way way() const { return way_; }
+    /// Returns false if the process's memory cannot be written.
+    bool set_way(Way way);
+
+    /// Quick, however many threads there are.
+    bool is_called() const;
+    Waiters take_waiters();
+    void answer(const Waiters& waiters);
+    /// Whether no other thread is within a wait, where it might be about to make a system call.
+    bool is_only_waiter(int tid);
+
+    static Seat::Wait state_in(const SlotCopy& slot);
+
+private:
+    struct Question {
+        Address wanted;
+        Address answer;
+    };
+
+    static bool is_open(Question question) { return question.wanted != 0 && question.wanted != question.answer; }
+
+    Seats& seats_;
+    Way way_ = Way::never;
+};
+
+} // namespace pleat
