@@ -149,6 +149,8 @@ const std::vector<Offset>& CodeMap::table_targets(const Function& function) {
     Entry& entry = decoded(function);
     if (entry.table_targets) return *entry.table_targets;
     std::vector<Offset>& targets = entry.table_targets.emplace();
+    if (std::ranges::none_of(entry.code.instructions, [](auto& one) { return one.flow == Flow::indirect_jump; }))
+        return targets;
     std::size_t inner_jumps = 0;
     bool stack_cut = false;
     for (const Instruction& instruction : entry.code.instructions) {
@@ -163,8 +165,6 @@ const std::vector<Offset>& CodeMap::table_targets(const Function& function) {
         if (contains(function, instruction.target) && instruction.takes_address) labels.insert(instruction.target);
         if (instruction.takes_address || !instruction.relative) tables.insert(instruction.target);
     }
-    if (std::ranges::none_of(entry.code.instructions, [](auto& one) { return one.flow == Flow::indirect_jump; }))
-        return targets;
 
     bool found = false;
     const bool fixed_address = module_->segments().front().address != 0;

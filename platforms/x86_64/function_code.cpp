@@ -12,6 +12,8 @@ constexpr Offset longest_opening_data = 128;
 constexpr Offset longest_read = 64;
 constexpr Offset longest_read_of_code = 8;
 
+constexpr auto end_of = [](const Instruction& instruction) { return instruction.end(); };
+
 /// The targets of the forward jumps that have been decoded.
 class Labels {
 public:
@@ -35,7 +37,7 @@ private:
 class Sweep {
 public:
     Sweep(std::span<const std::uint8_t> bytes, Offset begin, std::size_t size)
-        : bytes_(bytes.first(size)), begin_(begin), end_(begin + static_cast<Offset>(size)) {}
+        : bytes_(bytes), begin_(begin), end_(begin + static_cast<Offset>(size)) {}
 
     void run(std::vector<Instruction>& instructions) {
         for (Offset at = begin_; at < end_; at = instructions.back().end()) {
@@ -50,6 +52,7 @@ private:
     void add_next(Offset at, std::vector<Instruction>& instructions) {
         Instruction next = at < data_end_ ? Instruction{.address = at, .size = 1, .fixed = true}
                                           : decode(bytes_.subspan(at - begin_), at);
+        if (next.end() > end_) next = {.address = at, .size = 1, .fixed = true};
         next.fixed |= follows_prefix_;
         follows_prefix_ = false;
         const Offset label = is_sure_ ? sure_labels_.next() : std::min(sure_labels_.next(), other_labels_.next());
@@ -95,15 +98,16 @@ private:
 };
 
 /// Padding leads up to the next function or to an aligned address. Anything else is the start of data.
-void add_padding(std::span<const std::uint8_t> bytes, Offset address, std::vector<Instruction>& instructions) {
+void add_padding(std::span<const std::uint8_t> bytes, Offset address, Offset end,
+                 std::vector<Instruction>& instructions) {
     std::size_t sure_count = instructions.size();
-    while (!bytes.empty()) {
+    while (address < end) {
         const Instruction next = decode(bytes, address);
-        if (!next.padding) break;
+        if (!next.padding || next.end() > end) break;
         instructions.push_back(next);
         bytes = bytes.subspan(next.size);
         address = next.end();
-        if (bytes.empty() || address % function_alignment == 0) sure_count = instructions.size();
+        if (address == end || address % function_alignment == 0) sure_count = instructions.size();
     }
     instructions.resize(sure_count);
 }
@@ -112,10 +116,11 @@ void add_padding(std::span<const std::uint8_t> bytes, Offset address, std::vecto
 
 std::vector<Instruction> decode_function(std::span<const std::uint8_t> bytes, Offset begin, std::size_t size,
                                          std::size_t room) {
-    std::vector<Instruction> instructions;
-    instructions.reserve(size / 4 + 4);
+    thread_local std::vector<Instruction> instructions; // so that the result takes no more memory than it needs
+    instructions.clear();
     Sweep(bytes, begin, size).run(instructions);
-    add_padding(bytes.first(room).subspan(size), begin + static_cast<Offset>(size), instructions);
+    add_padding(bytes.subspan(size), begin + static_cast<Offset>(size), begin + static_cast<Offset>(room),
+                instructions);
     return instructions;
 }
 
@@ -129,7 +134,7 @@ const Instruction* opening_jump(std::span<const Instruction> instructions, Offse
 }
 
 const Instruction* FunctionCode::holding(Offset address) const {
-    const auto found = std::ranges::upper_bound(instructions, address, {}, &Instruction::end);
+    const auto found = std::ranges::upper_bound(instructions, address, {}, end_of);
     return found != instructions.end() && found->address <= address ? &*found : nullptr;
 }
 
@@ -139,7 +144,7 @@ const Instruction* FunctionCode::at(Offset address) const {
 }
 
 std::span<Instruction> FunctionCode::overlapping(Offset begin, Offset end) {
-    const auto first = std::ranges::upper_bound(instructions, begin, {}, &Instruction::end);
+    const auto first = std::ranges::upper_bound(instructions, begin, {}, end_of);
     return {first, std::find_if(first, instructions.end(), [&](const Instruction& one) { return one.address >= end; })};
 }
 

@@ -41,6 +41,7 @@ struct Instruction {
     bool reachable : 1 = false;
     bool may_be_data : 1 = false; ///< it is only guessed to be reachable
 
+    bool operator==(const Instruction&) const = default;
     Offset end() const { return address + size; }
     bool is_call() const { return flow == Flow::call || flow == Flow::indirect_call; }
     bool is_direct_jump() const { return flow == Flow::jump || flow == Flow::branch; }
@@ -55,5 +56,7 @@ inline std::string_view as_text(std::span<const std::uint8_t> bytes) {
 
 /// The instruction at the start of `bytes`, or one byte of Flow::data.
 Instruction decode(std::span<const std::uint8_t> bytes, Offset address);
+/// The same, without the memory of earlier instructions that makes decode() quick.
+Instruction decode_afresh(std::span<const std::uint8_t> bytes, Offset address);
 
 } // namespace pleat::x86

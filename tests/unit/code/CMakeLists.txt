@@ -1,0 +1,1 @@
+pleat_unit_test(code pleat_linux)
