@@ -72,7 +72,9 @@ void Daemon::act_on(std::string_view frame) {
     case TO_DAEMON_ATTACH:
         answer(body.attach.token, [&] {
             PLEAT_LOG("attaching to {}", body.attach.target);
+            const Nanos began = now();
             machine_->attach(body.attach.target, body.attach.descendants != 0);
+            collector_.tasks.backdate_threads(began);
             settle();
         });
         break;

@@ -89,6 +89,14 @@ void TaskTable::announce_new() {
         if (Task& task = tasks_.at(id); !task.is_thread() || !task.is_over()) announce(task);
 }
 
+void TaskTable::backdate_threads(Nanos since) {
+    for (const TaskId id : new_) {
+        Task& task = tasks_.at(id);
+        if (task.is_thread() && !task.announced && task.parent->life.begin >= since)
+            task.life.begin = task.parent->life.begin;
+    }
+}
+
 std::span<Task* const> TaskTable::ended_before(Nanos time) const {
     const auto is_before = [time](const Task* task) { return task->life.end <= time; };
     return {ended_.begin(), std::partition_point(ended_.begin(), ended_.end(), is_before)};

@@ -50,6 +50,8 @@ public:
     void announce(Task& task);
     /// Announces the tasks that have started, but for threads that have already ended.
     void announce_new();
+    /// The processes found since this time had their threads already, however long it took to find them all.
+    void backdate_threads(Nanos since);
 
     /// The tasks that ended before `time`, threads before their process.
     std::span<Task* const> ended_before(Nanos time) const;

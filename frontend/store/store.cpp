@@ -300,13 +300,19 @@ void Store::set_task_state(NodeId task, wire_state state, Nanos time) {
     node.state = state;
     if (state == WIRE_RUNNING || state == WIRE_PAUSED) {
         node.life.end = forever;
-        living_.insert(task);
-        most_living_ = std::max(most_living_, living_.size());
+        if (living_.insert(task).second) later_starts_.insert(time);
     } else {
         node.life.end = time;
+        count_living(time);
         living_.erase(task);
     }
     node_changed(task);
+}
+
+// A daemon tells of all a tick's starts before its ends, so tasks that ran one after another are in living_ together.
+void Store::count_living(Nanos time) {
+    later_starts_.erase(later_starts_.begin(), later_starts_.upper_bound(time));
+    most_living_ = std::max(most_living_, living_.size() - std::min(later_starts_.size(), living_.size()));
 }
 
 Store::Retired& Store::retired_like(NodeId task) {

@@ -103,7 +103,7 @@ class Store {
 public:
     static constexpr std::size_t most_histograms = 1'000'000;
     static constexpr std::size_t most_phases = 256;
-    /// Ended processes and threads that keep their own entries, beyond the most ever known to be running.
+    /// Ended processes and threads that keep their own entries, beyond the most that ever ran at once.
     static constexpr std::size_t ended_tasks_kept = 500;
 
     Store(MetricCatalog catalog, int bin_count, Nanos first_width);
@@ -212,6 +212,8 @@ private:
     using Retired = std::set<std::pair<Nanos, NodeId>>;
 
     Retired& retired_like(NodeId task);
+    /// Called just before each task's end, which is when the number is at a peak.
+    void count_living(Nanos time);
     bool is_fed(NodeId task) const;
     /// With those of its threads.
     std::vector<HistogramId> histograms_of(NodeId task) const;
@@ -232,6 +234,7 @@ private:
 
     std::unordered_map<NodeId, std::vector<HistogramId>> task_histograms_;
     std::set<NodeId> living_;
+    std::multiset<Nanos> later_starts_; ///< of the living tasks that began after every end so far
     std::size_t most_living_ = 0;
     /// By the length of life. Each kind has its own limit, or processes, which have more histograms, would slowly
     /// take the threads' places.

@@ -252,6 +252,22 @@ TEST_CASE("ranks that end together all keep their entries") {
     CHECK(store.resources[root::process].children.size() == ranks.size());
 }
 
+TEST_CASE("tasks that ran one after another do not raise the limit, though one tick tells of them all") {
+    Store store(MetricCatalog(), 10, width);
+    std::vector<NodeId> jobs;
+    for (Nanos job = 1; job <= 2000; ++job) {
+        jobs.push_back(store.resources.child(root::process, fmt::format("job:{}@host", job)));
+        store.resources[jobs.back()].system_id = static_cast<int>(job);
+        store.set_task_state(jobs.back(), WIRE_RUNNING, 10 * job + 1);
+    }
+    for (const NodeId job : jobs) {
+        store.set_task_state(job, WIRE_ENDED, store.resources[job].life.begin + 5);
+        store.retire(job);
+    }
+    // One ran at a time, and one entry has the rest.
+    CHECK(store.resources[root::process].children.size() == Store::ended_tasks_kept + 2);
+}
+
 TEST_CASE("merged tasks' rates are taken over whole buckets, in every phase") {
     constexpr Nanos step = width / 10, phase_begin = 1003 * step;
     constexpr int tasks = 2005;
