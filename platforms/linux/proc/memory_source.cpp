@@ -11,7 +11,7 @@ constexpr Nanos census_spacing = 300;
 constexpr Nanos longest_saving = 3 * second;
 /// The host's figure is an estimate once a census has been due for this long.
 constexpr Nanos longest_delay = 10 * second;
-/// Or for this long, if a tenth of the figure is pages that may or may not be shared.
+/// Or for this long, if a tenth of the figure is pages of files that have been touched since.
 constexpr Nanos longest_delay_in_doubt = second / 2;
 
 /// The address of the first stack is chosen anew at each exec. It is hidden from those who may not trace the process.
@@ -74,7 +74,8 @@ void MemorySource::process_ending(Process& process, Ending) {
         families_.erase(family);
     else if (was_eldest)
         inherit(accounts_.at(*family->second.begin()), {0, ended.mapped().census.repeated.file});
-    if (!accounts_.empty() && accounts_.begin()->first > process.task) inherit(accounts_.begin()->second, {});
+    if (accounts_.size() == 1 || (!accounts_.empty() && accounts_.begin()->first > process.task))
+        inherit(accounts_.begin()->second, {});
 }
 
 void MemorySource::inherit(Account& heir, PageCounts repeated) {
@@ -164,7 +165,7 @@ void MemorySource::finish_census() {
         // If its elders have ended meanwhile, it has their pages to itself.
         const bool is_eldest = *families_.at(account.family).begin() == entry.task;
         if (is_eldest && entry.repeated.anonymous > 0) continue;
-        if (found == accounts_.begin() && entry.repeated.all() + entry.untouched > 0) continue;
+        if (found == accounts_.begin() && (entry.repeated.all() > 0 || accounts_.size() == 1)) continue;
         account.census = entry;
         publish(account);
     }
@@ -176,8 +177,7 @@ void MemorySource::mark_if_stale() {
     std::int64_t whole = 0, doubtful = 0;
     for (const auto& [task, account] : accounts_) {
         whole += account.resident.all() - account.repeated();
-        if (task != accounts_.begin()->first)
-            doubtful += std::max<std::int64_t>(account.file_growth() - account.census.untouched, 0);
+        doubtful += account.file_growth();
     }
     if (delay >= longest_delay || doubtful * 10 > whole) sink_.add(metric::memory, {}, 0, estimated);
 }

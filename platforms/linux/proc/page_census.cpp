@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <thread>
 
 namespace pleat {
 namespace {
@@ -14,6 +15,14 @@ constexpr std::uint64_t of_file = std::uint64_t{1} << 61;
 constexpr std::uint64_t exclusive = std::uint64_t{1} << 56;
 
 constexpr std::size_t pages_in_read = 4096;
+
+/// A thread that has used up its time slice can lose the processor while it holds the process's lock.
+void rest_if_due(Nanos& rested) {
+    constexpr Nanos longest_stretch = 200 * microsecond;
+    if (now() - rested < longest_stretch) return;
+    std::this_thread::sleep_for(std::chrono::nanoseconds(longest_stretch));
+    rested = now();
+}
 
 /// Absent pages must be read too, and a sanitizer reserves terabytes.
 bool is_too_sparse(std::uint64_t pages, const PageCounts& resident) {
@@ -51,7 +60,6 @@ public:
             else
                 read_mapping(line);
         }
-        entry.untouched = pages_.finish_process();
         const std::optional<PageCounts> after = read_resident();
         if (!after) return std::nullopt;
         entry.resident = *after;
@@ -65,6 +73,7 @@ private:
     void read_mapping(const MapsLine& line) {
         const std::uint64_t end = line.range.end / PAGE_SIZE;
         for (std::uint64_t page = line.range.begin / PAGE_SIZE; page < end && !stop_.stop_requested();) {
+            rest_if_due(rested_);
             const std::size_t wanted = std::min<std::uint64_t>(end - page, words_.size()) * sizeof(std::uint64_t);
             const ssize_t size =
                 pread(pagemap_.get(), words_.data(), wanted, static_cast<off_t>(page * sizeof(std::uint64_t)));
@@ -93,6 +102,7 @@ private:
     const std::stop_token& stop_;
     Descriptor pagemap_;
     std::array<std::uint64_t, pages_in_read> words_{};
+    Nanos rested_ = now();
     Tally anonymous_;
     Tally file_;
 };
@@ -110,8 +120,8 @@ bool PageRegister::add(Object object, std::uint64_t page) {
     return last_.blocks->earlier.test(bit);
 }
 
-std::int64_t PageRegister::finish_process() {
-    std::int64_t untouched = 0;
+void PageRegister::finish_process() {
+    FileUse& finished = finished_.emplace_back();
     for (const auto& [object, use] : uses_) {
         Pages& pages = objects_.at(object);
         std::int64_t own = 0;
@@ -121,19 +131,36 @@ std::int64_t PageRegister::finish_process() {
             blocks->earlier |= blocks->current;
             blocks->current.reset();
         }
-        if (object.device != 0) untouched += pages.count - own;
+        if (object.device == 0) continue;
+        finished.files.push_back(&pages);
+        finished.pages += own;
     }
     uses_.clear();
     last_ = {};
-    return untouched;
+}
+
+std::int64_t PageRegister::untouched_by(std::size_t process) const {
+    const FileUse& use = finished_.at(process);
+    std::int64_t all = 0;
+    for (const Pages* const file : use.files) all += file->count;
+    return all - use.pages;
 }
 
 std::vector<CensusEntry> take_census(std::span<const CensusSubject> subjects, const std::stop_token& stop) {
     PageRegister pages;
-    std::vector<CensusEntry> entries;
+    std::vector<std::optional<CensusEntry>> taken;
     for (const CensusSubject& subject : subjects) {
-        if (stop.stop_requested()) break;
-        if (const auto entry = ProcessCensus(subject, pages, stop).take()) entries.push_back(*entry);
+        if (stop.stop_requested()) return {};
+        taken.push_back(ProcessCensus(subject, pages, stop).take());
+        pages.finish_process();
+    }
+    std::vector<CensusEntry> entries;
+    for (std::size_t process = 0; const std::optional<CensusEntry>& entry : taken) {
+        if (entry) {
+            entries.push_back(*entry);
+            entries.back().untouched = pages.untouched_by(process);
+        }
+        ++process;
     }
     return entries;
 }

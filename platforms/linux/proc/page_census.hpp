@@ -29,8 +29,10 @@ public:
 
     /// Notes a page of the process in hand. Returns whether an earlier process has it.
     bool add(Object object, std::uint64_t page);
-    /// Goes on to the next process. Returns how many pages only earlier ones have in the files that this one uses.
-    std::int64_t finish_process();
+    /// Goes on to the next process. They are numbered from 0.
+    void finish_process();
+    /// How many pages only other processes have in the files that this one uses.
+    std::int64_t untouched_by(std::size_t process) const;
 
 private:
     using Block = std::bitset<512>;
@@ -43,9 +45,14 @@ private:
         std::int64_t count = 0; ///< that earlier processes have
     };
     using Use = std::vector<Blocks*>;
+    struct FileUse {
+        std::vector<const Pages*> files;
+        std::int64_t pages = 0;
+    };
 
     std::map<Object, Pages> objects_;
     std::map<Object, Use> uses_; ///< by the process in hand
+    std::vector<FileUse> finished_;
     /// Most pages lie beside the last.
     struct {
         Object object;
@@ -65,7 +72,7 @@ struct CensusEntry {
     TaskId task = 0;
     PageCounts resident;
     PageCounts repeated;        ///< those that a process earlier in the list has too
-    std::int64_t untouched = 0; ///< pages of its files that earlier processes have, and it has not
+    std::int64_t untouched = 0; ///< pages of its files that other processes have, and it has not
     bool complete = true;
 };
 
