@@ -58,7 +58,11 @@ Database::~Database() {
 }
 
 void Database::fail_with_cause() const {
-    const int code = sqlite3_errcode(handle_.get()), cause = sqlite3_system_errno(handle_.get());
+    const int code = sqlite3_errcode(handle_.get());
+    int cause = sqlite3_system_errno(handle_.get());
+    // After a failed commit, only the file itself has kept it.
+    if (cause == 0 && code == SQLITE_IOERR)
+        sqlite3_file_control(handle_.get(), nullptr, SQLITE_FCNTL_LAST_ERRNO, &cause);
     const char* const words = sqlite3_errmsg(handle_.get());
     if (code == SQLITE_BUSY) throw Inaccessible("another program keeps it locked", true);
     if (code == SQLITE_IOERR || code == SQLITE_CANTOPEN)
