@@ -1,6 +1,7 @@
 #include "platforms/linux/symbols/function_table.hpp"
 
 #include "platforms/linux/symbols/decoding.hpp"
+#include "platforms/linux/symbols/tail_calls.hpp"
 
 #include <algorithm>
 #include <boost/sort/spreadsort/integer_sort.hpp>
@@ -152,6 +153,12 @@ std::vector<Function> cut_into_functions(const ElfFile& file, std::span<const Cl
     return functions;
 }
 
+/// Whether the file's hidden functions have neither symbols nor unwind entries, as in musl.
+bool hides_functions(const ElfFile& file, std::span<const Claim> claims) {
+    const auto frames = static_cast<std::size_t>(std::ranges::count(claims, Claim::Kind::frame, &Claim::kind));
+    return frames * 8 < claims.size() && file.static_symbols().symbols.empty() && !go_function_section(file);
+}
+
 /// An ifunc's names go to the functions that its resolver chooses from.
 void name_functions(FunctionTable& table, const ElfFile& file, std::span<const Claim> claims) {
     std::vector<Function>& functions = table.functions;
@@ -213,6 +220,7 @@ FunctionTable::FunctionTable(const ElfFile& file, std::span<const SymbolTable> s
                              Dialect dialect) {
     const std::vector<Claim> claims = gather_claims(file, symbols, unwinding, dialect);
     functions = cut_into_functions(file, claims);
+    if (hides_functions(file, claims)) add_tail_called_functions(file, functions);
     name_functions(*this, file, claims);
     if (dialect != Dialect::go) rename_derived_functions(*this);
 }
