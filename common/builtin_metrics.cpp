@@ -51,19 +51,16 @@ const char* const builtin_metrics = R"(
     sum result
     if result > 0
 %end
+# The daemon knows which of MPI's functions send, and what each adds to these two.
 %begin metric msgs
     units msgs/sec
-    help MPI messages sent from point to point
-    functions PMPI_Send PMPI_Bsend PMPI_Rsend PMPI_Ssend PMPI_Isend PMPI_Ibsend PMPI_Irsend PMPI_Issend
-    functions PMPI_Sendrecv PMPI_Sendrecv_replace
-    sum calls
+    help Messages handed to MPI to send: point-to-point, one-sided and collective
+    functions PMPI_*
 %end
 %begin metric msg_bytes
     units bytes/sec
-    help Bytes in MPI messages sent from point to point
-    functions PMPI_Send PMPI_Bsend PMPI_Rsend PMPI_Ssend PMPI_Isend PMPI_Ibsend PMPI_Irsend PMPI_Issend
-    functions PMPI_Sendrecv PMPI_Sendrecv_replace
-    sum (int)arg2 * mpi_type_size(arg3)
+    help Bytes handed to MPI to send: point-to-point, one-sided and collective
+    functions PMPI_*
 %end
 %begin metric page_faults
     units faults/sec

@@ -141,9 +141,9 @@ Expression Expression::parse(std::string_view source, std::span<const std::strin
     return Parser(source, variables, functions).whole();
 }
 
-bool Expression::mentions(std::string_view variable) const {
-    return (kind == Kind::variable && text == variable) ||
-           std::ranges::any_of(operands, [&](const Expression& operand) { return operand.mentions(variable); });
+bool Expression::mentions(std::string_view name) const {
+    return ((kind == Kind::variable || kind == Kind::call) && text == name) ||
+           std::ranges::any_of(operands, [&](const Expression& operand) { return operand.mentions(name); });
 }
 
 bool Expression::has_real() const { return kind == Kind::real || std::ranges::any_of(operands, &Expression::has_real); }

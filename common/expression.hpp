@@ -32,12 +32,13 @@ struct Expression {
     /// The `functions` take one argument each. Fails with a message that points at the fault.
     static Expression parse(std::string_view source, std::span<const std::string_view> variables,
                             std::span<const std::string_view> functions = {});
-    bool mentions(std::string_view variable) const;
+    /// Whether it uses the variable or the function.
+    bool mentions(std::string_view name) const;
     bool has_real() const;
 };
 
 /// Parses the operand or the condition of a Recipe: an integer expression of `arg1` to `arg6` and `result`, in that
-/// order. `mpi_type_size(datatype)` is for the built-in metrics.
+/// order, and of `mpi_type_size(datatype)`.
 Expression parse_recipe_expression(std::string_view source);
 
 } // namespace pleat

@@ -8,17 +8,18 @@ namespace {
 using Kind = Expression::Kind;
 
 constexpr std::uint32_t word_size = sizeof(std::uint64_t);
+constexpr int rcx = 1, rdx = 2;
 
 /// Evaluates into rax, with partial results on the stack.
 class Compiler {
 public:
-    explicit Compiler(Setting setting) : setting_(setting) {}
+    explicit Compiler(const Setting& setting) : setting_(setting) {}
 
     Code value(const Expression& expression) {
         const auto& operands = expression.operands;
         switch (expression.kind) {
         case Kind::variable: return variable(static_cast<std::uint32_t>(expression.integer));
-        case Kind::call: return value(operands[0]) + datatype_size();
+        case Kind::call: return value(operands[0]) + setting_.type_size;
         case Kind::cast: return value(operands[0]) + narrowed(expression.integer);
         case Kind::unary: return value(operands[0]) + snippet("unary " + expression.text);
         case Kind::binary: return combined(expression);
@@ -30,12 +31,6 @@ public:
 private:
     static Code narrowed(std::int64_t size) {
         return std::abs(size) == word_size ? Code() : snippet("cast " + std::to_string(size));
-    }
-
-    Code datatype_size() const {
-        constexpr int rdx = 2;
-        if (setting_.mpi.is_open_mpi) return snippet("open_mpi_type_size");
-        return load_constant(rdx, setting_.mpi.mpich_datatypes) + snippet("mpich_type_size", setting_.sum);
     }
 
     Code variable(std::uint32_t index) const {
@@ -55,13 +50,29 @@ private:
         return left + snippet("keep_left") + right + snippet("recall_left") + snippet("binary " + expression.text);
     }
 
-    Setting setting_;
+    const Setting& setting_;
     std::uint32_t pushed_ = 0;
 };
 
 } // namespace
 
-Code evaluate(const Expression& expression, Setting setting) { return Compiler(setting).value(expression); }
+Code evaluate(const Expression& expression, const Setting& setting) { return Compiler(setting).value(expression); }
+
+Code call_out(std::uint64_t function, std::uint64_t order) {
+    if (function == 0) return snippet("unknown_term");
+    return load_constant(rcx, order) + load_constant(rdx, function) + snippet("call_out");
+}
+
+Code note_unknown(Cell flag) { return snippet("note_unknown", flag); }
+
+Code unless_called_from(std::uint64_t begin, std::uint64_t end, const Code& code) {
+    return if_true(load_constant(rcx, begin) + load_constant(rdx, end - begin) + snippet("returns_outside"), code);
+}
+
+Code unless_asking(const Code& code) {
+    if (code.empty()) return code;
+    return snippet("jump_if_asking") + little_endian(static_cast<std::uint32_t>(code.size())) + code;
+}
 
 Code note_start_of_call(Cell timer, Cell calls) { return snippet("call_start", timer) + snippet("note_start", calls); }
 

@@ -145,6 +145,7 @@ void Image::install(Standstill& standstill) {
     seats_.fit(standstill, plan.gauges().extent(), services_.loop, services_.ring);
     if (first_time) targets_.write_all(standstill.process(), *seats_.slab());
     if (targets_.wants_to_grow()) targets_.grow(standstill.errand(), standstill.process(), *seats_.slab());
+    plan.inject_mpi_code(standstill);
     while (plan.changed()) {
         std::vector<Patcher::Failure> failures;
         patcher.apply(standstill, plan.take_changes(routines_), failures);

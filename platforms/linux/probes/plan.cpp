@@ -27,6 +27,7 @@ Plan::Use& Plan::change(Spot spot) {
 
 void Plan::update(const std::vector<const Request*>& requests, const AddressSpace& space, Patcher& patcher) {
     update_modules(space, patcher);
+    update_mpi(requests, space);
     std::map<RequestId, std::set<ProcedureId>> earlier = std::exchange(requests_, {});
     for (const Request* const request : requests) {
         requests_.insert(earlier.extract(request->id));
@@ -110,19 +111,25 @@ void Plan::add(const Request& request) {
             if (!module.searched_for.emplace(request.id, procedure).second) continue;
             for (std::size_t i = 0; i < recipes.size(); ++i) {
                 if (SocketCalls::concerns(request) && i == SocketCalls::accounted_recipe) continue;
-                std::set<const Function*> functions;
-                for (const std::string& pattern : recipes[i].functions)
-                    for (const Function* const function : module.loaded.module->find(pattern))
-                        if (function->role != Function::Role::cold) functions.insert(function);
+                std::vector<const Function*> functions = functions_of(request.metric, recipes[i], module);
                 if (functions.empty()) continue;
                 const Gauge* const guard =
                     procedure == any_procedure ? nullptr : &gauges_.use(guard_of(procedure), request.id);
                 const Probe::Key key = key_of(begin, procedure, i);
-                add_probe(request.id, key, recipes[i], {functions.begin(), functions.end()}, guard ? guard->cell : 0);
+                add_probe(request.id, key, recipes[i], std::move(functions), guard ? guard->cell : 0);
                 if (guard) gauges_.mark(gauges_.at(key.gauge), guard->marks & partial);
             }
         }
     }
+}
+
+std::vector<const Function*> Plan::functions_of(MetricId metric, const Recipe& recipe, const Mapped& module) const {
+    if (MpiProbes::counts_messages(metric)) return mpi_.sending_functions(module.loaded.begin);
+    std::set<const Function*> functions;
+    for (const std::string& pattern : recipe.functions)
+        for (const Function* const function : module.loaded.module->find(pattern))
+            if (function->role != Function::Role::cold) functions.insert(function);
+    return {functions.begin(), functions.end()};
 }
 
 void Plan::add_probe(RequestId request, Probe::Key key, const Recipe& recipe, std::vector<const Function*> functions,
@@ -137,7 +144,8 @@ void Plan::add_probe(RequestId request, Probe::Key key, const Recipe& recipe, st
     if (!key.gauge.timer || !recipe.condition.empty())
         std::erase_if(functions, [](const Function* one) { return one->role != Function::Role::entry; });
     probe.functions = std::move(functions);
-    write_code(probe, key, recipe, guard);
+    probe.guard = guard;
+    write_code(probe, key, recipe);
     following_probes_ += probe.follows_jumps;
     modules_.at(key.module).has_timers |= probe.follows_jumps;
     if (probe.follows_jumps && !probe.exit.empty() && result_probes_.insert(key).second) change_followed();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "platforms/linux/probes/gauges.hpp"
+#include "platforms/linux/probes/mpi_probes.hpp"
 #include "platforms/linux/probes/patcher.hpp"
 #include "platforms/linux/probes/selection.hpp"
 
@@ -33,6 +34,8 @@ public:
     bool follows_jumps() const { return following_probes_ > 0; }
     /// Whether a loader that is not part of the program has a probe.
     bool watches_separate_loader() const;
+    /// Puts into the process what the probes for MPI call. It must come before their changes are taken.
+    void inject_mpi_code(Standstill& standstill);
     bool changed() const { return !dirty_.empty(); }
     std::vector<Patcher::Change> take_changes(Address routines);
     /// Does without what the patcher could not do.
@@ -64,6 +67,8 @@ private:
         x86::Code exit;
         x86::Cell timer = 0;
         x86::Cell call_stack = 0;
+        x86::Cell guard = 0; ///< the timer that must be running
+        bool uses_mpi = false;
         bool unconditional = false;
         bool reads_clock = false;
         bool follows_jumps = false; ///< its frames are followed wherever they are handed
@@ -99,7 +104,11 @@ private:
     void add(const Request& request);
     void add_probe(RequestId request, Probe::Key key, const Recipe& recipe, std::vector<const Function*> functions,
                    x86::Cell guard);
-    void write_code(Probe& probe, Probe::Key key, const Recipe& recipe, x86::Cell guard);
+    std::vector<const Function*> functions_of(MetricId metric, const Recipe& recipe, const Mapped& module) const;
+    void write_code(Probe& probe, Probe::Key key, const Recipe& recipe);
+    void write_message_code(Probe& probe, Probe::Key key);
+    void update_mpi(const std::vector<const Request*>& requests, const AddressSpace& space);
+    void rewrite_mpi_probes();
     const char* obstacle(const Probe& probe, Spot spot);
     void link(Probe::Key key, const Probe& probe, Spot spot, int step);
     void refuse(Probe::Key key, Spot spot, const char* reason);
@@ -119,6 +128,7 @@ private:
     Sink* sink_;
     Selection* selection_;
     Gauges gauges_;
+    MpiProbes mpi_;
     std::map<Address, Mapped> modules_;
     std::map<RequestId, std::set<ProcedureId>> requests_; ///< each with the procedures that restrict its sums
     std::map<Probe::Key, Probe> probes_;
@@ -131,6 +141,7 @@ private:
     bool misses_libraries_ = false; ///< it is not told when one is loaded
     bool misses_system_calls_ = false;
     bool watches_clones_ = false;
+    bool needs_mpi_ = false;
     bool forgotten_ = false;
     std::map<std::string, std::set<std::string>> refusals_; ///< the procedures, by what is said of them
 };

@@ -1,7 +1,5 @@
 #include "platforms/linux/probes/plan.hpp"
 
-#include "platforms/linux/symbols/mpich.hpp"
-
 #include "platforms/x86_64/evaluation.hpp"
 
 #include <link.h>
@@ -10,12 +8,6 @@ namespace pleat {
 namespace {
 
 using x86::Code;
-
-x86::MpiLibrary mpi_library(const LoadedModule& loaded) {
-    if (loaded.module->symbol("ompi_mpi_comm_world")) return {.is_open_mpi = true};
-    const auto datatypes = find_mpich_datatypes(*loaded.module);
-    return {.mpich_datatypes = datatypes ? loaded.bias + *datatypes : 0};
-}
 
 bool mentions_arguments(const Expression& expression) {
     return (expression.kind == Expression::Kind::variable && expression.text != "result") ||
@@ -42,9 +34,10 @@ Code framed(const Code& body, bool keep_flags) {
 
 } // namespace
 
-void Plan::write_code(Probe& probe, Probe::Key key, const Recipe& recipe, x86::Cell guard) {
+void Plan::write_code(Probe& probe, Probe::Key key, const Recipe& recipe) {
+    if (MpiProbes::counts_messages(key.gauge.metric)) return write_message_code(probe, key);
     Gauge& gauge = gauges_.at(key.gauge);
-    probe.unconditional = guard == 0 && recipe.condition.empty();
+    probe.unconditional = probe.guard == 0 && recipe.condition.empty();
     if (probe.unconditional && recipe.sum == Recipe::Sum::calls) {
         gauge.counts_calls = true;
         probe.count = x86::count(gauge.cell);
@@ -59,17 +52,20 @@ void Plan::write_code(Probe& probe, Probe::Key key, const Recipe& recipe, x86::C
     const bool at_exit = condition.mentions("result") || operand.mentions("result");
     const bool timed = key.gauge.timer;
 
-    x86::Setting setting{.sum = gauge.cell};
-    if (key.gauge.metric == metric::msg_bytes) setting.mpi = mpi_library(module.loaded);
-    if (at_exit && (timed || mentions_arguments(condition) || mentions_arguments(operand) ||
-                    !std::ranges::all_of(probe.functions, [&](auto* one) { return keeps_frames(*module.map, *one); })))
-        setting.calls = probe.call_stack = gauges_.add_call_stack(gauge);
+    if (probe.call_stack == 0 && at_exit &&
+        (timed || mentions_arguments(condition) || mentions_arguments(operand) ||
+         !std::ranges::all_of(probe.functions, [&](auto* one) { return keeps_frames(*module.map, *one); })))
+        probe.call_stack = gauges_.add_call_stack(gauge);
+    x86::Setting setting{.calls = probe.call_stack};
+    probe.uses_mpi = MpiProbes::asks_type_size(recipe);
+    if (probe.uses_mpi)
+        setting.type_size = mpi_.type_size(key.module, gauge.cell + (timed ? TIMER_MISSED : SUM_UNKNOWN));
 
     Code code = !timed    ? x86::evaluate(operand, setting) + x86::add_value(gauge.cell)
                 : at_exit ? x86::add_time_of_call(gauge.cell, setting.calls)
                           : x86::start_timer(gauge.cell);
     if (!recipe.condition.empty()) code = x86::if_true(x86::evaluate(condition, setting), code);
-    if (guard != 0) code = x86::if_running(guard, code);
+    if (probe.guard != 0) code = x86::if_running(probe.guard, code);
 
     probe.reads_clock = timed;
     probe.timer = timed && !at_exit ? gauge.cell : 0;
@@ -95,19 +91,24 @@ x86::Hooks Plan::hooks(Spot spot, const Use& use, Address routines) {
         counts += probe.count;
         // Plain timers start first, since they may be what the others are restricted to.
         (probe.timer != 0 && probe.unconditional ? timers : sums) += probe.entry;
+        if (MpiProbes::counts_messages(key.gauge.metric))
+            sums += mpi_.entry(spot.module, *spot.function, probe.call_stack);
         if (own_timer == 0) own_timer = probe.timer;
     }
     if (use.tells_of_libraries)
         sums += when_libraries_are_ready(modules_.at(spot.module).loaded, x86::announce_libraries(routines));
-    hooks.entry =
-        code.flags_live_at_entry ? framed(counts + timers + sums, true) : counts + framed(timers + sums, false);
+    const auto for_program = [&](const Code& body) {
+        return mpi_.is_asked(spot.module) ? x86::unless_asking(body) : body;
+    };
+    hooks.entry = code.flags_live_at_entry ? framed(for_program(counts + timers + sums), true)
+                                           : for_program(counts) + framed(for_program(timers + sums), false);
 
     if ((use.followed || !use.ending.empty()) && !use.no_exit) {
         std::set<Probe::Key> ending = use.followed ? result_probes_ : std::set<Probe::Key>();
         for (const auto& [key, count] : use.ending) ending.insert(key);
         Code results;
         for (const Probe::Key& key : ending) results += probes_.at(key).exit;
-        hooks.exit = framed(results + x86::stop_timers(own_timer), code.flags_live_at_exit);
+        hooks.exit = framed(for_program(results) + x86::stop_timers(own_timer), code.flags_live_at_exit);
         const Code follow = call(x86::Routine::follow_jump);
         if (!code.open_exits.empty())
             hooks.open_exit = {x86::enter_probe(code.flags_live_at_jump),

@@ -106,54 +106,67 @@ snippet add_call_time
 1:
 end
 
-/* Open MPI's datatype points to a structure that has the size at 24. The library reads it too, if not null. */
-snippet open_mpi_type_size
-        test rax, rax
-        jz 1f
-        mov rax, [rax + 24]
-1:
+/* Calls the C function at rdx with its saved registers, rax and rcx, and leaves its two results in rax and rdx.
+ *
+ * The registers lie as the kernel lays them out in a signal frame. So the daemon finds the way back into the probe as
+ * it finds a handler's, and takes nothing away while the call lasts. */
+#define CONTEXT_SIZE 152
+#define CONTEXT_RSP 120
+#define CONTEXT_RIP 128
+#define CONTEXT_SELECTORS 144
+
+.macro  each_kept_register action
+        \action r8, 0
+        \action r9, 8
+        \action r10, 16
+        \action r11, 24
+        \action rdi, 64
+        \action rsi, 72
+.endm
+
+.macro  keep register, place
+        mov [rsp + \place], \register
+.endm
+
+.macro  restore register, place
+        mov \register, [rsp + \place]
+.endm
+
+snippet call_out
+        lea rsp, [rsp - CONTEXT_SIZE]
+        each_kept_register keep
+        lea rdi, [rip + 1f]
+        mov [rsp + CONTEXT_RIP], rdi
+        mov [rsp + CONTEXT_RSP], rsp
+        movabs rdi, 0x002b000000000033
+        mov [rsp + CONTEXT_SELECTORS], rdi
+        mov rdi, rsp
+        mov rsi, rax
+        xchg rcx, rdx
+        call rcx
+1:      mov qword ptr [rsp + CONTEXT_SELECTORS], 0
+        each_kept_register restore
+        lea rsp, [rsp + CONTEXT_SIZE]
 end
 
-/* MPICH's built-in datatypes, 0x4c..SS.., hold their size. A derived one is an object that begins with its handle and
- * has the size at 8: 0x8c...... numbers one of the first few, and 0xcc.BBB... one in a later block. rdx is their
- * allocator, or 0. It has the blocks at 16 and their number at 24, an object's size at 40, and the first few at 48 and
- * their number at 56. */
-snippet mpich_type_size
-        mov ecx, eax
-        shr ecx, 26
-        cmp ecx, 0x4c >> 2
-        jne 2f
-        movzx eax, ah
-        jmp 1f
-2:      push rax
-        test rdx, rdx
-        jz 5f
-        and eax, 0x3ffffff
-        cmp ecx, 0xcc >> 2
-        je 3f
-        cmp ecx, 0x8c >> 2
-        jne 5f
-        cmp eax, [rdx + 56]
-        jae 5f
-        mov rcx, [rdx + 48]
-        jmp 4f
-3:      mov ecx, eax
-        shr ecx, 12
-        cmp ecx, [rdx + 24]
-        jae 5f
-        shl ecx, 3
-        add rcx, [rdx + 16]
-        mov rcx, [rcx]
-        and eax, 0xfff
-4:      imul eax, [rdx + 40]
-        add rcx, rax
-        mov eax, [rsp]
-        cmp eax, [rcx]
-        jne 5f
-        mov rax, [rcx + 8]
-        jmp 6f
-5:      inc qword ptr gs:[CELL + SUM_UNKNOWN]
-        xor eax, eax
-6:      pop rcx
-1:
+/* Where there is nothing to call. */
+brief   unknown_term, "xor eax, eax", "mov edx, 1"
+
+snippet note_unknown
+        or gs:[CELL], edx
+end
+
+/* rax is not 0 if the return address lies outside the rdx bytes from rcx. */
+snippet returns_outside
+        mov rax, [rsp + PROBE_DEPTH]
+        sub rax, rcx
+        cmp rax, rdx
+        setae al
+        movzx eax, al
+end
+
+/* Starts a jump that is taken while a probe asks the library. It changes only the flags. */
+snippet jump_if_asking
+        cmp dword ptr gs:[SLOT_ASKING], 0
+        .byte 0x0f, 0x85
 end

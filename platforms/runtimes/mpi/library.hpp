@@ -1,0 +1,24 @@
+#pragma once
+
+#include "platforms/linux/symbols/address_space.hpp"
+#include "platforms/runtimes/mpi/injected/interface.hpp"
+
+namespace pleat::mpi {
+
+/// An implementation of MPI's C interface in one process: a shared library, or part of a program.
+struct Library {
+    /// Nothing if the module is none. The program may hold the copies in use of the library's variables.
+    static std::optional<Library> in(const LoadedModule& loaded, const LoadedModule* program);
+
+    /// The code that probes call, with the facts that it needs.
+    std::string injected_code(Address request_table) const;
+
+    LibraryFacts facts;
+    /// Those that need a probe.
+    std::map<const Function*, Signature> functions;
+};
+
+/// Whether the module is one of Open MPI's components, and sends through the public functions.
+bool is_sending_plugin(const Module& module);
+
+} // namespace pleat::mpi
