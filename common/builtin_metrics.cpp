@@ -33,23 +33,38 @@ const char* const builtin_metrics = R"(
     help Time waiting for input and output
     scale 1e-9
 %end
+# The kernel counts the calls of the first two sums by itself. One that moves data between two descriptors is both a
+# read and a write.
 %begin metric io_ops
     units ops/sec
     help Reads and writes
-    functions read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 sendfile
+    functions read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2
     sum calls
-    functions send sendto sendmsg recv recvfrom recvmsg
+    functions sendfile copy_file_range
+    sum 2
+    functions send sendto sendmsg recv recvfrom recvmsg vmsplice sendmmsg recvmmsg
     sum calls
+    functions splice tee
+    sum 2
 %end
 %begin metric io_bytes
     units bytes/sec
     help Bytes read and written
-    functions read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 sendfile
+    functions read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2
     sum result
     if result > 0
-    functions send sendto sendmsg recv recvfrom recvmsg
+    functions sendfile copy_file_range
+    sum 2 * result
+    if result > 0
+    functions send sendto sendmsg recv recvfrom recvmsg vmsplice
     sum result
     if result > 0
+    functions splice tee
+    sum 2 * result
+    if result > 0
+    functions sendmmsg recvmmsg
+    sum mmsghdr_bytes(arg2)
+    if (int)result > 0
 %end
 # The daemon knows which of MPI's functions send, and what each adds to these two.
 %begin metric msgs

@@ -134,6 +134,13 @@ private:
     std::size_t nodes_ = 0;
 };
 
+Expression parse_for_probes(std::string_view source, std::span<const std::string_view> functions) {
+    static constexpr std::string_view variables[] = {"arg1", "arg2", "arg3", "arg4", "arg5", "arg6", "result"};
+    Expression expression = Expression::parse(source, variables, functions);
+    if (expression.has_real()) fail("{} has a fraction, but probes add up whole numbers only", printable(source));
+    return expression;
+}
+
 } // namespace
 
 Expression Expression::parse(std::string_view source, std::span<const std::string_view> variables,
@@ -149,11 +156,13 @@ bool Expression::mentions(std::string_view name) const {
 bool Expression::has_real() const { return kind == Kind::real || std::ranges::any_of(operands, &Expression::has_real); }
 
 Expression parse_recipe_expression(std::string_view source) {
-    static constexpr std::string_view variables[] = {"arg1", "arg2", "arg3", "arg4", "arg5", "arg6", "result"};
     static constexpr std::string_view functions[] = {"mpi_type_size"};
-    Expression expression = Expression::parse(source, variables, functions);
-    if (expression.has_real()) fail("{} has a fraction, but probes add up whole numbers only", printable(source));
-    return expression;
+    return parse_for_probes(source, functions);
+}
+
+Expression parse_built_in_expression(std::string_view source) {
+    static constexpr std::string_view functions[] = {"mpi_type_size", "mmsghdr_bytes"};
+    return parse_for_probes(source, functions);
 }
 
 } // namespace pleat

@@ -40,5 +40,8 @@ struct Expression {
 /// Parses the operand or the condition of a Recipe: an integer expression of `arg1` to `arg6` and `result`, in that
 /// order, and of `mpi_type_size(datatype)`.
 Expression parse_recipe_expression(std::string_view source);
+/// Also accepts `mmsghdr_bytes(array)`, the bytes in the first `result` messages. It follows the pointer unchecked, so
+/// it is not for users.
+Expression parse_built_in_expression(std::string_view source);
 
 } // namespace pleat

@@ -19,7 +19,7 @@ public:
         const auto& operands = expression.operands;
         switch (expression.kind) {
         case Kind::variable: return variable(static_cast<std::uint32_t>(expression.integer));
-        case Kind::call: return value(operands[0]) + setting_.type_size;
+        case Kind::call: return value(operands[0]) + function(expression.text);
         case Kind::cast: return value(operands[0]) + narrowed(expression.integer);
         case Kind::unary: return value(operands[0]) + snippet("unary " + expression.text);
         case Kind::binary: return combined(expression);
@@ -31,6 +31,10 @@ public:
 private:
     static Code narrowed(std::int64_t size) {
         return std::abs(size) == word_size ? Code() : snippet("cast " + std::to_string(size));
+    }
+
+    Code function(const std::string& name) const {
+        return name == "mpi_type_size" ? setting_.type_size : snippet(name, pushed_);
     }
 
     Code variable(std::uint32_t index) const {

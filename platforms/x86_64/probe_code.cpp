@@ -37,6 +37,8 @@ Code on_call_end(Cell calls, const Code& code) {
     return if_true(snippet("call_ends", calls), code + snippet("pop_call", calls));
 }
 
+Code lose_call(Cell calls) { return on_call_end(calls, snippet("lose_call", calls)); }
+
 Code find_unwind_entry() { return snippet("find_unwind_entry"); }
 
 UnwindTable unwind_table(std::uint64_t pc, std::uint64_t original, std::uint64_t depth) {

@@ -41,6 +41,8 @@ Code if_frame_is_timed(const Code& code);
 Code push_call(Cell calls);
 /// Runs `code` if such a call ends here.
 Code on_call_end(Cell calls, const Code& code);
+/// Marks the sum if the frame is that of a noted call, whose end will not be seen.
+Code lose_call(Cell calls);
 
 /// Code that a process needs only once.
 Code routines();

@@ -62,7 +62,7 @@
 
 /* The calls in progress whose results are wanted: each is a frame, six arguments and a timer's start. */
 #define CALLS_DEPTH 0 /* 32 bits, in bytes */
-#define CALLS_LOST 4  /* 32 bits: there were too many */
+#define CALLS_LOST 4  /* 32 bits: there were too many, or the end of one cannot be seen */
 #define CALLS_FIRST 8
 #define CALL_START 56
 #define CALL_SIZE 64

@@ -6,6 +6,8 @@
 #include <asm/errno.h>
 #include <sys/syscall.h>
 
+#define FUTEX_TID_MASK 0x3fffffff
+
 #define FUTEX_WAIT 0
 #define FUTEX_WAKE 1
 

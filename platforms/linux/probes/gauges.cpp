@@ -59,6 +59,12 @@ void Gauges::mark_all(Marks marks) {
     for (auto& [cell, gauge] : gauges_) mark(gauge, marks);
 }
 
+void Gauges::count_functions(Gauge& gauge, int change) {
+    const Marks before = gauge.shown_marks();
+    gauge.functions += change;
+    if (gauge.shown_marks() != before) ++version_;
+}
+
 void Gauges::recycle() {
     for (const auto& [cell, size] : std::exchange(abandoned_, {})) free_.emplace(size, cell);
 }

@@ -25,7 +25,10 @@ struct Gauge {
     std::vector<x86::Cell> call_stacks;  ///< those of its probes that keep one
     std::vector<x86::Cell> spare_stacks; ///< those among them whose libraries have gone
     Marks marks = 0;
+    int functions = 0; ///< that have a probe for it
     bool counts_calls = false;
+
+    Marks shown_marks() const { return functions == 0 && (marks & partial) ? marks | refused : marks; }
 };
 
 /// The gauges of one address space, and their places in its slots.
@@ -40,6 +43,7 @@ public:
     void drop(RequestId request);
     void mark(Gauge& gauge, Marks marks);
     void mark_all(Marks marks);
+    void count_functions(Gauge& gauge, int change);
 
     const std::map<x86::Cell, Gauge>& all() const { return gauges_; }
     /// How much of a slot is in use.

@@ -97,7 +97,7 @@ bool Image::update(Nanos patience) {
         refuse(error.what());
     }
     outdated_ = false;
-    if (refused_) mark_partial();
+    if (refused_) mark_unmarked(partial | refused);
     plan_.edit().report_refusals();
     if (!members_.empty()) waits_.answer(waiting);
     if (std::ranges::any_of(waiting, [](const auto& entry) { return entry.second == WANT_LIBRARIES; }))
@@ -188,13 +188,16 @@ void Image::refuse(const std::string& reason) {
     waits_.set_way(Waits::Way::never);
     // A process that has been killed fails at everything, and is no news.
     if (has_ended(members_.front()->any_thread())) return;
-    mark_partial();
+    plan_.edit().gauges().mark_all(seats_.slab() ? partial : partial | refused);
     services_.sink.notice(fmt::format("cannot put probes into {}: {}", process_name(members_.front()->pid), reason));
 }
 
-void Image::mark_partial() {
-    const auto is_marked = [](const auto& entry) { return (entry.second.marks & partial) != 0; };
-    if (!std::ranges::all_of(plan_->gauges().all(), is_marked)) plan_.edit().gauges().mark_all(partial);
+void Image::mark_unmarked(Marks marks) {
+    const auto is_unmarked = [](const auto& entry) { return (entry.second.marks & partial) == 0; };
+    if (std::ranges::none_of(plan_->gauges().all(), is_unmarked)) return;
+    Gauges& gauges = plan_.edit().gauges();
+    for (const auto& entry : gauges.all())
+        if (is_unmarked(entry)) gauges.mark(gauges.at(entry.second.key), marks);
 }
 
 void Image::run_at_calls(const Module& module, const x86::Code& code) {

@@ -78,7 +78,8 @@ private:
     void install(Standstill& standstill);
     void start_running_timers(Standstill& standstill);
     void refuse(const std::string& reason);
-    void mark_partial();
+    /// Marks the gauges that are not partial yet.
+    void mark_unmarked(Marks marks);
 
     /// Answers the threads that need no change to the plan, and returns the others.
     Waits::Waiters answer_at_once(Nanos patience);

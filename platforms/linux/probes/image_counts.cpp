@@ -18,7 +18,7 @@ void Image::remove_thread(Thread& thread, ProcessObserver::Ending ending) {
     if (exits) read_dying_siblings(thread);
     const bool has_counts = seat.slot != 0 && !plan_->gauges().all().empty();
     if (!read(seat, exits ? Meter::Occasion::exit : Meter::Occasion::other_ending) && has_counts && !refused_) {
-        mark_partial();
+        mark_unmarked(partial);
         services_.sink.notice("the last counts of a process are missing: its memory went before they could be read");
     }
     seats_.remove(thread.tid);

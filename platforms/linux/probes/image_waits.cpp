@@ -84,7 +84,7 @@ void Image::make_up_for_missed_wait(Seat& seat) {
     // It may have been about to add a filter.
     waits_.set_way(Waits::Way::spinning);
     outdate();
-    mark_partial();
+    mark_unmarked(partial);
     services_.sink.notice(fmt::format("{} has gone on without its new probes, as pleatd was too slow to put them in",
                                       process_name(seat.thread->process->pid)));
 }

@@ -77,7 +77,7 @@ std::uint64_t Meter::read_clock() {
 
 void Meter::open(const Gauges& gauges, TaskId task) {
     for (const auto& [cell, gauge] : gauges.all())
-        sink_.add(gauge.key.metric, {task, gauge.key.procedure}, 0, gauge.marks);
+        sink_.add(gauge.key.metric, {task, gauge.key.procedure}, 0, gauge.shown_marks());
 }
 
 Meter::Reading Meter::read_sum(const Gauge& gauge, Seat& seat, const SlotCopy& slot) {

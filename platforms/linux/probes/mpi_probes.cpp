@@ -40,7 +40,7 @@ Address inject_code(Standstill& standstill, const mpi::Library& library) {
 
 bool MpiProbes::asks_type_size(const Recipe& recipe) {
     const auto asks = [](const std::string& text) {
-        return !text.empty() && parse_recipe_expression(text).mentions("mpi_type_size");
+        return !text.empty() && parse_built_in_expression(text).mentions("mpi_type_size");
     };
     return asks(recipe.operand) || asks(recipe.condition);
 }
@@ -105,6 +105,10 @@ x86::Code MpiProbes::exit(Address module, MetricId metric, x86::Cell calls, x86:
     const auto step = metric == metric::msgs ? Order::Step::count_messages : Order::Step::count_bytes;
     return call_out(modules_.at(module).injected, {step, {}, epoch_, calls}) + x86::note_unknown(sum + SUM_UNKNOWN) +
            x86::add_value(sum);
+}
+
+x86::Code MpiProbes::lose_call(Address module, x86::Cell calls) const {
+    return call_out(modules_.at(module).injected, {Order::Step::lose_call, {}, 0, calls});
 }
 
 x86::Code MpiProbes::type_size(Address module, x86::Cell unknown) const {

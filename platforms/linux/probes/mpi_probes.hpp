@@ -30,6 +30,8 @@ public:
     x86::Code entry(Address module, const Function& function, x86::Cell calls) const;
     /// Adds to `sum` unless the value at hand is 0.
     x86::Code exit(Address module, MetricId metric, x86::Cell calls, x86::Cell sum) const;
+    /// As x86::lose_call.
+    x86::Code lose_call(Address module, x86::Cell calls) const;
     /// For x86::Setting. The library is this module, or else the first. Sets `unknown` if it cannot tell.
     x86::Code type_size(Address module, x86::Cell unknown) const;
 

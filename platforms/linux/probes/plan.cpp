@@ -110,14 +110,14 @@ void Plan::add(const Request& request) {
         for (const ProcedureId procedure : guards) {
             if (!module.searched_for.emplace(request.id, procedure).second) continue;
             for (std::size_t i = 0; i < recipes.size(); ++i) {
-                if (SocketCalls::concerns(request) && i == SocketCalls::accounted_recipe) continue;
+                if (SocketCalls::concerns(request) && i < SocketCalls::accounted_recipes) continue;
                 std::vector<const Function*> functions = functions_of(request.metric, recipes[i], module);
                 if (functions.empty()) continue;
                 const Gauge* const guard =
                     procedure == any_procedure ? nullptr : &gauges_.use(guard_of(procedure), request.id);
                 const Probe::Key key = key_of(begin, procedure, i);
                 add_probe(request.id, key, recipes[i], std::move(functions), guard ? guard->cell : 0);
-                if (guard) gauges_.mark(gauges_.at(key.gauge), guard->marks & partial);
+                if (guard) gauges_.mark(gauges_.at(key.gauge), guard->shown_marks() & (partial | refused));
             }
         }
     }
@@ -129,6 +129,8 @@ std::vector<const Function*> Plan::functions_of(MetricId metric, const Recipe& r
     for (const std::string& pattern : recipe.functions)
         for (const Function* const function : module.loaded.module->find(pattern))
             if (function->role != Function::Role::cold) functions.insert(function);
+    if (SocketCalls::is_io(metric))
+        std::erase_if(functions, [&](const Function* one) { return !SocketCalls::makes_the_call(*module.map, *one); });
     return {functions.begin(), functions.end()};
 }
 
@@ -181,6 +183,7 @@ const char* Plan::obstacle(const Probe& probe, Spot spot) {
 }
 
 void Plan::link(Probe::Key key, const Probe& probe, Spot spot, int step) {
+    gauges_.count_functions(gauges_.at(key.gauge), step);
     std::vector<Probe::Key>& starting = change(spot).starting;
     if (step > 0)
         starting.push_back(key);

@@ -45,7 +45,7 @@ void Plan::write_code(Probe& probe, Probe::Key key, const Recipe& recipe) {
     }
     const Mapped& module = modules_.at(key.module);
     const auto parsed = [](const std::string& text) {
-        return text.empty() ? Expression{.integer = 1} : parse_recipe_expression(text);
+        return text.empty() ? Expression{.integer = 1} : parse_built_in_expression(text);
     };
     const Expression condition = parsed(recipe.condition);
     const Expression operand = parsed(recipe.sum == Recipe::Sum::result ? "result" : recipe.operand);
@@ -106,13 +106,19 @@ x86::Hooks Plan::hooks(Spot spot, const Use& use, Address routines) {
     if ((use.followed || !use.ending.empty()) && !use.no_exit) {
         std::set<Probe::Key> ending = use.followed ? result_probes_ : std::set<Probe::Key>();
         for (const auto& [key, count] : use.ending) ending.insert(key);
-        Code results;
-        for (const Probe::Key& key : ending) results += probes_.at(key).exit;
+        Code results, losses;
+        for (const Probe::Key& key : ending) {
+            const Probe& probe = probes_.at(key);
+            results += probe.exit;
+            if (probe.call_stack != 0)
+                losses += MpiProbes::counts_messages(key.gauge.metric) ? mpi_.lose_call(key.module, probe.call_stack)
+                                                                       : x86::lose_call(probe.call_stack);
+        }
         hooks.exit = framed(for_program(results) + x86::stop_timers(own_timer), code.flags_live_at_exit);
         const Code follow = call(x86::Routine::follow_jump);
         if (!code.open_exits.empty())
             hooks.open_exit = {x86::enter_probe(code.flags_live_at_jump),
-                               (results.empty() ? x86::if_frame_is_timed(follow) : follow) +
+                               (results.empty() ? x86::if_frame_is_timed(follow) : follow + x86::if_true({}, losses)) +
                                    x86::leave_probe(code.flags_live_at_jump)};
     }
     const Code& at_calls = modules_.at(spot.module).at_calls;

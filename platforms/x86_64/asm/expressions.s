@@ -67,6 +67,27 @@ brief   "variable 4", "mov rax, r8"
 brief   "variable 5", "mov rax, r9"
 saved_variable 6, SAVED_RAX
 
+#define MMSGHDR_LENGTH 56
+#define MMSGHDR_SIZE 64
+
+/* Adds up the lengths that the kernel has just written into the array at rax. After the daemon's death threads come to
+ * share slots, and the noted pointer may be another's, so it is not followed then. */
+snippet mmsghdr_bytes
+        xor edx, edx
+        mov rcx, gs:[SLOT_CONTROL]
+        test dword ptr [rcx + BELL_PAGE + BELL_OWNER], FUTEX_TID_MASK
+        jz 2f
+        mov ecx, [rsp + CELL + SAVED_RAX]
+1:      push rdx
+        mov edx, [rax + MMSGHDR_LENGTH]
+        add [rsp], rdx
+        pop rdx
+        add rax, MMSGHDR_SIZE
+        dec ecx
+        jg 1b
+2:      mov rax, rdx
+end
+
 /* A timer whose condition needs the result. A call's start is the timer's word less twice the time stamp. Its end adds
  * twice the time stamp again, which replaces what the calls within it have added. An odd word is a running timer's,
  * which covers the call already. */

@@ -207,6 +207,10 @@ snippet noted_argument
         mov rax, gs:[rcx + CELL + CALLS_FIRST + 8]
 end
 
+snippet lose_call
+        mov dword ptr gs:[CELL + CALLS_LOST], 1
+end
+
 snippet pop_call
         unwind_calls ja
 end

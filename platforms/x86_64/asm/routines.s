@@ -1,7 +1,6 @@
 /* What all of a process's probes share. They call it with a return address on top of their frame. */
 
 #define LONGEST_WALK 4096
-#define FUTEX_TID_MASK 0x3fffffff
 #define TURNS_IN_FUTEX_WAIT 4096
 
 /* A walk down the list of open timers. esi is the timer last passed; the list's head stands for one. */
@@ -89,7 +88,8 @@ snippet routines
 3:      end_walk
         ret
 
-/* The frame is about to be handed to the code at rax, whose exits must have probes by then. */
+/* The frame is about to be handed to the code at rax, whose exits must have probes by then. Leaves rax not 0 if
+ * they have none. */
 .Lfollow:
         push rsi
         push rdi
@@ -102,7 +102,8 @@ snippet routines
         call .Lawait
         call .Llook_up
         jz .Lgive_up
-1:      jns 3f
+1:      mov eax, 0
+        jns 4f
 .Lgive_up:
         lea rsi, [rsp + 24]
 2:      mov ecx, gs:[SLOT_TOP]
@@ -111,7 +112,8 @@ snippet routines
         mov dword ptr gs:[rcx + TIMER_MISSED], 1
         stop_timer
         jmp 2b
-3:      pop rdi
+3:      mov eax, 1
+4:      pop rdi
         pop rsi
         ret
 

@@ -92,7 +92,7 @@ constexpr std::uint64_t request_table_size = std::uint64_t{16} << request_table_
 
 /// What a probe asks of the injected code. It fits a register.
 struct Order {
-    enum class Step : std::uint8_t { note_call, count_messages, count_bytes, type_size };
+    enum class Step : std::uint8_t { note_call, lose_call, count_messages, count_bytes, type_size };
 
     Step step = Step::note_call;
     Signature signature;

@@ -145,6 +145,7 @@ extern "C" [[gnu::section(".text.entry"), gnu::force_align_arg_pointer]] x86::Te
 serve_probe(x86::ProbeFrame frame, std::uint64_t value, Order order) {
     switch (order.step) {
     case Order::Step::note_call: note_call(frame, order); return {};
+    case Order::Step::lose_call: NotedCalls(order.calls, frame).lose(); return {};
     case Order::Step::type_size: return term_of(unchecked_type_size(value), order.step);
     default: return end_call(frame, order, value != 0);
     }

@@ -64,6 +64,14 @@ public:
         return check == word(place, check_word);
     }
 
+    /// The frame goes to code without probes.
+    void lose() {
+        const int place = own_place();
+        if (place == places) return;
+        x86::write_slot<std::uint32_t>(cell_ + CALLS_LOST, 1);
+        close(place);
+    }
+
     Handle handle(int index) const { return word(places, index); }
     void set_handle(int index, Handle value) const { set_word(places, index, value); }
 
