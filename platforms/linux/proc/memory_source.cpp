@@ -7,11 +7,13 @@ namespace {
 constexpr Nanos idle_review_interval = 5 * second;
 /// A census takes one part in this many of a processor.
 constexpr Nanos census_spacing = 300;
+/// Or in this many, while the figure is in doubt.
+constexpr Nanos census_spacing_in_doubt = 50;
 /// The budget of this much time can be saved up, for the moments when a program starts its processes.
 constexpr Nanos longest_saving = 3 * second;
 /// The host's figure is an estimate once a census has been due for this long.
 constexpr Nanos longest_delay = 10 * second;
-/// Or for this long, if a tenth of the figure is pages of files that have been touched since.
+/// It is in doubt after this long, if a tenth of it is pages of files that have been touched since the last census.
 constexpr Nanos longest_delay_in_doubt = second / 2;
 
 /// The address of the first stack is chosen anew at each exec. It is hidden from those who may not trace the process.
@@ -104,10 +106,9 @@ void MemorySource::collect() {
     collected_ = now();
     if (accounts_.size() < 2) changed_since_.reset();
     if (!changed_since_) return;
-    if (!census_.valid() && time >= spent_until_)
-        start_census();
-    else
-        mark_if_stale();
+    const bool doubtful = is_in_doubt();
+    if (doubtful || time - *changed_since_ >= longest_delay) sink_.add(metric::memory, {}, 0, estimated);
+    if (!census_.valid() && (time >= spent_until_ || (doubtful && time >= next_in_doubt_))) start_census();
 }
 
 void MemorySource::read(Account& account) {
@@ -148,14 +149,15 @@ void MemorySource::start_census() {
         });
         changed_since_.reset();
     } catch (const std::system_error&) {
-        mark_if_stale(); // the user may have no more threads
+        // The user may have no more threads. The figure is marked when it gets stale.
     }
 }
 
 void MemorySource::finish_census() {
     if (!census_.valid() || census_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
     const Census census = census_.get();
-    spent_until_ = std::max(spent_until_, now() - longest_saving) + census.cost * census_spacing;
+    spent_until_ = std::clamp(spent_until_, now() - longest_saving, now()) + census.cost * census_spacing;
+    next_in_doubt_ = now() + census.cost * census_spacing_in_doubt;
     for (const CensusEntry& entry : census.entries) {
         const auto found = accounts_.find(entry.task);
         if (found == accounts_.end()) continue;
@@ -171,15 +173,14 @@ void MemorySource::finish_census() {
     }
 }
 
-void MemorySource::mark_if_stale() {
-    const Nanos delay = now() - changed_since_.value_or(now());
-    if (delay < longest_delay_in_doubt) return;
+bool MemorySource::is_in_doubt() const {
+    if (now() - changed_since_.value_or(now()) < longest_delay_in_doubt) return false;
     std::int64_t whole = 0, doubtful = 0;
     for (const auto& [task, account] : accounts_) {
         whole += account.resident.all() - account.repeated();
         doubtful += account.file_growth();
     }
-    if (delay >= longest_delay || doubtful * 10 > whole) sink_.add(metric::memory, {}, 0, estimated);
+    return doubtful * 10 > whole;
 }
 
 } // namespace pleat

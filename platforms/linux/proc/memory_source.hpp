@@ -61,7 +61,7 @@ private:
     void guess_sharing(Account& account, const Process* parent);
     void start_census();
     void finish_census();
-    void mark_if_stale();
+    bool is_in_doubt() const;
     void note_change() { changed_since_ = changed_since_.value_or(now()); }
 
     Sink& sink_;
@@ -71,6 +71,7 @@ private:
     std::optional<Nanos> changed_since_;
     /// The time up to which the budget has been spent.
     Nanos spent_until_ = 0;
+    Nanos next_in_doubt_ = 0; ///< when the next census may begin if the figure is in doubt
     Nanos collected_ = 0;
     std::stop_source stop_;
     std::future<Census> census_;
