@@ -12,6 +12,8 @@
 namespace pleat {
 namespace {
 
+constexpr Nanos zombie_time = 500 * millisecond;
+
 /// Unlike a handler, a signalfd says who sent the signal.
 Descriptor take_over_signals(const Inheritance& inherited) {
     std::signal(SIGPIPE, SIG_IGN);
@@ -31,12 +33,14 @@ Descriptor take_over_signals(const Inheritance& inherited) {
 } // namespace
 
 Children::Children(EventLoop& loop)
-    : signals_(take_over_signals(inherited_)), watch_(loop, signals_.get(), [this] { take_signals(); }) {
+    : signals_(take_over_signals(inherited_)), watch_(loop, signals_.get(), [this] { take_signals(); }),
+      reap_timer_(loop) {
     raise_descriptor_limit();
 }
 
 HeldChild Children::hold_program(const std::vector<std::string>& command, int tracer, Ended ended) {
     HeldChild child(command, inherited_, tracer);
+    programs_.insert(child.pid());
     PLEAT_LOG("process {} waits to become {}", child.pid(), command[0]);
     running_[child.pid()] = std::move(ended);
     return child;
@@ -66,11 +70,22 @@ void Children::take_signals() {
 }
 
 void Children::reap() {
-    int status = 0;
-    for (int pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-        PLEAT_LOG("process {} has ended with status {}", pid, shell_status(status));
-        if (const auto child = running_.extract(pid)) child.mapped()(shell_status(status));
+    std::vector<int> pids;
+    for (const auto& [pid, ended] : running_) pids.push_back(pid);
+    for (const int pid : pids) {
+        const bool is_program = programs_.contains(pid);
+        siginfo_t end{};
+        waitid(P_PID, static_cast<id_t>(pid), &end, WEXITED | WNOHANG | (is_program ? WNOWAIT : 0));
+        if (end.si_pid == 0) continue;
+        const int status = shell_status(end.si_code == CLD_EXITED ? W_EXITCODE(end.si_status, 0) : end.si_status);
+        PLEAT_LOG("process {} has ended with status {}", pid, status);
+        if (is_program) reap_timer_.at(now() + zombie_time, [this] { reap_programs(); });
+        running_.extract(pid).mapped()(status);
     }
+}
+
+void Children::reap_programs() {
+    std::erase_if(programs_, [&](int pid) { return !running_.contains(pid) && waitpid(pid, nullptr, WNOHANG) != 0; });
 }
 
 void Children::suspend() {

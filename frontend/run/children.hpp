@@ -5,6 +5,7 @@
 #include "common/held_child.hpp"
 
 #include <map>
+#include <set>
 
 namespace pleat {
 
@@ -15,6 +16,7 @@ public:
     using Ended = std::function<void(int status)>;
 
     explicit Children(EventLoop& loop);
+    ~Children() { reap_programs(); }
 
     /// SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGTSTP or SIGWINCH has come. `to_group`: the terminal sent
     /// it, so the program has it too.
@@ -31,11 +33,15 @@ public:
 private:
     void take_signals();
     void reap();
+    void reap_programs();
 
     Inheritance inherited_;
     Descriptor signals_;
     ReadWatch watch_;
     std::map<int, Ended> running_;
+    /// A program stays a zombie for a moment, so that pleatd can read its last counts even if it was not tracing it.
+    std::set<int> programs_;
+    Timer reap_timer_;
 };
 
 /// Writes a line of pleat's own to standard error.

@@ -12,6 +12,7 @@
 #include "platforms/linux/tracing/descendants.hpp"
 #include "platforms/linux/tracing/discovery.hpp"
 #include "platforms/linux/tracing/leak_checks.hpp"
+#include "platforms/linux/tracing/seccomp.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 #include "platforms/linux/tracing/task_names.hpp"
 #include "platforms/linux/watching/watch.hpp"
@@ -73,6 +74,7 @@ public:
         probes_.catch_up();
     }
 
+    void trust_sandboxes() override { Seccomp::trust_unknown_filters(); }
     void adopt(int pid) override { tracer_.adopt(pid); }
     void pause(int pid) override { tracer_.pause(pid); }
     void resume(int pid) override { tracer_.resume(pid); }

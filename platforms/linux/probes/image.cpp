@@ -3,6 +3,7 @@
 #include "common/error.hpp"
 #include "platforms/linux/probes/clean_up.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
+#include "platforms/linux/tracing/seccomp.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 
 #include <fcntl.h>
@@ -121,6 +122,8 @@ bool Image::update_code(Nanos patience, const Waits::Waiters& waiting) {
 bool Image::stop_and_install(Nanos patience, bool maps_hold) {
     for (const LoadedModule& loaded : members_.front()->space.modules())
         if (loaded.executable && services_.selection.code_map(loaded)->landmarks().uses_gs()) fail(needs_gs);
+    if (const Seccomp seccomp(members_.front()->threads.begin()->second); !seats_.slab() && !seccomp.known())
+        fail("{}", seccomp.refusal());
     // What an earlier daemon has left, if it was killed, goes first. A slot that cannot go is simply replaced.
     const bool first_time = !seats_.slab();
     const bool inherits_slots =

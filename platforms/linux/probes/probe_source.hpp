@@ -27,6 +27,7 @@ public:
     void process_ending(Process& process, Ending ending) override;
     void detaching(Process& process) override;
     bool needs_tracing(const Process& process) const override;
+    bool has_changed_code(const Process& process) const override { return needs_tracing(process); }
     bool signalled(Thread& thread, int signal) override;
 
 private:

@@ -61,14 +61,29 @@ std::optional<IoCounts> parse_io(std::string_view text) {
 
 std::optional<TaskStatus> parse_stat(std::string_view text) {
     // Counted from the state, which follows a name that may hold any character.
-    enum Word { ppid = 1, minflt = 7, majflt = 9, startstack = 25, processor = 36 };
+    enum Word {
+        ppid = 1,
+        minflt = 7,
+        cminflt = 8,
+        majflt = 9,
+        cmajflt = 10,
+        cutime = 13,
+        cstime = 14,
+        startstack = 25,
+        processor = 36
+    };
     const std::size_t name_end = text.rfind(") ");
     if (name_end == std::string_view::npos) return std::nullopt;
     text.remove_prefix(name_end + 2);
     const auto words = numbers<processor + 1>(text);
     if (!words) return std::nullopt;
-    return TaskStatus{text.front(), (*words)[minflt] + (*words)[majflt], static_cast<int>((*words)[processor]),
-                      static_cast<int>((*words)[ppid]), static_cast<std::uint64_t>((*words)[startstack])};
+    return TaskStatus{text.front(),
+                      (*words)[minflt] + (*words)[majflt],
+                      static_cast<int>((*words)[processor]),
+                      static_cast<int>((*words)[ppid]),
+                      static_cast<std::uint64_t>((*words)[startstack]),
+                      (*words)[cminflt] + (*words)[cmajflt],
+                      (*words)[cutime] + (*words)[cstime]};
 }
 
 std::optional<PageCounts> parse_statm(std::string_view text) {

@@ -52,6 +52,9 @@ struct TaskStatus {
     int processor = -1; ///< where it last ran
     int parent = 0;
     std::uint64_t stack_start = 0; ///< 0 for those who may not trace it
+    /// Of the children that it has waited for, and theirs.
+    std::int64_t children_faults = 0;
+    std::int64_t children_ticks = 0;
 };
 
 /// From `statm`: the resident pages. The figure in `stat` leaves out what each processor has counted lately.

@@ -36,11 +36,13 @@ void ProcSource::disable(const Request& request) { thread_fault_requests_.erase(
 
 void ProcSource::process_started(Process& process, Process* parent) {
     ProcessAccount account{.clock = {ProcessClock(process.pid), process.task},
-                           .forked = parent != nullptr,
-                           .stat_file = {process.pid, "stat"}};
+                           .forked = parent != nullptr || process.found_late,
+                           .stat_file = {process.pid, "stat"},
+                           .missed = {sink_, process}};
     if (!account.forked) {
         account.explained = account.clock.advance();
         account.faults = faults_in(account.stat_file);
+        account.missed.start_from_now();
     }
     sink_.level(metric::active_processes, process.task, 1);
     processes_.emplace(process.pid, std::move(account));
@@ -49,8 +51,9 @@ void ProcSource::process_started(Process& process, Process* parent) {
 void ProcSource::thread_started(Thread& thread) {
     const Process& process = *thread.process;
     ProcessAccount& account = processes_.at(process.pid);
-    ThreadAccount started{.task = thread.task, .files = {process.pid, thread.tid}};
-    const bool may_have_run = process.attached || (thread.tid == process.pid && !account.forked);
+    ThreadAccount started{.thread = &thread, .task = thread.task, .files = {process.pid, thread.tid}};
+    const bool may_have_run = thread.found_late || (process.attached && !process.found_late) ||
+                              (thread.tid == process.pid && !account.forked);
     if (may_have_run) {
         started.scheduler = parse_schedstat(started.files.schedstat.read()).value_or(SchedulerCounts{});
         started.io = parse_io(started.files.io.read()).value_or(IoCounts{});
@@ -77,8 +80,44 @@ void ProcSource::thread_ending(Thread& thread, Ending ending) {
 void ProcSource::process_ending(Process& process, Ending ending) {
     auto entry = processes_.extract(process.pid);
     if (!entry) return;
-    read_process(entry.mapped());
-    if (ending == Ending::exit) exiting_.insert_or_assign(process.pid, entry.mapped().clock);
+    ProcessAccount& account = entry.mapped();
+    read_process(account);
+    if (ending == Ending::exit) account.missed.report_thread_time(account.clock.time() - account.explained);
+    if (!read_missed_work(account))
+        for (const MetricId metric : {metric::io_ops, metric::io_bytes}) sink_.add(metric, {process.task}, 0, withheld);
+    account.missed.finish();
+    if (ending != Ending::exit) return;
+    exiting_.insert_or_assign(process.pid, account.clock);
+    if (const auto parent = processes_.find(account.clock.parent); parent != processes_.end())
+        parent->second.missed.add_child(account.clock.time(), account.faults, account.missed);
+}
+
+void ProcSource::tracing_pauses(Thread& thread) {
+    ProcessAccount& account = processes_.at(thread.process->pid);
+    read_process(account);
+    // What the process does between the last poll and its end shows in its parent's counters.
+    const auto parent = processes_.find(account.clock.parent);
+    for (ProcessAccount* const one : {&account, parent == processes_.end() ? nullptr : &parent->second}) {
+        if (!one || one->missed.is_possible()) continue;
+        for (auto& [tid, other] : one->threads) read_thread(*one, other, false);
+        one->missed.become_possible();
+    }
+}
+
+void ProcSource::polled(Process& process) {
+    ProcessAccount& account = processes_.at(process.pid);
+    if (!read_process(account)) return;
+    read_threads(account);
+    read_missed_work(account);
+}
+
+bool ProcSource::read_missed_work(ProcessAccount& account) {
+    if (!account.missed.is_possible()) return true;
+    // The threads come after the sum, so that what they do meanwhile is not taken for missed.
+    const auto totals = account.missed.read_totals();
+    for (auto& [tid, thread] : account.threads) read_thread(account, thread, false);
+    if (totals) account.missed.report(*totals);
+    return totals.has_value();
 }
 
 /// Freeing its memory can be a fifth of a short process's time.
@@ -89,6 +128,8 @@ void ProcSource::process_gone(int pid) {
     const Nanos used = entry.mapped().advance();
     sink_.add(metric::cpu, {task}, used);
     sink_.add(metric::cpu, {task, sink_.procedure({"(exit)"})}, used);
+    if (const auto parent = processes_.find(entry.mapped().parent); parent != processes_.end())
+        parent->second.missed.add_child_time(used);
 }
 
 void ProcSource::collect() {
@@ -97,6 +138,7 @@ void ProcSource::collect() {
         if (read_process(account)) {
             account.last_ran = time;
             read_threads(account);
+            read_missed_work(account);
         } else if (time - account.last_ran > longest_idling) {
             account.stat_file.rest();
         }
@@ -108,8 +150,10 @@ bool ProcSource::read_process(ProcessAccount& account) {
     const Nanos used = account.clock.advance();
     if (used == 0) return false;
     sink_.add(metric::cpu, {account.clock.task}, used);
-    if (const auto status = parse_stat(account.stat_file.read()))
+    if (const auto status = parse_stat(account.stat_file.read())) {
         sink_.add(metric::page_faults, {account.clock.task}, growth(account.faults, status->faults));
+        account.clock.parent = status->parent;
+    }
     return true;
 }
 
@@ -133,7 +177,10 @@ void ProcSource::search_threads(ProcessAccount& account) {
         if (used > 0) account.active.insert(next->first);
         search.sought -= used;
         // What no living thread explains was spent by others after their last read.
-        if (--search.threads_left == 0) account.explained += std::max<Nanos>(std::min(search.sought, unexplained()), 0);
+        if (--search.threads_left > 0) continue;
+        const Nanos of_others = std::max<Nanos>(std::min(search.sought, unexplained()), 0);
+        account.explained += of_others;
+        account.missed.report_thread_time(of_others);
     }
 }
 
@@ -150,9 +197,11 @@ Nanos ProcSource::read_thread(ProcessAccount& account, ThreadAccount& thread, bo
         sink_.add(metric::context_switches, {thread.task}, growth(thread.scheduler.switches, counts->switches));
     }
     if (const auto counts = parse_io(thread.files.io.read())) {
-        sink_.add(metric::io_ops, {thread.task}, growth(thread.io.operations, counts->operations));
-        sink_.add(metric::io_bytes, {thread.task}, growth(thread.io.bytes, counts->bytes));
-    } else if (metrics_.contains(metric::io_ops)) {
+        const IoCounts fresh{growth(thread.io.operations, counts->operations), growth(thread.io.bytes, counts->bytes)};
+        sink_.add(metric::io_ops, {thread.task}, fresh.operations);
+        sink_.add(metric::io_bytes, {thread.task}, fresh.bytes);
+        account.missed.add_io(fresh);
+    } else if (metrics_.contains(metric::io_ops) && thread.thread->traced) {
         sink_.add(metric::io_ops, {thread.task}, 0, withheld);
         sink_.add(metric::io_bytes, {thread.task}, 0, withheld);
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platforms/linux/proc/proc_file.hpp"
+#include "platforms/linux/proc/missed_work.hpp"
 #include "platforms/linux/proc/process_clock.hpp"
 #include "platforms/linux/tracing/tracer.hpp"
 
@@ -27,9 +27,12 @@ public:
     void thread_ending(Thread& thread, Ending ending) override;
     void process_ending(Process& process, Ending ending) override;
     void process_gone(int pid) override;
+    void tracing_pauses(Thread& thread) override;
+    void polled(Process& process) override;
 
 private:
     struct ThreadAccount {
+        const Thread* thread = nullptr;
         TaskId task = 0;
         SchedulerCounts scheduler{};
         IoCounts io{};
@@ -42,6 +45,7 @@ private:
 
     struct Clock : ProcessClock {
         TaskId task = 0;
+        int parent = 0;
     };
 
     /// One turn through all threads, in search of those that have woken.
@@ -62,11 +66,14 @@ private:
         std::set<int> active{}; ///< the threads that ran between their last two reads
         Search search{};
         ProcFile stat_file;
+        MissedWork missed;
     };
 
     /// Returns whether it has run.
     bool read_process(ProcessAccount& account);
     void read_threads(ProcessAccount& account);
+    /// Returns false if the process has gone.
+    bool read_missed_work(ProcessAccount& account);
     void search_threads(ProcessAccount& account);
     /// Returns the processor time that it has used.
     Nanos read_thread(ProcessAccount& account, ThreadAccount& thread, bool even_if_idle);

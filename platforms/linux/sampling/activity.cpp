@@ -3,7 +3,6 @@
 #include "common/text.hpp"
 
 #include <array>
-#include <charconv>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -61,22 +60,11 @@ Purpose purpose_of(std::string_view procedure) {
                : Purpose::other;
 }
 
-std::optional<BlockedCall> BlockedCall::parse(std::string_view line) {
-    BlockedCall call;
-    auto [next, error] = std::from_chars(line.begin(), line.end(), call.number);
-    if (error != std::errc()) return std::nullopt;
-    std::array<std::uint64_t, 8> words{};
-    std::size_t count = 0;
-    constexpr std::string_view separator = " 0x";
-    while (count < words.size() && std::string_view(next, line.end()).starts_with(separator))
-        next = std::from_chars(next + separator.size(), line.end(), words[count++], 16).ptr;
-    if (count < 2 || words[count - 1] == 0) return std::nullopt;
-    return BlockedCall{call.number,      words[0],         words[1],
-                       words[count - 2], words[count - 1], (words[1] | words[2] | words[3]) == 0};
-}
-
-Activity BlockedCall::activity() const {
-    switch (number) {
+Activity activity_of(const SystemCall& call) {
+    const auto& arguments = call.arguments;
+    const std::uint64_t first_argument = arguments[0], second_argument = arguments[1];
+    const bool lacks_sets = (arguments[1] | arguments[2] | arguments[3]) == 0;
+    switch (call.number) {
     case SYS_futex:
     case SYS_futex_waitv:
     case SYS_semop:
@@ -105,25 +93,20 @@ Activity BlockedCall::activity() const {
     case SYS_pselect6: return static_cast<int>(first_argument) == 0 || lacks_sets ? Activity::idle : Activity::io_wait;
     case SYS_poll:
     case SYS_ppoll: return static_cast<unsigned>(second_argument) == 0 ? Activity::idle : Activity::io_wait;
-    default: return changes_memory_map() ? Activity::sync_wait : Activity::io_wait;
+    default: return changes_memory_map(call) ? Activity::sync_wait : Activity::io_wait;
     }
 }
 
-bool BlockedCall::polls() const {
+bool polls(const SystemCall& call) {
     constexpr std::array<long, 7> calls{SYS_poll,       SYS_ppoll,       SYS_select,      SYS_pselect6,
                                         SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2};
-    return std::ranges::count(calls, number) > 0 || (number == SYS_restart_syscall && activity() == Activity::io_wait);
+    return std::ranges::count(calls, call.number) > 0 ||
+           (call.number == SYS_restart_syscall && activity_of(call) == Activity::io_wait);
 }
 
-bool BlockedCall::changes_memory_map() const {
+bool changes_memory_map(const SystemCall& call) {
     constexpr std::array<long, 6> calls{SYS_mmap, SYS_munmap, SYS_mprotect, SYS_mremap, SYS_brk, SYS_madvise};
-    return std::ranges::count(calls, number) > 0;
-}
-
-bool BlockedCall::invites_switch() const {
-    // Asking for its processor time makes the scheduler notice that a thread's turn is over.
-    constexpr std::array<long, 4> calls{SYS_futex, SYS_restart_syscall, SYS_clock_gettime, SYS_getrusage};
-    return polls() || activity() == Activity::idle || std::ranges::count(calls, number) > 0;
+    return std::ranges::count(calls, call.number) > 0;
 }
 
 } // namespace pleat

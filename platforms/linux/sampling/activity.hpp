@@ -1,9 +1,7 @@
 #pragma once
 
 #include "common/launchers.hpp"
-#include "common/source.hpp"
-
-#include <optional>
+#include "platforms/linux/tracing/system_call.hpp"
 
 namespace pleat {
 
@@ -20,23 +18,11 @@ enum class Purpose : std::uint8_t {
 
 Purpose purpose_of(std::string_view procedure);
 
-/// A line of /proc/PID/task/TID/syscall for a thread that is not running.
-struct BlockedCall {
-    long number = -1; ///< -1: in a page fault
-    std::uint64_t first_argument = 0;
-    std::uint64_t second_argument = 0;
-    std::uint64_t sp = 0;
-    std::uint64_t pc = 0;
-    bool lacks_sets = false; ///< the second to fourth arguments, which are the sets of `select`, are null
-
-    static std::optional<BlockedCall> parse(std::string_view line);
-    Activity activity() const;
-    /// Whether it waits for any of a set of descriptors.
-    bool polls() const;
-    /// Such a call blocks only for the lock on the process's memory map.
-    bool changes_memory_map() const;
-    /// Whether threads lose their processor in the call far more often than the time that it takes would explain.
-    bool invites_switch() const;
-};
+/// What a thread that is blocked in this call is doing.
+Activity activity_of(const SystemCall& call);
+/// Whether it waits for any of a set of descriptors.
+bool polls(const SystemCall& call);
+/// Such a call blocks only for the lock on the process's memory map.
+bool changes_memory_map(const SystemCall& call);
 
 } // namespace pleat

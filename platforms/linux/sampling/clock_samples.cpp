@@ -42,6 +42,11 @@ std::unique_ptr<PerfEvent> open_event(int tid) {
 
 } // namespace
 
+bool ClockSamples::are_allowed() {
+    static const bool allowed = open_event(0) != nullptr;
+    return allowed;
+}
+
 bool ClockSamples::start(int tid) {
     static Quota rings(most_rings());
     if (now() < retry_at_ || !(ring_ = rings.take())) return false;

@@ -5,7 +5,8 @@
 
 namespace pleat {
 
-/// Has the kernel sample a busy thread, which costs the thread less than stops do, for as long as that works well.
+/// Has the kernel sample a busy thread, which costs the thread less than a CPU timer's stops do, for as long as that
+/// works well.
 ///
 /// Where the kernel hides its own work, or the stack is deeper than the copy, the samples would give time to the wrong
 /// procedures. So they are given up when they cover too little of the thread's time, and tried again ever later.
@@ -14,6 +15,9 @@ public:
     /// Of the thread's processor time; in step with no usual timer.
     static constexpr Nanos period = 3'331 * microsecond;
     static constexpr std::uint32_t stack_bytes = 32 * 1024;
+
+    /// Whether this host lets us have such events at all.
+    static bool are_allowed();
 
     bool active() const { return event_ != nullptr; }
     /// Returns false if it is too soon, or if the kernel or our own limits refuse.
@@ -27,6 +31,8 @@ public:
     /// No samples are due for so much of it.
     void excuse(Nanos used) { shortfall_ -= used; }
     bool fall_short() const { return shortfall_ > 5 * period; }
+    /// The time that they have failed to cover, which is then held against them no longer.
+    Nanos take_shortfall() { return std::exchange(shortfall_, 0); }
 
     /// `take` gets each new sample's registers and copy of the stack, and returns whether the copy was enough.
     void drain(const std::function<bool(const KnownRegisters&, std::span<const std::uint64_t>)>& take);

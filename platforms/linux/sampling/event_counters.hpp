@@ -17,6 +17,7 @@ public:
     void collect() override;
 
     void thread_started(Thread& thread) override;
+    bool needs_tracing(const Process&) const override { return !counters_.empty(); }
     void thread_ending(Thread& thread, Ending ending) override;
     void process_ending(Process& process, Ending ending) override;
 

@@ -17,7 +17,6 @@ using Pace = WatchedThread::Pace;
 /// Rounds come at random within these bounds, so that no program runs in step with them.
 constexpr Nanos shortest_round = 5 * millisecond;
 constexpr Nanos longest_round = 15 * millisecond;
-constexpr Nanos longest_prompt_start = 150 * microsecond;
 /// Waking up is most of what a round costs. So they come more seldom once the threads have used little of a processor
 /// for a while, and more seldom still once all have rested for as long.
 constexpr Nanos little_in_round = 300 * microsecond;
@@ -27,7 +26,9 @@ constexpr int drowsy_factor = 8;
 /// What a round may spend on the threads of each Pace. The rest take their turn in later rounds.
 constexpr std::array<int, 3> effort_in_round{128, 32, 24};
 /// What a look costs, for each Finding.
-constexpr std::array<int, 3> effort_for{1, 4, 16};
+constexpr std::array<int, 2> effort_for{1, 4};
+/// Past so many threads on processors at once, their timers' periods grow.
+constexpr long threads_at_usual_period = 8;
 /// So many take at most half of a round.
 constexpr std::size_t few_busy_threads = 4;
 /// With more threads, those that rest report their time in turns.
@@ -66,6 +67,7 @@ struct Sampler::State {
     Tracer& tracer;
     SamplingTools tools;
     Timer timer;
+    long processors = sysconf(_SC_NPROCESSORS_ONLN);
     std::minstd_rand random{};
     Nanos last_busy = 0;
     Nanos last_awake = 0;
@@ -89,10 +91,7 @@ struct Sampler::State {
         if (std::exchange(tools.processor_time, 0) > little_in_round * slowness()) last_busy = now();
         if (queue(Pace::resting).size() < threads.size()) last_awake = now();
         const Nanos pause = std::uniform_int_distribution(shortest_round, longest_round)(random);
-        const Nanos due = now() + pause * slowness();
-        timer.at(due, [this, due] {
-            tools.round_start = now();
-            tools.round_was_prompt = tools.round_start - due < longest_prompt_start;
+        timer.at(now() + pause * slowness(), [this] {
             round();
             await_round();
         });
@@ -100,6 +99,8 @@ struct Sampler::State {
 
     void round() {
         just_attached.clear();
+        const long at_once = std::min<long>(std::ssize(queue(Pace::running)), processors);
+        tools.timer_period = CpuTimers::usual_period * std::max(at_once / threads_at_usual_period, 1L);
         for (const Pace pace : {Pace::running, Pace::waking})
             for (WatchedThread& watched : queue(pace)) watched.drain();
 
@@ -108,7 +109,6 @@ struct Sampler::State {
             for (int effort = 0; effort < effort_in_round[pace] && !queues[pace].empty();) {
                 WatchedThread& watched = queues[pace].front();
                 const Finding finding = watched.look(now());
-                if (finding == Finding::needs_stop) stop(watched.thread());
                 effort += effort_for[static_cast<std::size_t>(finding)];
                 Queue& next = seen[static_cast<std::size_t>(watched.pace())];
                 next.splice(next.end(), queues[pace], queues[pace].begin());
@@ -141,17 +141,10 @@ struct Sampler::State {
             Parking::find_pools(helpers);
         }
     }
-
-    void stop(Thread& thread) {
-        tracer.interrupt(thread, [this](Thread& stopped, const Registers& registers) {
-            if (const auto watched = threads.find(stopped.task); watched != threads.end())
-                watched->second->sample_stopped(registers);
-        });
-    }
 };
 
 Sampler::Sampler(EventLoop& loop, Tracer& tracer, Sink& sink)
-    : state_(new State{tracer, {sink, Unwinder(tracer), Profile(tracer, sink)}, Timer(loop)}) {
+    : state_(new State{tracer, {sink, Unwinder(tracer), Profile(tracer, sink), CpuTimers(tracer)}, Timer(loop)}) {
     tracer.observe(*this);
     ask_for_short_turns();
 }
@@ -199,6 +192,13 @@ void Sampler::thread_started(Thread& thread) {
     if (rounds_are_far) state_->await_round();
     for (const MetricId metric : inclusive_metrics) state_->tools.profile.credit_inclusive(metric, thread.task, {}, 0);
 }
+
+void Sampler::timer_expired(Thread& thread, const Registers& registers, const siginfo_t& signal) {
+    const auto watched = state_->threads.find(thread.task);
+    if (watched != state_->threads.end()) watched->second->sample_stopped(registers, 1 + signal.si_overrun);
+}
+
+bool Sampler::needs_tracing(const Process&) const { return !ClockSamples::are_allowed(); }
 
 void Sampler::thread_ending(Thread& thread, Ending) {
     const auto entry = state_->threads.extract(thread.task);

@@ -7,7 +7,7 @@ namespace pleat {
 /// Samples the stacks of all threads, for `cpu` by procedure, `cpu_inclusive`, `sync_wait` and `io_wait`.
 ///
 /// About every 10 ms it looks at a bounded number of threads, so its cost does not grow with theirs. A blocked one
-/// is read from /proc. A running one is stopped for a moment, or, once it has proved busy, given a perf event.
+/// is read from /proc. A running one is stopped for a moment by its CPU timer, or sampled by a perf event.
 class Sampler final : public Source, public ProcessObserver {
 public:
     Sampler(EventLoop& loop, Tracer& tracer, Sink& sink);
@@ -22,6 +22,8 @@ public:
 
     void process_started(Process& process, Process* parent) override;
     void thread_started(Thread& thread) override;
+    void timer_expired(Thread& thread, const Registers& registers, const siginfo_t& signal) override;
+    bool needs_tracing(const Process& process) const override;
     void thread_ending(Thread& thread, Ending ending) override;
     void process_ending(Process& process, Ending ending) override;
 

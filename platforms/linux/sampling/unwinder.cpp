@@ -1,6 +1,7 @@
 #include "platforms/linux/sampling/unwinder.hpp"
 
 #include "platforms/linux/sampling/code_shapes.hpp"
+#include "platforms/linux/tracing/call_chain.hpp"
 
 namespace pleat {
 namespace {
@@ -129,6 +130,7 @@ FrameRule Unwinder::rule_at(const LoadedModule* loaded, Address position) {
 
 Unwinder::Trace Unwinder::unwind(Process& process, KnownRegisters registers, std::span<const std::uint64_t> copy) {
     StackMemory memory(process, *registers[rsp], copy);
+    CallChain::leave(process, *registers[rip], *registers[rsp]);
     Trace trace;
     bool interrupted = true;
     const LoadedModule* loaded = nullptr;

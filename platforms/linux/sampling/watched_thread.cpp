@@ -1,16 +1,16 @@
 #include "platforms/linux/sampling/watched_thread.hpp"
 
 #include "platforms/linux/probes/slab.hpp"
+#include "platforms/linux/tracing/targets.hpp"
+#include "platforms/linux/tracing/waits.hpp"
 
-#include <sched.h>
+#include <fmt/core.h>
 
 namespace pleat {
 namespace {
 
 constexpr Nanos queued_reserve = 20 * millisecond;
 constexpr Nanos blocked_reserve = 40 * millisecond;
-/// From our taking a processor to the start of a round.
-constexpr Nanos time_to_wake = 50 * microsecond;
 /// A sample says nothing of what a thread does after a rest and longer after it than this.
 constexpr Nanos longest_guess = second;
 constexpr Nanos time_to_rest = 30 * millisecond;
@@ -20,7 +20,11 @@ constexpr int busy_looks = 3;
 constexpr Nanos shortest_mean_turn = millisecond;
 /// About a hundred times what a frame takes to unwind, so that deep stacks are sampled more seldom.
 constexpr Nanos pause_for_frame = 3 * microsecond;
-constexpr std::size_t most_sharing_samples = 16;
+/// A thread that has no timer is stopped once to get one, when it has run so long without samples.
+constexpr Nanos time_worth_timer = 5 * millisecond;
+/// While the kernel samples a thread, its timer only stands by.
+constexpr Nanos standby_period = 5 * CpuTimers::usual_period;
+constexpr int stops_before_standby = 10;
 constexpr std::size_t frames_sent = 512;
 
 /// Such a thread, like those that MPI starts, polls for events that nobody in the program is waiting for.
@@ -31,17 +35,17 @@ bool belongs_to_library(const Thread& thread, std::span<const Address> positions
            });
 }
 
-Activity activity_in(const BlockedCall& call, const Thread& thread, std::span<const Address> positions) {
+Activity activity_in(const SystemCall& call, const Thread& thread, std::span<const Address> positions) {
     const Process& process = *thread.process;
-    if (call.polls()) {
+    if (polls(call)) {
         const LoadedModule* const program = process.space.executable();
         if (belongs_to_library(thread, positions) || (program && waits_for_children(program->module->name())))
             return Activity::idle;
     }
-    if (call.activity() == Activity::sync_wait && Slab::is_owner_word(process, call.first_argument))
+    if (activity_of(call) == Activity::sync_wait && Slab::is_owner_word(process, call.arguments[0]))
         return Activity::idle;
     // With no other thread, it can only be waiting for us to read its memory.
-    return call.changes_memory_map() && process.threads.size() == 1 ? Activity::idle : call.activity();
+    return changes_memory_map(call) && process.threads.size() == 1 ? Activity::idle : activity_of(call);
 }
 
 } // namespace
@@ -51,7 +55,8 @@ WatchedThread::WatchedThread(Thread& thread, SamplingTools& tools)
       stat_file_(thread.process->pid, thread.tid, "stat"), syscall_file_(thread.process->pid, thread.tid, "syscall"),
       python_(*thread.process, tools.profile, tools.sink), processor_time_(0), blocked_time_(blocked_reserve),
       queued_time_(queued_reserve) {
-    const bool is_new = !thread.process->attached && thread.tid != thread.process->pid;
+    const Process& process = *thread.process;
+    const bool is_new = process.found_late || (!process.attached && thread.tid != process.pid && !thread.found_late);
     if (!is_new) counts_at_look_ = counts_ = read_counts();
     sampled_at_ = looked_at_ = counted_at_ = now();
 }
@@ -65,6 +70,8 @@ void WatchedThread::count_time(Nanos time, const SchedulerCounts& counts) {
     queued_time_.count(queued);
     blocked_time_.count(time - std::exchange(counted_at_, time) - used - queued);
     clock_samples_.expect(used);
+    const bool is_covered = clock_samples_.active() || tools_.timers.period(thread_) != 0;
+    uncovered_time_ = is_covered ? 0 : uncovered_time_ + used;
 }
 
 WatchedThread::Finding WatchedThread::look(Nanos time) {
@@ -83,18 +90,14 @@ WatchedThread::Finding WatchedThread::look(Nanos time) {
     count_time(time, counts);
     const Nanos weight = time - std::exchange(looked_at_, time);
     const TaskStatus status = parse_stat(stat_file_.read()).value_or(TaskStatus{});
-    const bool running = status.state == 'R', sampled_by_kernel = clock_samples_.active();
+    const bool running = status.state == 'R';
     running_looks_ = running ? running_looks_ + 1 : 0;
     pace_ = running ? Pace::running : Pace::waking;
-    if (status.state == 'S' || status.state == 'D') look_at_blocked(weight);
+    if (status.state == 'S' || status.state == 'D') look_at_blocked(time, weight);
 
     const bool restless = counts.switches - earlier.switches > 1 + weight / shortest_mean_turn;
-    review_clock_samples(restless || stack_is_deep_ || python_.present()); // Python's frames are not in the copy
-    if (running && has_run && !sampled_by_kernel) {
-        stop_ = {.weight = weight, .shared_our_processor = status.processor == sched_getcpu()};
-        return Finding::needs_stop;
-    }
-    if (running_looks_ > 1) queued_time_.sample(last_sample_, weight);
+    choose_sampling(restless || stack_is_deep_ || python_.present()); // Python's frames are not in the copy
+    if (running && !last_sample_.frames.empty()) queued_time_.sample(last_sample_, weight);
     return Finding::seen;
 }
 
@@ -106,7 +109,6 @@ void WatchedThread::stay_blocked(Nanos time, const SchedulerCounts& counts) {
         blocked_time_.sample(*blocked_in_, time - std::exchange(looked_at_, time));
         if (time - blocked_at_ < time_to_rest) return;
         pace_ = Pace::resting;
-        share_outside_calls(stop_.weight);
         sampled_since_rest_ = false;
         clock_samples_.stop();
         stat_file_.rest();
@@ -120,78 +122,94 @@ void WatchedThread::rest_until(Nanos time) {
     counted_at_ = looked_at_ = time;
 }
 
-void WatchedThread::look_at_blocked(Nanos weight) {
+void WatchedThread::look_at_blocked(Nanos time, Nanos weight) {
     const std::string_view line = syscall_file_.read();
     if (line.empty() && (errno == EACCES || errno == EPERM)) {
         for (const MetricId metric : {metric::sync_wait, metric::io_wait})
             tools_.sink.add(metric, {thread_.task}, 0, partial);
         tools_.sink.notice("a process has made itself undumpable, so only root can see its waits, callers and I/O");
     }
-    const auto call = BlockedCall::parse(line);
-    if (!call) return;
+    const auto blocked = BlockedThread::parse(line);
+    if (!blocked) return;
+    const SystemCall& call = blocked->call;
     blocked_at_ = looked_at_;
-    const auto trace = unwind({call->pc, call->sp});
-    blocked_in_ = tools_.profile.name(*thread_.process, trace.positions, activity_in(*call, thread_, trace.positions));
-    python_.read(trace, call->sp);
+    // A signal that it ignores may interrupt the call at any time, and then the rest of its timeout is needed.
+    if (thread_.traced) note_wait(thread_, call, time - weight);
+    const auto trace = unwind({blocked->pc, blocked->sp});
+    blocked_in_ = tools_.profile.name(*thread_.process, trace.positions, activity_in(call, thread_, trace.positions));
+    python_.read(trace, blocked->sp);
     python_.add_to(*blocked_in_);
     parking_.note_entry(*blocked_in_);
-    if (parking_.waits_since_attach(*blocked_in_, call->first_argument)) blocked_in_->activity = Activity::idle;
+    if (parking_.waits_since_attach(*blocked_in_, call.arguments[0])) blocked_in_->activity = Activity::idle;
     blocked_time_.sample(*blocked_in_, weight);
 }
 
-void WatchedThread::review_clock_samples(bool needs_stops) {
+bool WatchedThread::can_have_timer() const {
+    return tools_.timers.period(thread_) != 0 || (thread_.traced && !tools_.timers.refusal(thread_));
+}
+
+void WatchedThread::choose_sampling(bool needs_stops) {
+    const bool has_timer = tools_.timers.period(thread_) != 0;
     if (clock_samples_.active()) {
-        if (needs_stops || clock_samples_.fall_short()) clock_samples_.give_up();
-    } else if (!needs_stops && running_looks_ >= busy_looks && clock_samples_.start(thread_.tid)) {
-        share_outside_calls(ClockSamples::period);
-        // The first event on a host takes the kernel a while, for which no samples are due.
-        const Nanos earlier = counts_.cpu_time;
-        count_time(now(), read_counts());
-        clock_samples_.excuse(counts_.cpu_time - earlier);
+        if (can_have_timer() && (needs_stops || clock_samples_.fall_short()))
+            clock_samples_.give_up();
+        else if (clock_samples_.fall_short())
+            processor_time_.sample(tools_.profile.unsampled(), clock_samples_.take_shortfall());
+    } else if (!can_have_timer() || (!needs_stops && running_looks_ >= (has_timer ? busy_looks : 1))) {
+        start_clock_samples();
     }
+    if (clock_samples_.active() || has_timer || uncovered_time_ < time_worth_timer) return;
+    if (thread_.traced) tools_.timers.set_period(thread_, tools_.timer_period);
+    if (const char* const refusal = tools_.timers.refusal(thread_); refusal && !told_unsampled_) {
+        tools_.sink.notice(fmt::format("{} is not sampled while it runs: it has no perf event, and {}",
+                                       process_name(thread_.process->pid), refusal));
+        told_unsampled_ = true;
+    }
+}
+
+void WatchedThread::start_clock_samples() {
+    if (!clock_samples_.start(thread_.tid)) return;
+    needless_stops_ = 0;
+    // The first event on a host takes the kernel a while, for which no samples are due.
+    const Nanos earlier = counts_.cpu_time;
+    count_time(now(), read_counts());
+    clock_samples_.excuse(counts_.cpu_time - earlier);
+}
+
+/// For a thread that its timer has stopped, which makes a change cheap and safe.
+void WatchedThread::review_timer_period() {
+    const bool stands_by = clock_samples_.active() && ++needless_stops_ >= stops_before_standby;
+    const Nanos wanted =
+        std::max({tools_.timer_period, static_cast<Nanos>(depth_) * pause_for_frame, stands_by ? standby_period : 0});
+    const Nanos period = tools_.timers.period(thread_);
+    if (wanted > 2 * period || (2 * wanted < period && (stands_by || !clock_samples_.active())))
+        tools_.timers.set_period(thread_, wanted);
 }
 
 Unwinder::Trace WatchedThread::unwind(const KnownRegisters& registers, std::span<const std::uint64_t> copy) {
     Unwinder::Trace trace = tools_.unwinder.unwind(*thread_.process, registers, copy);
     const std::vector<Address>& ends = trace.frame_ends;
     stack_is_deep_ = !ends.empty() && ends.back() > ends.front() + ClockSamples::stack_bytes;
+    depth_ = trace.positions.size();
     next_look_ = looked_at_ + std::ssize(trace.positions) * pause_for_frame;
     return trace;
 }
 
-/// The kernel calls a thread running also while it waits for a processor. Threads mostly do that in the system calls
-/// where they are woken or wake others, so such samples would give those places time that was spent elsewhere.
-void WatchedThread::sample_stopped(const Registers& registers) {
-    const BlockedCall call{static_cast<long>(registers.orig_rax)};
-    const SchedulerCounts counts = read_counts();
-    const bool displaced_by_us =
-        stop_.shared_our_processor && tools_.round_was_prompt && !call.invites_switch() &&
-        counts.queued_time - counts_at_look_.queued_time <= now() - tools_.round_start + time_to_wake;
-    stop_.was_running = counts.switches == counts_at_look_.switches || displaced_by_us;
-    stop_.in_call = call.number >= 0;
-    auto trace = unwind(KnownRegisters(registers));
-    python_.read(trace, registers.rsp);
-    stop_.positions = std::move(trace.positions);
+void WatchedThread::sample_stopped(const Registers& registers, int expirations) {
+    if (!clock_samples_.active()) {
+        name_stop_sample();
+        auto trace = unwind(KnownRegisters(registers));
+        python_.read(trace, registers.rsp);
+        stop_ = {expirations * tools_.timers.period(thread_), std::move(trace.positions)};
+    }
+    review_timer_period();
 }
 
 void WatchedThread::name_stop_sample() {
     if (stop_.positions.empty()) return;
     Stack stack = tools_.profile.name(*thread_.process, std::exchange(stop_.positions, {}), Activity::computing);
     python_.add_to(stack);
-    queued_time_.sample(stack, stop_.weight);
-    if (stop_.in_call) {
-        if (stop_.was_running) take(stack, stop_.weight);
-        return;
-    }
-    // Outside calls it loses the processor at random. So those samples tell where such time goes, though not how much
-    // of it there is, and they share the weight of the next one that does.
-    outside_calls_.push_back(std::move(stack));
-    if (stop_.was_running || outside_calls_.size() == most_sharing_samples) share_outside_calls(stop_.weight);
-}
-
-void WatchedThread::share_outside_calls(Nanos weight) {
-    const std::vector<Stack> stacks = std::exchange(outside_calls_, {});
-    for (const Stack& stack : stacks) take(stack, weight / std::ssize(stacks));
+    take(stack, stop_.weight);
 }
 
 void WatchedThread::drain() {
@@ -201,7 +219,7 @@ void WatchedThread::drain() {
         return !trace.outran_copy;
     });
     // The next look may be far off.
-    if (stack_is_deep_ && clock_samples_.active()) clock_samples_.give_up();
+    if (stack_is_deep_ && clock_samples_.active() && can_have_timer()) clock_samples_.give_up();
 }
 
 void WatchedThread::take(const Stack& stack, Nanos weight) {
@@ -239,17 +257,23 @@ void WatchedThread::settle_ledgers(Nanos time) {
         blocked_time_.write_off_excess();
 }
 
-bool WatchedThread::may_guess(Nanos time) const { return sampled_since_rest_ || time - sampled_at_ < longest_guess; }
+bool WatchedThread::is_beyond_samples() const {
+    return !clock_samples_.active() && !can_have_timer() && uncovered_time_ >= time_worth_timer;
+}
+
+bool WatchedThread::may_guess(Nanos time) const {
+    return !is_beyond_samples() && (sampled_since_rest_ || time - sampled_at_ < longest_guess);
+}
 
 bool WatchedThread::awaits_sample(Nanos time) const {
+    if (is_beyond_samples()) return false;
     return pace_ == Pace::resting ? !first_sample_ && may_guess(time) : !sampled_since_rest_;
 }
 
 void WatchedThread::settle_unsampled(Nanos time, const Stack& guess) {
     const Nanos owed = processor_time_.owed();
     if (owed <= 0) return;
-    if (outside_calls_.empty()) processor_time_.sample(may_guess(time) ? guess : tools_.profile.unsampled(), owed);
-    share_outside_calls(owed);
+    processor_time_.sample(may_guess(time) && !guess.frames.empty() ? guess : tools_.profile.unsampled(), owed);
     for (const auto& [stack, share] : processor_time_.settle()) credit(stack, share);
 }
 
@@ -258,7 +282,6 @@ void WatchedThread::finish(Nanos time, const Stack& likely) {
     if (blocked_in_) blocked_time_.sample(*blocked_in_, time - std::exchange(looked_at_, time));
     name_stop_sample();
     drain();
-    share_outside_calls(processor_time_.owed());
     settle_ledgers(time);
     if (rested_time_ > 0) credit(*blocked_in_, rested_time_);
     send_held_stack();

@@ -2,6 +2,7 @@
 
 #include "platforms/linux/proc/proc_file.hpp"
 #include "platforms/linux/sampling/clock_samples.hpp"
+#include "platforms/linux/sampling/cpu_timers.hpp"
 #include "platforms/linux/sampling/ledger.hpp"
 #include "platforms/linux/sampling/parking.hpp"
 #include "platforms/linux/sampling/python_frames.hpp"
@@ -13,10 +14,10 @@ struct SamplingTools {
     Sink& sink;
     Unwinder unwinder;
     Profile profile;
+    CpuTimers timers;
     Nanos processor_time = 0; ///< of all threads, as counted since the last round
-    Nanos round_start = 0;
-    /// We took a processor when the round was due, not when a thread saw fit to give it up.
-    bool round_was_prompt = false;
+    /// Longer than usual where so many threads run at once that their stops would keep us busy.
+    Nanos timer_period = CpuTimers::usual_period;
 };
 
 /// The samples of one thread, and the kernel's account of its time to which they are scaled.
@@ -34,11 +35,11 @@ public:
     Pace pace() const { return pace_; }
     Parking& parking() { return parking_; }
 
-    enum class Finding : std::uint8_t { unchanged, seen, needs_stop };
+    enum class Finding : std::uint8_t { unchanged, seen };
     /// Sees what the thread is doing, without stopping it.
     Finding look(Nanos time);
-    /// Takes the sample that look() asked for, and does as little as it can while the thread waits.
-    void sample_stopped(const Registers& registers);
+    /// Takes a sample where its timer has expired so many times, and does as little as it can while the thread waits.
+    void sample_stopped(const Registers& registers, int expirations);
     /// Takes the samples that the kernel has made.
     void drain();
 
@@ -50,12 +51,9 @@ public:
     const std::optional<Stack>& first_sample() const { return first_sample_; }
 
 private:
-    /// A sample by stopping the thread, from the look that asks for it until its frames are named.
+    /// A sample by its timer, until the frames are named.
     struct StopSample {
         Nanos weight = 0;
-        bool shared_our_processor = false;
-        bool was_running = false;
-        bool in_call = false;
         std::vector<Address> positions;
     };
 
@@ -63,14 +61,18 @@ private:
     void count_time(Nanos time, const SchedulerCounts& counts);
     void stay_blocked(Nanos time, const SchedulerCounts& counts);
     void rest_until(Nanos time);
-    void look_at_blocked(Nanos weight);
-    void review_clock_samples(bool needs_stops);
+    void look_at_blocked(Nanos time, Nanos weight);
+    /// Decides between the kernel's samples and its timer, for as long as it runs.
+    void choose_sampling(bool needs_stops);
+    void start_clock_samples();
+    void review_timer_period();
+    bool can_have_timer() const;
     Unwinder::Trace unwind(const KnownRegisters& registers, std::span<const std::uint64_t> copy = {});
     void name_stop_sample();
-    void share_outside_calls(Nanos weight);
     void take(const Stack& stack, Nanos weight);
 
     void settle_ledgers(Nanos time);
+    bool is_beyond_samples() const;
     bool may_guess(Nanos time) const;
     /// Whether its next sample will say more than its last: it has woken since, or is young and has none.
     bool awaits_sample(Nanos time) const;
@@ -95,7 +97,10 @@ private:
     SchedulerCounts counts_at_look_;
     Nanos looked_at_ = 0;
     Nanos next_look_ = 0;        ///< at the earliest
-    bool stack_is_deep_ = false; ///< too deep for the kernel's copy, as last unwound
+    std::size_t depth_ = 0;      ///< in frames, as last unwound
+    bool stack_is_deep_ = false; ///< too deep for the kernel's copy, likewise
+    Nanos uncovered_time_ = 0;   ///< of the processor, since it last had a way to be sampled there
+    int needless_stops_ = 0;     ///< in a row, while the kernel samples it
     Pace pace_ = Pace::running;
     int running_looks_ = 0; ///< in a row
 
@@ -106,10 +111,10 @@ private:
     Nanos blocked_at_ = 0;            ///< when it was first seen there
     Nanos rested_time_ = 0;           ///< spent there since the last report, and in no ledger
     std::optional<Stack> first_sample_;
-    std::vector<Stack> outside_calls_; ///< samples that wait for a weight
     Stack last_sample_;
     Nanos sampled_at_ = 0; ///< or its start
     bool sampled_since_rest_ = false;
+    bool told_unsampled_ = false;
 
     Stack held_stack_; ///< blocked time that has yet to be sent
     Nanos held_time_ = 0;

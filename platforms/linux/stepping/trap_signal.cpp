@@ -1,5 +1,7 @@
 #include "platforms/linux/stepping/trap_signal.hpp"
 
+#include "platforms/linux/tracing/ptrace.hpp"
+
 #include <algorithm>
 #include <array>
 #include <sys/ptrace.h>
@@ -11,14 +13,6 @@ namespace {
 constexpr SignalSet trap_bit = signal_bit(SIGTRAP);
 /// Where the mask lies in the kernel's form of a signal's action.
 constexpr Address kernels_mask_offset = 24;
-
-SignalSet blocked_signals(int tid) {
-    SignalSet mask = 0;
-    ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask);
-    return mask;
-}
-
-void set_blocked_signals(int tid, SignalSet mask) { ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask); }
 
 bool holds_trap(const Process& process, Address set) { return process.read_word(set).value_or(0) & trap_bit; }
 

@@ -69,6 +69,8 @@ public:
     void thread_ending(Thread& thread, Ending ending) override;
     void process_ending(Process& process, Ending ending) override;
     void detaching(Process& process) override;
+    bool needs_tracing(const Process&) const override { return true; }
+    bool has_changed_code(const Process&) const override { return true; }
     bool signalled(Thread& thread, int signal) override;
     void at_system_call(Thread& thread, const Registers& registers) override;
 

@@ -1,220 +1,164 @@
 #include "platforms/linux/tracing/interrupted_call.hpp"
 
 #include "common/error.hpp"
-#include "platforms/x86_64/snippet.hpp"
+#include "platforms/linux/tracing/interruptible_calls.hpp"
+#include "platforms/linux/tracing/ptrace.hpp"
+#include "platforms/linux/tracing/rest_of_transfer.hpp"
+#include "platforms/linux/tracing/seccomp.hpp"
 
 #include <climits>
-#include <linux/futex.h>
-#include <linux/major.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
+#include <linux/aio_abi.h>
+#include <linux/io_uring.h>
 #include <sys/syscall.h>
-#include <sys/sysmacros.h>
 
 namespace pleat {
 namespace {
 
-long result(const Registers& registers) { return static_cast<long>(registers.rax); }
-long call_number(const Registers& registers) { return static_cast<long>(registers.orig_rax); }
+/// Newer than our headers. With either, the timeout is not the relative one of io_uring_getevents_arg.
+constexpr std::uint64_t uring_absolute_timer = 1 << 5, uring_registered_argument = 1 << 6;
+/// A wait as short as the probes' own simply starts again.
+constexpr Nanos negligible_timeout = millisecond;
 
-/// What the finish_transfer snippet pops.
-struct TransferFrame {
-    std::uint64_t moved, rdi, rsi, rdx, flags, rip, rsp;
-};
-
-template <class Value>
-bool read_into(const Process& process, Address address, std::span<Value> values) {
-    return process.read(address, {reinterpret_cast<std::uint8_t*>(values.data()), values.size_bytes()}) ==
-           values.size_bytes();
+/// Not above 0 if there is none.
+Nanos timeout_at(const Process& process, Address address) {
+    const timespec time = process.read_value<timespec>(address).value_or(timespec{});
+    return to_nanos({std::min<std::int64_t>(time.tv_sec, INT_MAX), time.tv_nsec});
 }
 
-/// An option of one of the process's sockets; all zeros if that is no socket.
-template <class Value>
-Value socket_option(const Process& process, int descriptor, int option) {
-    const Descriptor handle(static_cast<int>(syscall(SYS_pidfd_open, process.pid, 0)));
-    const Descriptor copy(static_cast<int>(syscall(SYS_pidfd_getfd, handle.get(), descriptor, 0)));
-    Value value{};
-    socklen_t size = sizeof value;
-    getsockopt(copy.get(), SOL_SOCKET, option, &value, &size);
-    return value;
+Address place_rest(CallChain& chain, const InterruptedCall& cut, Nanos timeout) {
+    const Nanos rest = cut.time_left(timeout);
+    return chain.place(timespec{rest / second, rest % second});
 }
 
-/// Datagrams come one at a time whatever the flags say.
-bool is_stream_socket(const Process& process, int descriptor) {
-    return socket_option<int>(process, descriptor, SO_TYPE) == SOCK_STREAM;
+/// Gives the call what is left of its timeout, and returns the whole.
+Nanos shorten_timeout(CallChain& chain, const InterruptedCall& cut, const TimedCall& timed, SystemCall& call) {
+    std::uint64_t& argument = call.arguments[timed.argument];
+    const Nanos timeout =
+        timed.in_milliseconds ? static_cast<int>(argument) * millisecond : timeout_at(*cut.thread.process, argument);
+    if (timeout > 0)
+        argument = timed.in_milliseconds ? in_milliseconds(cut.time_left(timeout)) : place_rest(chain, cut, timeout);
+    return timeout;
 }
 
-struct Timeout {
-    Nanos length = 0; ///< not above 0 if there is none
-    long result = -EAGAIN;
-};
-
-/// Of the calls that signal(7) lists as failing with EINTR after a stop.
-Timeout timeout_of(const Process& process, const Registers& registers) {
-    const auto length = [](std::int64_t seconds, Nanos rest) {
-        return std::clamp<std::int64_t>(seconds, 0, INT_MAX) * second + rest % second;
-    };
-    const auto stored_at = [&](Address address) {
-        timespec time{};
-        return read_into(process, address, std::span(&time, 1)) ? length(time.tv_sec, time.tv_nsec) : 0;
-    };
-    const auto of_socket = [&](int option) {
-        const auto time = socket_option<timeval>(process, static_cast<int>(registers.rdi), option);
-        return length(time.tv_sec, time.tv_usec * microsecond);
-    };
-    switch (call_number(registers)) {
-    case SYS_epoll_wait:
-    case SYS_epoll_pwait: return {static_cast<int>(registers.r10) * millisecond, 0};
-    case SYS_epoll_pwait2: return {stored_at(registers.r10), 0};
-    case SYS_io_getevents: return {stored_at(registers.r8), 0};
-    case SYS_rt_sigtimedwait: return {stored_at(registers.rdx)};
-    case SYS_semtimedop: return {stored_at(registers.r10)};
-    case SYS_accept:
-    case SYS_accept4:
-    case SYS_read:
-    case SYS_readv:
-    case SYS_recvfrom:
-    case SYS_recvmsg:
-    case SYS_recvmmsg: return {of_socket(SO_RCVTIMEO)};
-    case SYS_write:
-    case SYS_writev:
-    case SYS_sendto:
-    case SYS_sendmsg: return {of_socket(SO_SNDTIMEO)};
-    case SYS_connect: return {of_socket(SO_SNDTIMEO), -EINPROGRESS};
-    default: return {};
+void add_rest_of_wait(CallChain& chain, const InterruptedCall& cut, const TimedCall& timed) {
+    SystemCall rest = cut.call;
+    if (cut.has_failed()) {
+        const Nanos timeout = shorten_timeout(chain, cut, timed, rest);
+        if (timeout > (timed.kernel_keeps_end ? negligible_timeout : 0)) chain.add({rest});
+        return;
     }
+    // io_getevents has fewer events than the least that it was asked for.
+    const auto done = static_cast<std::uint64_t>(cut.result);
+    rest.arguments[1] -= done;
+    rest.arguments[2] -= done;
+    rest.arguments[3] += done * sizeof(io_event);
+    shorten_timeout(chain, cut, timed, rest);
+    chain.add({rest});
 }
 
-/// /dev/zero and /dev/urandom, whose reads end early only for a signal.
-bool is_endless_device(const Thread& thread, int descriptor) {
-    struct stat status {};
-    return stat(fmt::format("/proc/{}/fd/{}", thread.tid, descriptor).c_str(), &status) == 0 &&
-           S_ISCHR(status.st_mode) && major(status.st_rdev) == MEM_MAJOR;
+/// io_uring_enter says how many requests it has submitted, or 0 if any has completed, however its wait has ended.
+bool may_have_left_uring_wait(const SystemCall& call, long result) {
+    const auto& [ring, to_submit, to_complete, flags, argument, size] = call.arguments;
+    return call.number == SYS_io_uring_enter && flags & IORING_ENTER_GETEVENTS &&
+           static_cast<std::uint32_t>(to_complete) > 0 && result == static_cast<std::uint32_t>(to_submit);
 }
 
-/// Puts bytes on the thread's stack and returns their address.
-Address push(const Process& process, Registers& registers, std::span<const std::uint8_t> bytes) {
-    registers.rsp -= bytes.size();
-    process.write(registers.rsp, bytes);
-    return registers.rsp;
-}
-
-/// Replaces a vector of buffers with one, on the stack, of what is left of them.
-bool skip_in_vector(const Process& process, Registers& registers, auto& address, auto& count, std::size_t moved) {
-    std::vector<iovec> parts(std::min<std::size_t>(count, IOV_MAX));
-    if (!read_into(process, reinterpret_cast<Address>(static_cast<const void*>(address)), std::span(parts)))
-        return false;
-    std::span<iovec> left = parts;
-    for (; !left.empty() && moved >= left.front().iov_len; left = left.subspan(1)) moved -= left.front().iov_len;
-    if (left.empty()) return false;
-    left.front() = {static_cast<char*>(left.front().iov_base) + moved, left.front().iov_len - moved};
-    address = reinterpret_cast<iovec*>(
-        push(process, registers, {reinterpret_cast<const std::uint8_t*>(left.data()), left.size_bytes()}));
-    count = left.size();
-    return true;
-}
-
-/// Turns the call's arguments into those for the rest of its data. Returns false if there is to be no second call.
-bool skip_moved(const Thread& thread, Registers& registers) {
-    const Process& process = *thread.process;
-    const std::size_t moved = registers.rax;
-    const int descriptor = static_cast<int>(registers.rdi);
-    const auto skip = [&](auto& buffer, auto& size) {
-        buffer += moved;
-        return moved < std::exchange(size, size - moved);
-    };
-    switch (call_number(registers)) {
-    case SYS_getrandom: return skip(registers.rdi, registers.rsi);
-    case SYS_read: return skip(registers.rsi, registers.rdx) && is_endless_device(thread, descriptor);
-    case SYS_recvfrom: return skip(registers.rsi, registers.rdx) && is_stream_socket(process, descriptor);
-    case SYS_writev: {
-        auto* parts = reinterpret_cast<iovec*>(registers.rsi);
-        const bool more = skip_in_vector(process, registers, parts, registers.rdx, moved);
-        registers.rsi = reinterpret_cast<Address>(parts);
-        return more;
+void add_rest_of_uring_wait(CallChain& chain, const InterruptedCall& cut) {
+    SystemCall rest = cut.call;
+    auto& [ring, to_submit, to_complete, flags, argument, size] = rest.arguments;
+    if (!cut.has_failed()) to_submit = 0;
+    const bool is_relative =
+        flags & IORING_ENTER_EXT_ARG && !(flags & (uring_absolute_timer | uring_registered_argument));
+    auto extended = is_relative ? cut.thread.process->read_value<io_uring_getevents_arg>(argument) : std::nullopt;
+    const Nanos timeout = extended ? timeout_at(*cut.thread.process, extended->ts) : 0;
+    if (timeout > 0) {
+        extended->ts = place_rest(chain, cut, timeout);
+        argument = chain.place(*extended);
     }
-    case SYS_sendmsg: {
-        msghdr message{};
-        if (!read_into(process, registers.rsi, std::span(&message, 1)) ||
-            !skip_in_vector(process, registers, message.msg_iov, message.msg_iovlen, moved))
-            return false;
-        message.msg_controllen = 0; // sent with the first part
-        registers.rsi = push(process, registers, bytes_of(message));
-        return true;
-    }
-    default: return skip(registers.rsi, registers.rdx);
-    }
+    if (timeout > 0 || !cut.has_failed()) chain.add({rest});
+}
+
+void add_rest_of_random_bytes(CallChain& chain, const InterruptedCall& cut) {
+    const auto done = static_cast<std::uint64_t>(cut.result);
+    const auto& arguments = cut.call.arguments;
+    const std::uint64_t wanted = std::min(arguments[1], largest_transfer);
+    if (done < wanted) chain.add({{SYS_getrandom, {arguments[0] + done, wanted - done, arguments[2]}}});
+}
+
+bool has_too_few_events(const SystemCall& call, long result) {
+    return (call.number == SYS_io_getevents || call.number == SYS_io_pgetevents) &&
+           result < static_cast<long>(call.arguments[1]);
+}
+
+void add_rest(CallChain& chain, const InterruptedCall& cut) {
+    if (const TimedCall* const timed = TimedCall::find(cut.call)) return add_rest_of_wait(chain, cut, *timed);
+    if (const Transfer* const transfer = Transfer::find(cut.call)) return add_rest_of_transfer(chain, cut, *transfer);
+    if (cut.call.number == SYS_io_uring_enter) return add_rest_of_uring_wait(chain, cut);
+    if (cut.call.number == SYS_getrandom && !cut.has_failed()) add_rest_of_random_bytes(chain, cut);
+}
+
+bool may_have_been_cut(const Registers& registers) {
+    const SystemCall call = SystemCall::of(registers);
+    const long result = result_of(registers);
+    // A thread that has been wound back to restart its call, or sent to a handler, is no longer just after it.
+    if (call.number < 0 || !is_64_bit(registers) || registers.rcx != registers.rip) return false;
+    if (result == -EINTR || result == restart_from_saved_state) return true;
+    const Transfer* const transfer = Transfer::find(call);
+    if (result == restart_if_asked) return transfer != nullptr;
+    if (result == restart_unless_handled) return may_time_out(call);
+    if (may_have_left_uring_wait(call, result)) return true;
+    if (result <= 0) return false;
+    if (call.number == SYS_getrandom) return registers.rax < call.arguments[1];
+    if (!transfer) return has_too_few_events(call, result);
+    using enum Transfer::Form;
+    if (transfer->form == buffer || transfer->form == count) return registers.rax < call.arguments[transfer->size];
+    return transfer->form != none;
+}
+
+/// The program has shown that it may make its own call.
+bool is_allowed(const CallChain& chain, const InterruptedCall& cut) {
+    return std::ranges::all_of(chain.steps(), [&](const CallChain::Step& step) {
+        return step.call.number == cut.call.number || Seccomp(cut.thread).allows(step.call);
+    });
 }
 
 } // namespace
 
-bool restart_plainly(const Process& process, Registers& registers) {
-    if (call_number(registers) != SYS_futex || result(registers) != restart_from_saved_state) return false;
-    const bool has_deadline = (registers.rsi & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
-    if (timespec timeout{}; !has_deadline && (!read_into(process, registers.r10, std::span(&timeout, 1)) ||
-                                              timeout.tv_sec > 0 || timeout.tv_nsec > millisecond))
-        return false;
-    registers.rax = static_cast<Address>(restart_unless_handled);
-    return true;
+bool may_need_repair(const Process& process, const Registers& registers) {
+    return CallChain::holds(process, registers) || may_have_been_cut(registers);
 }
 
-bool InterruptedWait::repair(const Process& process, Registers& registers) {
-    if (!restart_after_eintr(registers)) return false;
-    const Timeout timeout = timeout_of(process, registers);
-    if (timeout.length <= 0) return true;
-    if (!timed()) {
-        call_ = call_number(registers);
-        deadline_ = now() + timeout.length;
-    } else if (now() >= deadline_) {
-        deadline_ = 0;
-        registers.rax = static_cast<Address>(timeout.result);
+void repair_call(Tracer& tracer, Thread& thread, Nanos began) {
+    Process& process = *thread.process;
+    Registers registers = registers_of(thread.tid);
+    if (CallChain::holds(process, registers)) {
+        if (!CallChain::is_cut_short(process, registers)) return;
+        const bool has_moved_data = result_of(registers) > 0;
+        const auto first_began = CallChain::leave(process, registers);
+        if (first_began && !has_moved_data) began = *first_began;
+        set_registers(thread.tid, registers);
     }
-    return true;
+    if (!may_have_been_cut(registers) && result_of(registers) != restart_unless_handled) return;
+    if (result_of(registers) == restart_from_saved_state) {
+        if (SystemCall::of(registers).number == SYS_restart_syscall || Seccomp(thread).allows({SYS_restart_syscall}))
+            return;
+        registers.rax = static_cast<Address>(-EINTR);
+    }
+    if (restart_after_eintr(registers)) set_registers(thread.tid, registers);
+    if (result_of(registers) == -EINTR) return;
+
+    if (process.space.modules().empty()) tracer.refresh_modules(process);
+    const InterruptedCall cut{tracer, thread, SystemCall::of(registers), result_of(registers), began};
+    CallChain chain(registers, std::max(cut.result, 0L), began);
+    add_rest(chain, cut);
+    // Asking about the descriptor may have let a signal handler in, which ends the call.
+    if (chain.empty() || !is_allowed(chain, cut) || registers_of(thread.tid).rsp != registers.rsp) return;
+    if (const auto start = chain.start(process)) set_registers(thread.tid, *start);
 }
 
-void InterruptedWait::left_call(const Registers& registers) {
-    const bool unfinished = result(registers) == -ENOSYS || result(registers) == -EINTR; // the first: on entry
-    if (call_number(registers) != call_ || !unfinished) deadline_ = 0;
-}
-
-bool may_be_short_transfer(const Registers& registers) {
-    // A call that the kernel has just wound back to restart has its number in rax, and rcx still points past it.
-    if (result(registers) <= 0 || registers.rcx != registers.rip) return false;
-    switch (call_number(registers)) {
-    case SYS_getrandom: return registers.rax < registers.rsi;
-    case SYS_recvfrom: return (registers.r10 & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL;
-    case SYS_read:
-    case SYS_write:
-    case SYS_sendto: return registers.rax < registers.rdx;
-    case SYS_writev:
-    case SYS_sendmsg: return true;
-    default: return false;
-    }
-}
-
-bool finish_transfer(const Thread& thread, Registers& registers, Address spare) {
-    const Process& process = *thread.process;
-    Registers rest = registers;
-    if (TransferFrame outer{}; rest.rip == spare + system_call_size) {
-        // Cut short again: start from the program's own call, so that frames do not pile up.
-        if (!read_into(process, rest.rsp, std::span(&outer, 1))) return false;
-        rest.rax += outer.moved;
-        std::tie(rest.rdi, rest.rsi, rest.rdx) = std::tie(outer.rdi, outer.rsi, outer.rdx);
-        std::tie(rest.eflags, rest.rip, rest.rsp) = std::tie(outer.flags, outer.rip, outer.rsp);
-    }
-    const TransferFrame frame{rest.rax, rest.rdi, rest.rsi, rest.rdx, rest.eflags, rest.rip, rest.rsp};
-    rest.rsp = (rest.rsp - red_zone) & ~Address{7};
-    try {
-        if (!skip_moved(thread, rest)) return false;
-        push(process, rest, bytes_of(frame));
-        process.write(spare, x86::code_bytes(x86::snippet("finish_transfer")));
-    } catch (const Error&) {
-        return false; // the program sees a short count, as after a signal
-    }
-    rest.rip = spare;
-    rest.rax = std::exchange(rest.orig_rax, ~Address{0});
-    registers = rest;
-    return true;
+void undo_repair(const Thread& thread, Registers& registers) {
+    if (CallChain::holds(*thread.process, registers) && CallChain::leave(*thread.process, registers))
+        set_registers(thread.tid, registers);
 }
 
 } // namespace pleat

@@ -1,34 +1,19 @@
 #pragma once
 
-#include "platforms/linux/tracing/system_call.hpp"
+#include "platforms/linux/tracing/tracer.hpp"
 
-// Tracing cuts system calls short: by stopping a thread, and by waking it for signals that it ignores.
-// The kernel takes most of them up again by itself. This does it for the rest.
+// Tracing interrupts system calls: by stopping a thread, and by waking it for signals that it ignores. The kernel
+// restarts most of them as they were. For the rest, these functions send the thread through a CallChain that moves the
+// rest of the data or waits for the rest of the time, so that the call ends as it would have.
 namespace pleat {
 
-/// Makes a futex wait start afresh where that hardly changes its end, as for the probes' own. The kernel would go on
-/// with restart_syscall, which a seccomp filter may forbid. Returns whether the registers changed.
-bool restart_plainly(const Process& process, Registers& registers);
+/// Whether a stopped thread may be on its way out of such a call. It asks only the registers.
+bool may_need_repair(const Process& process, const Registers& registers);
 
-/// One thread's calls that failed with EINTR.
-class InterruptedWait {
-public:
-    /// As restart_after_eintr, but the call times out if that is due.
-    bool repair(const Process& process, Registers& registers);
-    /// While this holds, left_call() must hear of each system-call stop.
-    bool timed() const { return deadline_ != 0; }
-    void left_call(const Registers& registers);
+/// For a thread in a trap. Its call has waited since `began` at the latest.
+void repair_call(Tracer& tracer, Thread& thread, Nanos began);
 
-private:
-    /// A restart begins the timeout anew, so frequent ones would put it off for ever.
-    Nanos deadline_ = 0;
-    long call_ = -1;
-};
-
-/// Whether the call may have moved only a part of its data. Cheap, unlike finish_transfer.
-bool may_be_short_transfer(const Registers& registers);
-/// Sends the thread through code, at `spare`, that moves the rest and returns the sum, with or without us.
-/// Returns whether the registers changed.
-bool finish_transfer(const Thread& thread, Registers& registers, Address spare);
+/// For a thread that is about to run a signal handler, which is to interrupt the call as it would have.
+void undo_repair(const Thread& thread, Registers& registers);
 
 } // namespace pleat

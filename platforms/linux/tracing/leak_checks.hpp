@@ -15,6 +15,7 @@ public:
     void process_started(Process& process, Process* parent) override;
     void thread_started(Thread& thread) override;
     void process_ending(Process& process, Ending ending) override;
+    bool needs_tracing(const Process& process) const override { return sanitized_.contains(process.pid); }
     void at_system_call(Thread& thread, const Registers& registers) override;
 
 private:

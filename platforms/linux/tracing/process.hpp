@@ -18,8 +18,8 @@ enum class Gait : std::uint8_t { run, to_system_call, step };
 
 /// A thread's wait in a system call, as somebody has seen it in /proc.
 struct SeenWait {
-    Nanos began = 0; ///< at the latest
-    std::int64_t switches = -1;
+    Nanos began = 0;            ///< at the latest
+    std::int64_t switches = -1; ///< the voluntary ones so far
 };
 
 struct Thread {
@@ -28,6 +28,8 @@ struct Thread {
     Process* process = nullptr;
     /// If not, it is followed through /proc alone, and what it makes is found only if it lasts.
     bool traced = true;
+    /// It was made unseen, and has run since.
+    bool found_late = false;
     SeenWait last_wait{};
 };
 
@@ -51,6 +53,8 @@ struct Process {
     bool suspends_maker = false;
     std::map<int, Thread> threads;
     AddressSpace space;
+    /// Where a CallChain's code has been put, if it has.
+    Address chain_code = 0;
     /// If set, turns a sampled position in probe code into the program's own, and leaves any other alone.
     std::function<void(Address& pc, Address& sp)> leave_probe_code;
 
@@ -83,7 +87,10 @@ std::string proc_text(std::string_view file);
 std::string proc_text(int id, std::string_view file);
 /// What follows `name:` in the text of a `status` file.
 std::string status_field(std::string_view status, std::string_view name);
-/// Whether the signal is in the set that follows `name:` there.
+/// A number in the text of a `stat` file, by its number in proc(5); 0 if there is none.
+std::uint64_t stat_field(std::string_view stat, int number);
+/// The set of signals that follows `name:` in a `status` file, with signal 1 in the lowest bit.
+std::uint64_t signal_set(std::string_view status, std::string_view name);
 bool in_signal_set(std::string_view status, std::string_view name, int signal);
 /// Whether we have it.
 bool has_capability(int capability);
@@ -113,10 +120,14 @@ public:
     virtual void detaching(Process&) {}
     /// The thread is stopped and about to take this signal. Returning true withholds it.
     virtual bool signalled(Thread&, int /*signal*/) { return false; }
+    /// A thread that has just been made, or has called exec, is about to start, and may be given a CallChain.
+    virtual void thread_born(Thread&) {}
     /// The thread is stopped where its CPU timer has expired.
     virtual void timer_expired(Thread&, const Registers&, const siginfo_t&) {}
     /// Whether the observer has to hear of each thread, fork and signal of this process as it happens.
     virtual bool needs_tracing(const Process&) const { return false; }
+    /// Whether detaching() will have to stop all threads.
+    virtual bool has_changed_code(const Process&) const { return false; }
     /// The thread is in a trap, and will not be traced for a while after it.
     virtual void tracing_pauses(Thread&) {}
     /// Comes often for a process with a thread that is not traced, since it can end at any time without notice.

@@ -81,7 +81,7 @@ void step_thread(int tid, int signal) { ptrace(PTRACE_SINGLESTEP, tid, nullptr, 
 void stay_in_job_stop(int tid) { ptrace(PTRACE_LISTEN, tid, nullptr, nullptr); }
 void detach_thread(int tid) { ptrace(PTRACE_DETACH, tid, nullptr, nullptr); }
 
-int event_tid(int tid) {
+int event_message(int tid) {
     unsigned long message = 0;
     ptrace(PTRACE_GETEVENTMSG, tid, nullptr, &message);
     return static_cast<int>(message);
@@ -99,6 +99,14 @@ Registers registers_of(int tid) {
 }
 
 void set_registers(int tid, const Registers& registers) { ptrace(PTRACE_SETREGS, tid, nullptr, &registers); }
+
+std::uint64_t blocked_signals(int tid) {
+    std::uint64_t set = 0;
+    ptrace(PTRACE_GETSIGMASK, tid, sizeof set, &set);
+    return set;
+}
+
+void set_blocked_signals(int tid, std::uint64_t set) { ptrace(PTRACE_SETSIGMASK, tid, sizeof set, &set); }
 
 Address rseq_area(int tid) {
     __ptrace_rseq_configuration configuration{};

@@ -42,11 +42,14 @@ void continue_thread(int tid, int signal, bool stop_at_system_calls);
 void step_thread(int tid, int signal);
 void stay_in_job_stop(int tid);
 void detach_thread(int tid);
-int event_tid(int tid);
+/// The new thread or process after Stop::Kind::offspring; the status, as from waitpid, after exiting.
+int event_message(int tid);
 std::optional<Registers> get_registers(int tid);
 /// The same for a thread that is needed. Fails if it has ended.
 Registers registers_of(int tid);
 void set_registers(int tid, const Registers& registers);
+std::uint64_t blocked_signals(int tid);
+void set_blocked_signals(int tid, std::uint64_t set);
 /// The address of the thread's `struct rseq`, or 0.
 Address rseq_area(int tid);
 std::optional<siginfo_t> signal_details(int tid);

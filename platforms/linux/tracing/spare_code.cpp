@@ -6,7 +6,7 @@ namespace pleat {
 namespace {
 
 std::optional<SpareCode> find_in(const LoadedModule& loaded) {
-    constexpr std::size_t size = SpareCode::errand_size + SpareCode::transfer_size;
+    constexpr std::size_t size = SpareCode::errand_size + SpareCode::chain_size;
     const auto segments = loaded.module->segments();
     for (std::size_t i = 0; i < segments.size(); ++i) {
         Address used = segments[i].address + segments[i].bytes.size();
@@ -16,7 +16,7 @@ std::optional<SpareCode> find_in(const LoadedModule& loaded) {
         const Address end = (used + PAGE_SIZE - 1) & PAGE_MASK;
         if (!segments[i].executable || segments[i].writable || end - used < size) continue;
         if (i + 1 < segments.size() && segments[i + 1].address < end) continue;
-        return SpareCode{loaded.bias + end - size, loaded.bias + end - SpareCode::transfer_size};
+        return SpareCode{loaded.bias + end - size, loaded.bias + end - SpareCode::chain_size};
     }
     return std::nullopt;
 }
@@ -24,8 +24,14 @@ std::optional<SpareCode> find_in(const LoadedModule& loaded) {
 } // namespace
 
 std::optional<SpareCode> SpareCode::find(const Process& process) {
-    // The vDSO is no file's code and, like the program, is never unloaded.
-    const auto rank = [](const LoadedModule& loaded) { return loaded.inode == 0 ? 0 : loaded.executable ? 1 : 2; };
+    // The vDSO is no file's code. The others must never be unloaded either.
+    const auto rank = [](const LoadedModule& loaded) {
+        const std::string& name = loaded.module->name();
+        return loaded.inode == 0                                        ? 0
+               : loaded.executable                                      ? 1
+               : name.starts_with("ld-") || name.starts_with("libc.so") ? 2
+                                                                        : 3;
+    };
     for (const int wanted : {0, 1, 2})
         for (const LoadedModule& loaded : process.space.modules())
             if (const auto spare = rank(loaded) == wanted ? find_in(loaded) : std::nullopt) return spare;

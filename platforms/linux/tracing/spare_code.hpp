@@ -8,10 +8,10 @@ namespace pleat {
 /// in a process that has no memory of ours.
 struct SpareCode {
     static constexpr std::size_t errand_size = 192;
-    static constexpr std::size_t transfer_size = 32;
+    static constexpr std::size_t chain_size = 64;
 
     Address errand = 0;
-    Address transfer = 0;
+    Address chain = 0;
 
     /// Looks among the modules known so far.
     static std::optional<SpareCode> find(const Process& process);

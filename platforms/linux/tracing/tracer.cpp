@@ -1,53 +1,32 @@
 #include "common/error.hpp"
 #include "platforms/linux/tracing/seccomp.hpp"
-#include "platforms/linux/tracing/spare_code.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 #include "platforms/linux/tracing/tracer_state.hpp"
+#include "platforms/linux/tracing/waits.hpp"
 
 namespace pleat {
 namespace {
 
 constexpr Nanos detach_patience = 2 * second;
-
-Tracer::Hold make_hold(std::function<void()> released) {
-    static int token;
-    return {&token, [released = std::move(released)](void*) { released(); }};
-}
-
-std::vector<int> ids_of(const Process& process) {
-    std::vector<int> ids;
-    for (const auto& [tid, thread] : process.threads) ids.push_back(tid);
-    return ids;
-}
+/// Our exit lets all threads go without a stop, and it usually follows a detach from everything within this time.
+constexpr Nanos time_to_exit = second;
 
 } // namespace
 
-Tracer::Tracer(EventLoop& loop, Sink& sink, ModuleCache& modules) : state_(new State(loop, sink, modules)) {}
+Tracer::Tracer(EventLoop& loop, Sink& sink, ModuleCache& modules) : state_(new State(*this, loop, sink, modules)) {}
 
 Tracer::~Tracer() {
     for (auto& [pid, traced] : state_->processes) traced.pause.reset();
 }
 
 void Tracer::observe(ProcessObserver& observer) { state_->observers.push_back(&observer); }
-void Tracer::on_reaped(std::function<void(int, int)> reaped) { state_->reaped = std::move(reaped); }
 
 void Tracer::attach(int pid) {
-    if (state_->processes.contains(pid)) return;
-    // The first thread may have ended, and cannot be traced then.
-    const std::vector<int> ids = thread_ids(pid);
-    const auto first = std::ranges::find_if(ids, seize);
-    if (first == ids.end()) explain_refusal(pid, errno);
-
-    State::Traced& traced = state_->add_process(pid);
-    traced.process->attached = true;
-    traced.process->inherits_our_filters = Seccomp::inherits_ours(pid);
-    traced.process->shares_memory = runs_in_parents_memory(pid);
-    traced.all_seized = false;
-    traced.rank = process_rank(*first);
-    traced.process->space.refresh(*first, state_->modules);
-    state_->start_process(traced, nullptr);
-    state_->add_thread(traced, *first);
-    state_->seize_threads(traced);
+    if (const auto found = state_->processes.find(pid); found == state_->processes.end()) {
+        if (!state_->attach_process(pid, false)) explain_refusal(pid, errno);
+    } else if (found->second.leaving) {
+        fail("{} ({}) is still being let go; try again in a moment", process_name(pid), pid);
+    }
 }
 
 void Tracer::adopt(int pid) {
@@ -59,80 +38,85 @@ void Tracer::adopt(int pid) {
     state_->add_thread(traced, pid);
 }
 
-/// Those that it cannot seize have ended, or were made by a thread already seized, which will tell of them.
-void Tracer::State::seize_threads(Traced& traced) {
-    for (bool found = true; std::exchange(found, false);) {
-        for (const int tid : thread_ids(traced.process->pid)) {
-            if (tracees.contains(tid) || !seize(tid)) continue;
-            if (add_thread(traced, tid).held()) request_trap(tid);
-            found = true;
-        }
-    }
-}
-
 std::vector<int> Tracer::State::chosen(int pid) const {
-    if (pid != 0 && !processes.contains(pid)) fail("process {} is not being measured", pid);
     std::vector<int> ids;
     for (const auto& [id, traced] : processes)
-        if (pid == 0 || pid == id) ids.push_back(id);
+        if ((pid == 0 || pid == id) && !traced.leaving) ids.push_back(id);
+    if (pid != 0 && ids.empty()) fail("process {} is not being measured", pid);
     return ids;
 }
 
-void Tracer::pause(int pid) {
-    for (const int id : state_->chosen(pid)) {
-        State::Traced& traced = state_->processes.at(id);
-        traced.pause = hold(*traced.process);
-        if (traced.measured) state_->sink.set_state(traced.process->task, TaskState::paused);
-    }
-}
-
-void Tracer::resume(int pid) {
-    for (const int id : state_->chosen(pid)) {
-        State::Traced& traced = state_->processes.at(id);
-        if (std::exchange(traced.pause, nullptr) && traced.measured)
-            state_->sink.set_state(traced.process->task, TaskState::running);
-    }
-}
-
 void Tracer::detach(int pid) {
+    State& state = *state_;
     resume(pid);
+    const auto can_stop = [&](int id) {
+        const auto is_unstoppable = [](auto& entry) {
+            return look_before_stop(entry.second).state == Look::State::unstoppable;
+        };
+        const auto found = state.processes.find(id);
+        if (found == state.processes.end() || !found->second.measured) return true;
+        Process& process = *found->second.process;
+        const auto changes_it = [&](const ProcessObserver* observer) { return observer->has_changed_code(process); };
+        return std::ranges::none_of(state.observers, changes_it) ||
+               std::ranges::none_of(process.threads, is_unstoppable);
+    };
+    const auto has_no_work = [](const auto& entry) {
+        return entry.second.on_trap.empty() || entry.second.traced->leaving;
+    };
     // Processes may fork while others are being let go.
-    for (std::vector<int> ids = state_->chosen(pid); !ids.empty();
-         ids = pid == 0 ? state_->chosen(0) : std::vector<int>()) {
+    for (std::vector<int> ids = state.chosen(pid); !ids.empty();
+         ids = pid == 0 ? state.chosen(0) : std::vector<int>()) {
+        const Nanos deadline = now() + detach_patience;
         for (const int id : ids) {
-            for (ProcessObserver* const observer : state_->observers)
+            state.serve_until(deadline, [&] { return can_stop(id); });
+            for (ProcessObserver* const observer : state.observers)
                 if (Process* const process = find(id)) observer->detaching(*process);
-            if (!state_->processes.contains(id)) continue;
-            const Hold held = hold(*state_->processes.at(id).process);
-            await_standstill(id, detach_patience);
-            if (state_->processes.contains(id)) state_->let_go(state_->processes.at(id));
         }
+        state.serve_until(now() + detach_patience, [&] { return std::ranges::all_of(state.tracees, has_no_work); });
+        for (const int id : ids)
+            if (state.processes.contains(id)) state.start_leaving(state.processes.at(id), pid == 0 ? time_to_exit : 0);
     }
+    if (pid != 0) state.serve_until(now() + detach_patience, [&] { return !state.processes.contains(pid); });
 }
 
-void Tracer::State::let_go(Traced& traced) {
-    const Process& process = *traced.process;
-    const std::vector<int> ids = ids_of(process);
-    const bool transferring = std::ranges::any_of(ids, [&](int tid) {
-        const auto registers = get_registers(tid);
-        return !registers || registers->rip - traced.transfer_code < SpareCode::transfer_size;
-    });
-    try {
-        if (traced.transfer_code != 0 && !transferring)
-            process.write(traced.transfer_code, std::array<std::uint8_t, SpareCode::transfer_size>{});
-    } catch (const Error&) {
-        // It has ended.
-    }
+void Tracer::State::start_leaving(Traced& traced, Nanos delay) {
+    const int pid = traced.process->pid;
+    const std::vector<int> ids = ids_of(*traced.process);
+    // To the observers it is gone at once. Its threads stay traced until their next traps, and may need repairs there.
+    std::vector<std::pair<Thread, Tracee>> staying;
     for (const int tid : ids) {
-        const bool standing = tracees.at(tid).standing;
+        const Tracee& tracee = tracees.at(tid);
+        if (tracee.thread->traced) staying.emplace_back(*tracee.thread, tracee);
         end_thread(tid, Ending::detach);
-        if (standing)
-            detach_thread(tid);
-        else
-            leaving.insert(tid);
     }
     end_process(traced, Ending::detach);
-    parents.erase(process.pid);
+    traced.measured = false;
+    traced.leaving = true;
+    polled.erase(pid);
+    if (staying.empty()) processes.erase(pid);
+    for (const auto& [thread, former] : staying) {
+        Tracee& tracee = add_thread(traced, thread.tid);
+        tracee.thread->last_wait = thread.last_wait;
+        tracee.standing = former.standing;
+        tracee.wait_began = former.wait_began;
+        tracee.own_mask = former.own_mask;
+        tracee.undisturbed_until = now() + delay;
+        deferred.insert(thread.tid);
+    }
+    for (const auto& [thread, former] : staying)
+        if (former.standing) leave_trap(tracees.at(thread.tid));
+    retry_timer.at(now() + delay, [this] { retry_stops(); });
+}
+
+/// For a thread in a trap.
+void Tracer::State::let_go(Tracee& tracee) {
+    const int tid = tracee.thread->tid;
+    const Process& process = *tracee.thread->process;
+    tracee.restore_mask();
+    end_thread(tid, Ending::detach);
+    detach_thread(tid);
+    if (!process.threads.empty()) return;
+    makers.erase(process.pid);
     processes.erase(int{process.pid});
 }
 
@@ -150,78 +134,7 @@ Process* Tracer::find(int pid) const {
 
 bool Tracer::refresh_modules(Process& process) { return process.space.refresh(process.any_thread(), state_->modules); }
 
-void Tracer::interrupt(Thread& thread, std::function<void(Thread&, const Registers&)> stopped) {
-    const auto found = state_->tracees.find(thread.tid);
-    if (found == state_->tracees.end()) return;
-    found->second.on_stop.push_back(std::move(stopped));
-    request_trap(thread.tid);
-}
-
 void Tracer::set_gait(Thread& thread, Gait gait) { state_->tracees.at(thread.tid).gait = gait; }
-
-Tracer::Hold Tracer::hold(Thread& thread) {
-    State::Tracee& tracee = state_->tracees.at(thread.tid);
-    if (Hold held = tracee.hold.lock()) return held;
-    if (!tracee.held()) request_trap(thread.tid);
-    Hold held = make_hold([state = state_.get(), tid = thread.tid] { state->release(tid); });
-    tracee.hold = held;
-    return held;
-}
-
-Tracer::Hold Tracer::hold(Process& process) {
-    State::Traced& traced = state_->processes.at(process.pid);
-    if (Hold held = traced.hold.lock()) return held;
-    for (const int tid : ids_of(process))
-        if (!state_->tracees.at(tid).held()) request_trap(tid);
-    Hold held = make_hold([state = state_.get(), pid = process.pid] {
-        if (const auto found = state->processes.find(pid); found != state->processes.end())
-            for (const int tid : ids_of(*found->second.process)) state->release(tid);
-    });
-    traced.hold = held;
-    return held;
-}
-
-void Tracer::State::release(int tid) {
-    const auto found = tracees.find(tid);
-    if (found != tracees.end() && found->second.standing && !found->second.held()) leave_trap(found->second);
-}
-
-bool Tracer::await_standstill(int pid, Nanos patience) {
-    State& state = *state_;
-    const Nanos deadline = now() + patience;
-    look_for_stops();
-    for (;;) {
-        const auto found = state.processes.find(pid);
-        if (found == state.processes.end()) return false;
-        std::vector<int> moving = ids_of(*found->second.process);
-        std::erase_if(moving, [&](int tid) { return state.tracees.at(tid).standing; });
-        if (moving.empty()) {
-            if (std::exchange(found->second.all_seized, true)) return true;
-            // A thread that was being made as its maker was seized can have slipped through.
-            state.seize_threads(found->second);
-            continue;
-        }
-        bool heard = false;
-        for (const int tid : moving) {
-            const auto stop = peek_stop(tid);
-            if (stop) state.handle(*stop);
-            heard = heard || stop;
-        }
-        // One of them may be waiting for another process, as after vfork.
-        if (const auto stop = heard ? std::nullopt : peek_stop(any_tracee))
-            state.handle(*stop);
-        else if (!heard)
-            await_news(deadline);
-        if (!heard && now() >= deadline) return false;
-    }
-}
-
-void Tracer::let_run(Nanos time) {
-    const Nanos end = now() + time;
-    do state_->handle_all_stops();
-    while (await_news(end));
-    look_for_stops();
-}
 
 void Tracer::retrapped(const Stop& stop) {
     collect_stop(stop.tid);

@@ -9,6 +9,9 @@ struct Stop;
 
 /// Follows processes through threads, forks and execs with ptrace, without their noticing, and tells the sink of
 /// their tasks. It alone resumes traced threads and waits for children.
+///
+/// Each such event is a stop, which costs some 40 µs. A thread that has thousands a second is not traced for a while,
+/// unless an observer needs it to be, and is followed through /proc meanwhile.
 class Tracer {
 public:
     /// Keeps threads from running the program's code for as long as a copy lives. Our death lets them go.
@@ -18,8 +21,6 @@ public:
     ~Tracer();
 
     void observe(ProcessObserver& observer);
-    /// Hears of each child or traced process that has been reaped, with its status as from waitpid.
-    void on_reaped(std::function<void(int pid, int status)> reaped);
 
     /// Fails with the cause and the remedy.
     void attach(int pid);
@@ -35,8 +36,12 @@ public:
     bool refresh_modules(Process& process);
 
     /// Stops a thread for a moment and calls back, from the event loop, while it is stopped. Nothing is called if
-    /// the thread ends first. A system call that the stop cuts short is taken up again.
+    /// the thread ends first. A system call that the stop cuts short is taken up again, and a thread in one that cannot
+    /// be is left until that has returned. The same holds for all that follows.
     void interrupt(Thread& thread, std::function<void(Thread&, const Registers&)> stopped);
+    /// Likewise, in a trap, where an Errand can run. For up to `patience`, it waits for the thread to stop or block by
+    /// itself. A detach waits for this work.
+    void at_trap(Thread& thread, Nanos patience, std::function<void(Thread&)> work);
 
     /// From when the thread next goes on. After each step it is signalled with SIGTRAP.
     void set_gait(Thread& thread, Gait gait);
@@ -46,8 +51,10 @@ public:
     Hold hold(Process& process);
     /// Waits for all threads of a held process to stand where their registers can be changed. Observers may be
     /// called meanwhile, so this is not for use in their callbacks. Returns false if the process has ended, or if
-    /// a thread is still busy in the kernel after `patience`, as during a vfork.
+    /// a thread is still busy in the kernel after `patience`, as during a vfork. Also, at once, if it is_unstoppable.
     bool await_standstill(int pid, Nanos patience);
+    /// Whether the last try to stop the process was given up, since a thread was in a call that a stop would cut short.
+    bool is_unstoppable(int pid) const;
 
     /// Lets the threads that are not held run for a time, without a turn of the event loop. Observers may be called.
     void let_run(Nanos time);

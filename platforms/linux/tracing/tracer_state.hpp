@@ -1,6 +1,5 @@
 #pragma once
 
-#include "platforms/linux/tracing/interrupted_call.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 #include "platforms/linux/tracing/tracer.hpp"
 
@@ -9,20 +8,34 @@
 
 namespace pleat {
 
-/// tracer.cpp has what is asked of the tracer, tracer_stops.cpp what it does when a thread stops.
+/// tracer.cpp attaches and detaches, tracer_tasks.cpp keeps the list of processes and threads, tracer_holds.cpp stops
+/// them, tracer_stops.cpp acts when one has stopped, and tracer_polling.cpp follows those that are not traced.
 struct Tracer::State {
     using Ending = ProcessObserver::Ending;
+
+    /// What is known of a process with a thread that is not traced.
+    struct Polling {
+        Nanos since = 0;
+        std::array<Address, 3> layout{}; ///< changes with exec
+        std::set<int> threads;           ///< those that may have made something unseen
+        std::set<int> candidates;        ///< threads and children that have been seen once
+        std::set<int> passed_over;       ///< children that are not to be measured
+    };
 
     /// A process id, through all its execs.
     struct Traced {
         std::unique_ptr<Process> process;
-        bool measured = true; ///< false while an adopted process has yet to call exec
+        bool measured = true; ///< false while an adopted process has yet to call exec, and once it is leaving
+        bool leaving = false; ///< each thread is detached at its next trap
         bool all_seized = true;
         std::string name;
         int rank = -1;
-        Address transfer_code = 0; ///< where finish_transfer has put its code
         std::weak_ptr<void> hold;
         Hold pause;
+        Nanos unstoppable_since = 0; ///< if not 0, `hold` has no effect
+        bool told_unstoppable = false;
+        /// When its stops so far will have been paid for, at the rate that counts as cheap.
+        Nanos stops_paid_at = 0;
     };
 
     struct Tracee {
@@ -30,16 +43,29 @@ struct Tracer::State {
         Thread* thread = nullptr;
         bool standing = false; ///< in a trap, and left there
         bool in_job_stop = false;
+        bool too_costly = false; ///< it is not to be traced after its next trap
         Gait gait = Gait::run;
         std::weak_ptr<void> hold;
-        InterruptedWait wait;
+        /// Up to then it is not interrupted while it runs.
+        Nanos spared_until = 0;
+        /// Likewise, whatever it does.
+        Nanos undisturbed_until = 0;
+        /// Of the call that it is on its way out of, if that may need a repair in its next trap.
+        std::optional<Nanos> wait_began;
+        /// Its own blocked signals, while those that it ignores are blocked too for the length of a call.
+        std::optional<std::uint64_t> own_mask;
         std::vector<std::function<void(Thread&, const Registers&)>> on_stop;
+        std::vector<std::function<void(Thread&)>> on_trap;
 
-        bool held() const { return !hold.expired() || !traced->hold.expired(); }
+        bool held() const {
+            return !hold.expired() || traced->pause || (!traced->hold.expired() && traced->unstoppable_since == 0);
+        }
+        bool wants_trap() const { return held() || !on_trap.empty() || wait_began || too_costly || traced->leaving; }
         void resume(int signal) const;
+        void restore_mask();
     };
 
-    State(EventLoop& loop, Sink& sink, ModuleCache& modules);
+    State(Tracer& tracer, EventLoop& loop, Sink& sink, ModuleCache& modules);
 
     void handle_news(int tid);
     void handle_all_stops();
@@ -48,38 +74,65 @@ struct Tracer::State {
     void handle_offspring(Tracee& parent);
     void handle_exec(int pid);
     void handle_stranger(const Stop& stop);
-    void shield_parent(int child);
-    void repair_call(Tracee& tracee, Registers& registers, const Stop& stop);
+    int handle_signal(Tracee& tracee, Registers& registers, const Stop& stop);
+    void handle_system_call(Tracee& tracee, Registers& registers, bool was_interrupted);
+    void announce_birth(Tracee& tracee);
+    void reap(const Stop& stop);
     void go_on(Tracee& tracee, const Stop& stop, int signal);
     void leave_trap(Tracee& tracee);
+
+    void request_stop(Tracee& tracee);
+    void retry_stops();
+    bool request_standstill(Traced& traced);
+    Hold make_process_hold(int pid);
     void release(int tid);
+    void serve_until(Nanos deadline, const std::function<bool()>& done);
 
     Traced& add_process(int pid);
+    /// Returns false, with errno set, if it cannot be traced.
+    bool attach_process(int pid, bool found_late);
     void start_process(Traced& traced, Process* parent, TaskId task = 0);
-    Tracee& add_thread(Traced& traced, int tid);
+    Tracee& add_thread(Traced& traced, int tid, bool found_late = false);
     void end_thread(int tid, Ending ending);
     void end_process(Traced& traced, Ending ending);
-    void remove_thread(int tid);
+    /// `status` is as from waitpid.
+    void remove_thread(int tid, int status);
+    /// Ends the threads and the Process, and makes a new one. Returns its task, if that stays the same.
+    TaskId replace_program(Traced& traced);
+    void let_go(Tracee& tracee);
     void seize_threads(Traced& traced);
-    void let_go(Traced& traced);
+    void start_leaving(Traced& traced, Nanos delay);
     void time_newborns();
     void abandon_newborns();
     std::vector<int> chosen(int pid) const;
 
+    bool is_stopping_often(const Traced& traced) const;
+    void count_stops(Tracee& tracee, int stops);
+    bool may_pause_tracing(const Traced& traced) const;
+    void pause_tracing(Tracee& tracee);
+    void follow_unseen_exec(Traced& traced);
+    void poll();
+    void poll(int pid);
+    void find_offspring(Traced& traced, Polling& polling, bool at_once);
+
+    Tracer& tracer;
     Sink& sink;
     ModuleCache& modules;
     std::vector<ProcessObserver*> observers;
-    std::function<void(int, int)> reaped;
     std::map<int, Traced> processes;
     std::unordered_map<int, Tracee> tracees;
     /// New threads and processes that stopped before their parents told of them.
     std::map<int, Stop> newborns;
     /// Those that were there when newborn_timer was set.
     std::set<int> old_newborns;
-    /// The parent of each forked process that has yet to be reaped.
-    std::map<int, int> parents;
-    /// Threads that were stuck in the kernel when their process was let go.
-    std::set<int> leaving;
+    /// The thread that made each forked process that has yet to be reaped.
+    std::map<int, int> makers;
+    /// The threads whose stops have been put off.
+    std::set<int> deferred;
+    std::map<int, Polling> polled;
+    /// The thread whose stop is being handled.
+    int in_hand = 0;
+    std::size_t deaths_by_signal = 0;
     /// The thread that last made another, and so is likely to make the next.
     int last_maker = 0;
     Nanos last_search = 0;
@@ -88,6 +141,10 @@ struct Tracer::State {
     ReadWatch news_watch;
     Timer look_timer;
     Timer newborn_timer;
+    Timer retry_timer;
+    Timer poll_timer;
 };
+
+std::vector<int> ids_of(const Process& process);
 
 } // namespace pleat

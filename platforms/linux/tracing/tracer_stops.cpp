@@ -1,8 +1,9 @@
 #include "common/error.hpp"
+#include "platforms/linux/tracing/interrupted_call.hpp"
+#include "platforms/linux/tracing/interruptible_calls.hpp"
 #include "platforms/linux/tracing/privileged_exec.hpp"
-#include "platforms/linux/tracing/spare_code.hpp"
-#include "platforms/linux/tracing/targets.hpp"
 #include "platforms/linux/tracing/tracer_state.hpp"
+#include "platforms/linux/tracing/waits.hpp"
 
 #include <sched.h>
 #include <sys/syscall.h>
@@ -19,6 +20,8 @@ constexpr Nanos longest_turn = millisecond;
 constexpr std::size_t crowd = 200;
 constexpr Nanos search_spacing = 200, sweep_spacing = 5 * microsecond;
 constexpr Nanos birth_patience = 5 * second;
+/// The maker's, the first and the last of the new thread or process, and the report of its end.
+constexpr int stops_for_offspring = 4;
 
 bool is_trap(const Stop& stop) { return stop.kind == Kind::trap || stop.kind == Kind::job_stop; }
 
@@ -34,13 +37,30 @@ std::uint64_t clone_flags(const Process& process, const Registers& registers) {
     }
 }
 
-bool has_handler(int tid, int signal) { return in_signal_set(proc_text(tid, "status"), "SigCgt", signal); }
+std::uint64_t ignored_signals(std::string_view status) {
+    std::uint64_t by_default = 0;
+    for (const int signal : {SIGCHLD, SIGCONT, SIGURG, SIGWINCH}) by_default |= std::uint64_t{1} << (signal - 1);
+    return signal_set(status, "SigIgn") | (by_default & ~signal_set(status, "SigCgt"));
+}
+
+/// Sets a variable for as long as it lives.
+class ScopedValue {
+public:
+    ScopedValue(int& variable, int value) : variable_(variable), former_(std::exchange(variable, value)) {}
+    ~ScopedValue() { variable_ = former_; }
+    ScopedValue(const ScopedValue&) = delete;
+
+private:
+    int& variable_;
+    int former_;
+};
 
 } // namespace
 
-Tracer::State::State(EventLoop& loop, Sink& sink, ModuleCache& modules)
-    : sink(sink), modules(modules), news(watch_for_stops()),
-      news_watch(loop, news.get(), [this] { handle_news(read_news(news)); }), look_timer(loop), newborn_timer(loop) {}
+Tracer::State::State(Tracer& tracer, EventLoop& loop, Sink& sink, ModuleCache& modules)
+    : tracer(tracer), sink(sink), modules(modules), news(watch_for_stops()),
+      news_watch(loop, news.get(), [this] { handle_news(read_news(news)); }), look_timer(loop), newborn_timer(loop),
+      retry_timer(loop), poll_timer(loop) {}
 
 /// News of several stops can come as one, so `tid` is only a hint.
 void Tracer::State::handle_news(int tid) {
@@ -73,13 +93,14 @@ void Tracer::State::handle_all_stops() {
 }
 
 void Tracer::State::handle(const Stop& stop) {
+    const ScopedValue handling(in_hand, stop.tid);
     // A thread that exec has given the first one's id takes no request until this report is collected.
     if (stop.kind == Kind::exec) collect_stop(stop.tid);
     if (stop.kind == Kind::exec && processes.contains(stop.tid)) return handle_exec(stop.tid);
     const auto found = tracees.find(stop.tid);
     if (found == tracees.end()) return handle_stranger(stop);
     if (stop.kind == Kind::ended || stop.kind == Kind::exiting) {
-        remove_thread(stop.tid);
+        remove_thread(stop.tid, stop.kind == Kind::ended ? stop.number : event_message(stop.tid));
         return handle_stranger(stop);
     }
 
@@ -89,63 +110,100 @@ void Tracer::State::handle(const Stop& stop) {
     const bool was_interrupted = !tracee.on_stop.empty();
     for (const auto& stopped : std::exchange(tracee.on_stop, {})) stopped(*tracee.thread, *registers);
     int signal = 0;
-    if (stop.kind == Kind::system_call) {
-        tracee.wait.left_call(*registers);
-        if (tracee.gait == Gait::to_system_call)
-            for (ProcessObserver* const observer : observers) observer->at_system_call(*tracee.thread, *registers);
-        // This stop has cancelled the trap that may have cut the call short, and only from a trap can it restart.
-        if (static_cast<long>(registers->rax) == -EINTR || (was_interrupted && may_be_short_transfer(*registers))) {
-            request_trap(stop.tid);
-            repair_call(tracee, *registers, {stop.tid, Kind::trap});
+    try {
+        if (stop.kind == Kind::system_call) handle_system_call(tracee, *registers, was_interrupted);
+        if (stop.kind == Kind::offspring) handle_offspring(tracee);
+        if (stop.kind == Kind::signal) signal = stop.number;
+        if (stop.kind == Kind::signal) signal = handle_signal(tracee, *registers, stop);
+        if (is_trap(stop)) {
+            tracee.in_job_stop = stop.kind == Kind::job_stop;
+            const std::optional<Nanos> began = std::exchange(tracee.wait_began, std::nullopt);
+            if (may_need_repair(*tracee.thread->process, *registers))
+                repair_call(tracer, *tracee.thread, began ? *began : wait_began(*tracee.thread));
         }
-    } else if (stop.kind == Kind::offspring) {
-        handle_offspring(tracee);
-    } else {
-        repair_call(tracee, *registers, stop);
-        const auto withholds = [&](ProcessObserver* observer) {
-            return observer->signalled(*tracee.thread, stop.number);
-        };
-        if (stop.kind == Kind::signal && !(tracee.traced->measured && std::ranges::any_of(observers, withholds)))
-            signal = stop.number;
+    } catch (const Error&) {
+        // It has been killed.
     }
     go_on(tracee, stop, signal);
 }
 
-void Tracer::State::repair_call(Tracee& tracee, Registers& registers, const Stop& stop) {
-    if (!is_64_bit(registers)) return;
-    Process& process = *tracee.traced->process;
-    bool changed = tracee.wait.repair(process, registers) || restart_plainly(process, registers);
-    if (may_be_short_transfer(registers) && (is_trap(stop) || !has_handler(stop.tid, stop.number))) {
-        Address& code = tracee.traced->transfer_code;
-        if (process.space.modules().empty()) process.space.refresh(stop.tid, modules);
-        const Address spare = code != 0 ? code : SpareCode::find(process).value_or(SpareCode{}).transfer;
-        changed = spare != 0 && finish_transfer(*tracee.thread, registers, spare);
-        if (changed) code = spare;
+void Tracer::State::handle_system_call(Tracee& tracee, Registers& registers, bool was_interrupted) {
+    Thread& thread = *tracee.thread;
+    const bool is_entering = result_of(registers) == -ENOSYS;
+    if (!is_entering) tracee.restore_mask();
+    if (tracee.gait == Gait::to_system_call)
+        for (ProcessObserver* const observer : observers) observer->at_system_call(thread, registers);
+    // This stop has cancelled the trap that may have cut the call short.
+    if ((was_interrupted || result_of(registers) == -EINTR) && may_need_repair(*thread.process, registers)) {
+        tracee.wait_began = wait_began(thread);
+        if (restart_after_eintr(registers)) set_registers(thread.tid, registers);
     }
-    if (changed) set_registers(stop.tid, registers);
+}
+
+/// Returns the signal that the thread is to take, if any.
+int Tracer::State::handle_signal(Tracee& tracee, Registers& registers, const Stop& stop) {
+    Thread& thread = *tracee.thread;
+    const bool measured = tracee.traced->measured;
+    // It is raised on the way back to the program, and has interrupted nothing.
+    if (const auto details = timer_signal(stop)) {
+        if (measured)
+            for (ProcessObserver* const observer : observers) observer->timer_expired(thread, registers, *details);
+        return 0;
+    }
+    const auto withholds = [&](ProcessObserver* observer) { return observer->signalled(thread, stop.number); };
+    if (measured && std::ranges::any_of(observers, withholds)) return 0;
+    count_stops(tracee, 1);
+    tracee.restore_mask();
+    if (!may_need_repair(*thread.process, registers)) return stop.number;
+
+    const std::string status = proc_text(thread.tid, "status");
+    if (in_signal_set(status, "SigCgt", stop.number)) {
+        undo_repair(thread, registers);
+        return stop.number;
+    }
+    // Were it not traced, the thread would not have heard of this signal, or else it is about to stop or end.
+    if (!tracee.wait_began) tracee.wait_began = wait_began(thread);
+    if (!restart_after_eintr(registers)) return stop.number;
+    set_registers(thread.tid, registers);
+    const std::uint64_t ignored = ignored_signals(status);
+    if (!(ignored >> (stop.number - 1) & 1) || can_be_repaired(thread, SystemCall::of(registers))) return stop.number;
+    // Such a call may start from the beginning each time, as fallocate does on Linux 6.1's tmpfs, and so never end.
+    tracee.own_mask = blocked_signals(thread.tid);
+    set_blocked_signals(thread.tid, *tracee.own_mask | ignored);
+    return 0;
+}
+
+void Tracer::State::Tracee::restore_mask() {
+    if (own_mask) set_blocked_signals(thread->tid, *own_mask);
+    own_mask.reset();
 }
 
 void Tracer::State::Tracee::resume(int signal) const {
     if (gait == Gait::step) return step_thread(thread->tid, signal);
-    continue_thread(thread->tid, signal, gait == Gait::to_system_call || wait.timed());
+    continue_thread(thread->tid, signal, gait == Gait::to_system_call || own_mask);
 }
 
 void Tracer::State::go_on(Tracee& tracee, const Stop& stop, int signal) {
     if (!is_trap(stop)) {
         // Any stop cancels a request for a trap.
-        if (tracee.held()) request_trap(stop.tid);
+        if (tracee.wants_trap()) request_trap(stop.tid);
         tracee.standing = false;
         return tracee.resume(signal);
     }
-    tracee.in_job_stop = stop.kind == Kind::job_stop;
     tracee.standing = true;
-    if (tracee.held())
+    for (const auto& work : std::exchange(tracee.on_trap, {})) work(*tracee.thread);
+    if (tracee.held() && !tracee.traced->leaving)
         collect_stop(stop.tid);
     else
         leave_trap(tracee);
 }
 
 void Tracer::State::leave_trap(Tracee& tracee) {
+    if (tracee.traced->leaving) return let_go(tracee);
+    const bool is_too_costly = std::exchange(tracee.too_costly, false);
+    if (is_too_costly && !tracee.in_job_stop && !tracee.wants_trap() && tracee.on_stop.empty() &&
+        may_pause_tracing(*tracee.traced))
+        return pause_tracing(tracee);
     tracee.standing = false;
     if (tracee.in_job_stop)
         stay_in_job_stop(tracee.thread->tid);
@@ -153,8 +211,13 @@ void Tracer::State::leave_trap(Tracee& tracee) {
         tracee.resume(0);
 }
 
+void Tracer::State::announce_birth(Tracee& tracee) {
+    if (!tracee.traced->measured) return;
+    for (ProcessObserver* const observer : observers) observer->thread_born(*tracee.thread);
+}
+
 void Tracer::State::handle_offspring(Tracee& parent) {
-    const int tid = event_tid(parent.thread->tid);
+    const int tid = event_message(parent.thread->tid);
     const auto registers = get_registers(parent.thread->tid);
     if (tid == 0 || !registers) return;
     last_maker = parent.thread->tid;
@@ -169,42 +232,41 @@ void Tracer::State::handle_offspring(Tracee& parent) {
     }
     if (first && first->kind == Kind::ended) return;
 
+    const ScopedValue handling(in_hand, first ? tid : in_hand);
     Process& maker = *parent.traced->process;
     const std::uint64_t flags = clone_flags(maker, *registers);
     Traced* traced = parent.traced;
     if (!(flags & CLONE_THREAD)) {
         traced = &add_process(tid);
-        parents[tid] = maker.pid;
+        makers[tid] = parent.thread->tid;
+        traced->leaving = parent.traced->leaving;
         traced->measured = parent.traced->measured;
         traced->rank = parent.traced->rank;
         traced->process->inherits_our_filters = maker.inherits_our_filters;
         traced->process->shares_memory = flags & CLONE_VM;
         traced->process->suspends_maker = flags & CLONE_VM && flags & CLONE_VFORK;
         traced->process->space = maker.space;
+        traced->process->chain_code = maker.chain_code;
         start_process(*traced, &maker);
     }
     Tracee& child = add_thread(*traced, tid);
-    if (first && is_trap(*first)) go_on(child, *first, 0);
+    count_stops(parent, stops_for_offspring);
+    if (!first || !is_trap(*first)) return;
+    // Where births are that frequent, most do not last.
+    if (!is_stopping_often(*parent.traced) && !traced->process->shares_memory) announce_birth(child);
+    child.in_job_stop = first->kind == Kind::job_stop;
+    go_on(child, *first, 0);
 }
 
 void Tracer::State::handle_exec(int pid) {
     Traced& traced = processes.at(pid);
-    while (!traced.process->threads.empty()) end_thread(traced.process->threads.begin()->first, Ending::exec);
-    const std::string name = traced.name = process_name(pid);
-    traced.rank = process_rank(pid);
-    if (traced.rank >= 0) sink.rank_started(traced.rank, process_job_size(pid));
-    // A process that is seen only between fork and exec is not worth an entry of its own.
-    const TaskId task = traced.process->task;
-    const bool renamed = traced.measured && sink.rename(task, name, traced.rank);
-    if (renamed)
-        for (ProcessObserver* const observer : observers) observer->process_ending(*traced.process, Ending::exec);
-    else
-        end_process(traced, Ending::exec);
-    traced.process = std::make_unique<Process>(Process{.pid = pid,
-                                                       .generation = traced.process->generation + 1,
-                                                       .inherits_our_filters = traced.process->inherits_our_filters});
-    traced.transfer_code = 0;
-    const bool adopted = !std::exchange(traced.measured, true);
+    // A new program is worth following, however often that happens.
+    if (const auto maker = tracees.find(makers.contains(pid) ? makers.at(pid) : 0); maker != tracees.end())
+        count_stops(maker->second, -stops_for_offspring - 1);
+    const TaskId task = replace_program(traced);
+    const std::string name = traced.name;
+    const bool adopted = !traced.measured && !traced.leaving;
+    traced.measured = !traced.leaving;
 
     if (lost_privilege(pid)) {
         try {
@@ -215,40 +277,42 @@ void Tracer::State::handle_exec(int pid) {
         }
         detach_thread(pid);
         processes.erase(pid);
-        if (renamed) sink.set_state(task, TaskState::detached);
+        if (task != 0) sink.set_state(task, TaskState::detached);
         if (adopted) sink.live();
         return;
     }
     traced.process->adopted = adopted;
-    start_process(traced, nullptr, renamed ? task : 0);
-    go_on(add_thread(traced, pid), {pid, Kind::exec}, 0);
+    start_process(traced, nullptr, task);
+    Tracee& tracee = add_thread(traced, pid);
+    announce_birth(tracee);
+    go_on(tracee, {pid, Kind::exec}, 0);
 }
 
-/// Reaping a child sends its parent SIGCHLD. Untraced, one without a handler would never hear of it. Traced, a thread
-/// is woken, and if another takes the signal first, its call ends early without a stop. So all are made to stop.
-void Tracer::State::shield_parent(int child) {
-    const auto link = parents.extract(child);
-    const auto parent = link ? processes.find(link.mapped()) : processes.end();
-    if (parent == processes.end()) return;
-    const Process& process = *parent->second.process;
-    if (process.threads.size() < 2 || has_handler(process.any_thread(), SIGCHLD)) return;
-    for (const auto& [tid, thread] : process.threads)
-        if (!tracees.at(tid).standing) request_trap(tid);
+/// Reaping a child sends its maker SIGCHLD, of which it would not hear without a handler, were it not traced. If the
+/// maker is stopped, another thread is woken. And a woken thread's call ends early without any stop if yet another
+/// takes the signal first. So the maker is let run before, and made to stop afterwards.
+void Tracer::State::reap(const Stop& stop) {
+    const auto link = makers.extract(stop.tid);
+    const auto at_risk = [&] {
+        const auto maker = link ? tracees.find(link.mapped()) : tracees.end();
+        return maker != tracees.end() && maker->second.thread->traced && !maker->second.standing &&
+               maker->second.thread->process->threads.size() > 1;
+    };
+    const std::string status = at_risk() ? proc_text(link.mapped(), "status") : "";
+    const bool shields =
+        !status.empty() && !in_signal_set(status, "SigCgt", SIGCHLD) && !in_signal_set(status, "SigBlk", SIGCHLD);
+    if (const auto waiting = shields ? peek_stop(link.mapped()) : std::nullopt) handle(*waiting);
+    collect_stop(stop.tid);
+    if (shields && at_risk()) request_trap(link.mapped());
 }
 
 void Tracer::State::handle_stranger(const Stop& stop) {
     if (stop.kind == Kind::ended) {
         for (ProcessObserver* const observer : observers) observer->process_gone(stop.tid);
-        shield_parent(stop.tid);
-        collect_stop(stop.tid);
+        reap(stop);
         newborns.erase(stop.tid);
-        leaving.erase(stop.tid);
-        if (reaped) reaped(stop.tid, stop.number);
     } else if (!is_trap(stop)) {
-        if (leaving.contains(stop.tid)) request_trap(stop.tid);
-        continue_thread(stop.tid, stop.kind == Kind::signal ? stop.number : 0, false);
-    } else if (leaving.erase(stop.tid) > 0) {
-        detach_thread(stop.tid);
+        continue_thread(stop.tid, stop.kind == Kind::signal && !timer_signal(stop) ? stop.number : 0, false);
     } else {
         collect_stop(stop.tid);
         newborns[stop.tid] = stop;
@@ -267,56 +331,6 @@ void Tracer::State::abandon_newborns() {
     for (const int tid : std::exchange(old_newborns, {}))
         if (newborns.erase(tid) > 0) detach_thread(tid);
     time_newborns();
-}
-
-Tracer::State::Traced& Tracer::State::add_process(int pid) {
-    Traced& traced = processes[pid];
-    traced.process = std::make_unique<Process>();
-    traced.process->pid = pid;
-    return traced;
-}
-
-void Tracer::State::start_process(Traced& traced, Process* parent, TaskId task) {
-    if (!traced.measured) return;
-    Process& process = *traced.process;
-    if (traced.name.empty()) traced.name = process_name(process.pid);
-    process.task = task != 0 ? task : sink.process_started(process.pid, traced.name, traced.rank);
-    for (ProcessObserver* const observer : observers) observer->process_started(process, parent);
-}
-
-Tracer::State::Tracee& Tracer::State::add_thread(Traced& traced, int tid) {
-    Process& process = *traced.process;
-    Thread& thread = process.threads[tid] = {tid, 0, &process};
-    Tracee& tracee = tracees[tid] = {.traced = &traced, .thread = &thread};
-    if (!traced.measured) return tracee;
-    thread.task = sink.thread_started(process.task, tid, tid == process.pid ? traced.name : thread_name(tid));
-    for (ProcessObserver* const observer : observers) observer->thread_started(thread);
-    return tracee;
-}
-
-void Tracer::State::end_thread(int tid, Ending ending) {
-    const Tracee& tracee = tracees.at(tid);
-    Thread& thread = *tracee.thread;
-    if (tracee.traced->measured) {
-        for (ProcessObserver* const observer : observers) observer->thread_ending(thread, ending);
-        sink.set_state(thread.task, ending == Ending::detach ? TaskState::detached : TaskState::ended);
-    }
-    thread.process->threads.erase(tid);
-    tracees.erase(tid);
-}
-
-void Tracer::State::end_process(Traced& traced, Ending ending) {
-    if (!traced.measured) return;
-    for (ProcessObserver* const observer : observers) observer->process_ending(*traced.process, ending);
-    sink.set_state(traced.process->task, ending == Ending::detach ? TaskState::detached : TaskState::ended);
-}
-
-void Tracer::State::remove_thread(int tid) {
-    Traced& traced = *tracees.at(tid).traced;
-    end_thread(tid, Ending::exit);
-    if (!traced.process->threads.empty()) return;
-    end_process(traced, Ending::exit);
-    processes.erase(int{traced.process->pid});
 }
 
 } // namespace pleat

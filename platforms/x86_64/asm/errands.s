@@ -16,17 +16,39 @@ end
 
 brief   errand_plain, "syscall"
 
-/* Moves the rest of a read or write that was cut short, and returns the sum. It pops a TransferFrame. */
-snippet finish_transfer
-        syscall
-        test rax, rax
-        jns 1f
-        xor eax, eax                    /* an error adds nothing */
-1:      pop rcx
-        add rax, rcx
+/* Makes the calls of a CallChain, whose frames it pops. */
+snippet call_chain
+1:      pop rax
         pop rdi
         pop rsi
         pop rdx
+        pop r10
+        pop r8
+        pop r9
+        syscall
+        pop rcx                         /* sum_at */
+        test rax, rax
+        jle 2f
+        add [rcx], eax
+2:      pop rcx                         /* goes_on_if */
+        pop rdx                         /* result_for_zero */
+        pop rdi                         /* error_mask */
+        pop rsi                         /* the tail */
+        cmp rax, rcx
+        je 1b
+        mov rsp, rsi
+        and rdi, rax
+        test rax, rax
+        cmovnz rdx, rdi
+        pop rax
+        test rax, rax
+        cmovz rax, rdx
+        pop rdi
+        pop rsi
+        pop rdx
+        pop r10
+        pop r8
+        pop r9
         popfq
         pop rcx                         /* which a system call leaves holding its return address */
         pop rsp

@@ -1,0 +1,260 @@
+#include "platforms/linux/sampling/cpu_timers.hpp"
+
+#include "common/error.hpp"
+#include "platforms/linux/sampling/clock_samples.hpp"
+#include "platforms/linux/tracing/call_chain.hpp"
+#include "platforms/linux/tracing/errand.hpp"
+#include "platforms/linux/tracing/ptrace.hpp"
+#include "platforms/linux/tracing/waits.hpp"
+
+#include <sstream>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+
+namespace pleat {
+namespace {
+
+/// How long a running thread is given to stop or block by itself.
+constexpr Nanos patience_to_start = 10 * millisecond, patience_to_delete = 200 * millisecond;
+/// So many stale timers are deleted at once.
+constexpr std::size_t stale_batch = 16;
+/// Timers take at most one part in this many of the user's RLIMIT_SIGPENDING.
+constexpr long queue_share = 4;
+
+/// The kernel's form of a signal's action.
+struct Action {
+    Address handler = 0;
+    std::array<std::uint64_t, 3> rest{};
+};
+const Action ignore{reinterpret_cast<Address>(SIG_IGN)};
+
+struct ListedTimer {
+    std::uint64_t id;
+    int tid;
+};
+
+/// Ours, and any that a killed pleatd has left.
+std::vector<ListedTimer> list_timers(const Process& process) {
+    std::vector<ListedTimer> found;
+    std::istringstream lines(proc_text(process.any_thread(), "timers"));
+    std::uint64_t id = 0, value = 0;
+    for (std::string line; std::getline(lines, line);) {
+        std::sscanf(line.c_str(), "ID: %lu", &id);
+        if (std::sscanf(line.c_str(), "signal: %*d/%lx", &value) == 1 && value >> 32 == timer_signal_mark >> 32)
+            found.push_back({id, static_cast<int>(value & INT32_MAX)});
+    }
+    return found;
+}
+
+/// Those of threads that have ended, or have passed their id on to this one.
+std::vector<ListedTimer> stale_timers(const Thread& thread) {
+    std::vector<ListedTimer> stale = list_timers(*thread.process);
+    std::erase_if(stale,
+                  [&](ListedTimer one) { return one.tid != thread.tid && thread.process->threads.contains(one.tid); });
+    stale.resize(std::min(stale.size(), 2 * stale_batch));
+    return stale;
+}
+
+/// Before 5.10, x86 raised the signal in the tick's interrupt, from where it cuts system calls short.
+bool kernel_suits() {
+    static const bool suits = [] {
+        utsname names{};
+        std::pair version(0, 0);
+        uname(&names);
+        std::sscanf(names.release, "%d.%d", &version.first, &version.second);
+        return version >= std::pair(5, 10) && access("/proc/self/timers", R_OK) == 0;
+    }();
+    return suits;
+}
+
+/// What a thread has to do for a timer. Fails with the reason if it cannot.
+class TimerCalls {
+public:
+    explicit TimerCalls(const Thread& thread) : status_(proc_text(thread.tid, "status")), seccomp_(thread, status_) {
+        if (!kernel_suits()) fail("this kernel's timers would interrupt its system calls; Linux 5.10 is needed");
+        if (!seccomp_.known()) fail("{}", seccomp_.refusal());
+        long queued = 0, limit = 0;
+        std::sscanf(status_field(status_, "SigQ").c_str(), "%ld/%ld", &queued, &limit);
+        if (limit >= 0 && queued >= limit / queue_share)
+            fail("its user's queue of signals is filling up; raise `ulimit -i`");
+
+        // The last is its id in its own namespace.
+        const std::string ids = status_field(status_, "NSpid");
+        event.sigev_value.sival_ptr =
+            reinterpret_cast<void*>(timer_signal_mark | static_cast<std::uint64_t>(thread.tid));
+        event.sigev_signo = timer_signal_number;
+        event.sigev_notify = SIGEV_THREAD_ID;
+        event._sigev_un._tid = ids.empty() ? thread.tid : std::atoi(ids.c_str() + (ids.find_last_of(" \t") + 1));
+    }
+
+    bool signal_kills() const {
+        return !in_signal_set(status_, "SigIgn", timer_signal_number) &&
+               !in_signal_set(status_, "SigCgt", timer_signal_number);
+    }
+    /// Under `pleat watch`, which would lose it to an Errand.
+    bool has_pending_trap() const { return in_signal_set(status_, "SigPnd", SIGTRAP); }
+    void check(const SystemCall& call) const {
+        if (!seccomp_.allows(call)) fail("{}", seccomp_.refusal());
+    }
+
+    sigevent event{};
+
+private:
+    std::string status_;
+    Seccomp seccomp_;
+};
+
+SystemCall::Arguments to_ignore(Address action) { return {timer_signal_number, action, 0, sizeof(std::uint64_t)}; }
+
+itimerspec schedule(Nanos first, Nanos period) {
+    return {{period / second, period % second}, {first / second, first % second}};
+}
+
+long checked(long result) {
+    if (result < 0) fail("it cannot have a timer: {}", std::strerror(static_cast<int>(-result)));
+    return result;
+}
+
+int create_timer(Errand& errand, const Thread& thread, const TimerCalls& calls) {
+    for (const ListedTimer stale : stale_timers(thread)) errand.call(SYS_timer_delete, {stale.id});
+    if (Action action = ignore; calls.signal_kills()) checked(errand.call(SYS_rt_sigaction, action, to_ignore));
+    struct Data {
+        sigevent event;
+        int id;
+    } data{calls.event};
+    checked(errand.call(SYS_timer_create, data, [](Address at) {
+        return SystemCall::Arguments{CLOCK_THREAD_CPUTIME_ID, at, at + offsetof(Data, id)};
+    }));
+    return data.id;
+}
+
+} // namespace
+
+CpuTimers::CpuTimers(Tracer& tracer) : tracer_(tracer) { tracer.observe(*this); }
+
+Nanos CpuTimers::period(const Thread& thread) const {
+    const auto found = threads_.find(thread.tid);
+    return found == threads_.end() ? 0 : found->second.period;
+}
+
+const char* CpuTimers::refusal(const Thread& thread) const {
+    const auto found = threads_.find(thread.tid);
+    return found == threads_.end() || found->second.refusal.empty() ? nullptr : found->second.refusal.c_str();
+}
+
+/// A thread at its birth is in no call and has a stack, so it makes its timer without another stop.
+void CpuTimers::thread_born(Thread& thread) {
+    Process& process = *thread.process;
+    auto registers = get_registers(thread.tid);
+    if (!registers || !is_64_bit(*registers) || leaving_.contains(process.pid)) return;
+    try {
+        const TimerCalls calls(thread);
+        // Most programs then never need a timer, and keep their signals just as they were.
+        if (calls.signal_kills() && ClockSamples::are_allowed()) return;
+        registers->orig_rax = ~Address{0};
+        CallChain chain(*registers, 0);
+        const auto add = [&](SystemCall call, std::optional<std::size_t> output = {}) {
+            calls.check(call);
+            chain.add({.call = call, .goes_on_if = 0, .keeps_error = false, .output_argument = output});
+        };
+        // A random start gives a brief thread its fair chance of a sample.
+        const Nanos first = std::uniform_int_distribution<Nanos>(1, usual_period)(random_);
+        if (calls.signal_kills()) add({SYS_rt_sigaction, to_ignore(chain.place(ignore))});
+        add({SYS_timer_create, {CLOCK_THREAD_CPUTIME_ID, chain.place(calls.event)}}, 2);
+        add({SYS_timer_settime, {0, 0, chain.place(schedule(first, usual_period))}});
+        if (const auto stale = stale_.find(process.pid); stale != stale_.end() && stale->second >= stale_batch) {
+            for (const ListedTimer one : stale_timers(thread)) add({SYS_timer_delete, {one.id}});
+            stale->second -= std::min(stale->second, 2 * stale_batch);
+        }
+        if (process.space.modules().empty()) tracer_.refresh_modules(process);
+        if (const auto start = chain.start(process)) {
+            set_registers(thread.tid, *start);
+            threads_[thread.tid] = {.period = usual_period, .chain_deadline = now() + patience_to_delete};
+        }
+    } catch (const Error& error) {
+        threads_[thread.tid].refusal = error.what();
+    }
+}
+
+void CpuTimers::set_period(Thread& thread, Nanos period) {
+    ThreadTimer& timer = threads_[thread.tid];
+    if (timer.awaits_trap || !timer.refusal.empty()) return;
+    timer.awaits_trap = true;
+    tracer_.at_trap(thread, patience_to_start, [this, period](Thread& trapped) { set_in_trap(trapped, period); });
+}
+
+void CpuTimers::set_in_trap(Thread& thread, Nanos period) {
+    ThreadTimer& timer = threads_[thread.tid];
+    timer.awaits_trap = false;
+    if (!timer.refusal.empty() || leaving_.contains(thread.process->pid)) return;
+    try {
+        const TimerCalls calls(thread);
+        if (calls.has_pending_trap()) return;
+        if (thread.process->space.modules().empty()) tracer_.refresh_modules(*thread.process);
+        Errand errand(tracer_, thread);
+        if (!timer.id) timer.id = create_timer(errand, thread, calls);
+        itimerspec times = schedule(std::min(period, usual_period), period);
+        checked(errand.call(SYS_timer_settime, times, [&](Address at) {
+            return SystemCall::Arguments{static_cast<std::uint64_t>(*timer.id), 0, at};
+        }));
+        timer.period = period;
+    } catch (const Error& error) {
+        timer.refusal = error.what();
+    }
+}
+
+void CpuTimers::timer_expired(Thread& thread, const Registers&, const siginfo_t& signal) {
+    ThreadTimer& timer = threads_[thread.tid];
+    timer.id = signal.si_timerid;
+    if (timer.period == 0) timer.period = usual_period; // a killed pleatd's
+}
+
+/// Or else a handler would run, on a stack that may have no room for it.
+void CpuTimers::tracing_pauses(Thread& thread) {
+    if (period(thread) != 0) set_in_trap(thread, 0);
+}
+
+void CpuTimers::thread_ending(Thread& thread, Ending) {
+    const auto timer = threads_.extract(thread.tid);
+    if (timer && (timer.mapped().period != 0 || timer.mapped().id)) ++stale_[thread.process->pid];
+}
+
+void CpuTimers::process_ending(Process& process, Ending) {
+    stale_.erase(process.pid);
+    leaving_.erase(process.pid);
+}
+
+bool CpuTimers::is_making_timer(const Process& process) {
+    const std::vector<ListedTimer> listed = list_timers(process);
+    return std::ranges::any_of(process.threads, [&](const auto& entry) {
+        const int tid = entry.first;
+        return now() < threads_[tid].chain_deadline && std::ranges::count(listed, tid, &ListedTimer::tid) == 0;
+    });
+}
+
+void CpuTimers::detaching(Process& leaving) {
+    const int pid = leaving.pid;
+    leaving_.insert(pid);
+    while (tracer_.find(pid) && is_making_timer(*tracer_.find(pid))) tracer_.let_run(millisecond);
+    if (!tracer_.find(pid) || list_timers(*tracer_.find(pid)).empty()) return;
+    Process& process = *tracer_.find(pid);
+    // One that is blocked can be stopped at once, and one that runs is soon stopped by its timer.
+    Thread* chosen = nullptr;
+    for (auto& [tid, thread] : process.threads) {
+        const Look::State state = look_before_stop(thread).state;
+        if (state != Look::State::unstoppable && (!chosen || period(*chosen) == 0 || state == Look::State::stoppable))
+            chosen = &thread;
+        if (state == Look::State::stoppable) break;
+    }
+    if (!chosen) return;
+    tracer_.at_trap(*chosen, period(*chosen) != 0 ? patience_to_delete : patience_to_start, [this](Thread& trapped) {
+        try {
+            Errand errand(tracer_, trapped);
+            for (const ListedTimer timer : list_timers(*trapped.process)) errand.call(SYS_timer_delete, {timer.id});
+        } catch (const Error&) {
+            // It has entered a sandbox since, and goes on ignoring their signal.
+        }
+    });
+}
+
+} // namespace pleat

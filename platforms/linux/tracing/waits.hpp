@@ -1,0 +1,27 @@
+#pragma once
+
+#include "platforms/linux/tracing/system_call.hpp"
+
+// What /proc tells of a thread's wait before anybody stops it.
+namespace pleat {
+
+struct Look {
+    enum class State : std::uint8_t {
+        running, ///< perhaps in a system call, which a stop would then have to repair
+        stoppable,
+        unstoppable, ///< it sleeps in a call that cannot be repaired
+    };
+
+    State state = State::running;
+    long call = -1;
+};
+
+/// Also notes when a wait with a timeout began.
+Look look_before_stop(Thread& thread);
+
+/// Notes that a thread has been seen blocked in a call. It was not at `earliest`.
+void note_wait(Thread& thread, const SystemCall& call, Nanos earliest);
+/// For a thread that has been woken and has stopped: when it began to wait, at the latest.
+Nanos wait_began(const Thread& thread);
+
+} // namespace pleat
