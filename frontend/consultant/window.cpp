@@ -7,6 +7,13 @@ namespace {
 
 /// Threads that start this close together are one team.
 constexpr Nanos team_start = 50 * millisecond;
+/// Logins to different hosts take different times.
+constexpr Nanos team_start_across_hosts = second;
+
+bool start_together(const Worker& first, const Worker& later) {
+    if (later.host != first.host) return later.life.begin < first.life.begin + team_start_across_hosts;
+    return later.life.begin < std::min(first.life.begin + team_start, first.life.end);
+}
 
 } // namespace
 
@@ -62,15 +69,14 @@ void Window::add_early_finishers(Span span, std::vector<Sample>& samples) {
     for (auto& [key, workers] : alike) {
         std::sort(workers.begin(), workers.end(), [](auto& a, auto& b) { return a->life.begin < b->life.begin; });
         for (auto team = workers.begin(), end = team; team != workers.end(); team = end) {
-            const Span start = (*team)->life.overlap({0, (*team)->life.begin + team_start});
-            end = std::find_if(team + 1, workers.end(), [&](auto& one) { return one->life.begin >= start.end; });
+            end = std::find_if(team + 1, workers.end(), [&](auto& one) { return !start_together(**team, *one); });
             // Where more processes follow, as under make, those that ended have made room for them.
             if ((*team)->is_main && (team != workers.begin() || end != workers.end())) continue;
             const Worker& busiest = **std::max_element(team, end, [](auto& a, auto& b) { return a->work < b->work; });
             for (const auto& worker : std::span(team, end)) {
                 // Equal parts end at different times on a busy machine, and a trifle is no part of the same job.
                 if (4 * busiest.work < 5 * worker->work || busiest.work > 50 * worker->work) continue;
-                const Span left_out = span.overlap({worker->life.end, busiest.life.end});
+                const Span left_out = span.overlap({worker->life.end, forever}).overlap(busiest.life);
                 for (Step at = left_out.begin / step; left_out.length() > 0 && at * step < left_out.end; ++at)
                     samples.push_back({worker, no_call, WIRE_SYNC_WAIT, at, left_out.overlap(span_of(at)).length()});
             }
