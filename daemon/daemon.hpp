@@ -21,6 +21,8 @@ public:
     void receive(std::string_view frame);
     /// Lets every process go and sends the last tick. It may run the event loop.
     void finish();
+    /// Whether it has dealt with all messages, and is not within a tick.
+    bool is_idle() const { return work_.is_idle(); }
 
 private:
     void in_turn(std::function<void()> work);

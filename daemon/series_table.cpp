@@ -1,6 +1,7 @@
 #include "daemon/series_table.hpp"
 
 #include "common/error.hpp"
+#include "common/fiber.hpp"
 
 #include <cmath>
 
@@ -45,6 +46,7 @@ void SeriesTable::remove_request(RequestId id) {
     std::erase(for_each_procedure_, &wish);
     wishes_.erase(id);
     for (SeriesId number = 0; number < series_.size(); ++number) {
+        yield_if_due();
         Series& series = series_[number];
         if (series.cell && std::erase(series.requests, id) > 0 && series.requests.empty())
             close(number, std::min(settled_, series.cell->task->life.end));
@@ -186,7 +188,10 @@ void SeriesTable::close(SeriesId id, Nanos until) {
 }
 
 void SeriesTable::carry_amounts() {
-    for (Cell* const origin : waiting_) {
+    // More may come while this yields.
+    for (std::size_t next = 0; next < waiting_.size(); ++next) {
+        yield_if_due();
+        Cell* const origin = waiting_[next];
         for (Cell* cell = origin; cell; cell = cell->above) {
             match(*cell);
             for (const SeriesId id : cell->series) {
@@ -226,8 +231,11 @@ void SeriesTable::settle(Nanos time) {
     integrate_levels(span);
     if (std::exchange(series_matched_at_, changes_) == changes_) return;
     // A new request also covers the open series to which nothing has been added lately.
-    for (std::size_t id = 0; id < series_.size(); ++id)
+    for (std::size_t id = 0; id < series_.size(); ++id) {
+        yield_if_due();
         if (series_[id].cell) match(*series_[id].cell);
+    }
+    carry_amounts();
 }
 
 void SeriesTable::tick(Nanos time) {

@@ -34,7 +34,7 @@ public:
         : sink_(sink), modules_(sink), tracer_(loop, sink, modules_), discovery_(tracer_), names_(tracer_, sink),
           proc_(tracer_, sink), memory_(tracer_, sink), uncounted_io_(tracer_, sink), counters_(tracer_, sink),
           inspector_(make_inspector(loop, inspection)), probes_(loop, tracer_, sink),
-          descendants_(loop, tracer_, sink, [this] { probes_.catch_up(); }) {
+          descendants_(loop, tracer_, sink) {
         // Stepping makes nonsense of sampled times, and would count the probes' instructions as the program's.
         if (!inspector_ || !inspector_->steps()) {
             sampler_.emplace(loop, tracer_, sink);
@@ -43,7 +43,7 @@ public:
         if (inspector_)
             sources_.push_back(inspector_.get());
         else // an inspector sets the threads' gaits itself
-            leak_checks_.emplace(loop, tracer_);
+            leak_checks_.emplace(loop, tracer_, std::bind_front(&ProbeSource::watch_untraced_clones, &probes_));
     }
 
     std::string name() const override { return system_names().nodename; }

@@ -29,6 +29,12 @@ constexpr std::string_view long_jump_names[] = {"longjmp",       "_longjmp",    
 constexpr std::string_view gs_patterns[] = {"\x65\x48\x8b"sv, "\x65\x48\x89"sv, "\x65\x4c\x8b"sv, "\x65\x8b\x04"sv,
                                             "\xf3\x48\x0f\xae"sv};
 
+/// A search may yield, and another fiber may finish the same one meanwhile and be using its result.
+template <class Value>
+const Value& first_found(std::optional<Value>& known, Value found) {
+    return known ? *known : known.emplace(std::move(found));
+}
+
 } // namespace
 
 bool cuts_stack(Bytes code) {
@@ -55,15 +61,15 @@ bool Landmarks::uses_gs() {
 
 std::span<const Offset> Landmarks::stack_cuts() {
     if (stack_cuts_) return *stack_cuts_;
-    stack_cuts_.emplace();
     // Searching takes time, so it is kept to static programs, libc, and whatever has an unwinder of its own.
     const SymbolTable names = map_.module().elf().dynamic_symbols();
     const bool is_static = names.symbols.size() <= 3;
     if (map_.is_go() || !(is_static || names.mentions("dl_iterate_phdr") || names.mentions("_dl_find_object")))
-        return *stack_cuts_;
-    for (const Instruction* const cut : starting_with(stack_cut_patterns)) stack_cuts_->push_back(cut->address);
-    for (const Instruction* const cut : starting_with(stack_switch_patterns)) stack_cuts_->push_back(cut->address);
-    return *stack_cuts_;
+        return stack_cuts_.emplace();
+    std::vector<Offset> cuts;
+    for (const Instruction* const cut : starting_with(stack_cut_patterns)) cuts.push_back(cut->address);
+    for (const Instruction* const cut : starting_with(stack_switch_patterns)) cuts.push_back(cut->address);
+    return first_found(stack_cuts_, std::move(cuts));
 }
 
 Landmarks::LongJumps Landmarks::long_jumps() {
@@ -77,9 +83,8 @@ Landmarks::LongJumps Landmarks::long_jumps() {
 }
 
 std::span<const SystemCallSite> Landmarks::system_calls() {
-    constexpr std::uint32_t numbers[] = {SYS_execve, SYS_execveat, SYS_prctl, SYS_seccomp, SYS_clone};
-    if (!system_calls_) system_calls_ = find_system_calls(map_.module(), numbers);
-    return *system_calls_;
+    constexpr std::uint32_t numbers[] = {SYS_execve, SYS_execveat, SYS_prctl, SYS_seccomp, SYS_clone, SYS_mmap};
+    return system_calls_ ? *system_calls_ : first_found(system_calls_, find_system_calls(map_.module(), numbers));
 }
 
 Offset Landmarks::longest_sequence() {

@@ -27,7 +27,7 @@ public:
     /// Whether the function's cut is of the second kind, and so ends none of the frames that it leaves.
     bool switches_stacks(const Function& function);
     LongJumps long_jumps();
-    /// The system calls that may run another program, add a seccomp filter or make a child.
+    /// The system calls that may run another program, add a seccomp filter, make a child or map code.
     std::span<const SystemCallSite> system_calls();
     /// The size of the longest restartable sequence that the module declares, or 0.
     Offset longest_sequence();

@@ -110,6 +110,11 @@ bool Planner::add_system_calls(std::span<const Offset> sites) {
     });
 }
 
+bool Planner::add_after_system_call(Offset site) {
+    const Instruction* const next = code_.at(code_.at(site)->end());
+    return next && place(next->address, Duty::after_system_call, false);
+}
+
 bool Planner::add(Offset address, Duty duty) { return place(address, duty, true); }
 
 bool Planner::movable(const Instruction& instruction) const {

@@ -20,6 +20,7 @@ enum class Duty : std::uint8_t {
     fall_to_ret,
     jump_to_system_call,
     fall_to_system_call,
+    after_system_call,
     open_exit,
     stack_cut,
     way_in, ///< in another function: it calls or jumps to this one, which is a lone `ret`
@@ -77,6 +78,7 @@ public:
     /// In place of both, for a function that is a lone `ret`.
     bool add_ways_in();
     bool add_system_calls(std::span<const Offset> sites);
+    bool add_after_system_call(Offset site);
     bool add(Offset address, Duty duty);
 
 private:

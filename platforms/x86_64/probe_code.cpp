@@ -72,4 +72,8 @@ Code announce_system_call(std::uint64_t routines_address) {
     return if_true(snippet("wanted_before_system_call"), call_routine(routines_address, Routine::await_daemon));
 }
 
+Code announce_mapped_code(std::uint64_t routines_address) {
+    return if_true(snippet("wanted_after_mmap"), call_routine(routines_address, Routine::await_daemon));
+}
+
 } // namespace pleat::x86

@@ -52,5 +52,7 @@ Code call_routine(std::uint64_t routines_address, Routine routine);
 Code announce_libraries(std::uint64_t routines_address);
 /// Waits for the daemon if the system call that follows concerns it.
 Code announce_system_call(std::uint64_t routines_address);
+/// Waits for the daemon if the call of mmap that has just ended has mapped a file's code.
+Code announce_mapped_code(std::uint64_t routines_address);
 
 } // namespace pleat::x86

@@ -17,11 +17,12 @@
 #define SLOT_CELLS 192
 
 /* What a thread can wait for. Any larger number is a jump's target, which is to have probes at its exits. */
-#define WANT_LIBRARIES 1 /* the loader has changed them */
-#define WANT_EXEC 2      /* the counters are about to be lost */
-#define WANT_FILTER 3    /* any later system call of the probes may be forbidden */
-#define WANT_UNTRACED 4  /* a child is about to be made that we cannot trace */
-#define WANT_LAST 4
+#define WANT_LIBRARIES 1   /* the loader has changed them */
+#define WANT_EXEC 2        /* the counters are about to be lost */
+#define WANT_FILTER 3      /* any later system call of the probes may be forbidden */
+#define WANT_UNTRACED 4    /* a child is about to be made that we cannot trace */
+#define WANT_MAPPED_CODE 5 /* the program has mapped code from a file by itself */
+#define WANT_LAST 5
 
 /* The control page. A forked child finds it all 0 until the daemon has seen the fork. */
 #define CONTROL_WAITS 0    /* 32 bits: how threads wait */

@@ -1,5 +1,6 @@
 #include "platforms/x86_64/system_call_finder.hpp"
 
+#include "common/fiber.hpp"
 #include "platforms/linux/symbols/elf_file.hpp"
 #include "platforms/x86_64/references.hpp"
 
@@ -150,6 +151,7 @@ std::vector<SystemCallSite> find_system_calls(const Module& module, Numbers numb
     for (const Segment& segment : module.segments()) {
         if (!segment.executable) continue;
         for (const std::size_t at : occurrences(segment.bytes, syscall_bytes)) {
+            yield_if_due();
             auto number = number_after(window(segment.bytes, at, near_window), numbers);
             if (number && !may_be_among(*number, numbers)) continue;
             number = number_after(window(segment.bytes, at, far_window), numbers);

@@ -57,6 +57,7 @@ void Trampoline::add_instruction(const Instruction& instruction) {
         add_hook(hooks_.entry);
         after_entry_ = code_.size();
     }
+    if (has(Duty::after_system_call)) add_hook(hooks_.after_system_calls.code);
     if (has(Duty::ret)) add_hook(hooks_.exit);
     if (has(Duty::stack_cut))
         add_hook(hooks_.stack_cut.before + load_new_stack(bytes(instruction), instruction) + hooks_.stack_cut.after);

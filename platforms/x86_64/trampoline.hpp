@@ -21,7 +21,7 @@ struct ValueHook {
     bool operator==(const ValueHook&) const = default;
 };
 
-/// Code that is run just before some `syscall` instructions, which stay where they are.
+/// Code that is run just before or after some `syscall` instructions, which stay where they are.
 struct SystemCallHook {
     std::vector<Offset> sites;
     Code code;
@@ -36,9 +36,11 @@ struct Hooks {
     ValueHook open_exit; ///< given the jump's target; if there is none, `exit` runs there
     ValueHook stack_cut; ///< given the new stack pointer
     SystemCallHook system_calls;
+    SystemCallHook after_system_calls;
 
     bool empty() const {
-        return entry.empty() && exit.empty() && stack_cut.before.empty() && system_calls.sites.empty();
+        return entry.empty() && exit.empty() && stack_cut.before.empty() && system_calls.sites.empty() &&
+               after_system_calls.sites.empty();
     }
     bool operator==(const Hooks&) const = default;
 };

@@ -76,9 +76,9 @@ proc wholeShare {procedures} {
 }
 
 # An assembler file of 200,000 C++ functions, library::f100000 to library::f299999, to link with a program.
-proc manyFunctions {} {
+proc manyFunctions {{count 200000}} {
     set functions [open many.s w]
-    for {set i 100000} {$i < 300000} {incr i} {
+    for {set i 100000} {$i < 100000 + $count} {incr i} {
         set name _ZN7library7f${i}Ev
         puts $functions ".type $name, @function\n.p2align 4\n$name: .cfi_startproc\nmov \$0, %eax\nret\n.cfi_endproc\n.size $name, .-$name"
     }

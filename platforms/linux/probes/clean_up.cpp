@@ -58,8 +58,7 @@ void unmap_slabs(Standstill& standstill) {
 
 class CleanUp {
 public:
-    CleanUp(Tracer& tracer, const Standstill::Members& members, const std::function<void()>& ending)
-        : tracer_(tracer), members_(members), ending_(ending) {}
+    CleanUp(Tracer& tracer, const Standstill::Members& members) : tracer_(tracer), members_(members) {}
 
     /// While the process runs.
     void read_records() {
@@ -70,9 +69,9 @@ public:
     }
 
     /// Returns false if the process does not stop.
-    bool remove(const std::function<void()>& beginning) {
+    bool remove() {
         while (stage_ != Stage::done) {
-            const std::optional<Nanos> rest = pause(beginning);
+            const std::optional<Nanos> rest = pause();
             if (members_().empty()) return true;
             if (!rest) return false;
             if (stage_ != Stage::done) let_run(tracer_, *rest);
@@ -122,11 +121,9 @@ private:
     }
 
     /// Returns how long the process is to run before the next, or nothing to give up.
-    std::optional<Nanos> pause(const std::function<void()>& beginning) {
+    std::optional<Nanos> pause() {
         Standstill standstill(tracer_, members_, stop_patience);
         if (!standstill) return now() - last_stop_ < total_patience ? std::optional(retry_interval) : std::nullopt;
-        if (!has_begun_ && beginning) beginning();
-        has_begun_ = true;
         last_stop_ = now();
         do {
             if (step(standstill)) continue;
@@ -148,7 +145,6 @@ private:
             break;
         case Stage::arenas: unmap_some(standstill); break;
         default:
-            if (ending_) ending_();
             if (!is_hooked_) unmap_slabs(standstill);
             stage_ = Stage::done;
         }
@@ -224,7 +220,6 @@ private:
 
     Tracer& tracer_;
     const Standstill::Members& members_;
-    const std::function<void()>& ending_;
     Unwinder unwinder_{tracer_};
     std::vector<Mapping> arenas_;
     std::multimap<Address, Site> puns_;
@@ -234,17 +229,15 @@ private:
     Stage stage_ = Stage::puns;
     Nanos last_stop_ = now();
     Nanos run_ = first_run;
-    bool has_begun_ = false;
     bool is_hooked_ = false;
 };
 
 } // namespace
 
-bool clean_up(Tracer& tracer, const Standstill::Members& members, const std::function<void()>& beginning,
-              const std::function<void()>& ending) {
-    CleanUp job(tracer, members, ending);
+bool clean_up(Tracer& tracer, const Standstill::Members& members) {
+    CleanUp job(tracer, members);
     job.read_records();
-    return job.remove(beginning);
+    return job.remove();
 }
 
 } // namespace pleat

@@ -5,11 +5,9 @@
 namespace pleat {
 
 /// Takes all probes out of an address space, in short pauses, going only by what is recorded there. A trampoline to
-/// which another's patch may lead stays, but without its hooks. `beginning` is called in the first pause, and
-/// `ending` just before the counters' memory goes.
+/// which another's patch may lead stays, but without its hooks.
 ///
 /// Returns false if a thread does not stop or does not get out of the probes' code. The counters' memory then stays.
-bool clean_up(Tracer& tracer, const Standstill::Members& members, const std::function<void()>& beginning = {},
-              const std::function<void()>& ending = {});
+bool clean_up(Tracer& tracer, const Standstill::Members& members);
 
 } // namespace pleat

@@ -1,25 +1,70 @@
 #pragma once
 
+#include "common/fiber.hpp"
+
 #include <memory>
 
 namespace pleat {
 
-/// A value that its copies share until one of them is edited.
+/// A value that its copies share until one of them is edited. If it is_large(), it is copied and freed as by
+/// in_background().
 template <class Value>
 class CopyOnWrite {
 public:
-    explicit CopyOnWrite(Value value = {}) : value_(std::make_shared<Value>(std::move(value))) {}
+    explicit CopyOnWrite(Value value) : shared_(std::make_shared<Shared>(std::move(value))) {}
 
-    const Value* operator->() const { return value_.get(); }
+    const Value* operator->() const { return &shared_->value; }
 
-    /// The result must not be kept while this may be copied.
-    Value& edit() {
-        if (value_.use_count() > 1) value_ = std::make_shared<Value>(*value_);
-        return *value_;
+    /// `change` may yield. A copy that is made meanwhile gets all of the change.
+    void edit(const auto& change) {
+        make_own();
+        shared_->is_being_edited = true;
+        const std::unique_ptr<bool, Reset> until_done(&shared_->is_being_edited);
+        change(shared_->value);
     }
 
+    /// For such a copy.
+    void await_edit() const {
+        wait_until([this] { return !shared_->is_being_edited; });
+    }
+
+    /// Does the copying for the next edit now.
+    void make_own() {
+        await_edit();
+        if (shared_.use_count() == 1) return;
+        std::shared_ptr<Shared> other;
+        as_size_demands(shared_->value.is_large(), [&] { other = std::make_shared<Shared>(shared_->value); });
+        std::swap(shared_, other);
+        release(other);
+    }
+
+    /// It cannot be used after this.
+    void release() { release(shared_); }
+
 private:
-    std::shared_ptr<Value> value_;
+    struct Shared {
+        explicit Shared(Value initial) : value(std::move(initial)) {}
+
+        Value value;
+        bool is_being_edited = false;
+    };
+
+    struct Reset {
+        void operator()(bool* flag) const { *flag = false; }
+    };
+
+    static void as_size_demands(bool is_large, const std::function<void()>& work) {
+        if (is_large)
+            in_background(work);
+        else
+            work();
+    }
+
+    static void release(std::shared_ptr<Shared>& shared) {
+        as_size_demands(shared.use_count() == 1 && shared->value.is_large(), [&] { shared.reset(); });
+    }
+
+    std::shared_ptr<Shared> shared_;
 };
 
 } // namespace pleat

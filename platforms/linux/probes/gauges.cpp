@@ -1,5 +1,7 @@
 #include "platforms/linux/probes/gauges.hpp"
 
+#include "common/fiber.hpp"
+
 namespace pleat {
 namespace {
 
@@ -37,6 +39,7 @@ x86::Cell Gauges::add_call_stack(Gauge& gauge) {
 
 void Gauges::drop(RequestId request) {
     for (auto entry = gauges_.begin(); entry != gauges_.end();) {
+        yield_if_due();
         Gauge& gauge = entry->second;
         if (gauge.users.erase(request) == 0 || !gauge.users.empty()) {
             ++entry;
@@ -66,7 +69,10 @@ void Gauges::count_functions(Gauge& gauge, int change) {
 }
 
 void Gauges::recycle() {
-    for (const auto& [cell, size] : std::exchange(abandoned_, {})) free_.emplace(size, cell);
+    for (; !abandoned_.empty(); yield_if_due()) {
+        const auto cell = abandoned_.extract(abandoned_.begin());
+        free_.emplace(cell.mapped(), cell.key());
+    }
 }
 
 } // namespace pleat

@@ -25,7 +25,13 @@ struct ProbeServices {
 };
 
 /// The probes of one address space, which a process shares with its vfork children.
-/// image.cpp changes its code, image_waits.cpp answers its threads, and image_counts.cpp reads what they have counted.
+///
+/// Only update() changes the plan or the code. It runs in a fiber, one at a time for each image: it plans while the
+/// program runs, and then makes the changes in pauses of about a millisecond. Whenever it yields, any other function
+/// here may be called, and the last process may leave.
+///
+/// image.cpp follows the processes, image_update.cpp changes their code, image_waits.cpp answers their threads, and
+/// image_counts.cpp reads what they have counted, and marks what they may have missed.
 class Image : public std::enable_shared_from_this<Image> {
 public:
     /// `has_run` is false for a process that has only just called exec.
@@ -41,76 +47,138 @@ public:
     std::vector<int> pids() const;
     Standstill::Members members() const { return std::bind_front(&Image::pids, this); }
 
+    /// The requests or the modules have changed.
+    void outdate();
+    /// Keeps the process from running until the next update is complete.
+    void hold_until_updated();
+    /// From the next update on, a thread stops at the system call by which it makes a child that cannot be traced.
+    void watch_untraced_clones();
+    /// As in ProbeSource, from the next update on.
+    void run_at_calls(const Module& module, const x86::Code& code);
+    std::size_t functions_without_code(const Module& module) const;
+
     bool has_held_threads() const { return seats_.has_held_threads(); }
     bool has_waiting_threads() const { return waits_.is_called(); }
     const Bell* bell() const { return seats_.slab() ? seats_.slab()->bell() : nullptr; }
     /// For threads that cannot ring: how long at most to leave them before looking for waiters.
     std::optional<Nanos> longest_poll_interval() const;
-    /// The requests have changed.
-    void outdate() { outdated_ = true; }
+    /// Does for held and waiting threads what needs no update. It does not yield.
+    void serve_threads();
+
+    /// Whether there is work for update().
+    bool is_behind() const;
+    /// Whether update() is to be called now. It then must be.
+    bool begin_update();
     /// Brings the process's code up to date with the requests and its libraries, and lets waiting threads go on.
-    /// Returns false if it could not be stopped, and this must be tried again.
-    bool update(Nanos patience);
+    void update();
+    /// Whether the probes are in, or else are marked as missing because the process cannot be stopped for now.
+    bool is_settled() const { return is_late_ || (!is_updating_ && !is_behind()); }
+    /// Whether the loader has yet to map a new program's libraries.
+    bool is_loading() const { return loading_ && !refused_; }
+
+    /// It may yield.
     void collect();
-    /// As in ProbeSource, from the next update on.
-    void run_at_calls(const Module& module, const x86::Code& code);
-    std::size_t functions_without_code(const Module& module) {
-        return refused_ ? module.functions().size() : plan_.edit().functions_without_code(module);
-    }
     /// Lets the handler of the signal that the thread is about to take unwind, if that is in a probe.
     void prepare_unwinding(Thread& thread);
     /// Whether the fault is a timer's, in a process that has forbidden itself the time stamp. It is then made good.
     bool absorbs_fault(Thread& thread);
-    /// Whether it needs an update, even if no thread waits.
-    bool is_behind() const { return !refused_ && !leaving_ && (outdated_ || plan_->changed()); }
-    /// Whether the loader has yet to map a new program's libraries.
-    bool is_loading() const { return loading_ && !refused_; }
-    /// Stops all further changes. Returns whether there is anything to take out.
+
+    /// Reads the last counts, and stops all further changes. Returns whether there is anything to take out.
     bool begin_leaving();
-    /// Before the counters' memory is taken out.
-    void read_last_counts();
+    bool has_changed_code() const { return seats_.slab() != nullptr; }
+    bool is_leaving() const { return leaving_; }
+    /// Frees the plan once the last process has left. It may yield.
+    void release();
 
 private:
-    void update_plan();
-    bool update_code(Nanos patience, const Waits::Waiters& waiting);
-    /// `maps_hold` says that the libraries cannot have changed since the maps were read.
-    bool stop_and_install(Nanos patience, bool maps_hold);
-    void install(Standstill& standstill);
-    void start_running_timers(Standstill& standstill);
-    void refuse(const std::string& reason);
-    /// Marks the gauges that are not partial yet.
-    void mark_unmarked(Marks marks);
+    /// A forked child has the same as its parent, and most never change them.
+    struct Probes {
+        Plan plan;
+        Patcher patcher;
 
-    /// Answers the threads that need no change to the plan, and returns the others.
-    Waits::Waiters answer_at_once(Nanos patience);
+        bool is_large() const { return plan.size() > 500; }
+    };
+
+    struct Waiter {
+        Address wanted = 0;
+        bool is_planned = false; ///< the plan has all that it waits for
+        Tracer::Hold hold;
+    };
+
+    const Plan& plan() const { return probes_->plan; }
+    const Patcher& patcher() const { return probes_->patcher; }
+    bool is_active() const { return !members_.empty() && !leaving_; }
+    void refuse(const std::string& reason);
+    void choose_gait(Thread& thread);
+    void choose_gaits();
+
+    void replan();
+    bool needs_pause() const;
+    /// These return false if the process has not stopped.
+    bool clear_away_old_probes();
+    bool pause();
+    void install(Standstill& standstill, Probes& probes);
+    std::set<x86::Cell> complete(Standstill& standstill, Plan& plan);
+    void start_running_timers(Standstill& standstill, const std::set<x86::Cell>& timers);
+    /// Whether no thread can be running the program.
+    bool stands_still() const;
+    void wait_to_try_again();
+    void finish_update();
+
+    /// Returns whether the thread can go on at once.
+    bool serve(Seat& seat, Address wanted);
     /// Returns false if the thread must wait a little longer.
-    bool prepare_for_filter(int tid, Nanos patience);
-    void follow(const Waits::Waiters& waiting);
-    void note_targets(const Waits::Waiters& waiting);
+    bool prepare_for_filter(int tid);
+    void stop_at_clone(Thread& thread);
+    Plan::WordReader word_reader() const;
+    void follow_jumps();
+    void answer_planned_waiters();
+    void send_waiters_away(bool only_jumps);
     void choose_way_of_waiting(Standstill& standstill, bool first_time);
     void make_up_for_missed_wait(Seat& seat);
 
-    void open_series(Process& process);
+    void open_series(int pid);
+    void open_thread_series(Seat& seat);
     bool read(Seat& seat, Meter::Occasion occasion);
     void read_dying_siblings(const Thread& thread);
     void stop_abandoned_timers(Seat& seat);
+    void mark_partial(const std::set<Gauge::Key>& gauges);
+    /// Looks for probes that the program has undone, or gets round.
+    void inspect();
+    void note_losses(const std::vector<Patcher::Loss>& losses);
 
     ProbeServices& services_;
     std::vector<Process*> members_;
-    /// A forked child has the same as its parent, and most never change them.
-    CopyOnWrite<Plan> plan_;
-    CopyOnWrite<Patcher> patcher_;
+    CopyOnWrite<Probes> probes_;
     Seats seats_{services_.tracer, members_};
     Waits waits_{seats_};
+    std::map<int, Waiter> waiters_; ///< by thread, those that update() has to answer
+    Tracer::Hold hold_;
     Address routines_ = 0;
     JumpTargets targets_;
-    std::vector<Address> unplanned_targets_; ///< those among them that the plan has yet to hear of
+
+    // What the plan has yet to hear of.
+    std::vector<Address> unplanned_targets_;
+    std::set<Spot> lost_;
+    std::map<const Module*, x86::Code> at_calls_;
+    bool watches_clones_ = false;
+    bool lacks_time_stamps_ = false;
+    bool outdated_ = true;
+
     CostLimiter::Thinning thinning_;
     std::map<int, std::uint64_t> opened_versions_; ///< by process
+    Marks marks_ = 0;                              ///< of all gauges
+    Spot inspected_;                               ///< where the next inspection goes on
     Nanos judged_ = now();
     Nanos filter_announced_ = 0;
-    bool outdated_ = true;
-    bool siblings_read_ = false; ///< since the last collect()
+    Nanos planning_since_ = 0;    ///< 0 unless it is planning
+    Nanos unstopped_since_ = 0;   ///< 0 unless the last try to stop the process has failed
+    bool has_unfollowed_ = false; ///< targets are in the table as not followed, only because there was no time
+    bool is_updating_ = false;
+    bool is_late_ = false; ///< what it lacks has been marked
+    bool traces_system_calls_ = false;
+    bool inherits_slots_ = false; ///< from a killed daemon
+    bool siblings_read_ = false;  ///< since the last collect()
     bool loading_ = false;
     bool leaving_ = false;
     bool refused_ = false;

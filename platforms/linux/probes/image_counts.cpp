@@ -1,3 +1,4 @@
+#include "common/text.hpp"
 #include "platforms/linux/probes/image.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 
@@ -5,23 +6,33 @@
 #include <sys/syscall.h>
 
 namespace pleat {
+namespace {
+
+/// Of the daemon's time, in each collect() and when a process ends.
+constexpr Nanos inspection_time = 150 * microsecond;
+constexpr std::size_t most_names_in_notice = 20;
+
+} // namespace
 
 void Image::add_thread(Thread& thread) {
     // What the maker has counted up to a fork is its own.
     if (const auto inherited = seats_.add(thread))
-        services_.meter.pass_over(plan_->gauges(), seats_.all().at(thread.tid), *inherited);
+        services_.meter.pass_over(plan().gauges(), seats_.all().at(thread.tid), *inherited);
+    if (traces_system_calls_) choose_gait(thread);
 }
 
 void Image::remove_thread(Thread& thread, ProcessObserver::Ending ending) {
     const bool exits = ending == ProcessObserver::Ending::exit;
     Seat& seat = seats_.all().at(thread.tid);
     if (exits) read_dying_siblings(thread);
-    const bool has_counts = seat.slot != 0 && !plan_->gauges().all().empty();
+    if (exits && seats_.size() == 1) inspect();
+    const bool has_counts = seat.slot != 0 && !plan().gauges().all().empty() && !leaving_;
     if (!read(seat, exits ? Meter::Occasion::exit : Meter::Occasion::other_ending) && has_counts && !refused_) {
-        mark_unmarked(partial);
+        marks_ |= partial;
         services_.sink.notice("the last counts of a process are missing: its memory went before they could be read");
     }
     seats_.remove(thread.tid);
+    waiters_.erase(thread.tid);
 }
 
 /// A thread that does not end by its own call is being killed with all the others, or by another's exec. Some of them
@@ -30,28 +41,74 @@ void Image::read_dying_siblings(const Thread& thread) {
     if (siblings_read_ || thread.process->threads.size() == 1) return;
     if (const auto registers = get_registers(thread.tid); registers && registers->orig_rax == SYS_exit) return;
     siblings_read_ = true;
+    inspect();
     for (const auto& [tid, sibling] : thread.process->threads) read(seats_.all().at(tid), Meter::Occasion::last_chance);
 }
 
-void Image::read_last_counts() {
-    for (auto& [tid, seat] : seats_.all()) read(seat, Meter::Occasion::last_chance);
+/// It may yield, and the process may leave meanwhile.
+void Image::open_series(int pid) {
+    const std::uint64_t version = plan().gauges().version() + marks_;
+    if (opened_versions_[pid] == version) return;
+    const TaskId task = (*std::ranges::find(members_, pid, &Process::pid))->task;
+    for (x86::Cell next = 0;;) {
+        const auto gauge = plan().gauges().all().lower_bound(next);
+        if (gauge == plan().gauges().all().end()) break;
+        services_.meter.open(gauge->second.key, task, gauge->second.shown_marks() | marks_);
+        next = gauge->first + 1;
+        yield_if_due();
+        if (!opened_versions_.contains(pid)) return;
+    }
+    opened_versions_[pid] = version;
 }
 
-void Image::open_series(Process& process) {
-    std::uint64_t& opened = opened_versions_[process.pid];
-    if (opened != plan_->gauges().version()) services_.meter.open(plan_->gauges(), process.task);
-    opened = plan_->gauges().version();
+void Image::open_thread_series(Seat& seat) {
+    const std::uint64_t version = plan().gauges().version() + marks_;
+    if (services_.thread_requests == 0 || seat.opened_version == version) return;
+    for (const auto& [cell, gauge] : plan().gauges().all())
+        services_.meter.open(gauge.key, seat.thread->task, gauge.shown_marks() | marks_);
+    seat.opened_version = version;
 }
 
 bool Image::read(Seat& seat, Meter::Occasion occasion) {
-    const Gauges& gauges = plan_->gauges();
-    if (services_.thread_requests > 0 && seat.opened_version != gauges.version()) {
-        services_.meter.open(gauges, seat.thread->task);
-        seat.opened_version = gauges.version();
-    }
-    if (!services_.meter.read(gauges, seats_, seat, occasion)) return false;
+    if (occasion != Meter::Occasion::routine || !is_updating_ || is_late_) open_thread_series(seat);
+    if (leaving_ || !services_.meter.read(plan().gauges(), seats_, seat, occasion)) return false;
     if (seat.wait == Seat::Wait::given_up) make_up_for_missed_wait(seat);
     return true;
+}
+
+void Image::mark_partial(const std::set<Gauge::Key>& gauges) {
+    for (const Gauge::Key key : gauges) {
+        for (const Process* const process : members_) services_.meter.open(key, process->task, partial);
+        if (services_.thread_requests == 0) continue;
+        for (const auto& [tid, seat] : seats_.all()) services_.meter.open(key, seat.thread->task, partial);
+    }
+}
+
+void Image::inspect() {
+    if (!is_active() || !seats_.slab() || plan().gauges().all().empty()) return;
+    Process& process = *members_.front();
+    services_.tracer.refresh_modules(process);
+    // A thread that has just mapped code waits for its probes.
+    if (!is_updating_ && waiters_.empty() && !has_waiting_threads()) note_losses(patcher().bypassed(process.space));
+    note_losses(patcher().inspect(process, inspected_, now() + inspection_time));
+}
+
+void Image::note_losses(const std::vector<Patcher::Loss>& losses) {
+    std::map<std::string_view, std::vector<std::string>> procedures;
+    std::set<Gauge::Key> gauges;
+    for (const auto& [spot, cause] : losses) {
+        if (!lost_.insert(spot).second) continue;
+        outdate();
+        std::set<Gauge::Key> own = plan().gauges_at(spot);
+        if (own.empty()) continue;
+        gauges.merge(own);
+        std::vector<std::string>& names = procedures[cause];
+        if (names.size() < most_names_in_notice) names.push_back(plan().name_of(spot));
+        if (names.size() == most_names_in_notice) names.back() = "others";
+    }
+    mark_partial(gauges);
+    for (const auto& [cause, names] : procedures)
+        services_.sink.notice(fmt::format("calls of {} may be missing: {}", listed(names), cause));
 }
 
 /// The list of timers can be changed only while its thread does not run.
@@ -67,17 +124,27 @@ void Image::stop_abandoned_timers(Seat& seat) {
 
 void Image::collect() {
     siblings_read_ = false;
-    for (Process* const process : members_) open_series(*process);
-    for (auto& [tid, seat] : seats_.all()) {
+    if (members_.empty()) return;
+    inspect();
+    for (const int tid : seats_.thread_ids()) {
+        yield_if_due();
+        const auto entry = seats_.all().find(tid);
+        if (entry == seats_.all().end()) continue;
+        Seat& seat = entry->second;
         if (!read(seat, Meter::Occasion::routine)) continue;
         if (seat.has_abandoned_timers) stop_abandoned_timers(seat);
         if (seat.wait == Seat::Wait::unanswered && bell()) seats_.slab()->bell()->listen_anew();
     }
+    if (members_.empty()) return;
     if (const Nanos time = now(); time - judged_ >= CostLimiter::shortest_judgement) {
-        services_.limiter.judge(plan_->gauges(), seats_, time - judged_, thinning_);
+        services_.limiter.judge(plan().gauges(), seats_, time - judged_, thinning_);
         judged_ = time;
     }
     seats_.spare_descriptors();
+    // Which gauges are refused is known only at the end of an update.
+    if (is_updating_ && !is_late_) return;
+    for (const int pid : pids())
+        if (std::ranges::count(members_, pid, &Process::pid) > 0) open_series(pid);
 }
 
 } // namespace pleat

@@ -7,52 +7,81 @@ namespace {
 
 /// How long a thread that is about to add a filter waits for the others to leave their waits.
 constexpr Nanos filter_patience = 50 * millisecond;
+/// A tail call waits no longer than this for other work. Its timer then stops at the jump, and is marked.
+constexpr Nanos jump_patience = 3 * millisecond;
+
+bool is_jump(Address wanted) { return wanted > WANT_LAST; }
 
 } // namespace
 
 std::optional<Nanos> Image::longest_poll_interval() const {
     if (waits_.way() != Waits::Way::spinning || members_.empty()) return std::nullopt;
     // Without timers, threads wait only in exec and dlopen, which are slow anyway.
-    return plan_->follows_jumps() ? 3 * millisecond : 10 * millisecond;
+    return plan().follows_jumps() ? 3 * millisecond : 10 * millisecond;
 }
 
 void Image::choose_way_of_waiting(Standstill& standstill, bool first_time) {
-    if (plan_->misses_system_calls())
+    if (plan().misses_system_calls())
         waits_.set_way(Waits::Way::spinning);
     else if (first_time)
         waits_.set_way(Waits::way_allowed(standstill, *seats_.slab()));
 }
 
-Waits::Waiters Image::answer_at_once(Nanos patience) {
-    Waits::Waiters answered, others;
-    for (const auto& [tid, wanted] : waits_.take_waiters()) {
-        const auto seat = seats_.all().find(tid);
-        if (seat == seats_.all().end()) continue;
-        const Process& process = *seat->second.thread->process;
-        if (wanted == WANT_EXEC) {
-            read(seat->second, Meter::Occasion::last_chance);
-        } else if (wanted == WANT_FILTER) {
-            if (!prepare_for_filter(tid, patience)) continue;
-        } else if (wanted > WANT_LAST && !targets_.wants_to_grow() && plan_->has_probes_for(process, wanted)) {
-            unplanned_targets_.push_back(wanted);
-            targets_.add(seats_.process(), *seats_.slab(), wanted, true);
-        } else if (wanted != WANT_UNTRACED && !process.suspends_maker) {
-            // A vfork child goes on without its probes: they need its maker stopped, who waits for it.
-            others[tid] = wanted;
-            continue;
-        }
-        answered[tid] = wanted;
+void Image::serve_threads() {
+    const Yielding yielding(false);
+    if (!is_active()) return;
+    try {
+        if (seats_.has_held_threads()) seats_.seat_held_threads();
+    } catch (const Error& error) {
+        refuse(error.what());
     }
-    if (!members_.empty()) waits_.answer(answered);
-    return others;
+    Waits::Waiters answered;
+    for (const auto& [tid, wanted] : waits_.take_waiters())
+        if (const auto seat = seats_.all().find(tid); seat != seats_.all().end() && serve(seat->second, wanted))
+            answered[tid] = wanted;
+    if (!is_active()) return;
+    waits_.answer(answered);
+
+    const auto is_long_past = [](Nanos time) { return time != 0 && now() - time > jump_patience; };
+    const bool is_unstoppable = services_.tracer.is_unstoppable(members_.front()->pid);
+    if (is_long_past(planning_since_) || (is_unstoppable && is_long_past(unstopped_since_))) send_waiters_away(true);
 }
 
-bool Image::prepare_for_filter(int tid, Nanos patience) {
+bool Image::serve(Seat& seat, Address wanted) {
+    Thread& thread = *seat.thread;
+    switch (wanted) {
+    case WANT_EXEC:
+        inspect();
+        read(seat, Meter::Occasion::last_chance);
+        return true;
+    case WANT_FILTER: return prepare_for_filter(thread.tid);
+    case WANT_UNTRACED: stop_at_clone(thread); return false;
+    default: break;
+    }
+    // A vfork child goes on without its probes: they need its maker stopped, who waits for it.
+    if (thread.process->suspends_maker) {
+        if (is_jump(wanted) && !is_behind() && !is_updating_ && plan().has_probes_for(word_reader(), wanted)) {
+            unplanned_targets_.push_back(wanted);
+            targets_.add(seats_.process(), *seats_.slab(), wanted, true);
+        }
+        return true;
+    }
+    Waiter& waiter = waiters_[thread.tid];
+    if (waiter.wanted == wanted) return false;
+    waiter = {.wanted = wanted};
+    if (is_jump(wanted)) return false;
+    // It may have long to wait, and would keep asking.
+    waiter.hold = services_.tracer.hold(thread);
+    outdate();
+    return false;
+}
+
+bool Image::prepare_for_filter(int tid) {
     if (filter_announced_ == 0) {
         waits_.set_way(Waits::Way::spinning);
         try {
             if (!seats_.all().at(tid).thread->process->suspends_maker)
-                if (Standstill standstill(services_.tracer, members(), patience); standstill)
+                if (Standstill standstill(services_.tracer, members(), filter_patience); standstill)
                     seats_.reserve_spare_slots(standstill);
         } catch (const Error&) {
             // It is refused only if it comes to need them.
@@ -63,19 +92,83 @@ bool Image::prepare_for_filter(int tid, Nanos patience) {
     return members_.empty() || waits_.is_only_waiter(tid) || now() > filter_announced_ + filter_patience;
 }
 
-void Image::follow(const Waits::Waiters& waiting) {
-    const Process& process = *members_.front();
-    for (const Address target : std::exchange(unplanned_targets_, {}))
-        if (!plan_.edit().follow(process, target)) targets_.clear(process, *seats_.slab());
-    for (const auto& [tid, wanted] : waiting)
-        if (wanted > WANT_LAST) plan_.edit().follow(process, wanted);
+/// The thread takes up its new gait only after a stop.
+void Image::stop_at_clone(Thread& thread) {
+    if (!watches_clones_) return waits_.answer({{thread.tid, WANT_UNTRACED}});
+    services_.tracer.set_gait(thread, Gait::to_system_call);
+    services_.tracer.interrupt(thread, [weak = weak_from_this()](Thread& stopped, const Registers&) {
+        if (const auto image = weak.lock(); image && image->is_active())
+            image->waits_.answer({{stopped.tid, WANT_UNTRACED}});
+    });
 }
 
-void Image::note_targets(const Waits::Waiters& waiting) {
-    const Process& process = *members_.front();
-    if (plan_.edit().take_forgotten()) targets_.clear(process, *seats_.slab());
-    for (const auto& [tid, wanted] : waiting)
-        if (wanted > WANT_LAST) targets_.add(process, *seats_.slab(), wanted, plan_->follows(wanted));
+Plan::WordReader Image::word_reader() const {
+    return [this](Address address) { return members_.empty() ? 0 : seats_.process().read_word(address).value_or(0); };
+}
+
+void Image::follow_jumps() {
+    std::map<int, Address> jumps;
+    for (const auto& [tid, waiter] : waiters_)
+        if (is_jump(waiter.wanted) && !waiter.is_planned) jumps[tid] = waiter.wanted;
+    for (const auto& [tid, target] : refused_ ? std::map<int, Address>() : jumps) {
+        // Most forked children then need no plan of their own.
+        if (plan().has_probes_for(word_reader(), target))
+            unplanned_targets_.push_back(target);
+        else
+            probes_.edit([&, to = target](Probes& probes) { probes.plan.follow(word_reader(), to); });
+    }
+    for (const auto& [tid, target] : jumps)
+        if (const auto waiter = waiters_.find(tid); waiter != waiters_.end() && waiter->second.wanted == target)
+            waiter->second.is_planned = true;
+    if (!needs_pause() && !plan().has_forgotten_targets()) return;
+
+    bool has_forgotten = false;
+    probes_.edit([&](Probes& probes) {
+        has_forgotten = probes.plan.take_forgotten();
+        for (const Address target : std::exchange(unplanned_targets_, {}))
+            if (!probes.plan.follow(word_reader(), target)) has_forgotten = true;
+    });
+    if (has_forgotten && is_active() && seats_.slab()) targets_.clear(seats_.process(), *seats_.slab());
+}
+
+void Image::answer_planned_waiters() {
+    if (!is_active()) return;
+    if (refused_) return send_waiters_away(false);
+    Waits::Waiters answered;
+    for (const auto& [tid, waiter] : waiters_) {
+        const bool must_wait =
+            is_jump(waiter.wanted) ? plan().has_urgent_changes() || targets_.wants_to_grow() : plan().changed();
+        if (waiter.is_planned && !must_wait && !outdated_) answered[tid] = waiter.wanted;
+    }
+    try {
+        for (const auto& [tid, wanted] : answered) {
+            if (wanted == WANT_LIBRARIES) loading_ = false;
+            if (!is_jump(wanted)) continue;
+            const bool is_followed = plan().follows(wanted) || std::ranges::count(unplanned_targets_, wanted) > 0;
+            targets_.add(seats_.process(), *seats_.slab(), wanted, is_followed);
+        }
+    } catch (const Error& error) {
+        refuse(error.what());
+    }
+    waits_.answer(answered);
+    for (const auto& [tid, wanted] : answered) waiters_.erase(tid);
+}
+
+void Image::send_waiters_away(bool only_jumps) {
+    Waits::Waiters answered;
+    for (const auto& [tid, waiter] : waiters_)
+        if (is_jump(waiter.wanted) || !only_jumps) answered[tid] = waiter.wanted;
+    try {
+        for (const auto& [tid, wanted] : answered) {
+            if (!is_jump(wanted) || refused_) continue;
+            targets_.add(seats_.process(), *seats_.slab(), wanted, false);
+            has_unfollowed_ = true;
+        }
+    } catch (const Error& error) {
+        refuse(error.what());
+    }
+    waits_.answer(answered);
+    for (const auto& [tid, wanted] : answered) waiters_.erase(tid);
 }
 
 void Image::make_up_for_missed_wait(Seat& seat) {
@@ -84,7 +177,7 @@ void Image::make_up_for_missed_wait(Seat& seat) {
     // It may have been about to add a filter.
     waits_.set_way(Waits::Way::spinning);
     outdate();
-    mark_unmarked(partial);
+    marks_ |= partial;
     services_.sink.notice(fmt::format("{} has gone on without its new probes, as pleatd was too slow to put them in",
                                       process_name(seat.thread->process->pid)));
 }

@@ -14,6 +14,7 @@ namespace {
 constexpr Nanos calibration_interval = second;
 /// In ticks. A reading of the clock that takes longer has lost the processor.
 constexpr std::uint64_t longest_clock_reading = 5'000;
+constexpr std::size_t most_waiting_amounts = 1 << 20;
 
 /// Most threads call few of the probed functions, and nothing is kept for the rest.
 bool is_unused(const Gauge& gauge, const SlotCopy& slot) {
@@ -75,9 +76,22 @@ std::uint64_t Meter::read_clock() {
     return stamp;
 }
 
-void Meter::open(const Gauges& gauges, TaskId task) {
-    for (const auto& [cell, gauge] : gauges.all())
-        sink_.add(gauge.key.metric, {task, gauge.key.procedure}, 0, gauge.shown_marks());
+void Meter::add(Amount amount) {
+    if (amounts_.size() == most_waiting_amounts) pass_on_oldest();
+    amounts_.push_back(amount);
+}
+
+void Meter::pass_on_oldest() {
+    const Amount& oldest = amounts_.front();
+    sink_.add(oldest.metric, oldest.place, oldest.amount, oldest.marks);
+    amounts_.pop_front();
+}
+
+void Meter::flush() {
+    while (!amounts_.empty()) {
+        pass_on_oldest();
+        yield_if_due();
+    }
 }
 
 Meter::Reading Meter::read_sum(const Gauge& gauge, Seat& seat, const SlotCopy& slot) {
@@ -135,7 +149,7 @@ bool Meter::read(const Gauges& gauges, const Seats& seats, Seat& seat, Occasion 
         if (has_lost_calls(gauge, *slot)) reading.marks |= partial;
         cost += report(gauge, seat, reading);
     });
-    if (cost > 0) sink_.add(metric::observed_cost, {seat.thread->task}, std::llround(cost), estimated);
+    if (cost > 0) add({metric::observed_cost, {seat.thread->task}, std::llround(cost), estimated});
     seat.cost += cost;
     seat.read_at = stamp;
     seat.wait = Waits::state_in(*slot);
@@ -146,9 +160,8 @@ bool Meter::read(const Gauges& gauges, const Seats& seats, Seat& seat, Occasion 
 double Meter::report(const Gauge& gauge, Seat& seat, const Reading& reading) {
     if (reading.amount == 0 && reading.marks == 0 && reading.cost == 0) return 0;
     const Place place{seat.thread->task, gauge.key.procedure};
-    sink_.add(gauge.key.metric, place, reading.amount, reading.marks | gauge.marks);
-    if (place.procedure != any_procedure)
-        sink_.add(metric::observed_cost, place, std::llround(reading.cost), estimated);
+    add({gauge.key.metric, place, reading.amount, static_cast<Marks>(reading.marks | gauge.marks)});
+    if (place.procedure != any_procedure) add({metric::observed_cost, place, std::llround(reading.cost), estimated});
     if (reading.calls > 0 && limiter_.may_thin(gauge)) seat.thinnable_calls[gauge.cell] += reading.calls;
     return reading.cost;
 }

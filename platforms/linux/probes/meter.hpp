@@ -2,9 +2,11 @@
 
 #include "platforms/linux/probes/cost_limiter.hpp"
 
+#include <deque>
+
 namespace pleat {
 
-/// Turns what slots hold into amounts.
+/// Turns what slots hold into amounts. The sink takes longer over them than a read does, so they wait for flush().
 class Meter {
 public:
     Meter(Sink& sink, const CostLimiter& limiter);
@@ -20,14 +22,23 @@ public:
     bool read(const Gauges& gauges, const Seats& seats, Seat& seat, Occasion occasion);
     /// Takes what a new process's slot has from its maker as reported.
     void pass_over(const Gauges& gauges, Seat& seat, const SlotCopy& slot);
-    /// Opens the task's series, and passes the gauges' marks on to them.
-    void open(const Gauges& gauges, TaskId task);
+    /// Opens the task's series for a gauge, and passes marks on to it.
+    void open(Gauge::Key key, TaskId task, Marks marks) { add({key.metric, {task, key.procedure}, 0, marks}); }
+    /// It may yield.
+    void flush();
     /// Starts a timer for a call that began before the timer was put in, if it is not running.
     static void start_timer(const Slot& slot, x86::Cell timer, Address return_address_at, Address return_address);
     /// For a stopped thread: those whose frames a read has found gone.
     static void stop_abandoned_timers(const Slot& slot, Seat& seat);
 
 private:
+    struct Amount {
+        MetricId metric;
+        Place place;
+        std::int64_t amount;
+        Marks marks;
+    };
+
     struct Reading {
         std::int64_t amount = 0;
         double calls = 0; ///< that reached a timer
@@ -41,6 +52,8 @@ private:
         std::uint64_t stamp;
     };
 
+    void add(Amount amount);
+    void pass_on_oldest();
     static Reading read_sum(const Gauge& gauge, Seat& seat, const SlotCopy& slot);
     Reading read_timer(x86::Cell timer, Seat& seat, const SlotCopy& slot, std::uint64_t stamp) const;
     /// Returns the cost.
@@ -50,6 +63,7 @@ private:
 
     Sink& sink_;
     const CostLimiter& limiter_;
+    std::deque<Amount> amounts_;
     Moment last_calibration_;
     double tick_length_ = 0;
     bool calibrated_ = false; ///< over a whole interval

@@ -16,6 +16,8 @@ using x86::Region;
 using Condition = PatchRecord::Condition;
 
 constexpr Address reach = (Address{1} << 31) - (16 << 20);
+/// Each takes a write to the process.
+constexpr std::size_t most_freed_at_once = 128;
 
 /// Their jumps are left to aim_sites().
 std::vector<Site> sites_of(const x86::Layout& layout, const LoadedModule& loaded) {
@@ -91,13 +93,14 @@ void Patcher::forget_module(Address begin) {
     for (const auto& [function, patch] : module.mapped().patches) retired_.push_back({patch, Condition::dropped});
     for (auto& [patch, condition] : retired_) {
         if (patch->spot.module != begin) continue;
+        yield_if_due();
         auto remains = std::make_shared<Patch>(*patch);
         remains->layout = {}; // it points into the module's code map
         blocks_[remains->record.address] = remains;
         patch = std::move(remains);
     }
-    for (Queue* const queue : {&queued_, &urgent_})
-        queue->erase(queue->lower_bound({begin}), queue->lower_bound({begin + 1}));
+    has_code_to_free_ = retired_.size() > most_freed_at_once;
+    for (auto& patches = module.mapped().patches; !patches.empty(); patches.erase(patches.begin())) yield_if_due();
 }
 
 Address Patcher::routines(Standstill& standstill) {
@@ -169,6 +172,7 @@ void Patcher::retire(Standstill& standstill, PatchedModule& module, const Shared
 /// Frees replaced code that no thread is in. The rest leads back to places that must stay as they are.
 void Patcher::collect_retired(Standstill& standstill) {
     for (auto& [begin, module] : modules_) module.claims.seams.clear();
+    has_code_to_free_ = false;
     if (retired_.empty()) return;
     std::set<const Patch*> busy;
     for (const Position& position : standstill.positions()) {
@@ -178,11 +182,16 @@ void Patcher::collect_retired(Standstill& standstill) {
         for (Address at = position.sp; at < position.sp + 12 * sizeof(Address); at += sizeof(Address))
             busy.insert(patch_at(standstill.process().read_word(at).value_or(0)));
     }
+    std::size_t freed = 0;
     std::erase_if(retired_, [&](const Retired& retired) {
         const auto& [patch, condition] = retired;
         // A trampoline that another has hooked goes on using its counters.
         if (condition == Condition::hooked) return false;
         if (condition == Condition::overwritten) return !busy.contains(patch.get());
+        if (freed == most_freed_at_once && !busy.contains(patch.get())) {
+            has_code_to_free_ = true;
+            return false;
+        }
         standstill.process().write(patch->record.address, bytes_of(Address{0})); // it is a record no more
         if (busy.contains(patch.get())) {
             for (const Region& region : patch->layout.regions)
@@ -191,6 +200,7 @@ void Patcher::collect_retired(Standstill& standstill) {
         }
         memory_.release(patch->record.address, patch->record.size());
         blocks_.erase(patch->record.address);
+        ++freed;
         return true;
     });
 }
@@ -216,7 +226,10 @@ std::vector<x86::Layout> Patcher::plan(const std::vector<Change>& changes, std::
                                       planner.add_system_calls(hooks.system_calls.sites);
             };
             if (failed[i] || add()) {
-                if (at_entry || failed[i] || hooks.stack_cut.before.empty()) continue;
+                if (at_entry || failed[i]) continue;
+                // Without this probe the daemon finds a second mapping later, and marks what may have run there.
+                for (const Offset site : hooks.after_system_calls.sites) planner.add_after_system_call(site);
+                if (hooks.stack_cut.before.empty()) continue;
                 // Without this probe the daemon still finds abandoned timers, only later.
                 for (const Offset cut : module.map->landmarks().stack_cuts())
                     if (cut - spot.function->address < spot.function->size) planner.add(cut, Duty::stack_cut);

@@ -14,7 +14,6 @@ struct Spot {
 };
 
 /// Keeps the code of one address space in step with the hooks wanted in it.
-/// Changes wait in a queue (patcher_queue.cpp), and are made a few at a time, so that each pause is short.
 /// patcher_puns.cpp places the jumps that have fewer than five bytes of their own, and patcher_inspection.cpp looks
 /// for probes that the program has undone.
 class Patcher {
@@ -34,31 +33,23 @@ public:
     /// A function whose calls may have passed its probes by.
     struct Loss {
         Spot spot;
-        bool overwritten; ///< by another's patch; else the file's bytes have come back, or a copy of them has run
+        const char* cause;
     };
 
     static constexpr const char* changed_by_another = "something else has changed its code";
 
     void add_module(const LoadedModule& loaded, std::shared_ptr<x86::CodeMap> map);
-    /// For one that has been unloaded.
+    /// For one that has been unloaded. It may yield.
     void forget_module(Address begin);
 
     /// The address of x86::routines(), which the first call installs.
     Address routines(Standstill& standstill);
 
-    /// Replaces any earlier change to the same function. It may yield.
-    void enqueue(std::vector<Change> changes, bool urgent);
-    /// Makes urgent the changes that a frame in this function depends on.
-    void hurry(Spot spot);
-    bool has_changes() const { return !queued_.empty() || has_urgent_changes(); }
-    bool has_urgent_changes() const { return !urgent_.empty(); }
-    /// A few changes, the urgent ones first, after which every timer that starts also stops.
-    std::vector<Change> next_batch();
     /// x86-64 keeps its instruction caches coherent, and the kernel serialises each thread as it resumes, so there is
     /// nothing to invalidate afterwards.
     void apply(Standstill& standstill, const std::vector<Change>& changes, std::vector<Failure>& failures);
-    /// Whether the process still has the libraries that the next batch may change.
-    bool matches(const Process& process) const;
+    /// Whether apply() has left some replaced code for its next call to free.
+    bool has_code_to_free() const { return has_code_to_free_; }
 
     /// Compares patches with the running process, from `cursor` on, until the deadline or the last patch. The cursor
     /// is then where to go on, or empty.
@@ -133,16 +124,13 @@ private:
     std::optional<Address> add_far_jump(Standstill& standstill, Address first, Address choices, Address destination);
     const Patch* patch_at(Address pc) const;
 
-    using Queue = std::map<Spot, x86::Hooks>;
-
-    Queue queued_;
-    Queue urgent_;
     CodeMemory memory_;
     Address routines_ = 0;
     std::optional<bool> shadow_stack_;
     std::map<Address, PatchedModule> modules_;
     std::map<Address, Shared> blocks_; ///< live and retired, by address
     std::vector<Retired> retired_;
+    bool has_code_to_free_ = false;
     std::map<Address, Address, std::greater<>> unplaced_puns_; ///< their modules; the highest must go in first
 };
 

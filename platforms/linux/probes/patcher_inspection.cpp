@@ -7,17 +7,24 @@ std::vector<Patcher::Loss> Patcher::inspect(const Process& process, Spot& cursor
     std::vector<Loss> losses;
     const auto check = [&](const Patch& patch) {
         const PatchRecord::Condition condition = patch.record.condition_of_sites(code);
-        if (condition != PatchRecord::Condition::intact)
-            losses.push_back({patch.spot, condition == PatchRecord::Condition::overwritten});
+        if (condition == PatchRecord::Condition::overwritten) losses.push_back({patch.spot, changed_by_another});
+        if (condition == PatchRecord::Condition::dropped)
+            losses.push_back({patch.spot, "the program has restored its code, and was without probes for a while"});
+    };
+    // A library's place may have been taken by the time that the loader tells of its unloading.
+    const auto is_loaded = [&](const PatchedModule& module) {
+        const LoadedModule* const present = process.space.module_at(module.loaded.begin);
+        return present && present->module == module.loaded.module;
     };
     // Most often all of a module's code is dropped, so one patch in each tells.
     for (const auto& [begin, module] : modules_)
-        if (!module.patches.empty()) check(*module.patches.begin()->second);
+        if (!module.patches.empty() && is_loaded(module)) check(*module.patches.begin()->second);
     const bool is_thorough = !losses.empty();
     const Spot first = is_thorough ? Spot{} : cursor;
     losses.clear();
 
     for (auto module = modules_.lower_bound(first.module); module != modules_.end(); ++module) {
+        if (!is_loaded(module->second)) continue;
         const auto& patches = module->second.patches;
         for (auto entry = patches.lower_bound(module->first == first.module ? first.function : nullptr);
              entry != patches.end(); ++entry) {
@@ -38,7 +45,7 @@ std::vector<Patcher::Loss> Patcher::bypassed(const AddressSpace& space) const {
             if (module.loaded.module != copy.module) continue;
             for (const auto& [function, patch] : module.patches)
                 if (copy.bias + function->address - copy.begin < copy.end - copy.begin)
-                    losses.push_back({patch->spot, false});
+                    losses.push_back({patch->spot, "the program has mapped its code a second time, without probes"});
         }
     }
     return losses;

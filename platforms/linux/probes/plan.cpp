@@ -13,6 +13,8 @@ constexpr std::size_t most_names_in_notice = 200;
 
 bool names_procedure(const Request& request) { return !request.function.empty() || !request.focus.procedure.empty(); }
 
+bool is_same(const LoadedModule& a, const LoadedModule& b) { return a.begin == b.begin && a.module == b.module; }
+
 const Function* function_of(const Module& module, std::string_view name) {
     const auto address = module.symbol(name);
     return address ? module.function_at(*address) : nullptr;
@@ -20,52 +22,73 @@ const Function* function_of(const Module& module, std::string_view name) {
 
 } // namespace
 
-Plan::Use& Plan::change(Spot spot) {
-    dirty_.insert(spot);
-    return uses_[spot];
-}
-
-void Plan::update(const std::vector<const Request*>& requests, const AddressSpace& space, Patcher& patcher) {
-    update_modules(space, patcher);
+void Plan::update(const std::vector<Request>& requests, const AddressSpace& space, Patcher& patcher) {
+    update_modules(space.modules(), patcher);
     update_mpi(requests, space);
     std::map<RequestId, std::set<ProcedureId>> earlier = std::exchange(requests_, {});
-    for (const Request* const request : requests) {
-        requests_.insert(earlier.extract(request->id));
-        add(*request);
+    for (const Request& request : requests) {
+        requests_.insert(earlier.extract(request.id));
+        add(request);
     }
     for (const auto& [request, guards] : earlier) drop(request);
     update_helpers();
     if (misses_libraries_) gauges_.mark_all(partial);
 }
 
-void Plan::update_modules(const AddressSpace& space, Patcher& patcher) {
-    std::erase_if(modules_, [&](const auto& entry) {
-        const Address begin = entry.first;
-        const LoadedModule* const present = space.module_at(begin);
-        if (present && present->begin == begin && present->module == entry.second.loaded.module) return false;
-        std::erase_if(probes_, [&](const auto& probe) {
-            if (probe.first.module != begin) return false;
-            following_probes_ -= probe.second.follows_jumps;
-            if (probe.second.call_stack != 0)
-                gauges_.at(probe.first.gauge).spare_stacks.push_back(probe.second.call_stack);
-            return true;
-        });
-        std::erase_if(result_probes_, [&](const Probe::Key& key) { return key.module == begin; });
-        std::erase_if(uses_, [&](const auto& use) { return use.first.module == begin; });
-        std::erase_if(dirty_, [&](Spot spot) { return spot.module == begin; });
-        std::erase_if(followed_, [&](const auto& target) { return target.second.module == begin; });
-        forgotten_ = true;
-        patcher.forget_module(begin);
-        return true;
+bool Plan::has_modules_of(const AddressSpace& space) const {
+    return std::ranges::equal(space.modules(), modules_, [](const LoadedModule& present, const auto& planned) {
+        return is_same(present, planned.second.loaded);
     });
-    for (const LoadedModule& loaded : space.modules()) {
-        if (modules_.contains(loaded.begin)) continue;
-        patcher.add_module(loaded, (modules_[loaded.begin] = {loaded, selection_->code_map(loaded)}).map);
+}
+
+bool Plan::can_change(const AddressSpace& space) const {
+    return std::ranges::all_of(modules_, [&](const auto& planned) {
+        const auto first_change = dirty_.lower_bound({planned.first});
+        if (first_change == dirty_.end() || first_change->module != planned.first) return true;
+        const LoadedModule* const present = space.module_at(planned.first);
+        return present && is_same(*present, planned.second.loaded);
+    });
+}
+
+void Plan::update_modules(const std::vector<LoadedModule>& modules, Patcher& patcher) {
+    for (auto entry = modules_.begin(); entry != modules_.end();) {
+        const auto present = std::ranges::lower_bound(modules, entry->first, {}, &LoadedModule::begin);
+        if (present != modules.end() && is_same(*present, entry->second.loaded)) {
+            ++entry;
+            continue;
+        }
+        forget_module(entry->first);
+        patcher.forget_module(entry->first);
+        entry = modules_.erase(entry);
     }
+    for (const LoadedModule& loaded : modules) {
+        if (modules_.contains(loaded.begin)) continue;
+        const std::shared_ptr<x86::CodeMap> map = selection_->code_map(loaded);
+        modules_[loaded.begin] = {loaded, map};
+        patcher.add_module(loaded, map);
+    }
+}
+
+void Plan::forget_module(Address begin) {
+    for (std::set<Spot>* const spots : {&dirty_, &urgent_})
+        spots->erase(spots->lower_bound({begin}), spots->lower_bound({begin + 1}));
+    for (auto use = uses_.lower_bound({begin}); use != uses_.end() && use->first.module == begin; yield_if_due())
+        use = uses_.erase(use);
+    for (auto probe = probes_.lower_bound({begin}); probe != probes_.end() && probe->first.module == begin;) {
+        following_probes_ -= probe->second.follows_jumps;
+        if (probe->second.call_stack != 0)
+            gauges_.at(probe->first.gauge).spare_stacks.push_back(probe->second.call_stack);
+        result_probes_.erase(probe->first);
+        probe = probes_.erase(probe);
+        yield_if_due();
+    }
+    std::erase_if(followed_, [&](const auto& target) { return target.second.module == begin; });
+    forgotten_ = true;
 }
 
 void Plan::drop(RequestId request) {
     for (auto entry = probes_.begin(); entry != probes_.end();) {
+        yield_if_due();
         auto& [key, probe] = *entry;
         if (probe.users.erase(request) == 0 || !probe.users.empty()) {
             ++entry;
@@ -96,7 +119,9 @@ void Plan::add(const Request& request) {
         if (!module.selected_for.insert(request.id).second) continue;
         for (std::size_t i = 0; i < recipes.size(); ++i) {
             if (!recipes[i].functions.empty() && !names_procedure(request)) continue;
-            for (const auto& [procedure, functions] : selection_->of(request, module.loaded)) {
+            const auto selected = selection_->of(request, module.loaded);
+            for (const auto& [procedure, functions] : *selected) {
+                yield_if_due();
                 if (recipes[i].functions.empty()) {
                     add_probe(request.id, key_of(begin, procedure, i), recipes[i], functions, 0);
                     continue;
@@ -108,6 +133,7 @@ void Plan::add(const Request& request) {
     }
     for (auto& [begin, module] : modules_) {
         for (const ProcedureId procedure : guards) {
+            yield_if_due();
             if (!module.searched_for.emplace(request.id, procedure).second) continue;
             for (std::size_t i = 0; i < recipes.size(); ++i) {
                 if (SocketCalls::concerns(request) && i < SocketCalls::accounted_recipes) continue;
@@ -183,6 +209,7 @@ const char* Plan::obstacle(const Probe& probe, Spot spot) {
 }
 
 void Plan::link(Probe::Key key, const Probe& probe, Spot spot, int step) {
+    yield_if_due();
     gauges_.count_functions(gauges_.at(key.gauge), step);
     std::vector<Probe::Key>& starting = change(spot).starting;
     if (step > 0)
@@ -201,8 +228,11 @@ void Plan::link(Probe::Key key, const Probe& probe, Spot spot, int step) {
 void Plan::refuse(Probe::Key key, Spot spot, const char* reason) {
     gauges_.mark(gauges_.at(key.gauge), partial);
     const std::string metric = sink_->metrics()[key.gauge.metric].name;
-    refusals_[fmt::format("{} leaves out {{}}: {}", metric, reason)].insert(
-        joined(modules_.at(spot.module).loaded.procedure_path(*spot.function), "/"));
+    refusals_[fmt::format("{} leaves out {{}}: {}", metric, reason)].insert(name_of(spot));
+}
+
+std::string Plan::name_of(Spot spot) const {
+    return joined(modules_.at(spot.module).loaded.procedure_path(*spot.function), "/");
 }
 
 void Plan::report_refusals() {
@@ -219,9 +249,13 @@ void Plan::report_refusals() {
 void Plan::give_up(const std::vector<Patcher::Failure>& failures) {
     if (failures.empty()) return;
     std::set<std::pair<Spot, bool>> seen;
+    std::set<Probe::Key> concerned;
     for (const auto& [spot, at_entry, reason] : failures) {
-        Use& use = change(spot);
+        Use& use = change_first(spot);
         if (!reason || !seen.emplace(spot, at_entry).second) continue;
+        concerned.insert(use.starting.begin(), use.starting.end());
+        for (const auto& [key, count] : use.ending) concerned.insert(key);
+        use.mappings.clear();
         // Each failure takes a kind of hook away from the function, so that trying again comes to an end.
         if (std::exchange(at_entry ? use.no_entry : use.no_exit, reason)) use.no_entry = use.no_exit = reason;
         if (use.no_exit && !use.system_calls.empty()) misses_system_calls_ = true;
@@ -229,7 +263,7 @@ void Plan::give_up(const std::vector<Patcher::Failure>& failures) {
         use.tells_of_libraries = false;
         lose_sight_of_libraries(fmt::format("the loader cannot have one: {}", reason));
     }
-    drop_obstructed();
+    for (const Probe::Key& key : concerned) drop_obstructed(key);
     std::erase_if(followed_, [&](const auto& target) { return !can_follow(target.second); });
 }
 
@@ -240,23 +274,23 @@ void Plan::lose_sight_of_libraries(std::string_view reason) {
 }
 
 void Plan::give_up_timers(const char* reason) {
+    if (no_timers_) return;
     no_timers_ = reason;
-    drop_obstructed();
+    for (const auto& [key, probe] : probes_) drop_obstructed(key);
     for (auto& [spot, use] : uses_)
         if (use.followed || use.cuts_stack) change(spot).followed = use.cuts_stack = false;
 }
 
-void Plan::drop_obstructed() {
-    for (auto& entry : probes_) {
-        std::erase_if(entry.second.functions, [&](const Function* function) {
-            const Spot spot{entry.first.module, function};
-            const char* const reason = obstacle(entry.second, spot);
-            if (!reason) return false;
-            refuse(entry.first, spot, reason);
-            link(entry.first, entry.second, spot, -1);
-            return true;
-        });
-    }
+void Plan::drop_obstructed(Probe::Key key) {
+    Probe& probe = probes_.at(key);
+    std::erase_if(probe.functions, [&](const Function* function) {
+        const Spot spot{key.module, function};
+        const char* const reason = obstacle(probe, spot);
+        if (!reason) return false;
+        refuse(key, spot, reason);
+        link(key, probe, spot, -1);
+        return true;
+    });
 }
 
 /// Finding the cuts in the C library takes longer than all the rest of a small program's start. By itself it jumps
@@ -277,26 +311,32 @@ void Plan::watch(Address begin, const Mapped& module) {
     const LoadedModule& loaded = module.loaded;
     if (loaded.executable || loaded.loader) {
         // For debuggers, a loader calls this empty function around each change to its list of libraries.
-        if (const Function* const notice = function_of(*loaded.module, "_dl_debug_state"))
-            change({begin, notice}).tells_of_libraries = module.watched;
-        else if (loaded.loader && module.watched)
+        if (const Function* const notice = function_of(*loaded.module, "_dl_debug_state")) {
+            change_first({begin, notice}).tells_of_libraries = module.watched;
+            if (!loaded.executable) watches_loader_ = module.watched;
+        } else if (loaded.loader && module.watched) {
             lose_sight_of_libraries(fmt::format("the loader {} does not announce them", loaded.module->name()));
+        }
     }
     if (!loaded.executable && !loaded.module->name().starts_with("libgcc_s")) return;
     if (const Function* const search = function_of(*loaded.module, "_Unwind_Find_FDE"))
-        change({begin, search}).finds_unwind_entries = module.watched;
+        change_first({begin, search}).finds_unwind_entries = module.watched;
 }
 
 void Plan::watch_system_calls(Address begin, const Mapped& module) {
     for (const x86::SystemCallSite& site : module.map->landmarks().system_calls()) {
         if (site.number == SYS_clone && !watches_clones_) continue;
+        // The loader tells of its own mappings.
+        const bool is_mapping = site.number == SYS_mmap;
+        if (is_mapping && (module.loaded.loader || !site.function || module.map->is_go())) continue;
         // Go's stacks have no room for a probe's frame.
         if (!site.function || module.map->is_go()) {
             misses_system_calls_ = true;
             continue;
         }
         if (!module.map->reachable_at(site.address)) continue;
-        std::vector<x86::Offset>& sites = change({begin, site.function}).system_calls;
+        Use& use = change_first({begin, site.function});
+        std::vector<x86::Offset>& sites = is_mapping ? use.mappings : use.system_calls;
         std::erase(sites, site.address);
         if (module.watched) sites.push_back(site.address);
     }
@@ -315,7 +355,7 @@ void Plan::update_helpers() {
         if (module.cuts_planned == cuts) continue;
         module.cuts_planned = cuts;
         for (const x86::Offset cut : module.map->landmarks().stack_cuts())
-            change({begin, module.loaded.module->function_at(cut)}).cuts_stack = cuts;
+            change_first({begin, module.loaded.module->function_at(cut)}).cuts_stack = cuts;
     }
     if (framed || followed_.empty()) return;
     change_followed();
@@ -330,6 +370,7 @@ void Plan::run_at_calls(const Module& module, const x86::Code& code) {
         mapped.at_calls = code;
         for (const Function& function : module.functions()) {
             if (function.role == Function::Role::stub) continue;
+            yield_if_due();
             Use& use = change({begin, &function});
             if (!use.no_entry) use.no_entry = mapped.map->code(function).entry_problem;
             if (!use.no_exit) use.no_exit = mapped.map->code(function).exit_problem;
@@ -337,17 +378,11 @@ void Plan::run_at_calls(const Module& module, const x86::Code& code) {
     }
 }
 
-std::size_t Plan::functions_without_code(const Module& module) {
+std::size_t Plan::functions_without_code(const Module& module) const {
     return static_cast<std::size_t>(std::ranges::count_if(uses_, [&](const auto& use) {
         return modules_.at(use.first.module).loaded.module.get() == &module &&
                (use.second.no_entry || use.second.no_exit);
     }));
-}
-
-bool Plan::watches_separate_loader() const {
-    return std::ranges::any_of(uses_, [&](const auto& use) {
-        return use.second.tells_of_libraries && !modules_.at(use.first.module).loaded.executable;
-    });
 }
 
 std::vector<x86::Cell> Plan::timers_at(const LoadedModule& loaded, Address address) const {

@@ -8,24 +8,35 @@
 namespace pleat {
 
 /// What should run in each function of one address space. It changes no process.
-/// plan.cpp decides which functions get which probes, plan_jumps.cpp follows tail calls, plan_code.cpp writes the code.
+/// Whatever works something out may yield. Its gauges can be read meanwhile.
+/// plan.cpp decides which functions get which probes, plan_jumps.cpp follows tail calls, plan_changes.cpp hands out the
+/// changes, and plan_code.cpp writes the code.
 class Plan {
 public:
     Plan(Sink& sink, Selection& selection) : sink_(&sink), selection_(&selection) {}
 
+    /// Reads the process's memory; 0 if it cannot.
+    using WordReader = std::function<Address(Address)>;
+
     /// Brings the plan, and the patcher's list of modules, up to date.
-    void update(const std::vector<const Request*>& requests, const AddressSpace& space, Patcher& patcher);
+    void update(const std::vector<Request>& requests, const AddressSpace& space, Patcher& patcher);
+    bool has_modules_of(const AddressSpace& space) const;
+    /// Whether the process still has the modules that are to be changed.
+    bool can_change(const AddressSpace& space) const;
+    /// How many functions it concerns.
+    std::size_t size() const { return uses_.size(); }
     /// Plans the probes for a frame that is handed to this address. Returns false if it cannot be followed there.
-    bool follow(const Process& process, Address target);
+    bool follow(const WordReader& read, Address target);
     /// Whether the code already has all that following a frame to this address takes.
-    bool has_probes_for(const Process& process, Address target) const;
+    bool has_probes_for(const WordReader& read, Address target) const;
     bool follows(Address target) const { return followed_.contains(target); }
     /// Whether the jump targets followed so far have been dropped since the last call.
     bool take_forgotten() { return std::exchange(forgotten_, false); }
+    bool has_forgotten_targets() const { return forgotten_; }
 
     /// As in ProbeSource.
     void run_at_calls(const Module& module, const x86::Code& code);
-    std::size_t functions_without_code(const Module& module);
+    std::size_t functions_without_code(const Module& module) const;
 
     /// From the next update on, and also without any request, threads wait before they make a child that is not traced.
     void watch_untraced_clones() { watches_clones_ = true; }
@@ -33,16 +44,30 @@ public:
     bool misses_system_calls() const { return misses_system_calls_ || misses_libraries_; }
     bool follows_jumps() const { return following_probes_ > 0; }
     /// Whether a loader that is not part of the program has a probe.
-    bool watches_separate_loader() const;
+    bool watches_separate_loader() const { return watches_loader_ && !misses_libraries_; }
     /// Puts into the process what the probes for MPI call. It must come before their changes are taken.
     void inject_mpi_code(Standstill& standstill);
     bool changed() const { return !dirty_.empty(); }
+    /// Those that a waiting thread or other probes depend on.
+    bool has_urgent_changes() const { return !urgent_.empty(); }
+    /// Does beforehand whatever could take long in making the changes.
+    void analyse_changes();
+    /// A few of the changes, the urgent ones first, after which every timer that starts also stops.
     std::vector<Patcher::Change> take_changes(Address routines);
+    /// Has a function's probes put in again.
+    void redo(Spot spot);
     /// Does without what the patcher could not do.
     void give_up(const std::vector<Patcher::Failure>& failures);
     void give_up_timers(const char* reason);
     /// Tells the user what has been given up since the last call.
     void report_refusals();
+    bool has_refusals() const { return !refusals_.empty(); }
+
+    /// The gauges that depend on a function's probes.
+    std::set<Gauge::Key> gauges_at(Spot spot) const;
+    /// Those whose probes are among the changes.
+    std::set<Gauge::Key> gauges_without_probes() const;
+    std::string name_of(Spot spot) const;
 
     /// The timers that run, without a condition, from the entry of the function that holds an address.
     std::vector<x86::Cell> timers_at(const LoadedModule& loaded, Address address) const;
@@ -81,6 +106,7 @@ private:
         std::map<Probe::Key, int> ending;      ///< with the number of the probe's functions whose frames come here
         bool followed = false;                 ///< frames have been seen to come here
         std::vector<x86::Offset> system_calls; ///< those that have a probe before them
+        std::vector<x86::Offset> mappings;     ///< the calls of mmap, which have one after them
         bool cuts_stack = false;
         bool finds_unwind_entries = false;
         bool tells_of_libraries = false;
@@ -99,7 +125,8 @@ private:
         bool cuts_planned = false;
     };
 
-    void update_modules(const AddressSpace& space, Patcher& patcher);
+    void update_modules(const std::vector<LoadedModule>& modules, Patcher& patcher);
+    void forget_module(Address begin);
     void drop(RequestId request);
     void add(const Request& request);
     void add_probe(RequestId request, Probe::Key key, const Recipe& recipe, std::vector<const Function*> functions,
@@ -107,12 +134,12 @@ private:
     std::vector<const Function*> functions_of(MetricId metric, const Recipe& recipe, const Mapped& module) const;
     void write_code(Probe& probe, Probe::Key key, const Recipe& recipe);
     void write_message_code(Probe& probe, Probe::Key key);
-    void update_mpi(const std::vector<const Request*>& requests, const AddressSpace& space);
+    void update_mpi(const std::vector<Request>& requests, const AddressSpace& space);
     void rewrite_mpi_probes();
     const char* obstacle(const Probe& probe, Spot spot);
     void link(Probe::Key key, const Probe& probe, Spot spot, int step);
     void refuse(Probe::Key key, Spot spot, const char* reason);
-    void drop_obstructed();
+    void drop_obstructed(Probe::Key key);
     bool may_cut_frames(const Mapped& module) const;
     void update_helpers();
     void watch(Address begin, const Mapped& module);
@@ -121,8 +148,9 @@ private:
     void change_followed();
     bool can_follow(Spot spot) const;
     /// The function that a jump to this address leads to, through any stubs, if its frames can be followed.
-    std::optional<Spot> destination(const Process& process, Address target) const;
+    std::optional<Spot> destination(const WordReader& read, Address target) const;
     Use& change(Spot spot);
+    Use& change_first(Spot spot);
     x86::Hooks hooks(Spot spot, const Use& use, Address routines);
 
     Sink* sink_;
@@ -135,6 +163,7 @@ private:
     std::set<Probe::Key> result_probes_; ///< those that follow jumps
     std::map<Spot, Use> uses_;
     std::set<Spot> dirty_;
+    std::set<Spot> urgent_; ///< among those
     std::map<Address, Spot> followed_;
     std::size_t following_probes_ = 0;
     const char* no_timers_ = nullptr;
@@ -142,6 +171,7 @@ private:
     bool misses_system_calls_ = false;
     bool watches_clones_ = false;
     bool needs_mpi_ = false;
+    bool watches_loader_ = false;
     bool forgotten_ = false;
     std::map<std::string, std::set<std::string>> refusals_; ///< the procedures, by what is said of them
 };

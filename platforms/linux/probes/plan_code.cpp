@@ -132,16 +132,11 @@ x86::Hooks Plan::hooks(Spot spot, const Use& use, Address routines) {
     }
     if (!use.system_calls.empty() && !use.no_exit)
         hooks.system_calls = {use.system_calls, framed(x86::announce_system_call(routines), true)};
+    if (!use.mappings.empty())
+        hooks.after_system_calls = {use.mappings, framed(x86::announce_mapped_code(routines), true)};
     if (use.finds_unwind_entries) hooks.entry.insert(0, x86::find_unwind_entry());
     if (use.no_entry) hooks.entry.clear();
     return hooks;
-}
-
-std::vector<Patcher::Change> Plan::take_changes(Address routines) {
-    std::vector<Patcher::Change> changes;
-    changes.reserve(dirty_.size());
-    for (const Spot spot : std::exchange(dirty_, {})) changes.push_back({spot, hooks(spot, uses_.at(spot), routines)});
-    return changes;
 }
 
 } // namespace pleat

@@ -4,7 +4,7 @@ namespace pleat {
 
 void Plan::change_followed() {
     for (const auto& [spot, use] : uses_)
-        if (use.followed) dirty_.insert(spot);
+        if (use.followed) change_first(spot);
 }
 
 bool Plan::can_follow(Spot spot) const {
@@ -15,13 +15,14 @@ bool Plan::can_follow(Spot spot) const {
     });
 }
 
-std::optional<Spot> Plan::destination(const Process& process, Address target) const {
+std::optional<Spot> Plan::destination(const WordReader& read, Address target) const {
     for (int stubs = 0; stubs < 4; ++stubs) {
-        const LoadedModule* const loaded = process.space.module_at(target);
-        const auto planned = loaded ? modules_.find(loaded->begin) : modules_.end();
-        if (planned == modules_.end() || planned->second.loaded.module != loaded->module) break;
+        const auto after = modules_.upper_bound(target);
+        if (after == modules_.begin() || target >= std::prev(after)->second.loaded.end) break;
+        const auto planned = std::prev(after);
+        const LoadedModule* const loaded = &planned->second.loaded;
         if (const auto slot = planned->second.map->stub_slot(static_cast<x86::Offset>(target - loaded->bias))) {
-            target = process.read_word(loaded->bias + *slot).value_or(0);
+            target = read(loaded->bias + *slot);
             continue;
         }
         const Spot spot{loaded->begin, loaded->module->function_at(target - loaded->bias)};
@@ -31,24 +32,28 @@ std::optional<Spot> Plan::destination(const Process& process, Address target) co
     return std::nullopt;
 }
 
-bool Plan::follow(const Process& process, Address target) {
-    const auto spot = destination(process, target);
+bool Plan::follow(const WordReader& read, Address target) {
+    const auto spot = destination(read, target);
     if (!spot) return false;
     for (const Function* const user : modules_.at(spot->module).map->frame_users(*spot->function)) {
         Use& use = uses_[{spot->module, user}];
-        if (!use.followed && (use.ending.empty() || !result_probes_.empty())) change({spot->module, user});
+        const bool lacks_exits = !use.followed && (use.ending.empty() || !result_probes_.empty());
         use.followed = true;
+        if (!lacks_exits && !dirty_.contains({spot->module, user})) continue;
+        change_first({spot->module, user});
+        x86::Planner::analyse_ahead(*modules_.at(spot->module).map, *user);
     }
     followed_[target] = *spot;
     return true;
 }
 
-bool Plan::has_probes_for(const Process& process, Address target) const {
-    const auto spot = changed() ? std::nullopt : destination(process, target);
+bool Plan::has_probes_for(const WordReader& read, Address target) const {
+    const auto spot = destination(read, target);
     if (!spot) return false;
     return std::ranges::all_of(modules_.at(spot->module).map->frame_users(*spot->function), [&](const Function* user) {
         const auto use = uses_.find({spot->module, user});
-        return use != uses_.end() && (use->second.followed || (!use->second.ending.empty() && result_probes_.empty()));
+        return use != uses_.end() && !dirty_.contains(use->first) &&
+               (use->second.followed || (!use->second.ending.empty() && result_probes_.empty()));
     });
 }
 

@@ -6,10 +6,10 @@
 namespace pleat {
 
 /// Modules are searched for MPI only while a request needs it.
-void Plan::update_mpi(const std::vector<const Request*>& requests, const AddressSpace& space) {
-    const auto counts_messages = [](const Request* request) { return MpiProbes::counts_messages(request->metric); };
-    const auto asks_type_size = [&](const Request* request) {
-        return std::ranges::any_of(sink_->metrics()[request->metric].recipes, MpiProbes::asks_type_size);
+void Plan::update_mpi(const std::vector<Request>& requests, const AddressSpace& space) {
+    const auto counts_messages = [](const Request& request) { return MpiProbes::counts_messages(request.metric); };
+    const auto asks_type_size = [&](const Request& request) {
+        return std::ranges::any_of(sink_->metrics()[request.metric].recipes, MpiProbes::asks_type_size);
     };
     const bool counting = std::ranges::any_of(requests, counts_messages);
     mpi_.set_counting(counting);
@@ -22,7 +22,7 @@ void Plan::inject_mpi_code(Standstill& standstill) {
     mpi_.inject(standstill);
     rewrite_mpi_probes();
     for (const auto& [spot, use] : uses_)
-        if (mpi_.is_asked(spot.module)) dirty_.insert(spot);
+        if (mpi_.is_asked(spot.module)) change(spot);
 }
 
 void Plan::rewrite_mpi_probes() {

@@ -9,9 +9,6 @@
 namespace pleat {
 namespace {
 
-/// How long the daemon waits for a process to stop before it turns to other work and tries again later.
-constexpr Nanos stop_patience = 200 * millisecond;
-constexpr Nanos retry_interval = 20 * millisecond;
 constexpr Nanos shortest_poll_interval = 100 * microsecond;
 
 } // namespace
@@ -20,16 +17,22 @@ struct ProbeSource::State {
     using Shared = std::shared_ptr<Image>;
 
     State(EventLoop& loop, Tracer& tracer, Sink& sink)
-        : services{loop, tracer, sink, [this](const Bell* bell) { answer(bell); }}, timer(loop), poll_timer(loop) {}
+        : services{loop, tracer, sink, [this](const Bell* bell) { answer(bell); }}, timer(loop), poll_timer(loop),
+          fibers(loop) {}
 
     Shared image_of(const Process& process) const {
         const auto found = images.find(process.pid);
         return found == images.end() ? nullptr : found->second;
     }
 
-    void schedule(const Shared& image, Nanos delay = 0) {
-        due.try_emplace(image);
-        timer.at(now() + delay, [this] { catch_up(); });
+    Shared add_image(Process& process, bool has_run) {
+        return images[process.pid] = std::make_shared<Image>(services, process, has_run);
+    }
+
+    /// For an observer's callbacks, in which no process can be stopped.
+    void schedule(const Shared& image) {
+        due.insert(image);
+        timer.at(0, [this] { serve_due(); });
     }
 
     void schedule_all() {
@@ -48,8 +51,8 @@ struct ProbeSource::State {
 
     void answer(const Bell* bell) {
         for (const auto& [pid, image] : images)
-            if (image->bell() == bell && image->has_waiting_threads()) due.try_emplace(image);
-        catch_up();
+            if (image->bell() == bell && image->has_waiting_threads()) due.insert(image);
+        serve_due();
     }
 
     /// Looks for waiters that cannot ring: often just after one has waited, as more tend to follow.
@@ -60,14 +63,14 @@ struct ProbeSource::State {
             const auto interval = image->longest_poll_interval();
             if (!interval) continue;
             longest = std::min(*interval, longest.value_or(*interval));
-            if (image->has_waiting_threads()) due.try_emplace(image);
+            if (image->has_waiting_threads()) due.insert(image);
         }
         if (!longest) return;
         const Nanos end = now();
         // However many processes there are, it takes little of our time.
         const Nanos shortest = std::max(30 * (end - start), shortest_poll_interval);
         poll_timer.at(end + std::max(std::min((end - last_polled_wait) / 4, *longest), shortest), [this] { poll(); });
-        if (!due.empty()) catch_up();
+        if (!due.empty()) serve_due();
     }
 
     void expect_waits(const Image& image) {
@@ -76,34 +79,50 @@ struct ProbeSource::State {
         poll_timer.at(last_polled_wait + shortest_poll_interval, [this] { poll(); });
     }
 
-    void catch_up() {
-        // Each lets its process go as soon as it is done.
-        for (auto batch = std::exchange(due, {}); !batch.empty();) {
-            auto entry = batch.extract(batch.begin());
-            const bool done = entry.key()->update(stop_patience);
-            expect_waits(*entry.key());
-            if (done) continue;
-            schedule(entry.key(), retry_interval);
-            if (entry.mapped()) due[entry.key()] = entry.mapped();
+    void serve_due() {
+        for (const Shared& image : std::exchange(due, {})) {
+            image->serve_threads();
+            expect_waits(*image);
+            if (!image->begin_update()) continue;
+            fibers.spawn([this, image] {
+                image->update();
+                expect_waits(*image);
+                announce_live();
+            });
         }
+        announce_live();
+    }
+
+    void announce_live() {
         std::erase_if(starting, [&](int pid) {
-            const Process* const process = services.tracer.find(pid);
-            if (process && images.contains(pid) && (due.contains(images[pid]) || images[pid]->is_loading()))
-                return false;
+            const auto image = images.find(pid);
+            if (image != images.end() && (!image->second->is_settled() || image->second->is_loading())) return false;
             services.sink.live();
             return true;
         });
     }
 
+    std::vector<Shared> distinct_images() const {
+        std::vector<Shared> all;
+        for (const auto& [pid, image] : images)
+            if (image->pids().front() == pid) all.push_back(image);
+        return all;
+    }
+
+    void catch_up() {
+        serve_due();
+        for (const Shared& image : distinct_images()) wait_until([&] { return image->is_settled(); });
+    }
+
     ProbeServices services;
     std::map<int, Shared> images;
-    /// Those to be updated, each with the hold on a process that may not run before then.
-    std::map<Shared, Tracer::Hold> due;
+    std::set<Shared> due;
     Timer timer;
     Timer poll_timer;
     Nanos last_polled_wait = 0;
     /// Adopted processes that have yet to be announced as live.
     std::set<int> starting;
+    FiberGroup fibers; ///< last, so that they end first
 };
 
 ProbeSource::ProbeSource(EventLoop& loop, Tracer& tracer, Sink& sink)
@@ -140,19 +159,30 @@ void ProbeSource::catch_up() { state_->catch_up(); }
 
 std::size_t ProbeSource::run_at_calls(Process& process, const Module& module, const x86::Code& code) {
     State::Shared image = state_->image_of(process);
-    if (!image) image = state_->images[process.pid] = std::make_shared<Image>(state_->services, process, true);
+    if (!image) image = state_->add_image(process, true);
     image->run_at_calls(module, code);
     state_->schedule(image);
     catch_up();
     return image->functions_without_code(module);
 }
 
-void ProbeSource::collect() {
-    for (const auto& [pid, image] : state_->images) {
-        if (image->pids().front() != pid) continue;
-        image->collect();
-        if (image->is_behind() && !state_->due.contains(image)) state_->schedule(image);
+void ProbeSource::watch_untraced_clones(Process& process) {
+    State::Shared image = state_->image_of(process);
+    if (!image) {
+        image = state_->add_image(process, process.attached);
+        if (!process.attached) image->hold_until_updated();
     }
+    image->watch_untraced_clones();
+    state_->schedule(image);
+}
+
+void ProbeSource::collect() {
+    const Yielding yielding(true);
+    for (const State::Shared& image : state_->distinct_images()) {
+        image->collect();
+        if (image->is_behind()) state_->schedule(image);
+    }
+    state_->services.meter.flush();
 }
 
 void ProbeSource::process_started(Process& process, Process* parent) {
@@ -166,10 +196,9 @@ void ProbeSource::process_started(Process& process, Process* parent) {
         if (image->is_behind()) state.schedule(image);
         state.expect_waits(*image);
     } else if (!state.services.requests.empty() && !process.shares_memory) {
-        const State::Shared& image = state.images[process.pid] =
-            std::make_shared<Image>(state.services, process, parent || process.attached);
+        const State::Shared image = state.add_image(process, parent || process.attached);
         state.schedule(image);
-        if (!process.attached) state.due[image] = state.services.tracer.hold(process);
+        if (!process.attached) image->hold_until_updated();
         if (process.adopted) state.starting.insert(process.pid);
     } else if (process.adopted) {
         state.services.sink.live();
@@ -188,7 +217,11 @@ void ProbeSource::thread_ending(Thread& thread, Ending ending) {
 }
 
 void ProbeSource::process_ending(Process& process, Ending) {
-    if (const auto image = state_->images.extract(process.pid)) image.mapped()->leave(process);
+    if (const auto entry = state_->images.extract(process.pid)) {
+        const State::Shared& image = entry.mapped();
+        image->leave(process);
+        if (image->pids().empty()) state_->fibers.spawn([image] { image->release(); });
+    }
     if (state_->starting.erase(process.pid) > 0) state_->services.sink.live();
 }
 
@@ -196,12 +229,11 @@ void ProbeSource::detaching(Process& process) {
     State& state = *state_;
     const State::Shared image = state.image_of(process);
     if (!image) return;
+    if (image->is_leaving()) return wait_until([&] { return image->pids().empty(); });
 
-    state.due.erase(image);
     try {
-        // The image keeps seating new threads and counting until the last probe is out.
-        const auto ending = std::bind_front(&Image::read_last_counts, image);
-        if (image->begin_leaving() && !clean_up(state.services.tracer, image->members(), {}, ending))
+        const Yielding yielding(true);
+        if (image->begin_leaving() && !clean_up(state.services.tracer, image->members()))
             fail("one of its threads has not stopped, or has not left a probe");
     } catch (const Error& error) {
         if (const std::vector<int> pids = image->pids(); !pids.empty() && !has_ended(pids.front()))
@@ -217,6 +249,11 @@ void ProbeSource::detaching(Process& process) {
 
 /// A new thread needs a slot, and the counters of one that ends must be read while it still has its memory.
 bool ProbeSource::needs_tracing(const Process& process) const { return state_->images.contains(process.pid); }
+
+bool ProbeSource::has_changed_code(const Process& process) const {
+    const State::Shared image = state_->image_of(process);
+    return image && image->has_changed_code();
+}
 
 bool ProbeSource::signalled(Thread& thread, int signal) {
     const State::Shared image = state_->image_of(*thread.process);

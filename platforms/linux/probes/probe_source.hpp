@@ -15,8 +15,10 @@ public:
     void disable(const Request& request) override;
     void limit_cost(CostLimit limit) override;
     void collect() override;
-    /// Puts in the probes that processes are still waiting for.
+    /// Waits until all processes have their probes, or are marked for what they lack.
     void catch_up();
+    /// Has a thread that is about to make a child with CLONE_UNTRACED take the gait to_system_call.
+    void watch_untraced_clones(Process& process);
     /// Runs `code`, which keeps all registers and flags, at the entry and the returns of each of the module's
     /// functions until the process is let go. Returns how many functions could not take it.
     std::size_t run_at_calls(Process& process, const Module& module, const x86::Code& code);
@@ -27,7 +29,7 @@ public:
     void process_ending(Process& process, Ending ending) override;
     void detaching(Process& process) override;
     bool needs_tracing(const Process& process) const override;
-    bool has_changed_code(const Process& process) const override { return needs_tracing(process); }
+    bool has_changed_code(const Process& process) const override;
     bool signalled(Thread& thread, int signal) override;
 
 private:

@@ -51,6 +51,13 @@ Slot Seats::slot_at(Address address, std::size_t size) const {
     return {process(), pagemap_.get(), address, size};
 }
 
+std::vector<int> Seats::thread_ids() const {
+    std::vector<int> ids;
+    ids.reserve(seats_.size());
+    for (const auto& [tid, seat] : seats_) ids.push_back(tid);
+    return ids;
+}
+
 void Seats::spare_descriptors() {
     static const long plenty = 2 * descriptors_for_one_use();
     for (Descriptor* const descriptor : {&pagemap_, &process().memory})

@@ -75,6 +75,8 @@ public:
     /// Closes the descriptors by which slots are read, if we are running out of them.
     void spare_descriptors();
     std::map<int, Seat>& all() { return seats_; }
+    std::size_t size() const { return seats_.size(); }
+    std::vector<int> thread_ids() const;
 
 private:
     Slot slot_at(Address address, std::size_t size) const;

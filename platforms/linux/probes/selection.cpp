@@ -28,31 +28,46 @@ Selection::Known& Selection::known(const LoadedModule& loaded) {
 
 std::shared_ptr<x86::CodeMap> Selection::code_map(const LoadedModule& loaded) { return known(loaded).map; }
 
-const std::vector<Selected>& Selection::of(const Request& request, const LoadedModule& loaded) {
-    const auto [entry, fresh] = known(loaded).selected.try_emplace({request.id, loaded.executable});
-    if (fresh) entry->second = select(request, loaded);
-    return entry->second;
+std::shared_ptr<const std::vector<Selected>> Selection::of(const Request& request, const LoadedModule& loaded) {
+    const auto [entry, is_first] = known(loaded).searches.try_emplace({request.id, loaded.executable});
+    if (is_first) entry->second = std::make_shared<Search>();
+    const std::shared_ptr<Search> search = entry->second;
+    if (is_first) {
+        search->selected = select(request, loaded);
+        search->has_ended = true;
+    }
+    wait_until([&] { return search->has_ended; });
+    return {search, &search->selected};
 }
 
 void Selection::forget(RequestId request) {
     for (auto& [module, entry] : modules_)
-        for (const bool executable : {false, true}) entry.selected.erase({request, executable});
+        for (const bool executable : {false, true}) entry.searches.erase({request, executable});
 }
 
 std::vector<Selected> Selection::by_procedure(const LoadedModule& loaded, const std::string& pattern) {
     std::map<ProcedureId, std::vector<const Function*>> groups;
-    for (const Function* const function : loaded.module->find(pattern))
+    for (const Function* const function : loaded.module->find(pattern)) {
+        yield_if_due();
         if (function->role != Function::Role::cold)
             groups[sink_.procedure(loaded.procedure_path(*function))].push_back(function);
+    }
     std::vector<Selected> selected;
-    for (auto& [procedure, functions] : groups) selected.push_back({procedure, std::move(functions)});
+    selected.reserve(groups.size());
+    for (; !groups.empty(); yield_if_due()) {
+        const auto group = groups.extract(groups.begin());
+        selected.push_back({group.key(), std::move(group.mapped())});
+    }
     return selected;
 }
 
 std::vector<Selected> Selection::select(const Request& request, const LoadedModule& loaded) {
     if (!request.function.empty()) {
         std::vector<Selected> selected = by_procedure(loaded, request.function);
-        for (const Selected& one : selected) sink_.resolved(request.id, one.procedure);
+        for (const Selected& one : selected) {
+            yield_if_due();
+            sink_.resolved(request.id, one.procedure);
+        }
         return selected;
     }
     Path path = request.focus.procedure;

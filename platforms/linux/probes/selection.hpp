@@ -21,14 +21,19 @@ public:
     explicit Selection(Sink& sink) : sink_(sink) {}
 
     std::shared_ptr<x86::CodeMap> code_map(const LoadedModule& loaded);
-    /// What the request's function or focus names.
-    const std::vector<Selected>& of(const Request& request, const LoadedModule& loaded);
+    /// What the request's function or focus names. It may yield.
+    std::shared_ptr<const std::vector<Selected>> of(const Request& request, const LoadedModule& loaded);
     void forget(RequestId request);
 
 private:
+    struct Search {
+        std::vector<Selected> selected;
+        bool has_ended = false;
+    };
+
     struct Known {
         std::shared_ptr<x86::CodeMap> map;
-        std::map<std::pair<RequestId, bool>, std::vector<Selected>> selected; ///< by whether it is the main program
+        std::map<std::pair<RequestId, bool>, std::shared_ptr<Search>> searches; ///< by whether it is the main program
         std::uint64_t last_use = 0;
     };
 

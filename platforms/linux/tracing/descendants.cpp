@@ -28,8 +28,7 @@ bool has_living_thread(int pid) { return !std::ranges::all_of(thread_ids(pid), h
 
 } // namespace
 
-Descendants::Descendants(EventLoop& loop, Tracer& tracer, Sink& sink, std::function<void()> attached)
-    : tracer_(tracer), sink_(sink), attached_(std::move(attached)), timer_(loop) {}
+Descendants::Descendants(EventLoop& loop, Tracer& tracer, Sink& sink) : tracer_(tracer), sink_(sink), timer_(loop) {}
 
 void Descendants::survey() {
     std::map<int, int> parents;
@@ -55,13 +54,12 @@ void Descendants::search_again(Nanos delay) {
         return;
     }
     timer_.at(now() + delay, [this, delay] {
-        if (search()) attached_();
+        search();
         search_again(delay * delay_growth);
     });
 }
 
-bool Descendants::search() {
-    bool any = false;
+void Descendants::search() {
     // Until a search finds nobody whose children the tracer does not hear of.
     for (bool more = true; more;) {
         more = false;
@@ -75,19 +73,16 @@ bool Descendants::search() {
                 continue;
             }
             more = true;
-            if (!is_pleats(pid) && attach(pid)) any = true;
+            if (!is_pleats(pid)) attach(pid);
         }
     }
-    return any;
 }
 
-bool Descendants::attach(int pid) {
+void Descendants::attach(int pid) {
     try {
         tracer_.attach(pid);
-        return true;
     } catch (const Error& error) {
         if (has_living_thread(pid)) sink_.process_missed(fmt::format("a descendant is left out: {}", error.what()));
-        return false;
     }
 }
 

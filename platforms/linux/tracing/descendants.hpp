@@ -12,8 +12,7 @@ namespace pleat {
 /// under way at that moment goes unheard, and its child can turn up much later; so the search is repeated.
 class Descendants {
 public:
-    /// `attached` is called when a repeated search has found any.
-    Descendants(EventLoop& loop, Tracer& tracer, Sink& sink, std::function<void()> attached);
+    Descendants(EventLoop& loop, Tracer& tracer, Sink& sink);
 
     /// Notes the processes that there are. That takes a while on a large host, so it comes before any is traced.
     void survey();
@@ -21,14 +20,12 @@ public:
     void stop_searching() { timer_.cancel(); }
 
 private:
-    /// Returns whether it attached to any.
-    bool search();
+    void search();
     void search_again(Nanos delay);
-    bool attach(int pid);
+    void attach(int pid);
 
     Tracer& tracer_;
     Sink& sink_;
-    std::function<void()> attached_;
     /// Each known process's parent.
     std::map<int, int> parents_;
     /// The processes whose children are wanted.

@@ -1,6 +1,7 @@
 #include "platforms/linux/tracing/leak_checks.hpp"
 
 #include "platforms/linux/symbols/elf_file.hpp"
+#include "platforms/linux/tracing/targets.hpp"
 
 #include <fmt/core.h>
 #include <sched.h>
@@ -9,30 +10,39 @@
 namespace pleat {
 namespace {
 
-/// The runtime is either a library that the program needs, or a part of it that it exports.
-bool has_leak_sanitizer(int pid) {
-    const auto file = ElfFile::open(fmt::format("/proc/{}/exe", pid));
-    const Section* const section = file ? file->section(".dynstr") : nullptr;
-    if (!section) return false;
-    const Bytes bytes = section->bytes;
-    const std::string_view names(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
+
+bool names_runtime(std::string_view names) {
     return std::ranges::any_of(std::array{"libasan.so", "liblsan.so", "libclang_rt.asan", "__lsan_do_leak_check"},
                                [&](const char* name) { return names.find(name) != names.npos; });
 }
 
-} // namespace
-
-LeakChecks::LeakChecks(EventLoop& loop, Tracer& tracer) : tracer_(tracer), timer_(loop) { tracer.observe(*this); }
-
-void LeakChecks::process_started(Process& process, Process* parent) {
-    if (parent ? sanitized_.contains(parent->pid) : has_leak_sanitizer(process.pid)) sanitized_.insert(process.pid);
+/// A runtime that is linked in need have no symbols, but it starts before all constructors, as little else does.
+bool holds_runtime(const ElfFile& file) {
+    return file.section(".preinit_array") && std::ranges::any_of(file.segments(), [](const Segment& segment) {
+               return !segment.writable && as_text(segment.bytes).find("LeakSanitizer") != std::string_view::npos;
+           });
 }
 
-void LeakChecks::thread_started(Thread& thread) {
-    if (!sanitized_.contains(thread.process->pid)) return;
-    tracer_.set_gait(thread, Gait::to_system_call);
-    // One that is running takes up its gait only after a stop.
-    if (thread.process->attached) tracer_.interrupt(thread, [](Thread&, const Registers&) {});
+bool has_leak_sanitizer(int pid) {
+    if (names_runtime(variable_in(proc_text(pid, "environ"), "LD_PRELOAD").value_or(""))) return true;
+    const auto file = ElfFile::open(fmt::format("/proc/{}/exe", pid));
+    if (!file) return false;
+    const Section* const names = file->section(".dynstr");
+    return (names && names_runtime(as_text(names->bytes))) || holds_runtime(*file);
+}
+
+} // namespace
+
+LeakChecks::LeakChecks(EventLoop& loop, Tracer& tracer, WatchClones watch_clones)
+    : tracer_(tracer), watch_clones_(std::move(watch_clones)), timer_(loop), fibers_(loop) {
+    tracer.observe(*this);
+}
+
+void LeakChecks::process_started(Process& process, Process* parent) {
+    if (parent ? !sanitized_.contains(parent->pid) : !has_leak_sanitizer(process.pid)) return;
+    sanitized_.insert(process.pid);
+    if (!parent) watch_clones_(process);
 }
 
 void LeakChecks::process_ending(Process& process, Ending) { sanitized_.erase(process.pid); }
@@ -45,8 +55,11 @@ void LeakChecks::at_system_call(Thread& thread, const Registers& registers) {
 }
 
 void LeakChecks::let_go() {
-    for (const auto& [pid, hold] : std::exchange(checking_, {}))
-        if (tracer_.find(pid)) tracer_.detach(pid);
+    for (const auto& check : std::exchange(checking_, {}))
+        fibers_.spawn([this, check] {
+            const Yielding yielding(false);
+            if (tracer_.find(check.first)) tracer_.detach(check.first);
+        });
 }
 
 } // namespace pleat

@@ -101,6 +101,20 @@ snippet wanted_before_system_call
 4:
 end
 
+#define PROT_EXEC 4
+#define MAP_ANONYMOUS 0x20
+
+/* Just after mmap, whose arguments are still in their registers: rax is what the daemon has to do, or 0. */
+snippet wanted_after_mmap
+        xor eax, eax
+        test dl, PROT_EXEC
+        jz 1f
+        test r10b, MAP_ANONYMOUS
+        jnz 1f
+        mov eax, WANT_MAPPED_CODE
+1:
+end
+
 snippet add
         add gs:[CELL], rax
 end

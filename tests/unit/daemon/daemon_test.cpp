@@ -40,7 +40,14 @@ struct Rig final : wire::Channel {
         tell({TO_DAEMON_SCHEDULE, {.schedule = {0, millisecond, 0.05, 0}}});
     }
 
-    void tell(const to_daemon& message) { daemon->receive(wire::encode(message).substr(wire::record_mark_size)); }
+    void tell(const to_daemon& message) {
+        daemon->receive(wire::encode(message).substr(wire::record_mark_size));
+        finish_work();
+    }
+
+    void finish_work() const {
+        wait_until([this] { return daemon->is_idle(); });
+    }
 
     RequestId enable(MetricId metric, const std::string& focus, const std::string& function = "") {
         const Focus parsed = focus.empty() ? Focus{} : Focus::parse(focus);
@@ -50,6 +57,7 @@ struct Rig final : wire::Channel {
 
     void tick() {
         for (const int before = ticks; ticks == before;) loop.run();
+        finish_work();
     }
 
     std::size_t queued() const override { return 0; }

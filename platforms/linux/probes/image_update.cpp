@@ -1,0 +1,204 @@
+#include "common/error.hpp"
+#include "platforms/linux/probes/clean_up.hpp"
+#include "platforms/linux/probes/image.hpp"
+#include "platforms/linux/tracing/ptrace.hpp"
+
+#include <fcntl.h>
+
+namespace pleat {
+namespace {
+
+constexpr const char* needs_gs = "it uses the %gs register, which probes need";
+
+/// The threads that have stopped wait this long for the others: briefly at first, and longer if that is not enough.
+constexpr Nanos least_patience = 3 * millisecond, most_patience = 200 * millisecond;
+constexpr Nanos shortest_retry_interval = millisecond, longest_retry_interval = 20 * millisecond;
+/// For so long nothing goes on without its probes.
+constexpr Nanos time_until_late = 500 * millisecond;
+
+bool hides_mappings(const Process& process) {
+    const Descriptor maps(open(fmt::format("/proc/{}/maps", process.any_thread()).c_str(), O_RDONLY | O_CLOEXEC));
+    return !maps && errno == EACCES;
+}
+
+} // namespace
+
+void Image::outdate() {
+    outdated_ = true;
+    is_late_ = false;
+}
+
+bool Image::is_behind() const { return is_active() && (outdated_ || !waiters_.empty() || needs_pause()); }
+
+bool Image::needs_pause() const {
+    return !refused_ && (plan().changed() || targets_.wants_to_grow() || patcher().has_code_to_free());
+}
+
+bool Image::begin_update() {
+    if (is_updating_ || !is_behind()) return false;
+    is_updating_ = true;
+    return true;
+}
+
+void Image::update() {
+    probes_.await_edit();
+    while (is_behind()) {
+        bool has_paused = false;
+        try {
+            if (outdated_) replan();
+            follow_jumps();
+            if (!outdated_ && is_active() && needs_pause()) {
+                has_paused = clear_away_old_probes() && pause();
+                if (!has_paused) wait_to_try_again();
+            }
+        } catch (const Error& error) {
+            refuse(error.what());
+        }
+        answer_planned_waiters();
+        if (has_paused && is_behind() && !stands_still()) sleep_for(time_between_pauses);
+        if (is_behind()) yield_if_due();
+        if (!is_behind()) finish_update();
+        if (is_behind()) serve_threads();
+    }
+    hold_ = nullptr;
+    is_updating_ = false;
+}
+
+/// Works out all that can be while the program runs.
+void Image::replan() {
+    outdated_ = false;
+    Process& process = *members_.front();
+    if (!services_.tracer.refresh_modules(process) && !refused_ && hides_mappings(process))
+        refuse("it has forbidden tracing, which hides the libraries that it loads; run pleat as root");
+    const auto has_mapped_code = [](const auto& entry) { return entry.second.wanted == WANT_MAPPED_CODE; };
+    if (std::ranges::none_of(waiters_, has_mapped_code)) note_losses(patcher().bypassed(process.space));
+    for (auto& [tid, waiter] : waiters_) waiter.is_planned = waiter.wanted <= WANT_LAST;
+    std::vector<Request> requests;
+    for (const auto& [id, request] : services_.requests)
+        if (services_.sink.covers(request.focus, process.task)) requests.push_back(request);
+    const AddressSpace space = process.space;
+
+    planning_since_ = now();
+    probes_.edit([&](Probes& probes) {
+        if (watches_clones_) probes.plan.watch_untraced_clones();
+        if (lacks_time_stamps_)
+            probes.plan.give_up_timers("its process has turned off the time-stamp counter, as strict seccomp does");
+        probes.plan.update(requests, space, probes.patcher);
+        for (const auto& [module, code] : std::exchange(at_calls_, {})) probes.plan.run_at_calls(*module, code);
+        for (const Spot spot : std::exchange(lost_, {})) probes.plan.redo(spot);
+        if (!refused_) probes.plan.analyse_changes();
+    });
+    for (const LoadedModule& loaded : space.modules())
+        if (loaded.executable && needs_pause() && services_.selection.code_map(loaded)->landmarks().uses_gs())
+            refuse(needs_gs);
+    planning_since_ = 0;
+    if (!is_active() || !needs_pause() || seats_.slab()) return;
+    if (const Seccomp seccomp(members_.front()->threads.begin()->second); !seccomp.known()) refuse(seccomp.refusal());
+}
+
+/// What an earlier daemon has left, if it was killed, goes first. A slot that cannot go is simply replaced.
+bool Image::clear_away_old_probes() {
+    if (seats_.slab() || !has_run_ || inherits_slots_ || Slab::find_all(*members_.front()).empty()) return true;
+    inherits_slots_ = !clean_up(services_.tracer, members());
+    return is_active();
+}
+
+bool Image::stands_still() const { return hold_ || waiters_.size() == seats_.size(); }
+
+bool Image::pause() {
+    probes_.make_own();
+    if (!is_active()) return true;
+    const auto is_held = [](const auto& entry) { return entry.second.hold != nullptr; };
+    const bool maps_hold = stands_still() && std::ranges::all_of(waiters_, is_held);
+    const Nanos patience = unstopped_since_ == 0 ? least_patience : now() - unstopped_since_;
+    std::set<x86::Cell> new_timers; // freed after the pause
+    {
+        Standstill standstill(services_.tracer, members(), std::clamp(patience, least_patience, most_patience));
+        if (!standstill) return false;
+        unstopped_since_ = 0;
+        if (!maps_hold) standstill.refresh_mappings();
+        if (!plan().has_modules_of(standstill.process().space)) outdate();
+        if (!plan().can_change(standstill.process().space)) return true;
+        probes_.edit([&](Probes& probes) {
+            install(standstill, probes);
+            if (!probes.plan.changed()) new_timers = complete(standstill, probes.plan);
+        });
+    }
+    if (!plan().changed() && patcher().settled() && !plan().gauges().abandoned().empty())
+        probes_.edit([](Probes& probes) { probes.plan.gauges().recycle(); });
+    return true;
+}
+
+void Image::install(Standstill& standstill, Probes& probes) {
+    auto& [plan, patcher] = probes;
+    const bool first_time = !seats_.slab();
+    const auto has_gs = [&](const Thread* thread) { return standstill.gs_base(*thread) != 0; };
+    if (first_time && !inherits_slots_ && std::ranges::any_of(standstill.threads(), has_gs)) fail(needs_gs);
+    routines_ = patcher.routines(standstill);
+    seats_.fit(standstill, plan.gauges().extent(), services_.loop, services_.ring);
+    if (first_time) targets_.write_all(standstill.process(), *seats_.slab());
+    if (targets_.wants_to_grow()) targets_.grow(standstill.errand(), standstill.process(), *seats_.slab());
+    plan.inject_mpi_code(standstill);
+    do {
+        std::vector<Patcher::Failure> failures;
+        patcher.apply(standstill, plan.take_changes(routines_), failures);
+        plan.give_up(failures);
+    } while (plan.changed() && !standstill.is_overdue());
+    standstill.end_errand();
+    choose_way_of_waiting(standstill, first_time);
+}
+
+/// In the pause of the last change. Returns the timers that are new.
+std::set<x86::Cell> Image::complete(Standstill& standstill, Plan& plan) {
+    seats_.clear(plan.gauges().abandoned());
+    std::set<x86::Cell> timers = plan.gauges().take_new_timers();
+    if (has_run_ && !timers.empty()) start_running_timers(standstill, timers);
+    if (!has_run_) loading_ = plan.watches_separate_loader();
+    has_run_ = true;
+    return timers;
+}
+
+/// A call that is under way when its timer goes in counts from now on.
+void Image::start_running_timers(Standstill& standstill, const std::set<x86::Cell>& timers) {
+    Process& process = standstill.process();
+    for (const auto& [tid, seat] : seats_.all()) {
+        const auto registers = get_registers(tid);
+        if (!registers || seat.slot == 0) continue;
+        const Unwinder::Trace trace = services_.unwinder.unwind(process, KnownRegisters(*registers));
+        for (std::size_t frame = trace.frame_ends.size(); frame-- > 0;) {
+            const LoadedModule* const loaded = process.space.module_at(trace.positions[frame]);
+            const Address return_address_at = trace.frame_ends[frame] - sizeof(Address);
+            const auto return_address = loaded ? process.read_word(return_address_at) : std::nullopt;
+            if (!return_address) continue;
+            for (const x86::Cell timer : plan().timers_at(*loaded, trace.positions[frame]))
+                if (timers.contains(timer))
+                    Meter::start_timer(seats_.slot(seat), timer, return_address_at, *return_address);
+        }
+    }
+}
+
+/// A thread may be kept in the kernel for any time. The others then go on, and what they would miss is marked.
+void Image::wait_to_try_again() {
+    if (!is_active()) return;
+    if (unstopped_since_ == 0) unstopped_since_ = now();
+    const Nanos waited = now() - unstopped_since_;
+    if (waited > time_until_late) {
+        if (!is_late_) mark_partial(plan().gauges_without_probes());
+        is_late_ = true;
+        send_waiters_away(false);
+    }
+    sleep_for(std::clamp(waited / 4, shortest_retry_interval, longest_retry_interval));
+}
+
+void Image::finish_update() {
+    is_late_ = false;
+    unstopped_since_ = 0;
+    hold_ = nullptr;
+    if (!is_active()) return;
+    if (has_unfollowed_ && seats_.slab()) targets_.clear(seats_.process(), *seats_.slab());
+    has_unfollowed_ = false;
+    choose_gaits();
+    if (plan().has_refusals()) probes_.edit([](Probes& probes) { probes.plan.report_refusals(); });
+}
+
+} // namespace pleat
