@@ -1,7 +1,12 @@
 #include "platforms/linux/sampling/clock_samples.hpp"
 
 #include <asm/perf_regs.h>
+#include <atomic>
+#include <climits>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <thread>
 
 namespace pleat {
 namespace {
@@ -40,9 +45,37 @@ std::unique_ptr<PerfEvent> open_event(int tid) {
     return event && event->map_ring(ring_pages) ? std::move(event) : nullptr;
 }
 
+/// It counts nothing, and its mapping keeps it.
+void keep_idle_event() {
+    perf_event_attr attributes{.type = PERF_TYPE_SOFTWARE, .size = sizeof attributes, .config = PERF_COUNT_SW_DUMMY};
+    attributes.disabled = 1;
+    attributes.exclude_kernel = 1;
+    const Descriptor event(
+        static_cast<int>(syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+    if (event) std::ignore = mmap(nullptr, PAGE_SIZE, PROT_READ, MAP_SHARED, event.get(), 0);
+}
+
 } // namespace
 
+bool ClockSamples::are_ready() {
+    static std::atomic<bool> ready = false;
+    static const std::jthread opener = [] {
+        try {
+            return std::jthread([] {
+                keep_idle_event();
+                ready = true;
+            });
+        } catch (const std::system_error&) {
+            ready = true; // the limit on threads has been reached
+            return std::jthread();
+        }
+    }();
+    return ready;
+}
+
 bool ClockSamples::are_allowed() {
+    // The kernel checks our rights before it looks for the thread.
+    if (!are_ready()) return !open_event(INT_MAX) && errno == ESRCH;
     static const bool allowed = open_event(0) != nullptr;
     return allowed;
 }

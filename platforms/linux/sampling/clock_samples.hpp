@@ -18,6 +18,9 @@ public:
 
     /// Whether this host lets us have such events at all.
     static bool are_allowed();
+    /// The first event on a host takes the kernel some 10 ms, for which stopped programs would wait. So the first call
+    /// has another thread open one that stays. Returns whether that is over.
+    static bool are_ready();
 
     bool active() const { return event_ != nullptr; }
     /// Returns false if it is too soon, or if the kernel or our own limits refuse.

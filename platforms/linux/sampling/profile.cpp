@@ -104,7 +104,21 @@ bool Profile::spins_at(const LoadedModule& loaded, Address position) {
     return spin_loops_.at(loaded, position, [&](Address linked) { return in_spin_loop(*loaded.module, linked); });
 }
 
-Stack Profile::name(const Process& process, std::span<const Address> positions, Activity activity) {
+bool Profile::can_name(const AddressSpace& space, std::span<const Address> positions) {
+    return std::ranges::all_of(positions, [&](Address position) {
+        const LoadedModule* const loaded = space.module_at(position);
+        return !loaded || loaded->module->has_functions_soon();
+    });
+}
+
+Stack Profile::name_if_quick(const AddressSpace& space, std::span<const Address> positions) {
+    if (can_name(space, positions)) return name(space, positions, Activity::computing);
+    Stack stack = unsampled();
+    stack.unnamed = std::make_shared<UnnamedFrames>(UnnamedFrames{space, {positions.begin(), positions.end()}});
+    return stack;
+}
+
+Stack Profile::name(const AddressSpace& space, std::span<const Address> positions, Activity activity) {
     Stack stack{activity, {}};
     std::vector<ProcedureId>& frames = stack.frames;
     frames.reserve(positions.size());
@@ -115,7 +129,7 @@ Stack Profile::name(const Process& process, std::span<const Address> positions, 
             frames.push_back(frames.back());
             continue;
         }
-        const LoadedModule* const loaded = process.space.module_at(position);
+        const LoadedModule* const loaded = space.module_at(position);
         if (!loaded) {
             frames.push_back(number({unknown_code}));
             continue;

@@ -9,6 +9,12 @@
 
 namespace pleat {
 
+/// Frames on a processor that lie in a module whose functions are still being read.
+struct UnnamedFrames {
+    AddressSpace space;
+    std::vector<Address> positions;
+};
+
 /// What a thread was found doing.
 struct Stack {
     Activity activity = Activity::computing;
@@ -17,6 +23,8 @@ struct Stack {
     bool on_condition = false;
     /// The outermost procedure of the executable, or else the one that the thread began with.
     ProcedureId entry = any_procedure;
+    /// If set, `frames` only stands in for these.
+    std::shared_ptr<const UnnamedFrames> unnamed{};
 
     bool on_cpu() const { return activity == Activity::computing || activity == Activity::sync_spin; }
     auto operator<=>(const Stack&) const = default;
@@ -42,7 +50,11 @@ public:
     void forget(const Process& process) { searched_.erase(process.task); }
 
     /// `activity` is what the kernel says of the thread. The frames can tell better.
-    Stack name(const Process& process, std::span<const Address> positions, Activity activity);
+    Stack name(const AddressSpace& space, std::span<const Address> positions, Activity activity);
+    /// Whether that would not keep the daemon from its programs for long. If not, it soon will be so.
+    static bool can_name(const AddressSpace& space, std::span<const Address> positions);
+    /// For a sample on a processor. Its frames stay unnamed unless can_name().
+    Stack name_if_quick(const AddressSpace& space, std::span<const Address> positions);
     /// Stands for processor time of which no sample tells.
     Stack unsampled();
     ProcedureId number(const Path& path);

@@ -147,6 +147,7 @@ Sampler::Sampler(EventLoop& loop, Tracer& tracer, Sink& sink)
     : state_(new State{tracer, {sink, Unwinder(tracer), Profile(tracer, sink), CpuTimers(tracer)}, Timer(loop)}) {
     tracer.observe(*this);
     ask_for_short_turns();
+    ClockSamples::are_ready();
 }
 
 Sampler::~Sampler() = default;
@@ -172,6 +173,7 @@ void Sampler::collect() {
     for (WatchedThread* const watched : resting) watched->report(time, patience);
     for (const Pace pace : {Pace::running, Pace::waking})
         for (WatchedThread& watched : state_->queue(pace)) watched.report(time, 0);
+    state_->tools.credit_unnamed();
 }
 
 std::optional<ProcedureFacts> Sampler::describe(ProcedureId procedure, ProcedureId callee) const {

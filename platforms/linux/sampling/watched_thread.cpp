@@ -1,5 +1,6 @@
 #include "platforms/linux/sampling/watched_thread.hpp"
 
+#include "common/fiber.hpp"
 #include "platforms/linux/probes/slab.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 #include "platforms/linux/tracing/waits.hpp"
@@ -136,7 +137,9 @@ void WatchedThread::look_at_blocked(Nanos time, Nanos weight) {
     // A signal that it ignores may interrupt the call at any time, and then the rest of its timeout is needed.
     if (thread_.traced) note_wait(thread_, call, time - weight);
     const auto trace = unwind({blocked->pc, blocked->sp});
-    blocked_in_ = tools_.profile.name(*thread_.process, trace.positions, activity_in(call, thread_, trace.positions));
+    const AddressSpace& space = thread_.process->space;
+    if (!Profile::can_name(space, trace.positions)) return; // a later look will
+    blocked_in_ = tools_.profile.name(space, trace.positions, activity_in(call, thread_, trace.positions));
     python_.read(trace, blocked->sp);
     python_.add_to(*blocked_in_);
     parking_.note_entry(*blocked_in_);
@@ -149,6 +152,7 @@ bool WatchedThread::can_have_timer() const {
 }
 
 void WatchedThread::choose_sampling(bool needs_stops) {
+    if (!ClockSamples::are_ready()) return;
     const bool has_timer = tools_.timers.period(thread_) != 0;
     if (clock_samples_.active()) {
         if (can_have_timer() && (needs_stops || clock_samples_.fall_short()))
@@ -207,7 +211,10 @@ void WatchedThread::sample_stopped(const Registers& registers, int expirations) 
 
 void WatchedThread::name_stop_sample() {
     if (stop_.positions.empty()) return;
-    Stack stack = tools_.profile.name(*thread_.process, std::exchange(stop_.positions, {}), Activity::computing);
+    const AddressSpace& space = thread_.process->space;
+    const std::vector<Address> positions = std::exchange(stop_.positions, {});
+    Stack stack = python_.present() ? tools_.profile.name(space, positions, Activity::computing)
+                                    : tools_.profile.name_if_quick(space, positions);
     python_.add_to(stack);
     take(stack, stop_.weight);
 }
@@ -215,7 +222,7 @@ void WatchedThread::name_stop_sample() {
 void WatchedThread::drain() {
     clock_samples_.drain([this](const KnownRegisters& registers, std::span<const std::uint64_t> copy) {
         const auto trace = unwind(registers, copy);
-        take(tools_.profile.name(*thread_.process, trace.positions, Activity::computing), ClockSamples::period);
+        take(tools_.profile.name_if_quick(thread_.process->space, trace.positions), ClockSamples::period);
         return !trace.outran_copy;
     });
     // The next look may be far off.
@@ -289,17 +296,9 @@ void WatchedThread::finish(Nanos time, const Stack& likely) {
 }
 
 void WatchedThread::credit(const Stack& stack, Nanos time) {
-    Profile& profile = tools_.profile;
     const Activity activity = !stack.on_cpu() && parking_.is_parked_in(stack) ? Activity::idle : stack.activity;
-    if (activity == Activity::sync_wait || activity == Activity::sync_spin)
-        profile.credit_inclusive(metric::sync_wait, thread_.task, stack.frames, time);
-    if (activity == Activity::io_wait) profile.credit_inclusive(metric::io_wait, thread_.task, stack.frames, time);
-
-    if (stack.on_cpu()) {
-        profile.credit_own(metric::cpu, thread_.task, stack.frames.front(), time);
-        profile.credit_inclusive(metric::cpu_inclusive, thread_.task, stack.frames, time);
-        return send_stack(activity, stack.frames, time);
-    }
+    tools_.credit(thread_.task, stack, activity, time);
+    if (stack.on_cpu()) return;
     if (activity != held_stack_.activity || stack.frames != held_stack_.frames) {
         send_held_stack();
         held_stack_ = {activity, stack.frames};
@@ -308,15 +307,38 @@ void WatchedThread::credit(const Stack& stack, Nanos time) {
 }
 
 void WatchedThread::send_held_stack() {
-    if (held_time_ > 0) send_stack(held_stack_.activity, held_stack_.frames, std::exchange(held_time_, 0));
+    if (held_time_ > 0)
+        tools_.send_stack(thread_.task, held_stack_.activity, held_stack_.frames, std::exchange(held_time_, 0));
 }
 
-void WatchedThread::send_stack(Activity activity, const std::vector<ProcedureId>& frames, Nanos time) {
-    if (frames.size() <= frames_sent) return tools_.sink.stack(thread_.task, activity, frames, time);
+void SamplingTools::credit(TaskId thread, const Stack& stack, Activity activity, Nanos time) {
+    if (stack.unnamed) return unnamed.push_back({thread, stack.unnamed, time});
+    if (activity == Activity::sync_wait || activity == Activity::sync_spin)
+        profile.credit_inclusive(metric::sync_wait, thread, stack.frames, time);
+    if (activity == Activity::io_wait) profile.credit_inclusive(metric::io_wait, thread, stack.frames, time);
+    if (!stack.on_cpu()) return;
+    profile.credit_own(metric::cpu, thread, stack.frames.front(), time);
+    profile.credit_inclusive(metric::cpu_inclusive, thread, stack.frames, time);
+    send_stack(thread, activity, stack.frames, time);
+}
+
+void SamplingTools::credit_unnamed() {
+    const Yielding yielding(true);
+    for (const auto& [thread, frames, time] : std::exchange(unnamed, {})) {
+        yield_if_due();
+        for (const Address position : frames->positions)
+            if (const LoadedModule* const loaded = frames->space.module_at(position)) loaded->module->functions();
+        const Stack stack = profile.name(frames->space, frames->positions, Activity::computing);
+        credit(thread, stack, stack.activity, time);
+    }
+}
+
+void SamplingTools::send_stack(TaskId thread, Activity activity, const std::vector<ProcedureId>& frames, Nanos time) {
+    if (frames.size() <= frames_sent) return sink.stack(thread, activity, frames, time);
     // The middle of a deep recursion says least.
     std::vector<ProcedureId> ends(frames.begin(), frames.begin() + frames_sent / 2);
     ends.insert(ends.end(), frames.end() - frames_sent / 2, frames.end());
-    tools_.sink.stack(thread_.task, activity, ends, time);
+    sink.stack(thread, activity, ends, time);
 }
 
 } // namespace pleat

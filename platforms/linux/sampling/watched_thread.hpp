@@ -11,6 +11,18 @@ namespace pleat {
 
 /// What all watched threads work with.
 struct SamplingTools {
+    struct UnnamedTime {
+        TaskId thread;
+        std::shared_ptr<const UnnamedFrames> frames;
+        Nanos time;
+    };
+
+    /// To the metrics that the stack counts for. A stack on a processor is also sent.
+    void credit(TaskId thread, const Stack& stack, Activity activity, Nanos time);
+    void send_stack(TaskId thread, Activity activity, const std::vector<ProcedureId>& frames, Nanos time);
+    /// It may yield.
+    void credit_unnamed();
+
     Sink& sink;
     Unwinder unwinder;
     Profile profile;
@@ -18,6 +30,7 @@ struct SamplingTools {
     Nanos processor_time = 0; ///< of all threads, as counted since the last round
     /// Longer than usual where so many threads run at once that their stops would keep us busy.
     Nanos timer_period = CpuTimers::usual_period;
+    std::vector<UnnamedTime> unnamed{};
 };
 
 /// The samples of one thread, and the kernel's account of its time to which they are scaled.
@@ -79,7 +92,6 @@ private:
     /// Gives out the processor time that no sample has claimed, so that it does not turn up in a later bucket.
     void settle_unsampled(Nanos time, const Stack& guess);
     void credit(const Stack& stack, Nanos time);
-    void send_stack(Activity activity, const std::vector<ProcedureId>& frames, Nanos time);
     void send_held_stack();
 
     Thread& thread_;

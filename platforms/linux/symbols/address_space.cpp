@@ -24,6 +24,9 @@ constexpr std::size_t spare_modules = 256;
 constexpr Nanos first_release = 500 * millisecond;
 constexpr Nanos longest_release_interval = 10 * second;
 constexpr Nanos confirmation_lifetime = 4 * millisecond;
+/// Trimming a larger one would hold up the daemon for milliseconds. What is free there is used again.
+constexpr std::ptrdiff_t largest_trimmed_heap = 32 << 20;
+const char* const heap_start = static_cast<char*>(sbrk(0));
 
 /// Empty if the thread has ended, or if its process has made itself unreadable.
 std::string read_maps(int tid) {
@@ -200,7 +203,7 @@ void ModuleCache::collect() {
     for (const auto& [key, entry] : state_->entries) modules.push_back(entry.module);
     const Yielding yielding(true);
     for (const auto& module : modules) module->release_pages();
-    malloc_trim(0);
+    if (static_cast<char*>(sbrk(0)) - heap_start < largest_trimmed_heap) malloc_trim(0);
 }
 
 void ModuleCache::preload(const std::string& path) {

@@ -192,6 +192,17 @@ std::unique_ptr<ElfFile> ElfFile::parse(std::span<std::uint8_t> image, Address a
     return file;
 }
 
+/// libelf counts the sections only as it opens a file.
+Elf* ElfFile::open_without_sections() const {
+    auto& header = *reinterpret_cast<Elf64_Ehdr*>(image_.data());
+    const Elf64_Off offset = std::exchange(header.e_shoff, 0);
+    const Elf64_Half count = std::exchange(header.e_shnum, 0);
+    Elf* const opened = elf_memory(reinterpret_cast<char*>(image_.data()), image_.size());
+    header.e_shoff = offset;
+    header.e_shnum = count;
+    return opened;
+}
+
 Address ElfFile::entry_point() const { return records<Elf64_Ehdr>(image_).front().e_entry; }
 
 Bytes ElfFile::bytes_at(Address address) const {

@@ -55,6 +55,8 @@ public:
     ~ElfFile();
 
     Elf* elf() const { return elf_; }
+    /// The same file as one without section headers. The caller ends it.
+    Elf* open_without_sections() const;
     Bytes bytes() const { return image_; }
     Address entry_point() const;
     std::span<const Elf64_Phdr> program_headers() const { return program_headers_; }

@@ -11,7 +11,7 @@
 #include <fnmatch.h>
 #include <map>
 #include <set>
-#include <unordered_map>
+#include <thread>
 
 namespace pleat {
 namespace {
@@ -21,6 +21,7 @@ using Functions = std::vector<const Function*>;
 constexpr std::size_t remembered_searches = 4096;
 constexpr std::size_t large_code = 256 << 10;
 constexpr std::size_t large_names = 128 << 10;
+constexpr std::size_t huge_file = 3 << 20;
 
 template <class Value>
 std::vector<Value> sorted_once_each(std::vector<Value> values) {
@@ -95,15 +96,30 @@ struct Module::Tables {
         return table_.get(takes_long, [&] { return FunctionTable(*file, symbols(), frames, dialect()); });
     }
 
+    bool has_table_soon() {
+        if (has_table() || file->bytes().size() < huge_file) return true;
+        if (reader_.joinable()) return false;
+        symbols();
+        unwinding();
+        try {
+            reader_ = std::jthread([this] { table(); });
+        } catch (const std::system_error&) {
+            return true; // the limit on threads has been reached
+        }
+        return false;
+    }
+
     std::string make_name(const Function& function) {
         std::string text = function.named ? source_name(table().procedure_alias(function), dialect()) : "";
         return text.empty() ? fmt::format("{}+{:#x}", name, function.address) : text;
     }
 
     const std::string& procedure_name(const Function& function) {
-        const auto known = procedure_names_.find(&function);
-        return known != procedure_names_.end() ? known->second
-                                               : procedure_names_.emplace(&function, make_name(function)).first->second;
+        const std::vector<Function>& functions = table().functions;
+        procedure_names_.resize(functions.size());
+        auto& known = procedure_names_[static_cast<std::size_t>(&function - functions.data())];
+        if (!known) known = std::make_unique<std::string>(make_name(function));
+        return *known;
     }
 
     /// Most modules have no such symbol, and their function tables then stay unread.
@@ -200,7 +216,8 @@ private:
     Lazy<Dialect> dialect_;
     std::optional<UnwindTables> unwinding_;
     Lazy<FunctionTable> table_;
-    std::unordered_map<const Function*, std::string> procedure_names_;
+    std::vector<std::unique_ptr<std::string>> procedure_names_; ///< in the order of the functions
+    std::jthread reader_;                                       ///< last, so that it ends first
 };
 
 Module::Module(std::unique_ptr<ElfFile> file, std::string path, std::string root)
@@ -230,7 +247,7 @@ bool Module::has_section(std::string_view name) const { return elf().section(nam
 std::span<const Segment> Module::segments() const { return elf().segments(); }
 Bytes Module::bytes_at(Address address) const { return elf().bytes_at(address); }
 bool Module::is_large() const { return tables_->has_much_code(); }
-bool Module::has_functions_ready() const { return tables_->has_table(); }
+bool Module::has_functions_soon() const { return tables_->has_table_soon(); }
 std::span<const Function> Module::functions() const { return tables_->table().functions; }
 const Function* Module::function_at(Address address) const { return tables_->table().at(address); }
 const std::string& Module::procedure_name(const Function& function) const { return tables_->procedure_name(function); }

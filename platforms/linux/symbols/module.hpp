@@ -66,8 +66,8 @@ public:
 
     /// Whether reading all of its code or tables takes more than about a millisecond.
     bool is_large() const;
-    /// Whether the functions can be had without waiting.
-    bool has_functions_ready() const;
+    /// Whether the functions can be had within a few milliseconds. If not, another thread starts to read them.
+    bool has_functions_soon() const;
     /// By address; they do not overlap.
     std::span<const Function> functions() const;
     const Function* function_at(Address address) const;

@@ -172,13 +172,22 @@ Value reduce(std::span<const Dwarf_Op> operations, Address pc, bool names_a_plac
     return stack.back();
 }
 
+/// As gold links it. Going by the sections, libdw then misses the index and reads all entries up to the one sought.
+bool has_index_last(const ElfFile& file) {
+    const Section* const entries = file.section(".eh_frame");
+    return entries && std::ranges::count(file.program_headers(), PT_GNU_EH_FRAME, &Elf64_Phdr::p_type) > 0 &&
+           file.section(".eh_frame_hdr") > entries;
+}
+
 } // namespace
 
 UnwindTables::UnwindTables(const ElfFile& file)
-    : file_(file), rules_(file.elf() ? dwarf_getcfi_elf(file.elf()) : nullptr) {}
+    : file_(file), without_sections_(has_index_last(file) ? file.open_without_sections() : nullptr),
+      rules_(dwarf_getcfi_elf(without_sections_ ? without_sections_ : file.elf())) {}
 
 UnwindTables::~UnwindTables() {
     if (rules_) dwarf_cfi_end(rules_);
+    elf_end(without_sections_);
 }
 
 std::vector<FrameRange> UnwindTables::ranges() const {

@@ -30,6 +30,7 @@ public:
 
 private:
     const ElfFile& file_;
+    Elf* without_sections_;
     Dwarf_CFI_s* rules_;
 };
 
