@@ -1,6 +1,7 @@
 #include "daemon/collector.hpp"
 
 #include "common/descriptor.hpp"
+#include "common/fiber.hpp"
 #include "common/log.hpp"
 #include "common/text.hpp"
 #include "common/trace.hpp"
@@ -85,12 +86,14 @@ void Collector::module_loaded(ModuleInfo module) {
 void Collector::list_procedures() {
     for (const ModuleInfo& module : std::exchange(unlisted_modules_, {})) {
         const std::string parent = module.executable ? "" : module.name;
-        std::vector<std::string> names = module.procedures();
-        std::vector<char*> texts;
-        for (std::string& name : names) texts.push_back(wire::text(name = bounded(name)));
-        in_batches(texts, names_in_batch, [&](std::span<char* const> batch) {
+        const std::vector<std::string> names = module.procedures();
+        in_batches(names, names_in_batch, [&](std::span<const std::string> batch) {
+            yield_if_due();
+            std::vector<std::string> kept(batch.begin(), batch.end());
+            std::vector<char*> texts;
+            for (std::string& name : kept) texts.push_back(wire::text(name = bounded(name)));
             daemon_procedures list{wire::text(parent), {}};
-            wire::lend(list.names, batch);
+            wire::lend(list.names, texts);
             outbox_.put({DAEMON_PROCEDURES, {.procedures = list}});
         });
     }

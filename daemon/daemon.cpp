@@ -285,7 +285,7 @@ void Daemon::let_go() {
 }
 
 void Daemon::flush() {
-    if (!outbox_.empty()) frontend_.send(outbox_.take());
+    for (std::string& records : outbox_.take()) frontend_.send(std::move(records));
 }
 
 } // namespace pleat

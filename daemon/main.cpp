@@ -4,6 +4,7 @@
 #include "daemon/serve.hpp"
 #include "platforms/linux/linux_machine.hpp"
 
+#include <malloc.h>
 #include <unistd.h>
 
 namespace {
@@ -37,6 +38,8 @@ int main(int count, char** words) {
         if (option == "--link") become("libexec/pleat-link", words + 1);
         if (option == "--agent") become("libexec/pleat-m68020", words + 1);
         raise_descriptor_limit();
+        // Freed blocks would pile up in these lists, and some later malloc would merge millions while programs wait.
+        mallopt(M_MXFAST, 0);
         const Inspection inspection = inspection_in({words + 1, words + count});
         serve([&](EventLoop& loop, Sink& sink) { return make_linux_machine(loop, sink, inspection); },
               option == "--name" && count > 2 ? words[2] : "");

@@ -3,18 +3,24 @@
 #include "common/wire/daemon_protocol.hpp"
 
 #include <utility>
+#include <vector>
 
 namespace pleat {
 
-/// Gathers messages for the frontend, so that a tick and all that belongs to it leave in one write.
+/// Gathers messages for the frontend, so that a tick and all that belongs to it leave in one write, or in few.
 class Outbox {
 public:
-    void put(const from_daemon& message) { records_ += wire::encode(message); }
-    bool empty() const { return records_.empty(); }
-    std::string take() { return std::exchange(records_, {}); }
+    void put(const from_daemon& message) {
+        if (pieces_.empty() || pieces_.back().size() > piece_size) pieces_.emplace_back();
+        pieces_.back() += wire::encode(message);
+    }
+    std::vector<std::string> take() { return std::exchange(pieces_, {}); }
 
 private:
-    std::string records_;
+    /// One string of many megabytes would take long to grow.
+    static constexpr std::size_t piece_size = 128 << 10;
+
+    std::vector<std::string> pieces_;
 };
 
 /// Programs choose their names, and may choose longer ones than the wire takes.

@@ -65,7 +65,8 @@ SeriesTable::Cell& SeriesTable::receiving_cell(Task& task, Key key) {
 }
 
 void SeriesTable::add(MetricId metric, Place place, std::int64_t amount, Marks marks) {
-    Task* const task = tasks_.find(place.task);
+    Task* task = tasks_.find(place.task);
+    if (task && task->life.end <= closed_until_) task = nullptr;
     Cell& found = receiving_cell(task ? *task : tasks_.host(), {metric, place.procedure, place.opcode});
     found.amount += amount;
     found.marks |= marks & refused ? marks | partial : marks;
@@ -242,28 +243,37 @@ void SeriesTable::tick(Nanos time) {
     settle(time);
     close_ended(time);
     send_amounts({std::exchange(ticked_, time), time});
-    free_.insert(closing_.begin(), closing_.end());
-    closing_.clear();
+    for (const SeriesId id : std::exchange(closing_, {})) {
+        yield_if_due();
+        free_.insert(free_.end(), id);
+    }
 }
 
 void SeriesTable::close_ended(Nanos time) {
-    const auto close_all = [this](const auto& cells, Nanos until) {
-        for (const auto& [key, cell] : cells)
-            for (const SeriesId id : cell.series)
-                if (id != no_series) close(id, until);
-    };
-    const auto over = tasks_.ended_before(time);
-    for (const Task* task : over) {
-        levels_.erase(levels_.lower_bound({task->id, 0}), levels_.lower_bound({task->id + 1, 0}));
-        if (const auto cells = cells_.extract(task->id)) close_all(cells.mapped(), task->life.end);
-    }
-
+    closed_until_ = time;
+    const auto ended = tasks_.ended_before(time);
+    const std::vector<Task*> over(ended.begin(), ended.end());
     // If the last process runs on unseen, the host's figures are not zero: they pause until the next one comes.
     Task& host = tasks_.host();
     const bool all_over = host.live_children == 0 && !over.empty() && over.size() == tasks_.ended_count();
-    if (!all_over || over.back()->state != TaskState::detached) return;
-    close_all(cells_[whole_host], over.back()->life.end);
-    host.life.begin = forever;
+    const bool host_pauses = all_over && over.back()->state == TaskState::detached;
+    if (host_pauses) host.life.begin = forever;
+
+    for (const Task* task : over) {
+        levels_.erase(levels_.lower_bound({task->id, 0}), levels_.lower_bound({task->id + 1, 0}));
+        auto entry = cells_.extract(task->id);
+        if (!entry) continue;
+        for (auto& cells = entry.mapped(); !cells.empty(); cells.erase(cells.begin())) {
+            yield_if_due();
+            for (const SeriesId id : cells.begin()->second.series)
+                if (id != no_series) close(id, task->life.end);
+        }
+    }
+    if (!host_pauses) return;
+    for (SeriesId id = 0; id < series_.size(); ++id) {
+        yield_if_due();
+        if (series_[id].cell && series_[id].cell->task == &host) close(id, over.back()->life.end);
+    }
     ++changes_;
 }
 

@@ -4,6 +4,7 @@
 #include "daemon/task_table.hpp"
 
 #include <array>
+#include <deque>
 #include <set>
 
 namespace pleat {
@@ -125,12 +126,13 @@ private:
     std::map<std::pair<TaskId, MetricId>, Level> levels_;
     std::vector<Cell*> waiting_;
 
-    std::vector<Series> series_;
+    std::deque<Series> series_;
     std::vector<std::int64_t> amounts_; ///< by series, since the last tick
     std::vector<SeriesId> closing_;
     std::set<SeriesId> free_;
     Marks marks_of_all_ = 0;
     Marks marks_of_host_sums_ = 0;
+    Nanos closed_until_ = 0; ///< the tasks that had ended by then have no cells
     Nanos ticked_ = now();
     Nanos settled_ = ticked_;
 };

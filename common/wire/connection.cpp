@@ -5,11 +5,14 @@
 #include "common/wire/transport.hpp"
 
 #include <array>
+#include <deque>
 
 namespace pleat::wire {
 
 namespace {
 constexpr std::size_t max_queued = 8 * max_frame_size;
+/// Smaller sends are queued together. Larger ones stay apart, since moving megabytes would hold up the loop.
+constexpr std::size_t piece_size = 64 << 10;
 } // namespace
 
 struct Connection::State : std::enable_shared_from_this<State> {
@@ -49,18 +52,21 @@ struct Connection::State : std::enable_shared_from_this<State> {
     }
 
     void write() {
-        const ssize_t size = transport->write(std::string_view(output).substr(written));
-        if (size >= 0) written += static_cast<std::size_t>(size);
-        if (size < 0 && errno != EAGAIN) {
+        const ssize_t size = transport->write(std::string_view(output.front()).substr(written));
+        if (size >= 0) {
+            written += static_cast<std::size_t>(size);
+            unwritten -= static_cast<std::size_t>(size);
+        } else if (errno != EAGAIN) {
             // Nothing may follow the lost bytes. The reader reports the end, after the peer's last records.
             shutdown(transport->socket(), SHUT_WR);
-            written = output.size();
+            unwritten = 0;
         }
-        if (queued() > 0) {
-            if (written > queued()) output.erase(0, std::exchange(written, 0));
-            return watch->when_writable([self = shared_from_this()] { self->write(); });
+        if (written == output.front().size()) {
+            output.pop_front();
+            written = 0;
         }
-        std::string().swap(output);
+        if (queued() > 0) return watch->when_writable([self = shared_from_this()] { self->write(); });
+        output.clear();
         written = 0;
         if (!handlers.drained || std::exchange(drain_posted, true)) return;
         loop.post([self = shared_from_this()] {
@@ -80,15 +86,16 @@ struct Connection::State : std::enable_shared_from_this<State> {
         handlers.closed(reason);
     }
 
-    std::size_t queued() const { return output.size() - written; }
+    std::size_t queued() const { return unwritten; }
 
     EventLoop& loop;
     std::unique_ptr<Transport> transport;
     std::optional<DescriptorWatch> watch; ///< none once closed
     Handlers handlers;
     FrameReader reader;
-    std::string output;
-    std::size_t written = 0;
+    std::deque<std::string> output;
+    std::size_t written = 0; ///< of the first piece
+    std::size_t unwritten = 0;
     bool held = false;
     bool awaiting_input = false;
     bool drain_posted = false;
@@ -107,15 +114,18 @@ Connection::~Connection() { state_->shut(); }
 
 void Connection::send(std::string records) {
     if (!state_->watch || state_->overflowed) return;
-    if (queued() == 0) {
-        state_->output = std::move(records);
-        state_->write();
-    } else if (queued() + records.size() <= max_queued) {
-        state_->output += records;
-    } else {
+    if (queued() > 0 && queued() + records.size() > max_queued) {
         state_->overflowed = true;
         state_->loop.post([state = state_] { state->close("it has stopped reading"); });
+        return;
     }
+    const bool was_idle = queued() == 0;
+    state_->unwritten += records.size();
+    if (!was_idle && state_->output.back().size() + records.size() <= piece_size)
+        state_->output.back() += records;
+    else
+        state_->output.push_back(std::move(records));
+    if (was_idle) state_->write();
 }
 
 std::size_t Connection::queued() const { return state_->queued(); }
