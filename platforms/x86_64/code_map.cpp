@@ -99,16 +99,18 @@ void CodeMap::read_tables() {
 }
 
 CodeMap::Entry& CodeMap::decoded(const Function& function) {
-    const auto [entry, fresh] = entries_.try_emplace(&function);
-    if (!fresh) return entry->second;
+    if (entries_.empty()) entries_.resize(module_->functions().size());
+    std::unique_ptr<Entry>& entry = entries_[static_cast<std::size_t>(&function - module_->functions().data())];
+    if (entry) return *entry;
+    entry = std::make_unique<Entry>();
     const Bytes bytes = (function.address + function.size) >> 32 ? Bytes() : module_->bytes_at(function.address);
     const Function* const next = &function + 1;
     const std::size_t size = std::min<std::size_t>(function.size, bytes.size());
     std::size_t room = std::min(size + longest_padding, bytes.size());
     if (next != std::to_address(module_->functions().end())) room = std::min(room, next->address - function.address);
-    entry->second.code.instructions =
+    entry->code.instructions =
         decode_function(bytes, static_cast<Offset>(function.address), std::min(size, room), room);
-    return entry->second;
+    return *entry;
 }
 
 bool CodeMap::leaves_frame(const FunctionCode& code, const Instruction& jump) const {

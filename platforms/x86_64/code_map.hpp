@@ -5,8 +5,6 @@
 #include "platforms/x86_64/landmarks.hpp"
 #include "platforms/x86_64/references.hpp"
 
-#include <unordered_map>
-
 namespace pleat::x86 {
 
 /// What a module's code does, worked out a function at a time and shared by every process that maps it.
@@ -63,7 +61,7 @@ private:
     bool go_;
     Landmarks landmarks_{*this};
     Lazy<References> references_;
-    std::unordered_map<const Function*, Entry> entries_;
+    std::vector<std::unique_ptr<Entry>> entries_; ///< in the order of the module's functions
 };
 
 } // namespace pleat::x86

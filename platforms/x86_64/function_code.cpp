@@ -14,6 +14,15 @@ constexpr Offset longest_read_of_code = 8;
 
 constexpr auto end_of = [](const Instruction& instruction) { return instruction.end(); };
 
+/// The index of the last instruction that does not begin after the address, or 0. Analysis spends much of its time
+/// here, so the search has no branch to mispredict.
+std::size_t last_starting_by(std::span<const Instruction> instructions, Offset address) {
+    std::size_t first = 0;
+    for (std::size_t count = instructions.size(); count > 1; count -= count / 2)
+        first += instructions[first + count / 2].address <= address ? count / 2 : 0;
+    return first;
+}
+
 /// The targets of the forward jumps that have been decoded.
 class Labels {
 public:
@@ -134,8 +143,9 @@ const Instruction* opening_jump(std::span<const Instruction> instructions, Offse
 }
 
 const Instruction* FunctionCode::holding(Offset address) const {
-    const auto found = std::ranges::upper_bound(instructions, address, {}, end_of);
-    return found != instructions.end() && found->address <= address ? &*found : nullptr;
+    if (instructions.empty()) return nullptr;
+    const Instruction& found = instructions[last_starting_by(instructions, address)];
+    return address - found.address < found.size ? &found : nullptr;
 }
 
 const Instruction* FunctionCode::at(Offset address) const {
@@ -150,7 +160,7 @@ std::span<Instruction> FunctionCode::overlapping(Offset begin, Offset end) {
 
 void FunctionCode::enter(Offset address) {
     if (address < instructions.front().address || address >= instructions.back().end()) return;
-    Instruction& instruction = overlapping(address, address + 1).front();
+    Instruction& instruction = instructions[last_starting_by(instructions, address)];
     instruction.entered = true;
     if (instruction.address != address) instruction.fixed = true;
 }

@@ -12,6 +12,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
+constexpr std::ptrdiff_t symbols_in_step = 256;
+
 /// Each starts with the instruction that loads rsp.
 constexpr std::string_view stack_cut_patterns[] = {
     "\x4c\x89\xc4\x4c\x89\xcd"sv,     // glibc's longjmp
@@ -46,10 +48,9 @@ std::vector<const Instruction*> Landmarks::starting_with(std::span<const std::st
     std::vector<const Instruction*> found;
     for (const Segment& segment : map_.module().segments()) {
         if (!segment.executable) continue;
-        for (const std::string_view pattern : patterns)
-            for (const std::size_t at : occurrences(segment.bytes, pattern))
-                if (const Instruction* const instruction = map_.reachable_at(segment.address + at))
-                    found.push_back(instruction);
+        for (const std::size_t at : occurrences(segment.bytes, patterns))
+            if (const Instruction* const instruction = map_.reachable_at(segment.address + at))
+                found.push_back(instruction);
     }
     return found;
 }
@@ -67,19 +68,22 @@ std::span<const Offset> Landmarks::stack_cuts() {
     if (map_.is_go() || !(is_static || names.mentions("dl_iterate_phdr") || names.mentions("_dl_find_object")))
         return stack_cuts_.emplace();
     std::vector<Offset> cuts;
-    for (const Instruction* const cut : starting_with(stack_cut_patterns)) cuts.push_back(cut->address);
-    for (const Instruction* const cut : starting_with(stack_switch_patterns)) cuts.push_back(cut->address);
+    std::vector patterns(std::begin(stack_cut_patterns), std::end(stack_cut_patterns));
+    std::ranges::copy(stack_switch_patterns, std::back_inserter(patterns));
+    for (const Instruction* const cut : starting_with(patterns)) cuts.push_back(cut->address);
     return first_found(stack_cuts_, std::move(cuts));
 }
 
 Landmarks::LongJumps Landmarks::long_jumps() {
     if (long_jumps_) return *long_jumps_;
-    LongJumps& found = long_jumps_.emplace(LongJumps{});
+    LongJumps found;
     const SymbolTable table = map_.module().elf().dynamic_symbols();
-    for (const Elf64_Sym& symbol : table.symbols)
+    for (const Elf64_Sym& symbol : table.symbols) {
+        if ((&symbol - table.symbols.data()) % symbols_in_step == 0) yield_if_due();
         if (std::ranges::find(long_jump_names, table.name(symbol)) != std::end(long_jump_names))
             (symbol.st_shndx == SHN_UNDEF ? found.imported : found.exported) = true;
-    return found;
+    }
+    return first_found(long_jumps_, found);
 }
 
 std::span<const SystemCallSite> Landmarks::system_calls() {

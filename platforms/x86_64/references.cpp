@@ -54,16 +54,23 @@ void each_long_opcode(Bytes code, const auto& found) {
 } // namespace
 
 std::vector<std::size_t> occurrences(Bytes code, std::string_view pattern) {
-    constexpr std::size_t stretch = 64 << 10;
-    const auto byte = [&](std::size_t at) { return WantedByte{at % pattern.size(), pattern[at % pattern.size()]}; };
-    const std::array first_bytes{byte(0), byte(1), byte(2)};
+    return occurrences(code, std::span(&pattern, 1));
+}
+
+std::vector<std::size_t> occurrences(Bytes code, std::span<const std::string_view> patterns) {
+    constexpr std::size_t stretch = 32 << 10; // stays in the cache from one pattern to the next
     std::vector<std::size_t> found;
     for (std::size_t begin = 0; begin < code.size(); begin += stretch) {
         yield_if_due();
-        const Bytes part = clipped(code, begin, stretch + pattern.size() - 1);
-        each_place(part, first_bytes, pattern.size(), [&](std::size_t at) {
-            if (std::memcmp(&part[at], pattern.data(), pattern.size()) == 0) found.push_back(begin + at);
-        });
+        for (const std::string_view pattern : patterns) {
+            // The ends tell more than the start, which is often a common opcode.
+            const auto byte = [&](std::size_t at) { return WantedByte{at, pattern[at]}; };
+            const Bytes part = clipped(code, begin, stretch + pattern.size() - 1);
+            each_place(part, std::array{byte(1), byte(pattern.size() - 2), byte(pattern.size() - 1)}, pattern.size(),
+                       [&](std::size_t at) {
+                           if (std::memcmp(&part[at], pattern.data(), pattern.size()) == 0) found.push_back(begin + at);
+                       });
+        }
     }
     return found;
 }

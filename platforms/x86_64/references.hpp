@@ -5,8 +5,10 @@
 
 namespace pleat::x86 {
 
-/// Where a pattern of at least three bytes occurs. memmem is slow for such short ones. It may yield.
+/// Where a pattern of at least two bytes occurs. memmem is slow for such short ones. It may yield.
 std::vector<std::size_t> occurrences(std::span<const std::uint8_t> code, std::string_view pattern);
+/// Any of them, in one pass over the memory and in no order.
+std::vector<std::size_t> occurrences(std::span<const std::uint8_t> code, std::span<const std::string_view> patterns);
 
 /// Whatever may lead into a stretch of code from afar. It is found without decoding, so some of it is chance.
 class References {

@@ -45,6 +45,7 @@ public:
     std::map<std::size_t, Value> run(Bytes code) {
         std::map<std::size_t, Value> calls;
         for (std::size_t at = 0; at < code.size(); at += instruction_.length) {
+            yield_if_due();
             arrive_at(at);
             if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder_, &code[at], code.size() - at, &instruction_, operands_)))
                 instruction_ = {.length = 1};
@@ -151,7 +152,6 @@ std::vector<SystemCallSite> find_system_calls(const Module& module, Numbers numb
     for (const Segment& segment : module.segments()) {
         if (!segment.executable) continue;
         for (const std::size_t at : occurrences(segment.bytes, syscall_bytes)) {
-            yield_if_due();
             auto number = number_after(window(segment.bytes, at, near_window), numbers);
             if (number && !may_be_among(*number, numbers)) continue;
             number = number_after(window(segment.bytes, at, far_window), numbers);

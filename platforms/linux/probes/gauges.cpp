@@ -31,6 +31,7 @@ Gauge& Gauges::use(Gauge::Key key, RequestId request) {
 }
 
 x86::Cell Gauges::add_call_stack(Gauge& gauge) {
+    with_call_stacks_.insert(gauge.cell);
     if (gauge.spare_stacks.empty()) return gauge.call_stacks.emplace_back(allocate(CALLS_SIZE));
     const x86::Cell stack = gauge.spare_stacks.back();
     gauge.spare_stacks.pop_back();
@@ -47,6 +48,7 @@ void Gauges::drop(RequestId request) {
         }
         abandoned_[gauge.cell] = size_of(gauge.key);
         for (const x86::Cell stack : gauge.call_stacks) abandoned_[stack] = CALLS_SIZE;
+        with_call_stacks_.erase(gauge.cell);
         new_timers_.erase(gauge.cell);
         cells_.erase(gauge.key);
         entry = gauges_.erase(entry);

@@ -46,6 +46,7 @@ public:
     void count_functions(Gauge& gauge, int change);
 
     const std::map<x86::Cell, Gauge>& all() const { return gauges_; }
+    const std::set<x86::Cell>& with_call_stacks() const { return with_call_stacks_; }
     /// How much of a slot is in use.
     std::size_t extent() const { return extent_; }
     /// Changes whenever a series may have to be opened or marked.
@@ -62,6 +63,7 @@ private:
 
     std::map<x86::Cell, Gauge> gauges_;
     std::map<Gauge::Key, x86::Cell> cells_;
+    std::set<x86::Cell> with_call_stacks_;
     std::set<x86::Cell> new_timers_;
     std::multimap<std::uint32_t, x86::Cell> free_;
     Cells abandoned_;

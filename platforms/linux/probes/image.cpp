@@ -7,6 +7,12 @@
 #include <x86gprintrin.h>
 
 namespace pleat {
+namespace {
+
+/// An inspection would be much of what a forked child costs that ends this soon.
+constexpr Nanos brief_life = 10 * millisecond;
+
+} // namespace
 
 Image::Image(ProbeServices& services, Process& process, bool has_run)
     : services_(services), probes_({Plan(services.sink, services.selection), {}}), has_run_(has_run) {
@@ -17,9 +23,9 @@ Image::Image(const Image& parent, Process& process)
     : services_(parent.services_), probes_(parent.probes_), routines_(parent.routines_), targets_(parent.targets_),
       unplanned_targets_(parent.unplanned_targets_), lost_(parent.lost_), watches_clones_(parent.watches_clones_),
       lacks_time_stamps_(parent.lacks_time_stamps_), outdated_(parent.outdated_ || parent.is_updating_),
-      thinning_(parent.thinning_), marks_(parent.marks_), filter_announced_(parent.filter_announced_),
-      has_unfollowed_(parent.is_updating_), traces_system_calls_(parent.traces_system_calls_),
-      refused_(parent.refused_), has_run_(true) {
+      thinning_(parent.thinning_), marks_(parent.marks_), first_inspection_(now() + brief_life),
+      filter_announced_(parent.filter_announced_), has_unfollowed_(parent.is_updating_),
+      traces_system_calls_(parent.traces_system_calls_), refused_(parent.refused_), has_run_(true) {
     join(process);
     // The parent opens the series of the whole program.
     if (services_.process_requests == 0) opened_versions_[process.pid] = plan().gauges().version() + marks_;

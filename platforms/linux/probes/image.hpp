@@ -138,6 +138,7 @@ private:
     void make_up_for_missed_wait(Seat& seat);
 
     void open_series(int pid);
+    void open_all_series();
     void open_thread_series(Seat& seat);
     bool read(Seat& seat, Meter::Occasion occasion);
     void read_dying_siblings(const Thread& thread);
@@ -169,6 +170,7 @@ private:
     std::map<int, std::uint64_t> opened_versions_; ///< by process
     Marks marks_ = 0;                              ///< of all gauges
     Spot inspected_;                               ///< where the next inspection goes on
+    Nanos first_inspection_ = 0;
     Nanos judged_ = now();
     Nanos filter_announced_ = 0;
     Nanos planning_since_ = 0;    ///< 0 unless it is planning

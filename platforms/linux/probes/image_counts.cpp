@@ -11,6 +11,7 @@ namespace {
 /// Of the daemon's time, in each collect() and when a process ends.
 constexpr Nanos inspection_time = 150 * microsecond;
 constexpr std::size_t most_names_in_notice = 20;
+constexpr std::size_t series_in_step = 256;
 
 } // namespace
 
@@ -50,13 +51,15 @@ void Image::open_series(int pid) {
     const std::uint64_t version = plan().gauges().version() + marks_;
     if (opened_versions_[pid] == version) return;
     const TaskId task = (*std::ranges::find(members_, pid, &Process::pid))->task;
-    for (x86::Cell next = 0;;) {
-        const auto gauge = plan().gauges().all().lower_bound(next);
-        if (gauge == plan().gauges().all().end()) break;
+    std::size_t opened = 0;
+    for (auto gauge = plan().gauges().all().begin(); gauge != plan().gauges().all().end();) {
+        const x86::Cell cell = gauge->first;
         services_.meter.open(gauge->second.key, task, gauge->second.shown_marks() | marks_);
-        next = gauge->first + 1;
+        ++gauge;
+        if (++opened % series_in_step != 0) continue;
         yield_if_due();
         if (!opened_versions_.contains(pid)) return;
+        gauge = plan().gauges().all().upper_bound(cell);
     }
     opened_versions_[pid] = version;
 }
@@ -85,7 +88,7 @@ void Image::mark_partial(const std::set<Gauge::Key>& gauges) {
 }
 
 void Image::inspect() {
-    if (!is_active() || !seats_.slab() || plan().gauges().all().empty()) return;
+    if (!is_active() || !seats_.slab() || plan().gauges().all().empty() || now() < first_inspection_) return;
     Process& process = *members_.front();
     services_.tracer.refresh_modules(process);
     // A thread that has just mapped code waits for its probes.
@@ -142,7 +145,10 @@ void Image::collect() {
     }
     seats_.spare_descriptors();
     // Which gauges are refused is known only at the end of an update.
-    if (is_updating_ && !is_late_) return;
+    if (!is_updating_ || is_late_) open_all_series();
+}
+
+void Image::open_all_series() {
     for (const int pid : pids())
         if (std::ranges::count(members_, pid, &Process::pid) > 0) open_series(pid);
 }

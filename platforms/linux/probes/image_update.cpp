@@ -86,7 +86,9 @@ void Image::replan() {
         probes.plan.update(requests, space, probes.patcher);
         for (const auto& [module, code] : std::exchange(at_calls_, {})) probes.plan.run_at_calls(*module, code);
         for (const Spot spot : std::exchange(lost_, {})) probes.plan.redo(spot);
-        if (!refused_) probes.plan.analyse_changes();
+        if (refused_) return;
+        probes.plan.analyse_changes();
+        if (has_run_ && waiters_.empty()) probes.plan.analyse_destinations(word_reader());
     });
     for (const LoadedModule& loaded : space.modules())
         if (loaded.executable && needs_pause() && services_.selection.code_map(loaded)->landmarks().uses_gs())
@@ -124,7 +126,8 @@ bool Image::pause() {
             if (!probes.plan.changed()) new_timers = complete(standstill, probes.plan);
         });
     }
-    if (!plan().changed() && patcher().settled() && !plan().gauges().abandoned().empty())
+    for (; !new_timers.empty(); yield_if_due()) new_timers.erase(new_timers.begin());
+    if (is_active() && !plan().changed() && patcher().settled() && !plan().gauges().abandoned().empty())
         probes_.edit([](Probes& probes) { probes.plan.gauges().recycle(); });
     return true;
 }
@@ -199,6 +202,8 @@ void Image::finish_update() {
     has_unfollowed_ = false;
     choose_gaits();
     if (plan().has_refusals()) probes_.edit([](Probes& probes) { probes.plan.report_refusals(); });
+    // At the process's end this could not yield.
+    if (probes_->is_large()) open_all_series();
 }
 
 } // namespace pleat

@@ -17,10 +17,13 @@ constexpr std::uint64_t longest_clock_reading = 5'000;
 constexpr std::size_t most_waiting_amounts = 1 << 20;
 
 /// Most threads call few of the probed functions, and nothing is kept for the rest.
-bool is_unused(const Gauge& gauge, const SlotCopy& slot) {
-    if (!gauge.call_stacks.empty()) return false;
-    if (!gauge.key.timer) return gauge.counts_calls && slot.get(gauge.cell + SUM_VALUE) == 0;
-    return slot.get(gauge.cell + TIMER_TICKS) == 0 && slot.get(gauge.cell + TIMER_TIMED) == 0;
+void each_used_gauge(const Gauges& gauges, const SlotCopy& slot, const auto& visit) {
+    slot.each_used(gauges.all(), [&](const Gauge& gauge) {
+        const bool is_idle_count = gauge.counts_calls && !gauge.key.timer && slot.get(gauge.cell + SUM_VALUE) == 0;
+        if (gauge.call_stacks.empty() && !is_idle_count) visit(gauge.cell, gauge);
+    });
+    // These may have lost calls before they have any sum.
+    for (const x86::Cell cell : gauges.with_call_stacks()) visit(cell, gauges.all().at(cell));
 }
 
 bool has_lost_calls(const Gauge& gauge, const SlotCopy& slot) {
@@ -135,8 +138,7 @@ bool Meter::read(const Gauges& gauges, const Seats& seats, Seat& seat, Occasion 
     if (!slot) return false;
 
     double cost = 0;
-    slot->each_written(gauges.all(), [&](x86::Cell cell, const Gauge& gauge) {
-        if (is_unused(gauge, *slot)) return;
+    each_used_gauge(gauges, *slot, [&](x86::Cell cell, const Gauge& gauge) {
         Reading reading = gauge.key.timer ? read_timer(cell, seat, *slot, stamp) : read_sum(gauge, seat, *slot);
         if (gauge.key.timer) {
             const bool was_abandoned = seat.known[cell].abandoned;
@@ -168,8 +170,7 @@ double Meter::report(const Gauge& gauge, Seat& seat, const Reading& reading) {
 
 void Meter::pass_over(const Gauges& gauges, Seat& seat, const SlotCopy& slot) {
     seat.read_at = read_clock();
-    slot.each_written(gauges.all(), [&](x86::Cell cell, const Gauge& gauge) {
-        if (is_unused(gauge, slot)) return;
+    each_used_gauge(gauges, slot, [&](x86::Cell cell, const Gauge& gauge) {
         std::ignore = gauge.key.timer ? read_timer(cell, seat, slot, seat.read_at) : read_sum(gauge, seat, slot);
     });
 }

@@ -236,13 +236,12 @@ std::string Plan::name_of(Spot spot) const {
 }
 
 void Plan::report_refusals() {
-    for (const auto& [text, procedures] : std::exchange(refusals_, {})) {
-        std::vector<std::string> names(procedures.begin(), procedures.end());
-        if (names.size() > most_names_in_notice) {
-            names.resize(most_names_in_notice);
-            names.push_back(fmt::format("{} more", procedures.size() - most_names_in_notice));
-        }
+    for (auto& [text, procedures] : std::exchange(refusals_, {})) {
+        std::vector<std::string> names;
+        std::copy_n(procedures.begin(), std::min(procedures.size(), most_names_in_notice), std::back_inserter(names));
+        if (procedures.size() > names.size()) names.push_back(fmt::format("{} more", procedures.size() - names.size()));
         sink_->notice(std::string(text).replace(text.rfind("{}"), 2, listed(names)));
+        for (; !procedures.empty(); yield_if_due()) procedures.erase(procedures.begin());
     }
 }
 

@@ -52,6 +52,8 @@ public:
     bool has_urgent_changes() const { return !urgent_.empty(); }
     /// Does beforehand whatever could take long in making the changes.
     void analyse_changes();
+    /// Likewise for the libraries to which their tail calls are already bound, so that the first does not wait long.
+    void analyse_destinations(const WordReader& read) const;
     /// A few of the changes, the urgent ones first, after which every timer that starts also stops.
     std::vector<Patcher::Change> take_changes(Address routines);
     /// Has a function's probes put in again.
@@ -102,11 +104,16 @@ private:
     };
 
     struct Use {
+        /// How far its change has come, where so many functions hand frames on that their exits go in beforehand.
+        enum class Stage : std::uint8_t { planned, own_exits_in, all_exits_in };
+
         std::vector<Probe::Key> starting;
         std::map<Probe::Key, int> ending;      ///< with the number of the probe's functions whose frames come here
         bool followed = false;                 ///< frames have been seen to come here
         std::vector<x86::Offset> system_calls; ///< those that have a probe before them
         std::vector<x86::Offset> mappings;     ///< the calls of mmap, which have one after them
+        Stage stage = Stage::planned;
+        bool has_entry = false; ///< in the code as last handed out
         bool cuts_stack = false;
         bool finds_unwind_entries = false;
         bool tells_of_libraries = false;
@@ -151,6 +158,7 @@ private:
     std::optional<Spot> destination(const WordReader& read, Address target) const;
     Use& change(Spot spot);
     Use& change_first(Spot spot);
+    std::vector<Patcher::Change> take_exits(std::span<const Spot> spots, Address routines);
     x86::Hooks hooks(Spot spot, const Use& use, Address routines);
 
     Sink* sink_;

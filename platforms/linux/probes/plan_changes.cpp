@@ -15,7 +15,9 @@ bool is_mapped(const LoadedModule& loaded, const Function& function) {
 
 Plan::Use& Plan::change(Spot spot) {
     if (is_mapped(modules_.at(spot.module).loaded, *spot.function)) dirty_.insert(spot);
-    return uses_[spot];
+    Use& use = uses_[spot];
+    use.stage = Use::Stage::planned;
+    return use;
 }
 
 Plan::Use& Plan::change_first(Spot spot) {
@@ -34,6 +36,19 @@ void Plan::analyse_changes() {
     }
 }
 
+/// They stay among the changes. Those that have code at their entries are passed over, as they would miss calls.
+std::vector<Patcher::Change> Plan::take_exits(std::span<const Spot> spots, Address routines) {
+    std::vector<Patcher::Change> changes;
+    for (const Spot spot : spots) {
+        Use& use = uses_.at(spot);
+        if (use.has_entry || changes.size() == batch_size) continue;
+        use.stage = Use::Stage::own_exits_in;
+        changes.push_back({spot, hooks(spot, use, routines)});
+        changes.back().hooks.entry.clear();
+    }
+    return changes;
+}
+
 std::vector<Patcher::Change> Plan::take_changes(Address routines) {
     std::set<Spot> batch;
     const auto take = [&](Spot spot) {
@@ -42,14 +57,27 @@ std::vector<Patcher::Change> Plan::take_changes(Address routines) {
     };
     while (batch.size() < batch_size && changed()) {
         const Spot spot = has_urgent_changes() ? *urgent_.begin() : *dirty_.begin();
+        std::vector<Spot> with_exits, without_exits;
+        if (const Use& use = uses_.at(spot);
+            use.stage != Use::Stage::all_exits_in && !use.starting.empty() && !use.ending.empty())
+            for (const Function* const function : modules_.at(spot.module).map->frame_users(*spot.function))
+                if (const Spot user{spot.module, function}; dirty_.contains(user))
+                    (uses_.at(user).stage == Use::Stage::planned ? without_exits : with_exits).push_back(user);
+        if (without_exits.size() > batch_size) {
+            if (!batch.empty()) break;
+            if (auto exits = take_exits(without_exits, routines); !exits.empty()) return exits;
+        }
+        for (const Spot user : with_exits) uses_.at(user).stage = Use::Stage::all_exits_in;
+        for (const Spot user : without_exits) take(user);
         take(spot);
-        if (const Use& use = uses_.at(spot); use.ending.empty() && !use.followed) continue;
-        for (const Function* const user : modules_.at(spot.module).map->frame_users(*spot.function))
-            take({spot.module, user});
     }
     std::vector<Patcher::Change> changes;
     changes.reserve(batch.size());
-    for (const Spot spot : batch) changes.push_back({spot, hooks(spot, uses_.at(spot), routines)});
+    for (const Spot spot : batch) {
+        Use& use = uses_.at(spot);
+        changes.push_back({spot, hooks(spot, use, routines)});
+        use.has_entry = !changes.back().hooks.entry.empty();
+    }
     return changes;
 }
 

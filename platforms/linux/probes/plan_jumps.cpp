@@ -32,6 +32,25 @@ std::optional<Spot> Plan::destination(const WordReader& read, Address target) co
     return std::nullopt;
 }
 
+void Plan::analyse_destinations(const WordReader& read) const {
+    std::set<Address> targets;
+    for (const Spot spot : dirty_) {
+        yield_if_due();
+        if (uses_.at(spot).ending.empty()) continue;
+        const Mapped& module = modules_.at(spot.module);
+        const x86::FunctionCode& code = module.map->code(*spot.function);
+        for (const x86::Offset exit : code.open_exits) {
+            const x86::Instruction& jump = *code.at(exit);
+            if (jump.is_direct_jump()) targets.insert(module.loaded.bias + jump.target);
+            if (jump.relative) targets.insert(read(module.loaded.bias + jump.target));
+        }
+    }
+    for (const Address target : targets) {
+        yield_if_due();
+        destination(read, target);
+    }
+}
+
 bool Plan::follow(const WordReader& read, Address target) {
     const auto spot = destination(read, target);
     if (!spot) return false;

@@ -180,7 +180,8 @@ void ProbeSource::collect() {
     const Yielding yielding(true);
     for (const State::Shared& image : state_->distinct_images()) {
         image->collect();
-        if (image->is_behind()) state_->schedule(image);
+        // Another process that has the bell can keep a ring from being heard.
+        if (image->is_behind() || image->has_waiting_threads()) state_->schedule(image);
     }
     state_->services.meter.flush();
 }

@@ -22,9 +22,13 @@ void SlotCopy::add(x86::Cell begin, x86::Cell end) {
 }
 
 std::optional<std::size_t> SlotCopy::find(x86::Cell offset, std::size_t size) const {
-    const auto stretch = std::ranges::upper_bound(stretches_, offset, {}, &Stretch::end);
-    if (stretch == stretches_.end() || offset < stretch->begin || offset + size > stretch->end) return std::nullopt;
-    return stretch->at + (offset - stretch->begin);
+    const auto holds = [&](const Stretch& one) { return offset >= one.begin && offset + size <= one.end; };
+    if (last_found_ >= stretches_.size() || !holds(stretches_[last_found_])) {
+        const auto next = std::ranges::upper_bound(stretches_, offset, {}, &Stretch::end);
+        if (next == stretches_.end() || !holds(*next)) return std::nullopt;
+        last_found_ = static_cast<std::size_t>(next - stretches_.begin());
+    }
+    return stretches_[last_found_].at + (offset - stretches_[last_found_].begin);
 }
 
 void SlotCopy::zero(x86::Cell offset, std::size_t size) {
@@ -52,9 +56,11 @@ SlotCopy Slot::blank_copy() const {
         std::ignore = pread(pagemap_, pages.data(), std::span(pages).size_bytes(),
                             static_cast<off_t>(first_page * sizeof pages[0]));
     SlotCopy copy;
+    const auto exists = [](std::uint64_t entry) { return (entry & page_exists) != 0; };
+    copy.bytes_.reserve(std::min<std::size_t>(size_, std::ranges::count_if(pages, exists) * PAGE_SIZE));
     for (std::size_t i = 0; i < pages.size(); ++i) {
         const Address page = (first_page + i) * PAGE_SIZE;
-        if (pages[i] & page_exists || page < address_ + SLOT_CELLS)
+        if (exists(pages[i]) || page < address_ + SLOT_CELLS)
             copy.add(static_cast<x86::Cell>(std::max(page, address_) - address_),
                      static_cast<x86::Cell>(std::min(page + PAGE_SIZE, end) - address_));
     }

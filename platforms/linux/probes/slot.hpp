@@ -3,6 +3,7 @@
 #include "platforms/linux/tracing/process.hpp"
 #include "platforms/x86_64/probe_code.hpp"
 
+#include <array>
 #include <cstring>
 
 namespace pleat {
@@ -32,6 +33,19 @@ public:
                 visit(entry->first, entry->second);
     }
 
+    /// Likewise, but only those that begin in a cache line which is not all 0. Few do, and this is much quicker.
+    void each_used(const auto& by_cell, const auto& visit) const {
+        static constexpr std::array<std::uint8_t, TIMER_SIZE> unused{};
+        for (const Stretch& stretch : stretches_) {
+            for (x86::Cell line = stretch.begin; line < stretch.end; line += TIMER_SIZE) {
+                if (std::memcmp(&bytes_[stretch.at + (line - stretch.begin)], unused.data(), TIMER_SIZE) == 0) continue;
+                for (auto entry = by_cell.lower_bound(line); entry != by_cell.end() && entry->first < line + TIMER_SIZE;
+                     ++entry)
+                    visit(entry->second);
+            }
+        }
+    }
+
 private:
     friend class Slot;
 
@@ -46,6 +60,7 @@ private:
 
     std::vector<Stretch> stretches_;
     std::vector<std::uint8_t> bytes_;
+    mutable std::size_t last_found_ = 0; ///< among the stretches
 };
 
 /// One thread's counters, in its process's private memory. All of these fail quietly once that is gone.
