@@ -22,6 +22,9 @@ constexpr Nanos search_spacing = 200, sweep_spacing = 5 * microsecond;
 constexpr Nanos birth_patience = 5 * second;
 /// The maker's, the first and the last of the new thread or process, and the report of its end.
 constexpr int stops_for_offspring = 4;
+/// If one thread is woken for such a signal and another takes it, the first one's call ends early without a stop. That
+/// is likely only in a stream of them, so a few in a row are enough to pause the tracing. reap() guards SIGCHLD.
+constexpr int stops_for_ignored_signal = 100;
 
 bool is_trap(const Stop& stop) { return stop.kind == Kind::trap || stop.kind == Kind::job_stop; }
 
@@ -157,6 +160,10 @@ int Tracer::State::handle_signal(Tracee& tracee, Registers& registers, const Sto
     if (!may_need_repair(*thread.process, registers)) return stop.number;
 
     const std::string status = proc_text(thread.tid, "status");
+    const std::uint64_t ignored = ignored_signals(status);
+    const bool is_ignored = ignored >> (stop.number - 1) & 1;
+    if (is_ignored && stop.number != SIGCHLD && thread.process->threads.size() > 1)
+        count_stops(tracee, stops_for_ignored_signal);
     if (in_signal_set(status, "SigCgt", stop.number)) {
         undo_repair(thread, registers);
         return stop.number;
@@ -165,8 +172,7 @@ int Tracer::State::handle_signal(Tracee& tracee, Registers& registers, const Sto
     if (!tracee.wait_began) tracee.wait_began = wait_began(thread);
     if (!restart_after_eintr(registers)) return stop.number;
     set_registers(thread.tid, registers);
-    const std::uint64_t ignored = ignored_signals(status);
-    if (!(ignored >> (stop.number - 1) & 1) || can_be_repaired(thread, SystemCall::of(registers))) return stop.number;
+    if (!is_ignored || can_be_repaired(thread, SystemCall::of(registers))) return stop.number;
     // Such a call may start from the beginning each time, as fallocate does on Linux 6.1's tmpfs, and so never end.
     tracee.own_mask = blocked_signals(thread.tid);
     set_blocked_signals(thread.tid, *tracee.own_mask | ignored);

@@ -26,7 +26,10 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { wait_ms = 1500, slack_ms = 400, large = 16 << 20 };
+#ifndef WAIT_MS
+#define WAIT_MS 1500
+#endif
+enum { wait_ms = WAIT_MS, slack_ms = wait_ms / 4, large = 16 << 20 };
 static const struct timespec wait_time = {wait_ms / 1000, wait_ms % 1000 * 1000000L};
 static char bytes[large];
 

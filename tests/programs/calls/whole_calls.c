@@ -1,5 +1,6 @@
 // Makes calls that always complete when no signal handler runs, and checks their results and the bytes that they move.
 // It goes through them all again and again until its input closes, or so many times, and then names those that failed.
+// With a second argument, a signal that it ignores comes every half millisecond.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -8,6 +9,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <pty.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,6 +59,11 @@ static void* feed_stream(void* descriptor) {
 
 static void* feed_datagrams(void* descriptor) {
     while (write((int)(long)descriptor, pattern, datagram_size) == datagram_size) continue;
+    return NULL;
+}
+
+static void* send_signals(void* thread) {
+    while (pthread_kill((pthread_t)thread, SIGWINCH) == 0) usleep(500);
     return NULL;
 }
 
@@ -140,22 +147,48 @@ static bool try_io_uring_enter(void) {
     return has_waited;
 }
 
+#ifdef KERNEL_LOG
+/// Each read gives one record, of which only the first line is not indented.
+static bool try_read_of_kernel_log(void) {
+    const int log = open("/dev/kmsg", O_RDONLY | O_NONBLOCK);
+    int records = 0, reads = 0;
+    for (long count; (count = read(log, received, piece)) > 0; ++reads)
+        for (long at = 0; at < count; ++at)
+            records += received[at] == '\n' && (at + 1 == count || received[at + 1] != ' ');
+    return close(log) == 0 && reads > 0 && records == reads;
+}
+#endif
+
 #define CALL(name)                                                                                                     \
     { #name, try_##name }
 static struct {
     const char* name;
     bool (*succeeds)(void);
     int failures;
-} calls[] = {CALL(read),          CALL(readv),
-             CALL(getrandom),     CALL(sendfile),
-             CALL(sendmsg),       CALL(sendfile_to_socket),
-             CALL(fallocate),     CALL(copy_file_range),
-             CALL(write),         CALL(write_to_terminal),
-             CALL(writev),        CALL(pwritev2),
-             CALL(sendmmsg),      CALL(recv),
-             CALL(recvmsg),       CALL(recvmmsg),
-             CALL(epoll_pwait2),  CALL(io_getevents),
-             CALL(io_uring_enter)};
+} calls[] = {
+    CALL(read),
+    CALL(readv),
+    CALL(getrandom),
+    CALL(sendfile),
+    CALL(sendmsg),
+    CALL(sendfile_to_socket),
+    CALL(fallocate),
+    CALL(copy_file_range),
+    CALL(write),
+    CALL(write_to_terminal),
+    CALL(writev),
+    CALL(pwritev2),
+    CALL(sendmmsg),
+    CALL(recv),
+    CALL(recvmsg),
+    CALL(recvmmsg),
+    CALL(epoll_pwait2),
+    CALL(io_getevents),
+    CALL(io_uring_enter),
+#ifdef KERNEL_LOG
+    CALL(read_of_kernel_log),
+#endif
+};
 
 static bool prepare(void) {
     for (long at = 0; at < size; ++at) pattern[at] = (char)(at * 2654435761 >> 13);
@@ -179,6 +212,7 @@ static bool prepare(void) {
 
 int main(int count, char** words) {
     if (!prepare()) return 2;
+    if (count > 2) pthread_create(&(pthread_t){0}, NULL, send_signals, (void*)pthread_self());
     puts("ready");
     fflush(stdout);
     const size_t kinds = sizeof calls / sizeof *calls;
