@@ -96,6 +96,7 @@ WatchedThread::Finding WatchedThread::look(Nanos time) {
     pace_ = running ? Pace::running : Pace::waking;
     if (status.state == 'S' || status.state == 'D') look_at_blocked(time, weight);
 
+    may_have_waited_before_ = false;
     const bool restless = counts.switches - earlier.switches > 1 + weight / shortest_mean_turn;
     choose_sampling(restless || stack_is_deep_ || python_.present()); // Python's frames are not in the copy
     if (running && !last_sample_.frames.empty()) queued_time_.sample(last_sample_, weight);
@@ -135,7 +136,7 @@ void WatchedThread::look_at_blocked(Nanos time, Nanos weight) {
     const SystemCall& call = blocked->call;
     blocked_at_ = looked_at_;
     // A signal that it ignores may interrupt the call at any time, and then the rest of its timeout is needed.
-    if (thread_.traced) note_wait(thread_, call, time - weight);
+    if (thread_.traced) note_wait(thread_, call, may_have_waited_before_ ? 0 : time - weight);
     const auto trace = unwind({blocked->pc, blocked->sp});
     const AddressSpace& space = thread_.process->space;
     if (!Profile::can_name(space, trace.positions)) return; // a later look will

@@ -127,6 +127,7 @@ private:
     Nanos sampled_at_ = 0; ///< or its start
     bool sampled_since_rest_ = false;
     bool told_unsampled_ = false;
+    bool may_have_waited_before_ = true; ///< before the watching began
 
     Stack held_stack_; ///< blocked time that has yet to be sent
     Nanos held_time_ = 0;
