@@ -171,6 +171,11 @@ proc skipScript {reason} {
     exit 77
 }
 
+# Skips the script where the kernel denies perf events to ordinary users.
+proc needPerfEvents {} {
+    if {[catch {exec {*}$::asUser [program sampling/perf_event.c]}]} {skipScript "perf events are denied here"}
+}
+
 # The last line of every script. A skipped test fails it, unless tests were picked by name.
 proc done {} {
     foreach job [array names ::jobs] {catch {signal $job KILL}}

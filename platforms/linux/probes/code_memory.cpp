@@ -1,5 +1,6 @@
 #include "platforms/linux/probes/code_memory.hpp"
 
+#include "platforms/linux/proc/proc_file.hpp"
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -18,13 +19,7 @@ Address page_above(Address address) { return (address + PAGE_SIZE - 1) & PAGE_MA
 /// Few mappings, and little to spare: the program's limits on locked memory and address space count all of it.
 Address growth_from(Address mapped) { return std::max(std::min<Address>(mapped, 256 << 10), page_above(mapped / 8)); }
 
-Address heap_start(const Process& process) {
-    constexpr int words_after_name = 45;
-    const std::string text = proc_text(process.any_thread(), "stat");
-    std::size_t at = text.rfind(')');
-    for (int word = 0; word < words_after_name && at != text.npos; ++word) at = text.find(' ', at + 1);
-    return at == text.npos ? 0 : std::strtoull(&text[at], nullptr, 10);
-}
+Address heap_start(const Process& process) { return task_status(process.pid, process.any_thread()).layout.heap_start; }
 
 } // namespace
 

@@ -19,7 +19,7 @@ constexpr Nanos longest_delay_in_doubt = second / 2;
 /// The address of the first stack is chosen anew at each exec. It is hidden from those who may not trace the process.
 std::uint64_t family_of_running(const Process& process) {
     const auto status = parse_stat(ProcFile(process.pid, "stat").read());
-    return status && status->stack_start != 0 ? status->stack_start : process.task;
+    return status && status->layout.stack_start != 0 ? status->layout.stack_start : process.task;
 }
 
 } // namespace

@@ -60,30 +60,29 @@ std::optional<IoCounts> parse_io(std::string_view text) {
 }
 
 std::optional<TaskStatus> parse_stat(std::string_view text) {
-    // Counted from the state, which follows a name that may hold any character.
-    enum Word {
-        ppid = 1,
-        minflt = 7,
-        cminflt = 8,
-        majflt = 9,
-        cmajflt = 10,
-        cutime = 13,
-        cstime = 14,
-        startstack = 25,
-        processor = 36
-    };
+    // The first two fields are the id and a name that may hold any character.
+    constexpr std::size_t first_field = 3, last_field = 52;
     const std::size_t name_end = text.rfind(") ");
     if (name_end == std::string_view::npos) return std::nullopt;
     text.remove_prefix(name_end + 2);
-    const auto words = numbers<processor + 1>(text);
+    const auto words = numbers<last_field - first_field + 1>(text);
     if (!words) return std::nullopt;
-    return TaskStatus{text.front(),
-                      (*words)[minflt] + (*words)[majflt],
-                      static_cast<int>((*words)[processor]),
-                      static_cast<int>((*words)[ppid]),
-                      static_cast<std::uint64_t>((*words)[startstack]),
-                      (*words)[cminflt] + (*words)[cmajflt],
-                      (*words)[cutime] + (*words)[cstime]};
+    // By its number in proc(5).
+    const auto field = [&](std::size_t number) { return (*words)[number - first_field]; };
+    const auto bits = [&](std::size_t number) { return static_cast<std::uint64_t>(field(number)); };
+    return TaskStatus{.state = text.front(),
+                      .parent = static_cast<int>(field(4)),
+                      .flags = bits(9),
+                      .faults = field(10) + field(12),
+                      .children_faults = field(11) + field(13),
+                      .children_ticks = field(16) + field(17),
+                      .layout = {bits(26), bits(27), bits(28), bits(47)},
+                      .processor = static_cast<int>(field(39)),
+                      .exit_status = static_cast<int>(field(52))};
+}
+
+TaskStatus task_status(int pid, int tid) {
+    return parse_stat(ProcFile(pid, tid, "stat").read()).value_or(TaskStatus{});
 }
 
 std::optional<PageCounts> parse_statm(std::string_view text) {

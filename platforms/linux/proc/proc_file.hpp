@@ -47,15 +47,28 @@ struct IoCounts {
 
 /// From `stat`.
 struct TaskStatus {
+    /// Zeros for those who may not trace it, and once it has ended.
+    struct Layout {
+        std::uint64_t code_start = 0, code_end = 0, stack_start = 0, heap_start = 0;
+        bool operator==(const Layout&) const = default;
+    };
+
     char state = 'X';
-    std::int64_t faults = 0;
-    int processor = -1; ///< where it last ran
     int parent = 0;
-    std::uint64_t stack_start = 0; ///< 0 for those who may not trace it
+    std::uint64_t flags = 0;
+    std::int64_t faults = 0;
     /// Of the children that it has waited for, and theirs.
     std::int64_t children_faults = 0;
     std::int64_t children_ticks = 0;
+    Layout layout{};
+    int processor = -1;  ///< where it last ran
+    int exit_status = 0; ///< as from waitpid
+
+    bool has_exited() const { return state == 'Z' || state == 'X'; }
 };
+
+/// That of a thread, which may be gone.
+TaskStatus task_status(int pid, int tid);
 
 /// From `statm`: the resident pages. The figure in `stat` leaves out what each processor has counted lately.
 struct PageCounts {

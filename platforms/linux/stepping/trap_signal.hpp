@@ -6,10 +6,6 @@
 // and without a handler or a tracer the trap kills.
 namespace pleat {
 
-/// As the kernel has it: signal N is bit N - 1.
-using SignalSet = std::uint64_t;
-constexpr SignalSet signal_bit(int signal) { return SignalSet{1} << (signal - 1); }
-
 inline bool is_caught(int tid, int signal) { return in_signal_set(proc_text(tid, "status"), "SigCgt", signal); }
 /// The si_code of a SIGTRAP that a stopped thread has yet to take. A stop that we ask for overtakes it.
 std::optional<int> pending_trap(int tid);

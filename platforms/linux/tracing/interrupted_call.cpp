@@ -1,6 +1,7 @@
 #include "platforms/linux/tracing/interrupted_call.hpp"
 
 #include "common/error.hpp"
+#include "common/log.hpp"
 #include "platforms/linux/tracing/interruptible_calls.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 #include "platforms/linux/tracing/rest_of_transfer.hpp"
@@ -153,6 +154,8 @@ void repair_call(Tracer& tracer, Thread& thread, Nanos began) {
     add_rest(chain, cut);
     // Asking about the descriptor may have let a signal handler in, which ends the call.
     if (chain.empty() || !is_allowed(chain, cut) || registers_of(thread.tid).rsp != registers.rsp) return;
+    PLEAT_LOG("thread {} continues system call {}, which was interrupted with {}", thread.tid, cut.call.number,
+              cut.result);
     if (const auto start = chain.start(process)) set_registers(thread.tid, *start);
 }
 

@@ -3,9 +3,9 @@
 #include "common/error.hpp"
 #include "common/files.hpp"
 #include "common/text.hpp"
+#include "platforms/linux/proc/proc_file.hpp"
 #include "platforms/linux/symbols/elf_file.hpp"
 
-#include <charconv>
 #include <dirent.h>
 #include <fcntl.h>
 
@@ -41,20 +41,12 @@ std::string status_field(std::string_view status, std::string_view name) {
     return std::string(trimmed(rest.substr(0, rest.find('\n'))));
 }
 
-std::uint64_t stat_field(std::string_view stat, int number) {
-    std::size_t at = stat.rfind(')'); // the name, which is the second, may hold any character
-    for (int field = 2; field < number && at != stat.npos; ++field) at = stat.find(' ', at + 1);
-    std::uint64_t value = 0;
-    if (at != stat.npos) std::from_chars(stat.begin() + at + 1, stat.end(), value);
-    return value;
-}
-
-std::uint64_t signal_set(std::string_view status, std::string_view name) {
+SignalSet signal_set(std::string_view status, std::string_view name) {
     return std::strtoull(status_field(status, name).c_str(), nullptr, 16);
 }
 
 bool in_signal_set(std::string_view status, std::string_view name, int signal) {
-    return (signal_set(status, name) >> (signal - 1) & 1) != 0;
+    return (signal_set(status, name) & signal_bit(signal)) != 0;
 }
 
 bool has_capability(int capability) {
@@ -63,10 +55,9 @@ bool has_capability(int capability) {
 }
 
 bool has_ended(int tid) {
-    constexpr int flags_field = 9;
     constexpr unsigned exiting_or_killed = 0x4 | 0x400;
-    const std::string stat = proc_text(tid, "stat");
-    return stat.empty() || (stat_field(stat, flags_field) & exiting_or_killed) != 0 ||
+    const TaskStatus status = task_status(tid, tid);
+    return status.has_exited() || (status.flags & exiting_or_killed) != 0 ||
            in_signal_set(proc_text(tid, "status"), "SigPnd", SIGKILL);
 }
 

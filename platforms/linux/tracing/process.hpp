@@ -87,10 +87,11 @@ std::string proc_text(std::string_view file);
 std::string proc_text(int id, std::string_view file);
 /// What follows `name:` in the text of a `status` file.
 std::string status_field(std::string_view status, std::string_view name);
-/// A number in the text of a `stat` file, by its number in proc(5); 0 if there is none.
-std::uint64_t stat_field(std::string_view stat, int number);
-/// The set of signals that follows `name:` in a `status` file, with signal 1 in the lowest bit.
-std::uint64_t signal_set(std::string_view status, std::string_view name);
+/// As the kernel has it: signal N is bit N - 1.
+using SignalSet = std::uint64_t;
+constexpr SignalSet signal_bit(int signal) { return SignalSet{1} << (signal - 1); }
+/// The one that follows `name:` in a `status` file.
+SignalSet signal_set(std::string_view status, std::string_view name);
 bool in_signal_set(std::string_view status, std::string_view name, int signal);
 /// Whether we have it.
 bool has_capability(int capability);

@@ -1,3 +1,4 @@
+#include "common/log.hpp"
 #include "platforms/linux/tracing/tracer_state.hpp"
 
 #include <fmt/core.h>
@@ -32,22 +33,7 @@ std::vector<int> children_of(int pid, const std::set<int>& threads) {
     return children;
 }
 
-std::string stat_of(int pid, int tid) { return proc_text(pid, fmt::format("task/{}/stat", tid)); }
-
-/// Where its code and its stack lie. The last is 0 if that is hidden, or if the thread has ended.
-std::array<Address, 3> layout_of(const Process& process) {
-    constexpr int code_start = 26, code_end = 27, stack_start = 28;
-    const std::string stat = stat_of(process.pid, process.any_thread());
-    return {stat_field(stat, code_start), stat_field(stat, code_end), stat_field(stat, stack_start)};
-}
-
-/// As from waitpid, if it has ended; 0 if it is gone too.
-std::optional<int> exit_status_of(int pid, int tid) {
-    constexpr int exit_code = 52;
-    const std::string stat = stat_of(pid, tid);
-    const char state = stat.empty() ? 'X' : stat[stat.rfind(')') + 2];
-    return state == 'Z' || state == 'X' ? std::optional(static_cast<int>(stat_field(stat, exit_code))) : std::nullopt;
-}
+TaskStatus::Layout layout_of(const Process& process) { return task_status(process.pid, process.any_thread()).layout; }
 
 } // namespace
 
@@ -74,6 +60,7 @@ void Tracer::State::pause_tracing(Tracee& tracee) {
     Traced& traced = *tracee.traced;
     Thread& thread = *tracee.thread;
     for (ProcessObserver* const observer : observers) observer->tracing_pauses(thread);
+    PLEAT_LOG("thread {} stops too often, and is not traced for a while", thread.tid);
     thread.traced = false;
     tracee.standing = false;
     traced.all_seized = false;
@@ -107,9 +94,9 @@ void Tracer::State::poll(int pid) {
         const auto found = tracees.find(tid);
         if (found == tracees.end() || found->second.thread->traced) continue;
         Tracee& tracee = found->second;
-        if (const auto status = exit_status_of(pid, tid)) {
+        if (const TaskStatus status = task_status(pid, tid); status.has_exited()) {
             for (ProcessObserver* const observer : observers) observer->polled(process);
-            remove_thread(tid, *status);
+            remove_thread(tid, status.exit_status);
             if (processes.contains(pid)) continue;
             for (ProcessObserver* const observer : observers) observer->process_gone(pid);
             return;
@@ -119,7 +106,7 @@ void Tracer::State::poll(int pid) {
     }
     // After the seizing, so that no exec can come unseen between the two.
     const auto layout = layout_of(process);
-    const bool has_called_exec = layout.back() != 0 && layout != polling.layout;
+    const bool has_called_exec = layout.stack_start != 0 && layout != polling.layout;
     find_offspring(traced, polling, all_traced || has_called_exec);
     for (ProcessObserver* const observer : observers) observer->polled(process);
     if (has_called_exec) return follow_unseen_exec(traced);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "platforms/linux/proc/proc_file.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 #include "platforms/linux/tracing/tracer.hpp"
 
@@ -16,10 +17,10 @@ struct Tracer::State {
     /// What is known of a process with a thread that is not traced.
     struct Polling {
         Nanos since = 0;
-        std::array<Address, 3> layout{}; ///< changes with exec
-        std::set<int> threads;           ///< those that may have made something unseen
-        std::set<int> candidates;        ///< threads and children that have been seen once
-        std::set<int> passed_over;       ///< children that are not to be measured
+        TaskStatus::Layout layout; ///< changes with exec
+        std::set<int> threads;     ///< those that may have made something unseen
+        std::set<int> candidates;  ///< threads and children that have been seen once
+        std::set<int> passed_over; ///< children that are not to be measured
     };
 
     /// A process id, through all its execs.
@@ -53,7 +54,7 @@ struct Tracer::State {
         /// Of the call that it is on its way out of, if that may need a repair in its next trap.
         std::optional<Nanos> wait_began;
         /// Its own blocked signals, while those that it ignores are blocked too for the length of a call.
-        std::optional<std::uint64_t> own_mask;
+        std::optional<SignalSet> own_mask;
         std::vector<std::function<void(Thread&, const Registers&)>> on_stop;
         std::vector<std::function<void(Thread&)>> on_trap;
 

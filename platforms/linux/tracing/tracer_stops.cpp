@@ -40,9 +40,9 @@ std::uint64_t clone_flags(const Process& process, const Registers& registers) {
     }
 }
 
-std::uint64_t ignored_signals(std::string_view status) {
-    std::uint64_t by_default = 0;
-    for (const int signal : {SIGCHLD, SIGCONT, SIGURG, SIGWINCH}) by_default |= std::uint64_t{1} << (signal - 1);
+SignalSet ignored_signals(std::string_view status) {
+    constexpr SignalSet by_default =
+        signal_bit(SIGCHLD) | signal_bit(SIGCONT) | signal_bit(SIGURG) | signal_bit(SIGWINCH);
     return signal_set(status, "SigIgn") | (by_default & ~signal_set(status, "SigCgt"));
 }
 
@@ -160,8 +160,8 @@ int Tracer::State::handle_signal(Tracee& tracee, Registers& registers, const Sto
     if (!may_need_repair(*thread.process, registers)) return stop.number;
 
     const std::string status = proc_text(thread.tid, "status");
-    const std::uint64_t ignored = ignored_signals(status);
-    const bool is_ignored = ignored >> (stop.number - 1) & 1;
+    const SignalSet ignored = ignored_signals(status);
+    const bool is_ignored = ignored & signal_bit(stop.number);
     if (is_ignored && stop.number != SIGCHLD && thread.process->threads.size() > 1)
         count_stops(tracee, stops_for_ignored_signal);
     if (in_signal_set(status, "SigCgt", stop.number)) {

@@ -19,9 +19,7 @@ std::optional<std::int64_t> voluntary_switches(const Thread& thread, char state)
     return std::atoll(status_field(status, "voluntary_ctxt_switches").c_str());
 }
 
-TaskStatus status_of(const Thread& thread) {
-    return parse_stat(ProcFile(thread.process->pid, thread.tid, "stat").read()).value_or(TaskStatus{});
-}
+TaskStatus status_of(const Thread& thread) { return task_status(thread.process->pid, thread.tid); }
 
 /// When the thread last ran, on the scheduler's clock of its processor.
 std::optional<Nanos> last_run(int pid, int tid) {

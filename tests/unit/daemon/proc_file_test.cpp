@@ -5,12 +5,16 @@
 using namespace pleat;
 
 TEST_CASE("stat is read past any name") {
-    const auto status = parse_stat("42 (a) R (b\n) S 1 42 42 0 -1 4194560 700 9000 5 90 1 2 3 4 20 0 1 0 77 8192 321 "
-                                   "18446744073709551615 1 2 3 0 0 0 0 0 0 0 0 0 17 6 0 0\n");
+    const auto status =
+        parse_stat("42 (a) R (b\n) S 1 42 42 0 -1 4194560 700 9000 5 90 1 2 3 4 20 0 1 0 77 8192 321 "
+                   "18446744073709551615 1 2 3 0 0 0 0 0 0 0 0 0 17 6 0 0 0 0 0 10 11 12 13 14 15 16 139\n");
     REQUIRE(status);
     CHECK(status->state == 'S');
     CHECK(status->faults == 705);
     CHECK(status->processor == 6);
+    CHECK(status->children_faults == 9090);
+    CHECK(status->layout == TaskStatus::Layout{1, 2, 3, 12});
+    CHECK(status->exit_status == 139);
 }
 
 TEST_CASE("io and schedstat are read") {

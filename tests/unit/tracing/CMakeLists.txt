@@ -1,0 +1,1 @@
+pleat_unit_test(tracing pleat_linux)
