@@ -95,7 +95,7 @@ void Image::replan() {
             refuse(needs_gs);
     planning_since_ = 0;
     if (!is_active() || !needs_pause() || seats_.slab()) return;
-    if (const Seccomp seccomp(members_.front()->threads.begin()->second); !seccomp.known()) refuse(seccomp.refusal());
+    if (const char* const reason = Errand::refusal(members_.front()->threads.begin()->second)) refuse(reason);
 }
 
 /// What an earlier daemon has left, if it was killed, goes first. A slot that cannot go is simply replaced.

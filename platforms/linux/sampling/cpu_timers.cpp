@@ -67,12 +67,17 @@ bool kernel_suits() {
     return suits;
 }
 
+bool signal_kills(std::string_view status) {
+    return !in_signal_set(status, "SigIgn", timer_signal_number) &&
+           !in_signal_set(status, "SigCgt", timer_signal_number);
+}
+
 /// What a thread has to do for a timer. Fails with the reason if it cannot.
 class TimerCalls {
 public:
     explicit TimerCalls(const Thread& thread) : status_(proc_text(thread.tid, "status")), seccomp_(thread, status_) {
         if (!kernel_suits()) fail("this kernel's timers would interrupt its system calls; Linux 5.10 is needed");
-        if (!seccomp_.known()) fail("{}", seccomp_.refusal());
+        if (const char* const reason = Errand::refusal(thread)) fail("{}", reason);
         long queued = 0, limit = 0;
         std::sscanf(status_field(status_, "SigQ").c_str(), "%ld/%ld", &queued, &limit);
         if (limit >= 0 && queued >= limit / queue_share)
@@ -87,10 +92,7 @@ public:
         event._sigev_un._tid = ids.empty() ? thread.tid : std::atoi(ids.c_str() + (ids.find_last_of(" \t") + 1));
     }
 
-    bool signal_kills() const {
-        return !in_signal_set(status_, "SigIgn", timer_signal_number) &&
-               !in_signal_set(status_, "SigCgt", timer_signal_number);
-    }
+    bool must_ignore_signal() const { return signal_kills(status_); }
     /// Under `pleat watch`, which would lose it to an Errand.
     bool has_pending_trap() const { return in_signal_set(status_, "SigPnd", SIGTRAP); }
     void check(const SystemCall& call) const {
@@ -117,7 +119,7 @@ long checked(long result) {
 
 int create_timer(Errand& errand, const Thread& thread, const TimerCalls& calls) {
     for (const ListedTimer stale : stale_timers(thread)) errand.call(SYS_timer_delete, {stale.id});
-    if (Action action = ignore; calls.signal_kills()) checked(errand.call(SYS_rt_sigaction, action, to_ignore));
+    if (Action action = ignore; calls.must_ignore_signal()) checked(errand.call(SYS_rt_sigaction, action, to_ignore));
     struct Data {
         sigevent event;
         int id;
@@ -145,12 +147,13 @@ const char* CpuTimers::refusal(const Thread& thread) const {
 /// A thread at its birth is in no call and has a stack, so it makes its timer without another stop.
 void CpuTimers::thread_born(Thread& thread) {
     Process& process = *thread.process;
+    // Most programs then never need a timer, and keep their signals just as they were.
+    if (ClockSamples::are_allowed() && (thread.tid == process.pid || signal_kills(proc_text(thread.tid, "status"))))
+        return;
     auto registers = get_registers(thread.tid);
     if (!registers || !is_64_bit(*registers) || leaving_.contains(process.pid)) return;
     try {
         const TimerCalls calls(thread);
-        // Most programs then never need a timer, and keep their signals just as they were.
-        if (calls.signal_kills() && ClockSamples::are_allowed()) return;
         registers->orig_rax = ~Address{0};
         CallChain chain(*registers, 0);
         const auto add = [&](SystemCall call, std::optional<std::size_t> output = {}) {
@@ -159,7 +162,7 @@ void CpuTimers::thread_born(Thread& thread) {
         };
         // A random start gives a brief thread its fair chance of a sample.
         const Nanos first = std::uniform_int_distribution<Nanos>(1, usual_period)(random_);
-        if (calls.signal_kills()) add({SYS_rt_sigaction, to_ignore(chain.place(ignore))});
+        if (calls.must_ignore_signal()) add({SYS_rt_sigaction, to_ignore(chain.place(ignore))});
         add({SYS_timer_create, {CLOCK_THREAD_CPUTIME_ID, chain.place(calls.event)}}, 2);
         add({SYS_timer_settime, {0, 0, chain.place(schedule(first, usual_period))}});
         if (const auto stale = stale_.find(process.pid); stale != stale_.end() && stale->second >= stale_batch) {
@@ -179,6 +182,12 @@ void CpuTimers::thread_born(Thread& thread) {
 void CpuTimers::set_period(Thread& thread, Nanos period) {
     ThreadTimer& timer = threads_[thread.tid];
     if (timer.awaits_trap || !timer.refusal.empty()) return;
+    try {
+        if (!timer.id) TimerCalls{thread};
+    } catch (const Error& error) {
+        timer.refusal = error.what();
+        return;
+    }
     timer.awaits_trap = true;
     tracer_.at_trap(thread, patience_to_start, [this, period](Thread& trapped) { set_in_trap(trapped, period); });
 }
@@ -246,13 +255,14 @@ void CpuTimers::detaching(Process& leaving) {
             chosen = &thread;
         if (state == Look::State::stoppable) break;
     }
-    if (!chosen) return;
+    // In a sandbox that it has entered since, it goes on ignoring their signal.
+    if (!chosen || Errand::refusal(*chosen)) return;
     tracer_.at_trap(*chosen, period(*chosen) != 0 ? patience_to_delete : patience_to_start, [this](Thread& trapped) {
         try {
             Errand errand(tracer_, trapped);
             for (const ListedTimer timer : list_timers(*trapped.process)) errand.call(SYS_timer_delete, {timer.id});
         } catch (const Error&) {
-            // It has entered a sandbox since, and goes on ignoring their signal.
+            // Likewise.
         }
     });
 }

@@ -5,6 +5,8 @@
 #include "platforms/linux/tracing/spare_code.hpp"
 #include "platforms/x86_64/snippet.hpp"
 
+#include <elf.h>
+#include <fcntl.h>
 #include <linux/rseq.h>
 #include <sys/syscall.h>
 
@@ -16,6 +18,8 @@ constexpr std::size_t text_offset = SpareCode::errand_size - 32;
 
 /// The entries, in their order. Each makes one call and, if we are gone, runs on into the way home.
 constexpr std::string_view opening = "errand_opening", with_file = "errand_with_file", plain = "errand_plain";
+
+constexpr const char* is_32_bit = "it is a 32-bit program";
 
 /// The code before an entry.
 x86::Code code_before(std::string_view entry) {
@@ -59,10 +63,17 @@ Stop next_stop(int tid) {
 
 } // namespace
 
+const char* Errand::refusal(const Thread& thread) {
+    if (const Seccomp seccomp(thread); !seccomp.known()) return seccomp.refusal();
+    const Descriptor program(::open(fmt::format("/proc/{}/exe", thread.tid).c_str(), O_RDONLY | O_CLOEXEC));
+    unsigned char elf_class = ELFCLASSNONE;
+    return pread(program.get(), &elf_class, 1, EI_CLASS) == 1 && elf_class == ELFCLASS32 ? is_32_bit : nullptr;
+}
+
 Errand::Errand(Tracer& tracer, Thread& thread)
     : tracer_(tracer), process_(*thread.process), tid_(thread.tid), seccomp_(thread) {
     if (!seccomp_.known()) fail("{}", seccomp_.refusal());
-    if (!is_64_bit(registers_of(tid_))) fail("it is a 32-bit program");
+    if (!is_64_bit(registers_of(tid_))) fail("{}", is_32_bit);
     const auto spare = SpareCode::find(process_);
     covered_.resize(SpareCode::errand_size);
     if (!spare || process_.read(spare->errand, covered_) != covered_.size()) fail("its code cannot be read");

@@ -12,6 +12,9 @@ class Errand {
 public:
     using Arguments = SystemCall::Arguments;
 
+    /// Why the thread can make no calls for us, if that shows without a stop. The stop could not be repaired either.
+    static const char* refusal(const Thread& thread);
+
     Errand(Tracer& tracer, Thread& thread);
     ~Errand();
     Errand(const Errand&) = delete;

@@ -96,7 +96,7 @@ void Tracer::State::poll(int pid) {
         Tracee& tracee = found->second;
         if (const TaskStatus status = task_status(pid, tid); status.has_exited()) {
             for (ProcessObserver* const observer : observers) observer->polled(process);
-            remove_thread(tid, status.exit_status);
+            remove_thread(tid, status.exit_status != 0 ? status.exit_status : polling.exit_status);
             if (processes.contains(pid)) continue;
             for (ProcessObserver* const observer : observers) observer->process_gone(pid);
             return;
@@ -111,6 +111,14 @@ void Tracer::State::poll(int pid) {
     for (ProcessObserver* const observer : observers) observer->polled(process);
     if (has_called_exec) return follow_unseen_exec(traced);
     if (all_traced) polled.erase(pid);
+}
+
+/// Its parent may reap it before the next poll.
+void Tracer::State::note_end_of_child(const Thread& signalled) {
+    const auto details = signal_details(signalled.tid);
+    if (details && (details->si_code == CLD_KILLED || details->si_code == CLD_DUMPED) &&
+        polled.contains(details->si_pid))
+        polled.at(details->si_pid).exit_status = details->si_status;
 }
 
 /// What ends between two polls is not worth tracing.

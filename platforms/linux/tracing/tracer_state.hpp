@@ -18,6 +18,7 @@ struct Tracer::State {
     struct Polling {
         Nanos since = 0;
         TaskStatus::Layout layout; ///< changes with exec
+        int exit_status = 0;       ///< as its parent has been told
         std::set<int> threads;     ///< those that may have made something unseen
         std::set<int> candidates;  ///< threads and children that have been seen once
         std::set<int> passed_over; ///< children that are not to be measured
@@ -111,6 +112,7 @@ struct Tracer::State {
     void count_stops(Tracee& tracee, int stops);
     bool may_pause_tracing(const Traced& traced) const;
     void pause_tracing(Tracee& tracee);
+    void note_end_of_child(const Thread& signalled);
     void follow_unseen_exec(Traced& traced);
     void poll();
     void poll(int pid);

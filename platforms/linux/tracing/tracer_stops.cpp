@@ -155,6 +155,7 @@ int Tracer::State::handle_signal(Tracee& tracee, Registers& registers, const Sto
     }
     const auto withholds = [&](ProcessObserver* observer) { return observer->signalled(thread, stop.number); };
     if (measured && std::ranges::any_of(observers, withholds)) return 0;
+    if (stop.number == SIGCHLD && !polled.empty()) note_end_of_child(thread);
     count_stops(tracee, 1);
     tracee.restore_mask();
     if (!may_need_repair(*thread.process, registers)) return stop.number;
