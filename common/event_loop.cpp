@@ -42,8 +42,12 @@ Timer::Timer(EventLoop& loop) : state_(std::make_shared<State>(loop)) {}
 Timer::~Timer() { cancel(); }
 
 void Timer::at(Nanos time, std::function<void()> work) {
+    const State::Clock::time_point expiry{std::chrono::nanoseconds(time)};
+    // One that is due keeps its turn. Otherwise, work that sets it on each turn of the loop would shut it out.
+    const bool stays_due = state_->work && std::max(expiry, state_->timer.expiry()) <= State::Clock::now();
     state_->work = std::move(work);
-    state_->timer.expires_at(State::Clock::time_point(std::chrono::nanoseconds(time)));
+    if (stays_due) return;
+    state_->timer.expires_at(expiry);
     state_->timer.async_wait([state = state_, setting = ++state_->setting](error_code) {
         if (setting == state->setting) std::exchange(state->work, nullptr)();
     });

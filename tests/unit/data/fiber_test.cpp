@@ -95,3 +95,17 @@ TEST_CASE("a group unwinds the fibers that it still has") {
     }
     CHECK(local.expired());
 }
+
+TEST_CASE("a timer that is set again on each turn of the loop is not shut out") {
+    EventLoop loop;
+    Timer timer(loop);
+    int turns = 0;
+    std::function<void()> turn = [&] {
+        timer.at(0, [&] { loop.stop(); });
+        if (++turns == 1000) loop.stop();
+        loop.post(turn);
+    };
+    loop.post(turn);
+    loop.run();
+    CHECK(turns < 1000);
+}
