@@ -10,9 +10,12 @@ namespace pleat {
 /// Gathers messages for the frontend, so that a tick and all that belongs to it leave in one write, or in few.
 class Outbox {
 public:
-    void put(const from_daemon& message) {
-        if (pieces_.empty() || pieces_.back().size() > piece_size) pieces_.emplace_back();
-        pieces_.back() += wire::encode(message);
+    void put(const from_daemon& message) { put_record(wire::encode(message)); }
+    void put_record(std::string record) {
+        if (pieces_.empty() || pieces_.back().size() + record.size() > piece_size)
+            pieces_.push_back(std::move(record));
+        else
+            pieces_.back() += record;
     }
     std::vector<std::string> take() { return std::exchange(pieces_, {}); }
 

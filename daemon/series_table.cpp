@@ -6,6 +6,14 @@
 #include <cmath>
 
 namespace pleat {
+namespace {
+
+constexpr ProcedureId procedures_in_table = 4096;
+constexpr std::size_t series_in_step = 1024;
+/// More take over a millisecond to encode.
+constexpr std::size_t most_amounts_encoded_in_place = 32768;
+
+} // namespace
 
 SeriesTable::SeriesTable(Outbox& outbox, TaskTable& tasks, const MetricCatalog& metrics)
     : outbox_(outbox), tasks_(tasks), metrics_(metrics) {}
@@ -54,7 +62,7 @@ void SeriesTable::remove_request(RequestId id) {
 }
 
 SeriesTable::Cell& SeriesTable::cell(Task& task, Key key) {
-    Cell& found = cells_[task.id][key];
+    Cell& found = cells_[task.id][key.procedure / procedures_in_table][key];
     if (!found.task) found = {.key = key, .task = &task, .above = task.parent ? &cell(*task.parent, key) : nullptr};
     return found;
 }
@@ -263,10 +271,12 @@ void SeriesTable::close_ended(Nanos time) {
         levels_.erase(levels_.lower_bound({task->id, 0}), levels_.lower_bound({task->id + 1, 0}));
         auto entry = cells_.extract(task->id);
         if (!entry) continue;
-        for (auto& cells = entry.mapped(); !cells.empty(); cells.erase(cells.begin())) {
-            yield_if_due();
-            for (const SeriesId id : cells.begin()->second.series)
-                if (id != no_series) close(id, task->life.end);
+        for (auto& [range, cells] : entry.mapped()) {
+            for (; !cells.empty(); cells.erase(cells.begin())) {
+                yield_if_due();
+                for (const SeriesId id : cells.begin()->second.series)
+                    if (id != no_series) close(id, task->life.end);
+            }
         }
     }
     if (!host_pauses) return;
@@ -279,18 +289,27 @@ void SeriesTable::close_ended(Nanos time) {
 
 void SeriesTable::send_amounts(Span span) {
     for (std::size_t id = 0; id < series_.size(); ++id) {
+        if (id % series_in_step == 0) yield_if_due();
         Series& series = series_[id];
         if (series.level_integral == 0) continue;
         const auto measured = static_cast<double>(series.span.overlap(span).length());
         amounts_[id] = std::llround(std::exchange(series.level_integral, 0) / measured / series.level_scale);
     }
 
-    std::span amounts(amounts_);
-    while (!amounts.empty() && amounts.back() == 0) amounts = amounts.first(amounts.size() - 1);
-    daemon_tick tick{{span.begin, span.end}, {}};
-    wire::lend_amounts(tick, amounts);
-    outbox_.put({DAEMON_TICK, {.tick = tick}});
-    std::fill(amounts_.begin(), amounts_.end(), 0);
+    std::string record;
+    const auto encode = [&] {
+        std::span amounts(amounts_);
+        while (!amounts.empty() && amounts.back() == 0) amounts = amounts.first(amounts.size() - 1);
+        daemon_tick tick{{span.begin, span.end}, {}};
+        wire::lend_amounts(tick, amounts);
+        record = wire::encode(from_daemon{DAEMON_TICK, {.tick = tick}});
+        std::fill(amounts_.begin(), amounts_.end(), 0);
+    };
+    if (amounts_.size() > most_amounts_encoded_in_place)
+        in_background(encode);
+    else
+        encode();
+    outbox_.put_record(std::move(record));
 }
 
 } // namespace pleat

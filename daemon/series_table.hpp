@@ -122,7 +122,8 @@ private:
     /// By metric, for whole tasks and for procedures: the most Process nodes that any request has named.
     std::vector<std::array<std::size_t, 2>> depths_;
 
-    std::unordered_map<TaskId, std::unordered_map<Key, Cell, HashKey>> cells_;
+    /// By task, and by a range of procedures, so that no table takes long to grow.
+    std::unordered_map<TaskId, std::map<ProcedureId, std::unordered_map<Key, Cell, HashKey>>> cells_;
     std::map<std::pair<TaskId, MetricId>, Level> levels_;
     std::vector<Cell*> waiting_;
 
