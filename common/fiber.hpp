@@ -80,6 +80,11 @@ void wait_until(const std::function<bool()>& condition);
 /// Only in a fiber.
 void sleep_for(Nanos time);
 
+/// Empties a set or a map, yielding in between. Freeing it in the background would hold the heap's lock.
+void clear_gradually(auto& container) {
+    for (; !container.empty(); yield_if_due()) container.erase(container.begin());
+}
+
 /// A value that is computed once, by whichever thread or fiber first needs it.
 template <class Value>
 class Lazy {

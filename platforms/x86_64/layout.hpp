@@ -56,6 +56,8 @@ public:
     bool free(Offset begin, Offset end) const;
     void give_back(const Layout& layout);
     void take(const Region& region);
+    /// It may yield.
+    void clear() { clear_gradually(taken_); }
 
     /// Where threads that are still in older probe code will come back. No region may span one.
     std::set<Offset> seams;

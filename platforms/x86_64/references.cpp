@@ -63,10 +63,10 @@ std::vector<std::size_t> occurrences(Bytes code, std::span<const std::string_vie
     for (std::size_t begin = 0; begin < code.size(); begin += stretch) {
         yield_if_due();
         for (const std::string_view pattern : patterns) {
-            // The ends tell more than the start, which is often a common opcode.
+            // Bytes that lie apart tell more than the first three, which are often a common opcode.
             const auto byte = [&](std::size_t at) { return WantedByte{at, pattern[at]}; };
             const Bytes part = clipped(code, begin, stretch + pattern.size() - 1);
-            each_place(part, std::array{byte(1), byte(pattern.size() - 2), byte(pattern.size() - 1)}, pattern.size(),
+            each_place(part, std::array{byte(0), byte(pattern.size() / 2), byte(pattern.size() - 1)}, pattern.size(),
                        [&](std::size_t at) {
                            if (std::memcmp(&part[at], pattern.data(), pattern.size()) == 0) found.push_back(begin + at);
                        });

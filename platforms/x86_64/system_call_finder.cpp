@@ -122,10 +122,15 @@ Bytes window(Bytes code, std::size_t at, std::size_t size) {
     return code.subspan(at - before, before + syscall_bytes.size());
 }
 
-/// rax at the end of a window. Nothing at all if decoding passes the system call by.
-std::optional<Value> number_after(Bytes window, Numbers numbers) {
-    const auto calls = ConstantTracker(numbers, false).run(window);
-    const auto last = calls.find(window.size() - syscall_bytes.size());
+/// rax at the system call at `at`, going by so many bytes before it. Nothing at all if decoding passes it by.
+std::optional<Value> number_at(Bytes code, std::size_t at, std::size_t size, Numbers numbers) {
+    const std::size_t before = std::min(at, size);
+    // Most such bytes lie within another instruction, which the quick decoder can tell.
+    std::size_t reached = at - before;
+    while (reached < at) reached += decode(code.subspan(reached), 0).size;
+    if (reached != at) return std::nullopt;
+    const auto calls = ConstantTracker(numbers, false).run(window(code, at, size));
+    const auto last = calls.find(before);
     return last == calls.end() ? std::nullopt : std::optional<Value>(last->second);
 }
 
@@ -152,9 +157,9 @@ std::vector<SystemCallSite> find_system_calls(const Module& module, Numbers numb
     for (const Segment& segment : module.segments()) {
         if (!segment.executable) continue;
         for (const std::size_t at : occurrences(segment.bytes, syscall_bytes)) {
-            auto number = number_after(window(segment.bytes, at, near_window), numbers);
+            auto number = number_at(segment.bytes, at, near_window, numbers);
             if (number && !may_be_among(*number, numbers)) continue;
-            number = number_after(window(segment.bytes, at, far_window), numbers);
+            number = number_at(segment.bytes, at, far_window, numbers);
             if (!number || !may_be_among(*number, numbers)) continue;
 
             const Function* const function = module.function_at(segment.address + at);

@@ -6,8 +6,8 @@
 
 namespace pleat {
 
-/// A value that its copies share until one of them is edited. If it is_large(), it is copied and freed as by
-/// in_background().
+/// A value that its copies share until one of them is edited. If it is_large(), it is copied in the background. The
+/// last to have it calls its clear(), which may yield.
 template <class Value>
 class CopyOnWrite {
 public:
@@ -33,7 +33,11 @@ public:
         await_edit();
         if (shared_.use_count() == 1) return;
         std::shared_ptr<Shared> other;
-        as_size_demands(shared_->value.is_large(), [&] { other = std::make_shared<Shared>(shared_->value); });
+        const auto copy = [&] { other = std::make_shared<Shared>(shared_->value); };
+        if (shared_->value.is_large())
+            in_background(copy);
+        else
+            copy();
         std::swap(shared_, other);
         release(other);
     }
@@ -53,15 +57,9 @@ private:
         void operator()(bool* flag) const { *flag = false; }
     };
 
-    static void as_size_demands(bool is_large, const std::function<void()>& work) {
-        if (is_large)
-            in_background(work);
-        else
-            work();
-    }
-
     static void release(std::shared_ptr<Shared>& shared) {
-        as_size_demands(shared.use_count() == 1 && shared->value.is_large(), [&] { shared.reset(); });
+        const std::shared_ptr<Shared> leaving = std::move(shared);
+        if (leaving.use_count() == 1) leaving->value.clear();
     }
 
     std::shared_ptr<Shared> shared_;

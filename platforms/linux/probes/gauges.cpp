@@ -70,6 +70,12 @@ void Gauges::count_functions(Gauge& gauge, int change) {
     if (gauge.shown_marks() != before) ++version_;
 }
 
+void Gauges::clear() {
+    clear_gradually(new_timers_);
+    clear_gradually(cells_);
+    clear_gradually(gauges_);
+}
+
 void Gauges::recycle() {
     for (; !abandoned_.empty(); yield_if_due()) {
         const auto cell = abandoned_.extract(abandoned_.begin());

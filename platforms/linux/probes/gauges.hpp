@@ -57,6 +57,8 @@ public:
     /// The cells of gauges that have gone. Old probe code may write them until recycle() is called.
     const Cells& abandoned() const { return abandoned_; }
     void recycle();
+    /// As in Plan.
+    void clear();
 
 private:
     x86::Cell allocate(std::uint32_t size);

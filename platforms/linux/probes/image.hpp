@@ -97,6 +97,10 @@ private:
         Patcher patcher;
 
         bool is_large() const { return plan.size() > 500; }
+        void clear() {
+            plan.clear();
+            patcher.clear();
+        }
     };
 
     struct Waiter {

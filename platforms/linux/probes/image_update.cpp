@@ -126,7 +126,7 @@ bool Image::pause() {
             if (!probes.plan.changed()) new_timers = complete(standstill, probes.plan);
         });
     }
-    for (; !new_timers.empty(); yield_if_due()) new_timers.erase(new_timers.begin());
+    clear_gradually(new_timers);
     if (is_active() && !plan().changed() && patcher().settled() && !plan().gauges().abandoned().empty())
         probes_.edit([](Probes& probes) { probes.plan.gauges().recycle(); });
     return true;

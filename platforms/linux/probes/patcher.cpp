@@ -100,7 +100,16 @@ void Patcher::forget_module(Address begin) {
         patch = std::move(remains);
     }
     has_code_to_free_ = retired_.size() > most_freed_at_once;
-    for (auto& patches = module.mapped().patches; !patches.empty(); patches.erase(patches.begin())) yield_if_due();
+    clear_gradually(module.mapped().patches);
+    module.mapped().claims.clear();
+}
+
+void Patcher::clear() {
+    for (auto& [begin, module] : modules_) {
+        clear_gradually(module.patches);
+        module.claims.clear();
+    }
+    clear_gradually(blocks_);
 }
 
 Address Patcher::routines(Standstill& standstill) {

@@ -41,6 +41,8 @@ public:
     void add_module(const LoadedModule& loaded, std::shared_ptr<x86::CodeMap> map);
     /// For one that has been unloaded. It may yield.
     void forget_module(Address begin);
+    /// Frees most of it, yielding in between, before it is destroyed.
+    void clear();
 
     /// The address of x86::routines(), which the first call installs.
     Address routines(Standstill& standstill);

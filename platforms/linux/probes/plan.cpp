@@ -66,6 +66,8 @@ void Plan::update_modules(const std::vector<LoadedModule>& modules, Patcher& pat
         const std::shared_ptr<x86::CodeMap> map = selection_->code_map(loaded);
         modules_[loaded.begin] = {loaded, map};
         patcher.add_module(loaded, map);
+        // It always has system calls to watch.
+        if (loaded.module->name() == "libc.so.6") loaded.module->read_functions_ahead();
     }
 }
 
@@ -241,7 +243,7 @@ void Plan::report_refusals() {
         std::copy_n(procedures.begin(), std::min(procedures.size(), most_names_in_notice), std::back_inserter(names));
         if (procedures.size() > names.size()) names.push_back(fmt::format("{} more", procedures.size() - names.size()));
         sink_->notice(std::string(text).replace(text.rfind("{}"), 2, listed(names)));
-        for (; !procedures.empty(); yield_if_due()) procedures.erase(procedures.begin());
+        clear_gradually(procedures);
     }
 }
 

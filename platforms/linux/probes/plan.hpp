@@ -23,6 +23,8 @@ public:
     bool has_modules_of(const AddressSpace& space) const;
     /// Whether the process still has the modules that are to be changed.
     bool can_change(const AddressSpace& space) const;
+    /// Frees most of it, yielding in between, before it is destroyed.
+    void clear();
     /// How many functions it concerns.
     std::size_t size() const { return uses_.size(); }
     /// Plans the probes for a frame that is handed to this address. Returns false if it cannot be followed there.

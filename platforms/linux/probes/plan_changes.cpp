@@ -25,6 +25,13 @@ Plan::Use& Plan::change_first(Spot spot) {
     return change(spot);
 }
 
+void Plan::clear() {
+    clear_gradually(dirty_);
+    clear_gradually(uses_);
+    clear_gradually(probes_);
+    gauges_.clear();
+}
+
 void Plan::redo(Spot spot) {
     if (uses_.contains(spot)) change(spot);
 }

@@ -19,8 +19,8 @@ namespace {
 using Functions = std::vector<const Function*>;
 
 constexpr std::size_t remembered_searches = 4096;
-constexpr std::size_t large_code = 256 << 10;
-constexpr std::size_t large_names = 128 << 10;
+constexpr std::size_t large_code = 2 << 20;
+constexpr std::size_t large_names = 256 << 10;
 constexpr std::size_t huge_file = 3 << 20;
 
 template <class Value>
@@ -96,18 +96,20 @@ struct Module::Tables {
         return table_.get(takes_long, [&] { return FunctionTable(*file, symbols(), frames, dialect()); });
     }
 
-    bool has_table_soon() {
-        if (has_table() || file->bytes().size() < huge_file) return true;
-        if (reader_.joinable()) return false;
+    /// Returns false if we can have no more threads.
+    bool read_table_ahead() {
+        if (has_table() || reader_.joinable()) return true;
         symbols();
         unwinding();
         try {
             reader_ = std::jthread([this] { table(); });
+            return true;
         } catch (const std::system_error&) {
-            return true; // the limit on threads has been reached
+            return false;
         }
-        return false;
     }
+
+    bool has_table_soon() { return has_table() || file->bytes().size() < huge_file || !read_table_ahead(); }
 
     std::string make_name(const Function& function) {
         std::string text = function.named ? source_name(table().procedure_alias(function), dialect()) : "";
@@ -247,6 +249,7 @@ bool Module::has_section(std::string_view name) const { return elf().section(nam
 std::span<const Segment> Module::segments() const { return elf().segments(); }
 Bytes Module::bytes_at(Address address) const { return elf().bytes_at(address); }
 bool Module::is_large() const { return tables_->has_much_code(); }
+void Module::read_functions_ahead() const { tables_->read_table_ahead(); }
 bool Module::has_functions_soon() const { return tables_->has_table_soon(); }
 std::span<const Function> Module::functions() const { return tables_->table().functions; }
 const Function* Module::function_at(Address address) const { return tables_->table().at(address); }

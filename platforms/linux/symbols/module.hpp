@@ -64,8 +64,10 @@ public:
     /// From `address` to the end of its segment; empty outside the file.
     std::span<const std::uint8_t> bytes_at(Address address) const;
 
-    /// Whether reading all of its code or tables takes more than about a millisecond.
+    /// Whether reading all of its code or tables takes more than two or three milliseconds.
     bool is_large() const;
+    /// Has another thread read the functions.
+    void read_functions_ahead() const;
     /// Whether the functions can be had within a few milliseconds. If not, another thread starts to read them.
     bool has_functions_soon() const;
     /// By address; they do not overlap.
