@@ -10,6 +10,8 @@ namespace {
 /// Less than this may only be the ends of threads that were followed.
 constexpr Nanos least_thread_time = millisecond;
 
+constexpr int children_to_judge_by = 8;
+
 /// What is reported is never taken back.
 std::int64_t excess(std::int64_t& known, std::int64_t total) {
     const std::int64_t more = std::max<std::int64_t>(total - known, 0);
@@ -38,6 +40,16 @@ void MissedWork::become_possible() {
     excess(known_.io.bytes, totals.io.bytes);
 }
 
+bool MissedWork::can_be_found() {
+    if (loses_children_) return false;
+    // Children that have just ended may not have been waited for yet.
+    const std::int64_t in_sums = read_totals().value_or(Totals{}).children_faults;
+    loses_children_ =
+        (ended_children_ > children_to_judge_by && known_.children_faults - in_sums > faults_of_ended_children_ / 2) ||
+        in_signal_set(proc_text(process_.pid, "status"), "SigIgn", SIGCHLD);
+    return !loses_children_;
+}
+
 void MissedWork::add_io(IoCounts fresh) {
     known_.io.operations += fresh.operations;
     known_.io.bytes += fresh.bytes;
@@ -47,6 +59,8 @@ void MissedWork::add_child(Nanos time, std::int64_t faults, const MissedWork& of
     known_.children_time += time + of_child.known_.children_time;
     known_.children_faults += faults + of_child.known_.children_faults;
     add_io(of_child.known_.io);
+    ++ended_children_;
+    faults_of_ended_children_ += faults;
 }
 
 void MissedWork::report(const Totals& totals) {

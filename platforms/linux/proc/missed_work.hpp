@@ -23,6 +23,10 @@ public:
     void start_from_now();
     /// From now on, something may be missed.
     void become_possible();
+    /// Whether what it makes would show in the sums, as far as its children so far tell.
+    bool can_be_found();
+    /// A descendant has outlived its parent, and will be in nobody's sums.
+    void note_orphan() { loses_children_ = true; }
     bool is_possible() const { return possible_; }
 
     /// These tell of what has been reported already.
@@ -43,6 +47,9 @@ private:
     const Process& process_;
     ProcFile io_file_;
     Totals known_;
+    int ended_children_ = 0;
+    std::int64_t faults_of_ended_children_ = 0;
+    bool loses_children_ = false;
     bool possible_ = false;
     TaskId children_ = whole_host; ///< one entry for all missed children, once there are any
     bool told_ = false;

@@ -10,6 +10,8 @@ constexpr std::size_t threads_searched_in_tick = 400;
 /// A process that has not run for this long gives up its descriptor.
 constexpr Nanos longest_idling = second;
 
+bool has_children(const Process& process) { return !ProcFile(process.pid, process.pid, "children").read().empty(); }
+
 std::int64_t faults_in(ProcFile& stat) { return parse_stat(stat.read()).value_or(TaskStatus{}).faults; }
 
 } // namespace
@@ -38,7 +40,8 @@ void ProcSource::process_started(Process& process, Process* parent) {
     ProcessAccount account{.clock = {ProcessClock(process.pid), process.task},
                            .forked = parent != nullptr || process.found_late,
                            .stat_file = {process.pid, "stat"},
-                           .missed = {sink_, process}};
+                           .missed = {sink_, process},
+                           .maker = parent ? parent->pid : 0};
     if (!account.forked) {
         account.explained = account.clock.advance();
         account.faults = faults_in(account.stat_file);
@@ -88,6 +91,8 @@ void ProcSource::process_ending(Process& process, Ending ending) {
     account.missed.finish();
     if (ending != Ending::exit) return;
     exiting_.insert_or_assign(process.pid, account.clock);
+    if (const auto maker = processes_.find(account.maker); maker != processes_.end() && has_children(process))
+        maker->second.missed.note_orphan();
     if (const auto parent = processes_.find(account.clock.parent); parent != processes_.end())
         parent->second.missed.add_child(account.clock.time(), account.faults, account.missed);
 }

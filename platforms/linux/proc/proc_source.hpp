@@ -27,6 +27,9 @@ public:
     void thread_ending(Thread& thread, Ending ending) override;
     void process_ending(Process& process, Ending ending) override;
     void process_gone(int pid) override;
+    bool needs_tracing(const Process& process) const override {
+        return !processes_.at(process.pid).missed.can_be_found();
+    }
     void tracing_pauses(Thread& thread) override;
     void polled(Process& process) override;
 
@@ -66,7 +69,8 @@ private:
         std::set<int> active{}; ///< the threads that ran between their last two reads
         Search search{};
         ProcFile stat_file;
-        MissedWork missed;
+        mutable MissedWork missed;
+        int maker = 0; ///< the process that has forked it
     };
 
     /// Returns whether it has run.

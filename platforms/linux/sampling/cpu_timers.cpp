@@ -21,6 +21,9 @@ constexpr std::size_t stale_batch = 16;
 /// Timers take at most one part in this many of the user's RLIMIT_SIGPENDING.
 constexpr long queue_share = 4;
 
+constexpr int times_to_be_sure = 3;
+constexpr const char* blocks_signal = "it blocks the signal of pleat's timer";
+
 /// The kernel's form of a signal's action.
 struct Action {
     Address handler = 0;
@@ -93,6 +96,7 @@ public:
     }
 
     bool must_ignore_signal() const { return signal_kills(status_); }
+    bool blocks_signal() const { return in_signal_set(status_, "SigBlk", timer_signal_number); }
     /// Under `pleat watch`, which would lose it to an Errand.
     bool has_pending_trap() const { return in_signal_set(status_, "SigPnd", SIGTRAP); }
     void check(const SystemCall& call) const {
@@ -119,7 +123,6 @@ long checked(long result) {
 
 int create_timer(Errand& errand, const Thread& thread, const TimerCalls& calls) {
     for (const ListedTimer stale : stale_timers(thread)) errand.call(SYS_timer_delete, {stale.id});
-    if (Action action = ignore; calls.must_ignore_signal()) checked(errand.call(SYS_rt_sigaction, action, to_ignore));
     struct Data {
         sigevent event;
         int id;
@@ -148,8 +151,7 @@ const char* CpuTimers::refusal(const Thread& thread) const {
 void CpuTimers::thread_born(Thread& thread) {
     Process& process = *thread.process;
     // Most programs then never need a timer, and keep their signals just as they were.
-    if (ClockSamples::are_allowed() && (thread.tid == process.pid || signal_kills(proc_text(thread.tid, "status"))))
-        return;
+    if (ClockSamples::are_allowed()) return;
     auto registers = get_registers(thread.tid);
     if (!registers || !is_64_bit(*registers) || leaving_.contains(process.pid)) return;
     try {
@@ -183,13 +185,51 @@ void CpuTimers::set_period(Thread& thread, Nanos period) {
     ThreadTimer& timer = threads_[thread.tid];
     if (timer.awaits_trap || !timer.refusal.empty()) return;
     try {
-        if (!timer.id) TimerCalls{thread};
+        // The C library blocks it too, but only for moments.
+        const bool is_blocked = !timer.id && TimerCalls(thread).blocks_signal();
+        timer.times_blocked = is_blocked ? timer.times_blocked + 1 : 0;
+        if (timer.times_blocked == times_to_be_sure) fail("{}", blocks_signal);
+        if (is_blocked) return;
     } catch (const Error& error) {
         timer.refusal = error.what();
         return;
     }
     timer.awaits_trap = true;
     tracer_.at_trap(thread, patience_to_start, [this, period](Thread& trapped) { set_in_trap(trapped, period); });
+}
+
+void CpuTimers::note_time(Thread& thread, Nanos used) {
+    ThreadTimer& timer = threads_[thread.tid];
+    timer.unchecked_time += used;
+    if (timer.period == 0 || timer.unchecked_time < 2 * timer.period || !thread.traced || !timer.refusal.empty())
+        return;
+    timer.unchecked_time = 0;
+    const bool has_expired = std::exchange(timer.has_expired, false);
+    const std::string status = proc_text(thread.tid, "status");
+    if (!has_expired && in_signal_set(status, "SigBlk", timer_signal_number) &&
+        in_signal_set(status, "SigPnd", timer_signal_number)) {
+        timer.refusal = blocks_signal;
+        timer.period = 0;
+        if (!Errand::refusal(thread)) tracer_.at_trap(thread, 0, [this](Thread& trapped) { withdraw(trapped); });
+    } else if (!status.empty() && signal_kills(status)) {
+        set_period(thread, timer.period);
+    }
+}
+
+void CpuTimers::withdraw(Thread& thread) {
+    try {
+        Errand errand(tracer_, thread);
+        for (const ListedTimer stale : stale_timers(thread)) errand.call(SYS_timer_delete, {stale.id});
+        struct Data {
+            SignalSet wanted = signal_bit(timer_signal_number);
+            timespec no_time{};
+        } data;
+        errand.call(SYS_rt_sigtimedwait, data, [](Address at) {
+            return SystemCall::Arguments{at, 0, at + offsetof(Data, no_time), sizeof(SignalSet)};
+        });
+    } catch (const Error&) {
+        // It has ended.
+    }
 }
 
 void CpuTimers::set_in_trap(Thread& thread, Nanos period) {
@@ -201,6 +241,8 @@ void CpuTimers::set_in_trap(Thread& thread, Nanos period) {
         if (calls.has_pending_trap()) return;
         if (thread.process->space.modules().empty()) tracer_.refresh_modules(*thread.process);
         Errand errand(tracer_, thread);
+        if (Action action = ignore; calls.must_ignore_signal())
+            checked(errand.call(SYS_rt_sigaction, action, to_ignore));
         if (!timer.id) timer.id = create_timer(errand, thread, calls);
         itimerspec times = schedule(std::min(period, usual_period), period);
         checked(errand.call(SYS_timer_settime, times, [&](Address at) {
@@ -215,6 +257,7 @@ void CpuTimers::set_in_trap(Thread& thread, Nanos period) {
 void CpuTimers::timer_expired(Thread& thread, const Registers&, const siginfo_t& signal) {
     ThreadTimer& timer = threads_[thread.tid];
     timer.id = signal.si_timerid;
+    timer.has_expired = true;
     if (timer.period == 0) timer.period = usual_period; // a killed pleatd's
 }
 

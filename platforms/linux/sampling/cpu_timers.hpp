@@ -27,6 +27,10 @@ public:
     /// Starts the timer, or changes its period, at the thread's next trap.
     void set_period(Thread& thread, Nanos period);
 
+    /// The thread has used more processor time. By raw system calls it may have blocked the signal, where it could find
+    /// it, or made it fatal again.
+    void note_time(Thread& thread, Nanos used);
+
     void thread_born(Thread& thread) override;
     void timer_expired(Thread& thread, const Registers& registers, const siginfo_t& signal) override;
     void tracing_pauses(Thread& thread) override;
@@ -39,11 +43,16 @@ private:
         Nanos period = 0;
         std::optional<int> id;    ///< learnt from its first signal, if it was made at birth
         Nanos chain_deadline = 0; ///< until then, it may not have run far enough to make it
+        Nanos unchecked_time = 0;
+        bool has_expired = false; ///< within that time
+        int times_blocked = 0;
         bool awaits_trap = false;
         std::string refusal;
     };
 
     void set_in_trap(Thread& thread, Nanos period);
+    /// Deletes the timer, and takes back its pending signal.
+    void withdraw(Thread& thread);
     bool is_making_timer(const Process& process);
 
     Tracer& tracer_;

@@ -97,6 +97,7 @@ WatchedThread::Finding WatchedThread::look(Nanos time) {
     if (status.state == 'S' || status.state == 'D') look_at_blocked(time, weight);
 
     may_have_waited_before_ = false;
+    tools_.timers.note_time(thread_, counts.cpu_time - earlier.cpu_time);
     const bool restless = counts.switches - earlier.switches > 1 + weight / shortest_mean_turn;
     choose_sampling(restless || stack_is_deep_ || python_.present()); // Python's frames are not in the copy
     if (running && !last_sample_.frames.empty()) queued_time_.sample(last_sample_, weight);

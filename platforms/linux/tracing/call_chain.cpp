@@ -14,6 +14,7 @@ struct AfterCall {
     long result_for_zero;
     long error_mask;
     Address tail;
+    Address ends_if_zero;
 };
 
 struct StepFrame {
@@ -64,11 +65,12 @@ std::optional<Registers> CallChain::start(Process& process) const {
     const auto append = [&](std::span<const std::uint8_t> bytes) {
         stack.insert(stack.end(), bytes.begin(), bytes.end());
     };
+    const Address never_zero = tail_at_ + offsetof(Tail, flags);
     for (const Step& step : steps_) {
         StepFrame frame{step.call,
                         {step.sum_at != 0 ? step.sum_at : tail_at_ + offsetof(Tail, result),
                          &step == &steps_.back() ? never : step.goes_on_if, step.result_for_zero,
-                         step.keeps_error ? -1 : 0, tail_at_}};
+                         step.keeps_error ? -1 : 0, tail_at_, step.ends_if_zero != 0 ? step.ends_if_zero : never_zero}};
         const Address next = registers.rsp + stack.size() + sizeof frame;
         if (step.output_argument) frame.call.arguments[*step.output_argument] = next + offsetof(SystemCall, arguments);
         append(bytes_of(frame));

@@ -23,6 +23,8 @@ public:
         /// If the step ends the chain while the chain's result is 0, that becomes the step's error, or this for a 0.
         long result_for_zero = 0;
         bool keeps_error = true;
+        /// A 32-bit word that the call writes, if any.
+        Address ends_if_zero = 0;
         /// Which argument, if any, is to point to the next step's first.
         std::optional<std::size_t> output_argument{};
     };

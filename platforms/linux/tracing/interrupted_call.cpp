@@ -159,6 +159,18 @@ void repair_call(Tracer& tracer, Thread& thread, Nanos began) {
     if (const auto start = chain.start(process)) set_registers(thread.tid, *start);
 }
 
+void leave_interrupted(const Thread& thread, Registers& registers) {
+    const bool was_continued =
+        CallChain::holds(*thread.process, registers) && CallChain::leave(*thread.process, registers);
+    if (CallChain::holds(*thread.process, registers)) return;
+    const TimedCall* const timed = TimedCall::find(SystemCall::of(registers));
+    if (was_continued && result_of(registers) == restart_unless_handled && !(timed && timed->kernel_keeps_end))
+        registers.rax = static_cast<Address>(-EINTR);
+    // Without its number, the call looks finished at the stops that follow.
+    if (!restarts_call(registers)) registers.orig_rax = ~Address{0};
+    set_registers(thread.tid, registers);
+}
+
 void undo_repair(const Thread& thread, Registers& registers) {
     if (CallChain::holds(*thread.process, registers) && CallChain::leave(*thread.process, registers))
         set_registers(thread.tid, registers);

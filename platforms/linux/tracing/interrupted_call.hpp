@@ -13,6 +13,9 @@ bool may_need_repair(const Process& process, const Registers& registers);
 /// For a thread in a trap. Its call has waited since `began` at the latest.
 void repair_call(Tracer& tracer, Thread& thread, Nanos began);
 
+/// For a thread that job control has stopped, which is to interrupt the call as it would have.
+void leave_interrupted(const Thread& thread, Registers& registers);
+
 /// For a thread that is about to run a signal handler, which is to interrupt the call as it would have.
 void undo_repair(const Thread& thread, Registers& registers);
 

@@ -6,6 +6,7 @@
 #include <asm/termbits.h>
 #include <climits>
 #include <fcntl.h>
+#include <linux/sock_diag.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -95,7 +96,9 @@ public:
         if (cut_.has_failed()) {
             // A socket's call is restarted only if it has no timeout.
             if (file_.kind == FileKind::socket && cut_.result == restart_if_asked) return;
-            if (add_wait()) chain_.add({cut_.call});
+            if (timeout().first == 0) return;
+            add_wait();
+            chain_.add({cut_.call});
             return;
         }
         if (!waits()) return;
@@ -159,24 +162,76 @@ private:
         return {static_cast<Nanos>(terminal_setting(VTIME)) * second / 10, 0};
     }
 
-    /// Waits for the rest of that timeout, if there is one.
-    bool add_wait() {
+    pollfd entry(int events) const { return {static_cast<int>(file_.descriptor), static_cast<short>(events)}; }
+    int direction() const { return transfer_.sends ? POLLOUT : POLLIN; }
+
+    /// Goes on once the descriptor is ready, within the rest of its timeout. An error is reported for a second entry
+    /// too, if there is one, and so ends the chain.
+    void add_wait(std::uint64_t entries = 1) {
         const auto [length, result] = timeout();
-        if (length == 0) return false;
         const Nanos left = cut_.time_left(length);
         // Past the end nothing is polled, as a local socket that is not connected is always ready.
-        const pollfd wanted{left == 0 ? -1 : static_cast<int>(file_.descriptor),
-                            static_cast<short>(transfer_.sends ? POLLOUT : POLLIN)};
-        chain_.add({.call = {SYS_poll, {chain_.place(wanted), 1, in_milliseconds(left)}},
-                    .goes_on_if = 1,
-                    .sum_at = chain_.place(0),
-                    .result_for_zero = result});
-        return true;
+        const SystemCall wait{SYS_poll,
+                              {chain_.place(std::array{entry(direction()), entry(0)}),
+                               length != 0 && left == 0 ? 0 : entries,
+                               length == 0 ? everything : in_milliseconds(left)}};
+        add_if_allowed({.call = wait, .goes_on_if = 1, .sum_at = chain_.place(0), .result_for_zero = result});
+    }
+
+    void add_check_for_error() {
+        add_if_allowed(
+            {.call = {SYS_poll, {chain_.place(entry(0)), 1, 0}}, .goes_on_if = 0, .sum_at = chain_.place(0)});
+    }
+
+    bool add_check_for_data() {
+        const Address waiting = chain_.place(0);
+        return add_if_allowed(
+            {.call = {SYS_ioctl, {file_.descriptor, FIONREAD, waiting}}, .goes_on_if = 0, .ends_if_zero = waiting});
+    }
+
+    bool add_if_allowed(const CallChain::Step& step) {
+        const bool is_allowed = Seccomp(cut_.thread).allows(step.call);
+        if (is_allowed) chain_.add(step);
+        return is_allowed;
+    }
+
+    bool is_socket_full() {
+        const auto memory = file_.socket_option<std::array<std::uint32_t, SK_MEMINFO_VARS>>(SO_MEMINFO);
+        return std::max(memory[SK_MEMINFO_WMEM_QUEUED], memory[SK_MEMINFO_WMEM_ALLOC]) >= memory[SK_MEMINFO_SNDBUF];
+    }
+
+    /// A call that has moved nothing differs from one that has: a handler may restart it, and it takes the socket's
+    /// error or raises SIGPIPE. So it is made only when it can move something, and poll does the waiting.
+    void add_wait_for_first_move() {
+        const bool is_socket = file_.kind == FileKind::socket;
+        if (is_socket && transfer_.sends) return is_socket_full() ? add_wait(2) : add_check_for_error();
+        // poll would wait for the whole of a low-water mark or of VMIN again.
+        const bool polls_right = is_socket ? file_.socket_option<int>(SO_RCVLOWAT) <= 1 : transfer_.sends;
+        const bool blocks = is_socket || file_.kind == FileKind::pipe || file_.kind == FileKind::terminal;
+        if (!blocks || (!polls_right && timeout().first == 0)) return;
+        add_wait();
+        if (is_socket && transfer_.form != Form::messages) add_check_for_data();
     }
 
     void add_move(const CallChain::Step& step) {
-        if (chain_.empty()) add_wait();
+        if (chain_.empty())
+            add_wait_for_first_move();
+        else if (file_.kind == FileKind::socket && transfer_.sends)
+            add_check_for_error();
         chain_.add(step);
+    }
+
+    /// A read that has reached its low-water mark takes whatever else has come.
+    void add_rest_of_buffer(SystemCall rest, std::uint64_t end) {
+        auto& [descriptor, address, size, flags, peer, peer_size] = rest.arguments;
+        const std::uint64_t spare = size - std::min(size, end);
+        address += done_;
+        size -= spare + done_;
+        if (transfer_.message_flags) peer = 0;
+        if (transfer_.message_flags) peer_size = 0;
+        add_move({rest, static_cast<long>(size)});
+        if (spare > 0 && file_.kind == FileKind::socket && !transfer_.sends && add_check_for_data())
+            add_if_allowed({{SYS_recvfrom, {descriptor, address + size, spare, flags_ | MSG_DONTWAIT}}});
     }
 
     /// Up to `end` bytes or messages in all.
@@ -189,13 +244,9 @@ private:
             return add_move({rest});
         }
         if (transfer_.message_flags) arguments[*transfer_.message_flags] &= ~std::uint64_t{MSG_FASTOPEN};
+        if (transfer_.message_flags && transfer_.sends) arguments[*transfer_.message_flags] |= MSG_NOSIGNAL;
         switch (transfer_.form) {
-        case Form::buffer:
-            arguments[1] += done_;
-            arguments[2] = std::min(arguments[2], end) - done_;
-            if (transfer_.message_flags) arguments[4] = 0; // the peer's address
-            if (transfer_.message_flags) arguments[5] = 0;
-            return add_move({rest});
+        case Form::buffer: return add_rest_of_buffer(rest, end);
         case Form::vector:
             add_parts(arguments[1], arguments[2], done_, end, 0, [&](Address parts, std::size_t count) {
                 arguments[1] = parts;

@@ -8,7 +8,7 @@ namespace pleat {
 /// in a process that has no memory of ours.
 struct SpareCode {
     static constexpr std::size_t errand_size = 192;
-    static constexpr std::size_t chain_size = 64;
+    static constexpr std::size_t chain_size = 72;
 
     Address errand = 0;
     Address chain = 0;

@@ -121,7 +121,10 @@ void Tracer::State::handle(const Stop& stop) {
         if (is_trap(stop)) {
             tracee.in_job_stop = stop.kind == Kind::job_stop;
             const std::optional<Nanos> began = std::exchange(tracee.wait_began, std::nullopt);
-            if (may_need_repair(*tracee.thread->process, *registers))
+            const bool needs_repair = may_need_repair(*tracee.thread->process, *registers);
+            if (needs_repair && tracee.in_job_stop)
+                leave_interrupted(*tracee.thread, *registers);
+            else if (needs_repair)
                 repair_call(tracer, *tracee.thread, began ? *began : wait_began(*tracee.thread));
         }
     } catch (const Error&) {
@@ -169,11 +172,12 @@ int Tracer::State::handle_signal(Tracee& tracee, Registers& registers, const Sto
         undo_repair(thread, registers);
         return stop.number;
     }
-    // Were it not traced, the thread would not have heard of this signal, or else it is about to stop or end.
+    if (!is_ignored) return stop.number; // it is about to stop or end
+    // Were it not traced, the thread would not have heard of this signal.
     if (!tracee.wait_began) tracee.wait_began = wait_began(thread);
     if (!restart_after_eintr(registers)) return stop.number;
     set_registers(thread.tid, registers);
-    if (!is_ignored || can_be_repaired(thread, SystemCall::of(registers))) return stop.number;
+    if (can_be_repaired(thread, SystemCall::of(registers))) return stop.number;
     // Such a call may start from the beginning each time, as fallocate does on Linux 6.1's tmpfs, and so never end.
     tracee.own_mask = blocked_signals(thread.tid);
     set_blocked_signals(thread.tid, *tracee.own_mask | ignored);

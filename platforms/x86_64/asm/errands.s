@@ -34,9 +34,12 @@ snippet call_chain
         pop rdx                         /* result_for_zero */
         pop rdi                         /* error_mask */
         pop rsi                         /* the tail */
+        pop r8                          /* ends_if_zero */
+        cmp dword ptr [r8], 0
+        je 3f
         cmp rax, rcx
         je 1b
-        mov rsp, rsi
+3:      mov rsp, rsi
         and rdi, rax
         test rax, rax
         cmovnz rdx, rdi

@@ -1,4 +1,4 @@
-// Threads that each block in another kind of call for a second and a half, with no signal handler. It says `ready` when
+// Threads that each block in another kind of call for a second and a half. It says `ready` when
 // they have blocked for a third of that, and at the end how and when each call returned.
 //   unrepairable   adds the calls that nothing can resume
 //   signals        sends each thread a stream of signals that it ignores
@@ -50,6 +50,21 @@ static void* read_late(void* descriptor) {
     char piece[1 << 16];
     nanosleep(&wait_time, NULL);
     while (read((int)(long)descriptor, piece, sizeof piece) > 0) continue;
+    return NULL;
+}
+
+static void* close_late(void* descriptor) {
+    nanosleep(&wait_time, NULL);
+    setsockopt((int)(long)descriptor, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+    close((int)(long)descriptor);
+    return NULL;
+}
+
+static void handle(int signal) { (void)signal; }
+
+static void* signal_late(void* thread) {
+    nanosleep(&wait_time, NULL);
+    tgkill(getpid(), (int)(long)thread, SIGUSR1);
     return NULL;
 }
 
@@ -138,7 +153,7 @@ static long in_io_getevents(void) {
 
 static long in_read_to_low_water_mark(void) {
     const int socket = half_filled(local_ends(SOCK_STREAM));
-    setsockopt(socket, SOL_SOCKET, SO_RCVLOWAT, &(int){42}, sizeof(int));
+    setsockopt(socket, SOL_SOCKET, SO_RCVLOWAT, &(int){20}, sizeof(int));
     return read(socket, (char[99]){0}, 99);
 }
 
@@ -182,6 +197,47 @@ static long in_io_uring_enter(void) {
     io_uring_prep_timeout(io_uring_get_sqe(&ring), &(struct __kernel_timespec){wait_time.tv_sec, wait_time.tv_nsec}, 0,
                           0);
     return io_uring_submit_and_wait(&ring, 1) * 10L + io_uring_cq_ready(&ring);
+}
+
+/// The reset is left for the next call.
+static long in_recv_until_reset(void) {
+    const struct Ends ends = tcp_ends();
+    later(close_late, ends.far);
+    const long count = write(ends.far, bytes, 3) + recv(ends.near, (char[9]){0}, 9, MSG_WAITALL);
+    return 10 * count + recv(ends.near, (char[9]){0}, 9, 0);
+}
+
+static long in_write_until_reset(void) {
+    const struct Ends ends = tcp_ends();
+    later(close_late, ends.far);
+    const bool has_written = write(ends.near, bytes, large) > 0;
+    return has_written && poll(&(struct pollfd){ends.near}, 1, -1) == 1 ? write(ends.near, bytes, 1) : -2;
+}
+
+/// It has written something, so there is no SIGPIPE.
+static long in_write_until_close(void) {
+    const struct Ends ends = local_ends(SOCK_STREAM);
+    later(close_late, ends.far);
+    return write(ends.near, bytes, large);
+}
+
+/// These have moved something, so a handler does not restart them.
+static long in_write_until_handler(void) {
+    int ends[2];
+    later(signal_late, gettid());
+    return pipe(ends) == 0 ? write(ends[1], bytes, large) : -2;
+}
+
+static long in_sendfile_until_handler(void) {
+    const int file = memfd_create("source", 0);
+    later(signal_late, gettid());
+    return ftruncate(file, large) + (sendfile(local_ends(SOCK_STREAM).near, file, NULL, large) > 0);
+}
+
+static long in_recv_until_handler(void) {
+    const struct Ends ends = tcp_ends();
+    later(signal_late, gettid());
+    return write(ends.far, bytes, 3) + recv(ends.near, (char[9]){0}, 9, MSG_WAITALL);
 }
 
 static long in_lingering_close(void) {
@@ -233,6 +289,12 @@ static struct Call {
              CALL(sendfile),
              CALL(timed_io_uring_enter),
              CALL(io_uring_enter),
+             CALL(recv_until_reset),
+             CALL(write_until_reset),
+             CALL(write_until_close),
+             CALL(write_until_handler),
+             CALL(sendfile_until_handler),
+             CALL(recv_until_handler),
              CALL(lingering_close),
              CALL(timed_local_connect)};
 enum { unrepairable_calls = 2 };
@@ -252,6 +314,7 @@ int main(int count, char** words) {
     const char* const mode = count > 1 ? words[1] : "";
     const struct Call* const end =
         calls + sizeof calls / sizeof *calls - (strcmp(mode, "unrepairable") == 0 ? 0 : unrepairable_calls);
+    signal(SIGUSR1, handle);
     for (struct Call* call = calls; call != end; ++call) pthread_create(&call->thread, NULL, make_call, call);
     poll(NULL, 0, wait_ms / 3);
     puts("ready");

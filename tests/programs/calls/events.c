@@ -47,6 +47,18 @@ static void make_process(void) {
     handled += status == 0;
 }
 
+/// The kernel keeps no account of these two kinds of child. Each writes a byte.
+static void make_unawaited_process(void) {
+    signal(SIGCHLD, SIG_IGN);
+    if (fork() == 0) _exit(write(2, "", 1) != 1);
+    wait(NULL);
+}
+
+static void make_orphan(void) {
+    if (fork() == 0) _exit(fork() == 0 && write(2, "", 1) != 1);
+    wait(NULL);
+}
+
 __attribute__((noipa)) void* afterwards(void* unused) {
     for (const double end = now() + 0.3; now() < end;)
         for (volatile int i = 0; i < 100000; ++i) continue;
@@ -57,9 +69,11 @@ __attribute__((noipa)) void* afterwards(void* unused) {
 int main(int count, char** words) {
     if (count < 3) return 2;
     signal(SIGUSR1, handle);
-    void (*const act)(void) = strcmp(words[1], "signal") == 0   ? take_signal
-                              : strcmp(words[1], "thread") == 0 ? make_thread
-                                                                : make_process;
+    void (*act)(void) = make_process;
+    if (strcmp(words[1], "signal") == 0) act = take_signal;
+    if (strcmp(words[1], "thread") == 0) act = make_thread;
+    if (strcmp(words[1], "unawaited") == 0) act = make_unawaited_process;
+    if (strcmp(words[1], "orphan") == 0) act = make_orphan;
     long made = 0;
     const double start = now(), end = start + atof(words[2]);
     for (; now() < end; ++made) act();

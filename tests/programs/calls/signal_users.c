@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -33,7 +34,27 @@ static void* sleep_for_good(void* unused) {
     return NULL;
 }
 
-int main(void) {
+/// As programs do that have no C library.
+static int use_raw_calls(void) {
+    const unsigned long all = ~0UL, none = 0, default_action[4] = {0};
+    compute();
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, NULL, sizeof all);
+    compute();
+    printf("found %ld\n", syscall(SYS_rt_sigtimedwait, &all, NULL, &(struct timespec){0}, sizeof all));
+    fflush(stdout);
+    if (fork() != 0) return wait(NULL) < 0;
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &none, NULL, sizeof none);
+    for (int number = 1; number < NSIG; ++number) syscall(SYS_rt_sigaction, number, default_action, NULL, sizeof all);
+    compute();
+    puts("reset");
+    fflush(stdout);
+    getchar();
+    compute();
+    return puts("survived") < 0;
+}
+
+int main(int count, char** words) {
+    if (count > 1 && words[1]) return use_raw_calls();
     for (int number = 1; number < NSIG; ++number) signal(number, handle);
     const double handling = with_handlers();
 
