@@ -159,6 +159,8 @@ public:
     virtual void pause(int pid) = 0;
     virtual void resume(int pid) = 0;
     virtual void detach(int pid) = 0;
+    /// The last thing after detaching from all. It may end the daemon, with status 0.
+    virtual void release() {}
 };
 
 } // namespace pleat

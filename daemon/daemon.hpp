@@ -21,6 +21,8 @@ public:
     void receive(std::string_view frame);
     /// Lets every process go and sends the last tick. It may run the event loop.
     void finish();
+    /// As in Machine.
+    void release() { machine_->release(); }
     /// Whether it has dealt with all messages, and is not within a tick.
     bool is_idle() const { return work_.is_idle(); }
 

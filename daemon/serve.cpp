@@ -30,6 +30,7 @@ void serve(const Daemon::MakeMachine& make_machine, const std::string& host_name
     loop.run();
     daemon->finish();
     if (!problem.empty()) fail("gave up on the frontend: {}", problem);
+    daemon->release();
 }
 
 } // namespace pleat

@@ -82,6 +82,7 @@ public:
         if (pid == 0) descendants_.stop_searching();
         tracer_.detach(pid);
     }
+    void release() override { tracer_.release_by_exit(); }
 
 private:
     std::unique_ptr<Inspector> make_inspector(EventLoop& loop, const Inspection& inspection) {

@@ -284,6 +284,28 @@ bool CpuTimers::is_making_timer(const Process& process) {
     });
 }
 
+/// The C library's handler for the signal makes two calls, which a sandbox entered since may not allow.
+void CpuTimers::silence(Process& process) {
+    for (const ListedTimer timer : list_timers(process)) {
+        const auto found = process.threads.find(timer.tid);
+        const std::string status = proc_text(timer.tid, "status");
+        if (found == process.threads.end() || !in_signal_set(status, "SigCgt", timer_signal_number)) continue;
+        if (!Seccomp(found->second, status).filtered()) continue;
+        tracer_.force_trap(found->second, [](Thread& trapped) {
+            const Seccomp seccomp(trapped);
+            if (seccomp.allows({SYS_getpid}) && seccomp.allows({SYS_rt_sigreturn})) return;
+            set_blocked_signals(trapped.tid, blocked_signals(trapped.tid) | signal_bit(timer_signal_number));
+        });
+    }
+}
+
+/// Its timer has to be stopped first, which a filter may forbid.
+bool CpuTimers::needs_tracing(const Process& process) const {
+    return std::ranges::any_of(process.threads, [&](const auto& entry) {
+        return period(entry.second) != 0 && Seccomp(entry.second).filtered();
+    });
+}
+
 void CpuTimers::detaching(Process& leaving) {
     const int pid = leaving.pid;
     leaving_.insert(pid);
@@ -298,14 +320,13 @@ void CpuTimers::detaching(Process& leaving) {
             chosen = &thread;
         if (state == Look::State::stoppable) break;
     }
-    // In a sandbox that it has entered since, it goes on ignoring their signal.
-    if (!chosen || Errand::refusal(*chosen)) return;
+    if (!chosen || Errand::refusal(*chosen)) return silence(process);
     tracer_.at_trap(*chosen, period(*chosen) != 0 ? patience_to_delete : patience_to_start, [this](Thread& trapped) {
         try {
             Errand errand(tracer_, trapped);
             for (const ListedTimer timer : list_timers(*trapped.process)) errand.call(SYS_timer_delete, {timer.id});
         } catch (const Error&) {
-            // Likewise.
+            silence(*trapped.process);
         }
     });
 }

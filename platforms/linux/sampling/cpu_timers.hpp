@@ -33,6 +33,7 @@ public:
 
     void thread_born(Thread& thread) override;
     void timer_expired(Thread& thread, const Registers& registers, const siginfo_t& signal) override;
+    bool needs_tracing(const Process& process) const override;
     void tracing_pauses(Thread& thread) override;
     void thread_ending(Thread& thread, Ending ending) override;
     void process_ending(Process& process, Ending ending) override;
@@ -53,6 +54,8 @@ private:
     void set_in_trap(Thread& thread, Nanos period);
     /// Deletes the timer, and takes back its pending signal.
     void withdraw(Thread& thread);
+    /// For timers that cannot be deleted.
+    void silence(Process& process);
     bool is_making_timer(const Process& process);
 
     Tracer& tracer_;

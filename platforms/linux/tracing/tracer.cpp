@@ -4,6 +4,9 @@
 #include "platforms/linux/tracing/tracer_state.hpp"
 #include "platforms/linux/tracing/waits.hpp"
 
+#include <sys/syscall.h>
+#include <thread>
+
 namespace pleat {
 namespace {
 
@@ -77,6 +80,22 @@ void Tracer::detach(int pid) {
             if (state.processes.contains(id)) state.start_leaving(state.processes.at(id), pid == 0 ? time_to_exit : 0);
     }
     if (pid != 0) state.serve_until(now() + detach_patience, [&] { return !state.processes.contains(pid); });
+}
+
+void Tracer::release_by_exit() {
+    State& state = *state_;
+    if (state.tracees.empty()) return;
+    // A stop that comes before our end gets no repair, and freeing a process takes milliseconds. So this thread, which
+    // is the tracer, ends first.
+    std::thread([tracer = pthread_self()] {
+        pthread_join(tracer, nullptr);
+        _exit(0);
+    }).detach();
+    const auto awaits_repair = [](const auto& entry) { return entry.second.wait_began.has_value(); };
+    constexpr Nanos patience = 100 * millisecond;
+    state.serve_until(now() + patience,
+                      [&] { return std::ranges::none_of(state.tracees, awaits_repair) && !peek_stop(any_tracee); });
+    syscall(SYS_exit, 0);
 }
 
 void Tracer::State::start_leaving(Traced& traced, Nanos delay) {

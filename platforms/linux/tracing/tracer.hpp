@@ -29,6 +29,8 @@ public:
     void pause(int pid);
     void resume(int pid);
     void detach(int pid);
+    /// Ends this process if any thread is still traced after detach(0). That lets them all go without a stop.
+    void release_by_exit();
 
     std::vector<Process*> processes() const;
     Process* find(int pid) const;
@@ -42,6 +44,9 @@ public:
     /// Likewise, in a trap, where an Errand can run. For up to `patience`, it waits for the thread to stop or block by
     /// itself. A detach waits for this work.
     void at_trap(Thread& thread, Nanos patience, std::function<void(Thread&)> work);
+
+    /// Likewise, at once and whatever call it is in: only to avert worse harm.
+    void force_trap(Thread& thread, std::function<void(Thread&)> work);
 
     /// From when the thread next goes on. After each step it is signalled with SIGTRAP.
     void set_gait(Thread& thread, Gait gait);

@@ -88,6 +88,12 @@ void Tracer::at_trap(Thread& thread, Nanos patience, std::function<void(Thread&)
     state_->request_stop(tracee);
 }
 
+void Tracer::force_trap(Thread& thread, std::function<void(Thread&)> work) {
+    state_->tracees.at(thread.tid).on_trap.push_back(std::move(work));
+    look_before_stop(thread); // for the start of its timeout
+    request_trap(thread.tid);
+}
+
 Tracer::Hold Tracer::hold(Thread& thread) {
     State::Tracee& tracee = state_->tracees.at(thread.tid);
     if (Hold held = tracee.hold.lock()) return held;

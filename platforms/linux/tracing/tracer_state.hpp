@@ -48,6 +48,7 @@ struct Tracer::State {
         bool too_costly = false; ///< it is not to be traced after its next trap
         Gait gait = Gait::run;
         std::weak_ptr<void> hold;
+        Nanos resumed_at = 0;
         /// Up to then it is not interrupted while it runs.
         Nanos spared_until = 0;
         /// Likewise, whatever it does.
@@ -63,7 +64,7 @@ struct Tracer::State {
             return !hold.expired() || traced->pause || (!traced->hold.expired() && traced->unstoppable_since == 0);
         }
         bool wants_trap() const { return held() || !on_trap.empty() || wait_began || too_costly || traced->leaving; }
-        void resume(int signal) const;
+        void resume(int signal);
         void restore_mask();
     };
 
@@ -79,6 +80,7 @@ struct Tracer::State {
     int handle_signal(Tracee& tracee, Registers& registers, const Stop& stop);
     void handle_system_call(Tracee& tracee, Registers& registers, bool was_interrupted);
     void announce_birth(Tracee& tracee);
+    static void await_running(const Tracee& tracee);
     void reap(const Stop& stop);
     void go_on(Tracee& tracee, const Stop& stop, int signal);
     void leave_trap(Tracee& tracee);

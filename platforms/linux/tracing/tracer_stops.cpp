@@ -7,6 +7,7 @@
 
 #include <sched.h>
 #include <sys/syscall.h>
+#include <thread>
 
 namespace pleat {
 namespace {
@@ -189,7 +190,8 @@ void Tracer::State::Tracee::restore_mask() {
     own_mask.reset();
 }
 
-void Tracer::State::Tracee::resume(int signal) const {
+void Tracer::State::Tracee::resume(int signal) {
+    resumed_at = now();
     if (gait == Gait::step) return step_thread(thread->tid, signal);
     continue_thread(thread->tid, signal, gait == Gait::to_system_call || own_mask);
 }
@@ -299,6 +301,14 @@ void Tracer::State::handle_exec(int pid) {
     go_on(tracee, {pid, Kind::exec}, 0);
 }
 
+/// Until a thread that has been resumed gets a processor, the kernel gives its process's signals to others.
+void Tracer::State::await_running(const Tracee& tracee) {
+    constexpr Nanos patience = 3 * millisecond;
+    const Thread& thread = *tracee.thread;
+    while (now() < tracee.resumed_at + patience && task_status(thread.process->pid, thread.tid).state == 'R')
+        std::this_thread::sleep_for(std::chrono::microseconds(20));
+}
+
 /// Reaping a child sends its maker SIGCHLD, of which it would not hear without a handler, were it not traced. If the
 /// maker is stopped, another thread is woken. And a woken thread's call ends early without any stop if yet another
 /// takes the signal first. So the maker is let run before, and made to stop afterwards.
@@ -313,6 +323,7 @@ void Tracer::State::reap(const Stop& stop) {
     const bool shields =
         !status.empty() && !in_signal_set(status, "SigCgt", SIGCHLD) && !in_signal_set(status, "SigBlk", SIGCHLD);
     if (const auto waiting = shields ? peek_stop(link.mapped()) : std::nullopt) handle(*waiting);
+    if (shields && at_risk()) await_running(tracees.at(link.mapped()));
     collect_stop(stop.tid);
     if (shields && at_risk()) request_trap(link.mapped());
 }

@@ -2,6 +2,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -13,7 +14,12 @@ __attribute__((noipa)) void work(void) {
     for (volatile int i = 0; i < 1000000; ++i) continue;
 }
 
+static void* return_at_once(void* unused) { return unused; }
+
 int main(int count, char** words) {
+    // With its first thread, the C library installs handlers of its own.
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, return_at_once, NULL) != 0 || pthread_join(thread, NULL) != 0) return 2;
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         ALLOW(SYS_poll),
