@@ -102,6 +102,8 @@ void Bell::wake_waiters() const { futex(&word(BELL_OWNER), FUTEX_WAKE, INT_MAX);
 
 void Bell::listen_anew() {
     ++std::atomic_ref(word(BELL_RING));
+    // Neither is sure by itself: the wait may have been moved, and the user's queue of signals may be full.
+    futex(&word(BELL_RING), FUTEX_WAKE, INT_MAX);
     pthread_kill(thread_.native_handle(), interrupting_signal());
 }
 
