@@ -41,7 +41,7 @@ void Invitation::put_in_environment() const {
 }
 
 // Containers can share a host's name and sockets while their process ids differ, and then each needs its own daemon.
-std::string Invitation::doorway_name() const {
+std::string Invitation::adoption_socket_name() const {
     struct stat process_ids {};
     stat("/proc/self/ns/pid", &process_ids);
     return fmt::format("pleat/{}/{}/{}/{}", geteuid(), run, process_ids.st_ino, own_host_name());

@@ -24,7 +24,7 @@ struct Invitation {
     void put_in_environment() const;
 
     /// The local socket at which this host's processes ask to be measured.
-    std::string doorway_name() const;
+    std::string adoption_socket_name() const;
 };
 
 std::string own_host_name();

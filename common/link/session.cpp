@@ -44,7 +44,7 @@ void Session::connect(std::unique_ptr<wire::Transport> transport) {
     connection_->send(hello_record(received_));
 }
 
-void Session::turn_away(wire::Transport& transport) { transport.write(goodbye_record()); }
+void Session::release_all(wire::Transport& transport) { transport.write(goodbye_record()); }
 
 // A peer that sends nonsense would send it again, so that ends the session and not just the connection.
 void Session::take(std::string_view bytes) {

@@ -39,7 +39,7 @@ public:
     /// Takes the place of any earlier connection.
     void connect(std::unique_ptr<wire::Transport> transport);
     /// Answers a connection that no session wants.
-    static void turn_away(wire::Transport& transport);
+    static void release_all(wire::Transport& transport);
     bool connected() const { return greeted_; }
 
     void send(const link_message& message);

@@ -1,14 +1,14 @@
 // pleat-link: what stands between a remote pleatd and the network.
 //
-//   start ID PATIENCE NAME   start an outpost and its daemon, then do as `resume`
-//   resume ID                join standard input and output, which ssh carries, to that outpost
-//   join                     start an outpost for the run that the environment names, unless this host has one
+//   start ID PATIENCE NAME   start a proxy and its daemon, then do as `resume`
+//   resume ID                join standard input and output, which ssh carries, to that proxy
+//   join                     start a proxy for the run that the environment names, unless this host has one
 
 #include "common/error.hpp"
 #include "common/exit_status.hpp"
 #include "common/files.hpp"
 #include "common/wire/local_socket.hpp"
-#include "daemon/link/outpost.hpp"
+#include "daemon/link/frontend_proxy.hpp"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -49,9 +49,9 @@ Descriptor listen_unless_answered(const std::string& socket_name) {
     }
 }
 
-/// Starts an outpost in the background that owns this local socket, unless there already is one.
-void start_outpost(const std::string& socket_name, const std::string& host_name, Nanos patience,
-                   const std::function<void(Outpost&, Descriptor)>& open_for_business) {
+/// Starts a proxy in the background that owns this local socket, unless there already is one.
+void start_proxy(const std::string& socket_name, const std::string& host_name, Nanos patience,
+                 const std::function<void(FrontendProxy&, Descriptor)>& start_serving) {
     Descriptor listener = listen_unless_answered(socket_name);
     if (!listener) return;
     const int child = fork();
@@ -59,8 +59,8 @@ void start_outpost(const std::string& socket_name, const std::string& host_name,
     if (child > 0) return;
     stand_alone(listener);
     EventLoop loop;
-    Outpost outpost(loop, {installed_file("bin/pleatd"), "--name", host_name}, patience);
-    open_for_business(outpost, std::move(listener));
+    FrontendProxy proxy(loop, {installed_file("bin/pleatd"), "--name", host_name}, patience);
+    start_serving(proxy, std::move(listener));
     loop.run();
     _exit(0);
 }
@@ -72,18 +72,18 @@ void copy(int from, int to) {
 }
 
 [[noreturn]] void relay(const std::string& socket_name) {
-    Descriptor outpost;
+    Descriptor proxy;
     try {
-        outpost = wire::connect_locally(socket_name);
+        proxy = wire::connect_locally(socket_name);
     } catch (const Error&) {
         _exit(daemon_gone_status);
     }
     write_all(STDOUT_FILENO, end_of_greeting);
     std::thread([&] {
-        copy(STDIN_FILENO, outpost.get());
-        shutdown(outpost.get(), SHUT_WR);
+        copy(STDIN_FILENO, proxy.get());
+        shutdown(proxy.get(), SHUT_WR);
     }).detach();
-    copy(outpost.get(), STDOUT_FILENO);
+    copy(proxy.get(), STDOUT_FILENO);
     _exit(0);
 }
 
@@ -94,8 +94,9 @@ void join() {
     cpu_set_t any;
     std::memset(&any, 0xff, sizeof any);
     sched_setaffinity(0, sizeof any, &any);
-    start_outpost(invitation->doorway_name(), own_host_name(), invitation->patience,
-                  [&](Outpost& outpost, Descriptor doorway) { outpost.join(*invitation, std::move(doorway)); });
+    start_proxy(
+        invitation->adoption_socket_name(), own_host_name(), invitation->patience,
+        [&](FrontendProxy& proxy, Descriptor adoption_socket) { proxy.join(*invitation, std::move(adoption_socket)); });
 }
 
 } // namespace
@@ -116,8 +117,8 @@ int main(int count, char** words) {
                  PLEAT_VERSION);
         const std::string socket_name = fmt::format("pleat/{}/{}", geteuid(), arguments[1]);
         if (is("start", 4))
-            start_outpost(socket_name, arguments[3], std::stoll(arguments[2]),
-                          [](Outpost& outpost, Descriptor listener) { outpost.await_frontend(std::move(listener)); });
+            start_proxy(socket_name, arguments[3], std::stoll(arguments[2]),
+                        [](FrontendProxy& proxy, Descriptor listener) { proxy.await_frontend(std::move(listener)); });
         relay(socket_name);
     } catch (const std::exception& error) {
         fmt::print(stderr, "pleatd: {}\n", error.what());

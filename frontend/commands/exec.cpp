@@ -1,6 +1,6 @@
 #include "common/error.hpp"
 #include "common/files.hpp"
-#include "common/link/doorway.hpp"
+#include "common/link/adoption_server.hpp"
 #include "common/link/invitation.hpp"
 #include "common/text.hpp"
 #include "common/wire/local_socket.hpp"
@@ -15,14 +15,14 @@ namespace pleat {
 namespace {
 
 /// The first rank on a host starts its daemon.
-Descriptor find_doorway(const link::Invitation& invitation) {
+Descriptor find_adoption_socket(const link::Invitation& invitation) {
     try {
-        return wire::connect_locally(invitation.doorway_name());
+        return wire::connect_locally(invitation.adoption_socket_name());
     } catch (const Error&) {
         HeldChild starter({installed_file("libexec/pleat-link"), "join"}, Inheritance());
         starter.release();
         waitpid(starter.pid(), nullptr, 0);
-        return wire::connect_locally(invitation.doorway_name());
+        return wire::connect_locally(invitation.adoption_socket_name());
     }
 }
 
@@ -36,7 +36,7 @@ void join_run() {
              "its command line, and let it pass on {})",
              link::Invitation::variables[0]);
     PLEAT_LOG("joining the run {}", invitation->run);
-    link::wait_to_be_adopted(find_doorway(*invitation));
+    link::wait_to_be_adopted(find_adoption_socket(*invitation));
 }
 
 // To fail here would bring down the whole job, so once the command is known nothing keeps it from running.

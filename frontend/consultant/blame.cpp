@@ -240,9 +240,9 @@ void charge_locks(const Team& team, Nanos length, Blame& blame) {
 }
 
 /// What all the threads are doing, which tells whether one's wait for input or output holds anything up.
-class Company {
+class ThreadActivity {
 public:
-    Company(const Tallies& tallies, Nanos length, const Clues& clues) : length_(length) {
+    ThreadActivity(const Tallies& tallies, Nanos length, const Clues& clues) : length_(length) {
         for (const auto& [worker, tally] : tallies) {
             work_ += work_beside_io(tally);
             all_dormant_ &= tally.dormant;
@@ -288,12 +288,12 @@ private:
     std::set<std::string_view> slowest_stages_;
 };
 
-void charge_work_and_io(const Tally& tally, const Company& company, const Clues& clues, Blame& blame) {
+void charge_work_and_io(const Tally& tally, const ThreadActivity& all_threads, const Clues& clues, Blame& blame) {
     for (const Use use : {work, storage, stream, poll}) {
-        const bool matters = use == work || use == storage || company.wait_matters(tally, use);
+        const bool matters = use == work || use == storage || all_threads.wait_matters(tally, use);
         for (const Charge& charge : tally.charges[use]) {
             const StackShape& shape = *charge.shape;
-            if (shape.transfers && !shape.own.empty() && company.is_active(tally) &&
+            if (shape.transfers && !shape.own.empty() && all_threads.is_active(tally) &&
                 clues.small_transfers(shape.own.front(), *tally.worker))
                 blame.charges[hypothesis::small_io].push_back(charge);
             else if (matters)
@@ -325,11 +325,11 @@ Tallies tally_up(StackShapes& shapes, const std::vector<Sample>& samples, Span s
 
 Blame assign_blame(StackShapes& shapes, const std::vector<Sample>& samples, Span span, const Clues& clues) {
     Tallies tallies = tally_up(shapes, samples, span, clues);
-    const Company company(tallies, span.length(), clues);
+    const ThreadActivity all_threads(tallies, span.length(), clues);
     Blame blame;
     std::map<std::string_view, Team> teams;
     for (auto& [worker, tally] : tallies) {
-        charge_work_and_io(tally, company, clues, blame);
+        charge_work_and_io(tally, all_threads, clues, blame);
         teams[worker->rank >= 0 && worker->is_main ? std::string_view() : worker->program].push_back(&tally);
     }
     for (const auto& [name, team] : teams) {

@@ -103,8 +103,8 @@ void Cluster::dial_waiting() {
 void Cluster::dial(Route& route) {
     using Words = std::vector<std::string>;
     const Words arguments = route.has_answered
-                                ? Words{"resume", route.outpost}
-                                : Words{"start", route.outpost, std::to_string(options_.patience), route.host->name()};
+                                ? Words{"resume", route.proxy}
+                                : Words{"start", route.proxy, std::to_string(options_.patience), route.host->name()};
     const auto answered = [this, &route](Descriptor socket) {
         --dialling_;
         route.has_answered = true;
@@ -154,9 +154,9 @@ void Cluster::listen(LocalDaemon& local) {
     listener_.emplace(around_.loop, std::move(socket), invitation.secret,
                       link::TlsListener::Handlers{std::bind_front(&Cluster::admit, this), refused});
     // Ranks that a batch system starts on this very host go to the daemon that is here already.
-    doorway_.emplace(
-        around_.loop, wire::listen_locally(invitation.doorway_name()), local.pid(), [this, &local](int pid) {
-            local.link().adopt(pid, [this, pid](const std::string& error) { doorway_->release(pid, error); });
+    adoption_server_.emplace(
+        around_.loop, wire::listen_locally(invitation.adoption_socket_name()), local.pid(), [this, &local](int pid) {
+            local.link().adopt(pid, [this, pid](const std::string& error) { adoption_server_->release(pid, error); });
         });
     PLEAT_LOG("the run {} listens at {}", invitation.run, bound.text());
     invitation_ = std::move(invitation);
@@ -164,7 +164,7 @@ void Cluster::listen(LocalDaemon& local) {
 
 void Cluster::admit(const std::string& identity, std::unique_ptr<wire::Transport> transport) {
     if (!joined_.contains(identity)) {
-        if (closed_) return link::Session::turn_away(*transport);
+        if (closed_) return link::Session::release_all(*transport);
         joined_[identity] = &members_.emplace_back(around_, link::far_end(transport->socket()).address, nullptr);
         joined_[identity]->expected = true;
     }

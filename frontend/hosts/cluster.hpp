@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/link/doorway.hpp"
+#include "common/link/adoption_server.hpp"
 #include "common/link/invitation.hpp"
 #include "common/link/tls.hpp"
 #include "frontend/hosts/local_daemon.hpp"
@@ -37,7 +37,7 @@ private:
         Route(EventLoop& loop, std::string to) : destination(std::move(to)), timer(loop) {}
 
         std::string destination;
-        std::string outpost = link::random_hex(8); ///< names its local socket there
+        std::string proxy = link::random_hex(8); ///< names its local socket there
         RemoteHost* host = nullptr;
         std::optional<SshCall> call;
         Timer timer;
@@ -66,7 +66,7 @@ private:
 
     std::optional<link::Invitation> invitation_;
     std::optional<link::TlsListener> listener_;
-    std::optional<link::Doorway> doorway_;
+    std::optional<link::AdoptionServer> adoption_server_;
     std::map<std::string, RemoteHost*> joined_;
     std::set<std::string> refused_;
     OutputWriter output_;

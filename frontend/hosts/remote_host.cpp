@@ -22,7 +22,7 @@ RemoteHost::RemoteHost(const Surroundings& surroundings, std::string name, std::
       error_lines_(around_.loop, [this](std::string lines) { write_output(STDERR_FILENO, std::move(lines)); }) {}
 
 void RemoteHost::connect(std::unique_ptr<wire::Transport> transport) {
-    if (over_) return link::Session::turn_away(*transport);
+    if (over_) return link::Session::release_all(*transport);
     PLEAT_LOG("connected to {}", name());
     if (!session_)
         session_.emplace(around_.loop, "its pleatd", around_.patience,

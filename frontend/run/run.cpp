@@ -200,7 +200,7 @@ void Run::start_program(const std::vector<std::string>& command, DaemonLink::Don
     });
     link::Invitation::clear_environment();
     programs_.insert(*pid = child.pid());
-    roll_call_.note_program(base_name(command[0]));
+    missing_ranks_.note_program(base_name(command[0]));
     recording_.open(base_name(command[0]), *pid);
 
     const auto held = held_.insert(held_.end(), std::move(child));
@@ -353,14 +353,14 @@ void Run::finish() {
     hint_timer_.cancel();
     if (local_) local_->wake();
     cluster_.close();
-    do_errands(before_detaching, [this] { detach(); });
+    run_steps(before_detaching, [this] { detach(); });
 }
 
-void Run::do_errands(std::vector<Errand>& errands, std::function<void()> then) {
-    if (errands.empty()) return loop.post(std::move(then));
-    const Errand errand = std::move(errands.back());
-    errands.pop_back();
-    errand([this, &errands, then = std::move(then)] { do_errands(errands, then); });
+void Run::run_steps(std::vector<AsyncStep>& steps, std::function<void()> then) {
+    if (steps.empty()) return loop.post(std::move(then));
+    const AsyncStep step = std::move(steps.back());
+    steps.pop_back();
+    step([this, &steps, then = std::move(then)] { run_steps(steps, then); });
 }
 
 void Run::detach() {
@@ -381,9 +381,9 @@ void Run::end_data() {
         if (link.is_open()) link.lost("it did not answer");
     // A brief program can end before the news that it has begun.
     if (!was_live_ && has_started_programs() && !store.resources[root::process].children.empty()) announce();
-    if (has_started_programs()) roll_call_.conclude(status_ == 0);
+    if (has_started_programs()) missing_ranks_.conclude(status_ == 0);
     store.end();
-    do_errands(before_dismissing_, [this] { conclude(); });
+    run_steps(before_dismissing_, [this] { conclude(); });
 }
 
 void Run::conclude() {

@@ -4,7 +4,7 @@
 #include "frontend/feedback/feedback.hpp"
 #include "frontend/hosts/cluster.hpp"
 #include "frontend/hosts/control.hpp"
-#include "frontend/hosts/roll_call.hpp"
+#include "frontend/hosts/missing_ranks.hpp"
 #include "frontend/prometheus/scrape_server.hpp"
 #include "frontend/run/agent_daemon.hpp"
 #include "frontend/run/autosave.hpp"
@@ -30,9 +30,9 @@ public:
     Hosts hosts;
 
     /// Work that calls the function that it is given when it has done.
-    using Errand = std::function<void(std::function<void()>)>;
+    using AsyncStep = std::function<void(std::function<void()>)>;
     /// Done before the daemons detach, the last one first.
-    std::vector<Errand> before_detaching;
+    std::vector<AsyncStep> before_detaching;
 
     /// Starts the options' programs, attaches to their targets, and returns pleat's exit status when all is over.
     int execute();
@@ -73,7 +73,7 @@ private:
     /// Says that measuring has begun, and opens the visis.
     void announce();
     void report_unmeasured(const std::function<void()>& then);
-    void do_errands(std::vector<Errand>& errands, std::function<void()> then);
+    void run_steps(std::vector<AsyncStep>& steps, std::function<void()> then);
     void detach();
     void end_data();
     void write_feedback();
@@ -87,7 +87,7 @@ private:
     std::optional<Consultant> consultant_;
     std::optional<Feedback> feedback_;
     /// Done once all data is in, while the daemons can still be asked.
-    std::vector<Errand> before_dismissing_;
+    std::vector<AsyncStep> before_dismissing_;
     VisiServer visis_;
     StatusLine status_line_;
     Autosave recording_;
@@ -95,7 +95,7 @@ private:
     std::optional<LocalDaemon> local_;
     std::optional<AgentDaemon> agent_;
     Cluster cluster_;
-    RollCall roll_call_{loop, hosts};
+    MissingRanks missing_ranks_{loop, hosts};
     ControlServer control_;
     std::optional<ScrapeServer> scrape_server_;
     std::list<HeldChild> held_;

@@ -42,7 +42,7 @@ public:
         }
         if (inspector_)
             sources_.push_back(inspector_.get());
-        else // an inspector sets the threads' gaits itself
+        else // an inspector sets the threads' resume modes itself
             leak_checks_.emplace(loop, tracer_, std::bind_front(&ProbeSource::watch_untraced_clones, &probes_));
     }
 

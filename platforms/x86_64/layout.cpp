@@ -81,15 +81,16 @@ void Planner::analyse_ahead(CodeMap& map, const Function& function) {
 }
 
 bool Planner::add_entry() {
-    return add(code_.entry, Duty::entry) &&
-           std::ranges::all_of(code_.loops, [&](Offset loop) { return add(loop, Duty::loop); });
+    return add(code_.entry, PointKind::entry) &&
+           std::ranges::all_of(code_.loops, [&](Offset loop) { return add(loop, PointKind::loop); });
 }
 
 bool Planner::add_exits() {
-    return std::ranges::all_of(code_.open_exits, [&](Offset jump) { return add(jump, Duty::open_exit); }) &&
+    return std::ranges::all_of(code_.open_exits, [&](Offset jump) { return add(jump, PointKind::open_exit); }) &&
            std::ranges::all_of(code_.returns, [&](Offset ret) {
-               return place(ret, Duty::ret, false) ||
-                      add_ways_to(*code_.at(ret), Duty::fall_to_ret, Duty::jump_to_ret) || add(ret, Duty::ret);
+               return place(ret, PointKind::ret, false) ||
+                      add_ways_to(*code_.at(ret), PointKind::fall_to_ret, PointKind::jump_to_ret) ||
+                      add(ret, PointKind::ret);
            });
 }
 
@@ -97,7 +98,8 @@ bool Planner::add_ways_in() {
     const auto ways =
         code_.instructions.front().flow == Flow::ret && function_.size == 1 ? map_.ways_into(function_) : std::nullopt;
     return ways && std::ranges::all_of(*ways, [&](Offset way) {
-               return Planner(map_, *map_.module().function_at(way), claims_, layout_).place(way, Duty::way_in, false);
+               return Planner(map_, *map_.module().function_at(way), claims_, layout_)
+                   .place(way, PointKind::way_in, false);
            });
 }
 
@@ -106,16 +108,16 @@ bool Planner::add_system_calls(std::span<const Offset> sites) {
         // Nothing can follow a moved call, which returns to its own place.
         const Instruction* const before = code_.holding(site - 1);
         return !(before && before->is_call()) &&
-               add_ways_to(*code_.at(site), Duty::fall_to_system_call, Duty::jump_to_system_call);
+               add_ways_to(*code_.at(site), PointKind::fall_to_system_call, PointKind::jump_to_system_call);
     });
 }
 
 bool Planner::add_after_system_call(Offset site) {
     const Instruction* const next = code_.at(code_.at(site)->end());
-    return next && place(next->address, Duty::after_system_call, false);
+    return next && place(next->address, PointKind::after_system_call, false);
 }
 
-bool Planner::add(Offset address, Duty duty) { return place(address, duty, true); }
+bool Planner::add(Offset address, PointKind kind) { return place(address, kind, true); }
 
 bool Planner::movable(const Instruction& instruction) const {
     if (instruction.fixed || !instruction.reachable || !claims_.free(instruction.address, instruction.end()))
@@ -217,7 +219,7 @@ bool Planner::add_by_jump_or_hop(const Instruction& core, bool with_call) {
     return true;
 }
 
-bool Planner::place(Offset address, Duty duty, bool with_pun) {
+bool Planner::place(Offset address, PointKind kind, bool with_pun) {
     const Instruction& core = *code_.at(address);
     bool placed = std::ranges::any_of(layout_.regions, [&](const Region& region) {
         return address >= region.begin() && address < region.instructions.back().end();
@@ -231,11 +233,11 @@ bool Planner::place(Offset address, Duty duty, bool with_pun) {
         keep(*region);
         placed = true;
     }
-    if (placed) layout_.duties.emplace(address, duty);
+    if (placed) layout_.points.emplace(address, kind);
     return placed;
 }
 
-bool Planner::add_ways_to(const Instruction& target, Duty falling, Duty jumping) {
+bool Planner::add_ways_to(const Instruction& target, PointKind falling, PointKind jumping) {
     if (&target == code_.instructions.data() ||
         (target.entered && std::ranges::find(code_.local_labels, target.address) == code_.local_labels.end()))
         return false;

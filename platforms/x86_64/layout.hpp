@@ -12,7 +12,7 @@ constexpr Offset jump_size = 5;
 constexpr Offset hop_size = 2;
 
 /// Why an instruction is moved.
-enum class Duty : std::uint8_t {
+enum class PointKind : std::uint8_t {
     entry,
     loop, ///< it jumps to the entry, and must pass by the entry's probe
     ret,
@@ -45,9 +45,9 @@ struct Region {
 
 struct Layout {
     std::vector<Region> regions;
-    std::set<std::pair<Offset, Duty>> duties;
+    std::set<std::pair<Offset, PointKind>> points;
 
-    bool has(Offset address, Duty duty) const { return duties.contains({address, duty}); }
+    bool has(Offset address, PointKind kind) const { return points.contains({address, kind}); }
 };
 
 /// The bytes of one process's copy of a module that patches have taken.
@@ -66,7 +66,7 @@ private:
     std::map<Offset, Offset> taken_;
 };
 
-/// Adds duties to a function's layout, taking the bytes that they need.
+/// Adds probe points to a function's layout, taking the bytes that they need.
 class Planner {
 public:
     Planner(CodeMap& map, const Function& function, Claims& claims, Layout& layout);
@@ -81,7 +81,7 @@ public:
     bool add_ways_in();
     bool add_system_calls(std::span<const Offset> sites);
     bool add_after_system_call(Offset site);
-    bool add(Offset address, Duty duty);
+    bool add(Offset address, PointKind kind);
 
 private:
     bool joins(const Instruction& instruction) const;
@@ -89,8 +89,8 @@ private:
     std::optional<Region> region_around(const Instruction& core, Offset size, bool with_call) const;
     bool add_by_jump_or_hop(const Instruction& core, bool with_call);
     bool find_landing(Region& region, bool with_call);
-    bool add_ways_to(const Instruction& target, Duty falling, Duty jumping);
-    bool place(Offset address, Duty duty, bool with_pun);
+    bool add_ways_to(const Instruction& target, PointKind falling, PointKind jumping);
+    bool place(Offset address, PointKind kind, bool with_pun);
     void keep(const Region& region);
 
     CodeMap& map_;

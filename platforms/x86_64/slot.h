@@ -36,10 +36,10 @@
 #define WAITS_IN_FUTEX 2
 
 /* The page before it, which the program can only read: two futex words, and a mark to know it by. */
-#define BELL_PAGE (-4096)
-#define BELL_RING 0
-#define BELL_OWNER 4 /* the kernel takes the thread id out of this when the daemon dies */
-#define BELL_MAGIC 8
+#define FUTEX_PAGE (-4096)
+#define FUTEX_PAGE_WAKE 0
+#define FUTEX_PAGE_OWNER 4 /* the kernel takes the thread id out of this when the daemon dies */
+#define FUTEX_PAGE_MAGIC 8
 
 /* Probes run this far below the program's stack pointer: the red zone, the flags, rax, rcx and rdx. */
 #define PROBE_DEPTH 160

@@ -36,7 +36,7 @@
         .globl pleat_snippets
         .hidden pleat_snippets
 pleat_snippets:
-#include "asm/errands.s"
+#include "asm/remote_syscalls.s"
 #include "asm/expressions.s"
 #include "asm/probes.s"
 #include "asm/routines.s"

@@ -51,15 +51,15 @@ void Trampoline::add_region(const Region& region) {
 }
 
 void Trampoline::add_instruction(const Instruction& instruction) {
-    const auto has = [&](Duty duty) { return layout_.has(instruction.address, duty); };
+    const auto has = [&](PointKind kind) { return layout_.has(instruction.address, kind); };
     mark(instruction.address);
-    if (has(Duty::entry)) {
+    if (has(PointKind::entry)) {
         add_hook(hooks_.entry);
         after_entry_ = code_.size();
     }
-    if (has(Duty::after_system_call)) add_hook(hooks_.after_system_calls.code);
-    if (has(Duty::ret)) add_hook(hooks_.exit);
-    if (has(Duty::stack_cut))
+    if (has(PointKind::after_system_call)) add_hook(hooks_.after_system_calls.code);
+    if (has(PointKind::ret)) add_hook(hooks_.exit);
+    if (has(PointKind::stack_cut))
         add_hook(hooks_.stack_cut.before + load_new_stack(bytes(instruction), instruction) + hooks_.stack_cut.after);
 
     if (instruction.is_call()) {
@@ -69,14 +69,14 @@ void Trampoline::add_instruction(const Instruction& instruction) {
     } else if (instruction.flow == Flow::jump) {
         add_taken(instruction);
     } else {
-        if (has(Duty::open_exit)) add_open_exit(instruction);
+        if (has(PointKind::open_exit)) add_open_exit(instruction);
         add_copy(instruction, bytes(instruction));
     }
-    if (has(Duty::fall_to_ret)) {
+    if (has(PointKind::fall_to_ret)) {
         mark(instruction.end());
         add_hook(hooks_.exit);
     }
-    if (has(Duty::fall_to_system_call)) {
+    if (has(PointKind::fall_to_system_call)) {
         mark(instruction.end());
         add_hook(hooks_.system_calls.code);
     }
@@ -116,9 +116,9 @@ void Trampoline::add_branch(const Instruction& branch) {
     const bool is_long = branch.size >= 6 && own[branch.size - 6] == '\x0f';
     const auto opcode = static_cast<std::uint8_t>(own[branch.size - (is_long ? 5 : 2)]);
     const bool counts = opcode >= 0xe0; // loop and jrcxz, which have no long form and no opposite
-    const auto has = [&](Duty duty) { return layout_.has(branch.address, duty); };
-    if (!counts && !has(Duty::loop) && !has(Duty::jump_to_ret) && !has(Duty::open_exit) && !has(Duty::way_in) &&
-        !has(Duty::jump_to_system_call)) {
+    const auto has = [&](PointKind kind) { return layout_.has(branch.address, kind); };
+    if (!counts && !has(PointKind::loop) && !has(PointKind::jump_to_ret) && !has(PointKind::open_exit) &&
+        !has(PointKind::way_in) && !has(PointKind::jump_to_system_call)) {
         code_ += {'\x0f', static_cast<char>(0x80 | (opcode & 0xf))};
         return add_reference(branch.target);
     }
@@ -133,18 +133,18 @@ void Trampoline::add_branch(const Instruction& branch) {
 }
 
 void Trampoline::add_taken(const Instruction& jump) {
-    if (layout_.has(jump.address, Duty::loop)) {
+    if (layout_.has(jump.address, PointKind::loop)) {
         code_ += '\xe9' + little_endian(static_cast<Offset>(after_entry_ - code_.size() - jump_size));
         return;
     }
-    if (layout_.has(jump.address, Duty::jump_to_ret)) add_hook(hooks_.exit);
-    if (layout_.has(jump.address, Duty::jump_to_system_call)) add_hook(hooks_.system_calls.code);
-    if (layout_.has(jump.address, Duty::open_exit)) add_open_exit(jump);
+    if (layout_.has(jump.address, PointKind::jump_to_ret)) add_hook(hooks_.exit);
+    if (layout_.has(jump.address, PointKind::jump_to_system_call)) add_hook(hooks_.system_calls.code);
+    if (layout_.has(jump.address, PointKind::open_exit)) add_open_exit(jump);
     add_target(jump);
 }
 
 void Trampoline::add_target(const Instruction& transfer) {
-    if (layout_.has(transfer.address, Duty::way_in)) add_hook(hooks_.entry + hooks_.exit);
+    if (layout_.has(transfer.address, PointKind::way_in)) add_hook(hooks_.entry + hooks_.exit);
     add_jump(transfer.target);
 }
 

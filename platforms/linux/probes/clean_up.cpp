@@ -1,7 +1,7 @@
 #include "platforms/linux/probes/clean_up.hpp"
 
 #include "platforms/linux/probes/code_memory.hpp"
-#include "platforms/linux/probes/slab.hpp"
+#include "platforms/linux/probes/data_memory.hpp"
 #include "platforms/linux/sampling/unwinder.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 
@@ -45,20 +45,20 @@ bool is_left_over(const Position& position, Process& process, Unwinder& unwinder
            std::ranges::find(trace.frame_ends, context) == trace.frame_ends.end();
 }
 
-void unmap(Standstill& standstill, Mapping mapping) {
-    standstill.errand().call(SYS_munmap, {mapping.begin, mapping.end - mapping.begin});
+void unmap(AllStop& all_stop, Mapping mapping) {
+    all_stop.remote().call(SYS_munmap, {mapping.begin, mapping.end - mapping.begin});
 }
 
-void unmap_slabs(Standstill& standstill) {
-    const std::vector<Mapping> slabs = Slab::find_all(standstill.process());
-    for (const Thread* const thread : standstill.threads())
-        if (lies_in(slabs, standstill.gs_base(*thread))) standstill.set_gs_base(*thread, 0);
-    for (const Mapping& slab : slabs) unmap(standstill, slab);
+void unmap_data_memory(AllStop& all_stop) {
+    const std::vector<Mapping> data_mappings = DataMemory::find_all(all_stop.process());
+    for (const Thread* const thread : all_stop.threads())
+        if (lies_in(data_mappings, all_stop.gs_base(*thread))) all_stop.set_gs_base(*thread, 0);
+    for (const Mapping& data_memory : data_mappings) unmap(all_stop, data_memory);
 }
 
 class CleanUp {
 public:
-    CleanUp(Tracer& tracer, const Standstill::Members& members) : tracer_(tracer), members_(members) {}
+    CleanUp(Tracer& tracer, const AllStop::Members& members) : tracer_(tracer), members_(members) {}
 
     /// While the process runs.
     void read_records() {
@@ -81,7 +81,7 @@ public:
 
 private:
     /// Puns go first, since they take in the bytes of other sites.
-    enum class Stage : std::uint8_t { puns, jumps, threads, arenas, slabs, done };
+    enum class Stage : std::uint8_t { puns, jumps, threads, arenas, data_mappings, done };
 
     Process* owner() const {
         const std::vector<int> pids = members_();
@@ -122,63 +122,63 @@ private:
 
     /// Returns how long the process is to run before the next, or nothing to give up.
     std::optional<Nanos> pause() {
-        Standstill standstill(tracer_, members_, stop_patience);
-        if (!standstill) return now() - last_stop_ < total_patience ? std::optional(retry_interval) : std::nullopt;
+        AllStop all_stop(tracer_, members_, stop_patience);
+        if (!all_stop) return now() - last_stop_ < total_patience ? std::optional(retry_interval) : std::nullopt;
         last_stop_ = now();
         do {
-            if (step(standstill)) continue;
+            if (step(all_stop)) continue;
             run_ *= 2;
             return run_ < longest_run ? std::optional(run_) : std::nullopt;
-        } while (stage_ != Stage::done && !standstill.is_overdue());
+        } while (stage_ != Stage::done && !all_stop.is_overdue());
         return time_between_pauses;
     }
 
     /// Returns false if a thread must run first.
-    bool step(Standstill& standstill) {
+    bool step(AllStop& all_stop) {
         switch (stage_) {
-        case Stage::puns: restore_pun(standstill); break;
-        case Stage::jumps: restore_jumps(standstill); break;
+        case Stage::puns: restore_pun(all_stop); break;
+        case Stage::jumps: restore_jumps(all_stop); break;
         case Stage::threads:
-            if (has_thread_inside(standstill)) return false;
-            leave_kept_records(standstill.process());
+            if (has_thread_inside(all_stop)) return false;
+            leave_kept_records(all_stop.process());
             stage_ = Stage::arenas;
             break;
-        case Stage::arenas: unmap_some(standstill); break;
+        case Stage::arenas: unmap_some(all_stop); break;
         default:
-            if (!is_hooked_) unmap_slabs(standstill);
+            if (!is_hooked_) unmap_data_memory(all_stop);
             stage_ = Stage::done;
         }
         return true;
     }
 
-    void restore_pun(Standstill& standstill) {
+    void restore_pun(AllStop& all_stop) {
         if (puns_.empty()) {
             stage_ = Stage::jumps;
             return;
         }
         const Site pun = puns_.extract(puns_.begin()).mapped();
-        if (pun.state(standstill.code()) == Site::State::patched) standstill.restore({pun});
+        if (pun.state(all_stop.code()) == Site::State::patched) all_stop.restore({pun});
     }
 
-    void restore_jumps(Standstill& standstill) {
+    void restore_jumps(AllStop& all_stop) {
         std::vector<Site> sites;
         for (std::size_t count = 0; count < records_in_step && !records_.empty(); ++count) {
             PatchRecord& record = records_.front();
-            std::ranges::copy(record.removable_sites(standstill.code()), std::back_inserter(sites));
-            if (record.condition(standstill.code()) >= Condition::overwritten)
+            std::ranges::copy(record.removable_sites(all_stop.code()), std::back_inserter(sites));
+            if (record.condition(all_stop.code()) >= Condition::overwritten)
                 kept_.push_back(std::move(record));
             else
                 removed_.push_back(record.address);
             records_.pop_front();
         }
-        standstill.restore(std::move(sites));
+        all_stop.restore(std::move(sites));
         if (records_.empty()) stage_ = Stage::threads;
     }
 
-    bool has_thread_inside(Standstill& standstill) {
-        standstill.refresh_mappings(); // for the stacks
-        return std::ranges::any_of(standstill.positions(), [&](const Position& position) {
-            return lies_in(arenas_, position.pc) && !is_left_over(position, standstill.process(), unwinder_);
+    bool has_thread_inside(AllStop& all_stop) {
+        all_stop.refresh_mappings(); // for the stacks
+        return std::ranges::any_of(all_stop.positions(), [&](const Position& position) {
+            return lies_in(arenas_, position.pc) && !is_left_over(position, all_stop.process(), unwinder_);
         });
     }
 
@@ -199,27 +199,27 @@ private:
     }
 
     /// From the top, so that what is left is always an arena.
-    void unmap_some(Standstill& standstill) {
-        const Process& process = standstill.process();
+    void unmap_some(AllStop& all_stop) {
+        const Process& process = all_stop.process();
         if (!removed_.empty()) {
             // In an arena that stays, a later daemon must not take these for its business.
             if (!lies_in(arenas_, removed_.back())) process.write(removed_.back(), bytes_of(Address{0}));
             return removed_.pop_back();
         }
         if (arenas_.empty()) {
-            stage_ = Stage::slabs;
+            stage_ = Stage::data_mappings;
             return;
         }
         Mapping& arena = arenas_.back();
         const Address kept_size = (arena.end - arena.begin - 1) & -bytes_in_unmap;
         if (kept_size != 0) process.write(arena.begin + offsetof(RecordHead, count), bytes_of(kept_size));
-        unmap(standstill, {arena.begin + kept_size, arena.end});
+        unmap(all_stop, {arena.begin + kept_size, arena.end});
         arena.end = arena.begin + kept_size;
         if (kept_size == 0) arenas_.pop_back();
     }
 
     Tracer& tracer_;
-    const Standstill::Members& members_;
+    const AllStop::Members& members_;
     Unwinder unwinder_{tracer_};
     std::vector<Mapping> arenas_;
     std::multimap<Address, Site> puns_;
@@ -234,7 +234,7 @@ private:
 
 } // namespace
 
-bool clean_up(Tracer& tracer, const Standstill::Members& members) {
+bool clean_up(Tracer& tracer, const AllStop::Members& members) {
     CleanUp job(tracer, members);
     job.read_records();
     return job.remove();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platforms/linux/probes/standstill.hpp"
+#include "platforms/linux/probes/all_stop.hpp"
 
 namespace pleat {
 
@@ -8,6 +8,6 @@ namespace pleat {
 /// which another's patch may lead stays, but without its hooks.
 ///
 /// Returns false if a thread does not stop or does not get out of the probes' code. The counters' memory then stays.
-bool clean_up(Tracer& tracer, const Standstill::Members& members);
+bool clean_up(Tracer& tracer, const AllStop::Members& members);
 
 } // namespace pleat

@@ -70,21 +70,21 @@ std::vector<Mapping> CodeMemory::gaps(const Process& process) const {
     return found;
 }
 
-std::optional<Address> CodeMemory::allocate(Standstill& standstill, std::size_t size, Window window, Address near) {
+std::optional<Address> CodeMemory::allocate(AllStop& all_stop, std::size_t size, Window window, Address near) {
     if (window.first > highest_address) return std::nullopt;
     if (const auto at = take(size, window)) return at;
-    if (const auto at = map_and_take(standstill, size, window, near)) return at;
-    standstill.refresh_mappings();
-    return map_and_take(standstill, size, window, near);
+    if (const auto at = map_and_take(all_stop, size, window, near)) return at;
+    all_stop.refresh_mappings();
+    return map_and_take(all_stop, size, window, near);
 }
 
-std::optional<Address> CodeMemory::map_and_take(Standstill& standstill, std::size_t size, Window window, Address near) {
+std::optional<Address> CodeMemory::map_and_take(AllStop& all_stop, std::size_t size, Window window, Address near) {
     Address mapped = 0;
     for (const Mapping& arena : arenas_)
         if (arena.end > window.first && arena.begin <= window.last) mapped += arena.end - arena.begin;
     const Address least = page_above(size + sizeof(RecordHead));
     const bool narrow = window.alignment == 1;
-    std::vector<Mapping> candidates = gaps(standstill.process());
+    std::vector<Mapping> candidates = gaps(all_stop.process());
     std::ranges::sort(candidates, {},
                       [&](const Mapping& gap) { return near - std::min(gap.end, gap.begin < near ? near : gap.end); });
     for (const Mapping& gap : candidates) {
@@ -95,11 +95,11 @@ std::optional<Address> CodeMemory::map_and_take(Standstill& standstill, std::siz
         const Address wanted = narrow ? 2 * PAGE_SIZE : std::max(least, growth_from(mapped));
         const Address begin = end - std::min(wanted, end - lowest);
         const long result =
-            standstill.errand().call(SYS_mmap, {begin, end - begin, PROT_READ | PROT_EXEC,
-                                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, ~Address{0}, 0});
+            all_stop.remote().call(SYS_mmap, {begin, end - begin, PROT_READ | PROT_EXEC,
+                                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, ~Address{0}, 0});
         if (result == -EEXIST) return std::nullopt; // the maps have changed
         if (static_cast<Address>(result) != begin) continue;
-        standstill.process().write(begin, bytes_of(RecordHead{RecordHead::arena_magic, end - begin}));
+        all_stop.process().write(begin, bytes_of(RecordHead{RecordHead::arena_magic, end - begin}));
         arenas_.push_back({begin, end});
         free_[begin + sizeof(RecordHead)] = end;
         if (const auto at = take(size, window)) return at;

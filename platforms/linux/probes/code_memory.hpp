@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platforms/linux/probes/standstill.hpp"
+#include "platforms/linux/probes/all_stop.hpp"
 
 namespace pleat {
 
@@ -24,13 +24,13 @@ public:
     };
 
     /// Maps more if need be, as near below `near` as it can. Nothing if there is no room in the window.
-    std::optional<Address> allocate(Standstill& standstill, std::size_t size, Window window, Address near);
+    std::optional<Address> allocate(AllStop& all_stop, std::size_t size, Window window, Address near);
     void release(Address begin, std::size_t size);
 
 private:
     std::optional<Address> take(std::size_t size, Window window);
     /// Goes by the maps as they were last read.
-    std::optional<Address> map_and_take(Standstill& standstill, std::size_t size, Window window, Address near);
+    std::optional<Address> map_and_take(AllStop& all_stop, std::size_t size, Window window, Address near);
     std::vector<Mapping> gaps(const Process& process) const;
 
     std::vector<Mapping> arenas_;

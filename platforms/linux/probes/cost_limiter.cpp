@@ -10,10 +10,10 @@ namespace {
 
 constexpr std::uint32_t most_thinning = (1 << 20) - 1;
 
-void set_thinning(const Seats& seats, Seat& seat, x86::Cell timer, std::uint32_t thinning) {
-    const auto known = seat.known.find(timer);
-    if (known == seat.known.end() || known->second.thinning == thinning) return;
-    const Slot slot = seats.slot(seat);
+void set_thinning(const ProbedThreads& probed_threads, ProbedThread& probed, x86::Cell timer, std::uint32_t thinning) {
+    const auto known = probed.known.find(timer);
+    if (known == probed.known.end() || known->second.thinning == thinning) return;
+    const Slot slot = probed_threads.slot(probed);
     slot.set(timer + TIMER_THINNING, thinning);
     // A long countdown left from a busier time would hide the calls of a quieter one.
     if (known->second.thinning > thinning)
@@ -23,31 +23,32 @@ void set_thinning(const Seats& seats, Seat& seat, x86::Cell timer, std::uint32_t
 
 } // namespace
 
-bool CostLimiter::may_thin(const Gauge& gauge) const {
+bool CostLimiter::may_thin(const Accumulator& accumulator) const {
     return limit.covers_all ||
-           std::ranges::all_of(gauge.users, [&](RequestId user) { return optional_requests.contains(user); });
+           std::ranges::all_of(accumulator.users, [&](RequestId user) { return optional_requests.contains(user); });
 }
 
-void CostLimiter::judge(const Gauges& gauges, Seats& seats, Nanos elapsed, Thinning& thinning) {
+void CostLimiter::judge(const Accumulators& accumulators, ProbedThreads& probed_threads, Nanos elapsed,
+                        Thinning& thinning) {
     for (auto& [timer, mask] : thinning) mask = 0;
-    for (auto& [tid, seat] : seats.all()) {
-        judge(seat, static_cast<double>(elapsed), thinning);
-        seat.cost = 0;
-        seat.thinnable_calls.clear();
+    for (auto& [tid, probed] : probed_threads.all()) {
+        judge(probed, static_cast<double>(elapsed), thinning);
+        probed.cost = 0;
+        probed.thinnable_calls.clear();
     }
-    std::erase_if(thinning, [&](const auto& entry) { return !gauges.all().contains(entry.first); });
+    std::erase_if(thinning, [&](const auto& entry) { return !accumulators.all().contains(entry.first); });
     for (const auto& [timer, mask] : thinning)
-        for (auto& [tid, seat] : seats.all()) set_thinning(seats, seat, timer, mask);
+        for (auto& [tid, probed] : probed_threads.all()) set_thinning(probed_threads, probed, timer, mask);
     std::erase_if(thinning, [](const auto& entry) { return entry.second == 0; });
 }
 
-void CostLimiter::judge(const Seat& seat, double elapsed, Thinning& wanted) {
-    if (seat.cost == 0) return;
+void CostLimiter::judge(const ProbedThread& probed, double elapsed, Thinning& wanted) {
+    if (probed.cost == 0) return;
     const double allowed = limit.slowdown / (1 + limit.slowdown) * elapsed;
-    double unthinned = seat.cost, unavoidable = seat.cost;
-    for (const auto& [timer, calls] : seat.thinnable_calls) {
+    double unthinned = probed.cost, unavoidable = probed.cost;
+    for (const auto& [timer, calls] : probed.thinnable_calls) {
         const double stamps = x86::costs().stamps() * calls;
-        const double paid = stamps / weight_of(seat.known.at(timer).thinning);
+        const double paid = stamps / weight_of(probed.known.at(timer).thinning);
         unthinned += stamps - paid;
         unavoidable -= paid;
     }
@@ -55,8 +56,8 @@ void CostLimiter::judge(const Seat& seat, double elapsed, Thinning& wanted) {
 
     // What is left of the allowance is shared evenly, with half kept back for the error of the estimate.
     const double left = std::max(allowed - unavoidable, allowed / 10) / 2;
-    for (const auto& [timer, calls] : seat.thinnable_calls) {
-        const double share = left / static_cast<double>(seat.thinnable_calls.size());
+    for (const auto& [timer, calls] : probed.thinnable_calls) {
+        const double share = left / static_cast<double>(probed.thinnable_calls.size());
         const double weight = std::min(x86::costs().stamps() * calls / share, most_thinning / 2.0);
         if (weight > 1)
             wanted[timer] = std::max(wanted[timer], std::bit_ceil(static_cast<std::uint32_t>(2 * weight)) - 1);

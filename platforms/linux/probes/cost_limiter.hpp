@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platforms/linux/probes/seats.hpp"
+#include "platforms/linux/probes/probed_threads.hpp"
 
 namespace pleat {
 
@@ -21,12 +21,12 @@ public:
     CostLimit limit;
     std::set<RequestId> optional_requests;
 
-    bool may_thin(const Gauge& gauge) const;
-    /// Sets the thinning anew, from the costs that the seats have run up in this time.
-    void judge(const Gauges& gauges, Seats& seats, Nanos elapsed, Thinning& thinning);
+    bool may_thin(const Accumulator& accumulator) const;
+    /// Sets the thinning anew, from the costs that the threads have run up in this time.
+    void judge(const Accumulators& accumulators, ProbedThreads& probed_threads, Nanos elapsed, Thinning& thinning);
 
 private:
-    void judge(const Seat& seat, double elapsed, Thinning& wanted);
+    void judge(const ProbedThread& probed, double elapsed, Thinning& wanted);
 
     Sink& sink_;
     bool excess_reported_ = false;

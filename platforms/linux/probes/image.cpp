@@ -28,18 +28,18 @@ Image::Image(const Image& parent, Process& process)
       traces_system_calls_(parent.traces_system_calls_), refused_(parent.refused_), has_run_(true) {
     join(process);
     // The parent opens the series of the whole program.
-    if (services_.process_requests == 0) opened_versions_[process.pid] = plan().gauges().version() + marks_;
-    if (!parent.seats_.slab()) return;
+    if (services_.process_requests == 0) opened_versions_[process.pid] = plan().accumulators().version() + marks_;
+    if (!parent.threads_.data_memory()) return;
     // This opens the child's memory, which must be done before it can drop its privileges.
-    const Slab& slab = *parent.seats_.slab();
+    const DataMemory& data_memory = *parent.threads_.data_memory();
     try {
-        targets_.write_all(process, slab);
+        targets_.write_all(process, data_memory);
     } catch (const Error&) {
         if (!refused_) refuse("it has forbidden tracing, which hides its counters; run pleat as root");
     }
-    seats_.inherit(parent.seats_);
+    threads_.inherit(parent.threads_);
     waits_.set_way(refused_ ? Waits::Way::never : parent.waits_.way());
-    seats_.spare_descriptors();
+    threads_.spare_descriptors();
 }
 
 Image::~Image() {
@@ -75,26 +75,26 @@ void Image::watch_untraced_clones() {
     traces_system_calls_ = has_run_;
 }
 
-void Image::choose_gait(Thread& thread) {
-    services_.tracer.set_gait(thread, traces_system_calls_ ? Gait::to_system_call : Gait::run);
-    // One that is running takes up its gait only after a stop.
+void Image::choose_resume_mode(Thread& thread) {
+    services_.tracer.set_resume_mode(thread, traces_system_calls_ ? ResumeMode::to_system_call : ResumeMode::run);
+    // One that is running takes up its resume mode only after a stop.
     if (traces_system_calls_) services_.tracer.interrupt(thread, [](Thread&, const Registers&) {});
 }
 
 /// Where no probe would announce an untraced clone, it can only be found among all the system calls.
-void Image::choose_gaits() {
+void Image::choose_resume_modes() {
     const bool is_needed = watches_clones_ && (refused_ || plan().misses_system_calls());
     if (is_needed == traces_system_calls_) return;
     traces_system_calls_ = is_needed;
-    for (auto& [tid, seat] : seats_.all()) choose_gait(*seat.thread);
+    for (auto& [tid, probed] : threads_.all()) choose_resume_mode(*probed.thread);
 }
 
 void Image::refuse(const std::string& reason) {
     refused_ = true;
-    seats_.stop_growing();
+    threads_.stop_growing();
     if (members_.empty()) return;
     waits_.set_way(Waits::Way::never);
-    choose_gaits();
+    choose_resume_modes();
     // A process that has been killed fails at everything, and is no news.
     if (has_ended(members_.front()->any_thread())) return;
     marks_ |= partial | refused;
@@ -114,9 +114,9 @@ std::size_t Image::functions_without_code(const Module& module) const {
 bool Image::begin_leaving() {
     // The probes come out a few at a time, and what the others count meanwhile would be only a part.
     inspect();
-    for (auto& [tid, seat] : seats_.all()) read(seat, Meter::Occasion::other_ending);
+    for (auto& [tid, probed] : threads_.all()) read(probed, Meter::Occasion::other_ending);
     leaving_ = true;
-    seats_.stop_growing();
+    threads_.stop_growing();
     waits_.set_way(Waits::Way::never);
     waiters_.clear();
     hold_ = nullptr;
@@ -130,15 +130,15 @@ void Image::release() {
 
 void Image::prepare_unwinding(Thread& thread) {
     const auto registers = get_registers(thread.tid);
-    const Seat& seat = seats_.all().at(thread.tid);
-    if (!registers || seat.slot == 0) return;
+    const ProbedThread& probed = threads_.all().at(thread.tid);
+    if (!registers || probed.slot == 0) return;
     Address original = registers->rip, depth = 0;
     patcher().leave_probe_code(original, depth);
     if (original == registers->rip) return;
     static_assert(SLOT_SIGNAL_FDE == SLOT_SIGNAL_PC + 8 && SLOT_UNWIND_TABLE == SLOT_SIGNAL_FDE + 8);
     const x86::UnwindTable table = x86::unwind_table(registers->rip, original, depth);
-    const std::array<Address, 2> words{registers->rip, seat.slot + SLOT_UNWIND_TABLE + table.entry_at};
-    seats_.slot(seat).write(SLOT_SIGNAL_PC, code_bytes(x86::little_endian(words) + table.bytes));
+    const std::array<Address, 2> words{registers->rip, probed.slot + SLOT_UNWIND_TABLE + table.entry_at};
+    threads_.slot(probed).write(SLOT_SIGNAL_PC, code_bytes(x86::little_endian(words) + table.bytes));
 }
 
 bool Image::absorbs_fault(Thread& thread) {

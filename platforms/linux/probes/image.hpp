@@ -14,7 +14,7 @@ struct ProbeServices {
     EventLoop& loop;
     Tracer& tracer;
     Sink& sink;
-    Bell::Ring ring;
+    FutexPage::OnWake on_wake;
     Selection selection{sink};
     CostLimiter limiter{sink};
     Meter meter{sink, limiter};
@@ -45,7 +45,7 @@ public:
     void add_thread(Thread& thread);
     void remove_thread(Thread& thread, ProcessObserver::Ending ending);
     std::vector<int> pids() const;
-    Standstill::Members members() const { return std::bind_front(&Image::pids, this); }
+    AllStop::Members members() const { return std::bind_front(&Image::pids, this); }
 
     /// The requests or the modules have changed.
     void outdate();
@@ -57,10 +57,12 @@ public:
     void run_at_calls(const Module& module, const x86::Code& code);
     std::size_t functions_without_code(const Module& module) const;
 
-    bool has_held_threads() const { return seats_.has_held_threads(); }
+    bool has_held_threads() const { return threads_.has_held_threads(); }
     bool has_waiting_threads() const { return waits_.is_called(); }
-    const Bell* bell() const { return seats_.slab() ? seats_.slab()->bell() : nullptr; }
-    /// For threads that cannot ring: how long at most to leave them before looking for waiters.
+    const FutexPage* futex_page() const {
+        return threads_.data_memory() ? threads_.data_memory()->futex_page() : nullptr;
+    }
+    /// For threads that cannot wake us: how long at most to leave them before looking for waiters.
     std::optional<Nanos> longest_poll_interval() const;
     /// Does for held and waiting threads what needs no update. It does not yield.
     void serve_threads();
@@ -85,7 +87,7 @@ public:
 
     /// Reads the last counts, and stops all further changes. Returns whether there is anything to take out.
     bool begin_leaving();
-    bool has_changed_code() const { return seats_.slab() != nullptr; }
+    bool has_changed_code() const { return threads_.data_memory() != nullptr; }
     bool is_leaving() const { return leaving_; }
     /// Frees the plan once the last process has left. It may yield.
     void release();
@@ -113,41 +115,41 @@ private:
     const Patcher& patcher() const { return probes_->patcher; }
     bool is_active() const { return !members_.empty() && !leaving_; }
     void refuse(const std::string& reason);
-    void choose_gait(Thread& thread);
-    void choose_gaits();
+    void choose_resume_mode(Thread& thread);
+    void choose_resume_modes();
 
     void replan();
     bool needs_pause() const;
     /// These return false if the process has not stopped.
-    bool clear_away_old_probes();
+    bool remove_old_probes();
     bool pause();
-    void install(Standstill& standstill, Probes& probes);
-    std::set<x86::Cell> complete(Standstill& standstill, Plan& plan);
-    void start_running_timers(Standstill& standstill, const std::set<x86::Cell>& timers);
+    void install(AllStop& all_stop, Probes& probes);
+    std::set<x86::Cell> complete(AllStop& all_stop, Plan& plan);
+    void start_running_timers(AllStop& all_stop, const std::set<x86::Cell>& timers);
     /// Whether no thread can be running the program.
     bool stands_still() const;
     void wait_to_try_again();
     void finish_update();
 
     /// Returns whether the thread can go on at once.
-    bool serve(Seat& seat, Address wanted);
+    bool serve(ProbedThread& probed, Address wanted);
     /// Returns false if the thread must wait a little longer.
     bool prepare_for_filter(int tid);
     void stop_at_clone(Thread& thread);
     Plan::WordReader word_reader() const;
     void follow_jumps();
     void answer_planned_waiters();
-    void send_waiters_away(bool only_jumps);
-    void choose_way_of_waiting(Standstill& standstill, bool first_time);
-    void make_up_for_missed_wait(Seat& seat);
+    void release_waiters(bool only_jumps);
+    void choose_way_of_waiting(AllStop& all_stop, bool first_time);
+    void make_up_for_missed_wait(ProbedThread& probed);
 
     void open_series(int pid);
     void open_all_series();
-    void open_thread_series(Seat& seat);
-    bool read(Seat& seat, Meter::Occasion occasion);
+    void open_thread_series(ProbedThread& probed);
+    bool read(ProbedThread& probed, Meter::Occasion occasion);
     void read_dying_siblings(const Thread& thread);
-    void stop_abandoned_timers(Seat& seat);
-    void mark_partial(const std::set<Gauge::Key>& gauges);
+    void stop_abandoned_timers(ProbedThread& probed);
+    void mark_partial(const std::set<Accumulator::Key>& accumulators);
     /// Looks for probes that the program has undone, or gets round.
     void inspect();
     void note_losses(const std::vector<Patcher::Loss>& losses);
@@ -155,8 +157,8 @@ private:
     ProbeServices& services_;
     std::vector<Process*> members_;
     CopyOnWrite<Probes> probes_;
-    Seats seats_{services_.tracer, members_};
-    Waits waits_{seats_};
+    ProbedThreads threads_{services_.tracer, members_};
+    Waits waits_{threads_};
     std::map<int, Waiter> waiters_; ///< by thread, those that update() has to answer
     Tracer::Hold hold_;
     Address routines_ = 0;
@@ -172,7 +174,7 @@ private:
 
     CostLimiter::Thinning thinning_;
     std::map<int, std::uint64_t> opened_versions_; ///< by process
-    Marks marks_ = 0;                              ///< of all gauges
+    Marks marks_ = 0;                              ///< of all accumulators
     Spot inspected_;                               ///< where the next inspection goes on
     Nanos first_inspection_ = 0;
     Nanos judged_ = now();

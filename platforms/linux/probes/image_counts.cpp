@@ -17,22 +17,22 @@ constexpr std::size_t series_in_step = 256;
 
 void Image::add_thread(Thread& thread) {
     // What the maker has counted up to a fork is its own.
-    if (const auto inherited = seats_.add(thread))
-        services_.meter.pass_over(plan().gauges(), seats_.all().at(thread.tid), *inherited);
-    if (traces_system_calls_) choose_gait(thread);
+    if (const auto inherited = threads_.add(thread))
+        services_.meter.pass_over(plan().accumulators(), threads_.all().at(thread.tid), *inherited);
+    if (traces_system_calls_) choose_resume_mode(thread);
 }
 
 void Image::remove_thread(Thread& thread, ProcessObserver::Ending ending) {
     const bool exits = ending == ProcessObserver::Ending::exit;
-    Seat& seat = seats_.all().at(thread.tid);
+    ProbedThread& probed = threads_.all().at(thread.tid);
     if (exits) read_dying_siblings(thread);
-    if (exits && seats_.size() == 1) inspect();
-    const bool has_counts = seat.slot != 0 && !plan().gauges().all().empty() && !leaving_;
-    if (!read(seat, exits ? Meter::Occasion::exit : Meter::Occasion::other_ending) && has_counts && !refused_) {
+    if (exits && threads_.size() == 1) inspect();
+    const bool has_counts = probed.slot != 0 && !plan().accumulators().all().empty() && !leaving_;
+    if (!read(probed, exits ? Meter::Occasion::exit : Meter::Occasion::other_ending) && has_counts && !refused_) {
         marks_ |= partial;
         services_.sink.notice("the last counts of a process are missing: its memory went before they could be read");
     }
-    seats_.remove(thread.tid);
+    threads_.remove(thread.tid);
     waiters_.erase(thread.tid);
 }
 
@@ -43,52 +43,54 @@ void Image::read_dying_siblings(const Thread& thread) {
     if (const auto registers = get_registers(thread.tid); registers && registers->orig_rax == SYS_exit) return;
     siblings_read_ = true;
     inspect();
-    for (const auto& [tid, sibling] : thread.process->threads) read(seats_.all().at(tid), Meter::Occasion::last_chance);
+    for (const auto& [tid, sibling] : thread.process->threads)
+        read(threads_.all().at(tid), Meter::Occasion::last_chance);
 }
 
 /// It may yield, and the process may leave meanwhile.
 void Image::open_series(int pid) {
-    const std::uint64_t version = plan().gauges().version() + marks_;
+    const std::uint64_t version = plan().accumulators().version() + marks_;
     if (opened_versions_[pid] == version) return;
     const TaskId task = (*std::ranges::find(members_, pid, &Process::pid))->task;
     std::size_t opened = 0;
-    for (auto gauge = plan().gauges().all().begin(); gauge != plan().gauges().all().end();) {
-        const x86::Cell cell = gauge->first;
-        services_.meter.open(gauge->second.key, task, gauge->second.shown_marks() | marks_);
-        ++gauge;
+    for (auto accumulator = plan().accumulators().all().begin(); accumulator != plan().accumulators().all().end();) {
+        const x86::Cell cell = accumulator->first;
+        services_.meter.open(accumulator->second.key, task, accumulator->second.shown_marks() | marks_);
+        ++accumulator;
         if (++opened % series_in_step != 0) continue;
         yield_if_due();
         if (!opened_versions_.contains(pid)) return;
-        gauge = plan().gauges().all().upper_bound(cell);
+        accumulator = plan().accumulators().all().upper_bound(cell);
     }
     opened_versions_[pid] = version;
 }
 
-void Image::open_thread_series(Seat& seat) {
-    const std::uint64_t version = plan().gauges().version() + marks_;
-    if (services_.thread_requests == 0 || seat.opened_version == version) return;
-    for (const auto& [cell, gauge] : plan().gauges().all())
-        services_.meter.open(gauge.key, seat.thread->task, gauge.shown_marks() | marks_);
-    seat.opened_version = version;
+void Image::open_thread_series(ProbedThread& probed) {
+    const std::uint64_t version = plan().accumulators().version() + marks_;
+    if (services_.thread_requests == 0 || probed.opened_version == version) return;
+    for (const auto& [cell, accumulator] : plan().accumulators().all())
+        services_.meter.open(accumulator.key, probed.thread->task, accumulator.shown_marks() | marks_);
+    probed.opened_version = version;
 }
 
-bool Image::read(Seat& seat, Meter::Occasion occasion) {
-    if (occasion != Meter::Occasion::routine || !is_updating_ || is_late_) open_thread_series(seat);
-    if (leaving_ || !services_.meter.read(plan().gauges(), seats_, seat, occasion)) return false;
-    if (seat.wait == Seat::Wait::given_up) make_up_for_missed_wait(seat);
+bool Image::read(ProbedThread& probed, Meter::Occasion occasion) {
+    if (occasion != Meter::Occasion::routine || !is_updating_ || is_late_) open_thread_series(probed);
+    if (leaving_ || !services_.meter.read(plan().accumulators(), threads_, probed, occasion)) return false;
+    if (probed.wait == ProbedThread::Wait::given_up) make_up_for_missed_wait(probed);
     return true;
 }
 
-void Image::mark_partial(const std::set<Gauge::Key>& gauges) {
-    for (const Gauge::Key key : gauges) {
+void Image::mark_partial(const std::set<Accumulator::Key>& accumulators) {
+    for (const Accumulator::Key key : accumulators) {
         for (const Process* const process : members_) services_.meter.open(key, process->task, partial);
         if (services_.thread_requests == 0) continue;
-        for (const auto& [tid, seat] : seats_.all()) services_.meter.open(key, seat.thread->task, partial);
+        for (const auto& [tid, probed] : threads_.all()) services_.meter.open(key, probed.thread->task, partial);
     }
 }
 
 void Image::inspect() {
-    if (!is_active() || !seats_.slab() || plan().gauges().all().empty() || now() < first_inspection_) return;
+    if (!is_active() || !threads_.data_memory() || plan().accumulators().all().empty() || now() < first_inspection_)
+        return;
     Process& process = *members_.front();
     services_.tracer.refresh_modules(process);
     // A thread that has just mapped code waits for its probes.
@@ -98,30 +100,30 @@ void Image::inspect() {
 
 void Image::note_losses(const std::vector<Patcher::Loss>& losses) {
     std::map<std::string_view, std::vector<std::string>> procedures;
-    std::set<Gauge::Key> gauges;
+    std::set<Accumulator::Key> accumulators;
     for (const auto& [spot, cause] : losses) {
         if (!lost_.insert(spot).second) continue;
         outdate();
-        std::set<Gauge::Key> own = plan().gauges_at(spot);
+        std::set<Accumulator::Key> own = plan().accumulators_at(spot);
         if (own.empty()) continue;
-        gauges.merge(own);
+        accumulators.merge(own);
         std::vector<std::string>& names = procedures[cause];
         if (names.size() < most_names_in_notice) names.push_back(plan().name_of(spot));
         if (names.size() == most_names_in_notice) names.back() = "others";
     }
-    mark_partial(gauges);
+    mark_partial(accumulators);
     for (const auto& [cause, names] : procedures)
         services_.sink.notice(fmt::format("calls of {} may be missing: {}", listed(names), cause));
 }
 
 /// The list of timers can be changed only while its thread does not run.
-void Image::stop_abandoned_timers(Seat& seat) {
-    seat.has_abandoned_timers = false;
-    services_.tracer.interrupt(*seat.thread, [weak = weak_from_this()](Thread& thread, const Registers&) {
+void Image::stop_abandoned_timers(ProbedThread& probed) {
+    probed.has_abandoned_timers = false;
+    services_.tracer.interrupt(*probed.thread, [weak = weak_from_this()](Thread& thread, const Registers&) {
         const auto image = weak.lock();
         if (!image || image->leaving_) return;
-        Seat& stopped = image->seats_.all().at(thread.tid);
-        Meter::stop_abandoned_timers(image->seats_.slot(stopped), stopped);
+        ProbedThread& stopped = image->threads_.all().at(thread.tid);
+        Meter::stop_abandoned_timers(image->threads_.slot(stopped), stopped);
     });
 }
 
@@ -129,22 +131,23 @@ void Image::collect() {
     siblings_read_ = false;
     if (members_.empty()) return;
     inspect();
-    for (const int tid : seats_.thread_ids()) {
+    for (const int tid : threads_.thread_ids()) {
         yield_if_due();
-        const auto entry = seats_.all().find(tid);
-        if (entry == seats_.all().end()) continue;
-        Seat& seat = entry->second;
-        if (!read(seat, Meter::Occasion::routine)) continue;
-        if (seat.has_abandoned_timers) stop_abandoned_timers(seat);
-        if (seat.wait == Seat::Wait::unanswered && bell()) seats_.slab()->bell()->listen_anew();
+        const auto entry = threads_.all().find(tid);
+        if (entry == threads_.all().end()) continue;
+        ProbedThread& probed = entry->second;
+        if (!read(probed, Meter::Occasion::routine)) continue;
+        if (probed.has_abandoned_timers) stop_abandoned_timers(probed);
+        if (probed.wait == ProbedThread::Wait::unanswered && futex_page())
+            threads_.data_memory()->futex_page()->listen_anew();
     }
     if (members_.empty()) return;
     if (const Nanos time = now(); time - judged_ >= CostLimiter::shortest_judgement) {
-        services_.limiter.judge(plan().gauges(), seats_, time - judged_, thinning_);
+        services_.limiter.judge(plan().accumulators(), threads_, time - judged_, thinning_);
         judged_ = time;
     }
-    seats_.spare_descriptors();
-    // Which gauges are refused is known only at the end of an update.
+    threads_.spare_descriptors();
+    // Which accumulators are refused is known only at the end of an update.
     if (!is_updating_ || is_late_) open_all_series();
 }
 

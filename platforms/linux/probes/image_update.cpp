@@ -48,7 +48,7 @@ void Image::update() {
             if (outdated_) replan();
             follow_jumps();
             if (!outdated_ && is_active() && needs_pause()) {
-                has_paused = clear_away_old_probes() && pause();
+                has_paused = remove_old_probes() && pause();
                 if (!has_paused) wait_to_try_again();
             }
         } catch (const Error& error) {
@@ -94,18 +94,19 @@ void Image::replan() {
         if (loaded.executable && needs_pause() && services_.selection.code_map(loaded)->landmarks().uses_gs())
             refuse(needs_gs);
     planning_since_ = 0;
-    if (!is_active() || !needs_pause() || seats_.slab()) return;
-    if (const char* const reason = Errand::refusal(members_.front()->threads.begin()->second)) refuse(reason);
+    if (!is_active() || !needs_pause() || threads_.data_memory()) return;
+    if (const char* const reason = RemoteSyscalls::refusal(members_.front()->threads.begin()->second)) refuse(reason);
 }
 
 /// What an earlier daemon has left, if it was killed, goes first. A slot that cannot go is simply replaced.
-bool Image::clear_away_old_probes() {
-    if (seats_.slab() || !has_run_ || inherits_slots_ || Slab::find_all(*members_.front()).empty()) return true;
+bool Image::remove_old_probes() {
+    if (threads_.data_memory() || !has_run_ || inherits_slots_ || DataMemory::find_all(*members_.front()).empty())
+        return true;
     inherits_slots_ = !clean_up(services_.tracer, members());
     return is_active();
 }
 
-bool Image::stands_still() const { return hold_ || waiters_.size() == seats_.size(); }
+bool Image::stands_still() const { return hold_ || waiters_.size() == threads_.size(); }
 
 bool Image::pause() {
     probes_.make_own();
@@ -115,58 +116,58 @@ bool Image::pause() {
     const Nanos patience = unstopped_since_ == 0 ? least_patience : now() - unstopped_since_;
     std::set<x86::Cell> new_timers; // freed after the pause
     {
-        Standstill standstill(services_.tracer, members(), std::clamp(patience, least_patience, most_patience));
-        if (!standstill) return false;
+        AllStop all_stop(services_.tracer, members(), std::clamp(patience, least_patience, most_patience));
+        if (!all_stop) return false;
         unstopped_since_ = 0;
-        if (!maps_hold) standstill.refresh_mappings();
-        if (!plan().has_modules_of(standstill.process().space)) outdate();
-        if (!plan().can_change(standstill.process().space)) return true;
+        if (!maps_hold) all_stop.refresh_mappings();
+        if (!plan().has_modules_of(all_stop.process().space)) outdate();
+        if (!plan().can_change(all_stop.process().space)) return true;
         probes_.edit([&](Probes& probes) {
-            install(standstill, probes);
-            if (!probes.plan.changed()) new_timers = complete(standstill, probes.plan);
+            install(all_stop, probes);
+            if (!probes.plan.changed()) new_timers = complete(all_stop, probes.plan);
         });
     }
     clear_gradually(new_timers);
-    if (is_active() && !plan().changed() && patcher().settled() && !plan().gauges().abandoned().empty())
-        probes_.edit([](Probes& probes) { probes.plan.gauges().recycle(); });
+    if (is_active() && !plan().changed() && patcher().settled() && !plan().accumulators().abandoned().empty())
+        probes_.edit([](Probes& probes) { probes.plan.accumulators().recycle(); });
     return true;
 }
 
-void Image::install(Standstill& standstill, Probes& probes) {
+void Image::install(AllStop& all_stop, Probes& probes) {
     auto& [plan, patcher] = probes;
-    const bool first_time = !seats_.slab();
-    const auto has_gs = [&](const Thread* thread) { return standstill.gs_base(*thread) != 0; };
-    if (first_time && !inherits_slots_ && std::ranges::any_of(standstill.threads(), has_gs)) fail(needs_gs);
-    routines_ = patcher.routines(standstill);
-    seats_.fit(standstill, plan.gauges().extent(), services_.loop, services_.ring);
-    if (first_time) targets_.write_all(standstill.process(), *seats_.slab());
-    if (targets_.wants_to_grow()) targets_.grow(standstill.errand(), standstill.process(), *seats_.slab());
-    plan.inject_mpi_code(standstill);
+    const bool first_time = !threads_.data_memory();
+    const auto has_gs = [&](const Thread* thread) { return all_stop.gs_base(*thread) != 0; };
+    if (first_time && !inherits_slots_ && std::ranges::any_of(all_stop.threads(), has_gs)) fail(needs_gs);
+    routines_ = patcher.routines(all_stop);
+    threads_.fit(all_stop, plan.accumulators().extent(), services_.loop, services_.on_wake);
+    if (first_time) targets_.write_all(all_stop.process(), *threads_.data_memory());
+    if (targets_.wants_to_grow()) targets_.grow(all_stop.remote(), all_stop.process(), *threads_.data_memory());
+    plan.inject_mpi_code(all_stop);
     do {
         std::vector<Patcher::Failure> failures;
-        patcher.apply(standstill, plan.take_changes(routines_), failures);
+        patcher.apply(all_stop, plan.take_changes(routines_), failures);
         plan.give_up(failures);
-    } while (plan.changed() && !standstill.is_overdue());
-    standstill.end_errand();
-    choose_way_of_waiting(standstill, first_time);
+    } while (plan.changed() && !all_stop.is_overdue());
+    all_stop.end_remote_syscalls();
+    choose_way_of_waiting(all_stop, first_time);
 }
 
 /// In the pause of the last change. Returns the timers that are new.
-std::set<x86::Cell> Image::complete(Standstill& standstill, Plan& plan) {
-    seats_.clear(plan.gauges().abandoned());
-    std::set<x86::Cell> timers = plan.gauges().take_new_timers();
-    if (has_run_ && !timers.empty()) start_running_timers(standstill, timers);
+std::set<x86::Cell> Image::complete(AllStop& all_stop, Plan& plan) {
+    threads_.clear(plan.accumulators().abandoned());
+    std::set<x86::Cell> timers = plan.accumulators().take_new_timers();
+    if (has_run_ && !timers.empty()) start_running_timers(all_stop, timers);
     if (!has_run_) loading_ = plan.watches_separate_loader();
     has_run_ = true;
     return timers;
 }
 
 /// A call that is under way when its timer goes in counts from now on.
-void Image::start_running_timers(Standstill& standstill, const std::set<x86::Cell>& timers) {
-    Process& process = standstill.process();
-    for (const auto& [tid, seat] : seats_.all()) {
+void Image::start_running_timers(AllStop& all_stop, const std::set<x86::Cell>& timers) {
+    Process& process = all_stop.process();
+    for (const auto& [tid, probed] : threads_.all()) {
         const auto registers = get_registers(tid);
-        if (!registers || seat.slot == 0) continue;
+        if (!registers || probed.slot == 0) continue;
         const Unwinder::Trace trace = services_.unwinder.unwind(process, KnownRegisters(*registers));
         for (std::size_t frame = trace.frame_ends.size(); frame-- > 0;) {
             const LoadedModule* const loaded = process.space.module_at(trace.positions[frame]);
@@ -175,7 +176,7 @@ void Image::start_running_timers(Standstill& standstill, const std::set<x86::Cel
             if (!return_address) continue;
             for (const x86::Cell timer : plan().timers_at(*loaded, trace.positions[frame]))
                 if (timers.contains(timer))
-                    Meter::start_timer(seats_.slot(seat), timer, return_address_at, *return_address);
+                    Meter::start_timer(threads_.slot(probed), timer, return_address_at, *return_address);
         }
     }
 }
@@ -186,9 +187,9 @@ void Image::wait_to_try_again() {
     if (unstopped_since_ == 0) unstopped_since_ = now();
     const Nanos waited = now() - unstopped_since_;
     if (waited > time_until_late) {
-        if (!is_late_) mark_partial(plan().gauges_without_probes());
+        if (!is_late_) mark_partial(plan().accumulators_without_probes());
         is_late_ = true;
-        send_waiters_away(false);
+        release_waiters(false);
     }
     sleep_for(std::clamp(waited / 4, shortest_retry_interval, longest_retry_interval));
 }
@@ -198,9 +199,9 @@ void Image::finish_update() {
     unstopped_since_ = 0;
     hold_ = nullptr;
     if (!is_active()) return;
-    if (has_unfollowed_ && seats_.slab()) targets_.clear(seats_.process(), *seats_.slab());
+    if (has_unfollowed_ && threads_.data_memory()) targets_.clear(threads_.process(), *threads_.data_memory());
     has_unfollowed_ = false;
-    choose_gaits();
+    choose_resume_modes();
     if (plan().has_refusals()) probes_.edit([](Probes& probes) { probes.plan.report_refusals(); });
     // At the process's end this could not yield.
     if (probes_->is_large()) open_all_series();

@@ -20,39 +20,40 @@ std::optional<Nanos> Image::longest_poll_interval() const {
     return plan().follows_jumps() ? 3 * millisecond : 10 * millisecond;
 }
 
-void Image::choose_way_of_waiting(Standstill& standstill, bool first_time) {
+void Image::choose_way_of_waiting(AllStop& all_stop, bool first_time) {
     if (plan().misses_system_calls())
         waits_.set_way(Waits::Way::spinning);
     else if (first_time)
-        waits_.set_way(Waits::way_allowed(standstill, *seats_.slab()));
+        waits_.set_way(Waits::way_allowed(all_stop, *threads_.data_memory()));
 }
 
 void Image::serve_threads() {
     const Yielding yielding(false);
     if (!is_active()) return;
     try {
-        if (seats_.has_held_threads()) seats_.seat_held_threads();
+        if (threads_.has_held_threads()) threads_.give_held_threads_slots();
     } catch (const Error& error) {
         refuse(error.what());
     }
     Waits::Waiters answered;
     for (const auto& [tid, wanted] : waits_.take_waiters())
-        if (const auto seat = seats_.all().find(tid); seat != seats_.all().end() && serve(seat->second, wanted))
+        if (const auto probed = threads_.all().find(tid);
+            probed != threads_.all().end() && serve(probed->second, wanted))
             answered[tid] = wanted;
     if (!is_active()) return;
     waits_.answer(answered);
 
     const auto is_long_past = [](Nanos time) { return time != 0 && now() - time > jump_patience; };
     const bool is_unstoppable = services_.tracer.is_unstoppable(members_.front()->pid);
-    if (is_long_past(planning_since_) || (is_unstoppable && is_long_past(unstopped_since_))) send_waiters_away(true);
+    if (is_long_past(planning_since_) || (is_unstoppable && is_long_past(unstopped_since_))) release_waiters(true);
 }
 
-bool Image::serve(Seat& seat, Address wanted) {
-    Thread& thread = *seat.thread;
+bool Image::serve(ProbedThread& probed, Address wanted) {
+    Thread& thread = *probed.thread;
     switch (wanted) {
     case WANT_EXEC:
         inspect();
-        read(seat, Meter::Occasion::last_chance);
+        read(probed, Meter::Occasion::last_chance);
         return true;
     case WANT_FILTER: return prepare_for_filter(thread.tid);
     case WANT_UNTRACED: stop_at_clone(thread); return false;
@@ -62,7 +63,7 @@ bool Image::serve(Seat& seat, Address wanted) {
     if (thread.process->suspends_maker) {
         if (is_jump(wanted) && !is_behind() && !is_updating_ && plan().has_probes_for(word_reader(), wanted)) {
             unplanned_targets_.push_back(wanted);
-            targets_.add(seats_.process(), *seats_.slab(), wanted, true);
+            targets_.add(threads_.process(), *threads_.data_memory(), wanted, true);
         }
         return true;
     }
@@ -80,9 +81,9 @@ bool Image::prepare_for_filter(int tid) {
     if (filter_announced_ == 0) {
         waits_.set_way(Waits::Way::spinning);
         try {
-            if (!seats_.all().at(tid).thread->process->suspends_maker)
-                if (Standstill standstill(services_.tracer, members(), filter_patience); standstill)
-                    seats_.reserve_spare_slots(standstill);
+            if (!threads_.all().at(tid).thread->process->suspends_maker)
+                if (AllStop all_stop(services_.tracer, members(), filter_patience); all_stop)
+                    threads_.reserve_spare_slots(all_stop);
         } catch (const Error&) {
             // It is refused only if it comes to need them.
         }
@@ -92,10 +93,10 @@ bool Image::prepare_for_filter(int tid) {
     return members_.empty() || waits_.is_only_waiter(tid) || now() > filter_announced_ + filter_patience;
 }
 
-/// The thread takes up its new gait only after a stop.
+/// The thread takes up its new resume mode only after a stop.
 void Image::stop_at_clone(Thread& thread) {
     if (!watches_clones_) return waits_.answer({{thread.tid, WANT_UNTRACED}});
-    services_.tracer.set_gait(thread, Gait::to_system_call);
+    services_.tracer.set_resume_mode(thread, ResumeMode::to_system_call);
     services_.tracer.interrupt(thread, [weak = weak_from_this()](Thread& stopped, const Registers&) {
         if (const auto image = weak.lock(); image && image->is_active())
             image->waits_.answer({{stopped.tid, WANT_UNTRACED}});
@@ -103,7 +104,7 @@ void Image::stop_at_clone(Thread& thread) {
 }
 
 Plan::WordReader Image::word_reader() const {
-    return [this](Address address) { return members_.empty() ? 0 : seats_.process().read_word(address).value_or(0); };
+    return [this](Address address) { return members_.empty() ? 0 : threads_.process().read_word(address).value_or(0); };
 }
 
 void Image::follow_jumps() {
@@ -128,12 +129,13 @@ void Image::follow_jumps() {
         for (const Address target : std::exchange(unplanned_targets_, {}))
             if (!probes.plan.follow(word_reader(), target)) has_forgotten = true;
     });
-    if (has_forgotten && is_active() && seats_.slab()) targets_.clear(seats_.process(), *seats_.slab());
+    if (has_forgotten && is_active() && threads_.data_memory())
+        targets_.clear(threads_.process(), *threads_.data_memory());
 }
 
 void Image::answer_planned_waiters() {
     if (!is_active()) return;
-    if (refused_) return send_waiters_away(false);
+    if (refused_) return release_waiters(false);
     Waits::Waiters answered;
     for (const auto& [tid, waiter] : waiters_) {
         const bool must_wait =
@@ -145,7 +147,7 @@ void Image::answer_planned_waiters() {
             if (wanted == WANT_LIBRARIES) loading_ = false;
             if (!is_jump(wanted)) continue;
             const bool is_followed = plan().follows(wanted) || std::ranges::count(unplanned_targets_, wanted) > 0;
-            targets_.add(seats_.process(), *seats_.slab(), wanted, is_followed);
+            targets_.add(threads_.process(), *threads_.data_memory(), wanted, is_followed);
         }
     } catch (const Error& error) {
         refuse(error.what());
@@ -154,14 +156,14 @@ void Image::answer_planned_waiters() {
     for (const auto& [tid, wanted] : answered) waiters_.erase(tid);
 }
 
-void Image::send_waiters_away(bool only_jumps) {
+void Image::release_waiters(bool only_jumps) {
     Waits::Waiters answered;
     for (const auto& [tid, waiter] : waiters_)
         if (is_jump(waiter.wanted) || !only_jumps) answered[tid] = waiter.wanted;
     try {
         for (const auto& [tid, wanted] : answered) {
             if (!is_jump(wanted) || refused_) continue;
-            targets_.add(seats_.process(), *seats_.slab(), wanted, false);
+            targets_.add(threads_.process(), *threads_.data_memory(), wanted, false);
             has_unfollowed_ = true;
         }
     } catch (const Error& error) {
@@ -171,15 +173,15 @@ void Image::send_waiters_away(bool only_jumps) {
     for (const auto& [tid, wanted] : answered) waiters_.erase(tid);
 }
 
-void Image::make_up_for_missed_wait(Seat& seat) {
-    seats_.slot(seat).set(SLOT_GAVE_UP, false);
+void Image::make_up_for_missed_wait(ProbedThread& probed) {
+    threads_.slot(probed).set(SLOT_GAVE_UP, false);
     if (refused_ || leaving_) return;
     // It may have been about to add a filter.
     waits_.set_way(Waits::Way::spinning);
     outdate();
     marks_ |= partial;
     services_.sink.notice(fmt::format("{} has gone on without its new probes, as pleatd was too slow to put them in",
-                                      process_name(seat.thread->process->pid)));
+                                      process_name(probed.thread->process->pid)));
 }
 
 } // namespace pleat

@@ -17,24 +17,25 @@ constexpr std::uint64_t longest_clock_reading = 5'000;
 constexpr std::size_t most_waiting_amounts = 1 << 20;
 
 /// Most threads call few of the probed functions, and nothing is kept for the rest.
-void each_used_gauge(const Gauges& gauges, const SlotCopy& slot, const auto& visit) {
-    slot.each_used(gauges.all(), [&](const Gauge& gauge) {
-        const bool is_idle_count = gauge.counts_calls && !gauge.key.timer && slot.get(gauge.cell + SUM_VALUE) == 0;
-        if (gauge.call_stacks.empty() && !is_idle_count) visit(gauge.cell, gauge);
+void each_used_accumulator(const Accumulators& accumulators, const SlotCopy& slot, const auto& visit) {
+    slot.each_used(accumulators.all(), [&](const Accumulator& accumulator) {
+        const bool is_idle_count =
+            accumulator.counts_calls && !accumulator.key.timer && slot.get(accumulator.cell + SUM_VALUE) == 0;
+        if (accumulator.call_stacks.empty() && !is_idle_count) visit(accumulator.cell, accumulator);
     });
     // These may have lost calls before they have any sum.
-    for (const x86::Cell cell : gauges.with_call_stacks()) visit(cell, gauges.all().at(cell));
+    for (const x86::Cell cell : accumulators.with_call_stacks()) visit(cell, accumulators.all().at(cell));
 }
 
-bool has_lost_calls(const Gauge& gauge, const SlotCopy& slot) {
-    return std::ranges::any_of(gauge.call_stacks,
+bool has_lost_calls(const Accumulator& accumulator, const SlotCopy& slot) {
+    return std::ranges::any_of(accumulator.call_stacks,
                                [&](x86::Cell stack) { return slot.get<std::uint32_t>(stack + CALLS_LOST) != 0; });
 }
 
 /// Whether the timer's frame has ended in a way that no probe saw.
-bool has_lost_return_address(const Seat& seat, const SlotCopy& slot, x86::Cell timer) {
+bool has_lost_return_address(const ProbedThread& probed, const SlotCopy& slot, x86::Cell timer) {
     const Address frame = slot.get(timer + TIMER_FRAME);
-    const auto on_stack = frame != 0 ? seat.thread->process->read_word(frame + PROBE_DEPTH) : std::nullopt;
+    const auto on_stack = frame != 0 ? probed.thread->process->read_word(frame + PROBE_DEPTH) : std::nullopt;
     return on_stack && *on_stack != slot.get(timer + TIMER_RETURN);
 }
 
@@ -50,14 +51,15 @@ std::int64_t total_ticks(const SlotCopy& slot, x86::Cell timer, std::uint64_t st
 }
 
 /// Finds a call that has not changed since the last read, and whose return address is no longer on the stack.
-void look_for_abandonment(const Seats& seats, Seat& seat, const SlotCopy& slot, x86::Cell timer) {
-    Seat::Known& known = seat.known[timer];
+void look_for_abandonment(const ProbedThreads& probed_threads, ProbedThread& probed, const SlotCopy& slot,
+                          x86::Cell timer) {
+    ProbedThread::Known& known = probed.known[timer];
     const std::uint64_t call = call_in_hand(slot, timer);
     if (known.abandoned && known.call == call) return;
-    known.abandoned = known.call == call && has_lost_return_address(seat, slot, timer) &&
-                      call_in_hand(seats.slot(seat), timer) == call;
+    known.abandoned = known.call == call && has_lost_return_address(probed, slot, timer) &&
+                      call_in_hand(probed_threads.slot(probed), timer) == call;
     known.call = call;
-    if (known.abandoned) seat.has_abandoned_timers = true;
+    if (known.abandoned) probed.has_abandoned_timers = true;
 }
 
 } // namespace
@@ -97,16 +99,17 @@ void Meter::flush() {
     }
 }
 
-Meter::Reading Meter::read_sum(const Gauge& gauge, Seat& seat, const SlotCopy& slot) {
-    Reading reading{growth(seat.known[gauge.cell].amount, slot.get(gauge.cell + SUM_VALUE))};
-    if (gauge.counts_calls && reading.amount > 0)
+Meter::Reading Meter::read_sum(const Accumulator& accumulator, ProbedThread& probed, const SlotCopy& slot) {
+    Reading reading{growth(probed.known[accumulator.cell].amount, slot.get(accumulator.cell + SUM_VALUE))};
+    if (accumulator.counts_calls && reading.amount > 0)
         reading.cost = static_cast<double>(reading.amount) * x86::costs().count;
-    if (slot.get(gauge.cell + SUM_UNKNOWN) != 0) reading.marks = partial;
+    if (slot.get(accumulator.cell + SUM_UNKNOWN) != 0) reading.marks = partial;
     return reading;
 }
 
-Meter::Reading Meter::read_timer(x86::Cell timer, Seat& seat, const SlotCopy& slot, std::uint64_t stamp) const {
-    Seat::Known& known = seat.known[timer];
+Meter::Reading Meter::read_timer(x86::Cell timer, ProbedThread& probed, const SlotCopy& slot,
+                                 std::uint64_t stamp) const {
+    ProbedThread::Known& known = probed.known[timer];
     Reading reading;
     if (slot.get<std::uint32_t>(timer + TIMER_MISSED) != 0) reading.marks = estimated;
     // A read that races with a stop or a start can be a little off, which the next one makes good.
@@ -122,7 +125,7 @@ Meter::Reading Meter::read_timer(x86::Cell timer, Seat& seat, const SlotCopy& sl
     // The calls that were not timed did not pay for a time stamp either.
     const double estimate = time + (weight - 1) * std::max(time - timed * costs.stamp, 0.0);
     // A timed call that lost the processor would otherwise stand for more time than has passed.
-    const double passed = static_cast<double>(stamp - seat.read_at) * tick_length_;
+    const double passed = static_cast<double>(stamp - probed.read_at) * tick_length_;
     reading.amount = std::llround(std::min(estimate, std::max(time, passed)));
     reading.calls = timed * weight;
     reading.cost = reading.calls * costs.untimed_call() + timed * costs.stamps();
@@ -130,53 +133,56 @@ Meter::Reading Meter::read_timer(x86::Cell timer, Seat& seat, const SlotCopy& sl
     return reading;
 }
 
-bool Meter::read(const Gauges& gauges, const Seats& seats, Seat& seat, Occasion occasion) {
+bool Meter::read(const Accumulators& accumulators, const ProbedThreads& probed_threads, ProbedThread& probed,
+                 Occasion occasion) {
     const std::uint64_t stamp = read_clock();
-    std::optional<SlotCopy> slot = seats.copy(seat);
+    std::optional<SlotCopy> slot = probed_threads.copy(probed);
     const bool fresh = slot.has_value();
-    if (!fresh && occasion != Occasion::routine) slot = seat.last_copy;
+    if (!fresh && occasion != Occasion::routine) slot = probed.last_copy;
     if (!slot) return false;
 
     double cost = 0;
-    each_used_gauge(gauges, *slot, [&](x86::Cell cell, const Gauge& gauge) {
-        Reading reading = gauge.key.timer ? read_timer(cell, seat, *slot, stamp) : read_sum(gauge, seat, *slot);
-        if (gauge.key.timer) {
-            const bool was_abandoned = seat.known[cell].abandoned;
-            if (fresh) look_for_abandonment(seats, seat, *slot, cell);
-            if (was_abandoned || seat.known[cell].abandoned) reading = {.marks = estimated};
+    each_used_accumulator(accumulators, *slot, [&](x86::Cell cell, const Accumulator& accumulator) {
+        Reading reading =
+            accumulator.key.timer ? read_timer(cell, probed, *slot, stamp) : read_sum(accumulator, probed, *slot);
+        if (accumulator.key.timer) {
+            const bool was_abandoned = probed.known[cell].abandoned;
+            if (fresh) look_for_abandonment(probed_threads, probed, *slot, cell);
+            if (was_abandoned || probed.known[cell].abandoned) reading = {.marks = estimated};
             // A frame that has ended unseen, too lately for that.
-            if (fresh && occasion == Occasion::exit && has_lost_return_address(seat, *slot, cell))
+            if (fresh && occasion == Occasion::exit && has_lost_return_address(probed, *slot, cell))
                 reading.marks |= estimated;
         }
-        if (has_lost_calls(gauge, *slot)) reading.marks |= partial;
-        cost += report(gauge, seat, reading);
+        if (has_lost_calls(accumulator, *slot)) reading.marks |= partial;
+        cost += report(accumulator, probed, reading);
     });
-    if (cost > 0) add({metric::observed_cost, {seat.thread->task}, std::llround(cost), estimated});
-    seat.cost += cost;
-    seat.read_at = stamp;
-    seat.wait = Waits::state_in(*slot);
-    if (seat.last_copy || occasion == Occasion::last_chance) seat.last_copy = std::move(slot);
+    if (cost > 0) add({metric::observed_cost, {probed.thread->task}, std::llround(cost), estimated});
+    probed.cost += cost;
+    probed.read_at = stamp;
+    probed.wait = Waits::state_in(*slot);
+    if (probed.last_copy || occasion == Occasion::last_chance) probed.last_copy = std::move(slot);
     return true;
 }
 
-double Meter::report(const Gauge& gauge, Seat& seat, const Reading& reading) {
+double Meter::report(const Accumulator& accumulator, ProbedThread& probed, const Reading& reading) {
     if (reading.amount == 0 && reading.marks == 0 && reading.cost == 0) return 0;
-    const Place place{seat.thread->task, gauge.key.procedure};
-    add({gauge.key.metric, place, reading.amount, static_cast<Marks>(reading.marks | gauge.marks)});
+    const Place place{probed.thread->task, accumulator.key.procedure};
+    add({accumulator.key.metric, place, reading.amount, static_cast<Marks>(reading.marks | accumulator.marks)});
     if (place.procedure != any_procedure) add({metric::observed_cost, place, std::llround(reading.cost), estimated});
-    if (reading.calls > 0 && limiter_.may_thin(gauge)) seat.thinnable_calls[gauge.cell] += reading.calls;
+    if (reading.calls > 0 && limiter_.may_thin(accumulator)) probed.thinnable_calls[accumulator.cell] += reading.calls;
     return reading.cost;
 }
 
-void Meter::pass_over(const Gauges& gauges, Seat& seat, const SlotCopy& slot) {
-    seat.read_at = read_clock();
-    each_used_gauge(gauges, slot, [&](x86::Cell cell, const Gauge& gauge) {
-        std::ignore = gauge.key.timer ? read_timer(cell, seat, slot, seat.read_at) : read_sum(gauge, seat, slot);
+void Meter::pass_over(const Accumulators& accumulators, ProbedThread& probed, const SlotCopy& slot) {
+    probed.read_at = read_clock();
+    each_used_accumulator(accumulators, slot, [&](x86::Cell cell, const Accumulator& accumulator) {
+        std::ignore = accumulator.key.timer ? read_timer(cell, probed, slot, probed.read_at)
+                                            : read_sum(accumulator, probed, slot);
     });
 }
 
-void Meter::stop_abandoned_timers(const Slot& slot, Seat& seat) {
-    for (auto& [timer, known] : seat.known) {
+void Meter::stop_abandoned_timers(const Slot& slot, ProbedThread& probed) {
+    for (auto& [timer, known] : probed.known) {
         if (!known.abandoned || call_in_hand(slot, timer) != known.call) continue;
         slot.set(timer + TIMER_TICKS, 2 * known.amount);
         if (slot.get<x86::Cell>(SLOT_TOP) == timer) slot.set(SLOT_TOP, slot.get<x86::Cell>(timer + TIMER_BELOW));

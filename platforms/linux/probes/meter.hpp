@@ -19,17 +19,18 @@ public:
     };
 
     /// Reports what is new in the slot. Returns false if that cannot be read.
-    bool read(const Gauges& gauges, const Seats& seats, Seat& seat, Occasion occasion);
+    bool read(const Accumulators& accumulators, const ProbedThreads& probed_threads, ProbedThread& probed,
+              Occasion occasion);
     /// Takes what a new process's slot has from its maker as reported.
-    void pass_over(const Gauges& gauges, Seat& seat, const SlotCopy& slot);
-    /// Opens the task's series for a gauge, and passes marks on to it.
-    void open(Gauge::Key key, TaskId task, Marks marks) { add({key.metric, {task, key.procedure}, 0, marks}); }
+    void pass_over(const Accumulators& accumulators, ProbedThread& probed, const SlotCopy& slot);
+    /// Opens the task's series for an accumulator, and passes marks on to it.
+    void open(Accumulator::Key key, TaskId task, Marks marks) { add({key.metric, {task, key.procedure}, 0, marks}); }
     /// It may yield.
     void flush();
     /// Starts a timer for a call that began before the timer was put in, if it is not running.
     static void start_timer(const Slot& slot, x86::Cell timer, Address return_address_at, Address return_address);
     /// For a stopped thread: those whose frames a read has found gone.
-    static void stop_abandoned_timers(const Slot& slot, Seat& seat);
+    static void stop_abandoned_timers(const Slot& slot, ProbedThread& probed);
 
 private:
     struct Amount {
@@ -54,10 +55,10 @@ private:
 
     void add(Amount amount);
     void pass_on_oldest();
-    static Reading read_sum(const Gauge& gauge, Seat& seat, const SlotCopy& slot);
-    Reading read_timer(x86::Cell timer, Seat& seat, const SlotCopy& slot, std::uint64_t stamp) const;
+    static Reading read_sum(const Accumulator& accumulator, ProbedThread& probed, const SlotCopy& slot);
+    Reading read_timer(x86::Cell timer, ProbedThread& probed, const SlotCopy& slot, std::uint64_t stamp) const;
     /// Returns the cost.
-    double report(const Gauge& gauge, Seat& seat, const Reading& reading);
+    double report(const Accumulator& accumulator, ProbedThread& probed, const Reading& reading);
     /// Returns the time stamp, and keeps tick_length_ up to date.
     std::uint64_t read_clock();
 

@@ -18,21 +18,21 @@ x86::Code call_out(Address injected, Order order) {
     return x86::call_out(injected, std::bit_cast<std::uint64_t>(order));
 }
 
-Address map_memory(Standstill& standstill, Address fixed, Address size, Address protection) {
+Address map_memory(AllStop& all_stop, Address fixed, Address size, Address protection) {
     const Address flags = MAP_PRIVATE | MAP_ANONYMOUS | (fixed != 0 ? MAP_FIXED : 0);
-    const long result = standstill.errand().call(SYS_mmap, {fixed, size, protection, flags, ~Address{0}, 0});
+    const long result = all_stop.remote().call(SYS_mmap, {fixed, size, protection, flags, ~Address{0}, 0});
     if (result < 0) fail("it has no room for the code that measures messages");
     return static_cast<Address>(result);
 }
 
 /// Makes an arena of the code and the table of requests, which is the process's own to write.
-Address inject_code(Standstill& standstill, const mpi::Library& library) {
+Address inject_code(AllStop& all_stop, const mpi::Library& library) {
     const Address code_size = (sizeof(RecordHead) + library.injected_code(0).size() + PAGE_SIZE - 1) & PAGE_MASK;
     const Address size = code_size + mpi::request_table_size;
-    const Address arena = map_memory(standstill, 0, size, PROT_READ | PROT_WRITE);
-    map_memory(standstill, arena, code_size, PROT_READ | PROT_EXEC);
+    const Address arena = map_memory(all_stop, 0, size, PROT_READ | PROT_WRITE);
+    map_memory(all_stop, arena, code_size, PROT_READ | PROT_EXEC);
     const x86::Code head = x86::little_endian(RecordHead{RecordHead::arena_magic, size});
-    standstill.process().write(arena, x86::code_bytes(head + library.injected_code(arena + code_size)));
+    all_stop.process().write(arena, x86::code_bytes(head + library.injected_code(arena + code_size)));
     return arena + head.size();
 }
 
@@ -69,9 +69,9 @@ bool MpiProbes::lacks_code() const {
     return std::ranges::any_of(modules_, [](const auto& entry) { return entry.second.lacks_code(); });
 }
 
-void MpiProbes::inject(Standstill& standstill) {
+void MpiProbes::inject(AllStop& all_stop) {
     for (auto& [begin, known] : modules_)
-        if (known.lacks_code()) known.injected = inject_code(standstill, *known.library);
+        if (known.lacks_code()) known.injected = inject_code(all_stop, *known.library);
 }
 
 void MpiProbes::set_counting(bool counting) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platforms/linux/probes/standstill.hpp"
+#include "platforms/linux/probes/all_stop.hpp"
 #include "platforms/runtimes/mpi/library.hpp"
 #include "platforms/x86_64/snippet.hpp"
 
@@ -19,7 +19,7 @@ public:
     bool update(const AddressSpace& space);
     /// Whether a library has yet to get its injected code.
     bool lacks_code() const;
-    void inject(Standstill& standstill);
+    void inject(AllStop& all_stop);
     /// What is known of persistent requests is forgotten when counting stops.
     void set_counting(bool counting);
 

@@ -8,10 +8,10 @@ namespace pleat {
 namespace {
 
 using x86::Code;
-using x86::Duty;
 using x86::far_jump_size;
 using x86::jump;
 using x86::Offset;
+using x86::PointKind;
 using x86::Region;
 using Condition = PatchRecord::Condition;
 
@@ -112,59 +112,59 @@ void Patcher::clear() {
     clear_gradually(blocks_);
 }
 
-Address Patcher::routines(Standstill& standstill) {
+Address Patcher::routines(AllStop& all_stop) {
     if (routines_ != 0) return routines_;
     const Code code = x86::routines();
     // Beside the libraries, where the loader's probe needs an arena anyway.
-    const Address near = standstill.process().space.modules().back().begin;
-    const auto address = memory_.allocate(standstill, code.size(), {0, near}, near);
+    const Address near = all_stop.process().space.modules().back().begin;
+    const auto address = memory_.allocate(all_stop, code.size(), {0, near}, near);
     if (!address) fail("it has no room for the probes' code");
-    standstill.process().write(*address, code_bytes(code));
+    all_stop.process().write(*address, code_bytes(code));
     return routines_ = *address;
 }
 
-void Patcher::apply(Standstill& standstill, const std::vector<Change>& changes, std::vector<Failure>& failures) {
-    take_out(standstill, changes);
-    collect_retired(standstill);
+void Patcher::apply(AllStop& all_stop, const std::vector<Change>& changes, std::vector<Failure>& failures) {
+    take_out(all_stop, changes);
+    collect_retired(all_stop);
     std::vector<x86::Layout> layouts = plan(changes, failures);
     std::vector<Shared> patches;
     for (std::size_t i = 0; i < changes.size(); ++i) {
         if (layouts[i].regions.empty()) continue;
-        if (Shared patch = build(standstill, changes[i], std::move(layouts[i]), failures))
+        if (Shared patch = build(all_stop, changes[i], std::move(layouts[i]), failures))
             patches.push_back(std::move(patch));
     }
-    put_in(standstill, patches);
-    put_in_puns(standstill, failures);
+    put_in(all_stop, patches);
+    put_in_puns(all_stop, failures);
 }
 
-void Patcher::take_out(Standstill& standstill, const std::vector<Change>& changes) {
+void Patcher::take_out(AllStop& all_stop, const std::vector<Change>& changes) {
     std::vector<Site> sites;
     for (const Change& change : changes) {
         PatchedModule& module = modules_.at(change.spot.module);
         const auto old = module.patches.find(change.spot.function);
         if (old == module.patches.end()) continue;
         const Shared patch = old->second;
-        for (const Site& site : patch->record.sites) take_out_puns_before(standstill, change.spot.module, site);
-        retire(standstill, module, patch, sites);
+        for (const Site& site : patch->record.sites) take_out_puns_before(all_stop, change.spot.module, site);
+        retire(all_stop, module, patch, sites);
     }
-    if (!sites.empty()) standstill.restore(std::move(sites));
+    if (!sites.empty()) all_stop.restore(std::move(sites));
 }
 
 /// Adds the sites that are to be restored.
-void Patcher::retire(Standstill& standstill, PatchedModule& module, const Shared& patch, std::vector<Site>& sites) {
-    const Process& process = standstill.process();
+void Patcher::retire(AllStop& all_stop, PatchedModule& module, const Shared& patch, std::vector<Site>& sites) {
+    const Process& process = all_stop.process();
     PatchRecord record = patch->record;
     record.code_was_changed = read_code(process, record.code_address(), record.code.size()) != record.code;
-    const Condition condition = record.condition(standstill.code());
+    const Condition condition = record.condition(all_stop.code());
     const bool stays = condition >= Condition::overwritten;
-    std::ranges::copy(record.removable_sites(standstill.code()), std::back_inserter(sites));
+    std::ranges::copy(record.removable_sites(all_stop.code()), std::back_inserter(sites));
     for (const Site& site : record.sites) {
         unplaced_puns_.erase(site.address);
         const auto pun = module.puns.extract(site.address);
         const auto detour = module.detours.extract(site.address);
         if (pun && pun.mapped().landing != 0 && !stays)
-            release_far_jump(standstill, pun.mapped().landing, patch->start_of(pun.mapped().region));
-        if (detour && !stays) release_far_jump(standstill, detour.mapped().landing, detour.mapped().destination);
+            release_far_jump(all_stop, pun.mapped().landing, patch->start_of(pun.mapped().region));
+        if (detour && !stays) release_far_jump(all_stop, detour.mapped().landing, detour.mapped().destination);
     }
     if (stays)
         module.lost.insert(patch->spot.function);
@@ -179,17 +179,17 @@ void Patcher::retire(Standstill& standstill, PatchedModule& module, const Shared
 }
 
 /// Frees replaced code that no thread is in. The rest leads back to places that must stay as they are.
-void Patcher::collect_retired(Standstill& standstill) {
+void Patcher::collect_retired(AllStop& all_stop) {
     for (auto& [begin, module] : modules_) module.claims.seams.clear();
     has_code_to_free_ = false;
     if (retired_.empty()) return;
     std::set<const Patch*> busy;
-    for (const Position& position : standstill.positions()) {
+    for (const Position& position : all_stop.positions()) {
         busy.insert(patch_at(position.pc));
         if (position.pc - routines_ >= x86::routines().size()) continue;
         // It will return to a trampoline, whose address is among the top words of its stack.
         for (Address at = position.sp; at < position.sp + 12 * sizeof(Address); at += sizeof(Address))
-            busy.insert(patch_at(standstill.process().read_word(at).value_or(0)));
+            busy.insert(patch_at(all_stop.process().read_word(at).value_or(0)));
     }
     std::size_t freed = 0;
     std::erase_if(retired_, [&](const Retired& retired) {
@@ -201,7 +201,7 @@ void Patcher::collect_retired(Standstill& standstill) {
             has_code_to_free_ = true;
             return false;
         }
-        standstill.process().write(patch->record.address, bytes_of(Address{0})); // it is a record no more
+        all_stop.process().write(patch->record.address, bytes_of(Address{0})); // it is a record no more
         if (busy.contains(patch.get())) {
             for (const Region& region : patch->layout.regions)
                 modules_.at(patch->spot.module).claims.seams.insert(region.instructions.back().end());
@@ -241,7 +241,7 @@ std::vector<x86::Layout> Patcher::plan(const std::vector<Change>& changes, std::
                 if (hooks.stack_cut.before.empty()) continue;
                 // Without this probe the daemon still finds abandoned timers, only later.
                 for (const Offset cut : module.map->landmarks().stack_cuts())
-                    if (cut - spot.function->address < spot.function->size) planner.add(cut, Duty::stack_cut);
+                    if (cut - spot.function->address < spot.function->size) planner.add(cut, PointKind::stack_cut);
                 continue;
             }
             failures.push_back(no_room(spot, in_callers ? !hooks.entry.empty() : at_entry));
@@ -252,7 +252,7 @@ std::vector<x86::Layout> Patcher::plan(const std::vector<Change>& changes, std::
     return layouts;
 }
 
-Patcher::Shared Patcher::build(Standstill& standstill, const Change& change, x86::Layout layout,
+Patcher::Shared Patcher::build(AllStop& all_stop, const Change& change, x86::Layout layout,
                                std::vector<Failure>& failures) {
     PatchedModule& module = modules_.at(change.spot.module);
     const LoadedModule& loaded = module.loaded;
@@ -261,17 +261,17 @@ Patcher::Shared Patcher::build(Standstill& standstill, const Change& change, x86
         module.claims.give_back(layout);
         return nullptr;
     };
-    if (!untouched(standstill.code(), layout, loaded)) return refuse(changed_by_another);
+    if (!untouched(all_stop.code(), layout, loaded)) return refuse(changed_by_another);
 
     if (moves_call(layout)) {
-        if (!shadow_stack_) shadow_stack_ = may_have_shadow_stack(standstill.process());
+        if (!shadow_stack_) shadow_stack_ = may_have_shadow_stack(all_stop.process());
         if (*shadow_stack_) return refuse("one of its calls would have to move, which a shadow stack forbids");
     }
 
     const x86::Trampoline trampoline(*module.map, loaded.bias, layout, change.hooks);
     PatchRecord record{.sites = sites_of(layout, loaded), .hooks = trampoline.hook_ranges()};
     record.code.resize(trampoline.size());
-    const auto block = memory_.allocate(standstill, record.size(),
+    const auto block = memory_.allocate(all_stop, record.size(),
                                         {loaded.end - std::min(loaded.end, reach), loaded.begin + reach}, loaded.begin);
     if (!block) return refuse("there is no free memory near its module");
 
@@ -301,12 +301,12 @@ void Patcher::write_blocks(const Process& process, const std::vector<Shared>& pa
     process.write(begin, code_bytes(bytes));
 }
 
-void Patcher::put_in(Standstill& standstill, const std::vector<Shared>& patches) {
+void Patcher::put_in(AllStop& all_stop, const std::vector<Shared>& patches) {
     if (patches.empty()) return;
-    write_blocks(standstill.process(), patches);
+    write_blocks(all_stop.process(), patches);
     for (const Shared& patch : patches)
-        for (const Site& site : patch->record.sites) take_out_puns_before(standstill, patch->spot.module, site);
-    std::vector<Position> positions = standstill.positions();
+        for (const Site& site : patch->record.sites) take_out_puns_before(all_stop, patch->spot.module, site);
+    std::vector<Position> positions = all_stop.positions();
     std::ranges::sort(positions, {}, &Position::pc);
     std::vector<Site> sites;
     for (const Shared& patch : patches) {
@@ -320,7 +320,7 @@ void Patcher::put_in(Standstill& standstill, const std::vector<Shared>& patches)
                 const auto step = std::ranges::find_if(patch->steps, [&](const auto& one) {
                     return one.at >= patch->starts[i] && patch->bias + one.original == position->pc;
                 });
-                if (step != patch->steps.end()) standstill.move(*position, patch->record.code_address() + step->at);
+                if (step != patch->steps.end()) all_stop.move(*position, patch->record.code_address() + step->at);
             }
             if (region.link != Region::Link::pun) continue;
             modules_.at(patch->spot.module).puns[begin] = {patch->spot.function, i};
@@ -329,7 +329,7 @@ void Patcher::put_in(Standstill& standstill, const std::vector<Shared>& patches)
         std::ranges::copy_if(patch->record.sites, std::back_inserter(sites),
                              [](const Site& site) { return site.kind != Site::Kind::pun; });
     }
-    standstill.apply(std::move(sites));
+    all_stop.apply(std::move(sites));
 }
 
 const Patcher::Patch* Patcher::patch_at(Address pc) const {

@@ -45,11 +45,11 @@ public:
     void clear();
 
     /// The address of x86::routines(), which the first call installs.
-    Address routines(Standstill& standstill);
+    Address routines(AllStop& all_stop);
 
     /// x86-64 keeps its instruction caches coherent, and the kernel serialises each thread as it resumes, so there is
     /// nothing to invalidate afterwards.
-    void apply(Standstill& standstill, const std::vector<Change>& changes, std::vector<Failure>& failures);
+    void apply(AllStop& all_stop, const std::vector<Change>& changes, std::vector<Failure>& failures);
     /// Whether apply() has left some replaced code for its next call to free.
     bool has_code_to_free() const { return has_code_to_free_; }
 
@@ -110,20 +110,20 @@ private:
     };
 
     static Failure no_room(Spot spot, bool at_entry);
-    void take_out(Standstill& standstill, const std::vector<Change>& changes);
-    void retire(Standstill& standstill, PatchedModule& module, const Shared& patch, std::vector<Site>& sites);
-    void release_far_jump(Standstill& standstill, Address landing, Address destination);
-    void collect_retired(Standstill& standstill);
+    void take_out(AllStop& all_stop, const std::vector<Change>& changes);
+    void retire(AllStop& all_stop, PatchedModule& module, const Shared& patch, std::vector<Site>& sites);
+    void release_far_jump(AllStop& all_stop, Address landing, Address destination);
+    void collect_retired(AllStop& all_stop);
     std::vector<x86::Layout> plan(const std::vector<Change>& changes, std::vector<Failure>& failures);
-    Shared build(Standstill& standstill, const Change& change, x86::Layout layout, std::vector<Failure>& failures);
+    Shared build(AllStop& all_stop, const Change& change, x86::Layout layout, std::vector<Failure>& failures);
     static void write_blocks(const Process& process, const std::vector<Shared>& patches);
-    void put_in(Standstill& standstill, const std::vector<Shared>& patches);
-    void put_in_puns(Standstill& standstill, std::vector<Failure>& failures);
-    bool put_in(Standstill& standstill, PatchedModule& module, Address site, Pun& pun);
-    void take_out_puns_before(Standstill& standstill, Address module_begin, Site site);
-    void set_jump(Standstill& standstill, Spot spot, Address site, const x86::Code& jump);
-    bool divert(Standstill& standstill, PatchedModule& module, Address site);
-    std::optional<Address> add_far_jump(Standstill& standstill, Address first, Address choices, Address destination);
+    void put_in(AllStop& all_stop, const std::vector<Shared>& patches);
+    void put_in_puns(AllStop& all_stop, std::vector<Failure>& failures);
+    bool put_in(AllStop& all_stop, PatchedModule& module, Address site, Pun& pun);
+    void take_out_puns_before(AllStop& all_stop, Address module_begin, Site site);
+    void set_jump(AllStop& all_stop, Spot spot, Address site, const x86::Code& jump);
+    bool divert(AllStop& all_stop, PatchedModule& module, Address site);
+    std::optional<Address> add_far_jump(AllStop& all_stop, Address first, Address choices, Address destination);
     const Patch* patch_at(Address pc) const;
 
     CodeMemory memory_;

@@ -3,14 +3,14 @@
 namespace pleat {
 
 using x86::Code;
-using x86::Duty;
 using x86::far_jump_size;
 using x86::jump;
 using x86::Offset;
+using x86::PointKind;
 using x86::Region;
 
 /// A pun's jump takes in the bytes after it, so it must be out while those change. put_in_puns() puts it back.
-void Patcher::take_out_puns_before(Standstill& standstill, Address module_begin, Site site) {
+void Patcher::take_out_puns_before(AllStop& all_stop, Address module_begin, Site site) {
     PatchedModule& module = modules_.at(module_begin);
     for (auto entry = module.puns.lower_bound(site.address - site.jump.size());
          entry != module.puns.end() && entry->first < site.address; ++entry) {
@@ -18,69 +18,69 @@ void Patcher::take_out_puns_before(Standstill& standstill, Address module_begin,
         if (pun.landing == 0) continue;
         const Patch& patch = *module.patches.at(pun.function);
         const Site own = *std::ranges::find(patch.record.sites, address, &Site::address);
-        if (own.state(standstill.code()) != Site::State::patched) continue;
-        take_out_puns_before(standstill, module_begin, own);
-        release_far_jump(standstill, pun.landing, patch.start_of(pun.region));
+        if (own.state(all_stop.code()) != Site::State::patched) continue;
+        take_out_puns_before(all_stop, module_begin, own);
+        release_far_jump(all_stop, pun.landing, patch.start_of(pun.region));
         pun.landing = 0;
         unplaced_puns_[address] = module_begin;
-        standstill.restore({own});
+        all_stop.restore({own});
     }
 }
 
-void Patcher::release_far_jump(Standstill& standstill, Address landing, Address destination) {
-    for (const Position& position : standstill.positions())
-        if (position.pc == landing) standstill.move(position, destination);
+void Patcher::release_far_jump(AllStop& all_stop, Address landing, Address destination) {
+    for (const Position& position : all_stop.positions())
+        if (position.pc == landing) all_stop.move(position, destination);
     memory_.release(landing, far_jump_size);
 }
 
-void Patcher::put_in_puns(Standstill& standstill, std::vector<Failure>& failures) {
+void Patcher::put_in_puns(AllStop& all_stop, std::vector<Failure>& failures) {
     for (const auto& [site, module_begin] : std::exchange(unplaced_puns_, {})) {
         PatchedModule& module = modules_.at(module_begin);
         Pun& pun = module.puns.at(site);
-        if (put_in(standstill, module, site, pun)) continue;
+        if (put_in(all_stop, module, site, pun)) continue;
         const Shared patch = module.patches.at(pun.function);
         const Region& region = patch->layout.regions[pun.region];
-        if (region.end - region.begin() == 1 && divert(standstill, module, site + 1) &&
-            put_in(standstill, module, site, pun))
+        if (region.end - region.begin() == 1 && divert(all_stop, module, site + 1) &&
+            put_in(all_stop, module, site, pun))
             continue;
         if (pun.function->size == 1 && module.probed_in_callers.insert(pun.function).second) {
             failures.push_back({patch->spot, true, nullptr});
             continue;
         }
         const bool at_entry = std::ranges::any_of(region.instructions, [&](const auto& one) {
-            return patch->layout.has(one.address, Duty::entry) || patch->layout.has(one.address, Duty::loop);
+            return patch->layout.has(one.address, PointKind::entry) || patch->layout.has(one.address, PointKind::loop);
         });
         failures.push_back(no_room(patch->spot, at_entry));
     }
 }
 
 /// The record comes first, so that a later daemon knows every jump.
-void Patcher::set_jump(Standstill& standstill, Spot spot, Address site, const Code& jump) {
+void Patcher::set_jump(AllStop& all_stop, Spot spot, Address site, const Code& jump) {
     Shared& current = modules_.at(spot.module).patches.at(spot.function);
     const auto patch = std::make_shared<Patch>(*current);
     Site& changed = *std::ranges::find(patch->record.sites, site, &Site::address);
     changed.set_jump(jump);
     const Code head = patch->record.encode().substr(0, patch->record.code_address() - patch->record.address);
-    standstill.process().write(patch->record.address, code_bytes(head));
-    standstill.apply({changed});
+    all_stop.process().write(patch->record.address, code_bytes(head));
+    all_stop.apply({changed});
     blocks_[patch->record.address] = patch;
     current = patch;
 }
 
 /// The bytes after the region fix the upper part of the jump's distance. Prefixes shift which bytes those are.
-bool Patcher::put_in(Standstill& standstill, PatchedModule& module, Address site, Pun& pun) {
+bool Patcher::put_in(AllStop& all_stop, PatchedModule& module, Address site, Pun& pun) {
     const Shared patch = module.patches.at(pun.function);
     const Region& region = patch->layout.regions[pun.region];
     const std::uint32_t size = region.end - region.begin();
     for (std::uint32_t prefixes = 0; prefixes < size; ++prefixes) {
         const Address after = site + prefixes + x86::jump_size;
         const std::uint32_t free_bits = (size - prefixes - 1) * 8;
-        const auto present = static_cast<Offset>(standstill.process().read_word(after - sizeof(Offset)).value_or(0));
+        const auto present = static_cast<Offset>(all_stop.process().read_word(after - sizeof(Offset)).value_or(0));
         const Address first =
             after + static_cast<Address>(static_cast<std::int32_t>(present >> free_bits << free_bits));
-        const auto landing = add_far_jump(standstill, first, Address{1} << free_bits, patch->start_of(pun.region));
+        const auto landing = add_far_jump(all_stop, first, Address{1} << free_bits, patch->start_of(pun.region));
         if (!landing) continue;
-        set_jump(standstill, patch->spot, site, Code(prefixes, '\x2e') + jump(site + prefixes, *landing));
+        set_jump(all_stop, patch->spot, site, Code(prefixes, '\x2e') + jump(site + prefixes, *landing));
         pun.landing = *landing;
         return true;
     }
@@ -89,25 +89,24 @@ bool Patcher::put_in(Standstill& standstill, PatchedModule& module, Address site
 
 /// A pun of one byte leads wherever the next four say. If those are a probe's jump, a detour changes them to bytes
 /// that lead both far upwards, where even a program at a fixed address has room.
-bool Patcher::divert(Standstill& standstill, PatchedModule& module, Address site) {
+bool Patcher::divert(AllStop& all_stop, PatchedModule& module, Address site) {
     constexpr Address distance = 0x7c7e'0000, choices = 0x1'0000;
-    const auto destination = standstill.jump_target(site);
+    const auto destination = all_stop.jump_target(site);
     const Patch* const owner = destination ? patch_at(*destination) : nullptr;
     const auto is_here = [&](const Site& one) { return one.address == site && one.size == x86::jump_size; };
     if (!owner || std::ranges::none_of(owner->record.sites, is_here) || !module.patches.contains(owner->spot.function))
         return false;
-    const auto landing = add_far_jump(standstill, site + x86::jump_size + distance, choices, *destination);
+    const auto landing = add_far_jump(all_stop, site + x86::jump_size + distance, choices, *destination);
     if (!landing) return false;
-    set_jump(standstill, owner->spot, site, jump(site, *landing));
+    set_jump(all_stop, owner->spot, site, jump(site, *landing));
     module.detours[site] = {*landing, *destination};
     return true;
 }
 
 /// At `first`, or one of the `choices` addresses from there on.
-std::optional<Address> Patcher::add_far_jump(Standstill& standstill, Address first, Address choices,
-                                             Address destination) {
-    const auto place = memory_.allocate(standstill, far_jump_size, {first, first + choices - 1, 1}, first);
-    if (place) standstill.process().write(*place, code_bytes(x86::far_jump(destination)));
+std::optional<Address> Patcher::add_far_jump(AllStop& all_stop, Address first, Address choices, Address destination) {
+    const auto place = memory_.allocate(all_stop, far_jump_size, {first, first + choices - 1, 1}, first);
+    if (place) all_stop.process().write(*place, code_bytes(x86::far_jump(destination)));
     return place;
 }
 

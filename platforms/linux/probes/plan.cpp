@@ -32,7 +32,7 @@ void Plan::update(const std::vector<Request>& requests, const AddressSpace& spac
     }
     for (const auto& [request, guards] : earlier) drop(request);
     update_helpers();
-    if (misses_libraries_) gauges_.mark_all(partial);
+    if (misses_libraries_) accumulators_.mark_all(partial);
 }
 
 bool Plan::has_modules_of(const AddressSpace& space) const {
@@ -79,7 +79,7 @@ void Plan::forget_module(Address begin) {
     for (auto probe = probes_.lower_bound({begin}); probe != probes_.end() && probe->first.module == begin;) {
         following_probes_ -= probe->second.follows_jumps;
         if (probe->second.call_stack != 0)
-            gauges_.at(probe->first.gauge).spare_stacks.push_back(probe->second.call_stack);
+            accumulators_.at(probe->first.accumulator).spare_stacks.push_back(probe->second.call_stack);
         result_probes_.erase(probe->first);
         probe = probes_.erase(probe);
         yield_if_due();
@@ -105,7 +105,7 @@ void Plan::drop(RequestId request) {
         module.selected_for.erase(request);
         std::erase_if(module.searched_for, [&](const auto& search) { return search.first == request; });
     }
-    gauges_.drop(request);
+    accumulators_.drop(request);
 }
 
 void Plan::add(const Request& request) {
@@ -113,7 +113,7 @@ void Plan::add(const Request& request) {
     const auto key_of = [&](Address module, ProcedureId procedure, std::size_t recipe) {
         return Probe::Key{module, {request.metric, procedure, recipes[recipe].sum == Recipe::Sum::time}, recipe};
     };
-    const auto guard_of = [](ProcedureId procedure) { return Gauge::Key{metric::wall_time, procedure, true}; };
+    const auto guard_of = [](ProcedureId procedure) { return Accumulator::Key{metric::wall_time, procedure, true}; };
     std::set<ProcedureId>& guards = requests_[request.id];
     if (!names_procedure(request)) guards.insert(any_procedure);
 
@@ -141,11 +141,12 @@ void Plan::add(const Request& request) {
                 if (SocketCalls::concerns(request) && i < SocketCalls::accounted_recipes) continue;
                 std::vector<const Function*> functions = functions_of(request.metric, recipes[i], module);
                 if (functions.empty()) continue;
-                const Gauge* const guard =
-                    procedure == any_procedure ? nullptr : &gauges_.use(guard_of(procedure), request.id);
+                const Accumulator* const guard =
+                    procedure == any_procedure ? nullptr : &accumulators_.use(guard_of(procedure), request.id);
                 const Probe::Key key = key_of(begin, procedure, i);
                 add_probe(request.id, key, recipes[i], std::move(functions), guard ? guard->cell : 0);
-                if (guard) gauges_.mark(gauges_.at(key.gauge), guard->shown_marks() & (partial | refused));
+                if (guard)
+                    accumulators_.mark(accumulators_.at(key.accumulator), guard->shown_marks() & (partial | refused));
             }
         }
     }
@@ -164,14 +165,14 @@ std::vector<const Function*> Plan::functions_of(MetricId metric, const Recipe& r
 
 void Plan::add_probe(RequestId request, Probe::Key key, const Recipe& recipe, std::vector<const Function*> functions,
                      x86::Cell guard) {
-    gauges_.use(key.gauge, request);
+    accumulators_.use(key.accumulator, request);
     Probe& probe = probes_[key];
     const bool known = !probe.users.empty();
     probe.users.insert(request);
     if (known) return;
 
     // A piece that the compiler split off adds to its procedure's time, but is no call of it and lacks its arguments.
-    if (!key.gauge.timer || !recipe.condition.empty())
+    if (!key.accumulator.timer || !recipe.condition.empty())
         std::erase_if(functions, [](const Function* one) { return one->role != Function::Role::entry; });
     probe.functions = std::move(functions);
     probe.guard = guard;
@@ -212,7 +213,7 @@ const char* Plan::obstacle(const Probe& probe, Spot spot) {
 
 void Plan::link(Probe::Key key, const Probe& probe, Spot spot, int step) {
     yield_if_due();
-    gauges_.count_functions(gauges_.at(key.gauge), step);
+    accumulators_.count_functions(accumulators_.at(key.accumulator), step);
     std::vector<Probe::Key>& starting = change(spot).starting;
     if (step > 0)
         starting.push_back(key);
@@ -228,8 +229,8 @@ void Plan::link(Probe::Key key, const Probe& probe, Spot spot, int step) {
 }
 
 void Plan::refuse(Probe::Key key, Spot spot, const char* reason) {
-    gauges_.mark(gauges_.at(key.gauge), partial);
-    const std::string metric = sink_->metrics()[key.gauge.metric].name;
+    accumulators_.mark(accumulators_.at(key.accumulator), partial);
+    const std::string metric = sink_->metrics()[key.accumulator.metric].name;
     refusals_[fmt::format("{} leaves out {{}}: {}", metric, reason)].insert(name_of(spot));
 }
 
@@ -271,7 +272,7 @@ void Plan::give_up(const std::vector<Patcher::Failure>& failures) {
 void Plan::lose_sight_of_libraries(std::string_view reason) {
     if (!misses_libraries_) sink_->notice(fmt::format("libraries loaded later will get no probes, as {}", reason));
     misses_libraries_ = true;
-    gauges_.mark_all(partial);
+    accumulators_.mark_all(partial);
 }
 
 void Plan::give_up_timers(const char* reason) {

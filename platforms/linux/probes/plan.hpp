@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platforms/linux/probes/gauges.hpp"
+#include "platforms/linux/probes/accumulators.hpp"
 #include "platforms/linux/probes/mpi_probes.hpp"
 #include "platforms/linux/probes/patcher.hpp"
 #include "platforms/linux/probes/selection.hpp"
@@ -8,7 +8,7 @@
 namespace pleat {
 
 /// What should run in each function of one address space. It changes no process.
-/// Whatever works something out may yield. Its gauges can be read meanwhile.
+/// Whatever works something out may yield. Its accumulators can be read meanwhile.
 /// plan.cpp decides which functions get which probes, plan_jumps.cpp follows tail calls, plan_changes.cpp hands out the
 /// changes, and plan_code.cpp writes the code.
 class Plan {
@@ -48,7 +48,7 @@ public:
     /// Whether a loader that is not part of the program has a probe.
     bool watches_separate_loader() const { return watches_loader_ && !misses_libraries_; }
     /// Puts into the process what the probes for MPI call. It must come before their changes are taken.
-    void inject_mpi_code(Standstill& standstill);
+    void inject_mpi_code(AllStop& all_stop);
     bool changed() const { return !dirty_.empty(); }
     /// Those that a waiting thread or other probes depend on.
     bool has_urgent_changes() const { return !urgent_.empty(); }
@@ -67,23 +67,23 @@ public:
     void report_refusals();
     bool has_refusals() const { return !refusals_.empty(); }
 
-    /// The gauges that depend on a function's probes.
-    std::set<Gauge::Key> gauges_at(Spot spot) const;
+    /// The accumulators that depend on a function's probes.
+    std::set<Accumulator::Key> accumulators_at(Spot spot) const;
     /// Those whose probes are among the changes.
-    std::set<Gauge::Key> gauges_without_probes() const;
+    std::set<Accumulator::Key> accumulators_without_probes() const;
     std::string name_of(Spot spot) const;
 
     /// The timers that run, without a condition, from the entry of the function that holds an address.
     std::vector<x86::Cell> timers_at(const LoadedModule& loaded, Address address) const;
-    Gauges& gauges() { return gauges_; }
-    const Gauges& gauges() const { return gauges_; }
+    Accumulators& accumulators() { return accumulators_; }
+    const Accumulators& accumulators() const { return accumulators_; }
 
 private:
-    /// One recipe, over the functions of one module, for one gauge.
+    /// One recipe, over the functions of one module, for one accumulator.
     struct Probe {
         struct Key {
             Address module;
-            Gauge::Key gauge;
+            Accumulator::Key accumulator;
             std::size_t recipe;
 
             auto operator<=>(const Key&) const = default;
@@ -165,7 +165,7 @@ private:
 
     Sink* sink_;
     Selection* selection_;
-    Gauges gauges_;
+    Accumulators accumulators_;
     MpiProbes mpi_;
     std::map<Address, Mapped> modules_;
     std::map<RequestId, std::set<ProcedureId>> requests_; ///< each with the procedures that restrict its sums

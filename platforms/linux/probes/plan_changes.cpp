@@ -29,7 +29,7 @@ void Plan::clear() {
     clear_gradually(dirty_);
     clear_gradually(uses_);
     clear_gradually(probes_);
-    gauges_.clear();
+    accumulators_.clear();
 }
 
 void Plan::redo(Spot spot) {
@@ -88,20 +88,20 @@ std::vector<Patcher::Change> Plan::take_changes(Address routines) {
     return changes;
 }
 
-std::set<Gauge::Key> Plan::gauges_at(Spot spot) const {
-    std::set<Gauge::Key> keys;
+std::set<Accumulator::Key> Plan::accumulators_at(Spot spot) const {
+    std::set<Accumulator::Key> keys;
     const auto use = uses_.find(spot);
     if (use == uses_.end()) return keys;
-    for (const Probe::Key& key : use->second.starting) keys.insert(key.gauge);
-    for (const auto& [key, count] : use->second.ending) keys.insert(key.gauge);
+    for (const Probe::Key& key : use->second.starting) keys.insert(key.accumulator);
+    for (const auto& [key, count] : use->second.ending) keys.insert(key.accumulator);
     return keys;
 }
 
-std::set<Gauge::Key> Plan::gauges_without_probes() const {
-    std::set<Gauge::Key> keys;
+std::set<Accumulator::Key> Plan::accumulators_without_probes() const {
+    std::set<Accumulator::Key> keys;
     for (const Spot spot : dirty_) {
         yield_if_due();
-        keys.merge(gauges_at(spot));
+        keys.merge(accumulators_at(spot));
     }
     return keys;
 }

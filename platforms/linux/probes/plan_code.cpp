@@ -35,12 +35,12 @@ Code framed(const Code& body, bool keep_flags) {
 } // namespace
 
 void Plan::write_code(Probe& probe, Probe::Key key, const Recipe& recipe) {
-    if (MpiProbes::counts_messages(key.gauge.metric)) return write_message_code(probe, key);
-    Gauge& gauge = gauges_.at(key.gauge);
+    if (MpiProbes::counts_messages(key.accumulator.metric)) return write_message_code(probe, key);
+    Accumulator& accumulator = accumulators_.at(key.accumulator);
     probe.unconditional = probe.guard == 0 && recipe.condition.empty();
     if (probe.unconditional && recipe.sum == Recipe::Sum::calls) {
-        gauge.counts_calls = true;
-        probe.count = x86::count(gauge.cell);
+        accumulator.counts_calls = true;
+        probe.count = x86::count(accumulator.cell);
         return;
     }
     const Mapped& module = modules_.at(key.module);
@@ -50,29 +50,29 @@ void Plan::write_code(Probe& probe, Probe::Key key, const Recipe& recipe) {
     const Expression condition = parsed(recipe.condition);
     const Expression operand = parsed(recipe.sum == Recipe::Sum::result ? "result" : recipe.operand);
     const bool at_exit = condition.mentions("result") || operand.mentions("result");
-    const bool timed = key.gauge.timer;
+    const bool timed = key.accumulator.timer;
 
     if (probe.call_stack == 0 && at_exit &&
         (timed || mentions_arguments(condition) || mentions_arguments(operand) ||
          !std::ranges::all_of(probe.functions, [&](auto* one) { return keeps_frames(*module.map, *one); })))
-        probe.call_stack = gauges_.add_call_stack(gauge);
+        probe.call_stack = accumulators_.add_call_stack(accumulator);
     x86::Setting setting{.calls = probe.call_stack};
     probe.uses_mpi = MpiProbes::asks_type_size(recipe);
     if (probe.uses_mpi)
-        setting.type_size = mpi_.type_size(key.module, gauge.cell + (timed ? TIMER_MISSED : SUM_UNKNOWN));
+        setting.type_size = mpi_.type_size(key.module, accumulator.cell + (timed ? TIMER_MISSED : SUM_UNKNOWN));
 
-    Code code = !timed    ? x86::evaluate(operand, setting) + x86::add_value(gauge.cell)
-                : at_exit ? x86::add_time_of_call(gauge.cell, setting.calls)
-                          : x86::start_timer(gauge.cell);
+    Code code = !timed    ? x86::evaluate(operand, setting) + x86::add_value(accumulator.cell)
+                : at_exit ? x86::add_time_of_call(accumulator.cell, setting.calls)
+                          : x86::start_timer(accumulator.cell);
     if (!recipe.condition.empty()) code = x86::if_true(x86::evaluate(condition, setting), code);
     if (probe.guard != 0) code = x86::if_running(probe.guard, code);
 
     probe.reads_clock = timed;
-    probe.timer = timed && !at_exit ? gauge.cell : 0;
+    probe.timer = timed && !at_exit ? accumulator.cell : 0;
     probe.follows_jumps = timed || setting.calls != 0;
     if (setting.calls != 0) {
         probe.entry = x86::push_call(setting.calls);
-        if (timed) probe.entry += x86::note_start_of_call(gauge.cell, setting.calls);
+        if (timed) probe.entry += x86::note_start_of_call(accumulator.cell, setting.calls);
         probe.exit = x86::on_call_end(setting.calls, code);
     } else {
         (at_exit ? probe.exit : probe.entry) = std::move(code);
@@ -91,7 +91,7 @@ x86::Hooks Plan::hooks(Spot spot, const Use& use, Address routines) {
         counts += probe.count;
         // Plain timers start first, since they may be what the others are restricted to.
         (probe.timer != 0 && probe.unconditional ? timers : sums) += probe.entry;
-        if (MpiProbes::counts_messages(key.gauge.metric))
+        if (MpiProbes::counts_messages(key.accumulator.metric))
             sums += mpi_.entry(spot.module, *spot.function, probe.call_stack);
         if (own_timer == 0) own_timer = probe.timer;
     }
@@ -111,8 +111,9 @@ x86::Hooks Plan::hooks(Spot spot, const Use& use, Address routines) {
             const Probe& probe = probes_.at(key);
             results += probe.exit;
             if (probe.call_stack != 0)
-                losses += MpiProbes::counts_messages(key.gauge.metric) ? mpi_.lose_call(key.module, probe.call_stack)
-                                                                       : x86::lose_call(probe.call_stack);
+                losses += MpiProbes::counts_messages(key.accumulator.metric)
+                              ? mpi_.lose_call(key.module, probe.call_stack)
+                              : x86::lose_call(probe.call_stack);
         }
         hooks.exit = framed(for_program(results) + x86::stop_timers(own_timer), code.flags_live_at_exit);
         const Code follow = call(x86::Routine::follow_jump);

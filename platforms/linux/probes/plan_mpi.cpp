@@ -17,9 +17,9 @@ void Plan::update_mpi(const std::vector<Request>& requests, const AddressSpace& 
     if (needs_mpi_ && mpi_.update(space)) rewrite_mpi_probes();
 }
 
-void Plan::inject_mpi_code(Standstill& standstill) {
+void Plan::inject_mpi_code(AllStop& all_stop) {
     if (!needs_mpi_ || !mpi_.lacks_code()) return;
-    mpi_.inject(standstill);
+    mpi_.inject(all_stop);
     rewrite_mpi_probes();
     for (const auto& [spot, use] : uses_)
         if (mpi_.is_asked(spot.module)) change(spot);
@@ -28,7 +28,7 @@ void Plan::inject_mpi_code(Standstill& standstill) {
 void Plan::rewrite_mpi_probes() {
     for (auto& [key, probe] : probes_) {
         if (!probe.uses_mpi) continue;
-        write_code(probe, key, sink_->metrics()[key.gauge.metric].recipes[key.recipe]);
+        write_code(probe, key, sink_->metrics()[key.accumulator.metric].recipes[key.recipe]);
         for (const Function* const function : probe.functions) {
             link(key, probe, {key.module, function}, -1);
             link(key, probe, {key.module, function}, 1);
@@ -39,12 +39,12 @@ void Plan::rewrite_mpi_probes() {
 
 /// The entry's code differs from one function to the next, and is added by hooks().
 void Plan::write_message_code(Probe& probe, Probe::Key key) {
-    Gauge& gauge = gauges_.at(key.gauge);
-    if (probe.call_stack == 0) probe.call_stack = gauges_.add_call_stack(gauge);
+    Accumulator& accumulator = accumulators_.at(key.accumulator);
+    if (probe.call_stack == 0) probe.call_stack = accumulators_.add_call_stack(accumulator);
     probe.uses_mpi = true;
     probe.follows_jumps = true;
     const x86::Code wanted = probe.guard == 0 ? x86::load_constant(0, 1) : x86::if_running(probe.guard, {});
-    probe.exit = wanted + mpi_.exit(key.module, key.gauge.metric, probe.call_stack, gauge.cell);
+    probe.exit = wanted + mpi_.exit(key.module, key.accumulator.metric, probe.call_stack, accumulator.cell);
 }
 
 } // namespace pleat

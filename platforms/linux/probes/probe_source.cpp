@@ -17,8 +17,8 @@ struct ProbeSource::State {
     using Shared = std::shared_ptr<Image>;
 
     State(EventLoop& loop, Tracer& tracer, Sink& sink)
-        : services{loop, tracer, sink, [this](const Bell* bell) { answer(bell); }}, timer(loop), poll_timer(loop),
-          fibers(loop) {}
+        : services{loop, tracer, sink, [this](const FutexPage* futex_page) { answer(futex_page); }}, timer(loop),
+          poll_timer(loop), fibers(loop) {}
 
     Shared image_of(const Process& process) const {
         const auto found = images.find(process.pid);
@@ -49,13 +49,13 @@ struct ProbeSource::State {
         }
     }
 
-    void answer(const Bell* bell) {
+    void answer(const FutexPage* futex_page) {
         for (const auto& [pid, image] : images)
-            if (image->bell() == bell && image->has_waiting_threads()) due.insert(image);
+            if (image->futex_page() == futex_page && image->has_waiting_threads()) due.insert(image);
         serve_due();
     }
 
-    /// Looks for waiters that cannot ring: often just after one has waited, as more tend to follow.
+    /// Looks for waiters that cannot wake us: often just after one has waited, as more tend to follow.
     void poll() {
         const Nanos start = now();
         std::optional<Nanos> longest;
@@ -180,7 +180,7 @@ void ProbeSource::collect() {
     const Yielding yielding(true);
     for (const State::Shared& image : state_->distinct_images()) {
         image->collect();
-        // Another process that has the bell can keep a ring from being heard.
+        // Another process that has the futex page can keep a wake from reaching us.
         if (image->is_behind() || image->has_waiting_threads()) state_->schedule(image);
     }
     state_->services.meter.flush();

@@ -17,7 +17,7 @@ public:
     void collect() override;
     /// Waits until all processes have their probes, or are marked for what they lack.
     void catch_up();
-    /// Has a thread that is about to make a child with CLONE_UNTRACED take the gait to_system_call.
+    /// Has a thread that is about to make a child with CLONE_UNTRACED resume in the mode to_system_call.
     void watch_untraced_clones(Process& process);
     /// Runs `code`, which keeps all registers and flags, at the entry and the returns of each of the module's
     /// functions until the process is let go. Returns how many functions could not take it.

@@ -1,23 +1,23 @@
 #pragma once
 
-#include "platforms/linux/probes/seats.hpp"
+#include "platforms/linux/probes/probed_threads.hpp"
 
 namespace pleat {
 
 /// The daemon's side of the waits of one address space's threads.
 ///
-/// A thread writes what it wants into its slot. If it may make system calls, it rings the bell and sleeps. If a seccomp
-/// filter might kill it for that, it spins, and the daemon has to look for it now and then.
+/// A thread writes what it wants into its slot. If it may make system calls, it wakes the daemon and sleeps. If a
+/// seccomp filter might kill it for that, it spins, and the daemon has to look for it now and then.
 class Waits {
 public:
     enum class Way : std::uint8_t { never = WAITS_NEVER, spinning = WAITS_SPINNING, in_futex = WAITS_IN_FUTEX };
     /// By thread, its SLOT_WANTED.
     using Waiters = std::map<int, Address>;
 
-    explicit Waits(Seats& seats) : seats_(seats) {}
+    explicit Waits(ProbedThreads& probed_threads) : threads_(probed_threads) {}
 
     /// The best way for these stopped threads.
-    static Way way_allowed(const Standstill& standstill, const Slab& slab);
+    static Way way_allowed(const AllStop& all_stop, const DataMemory& data_memory);
 
     Way way() const { return way_; }
     /// Returns false if the process's memory cannot be written.
@@ -30,7 +30,7 @@ public:
     /// Whether no other thread is within a wait, where it might be about to make a system call.
     bool is_only_waiter(int tid);
 
-    static Seat::Wait state_in(const SlotCopy& slot);
+    static ProbedThread::Wait state_in(const SlotCopy& slot);
 
 private:
     struct Question {
@@ -40,7 +40,7 @@ private:
 
     static bool is_open(Question question) { return question.wanted != 0 && question.wanted != question.answer; }
 
-    Seats& seats_;
+    ProbedThreads& threads_;
     Way way_ = Way::never;
 };
 

@@ -3,8 +3,8 @@
 #include "common/error.hpp"
 #include "platforms/linux/sampling/clock_samples.hpp"
 #include "platforms/linux/tracing/call_chain.hpp"
-#include "platforms/linux/tracing/errand.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
+#include "platforms/linux/tracing/remote_syscalls.hpp"
 #include "platforms/linux/tracing/waits.hpp"
 
 #include <sstream>
@@ -80,7 +80,7 @@ class TimerCalls {
 public:
     explicit TimerCalls(const Thread& thread) : status_(proc_text(thread.tid, "status")), seccomp_(thread, status_) {
         if (!kernel_suits()) fail("this kernel's timers would interrupt its system calls; Linux 5.10 is needed");
-        if (const char* const reason = Errand::refusal(thread)) fail("{}", reason);
+        if (const char* const reason = RemoteSyscalls::refusal(thread)) fail("{}", reason);
         long queued = 0, limit = 0;
         std::sscanf(status_field(status_, "SigQ").c_str(), "%ld/%ld", &queued, &limit);
         if (limit >= 0 && queued >= limit / queue_share)
@@ -97,7 +97,7 @@ public:
 
     bool must_ignore_signal() const { return signal_kills(status_); }
     bool blocks_signal() const { return in_signal_set(status_, "SigBlk", timer_signal_number); }
-    /// Under `pleat watch`, which would lose it to an Errand.
+    /// Under `pleat watch`, which would lose it to RemoteSyscalls.
     bool has_pending_trap() const { return in_signal_set(status_, "SigPnd", SIGTRAP); }
     void check(const SystemCall& call) const {
         if (!seccomp_.allows(call)) fail("{}", seccomp_.refusal());
@@ -121,13 +121,13 @@ long checked(long result) {
     return result;
 }
 
-int create_timer(Errand& errand, const Thread& thread, const TimerCalls& calls) {
-    for (const ListedTimer stale : stale_timers(thread)) errand.call(SYS_timer_delete, {stale.id});
+int create_timer(RemoteSyscalls& remote, const Thread& thread, const TimerCalls& calls) {
+    for (const ListedTimer stale : stale_timers(thread)) remote.call(SYS_timer_delete, {stale.id});
     struct Data {
         sigevent event;
         int id;
     } data{calls.event};
-    checked(errand.call(SYS_timer_create, data, [](Address at) {
+    checked(remote.call(SYS_timer_create, data, [](Address at) {
         return SystemCall::Arguments{CLOCK_THREAD_CPUTIME_ID, at, at + offsetof(Data, id)};
     }));
     return data.id;
@@ -210,7 +210,8 @@ void CpuTimers::note_time(Thread& thread, Nanos used) {
         in_signal_set(status, "SigPnd", timer_signal_number)) {
         timer.refusal = blocks_signal;
         timer.period = 0;
-        if (!Errand::refusal(thread)) tracer_.at_trap(thread, 0, [this](Thread& trapped) { withdraw(trapped); });
+        if (!RemoteSyscalls::refusal(thread))
+            tracer_.at_trap(thread, 0, [this](Thread& trapped) { withdraw(trapped); });
     } else if (!status.empty() && signal_kills(status)) {
         set_period(thread, timer.period);
     }
@@ -218,13 +219,13 @@ void CpuTimers::note_time(Thread& thread, Nanos used) {
 
 void CpuTimers::withdraw(Thread& thread) {
     try {
-        Errand errand(tracer_, thread);
-        for (const ListedTimer stale : stale_timers(thread)) errand.call(SYS_timer_delete, {stale.id});
+        RemoteSyscalls remote(tracer_, thread);
+        for (const ListedTimer stale : stale_timers(thread)) remote.call(SYS_timer_delete, {stale.id});
         struct Data {
             SignalSet wanted = signal_bit(timer_signal_number);
             timespec no_time{};
         } data;
-        errand.call(SYS_rt_sigtimedwait, data, [](Address at) {
+        remote.call(SYS_rt_sigtimedwait, data, [](Address at) {
             return SystemCall::Arguments{at, 0, at + offsetof(Data, no_time), sizeof(SignalSet)};
         });
     } catch (const Error&) {
@@ -240,12 +241,12 @@ void CpuTimers::set_in_trap(Thread& thread, Nanos period) {
         const TimerCalls calls(thread);
         if (calls.has_pending_trap()) return;
         if (thread.process->space.modules().empty()) tracer_.refresh_modules(*thread.process);
-        Errand errand(tracer_, thread);
+        RemoteSyscalls remote(tracer_, thread);
         if (Action action = ignore; calls.must_ignore_signal())
-            checked(errand.call(SYS_rt_sigaction, action, to_ignore));
-        if (!timer.id) timer.id = create_timer(errand, thread, calls);
+            checked(remote.call(SYS_rt_sigaction, action, to_ignore));
+        if (!timer.id) timer.id = create_timer(remote, thread, calls);
         itimerspec times = schedule(std::min(period, usual_period), period);
-        checked(errand.call(SYS_timer_settime, times, [&](Address at) {
+        checked(remote.call(SYS_timer_settime, times, [&](Address at) {
             return SystemCall::Arguments{static_cast<std::uint64_t>(*timer.id), 0, at};
         }));
         timer.period = period;
@@ -320,11 +321,11 @@ void CpuTimers::detaching(Process& leaving) {
             chosen = &thread;
         if (state == Look::State::stoppable) break;
     }
-    if (!chosen || Errand::refusal(*chosen)) return silence(process);
+    if (!chosen || RemoteSyscalls::refusal(*chosen)) return silence(process);
     tracer_.at_trap(*chosen, period(*chosen) != 0 ? patience_to_delete : patience_to_start, [this](Thread& trapped) {
         try {
-            Errand errand(tracer_, trapped);
-            for (const ListedTimer timer : list_timers(*trapped.process)) errand.call(SYS_timer_delete, {timer.id});
+            RemoteSyscalls remote(tracer_, trapped);
+            for (const ListedTimer timer : list_timers(*trapped.process)) remote.call(SYS_timer_delete, {timer.id});
         } catch (const Error&) {
             silence(*trapped.process);
         }

@@ -6,7 +6,7 @@
 namespace pleat {
 namespace {
 
-constexpr std::size_t most_favourites = 1 << 16;
+constexpr std::size_t most_candidates = 1 << 16;
 
 std::uint64_t key_of(ProcedureId procedure, ProcedureId callee) { return std::uint64_t{procedure} << 32 | callee; }
 
@@ -18,20 +18,20 @@ void Sightings::note(ProcedureId procedure, ProcedureId callee, const LoadedModu
 }
 
 void Sightings::vote(ProcedureId procedure, ProcedureId callee, const LoadedModule& loaded, Address address) {
-    if (favourites_.size() == most_favourites) favourites_.clear(); // those that matter are soon back
-    Favourite& favourite = favourites_[key_of(procedure, callee)];
-    if (favourite.votes == 0) favourite = {loaded.module, address - loaded.bias};
-    favourite.votes += favourite.address == address - loaded.bias ? 1 : -1;
+    if (candidates_.size() == most_candidates) candidates_.clear(); // those that matter are soon back
+    MajorityVote& candidate = candidates_[key_of(procedure, callee)];
+    if (candidate.votes == 0) candidate = {loaded.module, address - loaded.bias};
+    candidate.votes += candidate.address == address - loaded.bias ? 1 : -1;
 }
 
 std::optional<ProcedureFacts> Sightings::describe(ProcedureId procedure, ProcedureId callee) const {
-    const auto call = favourites_.find(key_of(procedure, callee));
-    const auto seen = call != favourites_.end() ? call : favourites_.find(key_of(procedure, any_procedure));
-    const auto module = seen == favourites_.end() ? nullptr : seen->second.module.lock();
+    const auto call = candidates_.find(key_of(procedure, callee));
+    const auto seen = call != candidates_.end() ? call : candidates_.find(key_of(procedure, any_procedure));
+    const auto module = seen == candidates_.end() ? nullptr : seen->second.module.lock();
     if (!module) return std::nullopt;
     // More is noted while the module's tables are read.
     const Address address = seen->second.address;
-    const bool has_call = call != favourites_.end();
+    const bool has_call = call != candidates_.end();
     const Function* sighted = module->function_at(address);
     if (!sighted) return std::nullopt;
 

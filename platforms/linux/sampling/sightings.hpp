@@ -15,7 +15,7 @@ public:
 
 private:
     /// Each sighting elsewhere takes a vote away, so a place with a majority wins.
-    struct Favourite {
+    struct MajorityVote {
         std::weak_ptr<const Module> module;
         Address address = 0;
         int votes = 0;
@@ -23,7 +23,7 @@ private:
 
     void vote(ProcedureId procedure, ProcedureId callee, const LoadedModule& loaded, Address address);
 
-    std::unordered_map<std::uint64_t, Favourite> favourites_;
+    std::unordered_map<std::uint64_t, MajorityVote> candidates_;
 };
 
 } // namespace pleat

@@ -14,18 +14,18 @@
 namespace pleat {
 namespace {
 
-constexpr std::size_t most_wards = 1 << 16;
+constexpr std::size_t most_records = 1 << 16;
 constexpr Nanos patience = second;
 constexpr int vacant = -1; ///< 0 marks the end of those ever used
 
-void catch_thread(const Guardian::Ward& ward, Nanos deadline) {
-    if (ward.bound) sched_setaffinity(ward.tid, sizeof(cpu_set_t), &ward.own_processors);
+void catch_thread(const Guardian::ThreadRecord& record, Nanos deadline) {
+    if (record.bound) sched_setaffinity(record.tid, sizeof(cpu_set_t), &record.own_processors);
     // A dying process closes its files before it lets go of its tracees.
-    while (ptrace(PTRACE_SEIZE, ward.tid, nullptr, nullptr) != 0) {
+    while (ptrace(PTRACE_SEIZE, record.tid, nullptr, nullptr) != 0) {
         if (errno != EPERM || now() > deadline) return;
         usleep(200);
     }
-    request_trap(ward.tid);
+    request_trap(record.tid);
 }
 
 /// In the order in which they stop, since one may be waiting for another, as after vfork.
@@ -41,7 +41,7 @@ void release_threads() {
     }
 }
 
-[[noreturn]] void stand_by(int lifeline, std::span<const Guardian::Ward> wards) {
+[[noreturn]] void stand_by(int lifeline, std::span<const Guardian::ThreadRecord> records) {
     // Neither `pkill pleat` nor a signal to our group is to take it along.
     prctl(PR_SET_NAME, "trap-guardian");
     setsid();
@@ -54,8 +54,8 @@ void release_threads() {
     std::ignore = read(STDIN_FILENO, &nothing, 1);
 
     const Nanos deadline = now() + patience;
-    for (std::size_t i = 0; i < wards.size() && wards[i].tid != 0; ++i)
-        if (wards[i].tid != vacant) catch_thread(wards[i], deadline);
+    for (std::size_t i = 0; i < records.size() && records[i].tid != 0; ++i)
+        if (records[i].tid != vacant) catch_thread(records[i], deadline);
     release_threads();
     _exit(0);
 }
@@ -63,13 +63,13 @@ void release_threads() {
 } // namespace
 
 Guardian::Guardian() {
-    void* const shared = mmap(nullptr, most_wards * sizeof(Ward), PROT_READ | PROT_WRITE,
+    void* const shared = mmap(nullptr, most_records * sizeof(ThreadRecord), PROT_READ | PROT_WRITE,
                               MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     int ends[2];
     if (shared == MAP_FAILED || pipe2(ends, O_CLOEXEC) != 0 || (pid_ = fork()) < 0)
         fail_errno("cannot start a process");
-    wards_ = {static_cast<Ward*>(shared), most_wards};
-    if (pid_ == 0) stand_by(ends[0], wards_);
+    records_ = {static_cast<ThreadRecord*>(shared), most_records};
+    if (pid_ == 0) stand_by(ends[0], records_);
     close(ends[0]);
     lifeline_ = Descriptor(ends[1]);
 }
@@ -77,16 +77,16 @@ Guardian::Guardian() {
 Guardian::~Guardian() {
     close(lifeline_.release());
     if (by_thread_.empty()) waitpid(pid_, nullptr, 0); // otherwise it has work to do once we are gone
-    munmap(wards_.data(), wards_.size_bytes());
+    munmap(records_.data(), records_.size_bytes());
 }
 
-Guardian::Ward& Guardian::ward(int tid) {
+Guardian::ThreadRecord& Guardian::record(int tid) {
     if (const auto known = by_thread_.find(tid); known != by_thread_.end()) return *known->second;
-    if (by_thread_.size() == wards_.size()) fail("it has more than {} threads", most_wards);
-    if (vacant_.empty()) vacant_.push_back(&wards_[by_thread_.size()]);
-    Ward& ward = *(by_thread_[tid] = vacant_.back());
+    if (by_thread_.size() == records_.size()) fail("it has more than {} threads", most_records);
+    if (vacant_.empty()) vacant_.push_back(&records_[by_thread_.size()]);
+    ThreadRecord& record = *(by_thread_[tid] = vacant_.back());
     vacant_.pop_back();
-    return ward = {tid, false, {}};
+    return record = {tid, false, {}};
 }
 
 void Guardian::forget(int tid) {

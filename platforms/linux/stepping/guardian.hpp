@@ -19,20 +19,20 @@ public:
     Guardian& operator=(const Guardian&) = delete;
 
     /// In memory that the guardian shares.
-    struct Ward {
+    struct ThreadRecord {
         int tid;
         bool bound;
         cpu_set_t own_processors;
     };
 
-    Ward& ward(int tid);
+    ThreadRecord& record(int tid);
     void forget(int tid);
     int pid() const { return pid_; }
 
 private:
-    std::span<Ward> wards_;
-    std::unordered_map<int, Ward*> by_thread_;
-    std::vector<Ward*> vacant_;
+    std::span<ThreadRecord> records_;
+    std::unordered_map<int, ThreadRecord*> by_thread_;
+    std::vector<ThreadRecord*> vacant_;
     Descriptor lifeline_;
     int pid_ = 0;
 };

@@ -14,7 +14,7 @@ Inspector::Inspector(EventLoop& loop, Tracer& tracer, Sink& sink)
 void Inspector::start_on(int pid) {
     attaching_ = pid;
     traps_.ready_new_processes();
-    work_off();
+    run_deferred();
     attaching_ = 0;
     if (attach_problem_.empty()) return;
     if (tracer_.find(pid)) tracer_.detach(pid);
@@ -40,17 +40,17 @@ void Inspector::refuse(const std::string& reason) {
 }
 
 void Inspector::soon(Process& process, Thread* waiting, std::function<void(Process&)> work) {
-    agenda_.push_back({process.pid, waiting ? tracer_.hold(*waiting) : nullptr, std::move(work)});
-    timer_.at(0, [this] { work_off(); });
+    deferred_.push_back({process.pid, waiting ? tracer_.hold(*waiting) : nullptr, std::move(work)});
+    timer_.at(0, [this] { run_deferred(); });
 }
 
-void Inspector::work_off() {
-    for (Chore& chore : std::exchange(agenda_, {})) {
-        const Tracer::Hold held = std::move(chore.hold);
+void Inspector::run_deferred() {
+    for (DeferredWork& deferred : std::exchange(deferred_, {})) {
+        const Tracer::Hold held = std::move(deferred.hold);
         try {
-            if (Process* const process = tracer_.find(chore.pid)) chore.work(*process);
+            if (Process* const process = tracer_.find(deferred.pid)) deferred.work(*process);
         } catch (const Error& error) {
-            if (Process* const process = tracer_.find(chore.pid)) failed(*process, error.what());
+            if (Process* const process = tracer_.find(deferred.pid)) failed(*process, error.what());
         }
     }
 }

@@ -30,16 +30,16 @@ protected:
     Unwinder unwinder_;
 
 private:
-    struct Chore {
+    struct DeferredWork {
         int pid;
         Tracer::Hold hold;
         std::function<void(Process&)> work;
     };
 
-    void work_off();
+    void run_deferred();
 
     Timer timer_;
-    std::vector<Chore> agenda_;
+    std::vector<DeferredWork> deferred_;
     int attaching_ = 0;
     std::string attach_problem_;
 };

@@ -16,30 +16,30 @@ bool SharedProcessor::trapped(int tid) {
     Guest& guest = guests_[tid];
     const Nanos time = now();
     guest.streak = time - std::exchange(guest.last_trap, time) < quick ? std::min(guest.streak, streak_to_bind) + 1 : 0;
-    Guardian::Ward& ward = guardian_.ward(tid);
-    if (!ward.bound && guest.streak == streak_to_bind) bind(ward);
-    return ward.bound;
+    Guardian::ThreadRecord& record = guardian_.record(tid);
+    if (!record.bound && guest.streak == streak_to_bind) bind(record);
+    return record.bound;
 }
 
-void SharedProcessor::bind(Guardian::Ward& ward) {
+void SharedProcessor::bind(Guardian::ThreadRecord& record) {
     if (bound_ == 0) processor_ = sched_getcpu();
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET(processor_, &one);
-    if (sched_getaffinity(ward.tid, sizeof(cpu_set_t), &ward.own_processors) != 0 ||
-        !CPU_ISSET(processor_, &ward.own_processors))
+    if (sched_getaffinity(record.tid, sizeof(cpu_set_t), &record.own_processors) != 0 ||
+        !CPU_ISSET(processor_, &record.own_processors))
         return;
-    ward.bound = true;
-    sched_setaffinity(ward.tid, sizeof one, &one);
+    record.bound = true;
+    sched_setaffinity(record.tid, sizeof one, &one);
     if (bound_++ == 0 && sched_getaffinity(0, sizeof own_, &own_) == 0) sched_setaffinity(0, sizeof one, &one);
 }
 
 void SharedProcessor::let_go(int tid) {
     if (guests_.erase(tid) == 0) return;
-    Guardian::Ward& ward = guardian_.ward(tid);
-    if (!ward.bound) return;
-    sched_setaffinity(tid, sizeof(cpu_set_t), &ward.own_processors);
-    ward.bound = false;
+    Guardian::ThreadRecord& record = guardian_.record(tid);
+    if (!record.bound) return;
+    sched_setaffinity(tid, sizeof(cpu_set_t), &record.own_processors);
+    record.bound = false;
     if (--bound_ == 0) sched_setaffinity(0, sizeof own_, &own_);
 }
 

@@ -26,7 +26,7 @@ private:
         int streak = 0;
     };
 
-    void bind(Guardian::Ward& ward);
+    void bind(Guardian::ThreadRecord& record);
 
     Guardian& guardian_;
     std::map<int, Guest> guests_;

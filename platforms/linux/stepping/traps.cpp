@@ -1,4 +1,4 @@
-// Keeps the net under each process. traps_threads.cpp stops the threads.
+// Keeps the fallback handler in each process. traps_threads.cpp stops the threads.
 #include "platforms/linux/stepping/traps.hpp"
 
 #include "common/error.hpp"
@@ -36,35 +36,37 @@ void Traps::attempt(Process& process, const std::function<void()>& work) {
 void Traps::process_started(Process& process, Process* parent) {
     Guarded& guarded = processes_[process.pid] = {};
     if (parent && is_active(*parent)) {
-        guarded.net = processes_.at(parent->pid).net;
+        guarded.fallback = processes_.at(parent->pid).fallback;
         guarded.functions = processes_.at(parent->pid).functions;
         guarded.active = true;
         return attempt(process, [&] { handler_.process_ready(process, parent); });
     }
     if (process.shares_memory) return; // its exec makes it new
-    guarded.needs_net = true;
-    if (!process.attached) guarded.until_covered = tracer_.hold(process);
+    guarded.needs_fallback = true;
+    if (!process.attached) guarded.until_prepared = tracer_.hold(process);
     ready_timer_.at(0, [this] { ready_new_processes(); });
 }
 
-void Traps::request_net(Process& process) {
+void Traps::request_fallback(Process& process) {
     Guarded& guarded = processes_.at(process.pid);
-    guarded.needs_net = true;
-    guarded.until_covered = tracer_.hold(process);
+    guarded.needs_fallback = true;
+    guarded.until_prepared = tracer_.hold(process);
     ready_timer_.at(0, [this] { ready_new_processes(); });
 }
 
 void Traps::ready_new_processes() {
-    cover_those([](const Process&) { return true; });
+    prepare_those([](const Process&) { return true; });
 }
 
-void Traps::cover_those(bool (*chosen)(const Process&)) {
-    const auto is_due = [&](const auto& entry) { return entry.second.needs_net && chosen(*tracer_.find(entry.first)); };
+void Traps::prepare_those(bool (*chosen)(const Process&)) {
+    const auto is_due = [&](const auto& entry) {
+        return entry.second.needs_fallback && chosen(*tracer_.find(entry.first));
+    };
     for (auto next = processes_.begin(); (next = std::ranges::find_if(processes_, is_due)) != processes_.end();)
-        cover(*tracer_.find(next->first));
+        prepare(*tracer_.find(next->first));
 }
 
-void Traps::cover(Process& process) {
+void Traps::prepare(Process& process) {
     const int pid = process.pid;
     const std::uint64_t generation = process.generation;
     const auto survivor = [&] {
@@ -73,15 +75,15 @@ void Traps::cover(Process& process) {
     };
     Tracer::Hold held;
     Guarded& guarded = processes_.at(pid);
-    guarded.needs_net = false;
+    guarded.needs_fallback = false;
     const bool is_new = !guarded.active;
     try {
-        with_errand(pid, [&](Errand& errand, Process& stopped) {
+        with_remote_syscalls(pid, [&](RemoteSyscalls& remote, Process& stopped) {
             held = tracer_.hold(stopped);
-            processes_.at(pid).net.spread(errand, stopped);
+            processes_.at(pid).fallback.install(remote, stopped);
             // Under Yama, a program that was started for us lets in only the one that it names.
-            if (!stopped.attached && errand.allows(SYS_prctl, {PR_SET_PTRACER}))
-                errand.call(SYS_prctl, {PR_SET_PTRACER, static_cast<std::uint64_t>(guardian_.pid())});
+            if (!stopped.attached && remote.allows(SYS_prctl, {PR_SET_PTRACER}))
+                remote.call(SYS_prctl, {PR_SET_PTRACER, static_cast<std::uint64_t>(guardian_.pid())});
         });
     } catch (const Error& error) {
         if (survivor() && is_new) return handler_.failed(process, error.what());
@@ -98,38 +100,38 @@ void Traps::cover(Process& process) {
     });
 }
 
-/// A trap that is pending would go to the program during the errand.
-Thread* Traps::fit_for_errand(Process& process) const {
-    const TrapNet& net = processes_.at(process.pid).net;
+/// A trap that is pending would go to the program during the remote system calls.
+Thread* Traps::thread_for_remote_syscalls(Process& process) const {
+    const FallbackHandler& fallback = processes_.at(process.pid).fallback;
     Thread* fit = nullptr;
     for (auto& [tid, thread] : process.threads) {
         const std::optional<int> pending = pending_trap(tid);
         if (!pending && !fit) fit = &thread;
         if (is_active(process) && fit) break;
-        // The net is about to go, and nobody may need it then.
-        if ((pending && is_ours(tid, *pending)) || net.contains(get_registers(tid).value_or(Registers{}).rip))
+        // The fallback handler is about to go, and nobody may need it then.
+        if ((pending && is_ours(tid, *pending)) || fallback.contains(get_registers(tid).value_or(Registers{}).rip))
             return nullptr;
     }
     return fit;
 }
 
-void Traps::with_errand(int pid, const std::function<void(Errand&, Process&)>& work) {
+void Traps::with_remote_syscalls(int pid, const std::function<void(RemoteSyscalls&, Process&)>& work) {
     Tracer::Hold held;
     for (const Nanos deadline = now() + patience; Process* process = tracer_.find(pid);) {
         if (now() > deadline) fail("its threads cannot be stopped");
         held = tracer_.hold(*process);
-        processes_.at(pid).until_covered.reset();
-        if (!tracer_.await_standstill(pid, moment)) {
-            cover_those([](const Process& other) { return other.shares_memory; }); // a vfork may wait for them
+        processes_.at(pid).until_prepared.reset();
+        if (!tracer_.await_all_stop(pid, moment)) {
+            prepare_those([](const Process& other) { return other.shares_memory; }); // a vfork may wait for them
             continue;
         }
         if (!(process = tracer_.find(pid))) return;
-        if (Thread* const thread = fit_for_errand(*process)) {
+        if (Thread* const thread = thread_for_remote_syscalls(*process)) {
             if (process->space.modules().empty()) tracer_.refresh_modules(*process);
             const Address start = as_resumed(registers_of(thread->tid)).rip;
             {
-                Errand errand(tracer_, *thread);
-                work(errand, *process);
+                RemoteSyscalls remote(tracer_, *thread);
+                work(remote, *process);
             }
             if (const Registers after = registers_of(thread->tid); as_resumed(after).rip != start)
                 enter_handler(*thread, after);
@@ -151,7 +153,7 @@ void Traps::review() {
         if (!guarded.active || (now() < guarded.next_check && is_caught(tracer_.find(pid)->any_thread(), SIGTRAP)))
             continue;
         guarded.next_check = now() + std::min(now() - guarded.started, longest_check_interval);
-        guarded.needs_net = true;
+        guarded.needs_fallback = true;
     }
     ready_new_processes();
 }
@@ -161,17 +163,17 @@ void Traps::process_ending(Process& process, Ending) { processes_.erase(process.
 void Traps::detaching(Process& process) {
     const int pid = process.pid;
     Guarded& guarded = processes_.at(pid);
-    guarded.active = guarded.needs_net = false;
-    guarded.until_covered.reset();
+    guarded.active = guarded.needs_fallback = false;
+    guarded.until_prepared.reset();
     replan(process);
     try {
-        with_errand(pid, [&](Errand& errand, Process& stopped) {
+        with_remote_syscalls(pid, [&](RemoteSyscalls& remote, Process& stopped) {
             for (const auto& [tid, thread] : stopped.threads)
                 if (const auto found = threads_.find(tid); found != threads_.end()) found->second.mask.restore(tid);
-            processes_.at(pid).net.take_away(errand, stopped);
+            processes_.at(pid).fallback.remove(remote, stopped);
         });
     } catch (const Error&) {
-        // The net stays, for whatever is still to come.
+        // The fallback handler stays, for whatever is still to come.
     }
 }
 

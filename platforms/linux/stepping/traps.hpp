@@ -2,8 +2,8 @@
 
 #include "platforms/linux/stepping/debug_registers.hpp"
 #include "platforms/linux/stepping/disassembly.hpp"
+#include "platforms/linux/stepping/fallback_handler.hpp"
 #include "platforms/linux/stepping/shared_processor.hpp"
-#include "platforms/linux/stepping/trap_net.hpp"
 #include "platforms/linux/stepping/trap_signal.hpp"
 
 #include <unordered_map>
@@ -24,7 +24,7 @@ struct Step {
     /// As in Valgrind, a repeated instruction counts once a round, and once more for finding the count used up.
     std::uint64_t executions = 1;
     /// It touches no memory, and we ran it in the thread's place.
-    bool worked_out = false;
+    bool emulated = false;
 };
 
 /// What `pleat watch` and `pleat trace` have in common: all they know of how threads are stopped.
@@ -61,8 +61,8 @@ public:
     bool is_active(const Process& process) const { return processes_.at(process.pid).active; }
     /// Whether a thread that is being stepped has started on an instruction that stores into the range.
     bool is_writing(const Thread& thread, Address begin, std::size_t size) const;
-    /// Calls `work` with all threads stopped and an errand under way. Not for use in a callback.
-    void with_errand(int pid, const std::function<void(Errand&, Process&)>& work);
+    /// Calls `work` with all threads stopped and one of them ready for remote system calls. Not for use in a callback.
+    void with_remote_syscalls(int pid, const std::function<void(RemoteSyscalls&, Process&)>& work);
 
     void process_started(Process& process, Process* parent) override;
     void thread_started(Thread& thread) override;
@@ -76,10 +76,10 @@ public:
 
 private:
     struct Guarded {
-        TrapNet net;
+        FallbackHandler fallback;
         SignalFunctions functions;
-        bool needs_net = false;
-        Tracer::Hold until_covered;
+        bool needs_fallback = false;
+        Tracer::Hold until_prepared;
         bool active = false;
         Nanos started = now();
         Nanos next_check = 0;
@@ -93,23 +93,23 @@ private:
         Registers before{};
         bool ever_stepped = false;
         bool racing = false;   ///< through a repeated instruction, to a breakpoint at its end
-        bool disarmed = false; ///< without breakpoints until a system call that endangers the net is over
+        bool disarmed = false; ///< without breakpoints until a system call that endangers the fallback is over
         bool in_call = false;  ///< a system call that is stepped, or for which it is disarmed, has begun
     };
 
     void attempt(Process& process, const std::function<void()>& work);
-    /// Holds the process until cover() has spread the net again and given each thread its plan.
-    void request_net(Process& process);
-    void cover_those(bool (*chosen)(const Process&));
-    void cover(Process& process);
-    Thread* fit_for_errand(Process& process) const;
+    /// Holds the process until prepare() has installed the fallback handler again and given each thread its plan.
+    void request_fallback(Process& process);
+    void prepare_those(bool (*chosen)(const Process&));
+    void prepare(Process& process);
+    Thread* thread_for_remote_syscalls(Process& process) const;
     void review();
 
     void request_plan(Thread& thread);
     void set_breakpoints(const Thread& thread, Trapped& trapped);
     void start_step(Thread& thread, Trapped& trapped, const Registers& registers);
-    void finish_step(Thread& thread, Trapped& trapped, const Registers& after, bool worked_out = false);
-    void work_ahead(Thread& thread, Trapped& trapped, Address last_run);
+    void finish_step(Thread& thread, Trapped& trapped, const Registers& after, bool emulated = false);
+    void emulate_ahead(Thread& thread, Trapped& trapped, Address last_run);
     /// Whether we caused a SIGTRAP with this si_code.
     bool is_ours(int tid, int code) const;
     void take_trap(Thread& thread, Trapped& trapped, int code, const Registers& registers);

@@ -1,6 +1,6 @@
 // Stops each thread as its plan says, and never with SIGTRAP blocked.
+#include "platforms/linux/stepping/emulation.hpp"
 #include "platforms/linux/stepping/traps.hpp"
-#include "platforms/linux/stepping/working_out.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 #include "platforms/linux/tracing/system_call.hpp"
 
@@ -16,7 +16,7 @@ using Kind = Operation::Kind;
 /// Fewer rounds of a repeated instruction are quicker to step than to race through.
 constexpr std::uint64_t rounds_worth_racing = 4;
 /// Between two traps, so that signals and the other threads have their turn.
-constexpr int most_worked_out = 200;
+constexpr int most_emulated = 200;
 constexpr std::uint64_t trap_flag = 0x100, resume_flag = 0x10000;
 /// What the kernel gives as si_code when a stepped thread enters a signal handler.
 constexpr int handler_entry = SIGTRAP;
@@ -74,7 +74,7 @@ void Traps::follow(Thread& thread, const Registers& registers, TrapPlan plan) {
         trapped.racing = false;
         trapped.disarmed = trapped.disarmed && traps;
         processor_.let_go(thread.tid);
-        tracer_.set_gait(thread, trapped.disarmed ? Gait::to_system_call : Gait::run);
+        tracer_.set_resume_mode(thread, trapped.disarmed ? ResumeMode::to_system_call : ResumeMode::run);
     }
     set_breakpoints(thread, trapped);
 }
@@ -86,7 +86,7 @@ void Traps::set_breakpoints(const Thread& thread, Trapped& trapped) {
         for (const Address entry : processes_.at(thread.process->pid).functions.entries())
             if (breakpoints.size() < DebugRegisters::count && std::ranges::count(breakpoints, Breakpoint{entry}) == 0)
                 breakpoints.push_back({entry});
-    if (!breakpoints.empty()) guardian_.ward(thread.tid);
+    if (!breakpoints.empty()) guardian_.record(thread.tid);
     trapped.debug_registers.set(thread.tid, breakpoints);
 }
 
@@ -105,25 +105,27 @@ void Traps::start_step(Thread& thread, Trapped& trapped, const Registers& regist
     trapped.disarmed = disarms;
     if (changes) set_breakpoints(thread, trapped);
     // A system call is made without the trap flag, since it may block the trap or start another program.
-    tracer_.set_gait(thread, races ? Gait::run : calls_system ? Gait::to_system_call : Gait::step);
+    tracer_.set_resume_mode(thread, races          ? ResumeMode::run
+                                    : calls_system ? ResumeMode::to_system_call
+                                                   : ResumeMode::step);
 }
 
-void Traps::finish_step(Thread& thread, Trapped& trapped, const Registers& after, bool worked_out) {
+void Traps::finish_step(Thread& thread, Trapped& trapped, const Registers& after, bool emulated) {
     const Operation operation = trapped.operation;
     const Registers before = trapped.before;
-    Step step{operation, before, after, 1, worked_out};
+    Step step{operation, before, after, 1, emulated};
     if (operation.kind == Kind::repeated) step.executions = before.rcx - after.rcx + (after.rcx == 0);
     start_step(thread, trapped, after);
     if (step.executions > 0) handler_.stepped(thread, step);
 }
 
 /// Only on the page where an instruction has just run, which is known to be executable.
-void Traps::work_ahead(Thread& thread, Trapped& trapped, Address last_run) {
+void Traps::emulate_ahead(Thread& thread, Trapped& trapped, Address last_run) {
     const auto on_page = [&](Address address) { return address / PAGE_SIZE == last_run / PAGE_SIZE; };
     std::optional<Registers> reached;
-    for (int left = most_worked_out; left > 0 && trapped.plan.step; --left) {
+    for (int left = most_emulated; left > 0 && trapped.plan.step; --left) {
         if (!on_page(trapped.operation.address) || !on_page(trapped.operation.end() - 1)) break;
-        const auto after = work_out(trapped.operation, trapped.before);
+        const auto after = emulate(trapped.operation, trapped.before);
         if (!after) break;
         finish_step(thread, trapped, *(reached = after), true);
     }
@@ -170,7 +172,7 @@ bool Traps::signalled(Thread& thread, int signal) {
 
 void Traps::prepare_for_handler(Thread& thread, Trapped& trapped, const Registers& registers) {
     if (trapped.racing) finish_step(thread, trapped, registers);
-    if (trapped.plan.step) return tracer_.set_gait(thread, Gait::step); // to see it start
+    if (trapped.plan.step) return tracer_.set_resume_mode(thread, ResumeMode::step); // to see it start
     // The handler is watched, and the breakpoint that disarmed the thread fires again after it.
     if (!std::exchange(trapped.disarmed, false)) return;
     clear_flag(thread.tid, registers, resume_flag);
@@ -190,7 +192,7 @@ void Traps::take_trap(Thread& thread, Trapped& trapped, int code, const Register
     if (code == handler_entry) return enter_handler(thread, registers);
     if (was_stepping || at_breakpoint) {
         const bool bound = processor_.trapped(thread.tid);
-        if (bound && !was_stepping) tracer_.set_gait(thread, Gait::to_system_call);
+        if (bound && !was_stepping) tracer_.set_resume_mode(thread, ResumeMode::to_system_call);
     }
     // TRAP_BRKPT ends a system call that was stepped after all.
     if (was_stepping &&
@@ -198,12 +200,12 @@ void Traps::take_trap(Thread& thread, Trapped& trapped, int code, const Register
         finish_step(thread, trapped, registers);
     if (fired && std::ranges::count(trapped.plan.breakpoints, *fired) > 0) handler_.hit(thread, registers, *fired);
 
-    if (was_stepping && code == TRAP_TRACE) work_ahead(thread, trapped, last_run);
+    if (was_stepping && code == TRAP_TRACE) emulate_ahead(thread, trapped, last_run);
     if (at_breakpoint && !trapped.plan.step && !trapped.plan.breakpoints.empty() &&
         processes_.at(thread.process->pid).functions.endanger(*thread.process, registers)) {
         trapped.disarmed = true;
         set_breakpoints(thread, trapped);
-        tracer_.set_gait(thread, Gait::to_system_call);
+        tracer_.set_resume_mode(thread, ResumeMode::to_system_call);
     }
 }
 
@@ -212,7 +214,7 @@ void Traps::at_system_call(Thread& thread, const Registers& registers) {
     if (found == threads_.end()) return;
     Trapped& trapped = found->second;
     processor_.let_go(thread.tid);
-    if (!trapped.plan.step && !trapped.disarmed) return tracer_.set_gait(thread, Gait::run);
+    if (!trapped.plan.step && !trapped.disarmed) return tracer_.set_resume_mode(thread, ResumeMode::run);
     if (is_entering_call(thread.tid))
         trapped.in_call = true;
     else if (trapped.in_call && !restarts_call(registers))
@@ -220,7 +222,7 @@ void Traps::at_system_call(Thread& thread, const Registers& registers) {
 }
 
 void Traps::leave_call(Thread& thread, Trapped& trapped, const Registers& registers) {
-    const bool net_torn =
+    const bool fallback_lost =
         trapped.disarmed && (registers.orig_rax == SYS_rt_sigaction || !is_caught(thread.tid, SIGTRAP));
     trapped.in_call = false;
     trapped.mask.unblock(thread.tid);
@@ -228,11 +230,11 @@ void Traps::leave_call(Thread& thread, Trapped& trapped, const Registers& regist
         finish_step(thread, trapped, registers);
     } else {
         trapped.disarmed = false;
-        if (!net_torn) follow(thread, registers, trapped.plan);
+        if (!fallback_lost) follow(thread, registers, trapped.plan);
     }
-    if (!net_torn || !is_active(*thread.process)) return;
+    if (!fallback_lost || !is_active(*thread.process)) return;
     follow(thread, registers, {});
-    request_net(*thread.process);
+    request_fallback(*thread.process);
 }
 
 bool Traps::is_writing(const Thread& thread, Address begin, std::size_t size) const {

@@ -10,12 +10,12 @@ namespace pleat {
 template <class Value>
 class ModuleMemo {
 public:
-    /// `work_out` gets the address as linked. The result is valid until the next call.
-    const Value& at(const LoadedModule& loaded, Address address, const auto& work_out) {
+    /// `compute` gets the address as linked. The result is valid until the next call.
+    const Value& at(const LoadedModule& loaded, Address address, const auto& compute) {
         if (entries_.size() == most_entries) entries_.clear();
         Entry& entry = entries_[{loaded.module.get(), address - loaded.bias, loaded.executable}];
         // A new module can lie where one that is gone did.
-        if (entry.module.expired()) entry = {loaded.module, work_out(address - loaded.bias)};
+        if (entry.module.expired()) entry = {loaded.module, compute(address - loaded.bias)};
         return entry.value;
     }
 

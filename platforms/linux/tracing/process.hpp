@@ -14,7 +14,7 @@ using Registers = user_regs_struct;
 struct Process;
 
 /// How far a thread runs by itself.
-enum class Gait : std::uint8_t { run, to_system_call, step };
+enum class ResumeMode : std::uint8_t { run, to_system_call, step };
 
 /// A thread's wait in a system call, as somebody has seen it in /proc.
 struct SeenWait {
@@ -133,7 +133,7 @@ public:
     virtual void tracing_pauses(Thread&) {}
     /// Comes often for a process with a thread that is not traced, since it can end at any time without notice.
     virtual void polled(Process&) {}
-    /// A thread whose gait is to_system_call is stopped on its way into or out of one.
+    /// A thread whose resume mode is to_system_call is stopped on its way into or out of one.
     virtual void at_system_call(Thread&, const Registers&) {}
 };
 

@@ -1,7 +1,7 @@
 #include "platforms/linux/tracing/rest_of_transfer.hpp"
 
 #include "common/error.hpp"
-#include "platforms/linux/tracing/errand.hpp"
+#include "platforms/linux/tracing/remote_syscalls.hpp"
 
 #include <asm/termbits.h>
 #include <climits>
@@ -72,8 +72,8 @@ private:
             return;
         }
         try {
-            if (!errand_) errand_.emplace(cut_.tracer, cut_.thread);
-            errand_->call(number, data, [&](Address at) { return arguments_for(descriptor, at); });
+            if (!remote_) remote_.emplace(cut_.tracer, cut_.thread);
+            remote_->call(number, data, [&](Address at) { return arguments_for(descriptor, at); });
         } catch (const Error&) {
             // Its filter forbids that too, and the call is taken to be an ordinary one.
         }
@@ -81,7 +81,7 @@ private:
 
     const InterruptedCall& cut_;
     Descriptor copy_;
-    std::optional<Errand> errand_;
+    std::optional<RemoteSyscalls> remote_;
 };
 
 class RestOfTransfer {

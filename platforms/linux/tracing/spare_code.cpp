@@ -6,7 +6,7 @@ namespace pleat {
 namespace {
 
 std::optional<SpareCode> find_in(const LoadedModule& loaded) {
-    constexpr std::size_t size = SpareCode::errand_size + SpareCode::chain_size;
+    constexpr std::size_t size = SpareCode::remote_size + SpareCode::chain_size;
     const auto segments = loaded.module->segments();
     for (std::size_t i = 0; i < segments.size(); ++i) {
         Address used = segments[i].address + segments[i].bytes.size();

@@ -7,10 +7,10 @@ namespace pleat {
 /// Executable bytes that a process never uses, at the end of a page of its code. They serve where code must run
 /// in a process that has no memory of ours.
 struct SpareCode {
-    static constexpr std::size_t errand_size = 192;
+    static constexpr std::size_t remote_size = 192;
     static constexpr std::size_t chain_size = 72;
 
-    Address errand = 0;
+    Address remote = 0;
     Address chain = 0;
 
     /// Looks among the modules known so far.

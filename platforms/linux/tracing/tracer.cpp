@@ -153,7 +153,9 @@ Process* Tracer::find(int pid) const {
 
 bool Tracer::refresh_modules(Process& process) { return process.space.refresh(process.any_thread(), state_->modules); }
 
-void Tracer::set_gait(Thread& thread, Gait gait) { state_->tracees.at(thread.tid).gait = gait; }
+void Tracer::set_resume_mode(Thread& thread, ResumeMode resume_mode) {
+    state_->tracees.at(thread.tid).resume_mode = resume_mode;
+}
 
 void Tracer::retrapped(const Stop& stop) {
     collect_stop(stop.tid);

@@ -41,15 +41,15 @@ public:
     /// the thread ends first. A system call that the stop cuts short is taken up again, and a thread in one that cannot
     /// be is left until that has returned. The same holds for all that follows.
     void interrupt(Thread& thread, std::function<void(Thread&, const Registers&)> stopped);
-    /// Likewise, in a trap, where an Errand can run. For up to `patience`, it waits for the thread to stop or block by
-    /// itself. A detach waits for this work.
+    /// Likewise, in a trap, where RemoteSyscalls can run. For up to `patience`, it waits for the thread to stop or
+    /// block by itself. A detach waits for this work.
     void at_trap(Thread& thread, Nanos patience, std::function<void(Thread&)> work);
 
     /// Likewise, at once and whatever call it is in: only to avert worse harm.
     void force_trap(Thread& thread, std::function<void(Thread&)> work);
 
     /// From when the thread next goes on. After each step it is signalled with SIGTRAP.
-    void set_gait(Thread& thread, Gait gait);
+    void set_resume_mode(Thread& thread, ResumeMode resume_mode);
 
     /// These ask for the stop and do not wait for it. Holding a process takes in its later threads.
     Hold hold(Thread& thread);
@@ -57,14 +57,14 @@ public:
     /// Waits for all threads of a held process to stand where their registers can be changed. Observers may be
     /// called meanwhile, so this is not for use in their callbacks. Returns false if the process has ended, or if
     /// a thread is still busy in the kernel after `patience`, as during a vfork. Also, at once, if it is_unstoppable.
-    bool await_standstill(int pid, Nanos patience);
+    bool await_all_stop(int pid, Nanos patience);
     /// Whether the last try to stop the process was given up, since a thread was in a call that a stop would cut short.
     bool is_unstoppable(int pid) const;
 
     /// Lets the threads that are not held run for a time, without a turn of the event loop. Observers may be called.
     void let_run(Nanos time);
 
-    /// For an Errand, which has moved a held thread on to another trap, and may have overheard news of others.
+    /// For RemoteSyscalls, which has moved a held thread on to another trap, and may have overheard news of others.
     void retrapped(const Stop& stop);
     void look_for_stops();
 

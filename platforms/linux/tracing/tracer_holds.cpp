@@ -49,7 +49,7 @@ void Tracer::State::retry_stops() {
 }
 
 /// Stops all threads or none, since those that had stopped would have to wait for the others.
-bool Tracer::State::request_standstill(Traced& traced) {
+bool Tracer::State::request_all_stop(Traced& traced) {
     std::vector<int> moving;
     for (auto& [tid, thread] : traced.process->threads) {
         Tracee& tracee = tracees.at(tid);
@@ -107,7 +107,7 @@ Tracer::Hold Tracer::hold(Thread& thread) {
 Tracer::Hold Tracer::hold(Process& process) {
     State::Traced& traced = state_->processes.at(process.pid);
     if (Hold held = traced.hold.lock()) return held;
-    state_->request_standstill(traced);
+    state_->request_all_stop(traced);
     Hold held = state_->make_process_hold(process.pid);
     traced.hold = held;
     return held;
@@ -152,14 +152,14 @@ bool Tracer::is_unstoppable(int pid) const {
     return found != state_->processes.end() && found->second.unstoppable_since != 0;
 }
 
-bool Tracer::await_standstill(int pid, Nanos patience) {
+bool Tracer::await_all_stop(int pid, Nanos patience) {
     State& state = *state_;
     const Nanos deadline = now() + patience;
     look_for_stops();
     if (is_unstoppable(pid)) {
         let_run(std::min(patience, millisecond));
         if (state.polled.contains(pid)) state.poll(pid);
-        if (is_unstoppable(pid) && !state.request_standstill(state.processes.at(pid))) return false;
+        if (is_unstoppable(pid) && !state.request_all_stop(state.processes.at(pid))) return false;
     }
     for (;;) {
         const auto found = state.processes.find(pid);

@@ -45,7 +45,7 @@ void Tracer::State::count_stops(Tracee& tracee, int stops) {
     Traced& traced = *tracee.traced;
     traced.stops_paid_at =
         std::clamp(traced.stops_paid_at + stops * cheap_stop_spacing, now(), now() + 2 * burst_allowance);
-    if (stops > 0 && is_stopping_often(traced) && tracee.gait == Gait::run && may_pause_tracing(traced))
+    if (stops > 0 && is_stopping_often(traced) && tracee.resume_mode == ResumeMode::run && may_pause_tracing(traced))
         tracee.too_costly = true;
 }
 

@@ -46,7 +46,7 @@ struct Tracer::State {
         bool standing = false; ///< in a trap, and left there
         bool in_job_stop = false;
         bool too_costly = false; ///< it is not to be traced after its next trap
-        Gait gait = Gait::run;
+        ResumeMode resume_mode = ResumeMode::run;
         std::weak_ptr<void> hold;
         Nanos resumed_at = 0;
         /// Up to then it is not interrupted while it runs.
@@ -87,7 +87,7 @@ struct Tracer::State {
 
     void request_stop(Tracee& tracee);
     void retry_stops();
-    bool request_standstill(Traced& traced);
+    bool request_all_stop(Traced& traced);
     Hold make_process_hold(int pid);
     void release(int tid);
     void serve_until(Nanos deadline, const std::function<bool()>& done);

@@ -138,7 +138,7 @@ void Tracer::State::handle_system_call(Tracee& tracee, Registers& registers, boo
     Thread& thread = *tracee.thread;
     const bool is_entering = result_of(registers) == -ENOSYS;
     if (!is_entering) tracee.restore_mask();
-    if (tracee.gait == Gait::to_system_call)
+    if (tracee.resume_mode == ResumeMode::to_system_call)
         for (ProcessObserver* const observer : observers) observer->at_system_call(thread, registers);
     // This stop has cancelled the trap that may have cut the call short.
     if ((was_interrupted || result_of(registers) == -EINTR) && may_need_repair(*thread.process, registers)) {
@@ -192,8 +192,8 @@ void Tracer::State::Tracee::restore_mask() {
 
 void Tracer::State::Tracee::resume(int signal) {
     resumed_at = now();
-    if (gait == Gait::step) return step_thread(thread->tid, signal);
-    continue_thread(thread->tid, signal, gait == Gait::to_system_call || own_mask);
+    if (resume_mode == ResumeMode::step) return step_thread(thread->tid, signal);
+    continue_thread(thread->tid, signal, resume_mode == ResumeMode::to_system_call || own_mask);
 }
 
 void Tracer::State::go_on(Tracee& tracee, const Stop& stop, int signal) {

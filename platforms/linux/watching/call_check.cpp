@@ -1,7 +1,7 @@
 #include "platforms/linux/watching/call_check.hpp"
 
 #include "platforms/linux/stepping/extended.hpp"
-#include "platforms/linux/stepping/trap_net.hpp"
+#include "platforms/linux/stepping/fallback_handler.hpp"
 #include "platforms/x86_64/evaluation.hpp"
 #include "platforms/x86_64/probe_code.hpp"
 
@@ -17,10 +17,10 @@ using x86::little_endian;
 using x86::load_constant;
 using x86::operator""_code;
 
-constexpr Address copy_offset = 8; ///< after the bell
+constexpr Address copy_offset = 8; ///< after the trigger
 enum : std::uint8_t { rax, rcx, rdx, rsi = 6, rdi };
 
-/// What the code has on the stack when it rings the bell.
+/// What the code has on the stack when it writes the trigger.
 struct Saved {
     std::uint64_t rdi, rsi, rdx, flags, rax, rcx;
 };
@@ -68,21 +68,22 @@ Code check_bytes(const Variable& variable, Address copy, const Code& if_changed)
 
 } // namespace
 
-CallCheck::CallCheck(Errand& errand, const Process& process, const Variable& variable, const Condition& condition)
-    : bell_(map_in_program(errand, copy_offset + variable.size, PROT_READ | PROT_WRITE)),
+CallCheck::CallCheck(RemoteSyscalls& remote, const Process& process, const Variable& variable,
+                     const Condition& condition)
+    : trigger_(map_in_program(remote, copy_offset + variable.size, PROT_READ | PROT_WRITE)),
       size_(copy_offset + variable.size),
       passes_values_(variable.size <= sizeof(Address) && std::has_single_bit(variable.size)) {
-    const Address copy = bell_ + copy_offset;
-    Code ring = load_constant(rax, bell_) + piece("ring");
+    const Address copy = trigger_ + copy_offset;
+    Code trigger = load_constant(rax, trigger_) + piece("trigger");
     if (passes_values_) {
         if (const auto test = condition.in_integers(); test && variable.size == variable.element.size)
-            ring = x86::if_true(x86::evaluate(*test, {}), ring);
-        code_ = check_number(variable, copy, ring);
+            trigger = x86::if_true(x86::evaluate(*test, {}), trigger);
+        code_ = check_number(variable, copy, trigger);
         std::uint64_t value = 0;
         process.read(variable.address, {reinterpret_cast<std::uint8_t*>(&value), variable.size});
         process.write(copy, bytes_of(-extended(value, 8 * variable.size, is_signed(variable))));
     } else {
-        code_ = check_bytes(variable, copy, ring);
+        code_ = check_bytes(variable, copy, trigger);
         std::vector<std::uint8_t> bytes(variable.size);
         process.read(variable.address, bytes);
         process.write(copy, bytes);
@@ -90,7 +91,7 @@ CallCheck::CallCheck(Errand& errand, const Process& process, const Variable& var
     code_ = piece("enter") + code_ + piece("leave");
 }
 
-void CallCheck::take_away(Errand& errand) const { errand.call(SYS_munmap, {bell_, size_}); }
+void CallCheck::remove(RemoteSyscalls& remote) const { remote.call(SYS_munmap, {trigger_, size_}); }
 
 Registers CallCheck::programs_registers(const Process& process, Registers registers) {
     Saved saved{};

@@ -140,10 +140,10 @@ Watch::Way Watch::way_for(const Variable& variable) {
 
 void Watch::put_in_checks(Process& process) {
     const int pid = process.pid;
-    traps_.with_errand(pid, [&](Errand& errand, Process& stopped) {
+    traps_.with_remote_syscalls(pid, [&](RemoteSyscalls& remote, Process& stopped) {
         Watched& watched = processes_.at(pid);
         if (!watched.target) return;
-        watched.check.emplace(errand, stopped, watched.target->variable, watched.target->condition);
+        watched.check.emplace(remote, stopped, watched.target->variable, watched.target->condition);
         traps_.replan_stopped(stopped);
     });
     if (!tracer_.find(pid) || !processes_.at(pid).target) return;
@@ -168,7 +168,7 @@ void Watch::Sweeper::detaching(Process& process) {
     const std::optional<CallCheck> check = watch.processes_.at(pid).check;
     try {
         if (check && !process.shares_memory && clean_up(watch.tracer_, [pid] { return std::vector{pid}; }))
-            watch.traps_.with_errand(pid, [&](Errand& errand, Process&) { check->take_away(errand); });
+            watch.traps_.with_remote_syscalls(pid, [&](RemoteSyscalls& remote, Process&) { check->remove(remote); });
     } catch (const Error&) {
         // The probes have said that their memory stays.
     }
@@ -192,7 +192,7 @@ TrapPlan Watch::plan_for(Thread& thread, const Registers& registers) {
     if (instance.address != address)
         instance = {address, value_at(process, address, std::vector<std::uint8_t>(variable.size))};
 
-    if (watched.check) return {.breakpoints = {watched.check->bell()}};
+    if (watched.check) return {.breakpoints = {watched.check->trigger()}};
     if (target.way == Way::hardware) return {.breakpoints = breakpoints_covering(address, variable.size)};
     return {.step = target.way == Way::steps};
 }
@@ -208,7 +208,7 @@ std::optional<Catch> Watch::compare(Target& target, const Thread& thread, const 
 
 void Watch::hit(Thread& thread, const Registers& registers, Breakpoint breakpoint) {
     Watched& watched = processes_.at(thread.process->pid);
-    if (watched.target && watched.check && breakpoint == watched.check->bell())
+    if (watched.target && watched.check && breakpoint == watched.check->trigger())
         return hit_check(thread, *watched.target, *watched.check, registers);
     if (watched.target && watched.target->way == Way::hardware && breakpoint.size > 0)
         return hit_variable(thread, *watched.target, registers);
@@ -237,7 +237,7 @@ void Watch::stepped(Thread& thread, const Step& step) {
     if (watched.allocation) return follow_allocation(thread, step);
     if (!watched.target) return;
     ++steps_;
-    if (step.worked_out) return;
+    if (step.emulated) return;
     Instance& instance = watched.target->instance_of(thread);
     const std::vector<std::uint8_t> value = value_at(process, instance.address, instance.value);
     const bool wrote = step.operation.writes(step.before, instance.address, value.size());

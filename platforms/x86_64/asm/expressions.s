@@ -75,7 +75,7 @@ saved_variable 6, SAVED_RAX
 snippet mmsghdr_bytes
         xor edx, edx
         mov rcx, gs:[SLOT_CONTROL]
-        test dword ptr [rcx + BELL_PAGE + BELL_OWNER], FUTEX_TID_MASK
+        test dword ptr [rcx + FUTEX_PAGE + FUTEX_PAGE_OWNER], FUTEX_TID_MASK
         jz 2f
         mov ecx, [rsp + CELL + SAVED_RAX]
 1:      push rdx

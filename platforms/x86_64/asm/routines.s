@@ -154,19 +154,19 @@ snippet routines
         mov eax, [rdi + CONTROL_WAITS]
         cmp eax, WAITS_NEVER
         je 3f
-        test dword ptr [rdi + BELL_PAGE + BELL_OWNER], FUTEX_TID_MASK
+        test dword ptr [rdi + FUTEX_PAGE + FUTEX_PAGE_OWNER], FUTEX_TID_MASK
         jz 3f
         mov dword ptr [rdi + CONTROL_CALLED], 1
         cmp eax, WAITS_IN_FUTEX
         jne 2f
-        add rdi, BELL_PAGE + BELL_RING
+        add rdi, FUTEX_PAGE + FUTEX_PAGE_WAKE
         mov esi, FUTEX_WAKE
         mov edx, 0x7fffffff
         mov eax, SYS_futex
         syscall
         cmp r8, gs:[SLOT_ANSWER]
         je 3f
-        add rdi, BELL_OWNER - BELL_RING
+        add rdi, FUTEX_PAGE_OWNER - FUTEX_PAGE_WAKE
         mov esi, FUTEX_WAIT
         mov edx, [rdi]
         lea r10, [rip + .Ltimeout]
@@ -190,5 +190,5 @@ snippet routines
         pop rsi
         ret
 .Ltimeout:
-        .quad 0, 200000                 /* 0.2 ms, in case a ring or an answer is missed */
+        .quad 0, 200000                 /* 0.2 ms, in case a wake or an answer is missed */
 end

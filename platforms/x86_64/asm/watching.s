@@ -1,8 +1,8 @@
 /* For `pleat watch` and `pleat trace`. */
 
-/* The SIGTRAP handler of stepping/trap_net. The program's own action follows it, and then the address of a word
+/* The SIGTRAP handler of stepping/fallback_handler. The program's own action follows it, and then the address of a word
  * that is 0 until a thread has waited for the guardian. */
-snippet trap_net
+snippet fallback_handler
         mov eax, [rsi + 8]                      /* si_code: from TRAP_BRKPT to TRAP_UNK, the debugging traps */
         dec eax
         cmp eax, 4
@@ -84,4 +84,4 @@ brief   "check: compare bytes", "repe cmpsb"
 brief   "check: compare words", "repe cmpsq"
 brief   "check: copy bytes", "rep movsb"
 brief   "check: copy words", "rep movsq"
-brief   "check: ring", "mov [rax], al"
+brief   "check: trigger", "mov [rax], al"

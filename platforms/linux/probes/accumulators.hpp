@@ -10,7 +10,7 @@
 namespace pleat {
 
 /// A number that each thread keeps for one metric and procedure.
-struct Gauge {
+struct Accumulator {
     struct Key {
         MetricId metric = 0;
         ProcedureId procedure = any_procedure;
@@ -31,21 +31,21 @@ struct Gauge {
     Marks shown_marks() const { return functions == 0 && (marks & partial) ? marks | refused : marks; }
 };
 
-/// The gauges of one address space, and their places in its slots.
-class Gauges {
+/// The accumulators of one address space, and their places in its slots.
+class Accumulators {
 public:
     /// The sizes of cells, by their places.
     using Cells = std::map<x86::Cell, std::uint32_t>;
 
-    Gauge& use(Gauge::Key key, RequestId request);
-    Gauge& at(Gauge::Key key) { return gauges_.at(cells_.at(key)); }
-    x86::Cell add_call_stack(Gauge& gauge);
+    Accumulator& use(Accumulator::Key key, RequestId request);
+    Accumulator& at(Accumulator::Key key) { return accumulators_.at(cells_.at(key)); }
+    x86::Cell add_call_stack(Accumulator& accumulator);
     void drop(RequestId request);
-    void mark(Gauge& gauge, Marks marks);
+    void mark(Accumulator& accumulator, Marks marks);
     void mark_all(Marks marks);
-    void count_functions(Gauge& gauge, int change);
+    void count_functions(Accumulator& accumulator, int change);
 
-    const std::map<x86::Cell, Gauge>& all() const { return gauges_; }
+    const std::map<x86::Cell, Accumulator>& all() const { return accumulators_; }
     const std::set<x86::Cell>& with_call_stacks() const { return with_call_stacks_; }
     /// How much of a slot is in use.
     std::size_t extent() const { return extent_; }
@@ -54,7 +54,7 @@ public:
     /// The timers made since the last call.
     std::set<x86::Cell> take_new_timers() { return std::exchange(new_timers_, {}); }
 
-    /// The cells of gauges that have gone. Old probe code may write them until recycle() is called.
+    /// The cells of accumulators that have gone. Old probe code may write them until recycle() is called.
     const Cells& abandoned() const { return abandoned_; }
     void recycle();
     /// As in Plan.
@@ -63,8 +63,8 @@ public:
 private:
     x86::Cell allocate(std::uint32_t size);
 
-    std::map<x86::Cell, Gauge> gauges_;
-    std::map<Gauge::Key, x86::Cell> cells_;
+    std::map<x86::Cell, Accumulator> accumulators_;
+    std::map<Accumulator::Key, x86::Cell> cells_;
     std::set<x86::Cell> with_call_stacks_;
     std::set<x86::Cell> new_timers_;
     std::multimap<std::uint32_t, x86::Cell> free_;

@@ -5,7 +5,7 @@
 namespace pleat {
 
 /// The registers after a common instruction that touches no memory and cannot fault; nothing for any other.
-/// Working one out takes a hundredth of the time of a trap.
-std::optional<Registers> work_out(const Operation& operation, const Registers& before);
+/// Emulating one takes a hundredth of the time of a trap.
+std::optional<Registers> emulate(const Operation& operation, const Registers& before);
 
 } // namespace pleat

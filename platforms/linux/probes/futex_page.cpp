@@ -1,4 +1,4 @@
-#include "platforms/linux/probes/bell.hpp"
+#include "platforms/linux/probes/futex_page.hpp"
 
 #include "common/error.hpp"
 #include "platforms/x86_64/slot.h"
@@ -42,7 +42,7 @@ Descriptor open_new_memory_file(const Process& process, long theirs) {
 /// Gives the file its page, which then nobody can take away, and only the returned mapping can write. Null on failure.
 void* map_and_seal(const Descriptor& file) {
     if (fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK) != 0 || ftruncate(file.get(), PAGE_SIZE) != 0 ||
-        pwrite(file.get(), &magic, sizeof magic, BELL_MAGIC) != sizeof magic)
+        pwrite(file.get(), &magic, sizeof magic, FUTEX_PAGE_MAGIC) != sizeof magic)
         return nullptr;
     void* const page = mmap(nullptr, PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
     if (page == MAP_FAILED) return nullptr;
@@ -51,20 +51,20 @@ void* map_and_seal(const Descriptor& file) {
     return nullptr;
 }
 
-std::shared_ptr<Bell> share_page(Address page, Errand& errand, const Process& process, EventLoop& loop,
-                                 const Bell::Ring& ring) {
-    const Errand::Arguments creation{errand.lend("pleat"), MFD_CLOEXEC | MFD_ALLOW_SEALING};
-    Errand::Arguments mapping{page, PAGE_SIZE, PROT_READ, MAP_SHARED | MAP_FIXED, STDERR_FILENO + 1, 0};
-    if (!errand.allows(SYS_memfd_create, creation) || !errand.allows(SYS_mmap, mapping) ||
-        !errand.allows(SYS_close, {mapping[4]}))
+std::shared_ptr<FutexPage> share_page(Address page, RemoteSyscalls& remote, const Process& process, EventLoop& loop,
+                                      const FutexPage::OnWake& on_wake) {
+    const RemoteSyscalls::Arguments creation{remote.lend("pleat"), MFD_CLOEXEC | MFD_ALLOW_SEALING};
+    RemoteSyscalls::Arguments mapping{page, PAGE_SIZE, PROT_READ, MAP_SHARED | MAP_FIXED, STDERR_FILENO + 1, 0};
+    if (!remote.allows(SYS_memfd_create, creation) || !remote.allows(SYS_mmap, mapping) ||
+        !remote.allows(SYS_close, {mapping[4]}))
         return nullptr;
-    const long theirs = errand.open(SYS_memfd_create, creation);
+    const long theirs = remote.open(SYS_memfd_create, creation);
     void* const ours = theirs < 0 ? nullptr : map_and_seal(open_new_memory_file(process, theirs));
     if (!ours) return nullptr;
     try {
-        auto bell = std::make_shared<Bell>(ours, loop, ring);
+        auto futex_page = std::make_shared<FutexPage>(ours, loop, on_wake);
         mapping[4] = static_cast<Address>(theirs);
-        return static_cast<Address>(errand.call(SYS_mmap, mapping)) == page ? bell : nullptr;
+        return static_cast<Address>(remote.call(SYS_mmap, mapping)) == page ? futex_page : nullptr;
     } catch (const std::system_error&) {
         return nullptr; // we can have no more threads
     }
@@ -72,59 +72,62 @@ std::shared_ptr<Bell> share_page(Address page, Errand& errand, const Process& pr
 
 } // namespace
 
-std::shared_ptr<Bell> Bell::put_at(Address page, Errand& errand, const Process& process, EventLoop& loop,
-                                   const Ring& ring) {
-    if (auto bell = share_page(page, errand, process, loop, ring)) return bell;
+std::shared_ptr<FutexPage> FutexPage::put_at(Address page, RemoteSyscalls& remote, const Process& process,
+                                             EventLoop& loop, const OnWake& on_wake) {
+    if (auto futex_page = share_page(page, remote, process, loop, on_wake)) return futex_page;
     const long result =
-        errand.call(SYS_mmap, {page, PAGE_SIZE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, ~Address{0}, 0});
+        remote.call(SYS_mmap, {page, PAGE_SIZE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, ~Address{0}, 0});
     if (static_cast<Address>(result) != page) fail("it cannot map memory for the counters");
-    process.write(page + BELL_OWNER, bytes_of(std::uint32_t{1}));
-    process.write(page + BELL_MAGIC, bytes_of(magic));
+    process.write(page + FUTEX_PAGE_OWNER, bytes_of(std::uint32_t{1}));
+    process.write(page + FUTEX_PAGE_MAGIC, bytes_of(magic));
     return nullptr;
 }
 
-bool Bell::is_at(const Process& process, Address page) { return process.read_word(page + BELL_MAGIC) == magic; }
+bool FutexPage::is_at(const Process& process, Address page) {
+    return process.read_word(page + FUTEX_PAGE_MAGIC) == magic;
+}
 
-void Bell::Unmap::operator()(std::uint32_t* page) const { munmap(page, PAGE_SIZE); }
+void FutexPage::Unmap::operator()(std::uint32_t* page) const { munmap(page, PAGE_SIZE); }
 
-Bell::Bell(void* page, EventLoop& loop, Ring ring)
-    : page_(static_cast<std::uint32_t*>(page)), thread_([this, &loop, ring = std::move(ring)] { listen(loop, ring); }) {
+FutexPage::FutexPage(void* page, EventLoop& loop, OnWake on_wake)
+    : page_(static_cast<std::uint32_t*>(page)),
+      thread_([this, &loop, on_wake = std::move(on_wake)] { listen(loop, on_wake); }) {
     listening_.wait(false);
 }
 
-Bell::~Bell() {
+FutexPage::~FutexPage() {
     stopping_ = true;
     listen_anew();
     thread_.join();
 }
 
-void Bell::wake_waiters() const { futex(&word(BELL_OWNER), FUTEX_WAKE, INT_MAX); }
+void FutexPage::wake_waiters() const { futex(&word(FUTEX_PAGE_OWNER), FUTEX_WAKE, INT_MAX); }
 
-void Bell::listen_anew() {
-    ++std::atomic_ref(word(BELL_RING));
+void FutexPage::listen_anew() {
+    ++std::atomic_ref(word(FUTEX_PAGE_WAKE));
     // Neither is sure by itself: the wait may have been moved, and the user's queue of signals may be full.
-    futex(&word(BELL_RING), FUTEX_WAKE, INT_MAX);
+    futex(&word(FUTEX_PAGE_WAKE), FUTEX_WAKE, INT_MAX);
     pthread_kill(thread_.native_handle(), interrupting_signal());
 }
 
-void Bell::listen(EventLoop& loop, const Ring& ring) {
+void FutexPage::listen(EventLoop& loop, const OnWake& on_wake) {
     let_signal_interrupt();
-    list_ = {{&entry_}, reinterpret_cast<char*>(&word(BELL_OWNER)) - reinterpret_cast<char*>(&entry_), nullptr};
+    list_ = {{&entry_}, reinterpret_cast<char*>(&word(FUTEX_PAGE_OWNER)) - reinterpret_cast<char*>(&entry_), nullptr};
     entry_.next = &list_.list;
     syscall(SYS_set_robust_list, &list_, sizeof list_);
-    word(BELL_OWNER) = static_cast<std::uint32_t>(gettid());
+    word(FUTEX_PAGE_OWNER) = static_cast<std::uint32_t>(gettid());
     listening_ = true;
     listening_.notify_one();
     const auto posted = std::make_shared<std::atomic<bool>>(false);
     for (;;) {
-        const std::uint32_t seen = std::atomic_ref(word(BELL_RING));
+        const std::uint32_t seen = std::atomic_ref(word(FUTEX_PAGE_WAKE));
         if (stopping_) return;
-        futex(&word(BELL_RING), FUTEX_WAIT, seen);
+        futex(&word(FUTEX_PAGE_WAKE), FUTEX_WAIT, seen);
         if (stopping_ || *posted) continue;
         *posted = true;
-        loop.post([posted, ring, bell = this] {
+        loop.post([posted, on_wake, futex_page = this] {
             *posted = false;
-            ring(bell);
+            on_wake(futex_page);
         });
     }
 }

@@ -1,4 +1,4 @@
-#include "common/link/doorway.hpp"
+#include "common/link/adoption_server.hpp"
 
 #include "common/error.hpp"
 #include "common/files.hpp"
@@ -20,11 +20,11 @@ std::string release_record(int pid, const std::string& problem) {
 
 } // namespace
 
-Doorway::Doorway(EventLoop& loop, Descriptor listener, int tracer, std::function<void(int)> waiting)
+AdoptionServer::AdoptionServer(EventLoop& loop, Descriptor listener, int tracer, std::function<void(int)> waiting)
     : loop_(loop), tracer_(tracer), waiting_(std::move(waiting)),
-      acceptor_(loop, std::move(listener), std::bind_front(&Doorway::admit, this)) {}
+      acceptor_(loop, std::move(listener), std::bind_front(&AdoptionServer::admit, this)) {}
 
-void Doorway::admit(Descriptor socket) {
+void AdoptionServer::admit(Descriptor socket) {
     const auto visitor = visitors_.emplace(visitors_.end());
     const auto received = [this, visitor](std::string_view frame) {
         const wire::Received<link_message> message(frame);
@@ -37,12 +37,12 @@ void Doorway::admit(Descriptor socket) {
     visitor->connection->send(wire::encode<link_message>({LINK_TRACER, {.tracer = tracer_}}));
 }
 
-void Doorway::release(int pid, const std::string& problem) {
+void AdoptionServer::release(int pid, const std::string& problem) {
     for (Visitor& visitor : visitors_)
         if (visitor.pid == pid) visitor.connection->send(release_record(pid, problem));
 }
 
-void Doorway::turn_away(const std::string& problem) {
+void AdoptionServer::release_all(const std::string& problem) {
     acceptor_.take_waiting();
     for (Visitor& visitor : visitors_) visitor.connection->send(release_record(visitor.pid, problem));
 }
@@ -52,7 +52,7 @@ bool is_traced() {
     return read_whole_file("/proc/self/status", largest).find("\nTracerPid:\t0\n") == std::string::npos;
 }
 
-void wait_to_be_adopted(Descriptor doorway) {
+void wait_to_be_adopted(Descriptor adoption_socket) {
     EventLoop loop;
     std::optional<wire::Connection> connection;
     std::string problem;
@@ -70,7 +70,7 @@ void wait_to_be_adopted(Descriptor doorway) {
         connection->send(wire::encode<link_message>({LINK_WAITING, {.waiting = getpid()}}));
     };
     const auto closed = [&](const std::string& reason) { finish(reason.empty() ? "the daemon has gone" : reason); };
-    connection.emplace(loop, std::move(doorway), wire::Connection::Handlers{received, closed});
+    connection.emplace(loop, std::move(adoption_socket), wire::Connection::Handlers{received, closed});
     Timer deadline(loop);
     deadline.at(now() + adoption_time, [&] { finish(fmt::format("no answer within {} s", adoption_time / second)); });
     loop.run();

@@ -6,19 +6,19 @@
 namespace pleat {
 
 /// Makes system calls in a held thread. The code that makes them also puts the thread's registers back and closes
-/// the errand's file, so the program comes to no harm if we die half-way. It makes no call that the
+/// the file that we opened, so the program comes to no harm if we die half-way. It makes no call that the
 /// thread's seccomp filters are not known to allow. Failures are thrown as Error.
-class Errand {
+class RemoteSyscalls {
 public:
     using Arguments = SystemCall::Arguments;
 
     /// Why the thread can make no calls for us, if that shows without a stop. The stop could not be repaired either.
     static const char* refusal(const Thread& thread);
 
-    Errand(Tracer& tracer, Thread& thread);
-    ~Errand();
-    Errand(const Errand&) = delete;
-    Errand& operator=(const Errand&) = delete;
+    RemoteSyscalls(Tracer& tracer, Thread& thread);
+    ~RemoteSyscalls();
+    RemoteSyscalls(const RemoteSyscalls&) = delete;
+    RemoteSyscalls& operator=(const RemoteSyscalls&) = delete;
 
     /// The result, or minus errno.
     long call(long number, const Arguments& arguments);
@@ -27,7 +27,7 @@ public:
     long call(long number, Data& data, const std::function<Arguments(Address)>& arguments_for) {
         return call_with_data(number, {reinterpret_cast<std::uint8_t*>(&data), sizeof data}, arguments_for);
     }
-    /// A call that returns a descriptor, which is closed when the errand ends. One at most.
+    /// A call that returns a descriptor, which is closed with this object. One at most.
     long open(long number, const Arguments& arguments);
     /// Where the program can read `text`, of at most 31 bytes, until the next use of this.
     Address lend(std::string_view text);
@@ -42,7 +42,7 @@ private:
     void begin();
     /// Resumes the thread up to its next stop. Returns false if it has had to take a signal first.
     bool advance();
-    void go_home();
+    void restore_registers();
     void await_trap();
 
     Tracer& tracer_;
@@ -51,9 +51,9 @@ private:
     Seccomp seccomp_;
     Address code_ = 0;
     std::vector<std::uint8_t> covered_; ///< what was at code_
-    Registers home_{};
+    Registers initial_registers_{};
     long descriptor_ = -1;
-    bool away_ = false;
+    bool registers_changed_ = false;
 };
 
 } // namespace pleat

@@ -2,7 +2,7 @@
 
 #include "common/fiber.hpp"
 #include "platforms/linux/probes/patch_record.hpp"
-#include "platforms/linux/tracing/errand.hpp"
+#include "platforms/linux/tracing/remote_syscalls.hpp"
 
 namespace pleat {
 
@@ -16,13 +16,13 @@ struct Position {
 
 /// Every thread that runs in one address space, stopped, and what may be done only then.
 /// A fiber does not yield meanwhile, so no process goes away.
-class Standstill {
+class AllStop {
 public:
     /// The processes that run in it, which can change during any wait. The first owns the memory.
     using Members = std::function<std::vector<int>()>;
 
     /// Test the result, since they may not stop in time.
-    Standstill(Tracer& tracer, const Members& members, Nanos patience);
+    AllStop(Tracer& tracer, const Members& members, Nanos patience);
     explicit operator bool() const { return !processes_.empty(); }
 
     /// Whether the threads have stood for so long that further work belongs in another pause.
@@ -32,9 +32,9 @@ public:
     std::vector<Thread*> threads() const;
     void refresh_mappings() { tracer_.refresh_modules(process()); }
 
-    /// An errand, started if none is under way. All that follows ends it.
-    Errand& errand();
-    void end_errand() { errand_.reset(); }
+    /// The remote system calls, begun if none are under way. Every function below ends them.
+    RemoteSyscalls& remote();
+    void end_remote_syscalls() { remote_.reset(); }
 
     std::vector<Position> positions();
     void move(const Position& position, Address pc);
@@ -57,7 +57,7 @@ private:
     Tracer& tracer_;
     std::vector<Tracer::Hold> holds_;
     std::vector<Process*> processes_;
-    std::optional<Errand> errand_;
+    std::optional<RemoteSyscalls> remote_;
     std::optional<CodeReader> code_;
     std::optional<std::vector<Position>> positions_; ///< until a thread is moved
     Nanos deadline_ = 0;

@@ -1,4 +1,4 @@
-#include "frontend/hosts/roll_call.hpp"
+#include "frontend/hosts/missing_ranks.hpp"
 
 #include "common/job_size.hpp"
 #include "common/text.hpp"
@@ -37,25 +37,25 @@ std::string gaps_in(std::set<int> ranks, int size) {
 
 } // namespace
 
-RollCall::RollCall(EventLoop& loop, Hosts& hosts) : hosts_(hosts), timer_(loop) {
+MissingRanks::MissingRanks(EventLoop& loop, Hosts& hosts) : hosts_(hosts), timer_(loop) {
     hosts.listeners.emplace_back([this](DaemonLink&, const from_daemon& message) {
         const auto& body = message.from_daemon_u;
         if (message.kind == DAEMON_RANK) note_rank(body.rank.rank, body.rank.job_size);
     });
 }
 
-void RollCall::note_program(std::string_view name) {
+void MissingRanks::note_program(std::string_view name) {
     if (!name.starts_with("mpirun") && !name.starts_with("mpiexec") && name != "srun") return;
     has_launcher_ = true;
     await_the_rest();
 }
 
-void RollCall::note_rank(int rank, int job_size) {
+void MissingRanks::note_rank(int rank, int job_size) {
     if (rank < 0 || rank >= job_size || job_size == own_job_size()) return;
     if (ranks_by_job_size_[job_size].insert(rank).second) await_the_rest();
 }
 
-void RollCall::await_the_rest() {
+void MissingRanks::await_the_rest() {
     if (is_complete()) hosts_.await_ranks(false);
     timer_.at(now() + time_to_mark, [this] {
         hosts_.await_ranks(!is_complete());
@@ -63,7 +63,7 @@ void RollCall::await_the_rest() {
     });
 }
 
-void RollCall::conclude(bool programs_succeeded) {
+void MissingRanks::conclude(bool programs_succeeded) {
     timer_.cancel();
     has_launcher_ &= programs_succeeded;
     report("measured");
@@ -72,14 +72,14 @@ void RollCall::conclude(bool programs_succeeded) {
 }
 
 // A host that has joined may have ranks of a kind that pleat does not know.
-bool RollCall::lacks_whole_job() const { return has_launcher_ && ranks_by_job_size_.empty() && hosts_.size() <= 1; }
+bool MissingRanks::lacks_whole_job() const { return has_launcher_ && ranks_by_job_size_.empty() && hosts_.size() <= 1; }
 
-bool RollCall::is_complete() const {
+bool MissingRanks::is_complete() const {
     const auto all_came = [](const auto& job) { return std::ssize(job.second) == job.first; };
     return !lacks_whole_job() && std::all_of(ranks_by_job_size_.begin(), ranks_by_job_size_.end(), all_came);
 }
 
-void RollCall::report(std::string_view measured) const {
+void MissingRanks::report(std::string_view measured) const {
     const auto tell = [&](const std::string& subject) {
         hosts_.events.notice(fmt::format("{} {}. A rank on another host, or under srun, needs `pleat exec` before the "
                                          "program and a way to this host",

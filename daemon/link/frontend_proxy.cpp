@@ -1,4 +1,4 @@
-#include "daemon/link/outpost.hpp"
+#include "daemon/link/frontend_proxy.hpp"
 
 #include "common/error.hpp"
 #include "common/files.hpp"
@@ -18,7 +18,7 @@ constexpr Nanos time_between_calls = 500 * millisecond;
 
 } // namespace
 
-Outpost::Outpost(EventLoop& loop, const std::vector<std::string>& daemon_command, Nanos patience)
+FrontendProxy::FrontendProxy(EventLoop& loop, const std::vector<std::string>& daemon_command, Nanos patience)
     : loop_(loop), signals_(loop, {SIGCHLD, SIGPIPE}, [this](int) { reap(); }),
       frontend_(
           loop, "the frontend", patience,
@@ -26,7 +26,7 @@ Outpost::Outpost(EventLoop& loop, const std::vector<std::string>& daemon_command
            .broken = [this](const std::string&) { next_call_.at(now() + time_between_calls, [this] { call(); }); },
            .ended =
                [this](const std::string& reason) {
-                   if (doorway_) doorway_->turn_away(reason.empty() ? "the run is over" : reason);
+                   if (adoption_server_) adoption_server_->release_all(reason.empty() ? "the run is over" : reason);
                    loop_.stop();
                },
            .acknowledged = [this] { hold_daemon_if_behind(); }}),
@@ -54,24 +54,24 @@ Outpost::Outpost(EventLoop& loop, const std::vector<std::string>& daemon_command
     daemon_.emplace(loop, std::move(near_end), wire::Connection::Handlers{.closed = closed, .relayed = relayed});
 }
 
-void Outpost::hold_daemon_if_behind() { daemon_->hold(frontend_.backlog() > backlog_for_daemon); }
+void FrontendProxy::hold_daemon_if_behind() { daemon_->hold(frontend_.backlog() > backlog_for_daemon); }
 
-void Outpost::await_frontend(Descriptor listener) {
+void FrontendProxy::await_frontend(Descriptor listener) {
     relays_.emplace(loop_, std::move(listener), [this](Descriptor relay) {
         frontend_.connect(std::make_unique<wire::Transport>(std::move(relay)));
     });
 }
 
-void Outpost::join(const Invitation& invitation, Descriptor doorway) {
+void FrontendProxy::join(const Invitation& invitation, Descriptor adoption_socket) {
     invitation_ = invitation;
     identity_ = random_hex(16);
-    doorway_.emplace(loop_, std::move(doorway), daemon_pid_, [this](int pid) {
+    adoption_server_.emplace(loop_, std::move(adoption_socket), daemon_pid_, [this](int pid) {
         frontend_.send({LINK_WAITING, {.waiting = pid}});
     });
     call();
 }
 
-void Outpost::call() {
+void FrontendProxy::call() {
     if (!invitation_) return;
     const auto done = [this](std::unique_ptr<wire::Transport> transport, const std::string& problem) {
         if (transport) {
@@ -86,7 +86,7 @@ void Outpost::call() {
     call_.emplace(loop_, invitation_->endpoints, invitation_->secret, identity_, done);
 }
 
-void Outpost::receive(const link_message& message) {
+void FrontendProxy::receive(const link_message& message) {
     const auto& body = message.link_message_u;
     switch (message.kind) {
     case LINK_BYTES: {
@@ -99,7 +99,7 @@ void Outpost::receive(const link_message& message) {
         program_.emplace(loop_, frontend_, body.launch, inheritance_, daemon_pid_);
         return frontend_.send({LINK_WAITING, {.waiting = program_->pid()}});
     case LINK_RELEASE:
-        if (doorway_) doorway_->release(body.release.pid, body.release.problem);
+        if (adoption_server_) adoption_server_->release(body.release.pid, body.release.problem);
         if (program_) program_->release();
         return;
     case LINK_SIGNAL:
@@ -113,7 +113,7 @@ void Outpost::receive(const link_message& message) {
     fail("the frontend sent a message out of turn");
 }
 
-void Outpost::reap() {
+void FrontendProxy::reap() {
     int status = 0;
     if (program_ && waitpid(program_->pid(), &status, WNOHANG) > 0) program_->exited(status);
 }

@@ -1,4 +1,4 @@
-#include "platforms/linux/stepping/trap_net.hpp"
+#include "platforms/linux/stepping/fallback_handler.hpp"
 
 #include "common/error.hpp"
 #include "platforms/linux/stepping/trap_signal.hpp"
@@ -23,35 +23,36 @@ constexpr Address word_offset = 64; ///< in the scratch page, after an action
 
 } // namespace
 
-Address map_in_program(Errand& errand, std::size_t size, int protection) {
+Address map_in_program(RemoteSyscalls& remote, std::size_t size, int protection) {
     const long start =
-        errand.call(SYS_mmap, {0, size, static_cast<Address>(protection), MAP_PRIVATE | MAP_ANONYMOUS, ~Address{0}, 0});
+        remote.call(SYS_mmap, {0, size, static_cast<Address>(protection), MAP_PRIVATE | MAP_ANONYMOUS, ~Address{0}, 0});
     if (start < 0) fail("it cannot map memory: {}", std::strerror(static_cast<int>(-start)));
     return static_cast<Address>(start);
 }
 
-bool TrapNet::contains(Address address) const { return address - wrappers_ < wrapped_.size() * wrapper_size; }
+bool FallbackHandler::contains(Address address) const { return address - wrappers_ < wrapped_.size() * wrapper_size; }
 
-TrapNet::Action TrapNet::action_of(Errand& errand, const Process& process, int signal) const {
-    if (errand.call(SYS_rt_sigaction, {static_cast<Address>(signal), 0, scratch_, sizeof(SignalSet)}) != 0)
+FallbackHandler::Action FallbackHandler::action_of(RemoteSyscalls& remote, const Process& process, int signal) const {
+    if (remote.call(SYS_rt_sigaction, {static_cast<Address>(signal), 0, scratch_, sizeof(SignalSet)}) != 0)
         fail("it may not handle signals");
     Action action;
     process.read(scratch_, {reinterpret_cast<std::uint8_t*>(&action), sizeof action});
     return action;
 }
 
-void TrapNet::set_action(Errand& errand, const Process& process, int signal, const Action& action) const {
+void FallbackHandler::set_action(RemoteSyscalls& remote, const Process& process, int signal,
+                                 const Action& action) const {
     process.write(scratch_, bytes_of(action));
-    if (errand.call(SYS_rt_sigaction, {static_cast<Address>(signal), scratch_, 0, sizeof(SignalSet)}) != 0)
+    if (remote.call(SYS_rt_sigaction, {static_cast<Address>(signal), scratch_, 0, sizeof(SignalSet)}) != 0)
         fail("it may not handle signals");
 }
 
-Address TrapNet::wrapper_for(const Process& process, const Action& own) {
+Address FallbackHandler::wrapper_for(const Process& process, const Action& own) {
     const auto known = std::ranges::find(wrapped_, own.handler, &Action::handler);
     const Address wrapper = wrappers_ + static_cast<Address>(known - wrapped_.begin()) * wrapper_size;
     if (known != wrapped_.end()) return wrapper;
     if (wrapped_.size() == most_wrappers) fail("it has had more than {} handlers for SIGTRAP", most_wrappers);
-    const x86::Code& handler = x86::snippet("trap_net");
+    const x86::Code& handler = x86::snippet("fallback_handler");
     process.write(wrapper, x86::code_bytes(handler));
     process.write(wrapper + handler.size(), bytes_of(std::pair(own, scratch_ + word_offset)));
     process.write(wrapper + restorer_offset, x86::code_bytes(x86::snippet("return_from_signal")));
@@ -59,62 +60,62 @@ Address TrapNet::wrapper_for(const Process& process, const Action& own) {
     return wrapper;
 }
 
-TrapNet::Action TrapNet::unwrapped(const Action& current) const {
+FallbackHandler::Action FallbackHandler::unwrapped(const Action& current) const {
     if (current.handler == default_action && (current.flags & our_flags) == our_flags) return latest_;
     if (!contains(current.handler)) return current;
     const Action& own = wrapped_[(current.handler - wrappers_) / wrapper_size];
     return own.handler == latest_.handler ? latest_ : own;
 }
 
-void TrapNet::wrap(Errand& errand, const Process& process, const Action& own) {
+void FallbackHandler::wrap(RemoteSyscalls& remote, const Process& process, const Action& own) {
     const Address wrapper = wrapper_for(process, latest_ = own);
     Action ours = own;
     if (own.handler <= ignore_action) ours = {0, SA_RESTART | SA_ONSTACK | has_restorer, wrapper + restorer_offset, 0};
     ours.handler = wrapper;
     ours.flags = (ours.flags | our_flags) & ~std::uint64_t{SA_RESETHAND};
     ours.mask &= ~signal_bit(SIGTRAP);
-    set_action(errand, process, SIGTRAP, ours);
+    set_action(remote, process, SIGTRAP, ours);
 }
 
-void TrapNet::spread(Errand& errand, const Process& process) {
+void FallbackHandler::install(RemoteSyscalls& remote, const Process& process) {
     const bool first = wrappers_ == 0;
     if (first) {
-        scratch_ = map_in_program(errand, PAGE_SIZE, PROT_READ | PROT_WRITE);
-        wrappers_ = map_in_program(errand, most_wrappers * wrapper_size, PROT_READ | PROT_EXEC);
+        scratch_ = map_in_program(remote, PAGE_SIZE, PROT_READ | PROT_WRITE);
+        wrappers_ = map_in_program(remote, most_wrappers * wrapper_size, PROT_READ | PROT_EXEC);
         // A child made by vfork goes back to the default, and must find its wrapper in the parent's memory.
         wrapper_for(process, {});
     }
-    const Action current = action_of(errand, process, SIGTRAP);
+    const Action current = action_of(remote, process, SIGTRAP);
     if (const Action own = unwrapped(current); !contains(current.handler)) {
         seen_by_program_ |= !first && own == current;
-        wrap(errand, process, own);
+        wrap(remote, process, own);
     }
 
     const std::string status = proc_text(process.any_thread(), "status");
     for (int signal = 1; signal < NSIG; ++signal) {
         if (signal == SIGTRAP || !in_signal_set(status, "SigCgt", signal)) continue;
-        Action action = action_of(errand, process, signal);
+        Action action = action_of(remote, process, signal);
         if ((action.mask & signal_bit(SIGTRAP)) == 0) continue;
         unmasked_[signal] = action;
         action.mask &= ~signal_bit(SIGTRAP);
-        set_action(errand, process, signal, action);
+        set_action(remote, process, signal, action);
     }
 }
 
-void TrapNet::take_away(Errand& errand, const Process& process) {
+void FallbackHandler::remove(RemoteSyscalls& remote, const Process& process) {
     if (wrappers_ == 0) return;
     for (const auto& [signal, former] : unmasked_) {
-        Action action = action_of(errand, process, signal);
+        Action action = action_of(remote, process, signal);
         action.mask |= signal_bit(SIGTRAP);
-        if (action == former) set_action(errand, process, signal, former);
+        if (action == former) set_action(remote, process, signal, former);
     }
-    const Action current = action_of(errand, process, SIGTRAP);
+    const Action current = action_of(remote, process, SIGTRAP);
     const Action own = unwrapped(current);
-    if (own != current) set_action(errand, process, SIGTRAP, own);
+    if (own != current) set_action(remote, process, SIGTRAP, own);
     // A program that has set a handler may have kept ours to pass signals on to.
     if (!seen_by_program_ && own != current && !process.shares_memory) {
-        errand.call(SYS_munmap, {wrappers_, most_wrappers * wrapper_size});
-        errand.call(SYS_munmap, {scratch_, PAGE_SIZE});
+        remote.call(SYS_munmap, {wrappers_, most_wrappers * wrapper_size});
+        remote.call(SYS_munmap, {scratch_, PAGE_SIZE});
     }
     *this = {};
 }

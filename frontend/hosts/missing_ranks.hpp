@@ -6,9 +6,9 @@ namespace pleat {
 
 /// Finds the ranks of a job that go unmeasured. Those cannot say so themselves, but the others know the job's size.
 /// While any is missing, the sums over hosts are partial.
-class RollCall {
+class MissingRanks {
 public:
-    RollCall(EventLoop& loop, Hosts& hosts);
+    MissingRanks(EventLoop& loop, Hosts& hosts);
 
     /// A program has been started. If it is mpirun, mpiexec or srun, a run without any rank has missed them all.
     void note_program(std::string_view name);

@@ -9,15 +9,15 @@
 namespace pleat::link {
 
 /// Where the processes started by `pleat exec` on one host wait until its daemon has adopted them.
-class Doorway {
+class AdoptionServer {
 public:
     /// `tracer` is the daemon's process id. Each process that is `waiting` must be released.
-    Doorway(EventLoop& loop, Descriptor listener, int tracer, std::function<void(int pid)> waiting);
+    AdoptionServer(EventLoop& loop, Descriptor listener, int tracer, std::function<void(int pid)> waiting);
 
     /// `problem` is empty, or says why the process goes on unmeasured.
     void release(int pid, const std::string& problem);
     /// Releases every process that has come so far.
-    void turn_away(const std::string& problem);
+    void release_all(const std::string& problem);
 
 private:
     struct Visitor {
@@ -36,7 +36,8 @@ private:
 
 /// Whether this process has a tracer already, and so can have no other.
 bool is_traced();
-/// The other side: lets the daemon behind `doorway` trace this process, and waits until it does. Fails with the cause.
-void wait_to_be_adopted(Descriptor doorway);
+/// The other side: lets the daemon behind `adoption_socket` trace this process, and waits until it does. Fails with the
+/// cause.
+void wait_to_be_adopted(Descriptor adoption_socket);
 
 } // namespace pleat::link

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/link/doorway.hpp"
+#include "common/link/adoption_server.hpp"
 #include "common/link/invitation.hpp"
 #include "common/link/tls.hpp"
 #include "daemon/link/program.hpp"
@@ -9,15 +9,15 @@ namespace pleat::link {
 
 /// The frontend's stand-in on a remote host. It starts pleatd, which sees it as an ordinary local frontend, and
 /// carries the daemon's messages and the program's output over a session that survives broken connections.
-class Outpost {
+class FrontendProxy {
 public:
     /// `daemon_command` starts pleatd, or anything else that speaks its protocol.
-    Outpost(EventLoop& loop, const std::vector<std::string>& daemon_command, Nanos patience);
+    FrontendProxy(EventLoop& loop, const std::vector<std::string>& daemon_command, Nanos patience);
 
     /// The frontend comes, through ssh and a relay, to this local socket.
     void await_frontend(Descriptor listener);
-    /// Calls the frontend, and takes in the processes that come to `doorway`.
-    void join(const Invitation& invitation, Descriptor doorway);
+    /// Calls the frontend, and takes in the processes that come to `adoption_socket`.
+    void join(const Invitation& invitation, Descriptor adoption_socket);
 
 private:
     void receive(const link_message& message);
@@ -37,7 +37,7 @@ private:
 
     std::optional<Invitation> invitation_;
     std::string identity_;
-    std::optional<Doorway> doorway_;
+    std::optional<AdoptionServer> adoption_server_;
     std::optional<TlsCall> call_;
     Timer next_call_;
     bool has_joined_ = false;

@@ -1,4 +1,4 @@
-#include "platforms/linux/probes/standstill.hpp"
+#include "platforms/linux/probes/all_stop.hpp"
 
 #include "common/error.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
@@ -33,7 +33,7 @@ void let_run(Tracer& tracer, Nanos time) {
         tracer.let_run(time);
 }
 
-Standstill::Standstill(Tracer& tracer, const Members& members, Nanos patience) : tracer_(tracer) {
+AllStop::AllStop(Tracer& tracer, const Members& members, Nanos patience) : tracer_(tracer) {
     // One at a time, since a parent cannot stop before its vfork child has left.
     for (std::set<int> stopped;;) {
         const std::vector<int> pids = members();
@@ -46,25 +46,25 @@ Standstill::Standstill(Tracer& tracer, const Members& members, Nanos patience) :
             return;
         }
         holds_.push_back(tracer.hold(*tracer.find(*next)));
-        if (!tracer.await_standstill(*next, patience) && tracer.find(*next)) return;
+        if (!tracer.await_all_stop(*next, patience) && tracer.find(*next)) return;
         stopped.insert(*next);
     }
 }
 
-std::vector<Thread*> Standstill::threads() const {
+std::vector<Thread*> AllStop::threads() const {
     std::vector<Thread*> all;
     for (Process* const process : processes_)
         for (auto& [tid, thread] : process->threads) all.push_back(&thread);
     return all;
 }
 
-Errand& Standstill::errand() {
+RemoteSyscalls& AllStop::remote() {
     positions_.reset(); // the thread may take a signal
-    return errand_ ? *errand_ : errand_.emplace(tracer_, process().threads.begin()->second);
+    return remote_ ? *remote_ : remote_.emplace(tracer_, process().threads.begin()->second);
 }
 
-std::vector<Position> Standstill::positions() {
-    end_errand();
+std::vector<Position> AllStop::positions() {
+    end_remote_syscalls();
     if (positions_) return *positions_;
     std::vector<Position> found;
     for (const Thread* const thread : threads()) {
@@ -76,7 +76,7 @@ std::vector<Position> Standstill::positions() {
 }
 
 /// The frames of handlers that have returned may still lie in unused parts of the stack. Changing one does no harm.
-void Standstill::add_signal_frames(const Thread& thread, Address sp, int depth, std::vector<Position>& found) const {
+void AllStop::add_signal_frames(const Thread& thread, Address sp, int depth, std::vector<Position>& found) const {
     const auto& mappings = process().space.mappings();
     const auto stack = std::ranges::upper_bound(mappings, sp, {}, &Mapping::end);
     if (stack == mappings.end() || stack->begin > sp || depth > 2) return;
@@ -94,7 +94,7 @@ void Standstill::add_signal_frames(const Thread& thread, Address sp, int depth, 
     }
 }
 
-void Standstill::move(const Position& position, Address pc) {
+void AllStop::move(const Position& position, Address pc) {
     positions_.reset();
     if (position.saved_at != 0) return process().write(position.saved_at, bytes_of(pc));
     Registers registers = registers_of(position.tid);
@@ -102,26 +102,26 @@ void Standstill::move(const Position& position, Address pc) {
     set_registers(position.tid, registers);
 }
 
-Address Standstill::gs_base(const Thread& thread) {
-    end_errand();
+Address AllStop::gs_base(const Thread& thread) {
+    end_remote_syscalls();
     return registers_of(thread.tid).gs_base;
 }
 
-void Standstill::set_gs_base(const Thread& thread, Address base) {
-    end_errand();
+void AllStop::set_gs_base(const Thread& thread, Address base) {
+    end_remote_syscalls();
     Registers registers = registers_of(thread.tid);
     registers.gs_base = base;
     set_registers(thread.tid, registers);
 }
 
-std::optional<Address> Standstill::jump_target(Address address) const {
+std::optional<Address> AllStop::jump_target(Address address) const {
     const std::uint64_t bytes = process().read_word(address).value_or(0);
     if ((bytes & 0xff) != 0xe9) return std::nullopt;
     return address + 5 + static_cast<Address>(static_cast<std::int32_t>(bytes >> 8));
 }
 
 /// One write for each page and kind of site, since a write costs far more than its bytes.
-void Standstill::write_together(std::span<const Site> sites, std::string_view (Site::*bytes_of_site)() const) {
+void AllStop::write_together(std::span<const Site> sites, std::string_view (Site::*bytes_of_site)() const) {
     while (!sites.empty()) {
         const Site& first = sites.front();
         const auto others = std::ranges::find_if(sites, [&](const Site& site) {
@@ -141,12 +141,12 @@ void Standstill::write_together(std::span<const Site> sites, std::string_view (S
     }
 }
 
-void Standstill::apply(std::vector<Site> sites) {
+void AllStop::apply(std::vector<Site> sites) {
     sort_by_kind(sites, false);
     write_together(sites, &Site::written_bytes);
 }
 
-void Standstill::restore(std::vector<Site> sites) {
+void AllStop::restore(std::vector<Site> sites) {
     std::set<Address> landings;
     for (const Site& site : sites)
         if (site.kind == Site::Kind::landing) landings.insert(site.address);

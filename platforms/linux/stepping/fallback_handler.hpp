@@ -1,18 +1,18 @@
 #pragma once
 
-#include "platforms/linux/tracing/errand.hpp"
+#include "platforms/linux/tracing/remote_syscalls.hpp"
 
 namespace pleat {
 
 /// A SIGTRAP handler in the program. Debug registers and the trap flag outlive a tracer, and their next trap would
 /// kill it. While we live the handler never sees those traps; if we die it swallows them, after giving the guardian
 /// a moment. Any other SIGTRAP goes where the program wanted it.
-class TrapNet {
+class FallbackHandler {
 public:
     /// Puts the handler in, unless it is there still, and takes SIGTRAP out of the masks of the other handlers.
-    void spread(Errand& errand, const Process& process);
+    void install(RemoteSyscalls& remote, const Process& process);
     /// Undoes that, as far as the program has not changed things since. No thread may stand in the handler.
-    void take_away(Errand& errand, const Process& process);
+    void remove(RemoteSyscalls& remote, const Process& process);
     bool contains(Address address) const;
 
 private:
@@ -26,9 +26,9 @@ private:
         bool operator==(const Action&) const = default;
     };
 
-    Action action_of(Errand& errand, const Process& process, int signal) const;
-    void set_action(Errand& errand, const Process& process, int signal, const Action& action) const;
-    void wrap(Errand& errand, const Process& process, const Action& own);
+    Action action_of(RemoteSyscalls& remote, const Process& process, int signal) const;
+    void set_action(RemoteSyscalls& remote, const Process& process, int signal, const Action& action) const;
+    void wrap(RemoteSyscalls& remote, const Process& process, const Action& own);
     /// The copy of the handler that passes on to `own`.
     Address wrapper_for(const Process& process, const Action& own);
     /// What the program believes SIGTRAP's action to be.
@@ -44,6 +44,6 @@ private:
 };
 
 /// Has the program map private zeroed memory. Fails with the cause.
-Address map_in_program(Errand& errand, std::size_t size, int protection);
+Address map_in_program(RemoteSyscalls& remote, std::size_t size, int protection);
 
 } // namespace pleat

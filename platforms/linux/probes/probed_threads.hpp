@@ -1,16 +1,16 @@
 #pragma once
 
-#include "platforms/linux/probes/gauges.hpp"
-#include "platforms/linux/probes/slab.hpp"
-#include "platforms/linux/probes/standstill.hpp"
+#include "platforms/linux/probes/accumulators.hpp"
+#include "platforms/linux/probes/all_stop.hpp"
+#include "platforms/linux/probes/data_memory.hpp"
 
 #include <unordered_map>
 
 namespace pleat {
 
 /// A thread's slot, and what has been reported from it.
-struct Seat {
-    /// A gauge as it was last read.
+struct ProbedThread {
+    /// An accumulator as it was last read.
     struct Known {
         std::int64_t amount = 0; ///< of a timer, in ticks
         std::int64_t timed = 0;  ///< calls
@@ -39,54 +39,56 @@ struct Seat {
 };
 
 /// Gives each thread of one address space a slot of its own, and points its %gs there.
-class Seats {
+class ProbedThreads {
 public:
     /// `members` are the processes that run there.
-    Seats(Tracer& tracer, const std::vector<Process*>& members) : tracer_(tracer), members_(members) {}
-    Seats(const Seats&) = delete;
+    ProbedThreads(Tracer& tracer, const std::vector<Process*>& members) : tracer_(tracer), members_(members) {}
+    ProbedThreads(const ProbedThreads&) = delete;
 
     /// For a forked child, before its thread is added.
-    void inherit(const Seats& parent);
+    void inherit(const ProbedThreads& parent);
     /// Null before the first fit().
-    Slab* slab() { return slab_ ? &*slab_ : nullptr; }
-    const Slab* slab() const { return slab_ ? &*slab_ : nullptr; }
+    DataMemory* data_memory() { return data_memory_ ? &*data_memory_ : nullptr; }
+    const DataMemory* data_memory() const { return data_memory_ ? &*data_memory_ : nullptr; }
     const Process& process() const { return *members_.front(); }
 
-    /// For a thread that is stopped, or any before there is a slab. It is held if there is no slot for it.
+    /// For a thread that is stopped, or any before there is data memory. It is held if there is no slot for it.
     /// Returns what a new process's slot has from its maker.
     std::optional<SlotCopy> add(Thread& thread);
     void remove(int tid);
 
     /// Gives every thread a slot of at least this size.
-    void fit(Standstill& standstill, std::size_t extent, EventLoop& loop, const Bell::Ring& ring);
+    void fit(AllStop& all_stop, std::size_t extent, EventLoop& loop, const FutexPage::OnWake& on_wake);
     bool has_held_threads() const { return !held_.empty(); }
     /// Maps slots for those, through one of them, while all others run on.
-    void seat_held_threads();
+    void give_held_threads_slots();
     /// Maps slots for later threads, while the process still allows it.
-    void reserve_spare_slots(Standstill& standstill);
+    void reserve_spare_slots(AllStop& all_stop);
     /// From now on, a thread for which there is no slot shares its maker's.
     void stop_growing();
 
     /// Zeroes cells, and takes them off the lists of open timers. The threads must be stopped.
-    void clear(const Gauges::Cells& cells);
-    Slot slot(const Seat& seat) const { return slot_at(seat.slot, slab_->slot_size()); }
+    void clear(const Accumulators::Cells& cells);
+    Slot slot(const ProbedThread& probed) const { return slot_at(probed.slot, data_memory_->slot_size()); }
     /// Nothing if it has no slot, or that cannot be read.
-    std::optional<SlotCopy> copy(const Seat& seat) const { return seat.slot ? slot(seat).copy() : std::nullopt; }
+    std::optional<SlotCopy> copy(const ProbedThread& probed) const {
+        return probed.slot ? slot(probed).copy() : std::nullopt;
+    }
     /// Closes the descriptors by which slots are read, if we are running out of them.
     void spare_descriptors();
-    std::map<int, Seat>& all() { return seats_; }
-    std::size_t size() const { return seats_.size(); }
+    std::map<int, ProbedThread>& all() { return threads_; }
+    std::size_t size() const { return threads_.size(); }
     std::vector<int> thread_ids() const;
 
 private:
     Slot slot_at(Address address, std::size_t size) const;
-    bool take_slot(Seat& seat, SlotCopy contents);
-    bool seat_stopped_thread(Seat& seat);
+    bool take_slot(ProbedThread& probed, SlotCopy contents);
+    bool give_stopped_thread_slot(ProbedThread& probed);
 
     Tracer& tracer_;
     const std::vector<Process*>& members_;
-    std::optional<Slab> slab_;
-    std::map<int, Seat> seats_;
+    std::optional<DataMemory> data_memory_;
+    std::map<int, ProbedThread> threads_;
     std::set<int> held_;
     mutable Descriptor pagemap_;
     bool may_grow_ = true;

@@ -1,20 +1,20 @@
 /* System calls that a program makes for us. Each comes to a good end if we die meanwhile. */
 
-/* An errand's three entries, which lie in this order before its way home. rbx holds its descriptor, or -1.
+/* The three entries of RemoteSyscalls, in this order before the code that restores the registers. rbx holds the descriptor, or -1.
  * None touches the flags or the stack. */
-snippet errand_opening
+snippet remote_opening
         syscall
         mov rbx, rax
         jmp . + 4                       /* over the next call */
 end
 
-snippet errand_with_file
+snippet remote_with_file
         syscall
         mov rdi, rbx
         mov eax, SYS_close
 end
 
-brief   errand_plain, "syscall"
+brief   remote_plain, "syscall"
 
 /* Makes the calls of a CallChain, whose frames it pops. */
 snippet call_chain

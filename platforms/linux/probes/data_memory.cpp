@@ -1,4 +1,4 @@
-#include "platforms/linux/probes/slab.hpp"
+#include "platforms/linux/probes/data_memory.hpp"
 
 #include "common/error.hpp"
 
@@ -21,20 +21,20 @@ struct alignas(TIMER_SIZE) ChunkHead {
     Address link;
 };
 
-void advise(Errand& errand, Address begin, std::size_t size, Address advice) {
-    if (errand.allows(SYS_madvise, {begin, size, advice})) errand.call(SYS_madvise, {begin, size, advice});
+void advise(RemoteSyscalls& remote, Address begin, std::size_t size, Address advice) {
+    if (remote.allows(SYS_madvise, {begin, size, advice})) remote.call(SYS_madvise, {begin, size, advice});
 }
 
-Address map_private(Errand& errand, std::size_t size) {
+Address map_private(RemoteSyscalls& remote, std::size_t size) {
     const long result =
-        errand.call(SYS_mmap, {0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, ~Address{0}, 0});
+        remote.call(SYS_mmap, {0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, ~Address{0}, 0});
     if (result == -EAGAIN) fail("it locks its memory, and `ulimit -l` leaves no room for the counters");
     if (result < 0) fail("it cannot map memory for the counters: {}", std::strerror(static_cast<int>(-result)));
     return static_cast<Address>(result);
 }
 
 /// The single pages that can only be read, and are no file's but perhaps ours.
-std::vector<Address> possible_bells(const Process& process) {
+std::vector<Address> possible_futex_pages(const Process& process) {
     std::vector<Address> pages;
     std::istringstream maps(proc_text(process.any_thread(), "maps"));
     for (std::string line; std::getline(maps, line);) {
@@ -54,92 +54,95 @@ std::optional<ChunkHead> chunk_at(const Process& process, Address address) {
 
 } // namespace
 
-std::vector<Mapping> Slab::find_all(const Process& process) {
+std::vector<Mapping> DataMemory::find_all(const Process& process) {
     constexpr std::size_t most_chunks = 1000;
     std::vector<Mapping> found;
-    for (const Address bell : possible_bells(process)) {
-        if (!Bell::is_at(process, bell)) continue;
-        const Address first = bell + first_pages - PAGE_SIZE;
+    for (const Address futex_page : possible_futex_pages(process)) {
+        if (!FutexPage::is_at(process, futex_page)) continue;
+        const Address first = futex_page + first_pages - PAGE_SIZE;
         Address at = chunk_at(process, first).value_or(ChunkHead{}).link;
         for (auto head = chunk_at(process, at); head && at != first && found.size() < most_chunks;
              head = chunk_at(process, at)) {
             found.push_back({at, at + head->size});
             at = head->link;
         }
-        found.push_back({bell, bell + first_pages});
+        found.push_back({futex_page, futex_page + first_pages});
     }
     return found;
 }
 
-bool Slab::is_owner_word(const Process& process, Address word) {
-    return word % PAGE_SIZE == BELL_OWNER && Bell::is_at(process, word - BELL_OWNER);
+bool DataMemory::is_owner_word(const Process& process, Address word) {
+    return word % PAGE_SIZE == FUTEX_PAGE_OWNER && FutexPage::is_at(process, word - FUTEX_PAGE_OWNER);
 }
 
-Slab::Slab(Errand& errand, const Process& process, std::size_t slot_size, EventLoop& loop, const Bell::Ring& ring)
-    : control_page_(map_private(errand, first_pages) + PAGE_SIZE), slot_size_(slot_size) {
+DataMemory::DataMemory(RemoteSyscalls& remote, const Process& process, std::size_t slot_size, EventLoop& loop,
+                       const FutexPage::OnWake& on_wake)
+    : control_page_(map_private(remote, first_pages) + PAGE_SIZE), slot_size_(slot_size) {
     // A child that we cannot reach must not wait for us.
-    advise(errand, control_page_, PAGE_SIZE, MADV_WIPEONFORK);
-    bell_ = Bell::put_at(control_page_ - PAGE_SIZE, errand, process, loop, ring);
+    advise(remote, control_page_, PAGE_SIZE, MADV_WIPEONFORK);
+    futex_page_ = FutexPage::put_at(control_page_ - PAGE_SIZE, remote, process, loop, on_wake);
     chunks_.push_back({control_page_ + PAGE_SIZE, PAGE_SIZE, slot_size});
     add_free_slots(chunks_.front());
     write_link(process, 0);
 }
 
-void Slab::write_link(const Process& process, std::size_t chunk) const {
+void DataMemory::write_link(const Process& process, std::size_t chunk) const {
     const Chunk& linked = chunk == 0 ? chunks_.back() : chunks_[chunk - 1];
     const Address begin = chunks_[chunk].begin;
     const std::array<std::uint64_t, 3> head{ChunkHead::mark_of(begin), chunks_[chunk].size, linked.begin};
     process.write(begin, bytes_of(head));
 }
 
-const Slab::Chunk& Slab::add_chunk(Errand& errand, const Process& process, std::size_t size, std::size_t slot_size) {
+const DataMemory::Chunk& DataMemory::add_chunk(RemoteSyscalls& remote, const Process& process, std::size_t size,
+                                               std::size_t slot_size) {
     size = (sizeof(ChunkHead) + size + PAGE_SIZE - 1) & PAGE_MASK;
-    const Address begin = map_private(errand, size);
+    const Address begin = map_private(remote, size);
     // One huge page would take more memory than all that a thread writes. Neighbours can make one together.
-    if (size > huge_page / 8) advise(errand, begin, size, MADV_NOHUGEPAGE);
+    if (size > huge_page / 8) advise(remote, begin, size, MADV_NOHUGEPAGE);
     chunks_.push_back({begin, size, slot_size});
     write_link(process, chunks_.size() - 1);
     write_link(process, 0);
     return chunks_.back();
 }
 
-void Slab::add_free_slots(const Chunk& chunk) {
+void DataMemory::add_free_slots(const Chunk& chunk) {
     if (chunk.slot_size != slot_size_) return;
     for (std::size_t slot = (chunk.size - sizeof(ChunkHead)) / slot_size_; slot-- > 0;)
         free_.push_back(chunk.begin + sizeof(ChunkHead) + slot * slot_size_);
 }
 
-void Slab::reserve(Errand& errand, const Process& process, std::size_t slots) {
+void DataMemory::reserve(RemoteSyscalls& remote, const Process& process, std::size_t slots) {
     if (slots > free_.size())
-        add_free_slots(add_chunk(errand, process, (slots - free_.size()) * slot_size_, slot_size_));
+        add_free_slots(add_chunk(remote, process, (slots - free_.size()) * slot_size_, slot_size_));
 }
 
-Address Slab::map(Errand& errand, const Process& process, std::size_t size) {
-    return add_chunk(errand, process, size, 0).begin + sizeof(ChunkHead);
+Address DataMemory::map(RemoteSyscalls& remote, const Process& process, std::size_t size) {
+    return add_chunk(remote, process, size, 0).begin + sizeof(ChunkHead);
 }
 
-void Slab::enlarge_slots(Errand& errand, const Process& process, std::size_t slot_size, std::size_t slots) {
-    const Chunk& chunk = add_chunk(errand, process, slots * slot_size, slot_size);
+void DataMemory::enlarge_slots(RemoteSyscalls& remote, const Process& process, std::size_t slot_size,
+                               std::size_t slots) {
+    const Chunk& chunk = add_chunk(remote, process, slots * slot_size, slot_size);
     slot_size_ = slot_size;
     free_.clear();
     add_free_slots(chunk);
 }
 
-bool Slab::has_old_slots() const {
+bool DataMemory::has_old_slots() const {
     return std::any_of(chunks_.begin() + 1, chunks_.end(), [&](const Chunk& chunk) { return holds_old_slots(chunk); });
 }
 
-void Slab::unmap_old_slots(Errand& errand, const Process& process) {
+void DataMemory::unmap_old_slots(RemoteSyscalls& remote, const Process& process) {
     const auto old = std::stable_partition(chunks_.begin() + 1, chunks_.end(), [&](const Chunk& chunk) {
-        return !holds_old_slots(chunk) || !errand.allows(SYS_munmap, {chunk.begin, chunk.size});
+        return !holds_old_slots(chunk) || !remote.allows(SYS_munmap, {chunk.begin, chunk.size});
     });
     const std::vector<Chunk> unwanted(old, chunks_.end());
     chunks_.erase(old, chunks_.end());
     for (std::size_t chunk = 0; chunk < chunks_.size(); ++chunk) write_link(process, chunk);
-    for (const Chunk& chunk : unwanted) errand.call(SYS_munmap, {chunk.begin, chunk.size});
+    for (const Chunk& chunk : unwanted) remote.call(SYS_munmap, {chunk.begin, chunk.size});
 }
 
-void Slab::forked(const Process& child) {
+void DataMemory::forked(const Process& child) {
     // The parent may have got more slots between the fork and our hearing of it.
     if (const auto first = chunks_.size() > 1 ? chunk_at(child, chunks_.front().begin) : std::nullopt)
         while (chunks_.size() > 1 && chunks_.back().begin != first->link) chunks_.pop_back();
@@ -147,13 +150,13 @@ void Slab::forked(const Process& child) {
     for (const Chunk& chunk : chunks_) add_free_slots(chunk);
 }
 
-std::optional<Address> Slab::take() {
+std::optional<Address> DataMemory::take() {
     if (free_.empty()) return std::nullopt;
     const Address slot = free_.back();
     free_.pop_back();
     return slot;
 }
 
-bool Slab::take(Address slot) { return std::erase(free_, slot) > 0; }
+bool DataMemory::take(Address slot) { return std::erase(free_, slot) > 0; }
 
 } // namespace pleat

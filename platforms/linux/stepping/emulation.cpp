@@ -1,4 +1,4 @@
-#include "platforms/linux/stepping/working_out.hpp"
+#include "platforms/linux/stepping/emulation.hpp"
 
 #include "platforms/linux/stepping/decoded.hpp"
 #include "platforms/linux/stepping/extended.hpp"
@@ -136,7 +136,7 @@ private:
 
 } // namespace
 
-std::optional<Registers> work_out(const Operation& operation, const Registers& before) {
+std::optional<Registers> emulate(const Operation& operation, const Registers& before) {
     if (operation.size == 0 ||
         (operation.kind != Operation::Kind::plain && operation.kind != Operation::Kind::transfer))
         return std::nullopt;
