@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platforms/linux/symbols/module.hpp"
+#include "platforms/elf/module.hpp"
 #include "platforms/x86_64/instruction.hpp"
 
 // Telling a function's instructions from the data that compilers and assembly programmers put among them.

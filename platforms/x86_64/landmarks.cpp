@@ -1,6 +1,6 @@
 #include "platforms/x86_64/landmarks.hpp"
 
-#include "platforms/linux/symbols/elf_file.hpp"
+#include "platforms/elf/elf_file.hpp"
 #include "platforms/x86_64/code_map.hpp"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "platforms/x86_64/references.hpp"
 
 #include "common/fiber.hpp"
-#include "platforms/linux/symbols/elf_file.hpp"
+#include "platforms/elf/elf_file.hpp"
 
 #include <algorithm>
 #include <cstring>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platforms/linux/symbols/module.hpp"
+#include "platforms/elf/module.hpp"
 #include "platforms/x86_64/instruction.hpp"
 
 #include <vector>

@@ -2,7 +2,7 @@ pleat_sources(sources)
 add_executable(fuzzers main.cpp ${sources})
 set_target_properties(fuzzers PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 target_compile_definitions(fuzzers PRIVATE TESTS="${PROJECT_SOURCE_DIR}/tests")
-target_link_libraries(fuzzers PRIVATE sample_run pleat_daemon pleat_m68020 pleat_visi sqlite3)
+target_link_libraries(fuzzers PRIVATE sample_run pleat_daemon pleat_linux pleat_m68020 pleat_visi sqlite3)
 # The libraries above name OpenSSL before pleat_common, which uses it.
 target_link_options(fuzzers PRIVATE LINKER:--no-as-needed)
 if(PLEAT_SANITIZER STREQUAL address)

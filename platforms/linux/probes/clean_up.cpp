@@ -2,8 +2,8 @@
 
 #include "platforms/linux/probes/code_memory.hpp"
 #include "platforms/linux/probes/data_memory.hpp"
-#include "platforms/linux/sampling/unwinder.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
+#include "platforms/linux/unwinding/unwinder.hpp"
 
 #include <deque>
 #include <sys/syscall.h>

@@ -71,10 +71,6 @@ std::vector<Mapping> DataMemory::find_all(const Process& process) {
     return found;
 }
 
-bool DataMemory::is_owner_word(const Process& process, Address word) {
-    return word % PAGE_SIZE == FUTEX_PAGE_OWNER && FutexPage::is_at(process, word - FUTEX_PAGE_OWNER);
-}
-
 DataMemory::DataMemory(RemoteSyscalls& remote, const Process& process, std::size_t slot_size, EventLoop& loop,
                        const FutexPage::OnWake& on_wake)
     : control_page_(map_private(remote, first_pages) + PAGE_SIZE), slot_size_(slot_size) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "platforms/linux/probes/futex_page.hpp"
 #include "platforms/linux/probes/slot.hpp"
+#include "platforms/linux/tracing/futex_page.hpp"
 
 namespace pleat {
 
@@ -15,8 +15,6 @@ class DataMemory {
 public:
     /// All that the process has mapped for probes' data, be it ours or a killed daemon's, in the order to unmap it in.
     static std::vector<Mapping> find_all(const Process& process);
-    /// Whether this is the futex word on which probes wait for the daemon.
-    static bool is_owner_word(const Process& process, Address word);
 
     /// These fail if the process cannot map the memory.
     DataMemory(RemoteSyscalls& remote, const Process& process, std::size_t slot_size, EventLoop& loop,

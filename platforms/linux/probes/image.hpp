@@ -5,7 +5,7 @@
 #include "platforms/linux/probes/meter.hpp"
 #include "platforms/linux/probes/plan.hpp"
 #include "platforms/linux/probes/waits.hpp"
-#include "platforms/linux/sampling/unwinder.hpp"
+#include "platforms/linux/unwinding/unwinder.hpp"
 
 namespace pleat {
 

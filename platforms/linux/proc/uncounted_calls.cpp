@@ -1,6 +1,7 @@
 #include "platforms/linux/proc/uncounted_calls.hpp"
 
-#include "platforms/linux/symbols/function_table.hpp"
+#include "platforms/elf/elf_file.hpp"
+#include "platforms/runtimes/go/function_table.hpp"
 #include "platforms/x86_64/system_call_sites.hpp"
 
 #include <sys/syscall.h>
@@ -71,7 +72,7 @@ std::vector<UncountedCall> uncounted_calls(const LoadedModule& loaded) {
     // Nearly every tool has it, and like the C library it uses sockets only to ask the system for names.
     if (module.name().starts_with("libselinux.")) return {};
     // Go makes every system call by itself, through one function.
-    if (go_function_section(module.elf())) return {UncountedCall{}};
+    if (go::function_table_of(module.elf())) return {UncountedCall{}};
     if (is_static(loaded)) return calls_of_static(loaded);
 
     std::vector<UncountedCall> calls;

@@ -2,7 +2,7 @@
 
 #include "platforms/linux/sampling/perf_event.hpp"
 #include "platforms/linux/sampling/profile.hpp"
-#include "platforms/linux/sampling/unwinder.hpp"
+#include "platforms/linux/unwinding/unwinder.hpp"
 
 namespace pleat {
 

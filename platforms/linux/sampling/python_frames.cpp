@@ -1,195 +1,21 @@
 #include "platforms/linux/sampling/python_frames.hpp"
 
-#include <boost/locale/encoding_utf.hpp>
-#include <cstring>
-
 namespace pleat {
 
-/// Offsets in CPython's structures, which are fixed within a minor version. They come from its internal headers.
-struct PythonLayout {
-    std::uint64_t version;
-    Address first_interpreter; ///< _PyRuntimeState.interpreters.head
-    Address next_interpreter;  ///< PyInterpreterState.next
-    Address first_thread;      ///< PyInterpreterState.threads.head
-    Address current;           ///< PyThreadState.cframe, or current_frame where there is no _PyCFrame
-    std::optional<Address> frame_in_cframe;
-    Address code;     ///< _PyInterpreterFrame.f_code
-    Address previous; ///< _PyInterpreterFrame.previous
-    /// Each C call of the interpreter has a _PyCFrame, and flags its first frame `is_entry`. Where this is absent, it
-    /// begins with a frame without a function, which lies on the C stack.
-    std::optional<Address> is_entry;
-    Address first_line;                 ///< PyCodeObject.co_firstlineno
-    Address ascii_header, other_header; ///< the sizes of PyASCIIObject and PyCompactUnicodeObject
-};
-
-namespace {
-
-constexpr std::array<PythonLayout, 3> layouts{{{0x030b, 40, 0, 16, 56, 8, 32, 48, 68, 72, 48, 72},
-                                               {0x030c, 40, 0, 72, 56, 0, 0, 8, {}, 68, 40, 56},
-                                               {0x030d, 632, 7264, 7344, 72, {}, 0, 8, {}, 68, 40, 56}}};
-
-// The same in all of them.
-constexpr Address next_thread = 8, previous_cframe = 16, frame_owner = 70;
-constexpr Address object_type = 8, code_file = 112, code_name = 128, string_length = 16, string_state = 32;
-constexpr std::uint8_t owned_by_c_stack = 3;
-constexpr std::uint8_t compact_string = 1 << 5, ascii_string = 1 << 6;
-
-// The records may be half made or damaged, so every walk is bounded.
-constexpr std::size_t most_interpreters = 64, most_threads = 4096, most_frames = 1024, longest_text = 4096;
-constexpr std::size_t most_codes = 4096;
-
-/// The first `size` bytes of a structure in the process; zeros where they cannot be read.
-class Record {
-public:
-    Record(const Process& process, Address address, std::size_t size) : process_(process), size_(size) {
-        read(address, address);
-    }
-
-    /// Becomes another of the same kind. A caller's frame mostly lies just below its callee's, so this reads from the
-    /// start of the page.
-    void move_to(Address address) {
-        if (address >= start_ && address <= address_)
-            address_ = address;
-        else
-            read(address, address - address % page_size);
-    }
-
-    template <class Value = Address>
-    Value at(Address offset) const {
-        Value value;
-        std::memcpy(&value, &bytes_[address_ - start_ + offset], sizeof value);
-        return value;
-    }
-
-private:
-    static constexpr Address page_size = 4096;
-
-    void read(Address address, Address start) {
-        address_ = address;
-        start_ = start;
-        bytes_.assign(address - start + size_, 0);
-        process_.read(start, bytes_);
-    }
-
-    const Process& process_;
-    std::size_t size_;
-    Address address_ = 0;
-    Address start_ = 0;
-    std::vector<std::uint8_t> bytes_;
-};
-
-/// `app.py`; `json/decoder.py` for an installed file, and `shop/__init__.py`.
-std::string module_name(const std::string& file) {
-    if (file.starts_with('<')) return file;
-    std::size_t slash = file.rfind('/');
-    if (const std::size_t packages = file.rfind("-packages/"); packages != file.npos)
-        slash = file.find('/', packages);
-    else if (const std::size_t library = file.rfind("/lib/python3"); library != file.npos)
-        slash = file.find('/', library + std::strlen("/lib/"));
-    else if (slash != file.npos && file.compare(slash, 3, "/__") == 0)
-        slash = file.rfind('/', slash - 1);
-    const std::string name = slash == file.npos ? file : file.substr(slash + 1);
-    return name.ends_with(".py") ? name : name + ".py";
-}
-
-} // namespace
-
-bool PythonFrames::present() {
-    const auto& modules = process_.space.modules();
-    if (layout_ || std::exchange(modules_searched_, modules.size()) == modules.size()) return layout_ != nullptr;
-    for (const LoadedModule& loaded : modules) {
-        const Module& module = *loaded.module;
-        if (!module.name().starts_with("python") && !module.name().starts_with("libpython")) continue;
-        const auto version = module.symbol("Py_Version"), runtime = module.symbol("_PyRuntime");
-        const auto code_type = module.symbol("PyCode_Type");
-        if (!version || !runtime || !code_type) continue;
-        const auto known = std::ranges::find(layouts, word_at(loaded.bias + *version) >> 16, &PythonLayout::version);
-        if (known == layouts.end()) continue;
-        layout_ = &*known;
-        runtime_ = loaded.bias + *runtime;
-        code_type_ = loaded.bias + *code_type;
-    }
-    return layout_ != nullptr;
-}
+PythonFrames::PythonFrames(const Process& process, Profile& profile, Sink& sink)
+    : process_(process),
+      frames_(std::bind_front(&Process::read, &process), [&profile, &sink](const cpython::FunctionName& name) {
+          sink.module_loaded({.name = name.module, .file = name.file});
+          return profile.number({name.module, name.function});
+      }) {}
 
 void PythonFrames::read(const Unwinder::Trace& trace, Address sp) {
-    calls_.clear();
-    if (!present() || trace.frame_ends.empty() || read_thread(thread_state_, trace, sp)) return;
-    const LoadedModule* const python = process_.space.module_at(runtime_);
-    if (std::ranges::none_of(trace.positions, [&](Address at) { return process_.space.module_at(at) == python; }))
-        return;
-    Address interpreter = word_at(runtime_ + layout_->first_interpreter);
-    for (std::size_t interpreters = 0, threads = 0; interpreter != 0 && interpreters < most_interpreters;
-         ++interpreters, interpreter = word_at(interpreter + layout_->next_interpreter)) {
-        for (Address state = word_at(interpreter + layout_->first_thread); state != 0 && ++threads < most_threads;
-             state = word_at(state + next_thread)) {
-            if (!read_thread(state, trace, sp)) continue;
-            thread_state_ = state;
-            return;
-        }
-    }
-}
-
-/// Each C call of the interpreter keeps a record on the C stack. Its address tells whether the thread state is this
-/// thread's, in any pid namespace and after a fork, and which of the unwound frames runs those functions.
-bool PythonFrames::read_thread(Address thread_state, const Unwinder::Trace& trace, Address sp) {
-    if (thread_state == 0) return false;
-    Address cframe = word_at(thread_state + layout_->current);
-    Address frame = layout_->frame_in_cframe ? word_at(cframe + *layout_->frame_in_cframe) : cframe;
-    Record record(process_, frame, frame_owner + 1);
-    std::vector<Address> codes; // of one call of the interpreter
-    for (std::size_t depth = 0; frame != 0 && depth < most_frames; ++depth) {
-        record.move_to(frame);
-        const bool has_function = layout_->is_entry || record.at<std::uint8_t>(frame_owner) != owned_by_c_stack;
-        // A function that calls itself is listed once.
-        if (const Address code = record.at(layout_->code); has_function && (codes.empty() || codes.back() != code))
-            codes.push_back(code);
-        if (layout_->is_entry ? record.at<std::uint8_t>(*layout_->is_entry) != 0 : !has_function) {
-            const Address on_stack = layout_->is_entry ? cframe : frame;
-            const auto end = std::ranges::find_if(trace.frame_ends, [&](Address one) { return one > on_stack; });
-            if (on_stack < sp || end == trace.frame_ends.end()) break;
-            for (const Address code : std::exchange(codes, {}))
-                if (const ProcedureId procedure = procedure_of(code); procedure != any_procedure)
-                    calls_.push_back({procedure, static_cast<std::size_t>(end - trace.frame_ends.begin())});
-            if (layout_->is_entry) cframe = word_at(cframe + previous_cframe);
-        }
-        frame = record.at(layout_->previous);
-    }
-    return !calls_.empty();
-}
-
-ProcedureId PythonFrames::procedure_of(Address code) {
-    const Record record(process_, code, code_name + sizeof(Address));
-    if (record.at(object_type) != code_type_) return any_procedure;
-    if (codes_.size() == most_codes) codes_.clear();
-    Code& known = codes_[code];
-    const std::array<std::uint64_t, 3> identity{record.at(code_file), record.at(code_name),
-                                                record.at<std::uint32_t>(layout_->first_line)};
-    if (known.identity == identity) return known.procedure;
-
-    const std::string file = text_of(record.at(code_file)), name = text_of(record.at(code_name));
-    if (file.empty() || name.empty()) return any_procedure;
-    sink_.module_loaded({.name = module_name(file), .file = file});
-    known = {identity, profile_.number({module_name(file), name})};
-    return known.procedure;
-}
-
-std::string PythonFrames::text_of(Address string) const {
-    const Record header(process_, string, string_state + 1);
-    const auto state = header.at<std::uint8_t>(string_state);
-    const std::size_t length = header.at(string_length), width = state >> 2 & 7;
-    if (!(state & compact_string) || length > longest_text || width > sizeof(char32_t)) return {};
-    std::vector<std::uint8_t> bytes(length * width);
-    const Address start = string + (state & ascii_string ? layout_->ascii_header : layout_->other_header);
-    if (bytes.empty() || process_.read(start, bytes) != bytes.size()) return {};
-    std::u32string characters(length, 0);
-    for (std::size_t index = 0; index < length; ++index) std::memcpy(&characters[index], &bytes[index * width], width);
-    return boost::locale::conv::utf_to_utf<char>(characters);
+    if (present()) frames_.read({sp, trace.positions, trace.frame_ends});
 }
 
 void PythonFrames::add_to(Stack& stack) const {
     // From the outermost, so that the indices still to come stay right.
-    for (auto call = calls_.rbegin(); call != calls_.rend(); ++call)
+    for (auto call = frames_.calls().rbegin(); call != frames_.calls().rend(); ++call)
         stack.frames.insert(stack.frames.begin() + static_cast<std::ptrdiff_t>(call->interpreter_frame) + 1,
                             call->procedure);
 }

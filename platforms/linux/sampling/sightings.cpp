@@ -1,7 +1,7 @@
 #include "platforms/linux/sampling/sightings.hpp"
 
 #include "common/fiber.hpp"
-#include "platforms/linux/symbols/source_lines.hpp"
+#include "platforms/elf/source_lines.hpp"
 
 namespace pleat {
 namespace {

@@ -1,7 +1,7 @@
 #include "platforms/linux/sampling/watched_thread.hpp"
 
 #include "common/fiber.hpp"
-#include "platforms/linux/probes/data_memory.hpp"
+#include "platforms/linux/tracing/futex_page.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 #include "platforms/linux/tracing/waits.hpp"
 
@@ -43,7 +43,7 @@ Activity activity_in(const SystemCall& call, const Thread& thread, std::span<con
         if (belongs_to_library(thread, positions) || (program && waits_for_children(program->module->name())))
             return Activity::idle;
     }
-    if (activity_of(call) == Activity::sync_wait && DataMemory::is_owner_word(process, call.arguments[0]))
+    if (activity_of(call) == Activity::sync_wait && FutexPage::is_owner_word(process, call.arguments[0]))
         return Activity::idle;
     // With no other thread, it can only be waiting for us to read its memory.
     return changes_memory_map(call) && process.threads.size() == 1 ? Activity::idle : activity_of(call);

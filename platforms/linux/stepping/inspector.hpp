@@ -1,7 +1,7 @@
 #pragma once
 
-#include "platforms/linux/sampling/unwinder.hpp"
 #include "platforms/linux/stepping/traps.hpp"
+#include "platforms/linux/unwinding/unwinder.hpp"
 
 namespace pleat {
 

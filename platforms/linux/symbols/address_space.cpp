@@ -4,8 +4,10 @@
 #include "common/error.hpp"
 #include "common/fiber.hpp"
 #include "common/files.hpp"
+#include "platforms/elf/elf_file.hpp"
 #include "platforms/linux/symbols/auxiliary_vector.hpp"
-#include "platforms/linux/symbols/elf_file.hpp"
+#include "platforms/linux/symbols/process_memory.hpp"
+#include "platforms/runtimes/go/function_table.hpp"
 
 #include <algorithm>
 #include <array>
@@ -150,7 +152,8 @@ struct ModuleCache::State {
             if (candidate != held && status.st_ino != mapped.inode && !starts_alike(tid, mapped, candidate)) continue;
             if (Entry* const entry = known(key_of(status))) return entry;
             if (auto file = ElfFile::open(candidate))
-                return &admit(key_of(status), {std::make_shared<Module>(std::move(file), mapped.path, root_of(tid))});
+                return &admit(key_of(status), {std::make_shared<Module>(std::move(file), mapped.path, root_of(tid),
+                                                                        go::function_table_of)});
         }
         return nullptr;
     }
@@ -159,10 +162,11 @@ struct ModuleCache::State {
         // Such a key tells files apart only while some process holds the inode.
         const Key key{mapped.device, mapped.inode, 0, 0};
         if (Entry* const entry = known(key)) return entry;
-        auto file = ElfFile::from_process(tid, mapped.header);
+        auto file = ElfFile::from_memory(memory_of(tid), mapped.header);
         if (!file) return nullptr;
-        return &admit(key, {.module = std::make_shared<Module>(std::move(file), mapped.path, root_of(tid)),
-                            .worth_keeping = mapped.inode == 0});
+        return &admit(
+            key, {.module = std::make_shared<Module>(std::move(file), mapped.path, root_of(tid), go::function_table_of),
+                  .worth_keeping = mapped.inode == 0});
     }
 
     /// Our mapping would keep a removed file on its disk.
@@ -209,23 +213,19 @@ void ModuleCache::collect() {
 void ModuleCache::preload(const std::string& path) {
     struct stat status {};
     if (stat(path.c_str(), &status) != 0 || state_->known(State::key_of(status))) return;
-    const auto module = Module::open(path);
+    const auto module = Module::open(path, go::function_table_of);
     if (!module) return;
     state_->admit(State::key_of(status), {module});
     module->functions();
 }
 
-Path LoadedModule::procedure_path(const Function& function) const {
-    const std::string& name = module->procedure_name(function);
-    return executable ? Path{name} : Path{module->name(), name};
-}
-
-bool LoadedModule::has_gone(int tid) const {
-    if (executable || is_copy || replaced || module->name() == "libc.so.6" ||
-        now() - confirmed_at < confirmation_lifetime)
-        return replaced;
-    confirmed_at = now();
-    return replaced = !module->elf().is_loaded_at(tid, begin);
+bool is_unloaded(const LoadedModule& loaded, int tid) {
+    if (loaded.executable || loaded.is_copy || loaded.replaced || loaded.module->name() == "libc.so.6" ||
+        now() - loaded.confirmed_at < confirmation_lifetime)
+        return loaded.replaced;
+    loaded.confirmed_at = now();
+    loaded.replaced = !loaded.module->elf().is_loaded_at(memory_of(tid), loaded.begin);
+    return loaded.replaced;
 }
 
 bool AddressSpace::refresh(int tid, ModuleCache& cache) {

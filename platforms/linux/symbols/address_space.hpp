@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/source.hpp"
+#include "platforms/elf/loaded_module.hpp"
 #include "platforms/linux/symbols/maps_file.hpp"
 
 #include <map>
@@ -26,27 +27,9 @@ private:
     std::unique_ptr<State> state_;
 };
 
-/// A module where one process has it.
-struct LoadedModule {
-    std::shared_ptr<const Module> module;
-    Address bias = 0;  ///< added to the module's addresses
-    Address begin = 0; ///< of all its segments, in the process
-    Address end = 0;
-    bool executable = false;  ///< the process's main program
-    std::uint64_t device = 0; ///< with the inode, as the maps give them
-    std::uint64_t inode = 0;
-    bool loader = false; ///< the kernel mapped it as the program's interpreter
-    /// A second mapping of some of a loaded module's code, as V8 makes. `begin` and `end` are that mapping's.
-    bool is_copy = false;
-    mutable Nanos confirmed_at = 0;
-    mutable bool replaced = false;
-
-    /// `main`, or `libc.so.6`, `malloc`.
-    Path procedure_path(const Function& function) const;
-    /// Whether the library has been unloaded, and perhaps another put in its place. It asks the process's memory,
-    /// unless it has just done so. The next refresh sets things right.
-    bool has_gone(int tid) const;
-};
+/// Whether the library has been unloaded, and perhaps another put in its place. It reads the process's memory, unless
+/// it has just done so. The next refresh of the address space corrects the list.
+bool is_unloaded(const LoadedModule& loaded, int tid);
 
 /// What a process has mapped, as of the last refresh. Copying it, as for a fork, is cheap.
 class AddressSpace {

@@ -1,6 +1,6 @@
 #include "platforms/linux/tracing/leak_checks.hpp"
 
-#include "platforms/linux/symbols/elf_file.hpp"
+#include "platforms/elf/elf_file.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 
 #include <fmt/core.h>

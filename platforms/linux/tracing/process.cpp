@@ -4,7 +4,7 @@
 #include "common/files.hpp"
 #include "common/text.hpp"
 #include "platforms/linux/proc/proc_file.hpp"
-#include "platforms/linux/symbols/elf_file.hpp"
+#include "platforms/linux/symbols/process_memory.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "platforms/linux/tracing/spare_code.hpp"
 
-#include "platforms/linux/symbols/elf_file.hpp"
+#include "platforms/elf/elf_file.hpp"
 
 namespace pleat {
 namespace {

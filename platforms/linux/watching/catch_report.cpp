@@ -1,6 +1,6 @@
 #include "platforms/linux/watching/catch_report.hpp"
 
-#include "platforms/linux/symbols/source_lines.hpp"
+#include "platforms/elf/source_lines.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 
 #include <fmt/core.h>

@@ -1,8 +1,8 @@
 #include "platforms/linux/watching/declarations.hpp"
 
 #include "common/text.hpp"
-#include "platforms/linux/symbols/elf_file.hpp"
-#include "platforms/linux/symbols/names.hpp"
+#include "platforms/elf/elf_file.hpp"
+#include "platforms/elf/names.hpp"
 
 #include <algorithm>
 #include <dwarf.h>

@@ -1,6 +1,6 @@
 #include "platforms/m68020/host/routines.hpp"
 
-#include "platforms/linux/symbols/names.hpp"
+#include "platforms/elf/names.hpp"
 
 #include <algorithm>
 #include <fnmatch.h>

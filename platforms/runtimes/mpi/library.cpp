@@ -1,6 +1,6 @@
 #include "platforms/runtimes/mpi/library.hpp"
 
-#include "platforms/linux/symbols/elf_file.hpp"
+#include "platforms/elf/elf_file.hpp"
 #include "platforms/runtimes/mpi/sends.hpp"
 
 #include <algorithm>

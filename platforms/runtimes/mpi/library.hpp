@@ -1,7 +1,9 @@
 #pragma once
 
-#include "platforms/linux/symbols/address_space.hpp"
+#include "platforms/elf/loaded_module.hpp"
 #include "platforms/runtimes/mpi/injected/interface.hpp"
+
+#include <map>
 
 namespace pleat::mpi {
 

@@ -1,1 +1,1 @@
-pleat_unit_test(code pleat_linux)
+pleat_unit_test(code pleat_x86_64)

@@ -1,1 +1,1 @@
-pleat_unit_test(mpi pleat_linux)
+pleat_unit_test(mpi pleat_runtimes)

@@ -1,6 +1,8 @@
 #include "common/files.hpp"
-#include "platforms/linux/symbols/elf_file.hpp"
-#include "platforms/linux/symbols/names.hpp"
+#include "platforms/elf/elf_file.hpp"
+#include "platforms/elf/names.hpp"
+#include "platforms/linux/symbols/process_memory.hpp"
+#include "platforms/runtimes/go/function_table.hpp"
 
 #include <catch2/catch.hpp>
 #include <cstring>
@@ -29,7 +31,7 @@ public:
     std::string path(const std::string& name) const { return folder_ + "/" + name; }
     std::shared_ptr<const Module> make(const std::string& command) const {
         run("rm -f made && " + command);
-        auto module = Module::open(path("made"));
+        auto module = Module::open(path("made"), go::function_table_of);
         REQUIRE(module);
         return module;
     }
@@ -157,7 +159,7 @@ TEST_CASE("the C library's names are those that programmers use") {
     REQUIRE(dladdr(chosen, &place));
     const auto base = reinterpret_cast<Address>(place.dli_fbase);
     const auto on_disk = Module::open(place.dli_fname);
-    const Module in_memory(ElfFile::from_process(getpid(), base), "gone", "");
+    const Module in_memory(ElfFile::from_memory(memory_of(getpid()), base), "gone", "");
     // Without its build id, no debug file can be found for it.
     const auto bare =
         workshop().make(fmt::format("objcopy -R .note.gnu.build-id -R .gnu_debuglink {} made", place.dli_fname));
@@ -192,7 +194,8 @@ TEST_CASE("damage never leads outside the file") {
         std::FILE* const file = std::fopen(workshop().path("damaged").c_str(), "w");
         std::fwrite(damaged.data(), 1, damaged.size(), file);
         std::fclose(file);
-        if (const auto module = Module::open(workshop().path("damaged"))) read_everything(*module);
+        if (const auto module = Module::open(workshop().path("damaged"), go::function_table_of))
+            read_everything(*module);
     }
 }
 

@@ -1,7 +1,6 @@
-#include "platforms/linux/sampling/unwinder.hpp"
+#include "platforms/linux/unwinding/stack_walker.hpp"
 
-#include "platforms/linux/sampling/code_shapes.hpp"
-#include "platforms/linux/tracing/call_chain.hpp"
+#include "platforms/x86_64/code_shapes.hpp"
 
 namespace pleat {
 namespace {
@@ -12,8 +11,6 @@ constexpr std::size_t deepest_stack = 300'000; // more than the usual 8 MiB can 
 constexpr Address word = sizeof(Address);
 /// How far past a frame's fixed part its return address is looked for.
 constexpr Address longest_search = 64 * 1024;
-/// Rereading the maps takes at most one part in this many of our time.
-constexpr int refresh_spacing = 200;
 
 constexpr FrameRule frame_pointer_rule{
     .cfa = {.base = rbp, .offset = 16},
@@ -21,8 +18,7 @@ constexpr FrameRule frame_pointer_rule{
 
 class StackMemory {
 public:
-    StackMemory(const Process& process, Address top, std::span<const std::uint64_t> copy)
-        : process_(process), top_(top), copy_(copy) {}
+    StackMemory(const UnwindTarget& target, StackCopy copy) : target_(target), top_(copy.top), copy_(copy.words) {}
 
     bool outran_copy = false;
 
@@ -31,9 +27,10 @@ public:
         if ((address - top_) / word < copy_.size()) return copy_[(address - top_) / word];
         if ((address - window_start_) / word >= window_size_) {
             window_start_ = address;
-            const std::size_t words = std::exchange(next_read_, std::min(2 * next_read_, window_.size()));
+            const std::size_t words = next_read_;
+            next_read_ = std::min(2 * next_read_, window_.size());
             window_size_ =
-                process_.read(address, {reinterpret_cast<std::uint8_t*>(window_.data()), words * word}) / word;
+                target_.read(address, {reinterpret_cast<std::uint8_t*>(window_.data()), words * word}) / word;
             if (window_size_ == 0) return std::nullopt;
         }
         outran_copy = true;
@@ -41,7 +38,7 @@ public:
     }
 
 private:
-    const Process& process_;
+    const UnwindTarget& target_;
     Address top_;
     std::span<const std::uint64_t> copy_;
     std::array<std::uint64_t, 4096> window_;
@@ -61,33 +58,29 @@ std::optional<Address> evaluate(const FrameRule::Value& value, KnownRegisters& r
 
 /// Of a blocked thread the kernel shows no frame pointer. It points just below the function's return address, which
 /// is the first word past the frame's fixed part that follows a call that could have led here.
-std::optional<Address> find_frame_pointer(const Process& process, const LoadedModule& loaded, Address position,
+std::optional<Address> find_frame_pointer(const UnwindTarget& target, const LoadedModule& loaded, Address position,
                                           Address sp, StackMemory& memory) {
     const Function* const function = loaded.module->function_at(position - loaded.bias);
     if (!function) return std::nullopt;
-    const Address expected = sp + fixed_frame_size(*loaded.module, *function);
+    const Address expected = sp + x86::fixed_frame_size(*loaded.module, *function);
     for (Address slot = expected; slot < expected + longest_search; slot += word) {
         const auto value = memory.at(slot);
         if (!value) break;
-        const LoadedModule* const caller = process.space.module_at(*value);
+        const LoadedModule* const caller = target.known_module_at(*value);
         if (!caller || !caller->module->function_at(*value - caller->bias - 1)) continue;
-        const auto target = call_before(*caller->module, *value - caller->bias);
-        if (!target) continue;
-        const Function* const callee = caller->module->function_at(*target);
+        const auto called = x86::call_before(*caller->module, *value - caller->bias);
+        if (!called) continue;
+        const Function* const callee = caller->module->function_at(*called);
         if (slot == expected || !callee || callee == function || callee->role == Function::Role::stub)
             return slot - word;
     }
     return std::nullopt;
 }
 
-bool is_code(const AddressSpace& space, Address address) {
-    const auto found = std::ranges::upper_bound(space.mappings(), address, {}, &Mapping::end);
-    return found != space.mappings().end() && found->begin <= address && found->executable;
-}
-
 /// The caller's registers; nothing where the stack ends or is damaged.
 std::optional<KnownRegisters> step_out(const FrameRule& rule, KnownRegisters& registers, StackMemory& memory) {
-    const std::optional<Address> frame_end = registers[cfa] = evaluate(rule.cfa, registers, memory);
+    const std::optional<Address> frame_end = evaluate(rule.cfa, registers, memory);
+    registers[cfa] = frame_end;
     const Address sp = *registers[rsp];
     // A signal handler may have a stack of its own.
     if (!frame_end || *frame_end == sp || (*frame_end < sp && !rule.signal_frame)) return std::nullopt;
@@ -113,40 +106,30 @@ KnownRegisters::KnownRegisters(const Registers& r)
     : values_{r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
               r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip} {}
 
-const LoadedModule* Unwinder::module_at(Process& process, Address address) {
-    const LoadedModule* const known = process.space.module_at(address);
-    if (known ? !known->has_gone(process.any_thread()) : is_code(process.space, address)) return known;
-    const Nanos start = now();
-    if (start < next_refresh_ && !process.space.modules().empty()) return known;
-    if (!tracer_.refresh_modules(process)) next_refresh_ = start + std::min((now() - start) * refresh_spacing, second);
-    return process.space.module_at(address);
-}
-
-FrameRule Unwinder::rule_at(const LoadedModule* loaded, Address position) {
+FrameRule StackWalker::rule_at(const LoadedModule* loaded, Address position) {
     if (!loaded) return frame_pointer_rule;
     return rules_.at(*loaded, position, [&](Address linked) { return loaded->module->frame_rule(linked); })
         .value_or(frame_pointer_rule);
 }
 
-Unwinder::Trace Unwinder::unwind(Process& process, KnownRegisters registers, std::span<const std::uint64_t> copy) {
-    StackMemory memory(process, *registers[rsp], copy);
-    CallChain::leave(process, *registers[rip], *registers[rsp]);
+StackWalker::Trace StackWalker::walk(UnwindTarget& target, KnownRegisters registers, StackCopy copy) {
+    StackMemory memory(target, copy);
     Trace trace;
     bool interrupted = true;
     const LoadedModule* loaded = nullptr;
     FrameRule rule;
     while (trace.positions.size() < deepest_stack) {
-        if (process.leave_probe_code) process.leave_probe_code(*registers[rip], *registers[rsp]);
+        target.leave_probe_code(*registers[rip], *registers[rsp]);
         // A call may be its function's last instruction.
         const Address position = *registers[rip] - (interrupted ? 0 : 1);
         if (trace.positions.empty() || position != trace.positions.back() || rule.signal_frame) {
-            loaded = module_at(process, position);
-            if (!loaded && !trace.positions.empty() && !is_code(process.space, position)) break;
+            loaded = target.module_at(position);
+            if (!loaded && !trace.positions.empty() && !target.is_code(position)) break;
             rule = rule_at(loaded, position);
         }
         if (!rule.signal_frame || trace.positions.empty()) trace.positions.push_back(position);
         if (loaded && rule.cfa.base == rbp && !registers[rbp])
-            registers[rbp] = find_frame_pointer(process, *loaded, position, *registers[rsp], memory);
+            registers[rbp] = find_frame_pointer(target, *loaded, position, *registers[rsp], memory);
 
         // A signal frame that leads straight to another is damaged.
         if (rule.signal_frame && interrupted && trace.positions.size() > 1) break;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "platforms/linux/symbols/elf_file.hpp"
-#include "platforms/linux/symbols/module.hpp"
+#include "platforms/elf/elf_file.hpp"
+#include "platforms/elf/module.hpp"
 
 namespace pleat {
 

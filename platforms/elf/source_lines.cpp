@@ -1,6 +1,6 @@
-#include "platforms/linux/symbols/source_lines.hpp"
+#include "platforms/elf/source_lines.hpp"
 
-#include "platforms/linux/symbols/names.hpp"
+#include "platforms/elf/names.hpp"
 
 #include <algorithm>
 #include <dwarf.h>

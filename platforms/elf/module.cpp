@@ -1,8 +1,8 @@
-#include "platforms/linux/symbols/module.hpp"
+#include "platforms/elf/module.hpp"
 
 #include "common/fiber.hpp"
 #include "common/text.hpp"
-#include "platforms/linux/symbols/function_table.hpp"
+#include "platforms/elf/function_table.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -38,6 +38,7 @@ struct Module::Tables {
     std::string path;
     std::string root;
     std::string name;
+    const RuntimeTable* runtime = nullptr;
 
     const ElfFile* debug_file() {
         return debug_file_.get(false, [this] { return find_debug_file(*file, path, root); }).get();
@@ -83,7 +84,7 @@ struct Module::Tables {
 
     Dialect dialect() {
         return dialect_.get(!dialect_.ready() && has_many_names(), [this] {
-            return go_function_section(*file) ? Dialect::go : mentions("_gfortran_") ? Dialect::fortran : Dialect::c;
+            return runtime ? runtime->dialect : mentions("_gfortran_") ? Dialect::fortran : Dialect::c;
         });
     }
 
@@ -93,7 +94,7 @@ struct Module::Tables {
     const FunctionTable& table() {
         const bool takes_long = !has_table() && (has_many_names() || has_much_code());
         const UnwindTables& frames = unwinding();
-        return table_.get(takes_long, [&] { return FunctionTable(*file, symbols(), frames, dialect()); });
+        return table_.get(takes_long, [&] { return FunctionTable(*file, symbols(), frames, dialect(), runtime); });
     }
 
     /// Returns false if we can have no more threads.
@@ -222,20 +223,21 @@ private:
     std::jthread reader_;                                       ///< last, so that it ends first
 };
 
-Module::Module(std::unique_ptr<ElfFile> file, std::string path, std::string root)
+Module::Module(std::unique_ptr<ElfFile> file, std::string path, std::string root, FindRuntimeTable find_table)
     : tables_(std::make_unique<Tables>()) {
     const std::string_view soname = file->soname().substr(0, 255);
     tables_->name = soname.empty() ? path.substr(path.rfind('/') + 1) : std::string(soname);
     tables_->file = std::move(file);
     tables_->path = std::move(path);
     tables_->root = std::move(root);
+    if (find_table) tables_->runtime = find_table(*tables_->file);
 }
 
 Module::~Module() = default;
 
-std::shared_ptr<const Module> Module::open(const std::string& path) {
+std::shared_ptr<const Module> Module::open(const std::string& path, FindRuntimeTable find_table) {
     auto file = ElfFile::open(path);
-    return file ? std::make_shared<Module>(std::move(file), path, "") : nullptr;
+    return file ? std::make_shared<Module>(std::move(file), path, "", find_table) : nullptr;
 }
 
 const std::string& Module::name() const { return tables_->name; }

@@ -1,4 +1,4 @@
-#include "platforms/linux/symbols/unwind_tables.hpp"
+#include "platforms/elf/unwind_tables.hpp"
 
 #include <algorithm>
 #include <cstring>

@@ -1,7 +1,7 @@
-#include "platforms/linux/symbols/function_table.hpp"
+#include "platforms/elf/function_table.hpp"
 
-#include "platforms/linux/symbols/decoding.hpp"
-#include "platforms/linux/symbols/tail_calls.hpp"
+#include "platforms/elf/decoding.hpp"
+#include "platforms/elf/tail_calls.hpp"
 
 #include <algorithm>
 #include <boost/sort/spreadsort/integer_sort.hpp>
@@ -47,31 +47,8 @@ void claim_symbols(const ElfFile& file, const SymbolTable& table, Dialect dialec
     }
 }
 
-/// The layout is that of Go 1.18 and later.
-void claim_go_functions(const ElfFile& file, const Section& section, std::vector<Claim>& claims) {
-    struct Header {
-        std::uint32_t magic, sizes;
-        std::uint64_t functions, files, text, names, units, file_names, values, entries;
-    };
-    struct Entry {
-        std::uint32_t start, details;
-    };
-    const auto headers = records<Header>(section.bytes);
-    if (headers.empty() || (headers[0].magic | 1) != 0xfffffff1) return;
-    const Header& header = headers[0];
-    const Bytes table = clipped(section.bytes, header.entries);
-    const auto entries = records<Entry>(table);
-    for (std::size_t i = 0; i < header.functions && i + 1 < entries.size(); ++i) {
-        const auto details = records<std::uint32_t>(clipped(table, entries[i].details));
-        const Address address = header.text + entries[i].start;
-        if (details.size() >= 2 && file.is_code(address))
-            claims.push_back({address, string_at(section.bytes, header.names + details[1]),
-                              entries[i + 1].start - entries[i].start});
-    }
-}
-
 std::vector<Claim> gather_claims(const ElfFile& file, std::span<const SymbolTable> symbols,
-                                 const UnwindTables& unwinding, Dialect dialect) {
+                                 const UnwindTables& unwinding, Dialect dialect, const RuntimeTable* runtime) {
     const std::vector<FrameRange> ranges = unwinding.ranges();
     std::size_t expected = ranges.size() + file.sections().size();
     for (const SymbolTable& table : symbols) expected += table.symbols.size();
@@ -79,8 +56,8 @@ std::vector<Claim> gather_claims(const ElfFile& file, std::span<const SymbolTabl
     claims.reserve(expected);
 
     for (const SymbolTable& table : symbols) claim_symbols(file, table, dialect, claims);
-    if (const Section* go = go_function_section(file); go && file.static_symbols().symbols.empty())
-        claim_go_functions(file, *go, claims);
+    if (runtime && file.static_symbols().symbols.empty())
+        for (const auto& [address, size, name] : runtime->read(file)) claims.push_back({address, name, size});
     for (const FrameRange& range : ranges) {
         const Role role = range.signal_return ? Role::stub : range.inherits_frame ? Role::cold : Role::entry;
         claims.push_back({range.begin, {}, narrowed(range.size), Claim::Kind::frame, role});
@@ -156,7 +133,7 @@ std::vector<Function> cut_into_functions(const ElfFile& file, std::span<const Cl
 /// Whether the file's hidden functions have neither symbols nor unwind entries, as in musl.
 bool hides_functions(const ElfFile& file, std::span<const Claim> claims) {
     const auto frames = static_cast<std::size_t>(std::ranges::count(claims, Claim::Kind::frame, &Claim::kind));
-    return frames * 8 < claims.size() && file.static_symbols().symbols.empty() && !go_function_section(file);
+    return frames * 8 < claims.size() && file.static_symbols().symbols.empty();
 }
 
 /// An ifunc's names go to the functions that its resolver chooses from.
@@ -217,10 +194,10 @@ void rename_derived_functions(FunctionTable& table) {
 } // namespace
 
 FunctionTable::FunctionTable(const ElfFile& file, std::span<const SymbolTable> symbols, const UnwindTables& unwinding,
-                             Dialect dialect) {
-    const std::vector<Claim> claims = gather_claims(file, symbols, unwinding, dialect);
+                             Dialect dialect, const RuntimeTable* runtime) {
+    const std::vector<Claim> claims = gather_claims(file, symbols, unwinding, dialect, runtime);
     functions = cut_into_functions(file, claims);
-    if (hides_functions(file, claims)) add_tail_called_functions(file, functions);
+    if (!runtime && hides_functions(file, claims)) add_tail_called_functions(file, functions);
     name_functions(*this, file, claims);
     if (dialect != Dialect::go) rename_derived_functions(*this);
 }
@@ -239,11 +216,6 @@ const Function* FunctionTable::at(Address address) const {
     if (after == functions.begin()) return nullptr;
     const Function& function = *std::prev(after);
     return address - function.address < function.size ? &function : nullptr;
-}
-
-const Section* go_function_section(const ElfFile& file) {
-    const Section* const section = file.section(".gopclntab");
-    return section ? section : file.section(".data.rel.ro.gopclntab");
 }
 
 } // namespace pleat

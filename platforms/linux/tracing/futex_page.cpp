@@ -1,4 +1,4 @@
-#include "platforms/linux/probes/futex_page.hpp"
+#include "platforms/linux/tracing/futex_page.hpp"
 
 #include "common/error.hpp"
 #include "platforms/x86_64/slot.h"
@@ -88,6 +88,10 @@ bool FutexPage::is_at(const Process& process, Address page) {
 }
 
 void FutexPage::Unmap::operator()(std::uint32_t* page) const { munmap(page, PAGE_SIZE); }
+
+bool FutexPage::is_owner_word(const Process& process, Address word) {
+    return word % PAGE_SIZE == FUTEX_PAGE_OWNER && is_at(process, word - FUTEX_PAGE_OWNER);
+}
 
 FutexPage::FutexPage(void* page, EventLoop& loop, OnWake on_wake)
     : page_(static_cast<std::uint32_t*>(page)),

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/focus.hpp"
-#include "platforms/linux/symbols/frame_rule.hpp"
+#include "platforms/elf/frame_rule.hpp"
 
 #include <cstdint>
 #include <memory>
@@ -38,17 +38,21 @@ struct Segment {
 };
 
 class ElfFile;
+struct RuntimeTable;
 struct SymbolTable;
+
+/// Gives null for a file without such a table.
+using FindRuntimeTable = const RuntimeTable* (*)(const ElfFile& file);
 
 /// An executable or library, shared by all the processes that map it. Tables are read when first needed: for
 /// a fiber that may yield, those of a large module are read in the background.
 class Module {
 public:
     /// `root` is where the process's own file system shows, in which to look for a debug file.
-    Module(std::unique_ptr<ElfFile> file, std::string path, std::string root);
+    Module(std::unique_ptr<ElfFile> file, std::string path, std::string root, FindRuntimeTable find_table = nullptr);
     ~Module();
     /// Nothing if the file is no x86-64 ELF file.
-    static std::shared_ptr<const Module> open(const std::string& path);
+    static std::shared_ptr<const Module> open(const std::string& path, FindRuntimeTable find_table = nullptr);
 
     /// Its node in the Procedure hierarchy: `libc.so.6`.
     const std::string& name() const;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platforms/linux/symbols/elf_file.hpp"
+#include "platforms/elf/elf_file.hpp"
 
 struct Dwarf_CFI_s;
 

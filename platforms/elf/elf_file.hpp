@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platforms/linux/symbols/module.hpp"
+#include "platforms/elf/memory_reader.hpp"
 
 #include <elf.h>
 
@@ -50,8 +50,8 @@ class ElfFile {
 public:
     /// These give nothing for what is unreadable or not such a file.
     static std::unique_ptr<ElfFile> open(const std::string& path);
-    /// Puts together the loaded part of a file whose header a process has at `header`.
-    static std::unique_ptr<ElfFile> from_process(int tid, Address header);
+    /// Puts together the loaded part of a file whose header is at `header`.
+    static std::unique_ptr<ElfFile> from_memory(const MemoryReader& read, Address header);
     ~ElfFile();
 
     Elf* elf() const { return elf_; }
@@ -76,8 +76,8 @@ public:
     /// Those of the named functions that it imports.
     std::vector<Import> imports(std::span<const std::string> names) const;
 
-    /// Whether the headers and notes that a process has at `start` are the ones that this file had when it was read.
-    bool is_loaded_at(int tid, Address start) const;
+    /// Whether the headers and notes loaded at `start` are the ones that this file had when it was read.
+    bool is_loaded_at(const MemoryReader& read, Address start) const;
     /// Lets go of the resident pages of code and symbols. They come back from the file when they are read again.
     void release_pages() const;
 
@@ -99,9 +99,6 @@ private:
     std::vector<std::uint8_t> identity_; ///< what follows the ELF header, up to the end of the notes
     bool from_file_ = false;
 };
-
-/// Reads without stopping anything. Returns how many bytes could be read.
-std::size_t read_memory(int tid, Address address, std::span<std::uint8_t> bytes);
 
 /// The separate debug file of `file`, by build id or debuglink, looked for under `root` and then on this host.
 std::unique_ptr<ElfFile> find_debug_file(const ElfFile& file, const std::string& path, const std::string& root);

@@ -22,6 +22,8 @@ public:
     static std::shared_ptr<FutexPage> put_at(Address page, RemoteSyscalls& remote, const Process& process,
                                              EventLoop& loop, const OnWake& on_wake);
     static bool is_at(const Process& process, Address page);
+    /// Whether this is the futex word on which probes wait for the daemon.
+    static bool is_owner_word(const Process& process, Address word);
 
     /// Takes over our own mapping of the page.
     FutexPage(void* page, EventLoop& loop, OnWake on_wake);

@@ -1,16 +1,29 @@
 #pragma once
 
-#include "platforms/linux/symbols/names.hpp"
-#include "platforms/linux/symbols/unwind_tables.hpp"
+#include "platforms/elf/names.hpp"
+#include "platforms/elf/unwind_tables.hpp"
 
 #include <map>
 
 namespace pleat {
 
+/// A table of functions that a language's runtime keeps in the file, and that stripping leaves.
+struct RuntimeTable {
+    struct Entry {
+        Address address = 0;
+        std::uint32_t size = 0;
+        std::string_view name;
+    };
+
+    Dialect dialect;
+    std::vector<Entry> (*read)(const ElfFile& file);
+};
+
 /// A file's code, cut into functions by its symbols and unwind tables.
 struct FunctionTable {
+    /// `runtime` may be null.
     FunctionTable(const ElfFile& file, std::span<const SymbolTable> symbols, const UnwindTables& unwinding,
-                  Dialect dialect);
+                  Dialect dialect, const RuntimeTable* runtime);
 
     const Function* at(Address address) const;
     /// The alias that a programmer uses; empty if it has none.
@@ -34,8 +47,5 @@ struct FunctionTable {
     /// The clones and pieces that the compiler named after another alias than the best, each with that best alias.
     std::map<const Function*, std::string_view> renamed;
 };
-
-/// Go keeps its own table of function names, which stripping leaves.
-const Section* go_function_section(const ElfFile& file);
 
 } // namespace pleat

@@ -1,4 +1,4 @@
-#include "platforms/linux/symbols/names.hpp"
+#include "platforms/elf/names.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
-#include "platforms/linux/symbols/tail_calls.hpp"
+#include "platforms/elf/tail_calls.hpp"
 
-#include "platforms/linux/symbols/decoding.hpp"
+#include "platforms/elf/decoding.hpp"
 
 #include <algorithm>
 #include <set>

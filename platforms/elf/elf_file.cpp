@@ -1,4 +1,4 @@
-#include "platforms/linux/symbols/elf_file.hpp"
+#include "platforms/elf/elf_file.hpp"
 
 #include "common/descriptor.hpp"
 #include "common/fiber.hpp"
@@ -13,7 +13,6 @@
 #include <map>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <sys/user.h>
 #include <zlib.h>
 
@@ -92,12 +91,6 @@ std::string_view string_at(Bytes strings, std::uint64_t offset) {
     return {text, strnlen(text, strings.size() - offset)};
 }
 
-std::size_t read_memory(int tid, Address address, std::span<std::uint8_t> bytes) {
-    const iovec local{bytes.data(), bytes.size()};
-    const iovec remote{reinterpret_cast<void*>(address), bytes.size()};
-    return static_cast<std::size_t>(std::max<ssize_t>(process_vm_readv(tid, &local, 1, &remote, 1, 0), 0));
-}
-
 bool SymbolTable::superseded(const Elf64_Sym& symbol) const {
     constexpr Elf64_Versym hidden = 0x8000;
     const auto index = static_cast<std::size_t>(&symbol - symbols.data());
@@ -139,9 +132,9 @@ std::unique_ptr<ElfFile> ElfFile::open(const std::string& path) {
     return parsed;
 }
 
-std::unique_ptr<ElfFile> ElfFile::from_process(int tid, Address header) {
+std::unique_ptr<ElfFile> ElfFile::from_memory(const MemoryReader& read, Address header) {
     alignas(Elf64_Ehdr) std::array<std::uint8_t, PAGE_SIZE> first_page{};
-    read_memory(tid, header, first_page);
+    read(header, first_page);
     std::vector<Elf64_Phdr> loads;
     std::uint64_t size = 0;
     for (const Elf64_Phdr& part : program_headers_of(first_page)) {
@@ -155,8 +148,7 @@ std::unique_ptr<ElfFile> ElfFile::from_process(int tid, Address header) {
     if (image.empty()) return nullptr;
 
     const Address bias = header - (loads.front().p_vaddr - loads.front().p_offset);
-    for (const Elf64_Phdr& part : loads)
-        read_memory(tid, bias + part.p_vaddr, image.subspan(part.p_offset, part.p_filesz));
+    for (const Elf64_Phdr& part : loads) read(bias + part.p_vaddr, image.subspan(part.p_offset, part.p_filesz));
     auto& copy = *reinterpret_cast<Elf64_Ehdr*>(image.data());
     copy.e_shoff = copy.e_shnum = copy.e_shstrndx = 0; // section headers are not loaded
     return parse(image, bias);
@@ -330,11 +322,10 @@ std::vector<Import> ElfFile::imports(std::span<const std::string> names) const {
     return imports;
 }
 
-bool ElfFile::is_loaded_at(int tid, Address start) const {
+bool ElfFile::is_loaded_at(const MemoryReader& read, Address start) const {
     std::array<std::uint8_t, PAGE_SIZE> room;
     const std::span loaded = std::span(room).first(identity_.size());
-    return read_memory(tid, start + sizeof(Elf64_Ehdr), loaded) == loaded.size() &&
-           std::ranges::equal(loaded, identity_);
+    return read(start + sizeof(Elf64_Ehdr), loaded) == loaded.size() && std::ranges::equal(loaded, identity_);
 }
 
 void ElfFile::release_pages() const {

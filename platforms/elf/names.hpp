@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platforms/linux/symbols/module.hpp"
+#include "platforms/elf/module.hpp"
 
 namespace pleat {
 

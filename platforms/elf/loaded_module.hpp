@@ -1,0 +1,30 @@
+#pragma once
+
+#include "common/time.hpp"
+#include "platforms/elf/module.hpp"
+
+namespace pleat {
+
+/// A module at the place where it has been loaded.
+struct LoadedModule {
+    std::shared_ptr<const Module> module;
+    Address bias = 0;  ///< added to the module's addresses
+    Address begin = 0; ///< of all its segments, in the process
+    Address end = 0;
+    bool executable = false;  ///< the process's main program
+    std::uint64_t device = 0; ///< with the inode, as the maps give them
+    std::uint64_t inode = 0;
+    bool loader = false; ///< the kernel mapped it as the program's interpreter
+    /// A second mapping of some of a loaded module's code, as V8 makes. `begin` and `end` are that mapping's.
+    bool is_copy = false;
+    mutable Nanos confirmed_at = 0;
+    mutable bool replaced = false;
+
+    /// `main`, or `libc.so.6`, `malloc`.
+    Path procedure_path(const Function& function) const {
+        const std::string& name = module->procedure_name(function);
+        return executable ? Path{name} : Path{module->name(), name};
+    }
+};
+
+} // namespace pleat

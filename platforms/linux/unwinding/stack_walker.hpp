@@ -1,0 +1,69 @@
+#pragma once
+
+#include "platforms/linux/symbols/module_memo.hpp"
+#include "platforms/linux/tracing/process.hpp"
+
+// Samples, watch reports and the removal of probes all need a thread's callers, and most code keeps no frame pointer.
+//
+// Each step takes the rule that the module's unwind tables give for an address, and computes the caller's registers
+// from it. Code without tables is assumed to keep a frame pointer. The kernel shows only the pc and the stack pointer
+// of a blocked thread, so there a frame pointer is searched for on the stack.
+//
+// Nothing read from a stack is trusted. A walk ends at an address that is not code, and at a frame that does not lie
+// above its callee's, unless that is a signal frame. StackWalker knows no live process; Unwinder applies it to one.
+namespace pleat {
+
+/// The registers that unwinding uses, by DWARF number, as far as they are known.
+class KnownRegisters {
+public:
+    KnownRegisters(Address pc, Address sp);
+    explicit KnownRegisters(const Registers& registers);
+
+    std::optional<Address>& operator[](std::size_t number) { return values_[number]; }
+
+private:
+    std::array<std::optional<Address>, dwarf_register::none + 1> values_;
+};
+
+/// What a walk needs to know of the program whose stack it reads.
+class UnwindTarget {
+public:
+    virtual ~UnwindTarget() = default;
+
+    /// Returns how many bytes could be read.
+    virtual std::size_t read(Address address, std::span<std::uint8_t> bytes) const = 0;
+    /// Among the modules known so far.
+    virtual const LoadedModule* known_module_at(Address address) const = 0;
+    /// For an address that should be code. It may look for new modules, which invalidates earlier results.
+    virtual const LoadedModule* module_at(Address address) = 0;
+    virtual bool is_code(Address address) const = 0;
+    /// As Process::leave_probe_code.
+    virtual void leave_probe_code(Address& pc, Address& sp) const = 0;
+};
+
+/// The words of a stack from `top` upwards, as they were when the registers were taken.
+struct StackCopy {
+    Address top = 0;
+    std::span<const std::uint64_t> words;
+};
+
+class StackWalker {
+public:
+    struct Trace {
+        /// An address within the current instruction of each frame, the innermost first.
+        std::vector<Address> positions;
+        /// The stack pointer that each frame returns with, as far as the frames have callers.
+        std::vector<Address> frame_ends;
+        /// The copy of the stack was too short, and the rest was read as it is now.
+        bool outran_copy = false;
+    };
+
+    Trace walk(UnwindTarget& target, KnownRegisters registers, StackCopy copy);
+
+private:
+    FrameRule rule_at(const LoadedModule* loaded, Address position);
+
+    ModuleMemo<std::optional<FrameRule>> rules_;
+};
+
+} // namespace pleat
