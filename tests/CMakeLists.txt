@@ -16,6 +16,11 @@ pleat_folder(sample_run tests)
 target_compile_options(sample_run PRIVATE -O0)
 target_link_libraries(sample_run PUBLIC pleat_frontend)
 
+add_library(assembled_library STATIC support/assembled_library.cpp)
+pleat_folder(assembled_library tests)
+target_compile_options(assembled_library PRIVATE -O0)
+target_link_libraries(assembled_library PUBLIC pleat_elf)
+
 add_subdirectory(fuzz)
 file(GLOB parts CONFIGURE_DEPENDS unit/*/CMakeLists.txt bench/CMakeLists.txt bench/*/CMakeLists.txt)
 foreach(part ${parts})

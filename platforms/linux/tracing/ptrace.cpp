@@ -16,7 +16,19 @@ sigset_t child_signal() {
     return set;
 }
 
-Stop decode(const siginfo_t& info) {
+std::optional<Stop> wait_for(int tid, int options) {
+    siginfo_t info{};
+    // A tracer hears of its tracees' stops without WSTOPPED, which would add those of our untraced children.
+    if (waitid(tid == any_tracee ? P_ALL : P_PID, static_cast<id_t>(tid), &info,
+               WEXITED | WNOHANG | __WALL | options) ||
+        info.si_pid == 0)
+        return std::nullopt;
+    return decode_stop(info);
+}
+
+} // namespace
+
+Stop decode_stop(const siginfo_t& info) {
     using enum Stop::Kind;
     const int tid = info.si_pid, number = info.si_status & 0xff;
     if (info.si_code == CLD_EXITED) return {tid, ended, W_EXITCODE(info.si_status, 0)};
@@ -29,18 +41,6 @@ Stop decode(const siginfo_t& info) {
     default: return {tid, offspring};
     }
 }
-
-std::optional<Stop> wait_for(int tid, int options) {
-    siginfo_t info{};
-    // A tracer hears of its tracees' stops without WSTOPPED, which would add those of our untraced children.
-    if (waitid(tid == any_tracee ? P_ALL : P_PID, static_cast<id_t>(tid), &info,
-               WEXITED | WNOHANG | __WALL | options) ||
-        info.si_pid == 0)
-        return std::nullopt;
-    return decode(info);
-}
-
-} // namespace
 
 Descriptor watch_for_stops() {
     const sigset_t set = child_signal();

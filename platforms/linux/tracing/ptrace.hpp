@@ -23,6 +23,9 @@ struct Stop {
     int number = 0;
 };
 
+/// From what waitid has filled in.
+Stop decode_stop(const siginfo_t& info);
+
 constexpr int any_tracee = -1;
 
 /// Blocks SIGCHLD, and returns a descriptor that is readable when there may be a new Stop.

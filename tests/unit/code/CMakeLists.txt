@@ -1,1 +1,1 @@
-pleat_unit_test(code pleat_x86_64)
+pleat_unit_test(code assembled_library pleat_x86_64)
