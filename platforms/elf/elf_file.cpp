@@ -150,7 +150,10 @@ std::unique_ptr<ElfFile> ElfFile::from_memory(const MemoryReader& read, Address 
     const Address bias = header - (loads.front().p_vaddr - loads.front().p_offset);
     for (const Elf64_Phdr& part : loads) read(bias + part.p_vaddr, image.subspan(part.p_offset, part.p_filesz));
     auto& copy = *reinterpret_cast<Elf64_Ehdr*>(image.data());
-    copy.e_shoff = copy.e_shnum = copy.e_shstrndx = 0; // section headers are not loaded
+    // Section headers are not loaded.
+    copy.e_shoff = 0;
+    copy.e_shnum = 0;
+    copy.e_shstrndx = 0;
     return parse(image, bias);
 }
 

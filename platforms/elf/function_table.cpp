@@ -162,7 +162,10 @@ void name_functions(FunctionTable& table, const ElfFile& file, std::span<const C
             give_name(*function, claim);
             continue;
         }
-        if (std::exchange(resolver, &*function) != &*function) choices = addresses_loaded(file, *resolver);
+        if (resolver != &*function) {
+            resolver = &*function;
+            choices = addresses_loaded(file, *resolver);
+        }
         for (const Address choice : choices) {
             const Function* const chosen = table.at(choice);
             if (chosen && chosen->address == choice && chosen->role == Role::entry) give_name(*chosen, claim);

@@ -10,6 +10,15 @@
 
 struct Dwarf;
 
+// Samples and probes need to know where a file's functions are, what programmers call them, and how to unwind them.
+// Files are often stripped, may be huge or damaged, and can change on disk while they are mapped.
+//
+// Module answers those questions. It maps the file (elf_file), cuts its code into functions by symbols and unwind
+// entries (function_table, unwind_tables), and turns linker names into source names (names). Each table is read when
+// first needed.
+//
+// This folder knows no process: addresses are as linked, and loaded memory comes through a MemoryReader. Nothing in a
+// file is trusted, so every view is clipped to its bounds. A call that reads a large table may yield the calling fiber.
 namespace pleat {
 
 /// An address in a process, or in a module as it was linked.

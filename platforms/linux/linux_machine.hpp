@@ -7,6 +7,15 @@
 
 #include <variant>
 
+// The daemon's core knows no platform. It asks a Machine to attach to processes, and Sources to report amounts to a
+// Sink.
+//
+// This folder is the Machine for Linux. One Tracer (tracing/) follows processes and threads, and tells the sources of
+// them: the kernel's counters (proc/), stack samples (sampling/), probes (probes/), and `pleat trace` and `pleat watch`
+// (stepping/, watching/). symbols/ and unwinding/ serve them all.
+//
+// One thread answers all traced programs, so long work must yield. The daemon may be killed between any two steps, so
+// no step may leave a program that needs it.
 namespace pleat {
 
 /// What `pleat trace` or `pleat watch` asks, if the daemon works for one of them.

@@ -5,7 +5,15 @@
 #include <map>
 #include <set>
 
-// Where the jumps to a function's probes go in its code.
+// A probe needs a five-byte jump at an instruction that may be one byte long, among bytes that other code may jump to.
+//
+// CodeMap finds each function's instructions, and which of them control can enter. Planner picks a Region of whole
+// instructions around each probe point. Trampoline joins the probe's code with copies of those instructions, adjusted
+// for their new address. docs/architecture.md shows the ways in which a region leads to its trampoline.
+//
+// Control may enter a region only at its first byte. No byte belongs to two regions. A moved call pushes its original
+// return address. Bytes that may be data stay where they are. This folder only computes bytes, and linux/probes writes
+// them.
 namespace pleat::x86 {
 
 constexpr Offset jump_size = 5;

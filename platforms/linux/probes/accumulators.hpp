@@ -25,7 +25,7 @@ struct Accumulator {
     std::vector<x86::Cell> call_stacks;  ///< those of its probes that keep one
     std::vector<x86::Cell> spare_stacks; ///< those among them whose libraries have gone
     Marks marks = 0;
-    int functions = 0; ///< that have a probe for it
+    int functions = 0; ///< how many have a probe for it
     bool counts_calls = false;
 
     Marks shown_marks() const { return functions == 0 && (marks & partial) ? marks | refused : marks; }
@@ -57,7 +57,7 @@ public:
     /// The cells of accumulators that have gone. Old probe code may write them until recycle() is called.
     const Cells& abandoned() const { return abandoned_; }
     void recycle();
-    /// As in Plan.
+    /// Frees most of it, yielding in between, before it is destroyed.
     void clear();
 
 private:

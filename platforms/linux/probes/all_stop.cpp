@@ -14,7 +14,7 @@ constexpr Address deepest_handler = 512 << 10;
 /// The selectors that the kernel saves in each signal frame: ss, 0, 0, cs.
 constexpr std::uint64_t saved_selectors = 0x002b'0000'0000'0033;
 
-/// The work of one pause. Each thread adds to what a pause costs, and so to what it is worth using for.
+/// The time allowed for work in one pause. It grows with the number of threads, since stopping more of them costs more.
 constexpr Nanos work_in_pause = millisecond;
 constexpr Nanos work_for_each_thread = 50 * microsecond;
 

@@ -14,14 +14,14 @@ struct Position {
     Address sp = 0;
 };
 
-/// Every thread that runs in one address space, stopped, and what may be done only then.
-/// A fiber does not yield meanwhile, so no process goes away.
+/// Stops every thread of one address space for as long as it lives, and offers the operations that need that. The fiber
+/// does not yield meanwhile, so no process is removed.
 class AllStop {
 public:
-    /// The processes that run in it, which can change during any wait. The first owns the memory.
+    /// Lists the processes that share the address space, its owner first. The list can change during any wait.
     using Members = std::function<std::vector<int>()>;
 
-    /// Test the result, since they may not stop in time.
+    /// The object converts to false if the threads have not stopped within `patience`.
     AllStop(Tracer& tracer, const Members& members, Nanos patience);
     explicit operator bool() const { return !processes_.empty(); }
 

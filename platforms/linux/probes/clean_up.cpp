@@ -60,7 +60,7 @@ class CleanUp {
 public:
     CleanUp(Tracer& tracer, const AllStop::Members& members) : tracer_(tracer), members_(members) {}
 
-    /// While the process runs.
+    /// Finds the arenas and their patch records. The process need not be stopped.
     void read_records() {
         if (Process* const process = owner()) tracer_.refresh_modules(*process);
         for (const Mapping& mapping : owner() ? owner()->space.mappings() : std::vector<Mapping>())
@@ -120,7 +120,8 @@ private:
         }
     }
 
-    /// Returns how long the process is to run before the next, or nothing to give up.
+    /// Stops the process and does some of the work. Returns how long it is to run before the next pause, or nothing to
+    /// give up.
     std::optional<Nanos> pause() {
         AllStop all_stop(tracer_, members_, stop_patience);
         if (!all_stop) return now() - last_stop_ < total_patience ? std::optional(retry_interval) : std::nullopt;
@@ -182,7 +183,7 @@ private:
         });
     }
 
-    /// Disarms them, and takes the arenas that they need off the list.
+    /// Makes the trampolines that must stay skip their hooks, and keeps their arenas from being unmapped.
     void leave_kept_records(const Process& process) {
         for (PatchRecord& record : kept_) {
             is_hooked_ |= record.code_was_changed;
@@ -198,11 +199,11 @@ private:
         if (kept_.empty()) removed_.clear();
     }
 
-    /// From the top, so that what is left is always an arena.
+    /// Unmap from the top down, so that what remains still starts with the header of an arena.
     void unmap_some(AllStop& all_stop) {
         const Process& process = all_stop.process();
         if (!removed_.empty()) {
-            // In an arena that stays, a later daemon must not take these for its business.
+            // Erase the record if its arena stays mapped, or a later daemon would take it for a live patch.
             if (!lies_in(arenas_, removed_.back())) process.write(removed_.back(), bytes_of(Address{0}));
             return removed_.pop_back();
         }

@@ -33,7 +33,7 @@ Address map_private(RemoteSyscalls& remote, std::size_t size) {
     return static_cast<Address>(result);
 }
 
-/// The single pages that can only be read, and are no file's but perhaps ours.
+/// The mappings that could be a futex page: one read-only page, anonymous or of our memory file.
 std::vector<Address> possible_futex_pages(const Process& process) {
     std::vector<Address> pages;
     std::istringstream maps(proc_text(process.any_thread(), "maps"));
@@ -93,7 +93,8 @@ const DataMemory::Chunk& DataMemory::add_chunk(RemoteSyscalls& remote, const Pro
                                                std::size_t slot_size) {
     size = (sizeof(ChunkHead) + size + PAGE_SIZE - 1) & PAGE_MASK;
     const Address begin = map_private(remote, size);
-    // One huge page would take more memory than all that a thread writes. Neighbours can make one together.
+    // Forbid huge pages: one would take more memory than a thread ever writes, and adjacent mappings can merge into
+    // one.
     if (size > huge_page / 8) advise(remote, begin, size, MADV_NOHUGEPAGE);
     chunks_.push_back({begin, size, slot_size});
     write_link(process, chunks_.size() - 1);

@@ -9,7 +9,7 @@
 namespace pleat {
 namespace {
 
-/// An inspection would be much of what a forked child costs that ends this soon.
+/// A forked child is not inspected until it is this old. For one that ends sooner, that would be much of its cost.
 constexpr Nanos brief_life = 10 * millisecond;
 
 } // namespace
@@ -77,7 +77,7 @@ void Image::watch_untraced_clones() {
 
 void Image::choose_resume_mode(Thread& thread) {
     services_.tracer.set_resume_mode(thread, traces_system_calls_ ? ResumeMode::to_system_call : ResumeMode::run);
-    // One that is running takes up its resume mode only after a stop.
+    // A running thread must be stopped once for the new resume mode to take effect.
     if (traces_system_calls_) services_.tracer.interrupt(thread, [](Thread&, const Registers&) {});
 }
 
@@ -95,7 +95,7 @@ void Image::refuse(const std::string& reason) {
     if (members_.empty()) return;
     waits_.set_way(Waits::Way::never);
     choose_resume_modes();
-    // A process that has been killed fails at everything, and is no news.
+    // Every operation fails on a killed process, so the failure is not reported.
     if (has_ended(members_.front()->any_thread())) return;
     marks_ |= partial | refused;
     if (watches_clones_ && services_.requests.empty()) return;

@@ -53,7 +53,7 @@ public:
     void hold_until_updated();
     /// From the next update on, a thread stops at the system call by which it makes a child that cannot be traced.
     void watch_untraced_clones();
-    /// As in ProbeSource, from the next update on.
+    /// Does ProbeSource::run_at_calls for this image, from the next update on.
     void run_at_calls(const Module& module, const x86::Code& code);
     std::size_t functions_without_code(const Module& module) const;
 
@@ -64,12 +64,12 @@ public:
     }
     /// For threads that cannot wake us: how long at most to leave them before looking for waiters.
     std::optional<Nanos> longest_poll_interval() const;
-    /// Does for held and waiting threads what needs no update. It does not yield.
+    /// Serves the held and waiting threads whose needs can be met without an update. It does not yield.
     void serve_threads();
 
     /// Whether there is work for update().
     bool is_behind() const;
-    /// Whether update() is to be called now. It then must be.
+    /// Whether update() is due. If this returns true, the caller must call update().
     bool begin_update();
     /// Brings the process's code up to date with the requests and its libraries, and lets waiting threads go on.
     void update();
@@ -82,7 +82,8 @@ public:
     void collect();
     /// Lets the handler of the signal that the thread is about to take unwind, if that is in a probe.
     void prepare_unwinding(Thread& thread);
-    /// Whether the fault is a timer's, in a process that has forbidden itself the time stamp. It is then made good.
+    /// Whether a timer has faulted because the process has disabled rdtsc. If so, the fault has been dealt with, and
+    /// the signal must be withheld.
     bool absorbs_fault(Thread& thread);
 
     /// Reads the last counts, and stops all further changes. Returns whether there is anything to take out.
@@ -93,7 +94,7 @@ public:
     void release();
 
 private:
-    /// A forked child has the same as its parent, and most never change them.
+    /// A forked child shares these with its parent until either changes them, which most children never do.
     struct Probes {
         Plan plan;
         Patcher patcher;
@@ -164,7 +165,7 @@ private:
     Address routines_ = 0;
     JumpTargets targets_;
 
-    // What the plan has yet to hear of.
+    // Changes that the next update passes on to the plan.
     std::vector<Address> unplanned_targets_;
     std::set<Spot> lost_;
     std::map<const Module*, x86::Code> at_calls_;
@@ -183,7 +184,7 @@ private:
     Nanos unstopped_since_ = 0;   ///< 0 unless the last try to stop the process has failed
     bool has_unfollowed_ = false; ///< targets are in the table as not followed, only because there was no time
     bool is_updating_ = false;
-    bool is_late_ = false; ///< what it lacks has been marked
+    bool is_late_ = false; ///< the missing probes have been marked
     bool traces_system_calls_ = false;
     bool inherits_slots_ = false; ///< from a killed daemon
     bool siblings_read_ = false;  ///< since the last collect()

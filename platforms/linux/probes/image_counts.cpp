@@ -8,7 +8,7 @@
 namespace pleat {
 namespace {
 
-/// Of the daemon's time, in each collect() and when a process ends.
+/// The time allowed for inspecting patches, in each collect() and when a process ends.
 constexpr Nanos inspection_time = 150 * microsecond;
 constexpr std::size_t most_names_in_notice = 20;
 constexpr std::size_t series_in_step = 256;
@@ -16,7 +16,7 @@ constexpr std::size_t series_in_step = 256;
 } // namespace
 
 void Image::add_thread(Thread& thread) {
-    // What the maker has counted up to a fork is its own.
+    // The counts up to a fork belong to the parent thread, so the child does not report them.
     if (const auto inherited = threads_.add(thread))
         services_.meter.pass_over(plan().accumulators(), threads_.all().at(thread.tid), *inherited);
     if (traces_system_calls_) choose_resume_mode(thread);

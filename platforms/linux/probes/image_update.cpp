@@ -13,7 +13,7 @@ constexpr const char* needs_gs = "it uses the %gs register, which probes need";
 /// The threads that have stopped wait this long for the others: briefly at first, and longer if that is not enough.
 constexpr Nanos least_patience = 3 * millisecond, most_patience = 200 * millisecond;
 constexpr Nanos shortest_retry_interval = millisecond, longest_retry_interval = 20 * millisecond;
-/// For so long nothing goes on without its probes.
+/// Threads wait this long for their probes before they go on without them.
 constexpr Nanos time_until_late = 500 * millisecond;
 
 bool hides_mappings(const Process& process) {
@@ -64,7 +64,7 @@ void Image::update() {
     is_updating_ = false;
 }
 
-/// Works out all that can be while the program runs.
+/// Does all the planning that does not need the program to be stopped.
 void Image::replan() {
     outdated_ = false;
     Process& process = *members_.front();
@@ -152,7 +152,7 @@ void Image::install(AllStop& all_stop, Probes& probes) {
     choose_way_of_waiting(all_stop, first_time);
 }
 
-/// In the pause of the last change. Returns the timers that are new.
+/// Finishes an update, in the same pause as its last change. Returns the new timers.
 std::set<x86::Cell> Image::complete(AllStop& all_stop, Plan& plan) {
     threads_.clear(plan.accumulators().abandoned());
     std::set<x86::Cell> timers = plan.accumulators().take_new_timers();

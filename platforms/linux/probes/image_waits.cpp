@@ -59,7 +59,8 @@ bool Image::serve(ProbedThread& probed, Address wanted) {
     case WANT_UNTRACED: stop_at_clone(thread); return false;
     default: break;
     }
-    // A vfork child goes on without its probes: they need its maker stopped, who waits for it.
+    // A vfork child goes on without its probes. Inserting them needs the parent stopped, and the parent is waiting for
+    // the child.
     if (thread.process->suspends_maker) {
         if (is_jump(wanted) && !is_behind() && !is_updating_ && plan().has_probes_for(word_reader(), wanted)) {
             unplanned_targets_.push_back(wanted);
@@ -71,7 +72,7 @@ bool Image::serve(ProbedThread& probed, Address wanted) {
     if (waiter.wanted == wanted) return false;
     waiter = {.wanted = wanted};
     if (is_jump(wanted)) return false;
-    // It may have long to wait, and would keep asking.
+    // Hold the thread: the update may take long, and it would keep waking us meanwhile.
     waiter.hold = services_.tracer.hold(thread);
     outdate();
     return false;
@@ -85,11 +86,11 @@ bool Image::prepare_for_filter(int tid) {
                 if (AllStop all_stop(services_.tracer, members(), filter_patience); all_stop)
                     threads_.reserve_spare_slots(all_stop);
         } catch (const Error&) {
-            // It is refused only if it comes to need them.
+            // Spare slots are optional. Probes are refused later if a thread lacks one.
         }
         filter_announced_ = now();
     }
-    // The filter may be for all threads, and another may have found system calls allowed just before.
+    // The filter may apply to all threads, and another waiter may be about to call futex. Give it time to finish.
     return members_.empty() || waits_.is_only_waiter(tid) || now() > filter_announced_ + filter_patience;
 }
 
@@ -112,7 +113,7 @@ void Image::follow_jumps() {
     for (const auto& [tid, waiter] : waiters_)
         if (is_jump(waiter.wanted) && !waiter.is_planned) jumps[tid] = waiter.wanted;
     for (const auto& [tid, target] : refused_ ? std::map<int, Address>() : jumps) {
-        // Most forked children then need no plan of their own.
+        // Editing the plan would copy it for a forked child, so avoid that if the probes are already there.
         if (plan().has_probes_for(word_reader(), target))
             unplanned_targets_.push_back(target);
         else
@@ -176,7 +177,7 @@ void Image::release_waiters(bool only_jumps) {
 void Image::make_up_for_missed_wait(ProbedThread& probed) {
     threads_.slot(probed).set(SLOT_GAVE_UP, false);
     if (refused_ || leaving_) return;
-    // It may have been about to add a filter.
+    // The thread may have added a seccomp filter unseen, so waits must make no more system calls.
     waits_.set_way(Waits::Way::spinning);
     outdate();
     marks_ |= partial;

@@ -10,7 +10,7 @@
 namespace pleat {
 namespace {
 
-/// Anew each time, as the time stamp may jump when the host is suspended or moved.
+/// The time stamp is calibrated afresh in each such interval, since it may jump when the host is suspended or migrated.
 constexpr Nanos calibration_interval = second;
 /// In ticks. A reading of the clock that takes longer has lost the processor.
 constexpr std::uint64_t longest_clock_reading = 5'000;
@@ -23,7 +23,7 @@ void each_used_accumulator(const Accumulators& accumulators, const SlotCopy& slo
             accumulator.counts_calls && !accumulator.key.timer && slot.get(accumulator.cell + SUM_VALUE) == 0;
         if (accumulator.call_stacks.empty() && !is_idle_count) visit(accumulator.cell, accumulator);
     });
-    // These may have lost calls before they have any sum.
+    // An accumulator with a call stack can have lost calls while its sum is still 0, so always visit it.
     for (const x86::Cell cell : accumulators.with_call_stacks()) visit(cell, accumulators.all().at(cell));
 }
 
@@ -149,7 +149,7 @@ bool Meter::read(const Accumulators& accumulators, const ProbedThreads& probed_t
             const bool was_abandoned = probed.known[cell].abandoned;
             if (fresh) look_for_abandonment(probed_threads, probed, *slot, cell);
             if (was_abandoned || probed.known[cell].abandoned) reading = {.marks = estimated};
-            // A frame that has ended unseen, too lately for that.
+            // The frame may have ended unseen so recently that the check above has not found it.
             if (fresh && occasion == Occasion::exit && has_lost_return_address(probed, *slot, cell))
                 reading.marks |= estimated;
         }

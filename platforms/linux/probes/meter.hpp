@@ -21,7 +21,7 @@ public:
     /// Reports what is new in the slot. Returns false if that cannot be read.
     bool read(const Accumulators& accumulators, const ProbedThreads& probed_threads, ProbedThread& probed,
               Occasion occasion);
-    /// Takes what a new process's slot has from its maker as reported.
+    /// Treats the counts that a new process's slot has inherited as already reported.
     void pass_over(const Accumulators& accumulators, ProbedThread& probed, const SlotCopy& slot);
     /// Opens the task's series for an accumulator, and passes marks on to it.
     void open(Accumulator::Key key, TaskId task, Marks marks) { add({key.metric, {task, key.procedure}, 0, marks}); }
@@ -29,7 +29,7 @@ public:
     void flush();
     /// Starts a timer for a call that began before the timer was put in, if it is not running.
     static void start_timer(const Slot& slot, x86::Cell timer, Address return_address_at, Address return_address);
-    /// For a stopped thread: those whose frames a read has found gone.
+    /// Stops the timers whose frames a read has found gone. The thread must be stopped.
     static void stop_abandoned_timers(const Slot& slot, ProbedThread& probed);
 
 private:

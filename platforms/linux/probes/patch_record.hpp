@@ -67,7 +67,7 @@ struct PatchRecord {
     Address code_address() const;
     std::size_t size() const;
 
-    /// By the sites alone, so never `hooked`.
+    /// Judges by the sites alone, and so never returns `hooked`.
     Condition condition_of_sites(CodeReader& program) const;
     Condition condition(CodeReader& program) const;
     /// The sites whose original bytes can be put back without harm to another's patch.

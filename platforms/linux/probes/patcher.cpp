@@ -16,7 +16,7 @@ using x86::Region;
 using Condition = PatchRecord::Condition;
 
 constexpr Address reach = (Address{1} << 31) - (16 << 20);
-/// Each takes a write to the process.
+/// A limit for one pause, since each takes a write to the process.
 constexpr std::size_t most_freed_at_once = 128;
 
 /// Their jumps are left to aim_sites().
@@ -120,7 +120,8 @@ Address Patcher::routines(AllStop& all_stop) {
     const auto address = memory_.allocate(all_stop, code.size(), {0, near}, near);
     if (!address) fail("it has no room for the probes' code");
     all_stop.process().write(*address, code_bytes(code));
-    return routines_ = *address;
+    routines_ = *address;
+    return routines_;
 }
 
 void Patcher::apply(AllStop& all_stop, const std::vector<Change>& changes, std::vector<Failure>& failures) {
@@ -178,7 +179,7 @@ void Patcher::retire(AllStop& all_stop, PatchedModule& module, const Shared& pat
     retired_.push_back({patch, condition});
 }
 
-/// Frees replaced code that no thread is in. The rest leads back to places that must stay as they are.
+/// Frees the retired trampolines that no thread is in. The others jump back to addresses that no new region may span.
 void Patcher::collect_retired(AllStop& all_stop) {
     for (auto& [begin, module] : modules_) module.claims.seams.clear();
     has_code_to_free_ = false;
@@ -201,7 +202,7 @@ void Patcher::collect_retired(AllStop& all_stop) {
             has_code_to_free_ = true;
             return false;
         }
-        all_stop.process().write(patch->record.address, bytes_of(Address{0})); // it is a record no more
+        all_stop.process().write(patch->record.address, bytes_of(Address{0})); // erases the record's mark
         if (busy.contains(patch.get())) {
             for (const Region& region : patch->layout.regions)
                 modules_.at(patch->spot.module).claims.seams.insert(region.instructions.back().end());
@@ -285,7 +286,7 @@ Patcher::Shared Patcher::build(AllStop& all_stop, const Change& change, x86::Lay
     return patch;
 }
 
-/// Those that follow each other go in one write.
+/// Writes the trampolines, adjacent ones in a single write.
 void Patcher::write_blocks(const Process& process, const std::vector<Shared>& patches) {
     constexpr std::size_t longest_write = 1 << 20;
     Address begin = 0;

@@ -16,7 +16,7 @@ std::vector<Patcher::Loss> Patcher::inspect(const Process& process, Spot& cursor
         const LoadedModule* const present = process.space.module_at(module.loaded.begin);
         return present && present->module == module.loaded.module;
     };
-    // Most often all of a module's code is dropped, so one patch in each tells.
+    // A program usually drops all of a module's code pages at once, so checking one patch in each module finds that.
     for (const auto& [begin, module] : modules_)
         if (!module.patches.empty() && is_loaded(module)) check(*module.patches.begin()->second);
     const bool is_thorough = !losses.empty();

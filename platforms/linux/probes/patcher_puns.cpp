@@ -87,8 +87,9 @@ bool Patcher::put_in(AllStop& all_stop, PatchedModule& module, Address site, Pun
     return false;
 }
 
-/// A pun of one byte leads wherever the next four say. If those are a probe's jump, a detour changes them to bytes
-/// that lead both far upwards, where even a program at a fixed address has room.
+/// A one-byte pun takes its whole distance from the next four bytes. If those begin another probe's jump, this routes
+/// that jump through a detour. Its new bytes send both jumps far upwards, where even a program at a fixed address has
+/// free memory.
 bool Patcher::divert(AllStop& all_stop, PatchedModule& module, Address site) {
     constexpr Address distance = 0x7c7e'0000, choices = 0x1'0000;
     const auto destination = all_stop.jump_target(site);

@@ -66,7 +66,7 @@ void Plan::update_modules(const std::vector<LoadedModule>& modules, Patcher& pat
         const std::shared_ptr<x86::CodeMap> map = selection_->code_map(loaded);
         modules_[loaded.begin] = {loaded, map};
         patcher.add_module(loaded, map);
-        // It always has system calls to watch.
+        // The C library always gets probes at system calls, so start reading its functions now.
         if (loaded.module->name() == "libc.so.6") loaded.module->read_functions_ahead();
     }
 }
@@ -259,7 +259,9 @@ void Plan::give_up(const std::vector<Patcher::Failure>& failures) {
         for (const auto& [key, count] : use.ending) concerned.insert(key);
         use.mappings.clear();
         // Each failure takes a kind of hook away from the function, so that trying again comes to an end.
-        if (std::exchange(at_entry ? use.no_entry : use.no_exit, reason)) use.no_entry = use.no_exit = reason;
+        const bool has_failed_before = (at_entry ? use.no_entry : use.no_exit) != nullptr;
+        if (at_entry || has_failed_before) use.no_entry = reason;
+        if (!at_entry || has_failed_before) use.no_exit = reason;
         if (use.no_exit && !use.system_calls.empty()) misses_system_calls_ = true;
         if (!at_entry || !use.tells_of_libraries) continue;
         use.tells_of_libraries = false;
@@ -279,8 +281,11 @@ void Plan::give_up_timers(const char* reason) {
     if (no_timers_) return;
     no_timers_ = reason;
     for (const auto& [key, probe] : probes_) drop_obstructed(key);
-    for (auto& [spot, use] : uses_)
-        if (use.followed || use.cuts_stack) change(spot).followed = use.cuts_stack = false;
+    for (auto& [spot, use] : uses_) {
+        if (!use.followed && !use.cuts_stack) continue;
+        use.cuts_stack = false;
+        change(spot).followed = false;
+    }
 }
 
 void Plan::drop_obstructed(Probe::Key key) {
@@ -295,8 +300,9 @@ void Plan::drop_obstructed(Probe::Key key) {
     });
 }
 
-/// Finding the cuts in the C library takes longer than all the rest of a small program's start. By itself it jumps
-/// only past its own frames and the loader's.
+/// Whether a longjmp in this module can skip a probed frame. Searching the C library for its jumps takes longer than
+/// the rest of a small program's start. Unless another module calls them, they skip only its own frames and the
+/// loader's.
 bool Plan::may_cut_frames(const Mapped& module) const {
     const auto is_system = [](const Mapped& one) {
         return !one.loaded.executable && (one.loaded.loader || one.map->landmarks().long_jumps().exported);

@@ -7,8 +7,12 @@
 
 namespace pleat {
 
-/// What should run in each function of one address space. It changes no process.
-/// Whatever works something out may yield. Its accumulators can be read meanwhile.
+/// Decides what should run in each function of one address space. It changes no process.
+///
+/// update() matches the requests against the modules, and notes the functions whose probes differ from what they have.
+/// take_changes() hands those to the Patcher a few at a time, and give_up() takes back what the Patcher could not
+/// place. Any call that analyses code may yield, and the accumulators can be read meanwhile.
+///
 /// plan.cpp decides which functions get which probes, plan_jumps.cpp follows tail calls, plan_changes.cpp hands out the
 /// changes, and plan_code.cpp writes the code.
 class Plan {
@@ -27,9 +31,9 @@ public:
     void clear();
     /// How many functions it concerns.
     std::size_t size() const { return uses_.size(); }
-    /// Plans the probes for a frame that is handed to this address. Returns false if it cannot be followed there.
+    /// Plans exit probes for the target of a tail call. Returns false if it cannot have them.
     bool follow(const WordReader& read, Address target);
-    /// Whether the code already has all that following a frame to this address takes.
+    /// Whether a tail call to this address needs no further probes.
     bool has_probes_for(const WordReader& read, Address target) const;
     bool follows(Address target) const { return followed_.contains(target); }
     /// Whether the jump targets followed so far have been dropped since the last call.
@@ -42,7 +46,7 @@ public:
 
     /// From the next update on, and also without any request, threads wait before they make a child that is not traced.
     void watch_untraced_clones() { watches_clones_ = true; }
-    /// Whether a system call for which threads should wait can be made without that.
+    /// Whether the program can make a system call at which it should wait, such as execve, without passing a probe.
     bool misses_system_calls() const { return misses_system_calls_ || misses_libraries_; }
     bool follows_jumps() const { return following_probes_ > 0; }
     /// Whether a loader that is not part of the program has a probe.
@@ -50,17 +54,18 @@ public:
     /// Puts into the process what the probes for MPI call. It must come before their changes are taken.
     void inject_mpi_code(AllStop& all_stop);
     bool changed() const { return !dirty_.empty(); }
-    /// Those that a waiting thread or other probes depend on.
+    /// Whether a waiting thread, or another probe, depends on any of the changes.
     bool has_urgent_changes() const { return !urgent_.empty(); }
     /// Does beforehand whatever could take long in making the changes.
     void analyse_changes();
     /// Likewise for the libraries to which their tail calls are already bound, so that the first does not wait long.
     void analyse_destinations(const WordReader& read) const;
-    /// A few of the changes, the urgent ones first, after which every timer that starts also stops.
+    /// Returns a few of the changes, the urgent ones first. Once they are made, every timer that can start can also
+    /// stop.
     std::vector<Patcher::Change> take_changes(Address routines);
     /// Has a function's probes put in again.
     void redo(Spot spot);
-    /// Does without what the patcher could not do.
+    /// Drops the probes that the patcher could not place.
     void give_up(const std::vector<Patcher::Failure>& failures);
     void give_up_timers(const char* reason);
     /// Tells the user what has been given up since the last call.
@@ -69,7 +74,7 @@ public:
 
     /// The accumulators that depend on a function's probes.
     std::set<Accumulator::Key> accumulators_at(Spot spot) const;
-    /// Those whose probes are among the changes.
+    /// The accumulators whose probes have yet to be put in.
     std::set<Accumulator::Key> accumulators_without_probes() const;
     std::string name_of(Spot spot) const;
 

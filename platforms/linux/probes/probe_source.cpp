@@ -193,7 +193,8 @@ void ProbeSource::process_started(Process& process, Process* parent) {
         state.images[process.pid] = origin;
         origin->join(process);
     } else if (origin) {
-        const State::Shared& image = state.images[process.pid] = std::make_shared<Image>(*origin, process);
+        const State::Shared image = std::make_shared<Image>(*origin, process);
+        state.images[process.pid] = image;
         if (image->is_behind()) state.schedule(image);
         state.expect_waits(*image);
     } else if (!state.services.requests.empty() && !process.shares_memory) {

@@ -3,6 +3,15 @@
 #include "platforms/linux/tracing/tracer.hpp"
 #include "platforms/x86_64/code.hpp"
 
+// Exact counts and times need code that runs in the program, which was not built for it and must not be harmed by it.
+//
+// Each address space has an Image. Its Plan turns the requests into the code wanted in each function, while the program
+// runs. Its Patcher writes the trampolines and jumps during an AllStop of about a millisecond. Probes add to
+// Accumulators in the thread's own Slot, which the Meter reads without a stop.
+//
+// The code must be right after each single write. Each patch is recorded in the process, so that any daemon can remove
+// it (clean_up). Return addresses are never changed. A function that cannot be probed safely is refused, and a figure
+// that may lack calls is marked.
 namespace pleat {
 
 /// The metrics that have recipes, measured by probes in the programs' code.

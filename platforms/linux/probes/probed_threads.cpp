@@ -11,7 +11,7 @@ namespace pleat {
 namespace {
 
 constexpr std::size_t smallest_slot = 448;
-/// What a process gets for later threads when it is about to forbid itself system calls.
+/// The slots reserved for later threads when a process is about to add a seccomp filter, which may forbid mapping more.
 constexpr std::size_t most_spare_slots = 256, most_spare_bytes = 1 << 20;
 
 /// Whole cache lines, so that threads share none, and an odd number of them, so that the same counter of different
@@ -87,7 +87,8 @@ bool ProbedThreads::give_stopped_thread_slot(ProbedThread& probed) {
 }
 
 std::optional<SlotCopy> ProbedThreads::add(Thread& thread) {
-    ProbedThread& probed = threads_[thread.tid] = {.thread = &thread};
+    ProbedThread& probed = threads_[thread.tid];
+    probed = {.thread = &thread};
     if (!data_memory_) return std::nullopt;
     std::optional<SlotCopy> inherited;
     if (const auto registers = thread.tid == thread.process->pid ? get_registers(thread.tid) : std::nullopt) {

@@ -60,11 +60,11 @@ public:
     /// Gives every thread a slot of at least this size.
     void fit(AllStop& all_stop, std::size_t extent, EventLoop& loop, const FutexPage::OnWake& on_wake);
     bool has_held_threads() const { return !held_.empty(); }
-    /// Maps slots for those, through one of them, while all others run on.
+    /// Maps slots for the held threads, by system calls in one of them. All other threads run on.
     void give_held_threads_slots();
     /// Maps slots for later threads, while the process still allows it.
     void reserve_spare_slots(AllStop& all_stop);
-    /// From now on, a thread for which there is no slot shares its maker's.
+    /// From now on, a thread for which there is no slot shares that of the thread that created it.
     void stop_growing();
 
     /// Zeroes cells, and takes them off the lists of open timers. The threads must be stopped.

@@ -15,7 +15,7 @@ struct Selected {
 /// lazy binder is one: what it jumps to is no callee of it, and no probe would see its frame end.
 bool starts_within_frame(x86::CodeMap& map, const Function& function);
 
-/// Works out what requests name in each module, once for all the processes that map it.
+/// Finds the functions that requests name in each module, once for all the processes that map it.
 class Selection {
 public:
     explicit Selection(Sink& sink) : sink_(sink) {}

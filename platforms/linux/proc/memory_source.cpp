@@ -71,7 +71,7 @@ void MemorySource::process_ending(Process& process, Ending) {
     const bool was_eldest = *family->second.begin() == process.task;
     family->second.erase(process.task);
     note_change();
-    // What it shared now counts for the next in age, in its family and in all.
+    // The pages that it shared now count for the next oldest process, both among its relatives and on the host.
     if (family->second.empty())
         families_.erase(family);
     else if (was_eldest)
@@ -164,7 +164,7 @@ void MemorySource::finish_census() {
         Account& account = found->second;
         if (!entry.complete) sink_.add(metric::memory, {}, 0, estimated);
         if (!entry.complete && entry.repeated.all() == 0) continue;
-        // If its elders have ended meanwhile, it has their pages to itself.
+        // If the older processes that shared its pages have ended meanwhile, those pages now count for this one.
         const bool is_eldest = *families_.at(account.family).begin() == entry.task;
         if (is_eldest && entry.repeated.anonymous > 0) continue;
         if (found == accounts_.begin() && (entry.repeated.all() > 0 || accounts_.size() == 1)) continue;

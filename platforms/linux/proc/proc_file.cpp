@@ -39,7 +39,11 @@ std::string_view ProcFile::read() {
             tid_ == 0 ? fmt::format("/proc/{}/{}", pid_, name_) : fmt::format("/proc/{}/task/{}/{}", pid_, tid_, name_);
         opened = Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
         if (!opened) return {};
-        if (std::exchange(read_before_, true) && (share_ = descriptors.take())) std::swap(kept_, opened);
+        if (read_before_) {
+            share_ = descriptors.take();
+            if (share_) std::swap(kept_, opened);
+        }
+        read_before_ = true;
     }
     const ssize_t size = pread(kept_ ? kept_.get() : opened.get(), text.data(), text.size(), 0);
     return {text.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};

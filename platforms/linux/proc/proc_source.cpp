@@ -118,7 +118,7 @@ void ProcSource::polled(Process& process) {
 
 bool ProcSource::read_missed_work(ProcessAccount& account) {
     if (!account.missed.is_possible()) return true;
-    // The threads come after the sum, so that what they do meanwhile is not taken for missed.
+    // Read the process's sum before its threads, so that what they do in between is not taken for missed work.
     const auto totals = account.missed.read_totals();
     for (auto& [tid, thread] : account.threads) read_thread(account, thread, false);
     if (totals) account.missed.report(*totals);

@@ -7,6 +7,14 @@
 #include <set>
 #include <unordered_map>
 
+// The kernel already counts processor time, faults, switches, I/O and memory. But reading every thread's files at every
+// tick is too slow, a task's files go when it ends, and some counters leave work out or count it twice.
+//
+// ProcSource reads the threads that have run, and MemorySource the resident sizes. MissedWork accounts for tasks that
+// came and went untraced, page_census for shared pages, and uncounted_io for calls that the I/O counters omit.
+//
+// Nothing here stops a thread. An amount that has been reported is never taken back. A figure that is known to lack
+// something is marked.
 namespace pleat {
 
 /// The kernel's own accounts of each process and thread: processor time, faults, switches and I/O.

@@ -82,7 +82,9 @@ bool ClockSamples::are_allowed() {
 
 bool ClockSamples::start(int tid) {
     static Quota rings(most_rings());
-    if (now() < retry_at_ || !(ring_ = rings.take())) return false;
+    if (now() < retry_at_) return false;
+    ring_ = rings.take();
+    if (!ring_) return false;
     event_ = open_event(tid);
     shortfall_ = 0;
     if (!event_) give_up();

@@ -2,6 +2,13 @@
 
 #include "platforms/linux/tracing/tracer.hpp"
 
+// The kernel knows how long each thread has run and waited, but not in which procedures.
+//
+// Stack samples share that time out. A WatchedThread takes one thread's samples: from /proc while it is blocked, and by
+// a CPU timer (cpu_timers) or a perf event (clock_samples) while it runs. Profile names the frames.
+//
+// A blocked thread is never stopped for a sample, and a running one only on its way back to user mode, so no system
+// call is interrupted. Samples never account for more time than the kernel has counted.
 namespace pleat {
 
 /// Samples the stacks of all threads, for `cpu` by procedure, `cpu_inclusive`, `sync_wait` and `io_wait`.

@@ -12,8 +12,8 @@ namespace {
 
 constexpr std::uint64_t has_restorer = 0x04000000;
 constexpr Address default_action = 0, ignore_action = 1;
-/// Ours has both. When the kernel drops a handler it leaves the flags, and a program that asks for the default
-/// has no use for them.
+/// Our handler has both flags. The kernel leaves the flags when it resets a handler, and a program that asks for the
+/// default action has no use for them. So a default action with both stands for our handler.
 constexpr std::uint64_t our_flags = SA_SIGINFO | SA_NODEFER;
 
 /// Each holds the handler, the program's action, the address of the handler's word, and the restorer.

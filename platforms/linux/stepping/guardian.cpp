@@ -66,8 +66,9 @@ Guardian::Guardian() {
     void* const shared = mmap(nullptr, most_records * sizeof(ThreadRecord), PROT_READ | PROT_WRITE,
                               MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     int ends[2];
-    if (shared == MAP_FAILED || pipe2(ends, O_CLOEXEC) != 0 || (pid_ = fork()) < 0)
-        fail_errno("cannot start a process");
+    if (shared == MAP_FAILED || pipe2(ends, O_CLOEXEC) != 0) fail_errno("cannot start a process");
+    pid_ = fork();
+    if (pid_ < 0) fail_errno("cannot start a process");
     records_ = {static_cast<ThreadRecord*>(shared), most_records};
     if (pid_ == 0) stand_by(ends[0], records_);
     close(ends[0]);
@@ -84,9 +85,11 @@ Guardian::ThreadRecord& Guardian::record(int tid) {
     if (const auto known = by_thread_.find(tid); known != by_thread_.end()) return *known->second;
     if (by_thread_.size() == records_.size()) fail("it has more than {} threads", most_records);
     if (vacant_.empty()) vacant_.push_back(&records_[by_thread_.size()]);
-    ThreadRecord& record = *(by_thread_[tid] = vacant_.back());
+    ThreadRecord& record = *vacant_.back();
     vacant_.pop_back();
-    return record = {tid, false, {}};
+    by_thread_[tid] = &record;
+    record = {tid, false, {}};
+    return record;
 }
 
 void Guardian::forget(int tid) {

@@ -62,8 +62,10 @@ void InstructionTally::hand_over() {
         add(metric::instructions, task, procedure, library, any_opcode, amount, marks_);
     }
     std::vector<TraceRow> rows = std::exchange(registers_, {});
-    for (auto& [address, spot] : spots_)
-        if (std::exchange(spot.changed, false)) rows.push_back(spot.row);
+    for (auto& [address, spot] : spots_) {
+        if (spot.changed) rows.push_back(spot.row);
+        spot.changed = false;
+    }
     sink_.trace(rows);
 }
 

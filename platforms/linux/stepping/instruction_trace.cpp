@@ -56,7 +56,8 @@ void InstructionTrace::disable(const Request& request) { naming_requests_.erase(
 
 void InstructionTrace::process_ready(Process& process, const Process* parent) {
     using enum Scope::Kind;
-    Scope& scope = scopes_[process.pid] = parent ? scopes_.at(parent->pid) : Scope{};
+    Scope& scope = scopes_[process.pid];
+    scope = parent ? scopes_.at(parent->pid) : Scope{};
     sink_.add(metric::instructions, {process.task}, 0, marks_of(settings_));
     if (parent) return;
     const LoadedModule* const executable = executable_of(process);
@@ -199,7 +200,10 @@ void InstructionTrace::list(const Thread& thread, const Step& step) {
             }))
             return;
     }
-    if (std::exchange(registers_wanted_, false)) tally_.show_registers(process, step.before);
+    if (registers_wanted_) {
+        registers_wanted_ = false;
+        tally_.show_registers(process, step.before);
+    }
     listing_ += fmt::format("{} {:<24} {:<40}", thread.tid, printable(place_name(process, step.operation.address)),
                             step.operation.text());
     for (const auto& [name, value] : named_registers(step.before)) listing_ += fmt::format(" {}={:x}", name, value);

@@ -15,7 +15,8 @@ constexpr int streak_to_bind = 8;
 bool SharedProcessor::trapped(int tid) {
     Guest& guest = guests_[tid];
     const Nanos time = now();
-    guest.streak = time - std::exchange(guest.last_trap, time) < quick ? std::min(guest.streak, streak_to_bind) + 1 : 0;
+    guest.streak = time - guest.last_trap < quick ? std::min(guest.streak, streak_to_bind) + 1 : 0;
+    guest.last_trap = time;
     Guardian::ThreadRecord& record = guardian_.record(tid);
     if (!record.bound && guest.streak == streak_to_bind) bind(record);
     return record.bound;

@@ -34,14 +34,15 @@ void Traps::attempt(Process& process, const std::function<void()>& work) {
 }
 
 void Traps::process_started(Process& process, Process* parent) {
-    Guarded& guarded = processes_[process.pid] = {};
+    Guarded& guarded = processes_[process.pid];
+    guarded = {};
     if (parent && is_active(*parent)) {
         guarded.fallback = processes_.at(parent->pid).fallback;
         guarded.functions = processes_.at(parent->pid).functions;
         guarded.active = true;
         return attempt(process, [&] { handler_.process_ready(process, parent); });
     }
-    if (process.shares_memory) return; // its exec makes it new
+    if (process.shares_memory) return; // a vfork child is prepared after its exec
     guarded.needs_fallback = true;
     if (!process.attached) guarded.until_prepared = tracer_.hold(process);
     ready_timer_.at(0, [this] { ready_new_processes(); });
@@ -81,7 +82,8 @@ void Traps::prepare(Process& process) {
         with_remote_syscalls(pid, [&](RemoteSyscalls& remote, Process& stopped) {
             held = tracer_.hold(stopped);
             processes_.at(pid).fallback.install(remote, stopped);
-            // Under Yama, a program that was started for us lets in only the one that it names.
+            // Under Yama, a program that was started for us can be traced only by the process that it names. Name the
+            // guardian.
             if (!stopped.attached && remote.allows(SYS_prctl, {PR_SET_PTRACER}))
                 remote.call(SYS_prctl, {PR_SET_PTRACER, static_cast<std::uint64_t>(guardian_.pid())});
         });
@@ -108,7 +110,7 @@ Thread* Traps::thread_for_remote_syscalls(Process& process) const {
         const std::optional<int> pending = pending_trap(tid);
         if (!pending && !fit) fit = &thread;
         if (is_active(process) && fit) break;
-        // The fallback handler is about to go, and nobody may need it then.
+        // The fallback handler may be removed next, so no thread may be in it or have a trap of ours pending.
         if ((pending && is_ours(tid, *pending)) || fallback.contains(get_registers(tid).value_or(Registers{}).rip))
             return nullptr;
     }
@@ -125,7 +127,8 @@ void Traps::with_remote_syscalls(int pid, const std::function<void(RemoteSyscall
             prepare_those([](const Process& other) { return other.shares_memory; }); // a vfork may wait for them
             continue;
         }
-        if (!(process = tracer_.find(pid))) return;
+        process = tracer_.find(pid);
+        if (!process) return;
         if (Thread* const thread = thread_for_remote_syscalls(*process)) {
             if (process->space.modules().empty()) tracer_.refresh_modules(*process);
             const Address start = as_resumed(registers_of(thread->tid)).rip;
@@ -163,7 +166,8 @@ void Traps::process_ending(Process& process, Ending) { processes_.erase(process.
 void Traps::detaching(Process& process) {
     const int pid = process.pid;
     Guarded& guarded = processes_.at(pid);
-    guarded.active = guarded.needs_fallback = false;
+    guarded.active = false;
+    guarded.needs_fallback = false;
     guarded.until_prepared.reset();
     replan(process);
     try {
@@ -173,7 +177,7 @@ void Traps::detaching(Process& process) {
             processes_.at(pid).fallback.remove(remote, stopped);
         });
     } catch (const Error&) {
-        // The fallback handler stays, for whatever is still to come.
+        // Leave the fallback handler in, to catch any trap that is still to come.
     }
 }
 

@@ -8,6 +8,15 @@
 
 #include <unordered_map>
 
+// `pleat trace` and `pleat watch` stop threads by the trap flag and the debug registers. Both outlive the tracer, and a
+// SIGTRAP that nobody handles kills the program.
+//
+// Traps first installs a FallbackHandler for SIGTRAP in the program, and has a Guardian process stand by to clear the
+// debug registers. It then stops each thread as the TrapHandler's plan says. Simple instructions are emulated, to save
+// traps.
+//
+// No thread gets a trap before its process has the fallback handler, or while it blocks SIGTRAP. The program's own
+// SIGTRAPs go to its own handler.
 namespace pleat {
 
 /// When a thread is to stop.

@@ -127,7 +127,8 @@ void Traps::emulate_ahead(Thread& thread, Trapped& trapped, Address last_run) {
         if (!on_page(trapped.operation.address) || !on_page(trapped.operation.end() - 1)) break;
         const auto after = emulate(trapped.operation, trapped.before);
         if (!after) break;
-        finish_step(thread, trapped, *(reached = after), true);
+        reached = after;
+        finish_step(thread, trapped, *reached, true);
     }
     if (reached) set_registers(thread.tid, *reached);
 }
@@ -174,7 +175,8 @@ void Traps::prepare_for_handler(Thread& thread, Trapped& trapped, const Register
     if (trapped.racing) finish_step(thread, trapped, registers);
     if (trapped.plan.step) return tracer_.set_resume_mode(thread, ResumeMode::step); // to see it start
     // The handler is watched, and the breakpoint that disarmed the thread fires again after it.
-    if (!std::exchange(trapped.disarmed, false)) return;
+    if (!trapped.disarmed) return;
+    trapped.disarmed = false;
     clear_flag(thread.tid, registers, resume_flag);
     set_breakpoints(thread, trapped);
 }

@@ -130,12 +130,13 @@ struct ModuleCache::State {
     std::shared_ptr<const Module> use(Entry& entry, bool executable) {
         entry.last_use = ++uses;
         const Module& module = *entry.module;
-        if (!std::exchange(entry.announced, true))
-            sink.module_loaded(
-                {module.name(), module.file(), module.build_id(), executable, [weak = std::weak_ptr(entry.module)] {
-                     const auto alive = weak.lock();
-                     return alive ? alive->procedure_names() : std::vector<std::string>();
-                 }});
+        if (entry.announced) return entry.module;
+        entry.announced = true;
+        sink.module_loaded(
+            {module.name(), module.file(), module.build_id(), executable, [weak = std::weak_ptr(entry.module)] {
+                 const auto alive = weak.lock();
+                 return alive ? alive->procedure_names() : std::vector<std::string>();
+             }});
         return entry.module;
     }
 

@@ -6,6 +6,14 @@
 
 #include <map>
 
+// An address in a process means nothing until the file behind it is known. That file may be in another mount namespace,
+// or may have been deleted or replaced.
+//
+// AddressSpace reads /proc/PID/maps. ModuleCache opens each mapped file once for all processes, and rebuilds it from
+// the process's memory if no path leads to it.
+//
+// The list of modules is as of the last refresh(), which invalidates pointers into it. Subtract a LoadedModule's bias
+// from an address before asking its Module.
 namespace pleat {
 
 /// Opens each file once, however many processes map it, and tells the sink of it.

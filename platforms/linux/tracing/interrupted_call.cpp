@@ -116,7 +116,7 @@ bool may_have_been_cut(const Registers& registers) {
     return transfer->form != none;
 }
 
-/// The program has shown that it may make its own call.
+/// No seccomp check is needed for the program's own call, which the filters have just allowed.
 bool is_allowed(const CallChain& chain, const InterruptedCall& cut) {
     return std::ranges::all_of(chain.steps(), [&](const CallChain::Step& step) {
         return step.call.number == cut.call.number || Seccomp(cut.thread).allows(step.call);

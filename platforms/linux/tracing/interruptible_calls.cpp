@@ -107,7 +107,7 @@ const Transfer* Transfer::find(const SystemCall& call) {
 }
 
 FileKind file_kind(int tid, std::uint64_t descriptor) {
-    // A network file system or FUSE is not to be asked.
+    // Do not query a network file system or FUSE, which could block us.
     struct statx status {};
     const std::string path = fmt::format("/proc/{}/fd/{}", tid, static_cast<int>(descriptor));
     if (statx(AT_FDCWD, path.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE, &status) != 0) return FileKind::unknown;

@@ -48,7 +48,7 @@ void LeakChecks::process_started(Process& process, Process* parent) {
 void LeakChecks::process_ending(Process& process, Ending) { sanitized_.erase(process.pid); }
 
 void LeakChecks::at_system_call(Thread& thread, const Registers& registers) {
-    // The tracer that this makes waits for a word from its maker.
+    // The tracer task that this call creates waits for its parent's go-ahead.
     if (registers.orig_rax != SYS_clone || !(registers.rdi & CLONE_UNTRACED)) return;
     checking_[thread.process->pid] = tracer_.hold(thread);
     timer_.at(0, [this] { let_go(); });

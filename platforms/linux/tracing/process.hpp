@@ -13,7 +13,7 @@ namespace pleat {
 using Registers = user_regs_struct;
 struct Process;
 
-/// How far a thread runs by itself.
+/// How a stopped thread is resumed: by PTRACE_CONT, PTRACE_SYSCALL or PTRACE_SINGLESTEP.
 enum class ResumeMode : std::uint8_t { run, to_system_call, step };
 
 /// A thread's wait in a system call, as somebody has seen it in /proc.

@@ -116,7 +116,8 @@ long RemoteSyscalls::call_with_data(long number, std::span<std::uint8_t> data,
 
 long RemoteSyscalls::open(long number, const Arguments& arguments) {
     if (!allows(SYS_close, {STDERR_FILENO + 1})) fail("{}", seccomp_.refusal());
-    return descriptor_ = run(opening, number, [&] { return arguments; });
+    descriptor_ = run(opening, number, [&] { return arguments; });
+    return descriptor_;
 }
 
 Address RemoteSyscalls::lend(std::string_view text) {

@@ -3,6 +3,16 @@
 #include "common/event_loop.hpp"
 #include "platforms/linux/tracing/process.hpp"
 
+// pleat must hear of a program's threads, forks and execs, and must sometimes stop it. But a ptrace stop interrupts a
+// system call as a signal does, and the program must not notice.
+//
+// Tracer seizes each thread, and passes its events to the ProcessObservers. Before it stops a thread, it reads from
+// /proc which call the thread is in (waits, interruptible_calls). It continues a call that a stop has cut short
+// (interrupted_call, call_chain). RemoteSyscalls makes system calls in a stopped thread.
+//
+// A thread in a call that cannot be continued is not stopped. A tracee can die during any ptrace call. An observer's
+// callback must not wait for a process to stop. A signal's stop is never collected, so the signal is still delivered if
+// we die.
 namespace pleat {
 
 struct Stop;
@@ -48,7 +58,7 @@ public:
     /// Likewise, at once and whatever call it is in: only to avert worse harm.
     void force_trap(Thread& thread, std::function<void(Thread&)> work);
 
-    /// From when the thread next goes on. After each step it is signalled with SIGTRAP.
+    /// Takes effect when the thread is next resumed. In the mode `step`, each instruction is followed by a SIGTRAP.
     void set_resume_mode(Thread& thread, ResumeMode resume_mode);
 
     /// These ask for the stop and do not wait for it. Holding a process takes in its later threads.
@@ -64,7 +74,8 @@ public:
     /// Lets the threads that are not held run for a time, without a turn of the event loop. Observers may be called.
     void let_run(Nanos time);
 
-    /// For RemoteSyscalls, which has moved a held thread on to another trap, and may have overheard news of others.
+    /// For RemoteSyscalls, which has moved a held thread on to another trap, and may have consumed the SIGCHLD for
+    /// other threads' stops.
     void retrapped(const Stop& stop);
     void look_for_stops();
 

@@ -9,7 +9,7 @@ namespace {
 constexpr Nanos retry_interval = 2 * millisecond;
 /// Retries take at most one part in this many of our time.
 constexpr int retry_spacing = 50;
-/// A shorter delay is no news.
+/// A shorter delay is not reported.
 constexpr Nanos time_to_tell = 100 * millisecond;
 
 Tracer::Hold make_hold(std::function<void()> released) {

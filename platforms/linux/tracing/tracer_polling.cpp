@@ -113,7 +113,8 @@ void Tracer::State::poll(int pid) {
     if (all_traced) polled.erase(pid);
 }
 
-/// Its parent may reap it before the next poll.
+/// Takes the fatal signal of an untraced child from its parent's SIGCHLD, since the child may be reaped before the next
+/// poll.
 void Tracer::State::note_end_of_child(const Thread& signalled) {
     const auto details = signal_details(signalled.tid);
     if (details && (details->si_code == CLD_KILLED || details->si_code == CLD_DUMPED) &&
@@ -121,7 +122,8 @@ void Tracer::State::note_end_of_child(const Thread& signalled) {
         polled.at(details->si_pid).exit_status = details->si_status;
 }
 
-/// What ends between two polls is not worth tracing.
+/// Finds new threads and children. Unless `at_once`, only those seen in two polls count, since briefer ones are not
+/// worth tracing.
 void Tracer::State::find_offspring(Traced& traced, Polling& polling, bool at_once) {
     const std::set<int> earlier = std::exchange(polling.candidates, {});
     const auto lasts = [&](int id) {

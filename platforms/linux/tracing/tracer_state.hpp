@@ -36,7 +36,8 @@ struct Tracer::State {
         Hold pause;
         Nanos unstoppable_since = 0; ///< if not 0, `hold` has no effect
         bool told_unstoppable = false;
-        /// When its stops so far will have been paid for, at the rate that counts as cheap.
+        /// A leaky bucket: each stop moves this time forwards. If it gets far ahead of now(), the process stops too
+        /// often.
         Nanos stops_paid_at = 0;
     };
 

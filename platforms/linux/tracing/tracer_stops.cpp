@@ -66,7 +66,7 @@ Tracer::State::State(Tracer& tracer, EventLoop& loop, Sink& sink, ModuleCache& m
       news_watch(loop, news.get(), [this] { handle_news(read_news(news)); }), look_timer(loop), newborn_timer(loop),
       retry_timer(loop), poll_timer(loop) {}
 
-/// News of several stops can come as one, so `tid` is only a hint.
+/// Several stops can share one SIGCHLD, so `tid` is only a hint.
 void Tracer::State::handle_news(int tid) {
     if (tracees.size() < crowd) return handle_all_stops();
     for (const int likely : {tid, last_maker})
@@ -174,7 +174,7 @@ int Tracer::State::handle_signal(Tracee& tracee, Registers& registers, const Sto
         return stop.number;
     }
     if (!is_ignored) return stop.number; // it is about to stop or end
-    // Were it not traced, the thread would not have heard of this signal.
+    // An ignored signal interrupts a call only because the thread is traced, so restart the call.
     if (!tracee.wait_began) tracee.wait_began = wait_began(thread);
     if (!restart_after_eintr(registers)) return stop.number;
     set_registers(thread.tid, registers);
@@ -265,7 +265,7 @@ void Tracer::State::handle_offspring(Tracee& parent) {
     Tracee& child = add_thread(*traced, tid);
     count_stops(parent, stops_for_offspring);
     if (!first || !is_trap(*first)) return;
-    // Where births are that frequent, most do not last.
+    // A process that makes threads or children this often makes mostly brief ones, so they are not announced.
     if (!is_stopping_often(*parent.traced) && !traced->process->shares_memory) announce_birth(child);
     child.in_job_stop = first->kind == Kind::job_stop;
     go_on(child, *first, 0);
@@ -273,7 +273,7 @@ void Tracer::State::handle_offspring(Tracee& parent) {
 
 void Tracer::State::handle_exec(int pid) {
     Traced& traced = processes.at(pid);
-    // A new program is worth following, however often that happens.
+    // A fork that leads to exec does not count towards pausing the parent's tracing: new programs are always followed.
     if (const auto maker = tracees.find(makers.contains(pid) ? makers.at(pid) : 0); maker != tracees.end())
         count_stops(maker->second, -stops_for_offspring - 1);
     const TaskId task = replace_program(traced);
@@ -309,9 +309,10 @@ void Tracer::State::await_running(const Tracee& tracee) {
         std::this_thread::sleep_for(std::chrono::microseconds(20));
 }
 
-/// Reaping a child sends its maker SIGCHLD, of which it would not hear without a handler, were it not traced. If the
-/// maker is stopped, another thread is woken. And a woken thread's call ends early without any stop if yet another
-/// takes the signal first. So the maker is let run before, and made to stop afterwards.
+/// Reaping a child sends SIGCHLD to the thread that forked it. Without a handler, that interrupts a call only because
+/// the process is traced. If that thread is stopped, the kernel wakes another. If a third then takes the signal first,
+/// the woken thread's call fails with no stop in which to repair it. So the forking thread is resumed before the
+/// reaping, and stopped after it.
 void Tracer::State::reap(const Stop& stop) {
     const auto link = makers.extract(stop.tid);
     const auto at_risk = [&] {
@@ -347,7 +348,7 @@ void Tracer::State::time_newborns() {
     if (!old_newborns.empty()) newborn_timer.at(now() + birth_patience, [this] { abandon_newborns(); });
 }
 
-/// Their parents were killed before they could tell of them.
+/// Detaches the new tasks whose parents were killed before their fork or clone was reported.
 void Tracer::State::abandon_newborns() {
     handle_all_stops();
     for (const int tid : std::exchange(old_newborns, {}))

@@ -75,8 +75,10 @@ void Tracer::State::start_process(Traced& traced, Process* parent, TaskId task) 
 
 Tracer::State::Tracee& Tracer::State::add_thread(Traced& traced, int tid, bool found_late) {
     Process& process = *traced.process;
-    Thread& thread = process.threads[tid] = {.tid = tid, .process = &process, .found_late = found_late};
-    Tracee& tracee = tracees[tid] = {.traced = &traced, .thread = &thread};
+    Thread& thread = process.threads[tid];
+    thread = {.tid = tid, .process = &process, .found_late = found_late};
+    Tracee& tracee = tracees[tid];
+    tracee = {.traced = &traced, .thread = &thread};
     if (!traced.measured) return tracee;
     thread.task = sink.thread_started(process.task, tid, tid == process.pid ? traced.name : thread_name(tid));
     for (ProcessObserver* const observer : observers) observer->thread_started(thread);

@@ -89,7 +89,8 @@ public:
             variable.address += first_bit_ / 8;
             variable.element.first_bit = first_bit_ % 8;
             variable.element.bits = bits_;
-            variable.size = variable.element.size = (first_bit_ % 8 + bits_ + 7) / 8;
+            variable.element.size = (first_bit_ % 8 + bits_ + 7) / 8;
+            variable.size = variable.element.size;
             if (variable.size > sizeof(Address)) fail("{} is spread over more than 8 bytes", name_);
         }
         return variable;
@@ -158,8 +159,10 @@ private:
 
     void subscripts(std::string_view list) {
         std::vector<std::int64_t> indices;
-        for (std::size_t start = 0, end = 0; end != list.npos; start = end + 1)
-            indices.push_back(parse_integer(list.substr(start, (end = list.find(',', start)) - start)));
+        for (std::size_t start = 0, end = 0; end != list.npos; start = end + 1) {
+            end = list.find(',', start);
+            indices.push_back(parse_integer(list.substr(start, end - start)));
+        }
         if (fortran_) std::ranges::reverse(indices);
         if (fortran_ && indices.size() != dimensions_.size()) fail("{} has {} dimensions", name_, dimensions_.size());
         for (const std::int64_t index : indices) {

@@ -7,7 +7,7 @@
 namespace pleat {
 namespace {
 
-/// When hits are counted, so many places in the code get a report of their first.
+/// When hits are only counted, the first hit at each of this many places in the code is still reported.
 constexpr std::size_t most_reports = 10;
 
 constexpr int longest_allocation = 200; ///< in instructions
@@ -51,7 +51,8 @@ void Watch::collect() {
 }
 
 void Watch::process_ready(Process& process, const Process* parent) {
-    Watched& watched = processes_[process.pid] = parent ? processes_.at(parent->pid) : Watched{};
+    Watched& watched = processes_[process.pid];
+    watched = parent ? processes_.at(parent->pid) : Watched{};
     if (parent) return watched.allocation.reset();
     if (process.attached) return search(process, nullptr);
     // By then its libraries are there, and the loader has given their variables their first values.
@@ -94,7 +95,9 @@ void Watch::search(Process& process, Thread* finder) {
 }
 
 void Watch::announce_wait(const std::string& notice) {
-    if (notice != std::exchange(last_wait_, notice)) sink_.notice(notice);
+    if (notice == last_wait_) return;
+    last_wait_ = notice;
+    sink_.notice(notice);
 }
 
 /// For a thread that has hit `next_search`.
@@ -109,7 +112,9 @@ void Watch::search_again(Thread& thread) {
     tracer_.refresh_modules(process);
     std::vector<Address> modules;
     for (const LoadedModule& loaded : process.space.modules()) modules.push_back(loaded.begin);
-    if (modules != std::exchange(watched.searched, modules) || watched.next_search->size > 0) search(process, &thread);
+    const bool modules_changed = modules != watched.searched;
+    watched.searched = std::move(modules);
+    if (modules_changed || watched.next_search->size > 0) search(process, &thread);
 }
 
 void Watch::follow_allocation(Thread& thread, const Step& step) {
@@ -170,7 +175,7 @@ void Watch::Sweeper::detaching(Process& process) {
         if (check && !process.shares_memory && clean_up(watch.tracer_, [pid] { return std::vector{pid}; }))
             watch.traps_.with_remote_syscalls(pid, [&](RemoteSyscalls& remote, Process&) { check->remove(remote); });
     } catch (const Error&) {
-        // The probes have said that their memory stays.
+        // The probes could not all be removed, and the user has been told that their memory stays.
     }
 }
 

@@ -7,6 +7,15 @@
 
 #include <set>
 
+// `pleat watch` must find a variable by its source name, and catch each write that changes it, in a program that runs
+// at nearly full speed.
+//
+// Debug information or symbols give its address and type (declarations, variable). A variable that fits the debug
+// registers is watched by them. A wider one is compared with a copy at each routine's entry and exit (call_check). On
+// request, it is compared after each instruction.
+//
+// Threads are stopped only through stepping/traps. The search for the variable is repeated as libraries are loaded,
+// until it succeeds.
 namespace pleat {
 
 /// `pleat watch`: catches the changes of a variable that meet a condition, in every process that has it.

@@ -208,7 +208,8 @@ void start(u32 first_address) {
     edges_used = 0;
     gaps = 0;
     sweep = {};
-    changed_earlier.size = changed_now.size = 0;
+    changed_earlier.size = 0;
+    changed_now.size = 0;
     inside = settings.scope_size == 0;
     scope_stack = 0xffffffff;
     registers_wanted = (settings.options & option::registers) != 0;

@@ -77,7 +77,8 @@ void Agent::read_new_edges(PacketReader& answer, Counts& counts) {
         require(words <= max_instruction_words && ++edges_known_ <= capacity_);
         Edge edge;
         edge.from = last_destination_ + (straight ? 0 : answer.get_difference());
-        edge.to = last_destination_ = edge.from + (straight ? 2 * words : answer.get_difference());
+        edge.to = edge.from + (straight ? 2 * words : answer.get_difference());
+        last_destination_ = edge.to;
         const PacketReader::Block code = answer.get_raw(2 * words);
         for (u32 i = 0; i < code.size; i += 2) edge.code.push_back(code.bytes[i] << 8 | code.bytes[i + 1]);
         counts.new_edges.push_back(std::move(edge));

@@ -102,7 +102,8 @@ u32 GuestMemory::set_break(u32 address) {
     const u32 limit = mappings_.empty() ? mappings_end_ : mappings_.begin()->first;
     if (address < heap_begin_ || address > limit) return break_;
     if (address > break_) agent_.clear(break_, address - break_);
-    return break_ = address;
+    break_ = address;
+    return break_;
 }
 
 u32 GuestMemory::map(u32 size) {

@@ -37,7 +37,9 @@ public:
     bool at_end() const { return next_ == bytes_.size(); }
     std::string_view take(std::uint64_t size) {
         if (size > bytes_.size() - next_) fail("{} is cut short, or no AmigaOS executable", file_);
-        return std::string_view(bytes_).substr(std::exchange(next_, next_ + size), size);
+        const std::string_view taken = std::string_view(bytes_).substr(next_, size);
+        next_ += size;
+        return taken;
     }
     std::string_view longs(std::uint64_t count) { return take(4 * count); }
     u32 number(std::size_t size = 4) {

@@ -37,8 +37,10 @@ PacketReader Link::ask(Message message, const Packet& fields) {
     bool worried = false;
     for (answer_.reset(); !answer_;) {
         if (waited > patience_) give_up(waited);
-        if (waited > worrying_silence && ever_answered_ && !std::exchange(worried, true))
+        if (waited > worrying_silence && ever_answered_ && !worried) {
+            worried = true;
             notice(fmt::format("the agent on {} does not answer; its counts wait for the line to come back", name()));
+        }
         send({frame, size});
         const Nanos asked = now();
         const Nanos sent = asked + size * byte_time_;

@@ -193,7 +193,9 @@ private:
     }
 
     void end_task(TaskState state) {
-        if (std::exchange(pid_, 0) != 0) sink_.set_state(task_, state);
+        if (pid_ == 0) return;
+        pid_ = 0;
+        sink_.set_state(task_, state);
     }
 
     bool is_ours(int pid) const { return pid_ != 0 && (pid == 0 || pid == pid_); }

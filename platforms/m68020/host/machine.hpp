@@ -4,6 +4,14 @@
 #include "common/source.hpp"
 #include "common/trace.hpp"
 
+// A 68020 has no ptrace and no /proc. It has a trace exception, and a slow serial line that can lose bytes.
+//
+// An agent (../agent) counts instructions in its trace handler. This folder is the Machine that talks to it: link
+// frames and repeats messages, agent and session ask for the counts, and profile turns them into amounts. For a
+// bare-metal agent, guest loads the program and serves its system calls.
+//
+// Each request is carried out once, however often it is sent (../protocol.hpp). Numbers on the line have a fixed
+// encoding, since the two ends differ in byte order.
 namespace pleat::m68020 {
 
 /// The 68020 behind the settings' agent, or in an emulator if they name none. Its attach(), whatever the target,

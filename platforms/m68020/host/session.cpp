@@ -66,10 +66,19 @@ void Session::run() {
     }
 }
 
+void Session::stop_once() {
+    if (stopped_) return;
+    stopped_ = true;
+    agent_.stop();
+}
+
 bool Session::take_turn() {
-    if (held_ != hold_wanted_) agent_.hold(held_ = !held_);
+    if (held_ != hold_wanted_) {
+        held_ = !held_;
+        agent_.hold(held_);
+    }
     const bool stopping = stop_wanted_ && counting_;
-    if (stopping && !std::exchange(stopped_, true)) agent_.stop();
+    if (stopping) stop_once();
 
     const Agent::Status status = agent_.status();
     if (status.state == State::idle) fail("the agent on {} has been started anew", link_.name());
@@ -92,7 +101,7 @@ bool Session::take_turn() {
 void Session::sweep() {
     const Nanos start = now();
     for (bool whole = false; !whole && !closing_;) {
-        if (stop_wanted_ && !std::exchange(stopped_, true)) agent_.stop(); // a sweep may take seconds
+        if (stop_wanted_) stop_once(); // a sweep may take seconds
         Counts counts;
         whole = agent_.report(counts);
         const std::lock_guard lock(mutex_);

@@ -35,6 +35,7 @@ private:
     void run();
     /// Returns whether there is more to do.
     bool take_turn();
+    void stop_once();
     void sweep();
     void finish_counting(bool counts_missing, bool task_ended, std::optional<Guest::Ending> ending);
     void notice(const std::string& text);

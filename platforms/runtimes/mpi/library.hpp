@@ -5,6 +5,14 @@
 
 #include <map>
 
+// The size of an MPI message depends on datatypes and communicators, whose layout is private to each library.
+//
+// sends lists the standard's sending functions. A probe notes the arguments of such a call, and after its success runs
+// the code in injected/, which asks the library's public functions for the sizes. Library finds those functions, and
+// the constants of the library's ABI.
+//
+// Only handles that the library has just accepted are asked about. The injected code uses no C library and no vector
+// registers, since it runs inside a probe.
 namespace pleat::mpi {
 
 /// An implementation of MPI's C interface in one process: a shared library, or part of a program.

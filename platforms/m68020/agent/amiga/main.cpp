@@ -117,7 +117,8 @@ void start_server(int priority) {
     constexpr int8_t highest_priority = 127;
     server_task.node = {.type = Node::task, .priority = highest_priority, .name = agent_name};
     server_task.stack_begin = address_of(server_stack);
-    server_task.stack_pointer = server_task.stack_end = server_task.stack_begin + sizeof server_stack;
+    server_task.stack_end = server_task.stack_begin + sizeof server_stack;
+    server_task.stack_pointer = server_task.stack_end;
     List& memory = server_task.memory;
     memory = {reinterpret_cast<Node*>(&memory.tail), nullptr, reinterpret_cast<Node*>(&memory.head), 0};
     add_task(server_task, serve);

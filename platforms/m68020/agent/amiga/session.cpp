@@ -92,7 +92,8 @@ void allocate_table(Settings& settings) {
     const u32 affordable = largest_free_block() / 2 / edge_size;
     if (settings.capacity > affordable) settings.capacity = affordable;
     table_size = settings.capacity * edge_size;
-    settings.table = table = table_size != 0 ? at<Edge>(alloc_mem(table_size)) : nullptr;
+    table = table_size != 0 ? at<Edge>(alloc_mem(table_size)) : nullptr;
+    settings.table = table;
     if (table == nullptr) settings.capacity = 0;
 }
 

@@ -119,7 +119,8 @@ const char* prepare(u32 first_address) {
     core::start(first_address);
     uses_breakpoints = can_use_breakpoints();
     const bool quick = core::settings.opcodes_alone() && core::settings.mode == Mode::all;
-    vector_base[vector::trace] = our_handler = quick ? trace_opcode : trace_general;
+    our_handler = quick ? trace_opcode : trace_general;
+    vector_base[vector::trace] = our_handler;
     return nullptr;
 }
 
@@ -138,7 +139,8 @@ extern "C" bool take_breakpoint(TraceFrame& frame, u32 user_stack) {
     // A new task at the address of ours has no marker.
     const bool ours = exec->this_task == task && (!attached || marker == 0 || (task->allocated_signals & marker) != 0);
     if (ours && (frame.status & supervisor_bit) == 0) {
-        core::enter_scope(expected_address = frame.next, user_stack);
+        expected_address = frame.next;
+        core::enter_scope(expected_address, user_stack);
         frame.status |= trace_bit(core::settings.mode);
     } else {
         passing = true;
@@ -154,7 +156,8 @@ void install() {
     const Exclusion exclusion;
     trace_step = step;
     foreign_trace = vector_base[vector::trace];
-    vector_base[vector::trace] = our_handler = trace_general;
+    our_handler = trace_general;
+    vector_base[vector::trace] = our_handler;
     foreign_illegal = vector_base[vector::illegal];
     vector_base[vector::illegal] = illegal_entry;
 }
