@@ -5,7 +5,7 @@
  * timers. */
 #define SLOT_CONTROL 8     /* the address of the control page */
 #define SLOT_MARK 16       /* tells the slot from other memory at its address */
-#define SLOT_ASKING 24     /* 32 bits: a probe is calling one of MPI's functions */
+#define SLOT_IN_QUERY 24   /* 32 bits: a probe is calling one of MPI's functions */
 #define SLOT_TOP 32        /* 32 bits: the timer opened last */
 #define SLOT_VFORKED 36    /* 8 bits: another process keeps the slot when this thread calls exec */
 #define SLOT_GAVE_UP 37    /* 8 bits: the thread has waited in vain */

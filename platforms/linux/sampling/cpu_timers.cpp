@@ -316,10 +316,11 @@ void CpuTimers::detaching(Process& leaving) {
     // One that is blocked can be stopped at once, and one that runs is soon stopped by its timer.
     Thread* chosen = nullptr;
     for (auto& [tid, thread] : process.threads) {
-        const Look::State state = look_before_stop(thread).state;
-        if (state != Look::State::unstoppable && (!chosen || period(*chosen) == 0 || state == Look::State::stoppable))
+        const StopCheck::State state = look_before_stop(thread).state;
+        if (state != StopCheck::State::unstoppable &&
+            (!chosen || period(*chosen) == 0 || state == StopCheck::State::stoppable))
             chosen = &thread;
-        if (state == Look::State::stoppable) break;
+        if (state == StopCheck::State::stoppable) break;
     }
     if (!chosen || RemoteSyscalls::refusal(*chosen)) return silence(process);
     tracer_.at_trap(*chosen, period(*chosen) != 0 ? patience_to_delete : patience_to_start, [this](Thread& trapped) {

@@ -1,107 +1,34 @@
 #include "platforms/linux/stepping/disassembly.hpp"
 
 #include "common/text.hpp"
-#include "platforms/linux/stepping/decoded.hpp"
 
-#include <algorithm>
 #include <fmt/core.h>
 
 namespace pleat {
-namespace {
 
-using Kind = Operation::Kind;
-
-Kind kind_of(const ZydisDecodedInstruction& instruction) {
-    if (instruction.attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE))
-        return Kind::repeated;
-    if (instruction.mnemonic == ZYDIS_MNEMONIC_SYSCALL) return Kind::system_call;
-    if (instruction.mnemonic == ZYDIS_MNEMONIC_PUSHFQ || instruction.mnemonic == ZYDIS_MNEMONIC_PUSHF)
-        return Kind::push_flags;
-    if (instruction.mnemonic == ZYDIS_MNEMONIC_POPFQ || instruction.mnemonic == ZYDIS_MNEMONIC_POPF)
-        return Kind::pop_flags;
-    if (instruction.mnemonic == ZYDIS_MNEMONIC_CALL) return Kind::call;
-    if (instruction.mnemonic == ZYDIS_MNEMONIC_RET) return Kind::ret;
-    return instruction.meta.branch_type == ZYDIS_BRANCH_TYPE_NONE ? Kind::plain : Kind::transfer;
-}
-
-std::uint64_t value_of(ZydisRegister which, const Registers& registers) {
-    const auto member = general_register(which);
-    return member ? registers.*member : 0;
-}
-
-} // namespace
-
-Operation Operation::at(const Process& process, Address address) {
+Operation operation_at(const Process& process, Address address) {
     Operation operation{.address = address};
-    const std::size_t readable = process.read(address, operation.bytes);
-    if (const Decoded decoded(operation, false); decoded.valid && decoded.instruction.length <= readable) {
-        operation.size = decoded.instruction.length;
-        operation.kind = kind_of(decoded.instruction);
-        operation.mnemonic = decoded.instruction.mnemonic;
-    }
+    operation.decode(process.read(address, operation.bytes));
     return operation;
 }
 
-Operation Operation::last_writer(const Process& process, const Registers& registers, Address begin, std::size_t size) {
+Operation find_last_writer(const Process& process, const Registers& registers, Address begin, std::size_t size) {
     // Instructions cannot be read backwards, so start from that of the function.
     Operation before;
     const LoadedModule* const loaded = process.space.module_at(registers.rip - 1);
     if (const Function* function = loaded ? loaded->module->function_at(registers.rip - 1 - loaded->bias) : nullptr)
-        for (before = at(process, loaded->bias + function->address); before.size > 0 && before.end() < registers.rip;)
-            before = at(process, before.end());
+        for (before = operation_at(process, loaded->bias + function->address);
+             before.size > 0 && before.end() < registers.rip;)
+            before = operation_at(process, before.end());
     for (std::size_t length = 1; before.end() != registers.rip && length <= before.bytes.size(); ++length)
-        if (const Operation guess = at(process, registers.rip - length);
+        if (const Operation guess = operation_at(process, registers.rip - length);
             guess.size == length && guess.writes(registers, begin, size))
             before = guess;
     // A repeated instruction stops in the middle of its work.
-    const Operation current = at(process, registers.rip);
+    const Operation current = operation_at(process, registers.rip);
     const bool repeating =
-        current.kind == Kind::repeated && registers.rcx != 0 && !before.writes(registers, begin, size);
+        current.kind == Operation::Kind::repeated && registers.rcx != 0 && !before.writes(registers, begin, size);
     return repeating || before.end() != registers.rip ? current : before;
-}
-
-std::string Operation::label() const {
-    std::string name = ZydisMnemonicGetString(static_cast<ZydisMnemonic>(mnemonic));
-    for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
-    return name;
-}
-
-std::string Operation::text() const {
-    const Decoded decoded(*this);
-    if (!decoded.valid) return "(no instruction)";
-    ZydisFormatter formatter;
-    ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_INTEL);
-    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
-    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_FORCE_SIZE, ZYAN_TRUE);
-    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
-                              static_cast<ZyanUPointer>(ZYDIS_PADDING_DISABLED));
-    std::array<char, 256> buffer{};
-    ZydisFormatterFormatInstruction(&formatter, &decoded.instruction, decoded.operands.data(),
-                                    decoded.instruction.operand_count_visible, buffer.data(), buffer.size(), address,
-                                    nullptr);
-    return buffer.data();
-}
-
-bool Operation::writes(const Registers& registers, Address begin, std::size_t length) const {
-    const Decoded decoded(*this);
-    for (std::size_t i = 0; decoded.valid && i < decoded.instruction.operand_count; ++i) {
-        const ZydisDecodedOperand& operand = decoded.operands[i];
-        if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || !(operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)) continue;
-        if (operand.mem.type == ZYDIS_MEMOP_TYPE_VSIB) return true; // it may scatter anywhere
-        const Address base = operand.mem.base == ZYDIS_REGISTER_RIP ? end() : value_of(operand.mem.base, registers);
-        const Address segment = operand.mem.segment == ZYDIS_REGISTER_FS ? registers.fs_base : 0;
-        const Address start = segment + base + value_of(operand.mem.index, registers) * operand.mem.scale +
-                              static_cast<Address>(operand.mem.disp.value);
-        const std::size_t reach = operand.size / 8 * (kind == Kind::repeated ? registers.rcx : 1);
-        if (start < begin + length && begin < start + reach) return true;
-    }
-    return false;
-}
-
-std::vector<std::pair<const char*, std::uint64_t>> named_registers(const Registers& r) {
-    return {{"rax", r.rax}, {"rbx", r.rbx}, {"rcx", r.rcx}, {"rdx", r.rdx}, {"rsi", r.rsi}, {"rdi", r.rdi},
-            {"rbp", r.rbp}, {"rsp", r.rsp}, {"r8", r.r8},   {"r9", r.r9},   {"r10", r.r10}, {"r11", r.r11},
-            {"r12", r.r12}, {"r13", r.r13}, {"r14", r.r14}, {"r15", r.r15}, {"rip", r.rip}, {"flags", r.eflags}};
 }
 
 std::string place_name(const Process& process, Address address) {

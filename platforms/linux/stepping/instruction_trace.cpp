@@ -206,7 +206,8 @@ void InstructionTrace::list(const Thread& thread, const Step& step) {
     }
     listing_ += fmt::format("{} {:<24} {:<40}", thread.tid, printable(place_name(process, step.operation.address)),
                             step.operation.text());
-    for (const auto& [name, value] : named_registers(step.before)) listing_ += fmt::format(" {}={:x}", name, value);
+    for (const auto& [name, value] : x86::named_registers(step.before))
+        listing_ += fmt::format(" {}={:x}", name, value);
     listing_ += '\n';
     if (listing_.size() > listing_batch) write_all(STDERR_FILENO, std::exchange(listing_, {}));
 }

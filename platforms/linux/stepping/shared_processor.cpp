@@ -13,12 +13,12 @@ constexpr int streak_to_bind = 8;
 } // namespace
 
 bool SharedProcessor::trapped(int tid) {
-    Guest& guest = guests_[tid];
+    TrapRate& rate = rates_[tid];
     const Nanos time = now();
-    guest.streak = time - guest.last_trap < quick ? std::min(guest.streak, streak_to_bind) + 1 : 0;
-    guest.last_trap = time;
+    rate.streak = time - rate.last_trap < quick ? std::min(rate.streak, streak_to_bind) + 1 : 0;
+    rate.last_trap = time;
     Guardian::ThreadRecord& record = guardian_.record(tid);
-    if (!record.bound && guest.streak == streak_to_bind) bind(record);
+    if (!record.bound && rate.streak == streak_to_bind) bind(record);
     return record.bound;
 }
 
@@ -36,7 +36,7 @@ void SharedProcessor::bind(Guardian::ThreadRecord& record) {
 }
 
 void SharedProcessor::let_go(int tid) {
-    if (guests_.erase(tid) == 0) return;
+    if (rates_.erase(tid) == 0) return;
     Guardian::ThreadRecord& record = guardian_.record(tid);
     if (!record.bound) return;
     sched_setaffinity(tid, sizeof(cpu_set_t), &record.own_processors);
@@ -46,8 +46,8 @@ void SharedProcessor::let_go(int tid) {
 
 void SharedProcessor::let_go_of_quiet() {
     std::vector<int> quiet;
-    for (const auto& [tid, guest] : guests_)
-        if (guest.last_trap < last_review_ || guest.streak == 0) quiet.push_back(tid);
+    for (const auto& [tid, rate] : rates_)
+        if (rate.last_trap < last_review_ || rate.streak == 0) quiet.push_back(tid);
     for (const int tid : quiet) let_go(tid);
     last_review_ = now();
 }

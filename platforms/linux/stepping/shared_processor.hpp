@@ -21,7 +21,7 @@ public:
     void let_go_of_quiet();
 
 private:
-    struct Guest {
+    struct TrapRate {
         Nanos last_trap = 0;
         int streak = 0;
     };
@@ -29,7 +29,7 @@ private:
     void bind(Guardian::ThreadRecord& record);
 
     Guardian& guardian_;
-    std::map<int, Guest> guests_;
+    std::map<int, TrapRate> rates_;
     int bound_ = 0;
     int processor_ = 0;
     cpu_set_t own_{};

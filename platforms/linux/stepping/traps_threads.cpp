@@ -1,8 +1,8 @@
 // Stops each thread as its plan says, and never with SIGTRAP blocked.
-#include "platforms/linux/stepping/emulation.hpp"
 #include "platforms/linux/stepping/traps.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 #include "platforms/linux/tracing/system_call.hpp"
+#include "platforms/x86_64/emulation.hpp"
 
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -94,7 +94,7 @@ void Traps::start_step(Thread& thread, Trapped& trapped, const Registers& regist
     trapped.ever_stepped = true;
     trapped.in_call = false;
     trapped.before = as_resumed(registers);
-    trapped.operation = Operation::at(*thread.process, trapped.before.rip);
+    trapped.operation = operation_at(*thread.process, trapped.before.rip);
     const bool calls_system = trapped.operation.kind == Kind::system_call;
     if (calls_system) processor_.let_go(thread.tid);
 
@@ -125,7 +125,7 @@ void Traps::emulate_ahead(Thread& thread, Trapped& trapped, Address last_run) {
     std::optional<Registers> reached;
     for (int left = most_emulated; left > 0 && trapped.plan.step; --left) {
         if (!on_page(trapped.operation.address) || !on_page(trapped.operation.end() - 1)) break;
-        const auto after = emulate(trapped.operation, trapped.before);
+        const auto after = x86::emulate(trapped.operation, trapped.before);
         if (!after) break;
         reached = after;
         finish_step(thread, trapped, *reached, true);

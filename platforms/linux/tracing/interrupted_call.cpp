@@ -152,7 +152,7 @@ void repair_call(Tracer& tracer, Thread& thread, Nanos began) {
     const InterruptedCall cut{tracer, thread, SystemCall::of(registers), result_of(registers), began};
     CallChain chain(registers, std::max(cut.result, 0L), began);
     add_rest(chain, cut);
-    // Asking about the descriptor may have let a signal handler in, which ends the call.
+    // QueryScope about the descriptor may have let a signal handler in, which ends the call.
     if (chain.empty() || !is_allowed(chain, cut) || registers_of(thread.tid).rsp != registers.rsp) return;
     PLEAT_LOG("thread {} continues system call {}, which was interrupted with {}", thread.tid, cut.call.number,
               cut.result);

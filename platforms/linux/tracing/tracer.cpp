@@ -54,7 +54,7 @@ void Tracer::detach(int pid) {
     resume(pid);
     const auto can_stop = [&](int id) {
         const auto is_unstoppable = [](auto& entry) {
-            return look_before_stop(entry.second).state == Look::State::unstoppable;
+            return look_before_stop(entry.second).state == StopCheck::State::unstoppable;
         };
         const auto found = state.processes.find(id);
         if (found == state.processes.end() || !found->second.measured) return true;

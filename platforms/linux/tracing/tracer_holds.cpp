@@ -23,9 +23,10 @@ void Tracer::State::request_stop(Tracee& tracee) {
     const int tid = tracee.thread->tid;
     deferred.erase(tid);
     if (tid != in_hand && !tracee.standing) {
-        const Look::State state =
-            tracee.thread->traced ? look_before_stop(*tracee.thread).state : Look::State::unstoppable;
-        if (state == Look::State::unstoppable || (state == Look::State::running && now() < tracee.spared_until)) {
+        const StopCheck::State state =
+            tracee.thread->traced ? look_before_stop(*tracee.thread).state : StopCheck::State::unstoppable;
+        if (state == StopCheck::State::unstoppable ||
+            (state == StopCheck::State::running && now() < tracee.spared_until)) {
             if (deferred.empty()) retry_timer.at(now() + retry_interval, [this] { retry_stops(); });
             deferred.insert(tid);
             return;
@@ -56,8 +57,8 @@ bool Tracer::State::request_all_stop(Traced& traced) {
         if (tracee.standing || tid == in_hand) continue;
         moving.push_back(tid);
         const bool is_traced = thread.traced;
-        const Look look = look_before_stop(thread);
-        if (is_traced && look.state != Look::State::unstoppable) continue;
+        const StopCheck look = look_before_stop(thread);
+        if (is_traced && look.state != StopCheck::State::unstoppable) continue;
         if (traced.unstoppable_since == 0) traced.unstoppable_since = now();
         if (is_traced && now() - traced.unstoppable_since > time_to_tell && !traced.told_unstoppable) {
             sink.notice(fmt::format("{} is waiting in a system call (number {}) that a stop would cut short. Probes "

@@ -56,15 +56,16 @@ std::optional<Nanos> clock_offset(int processor) {
 
 } // namespace
 
-Look look_before_stop(Thread& thread) {
+StopCheck look_before_stop(Thread& thread) {
     const auto blocked = BlockedThread::parse(ProcFile(thread.process->pid, thread.tid, "syscall").read());
     if (!blocked) return {};
     const SystemCall& call = blocked->call;
-    if (call.number < 0) return {Look::State::stoppable};
+    if (call.number < 0) return {StopCheck::State::stoppable};
     if (!can_be_repaired(thread, call))
-        return {status_of(thread).state == 'S' ? Look::State::unstoppable : Look::State::running, call.number};
+        return {status_of(thread).state == 'S' ? StopCheck::State::unstoppable : StopCheck::State::running,
+                call.number};
     note_wait(thread, call, 0);
-    return {Look::State::stoppable, call.number};
+    return {StopCheck::State::stoppable, call.number};
 }
 
 void note_wait(Thread& thread, const SystemCall& call, Nanos earliest) {

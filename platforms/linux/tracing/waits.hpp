@@ -5,7 +5,7 @@
 // What /proc tells of a thread's wait before anybody stops it.
 namespace pleat {
 
-struct Look {
+struct StopCheck {
     enum class State : std::uint8_t {
         running, ///< perhaps in a system call, which a stop would then have to repair
         stoppable,
@@ -17,7 +17,7 @@ struct Look {
 };
 
 /// Also notes when a wait with a timeout began.
-Look look_before_stop(Thread& thread);
+StopCheck look_before_stop(Thread& thread);
 
 /// Notes that a thread has been seen blocked in a call. It was not at `earliest`.
 void note_wait(Thread& thread, const SystemCall& call, Nanos earliest);

@@ -1,8 +1,8 @@
 #include "platforms/linux/watching/call_check.hpp"
 
-#include "platforms/linux/stepping/extended.hpp"
 #include "platforms/linux/stepping/fallback_handler.hpp"
 #include "platforms/x86_64/evaluation.hpp"
+#include "platforms/x86_64/extended.hpp"
 #include "platforms/x86_64/probe_code.hpp"
 
 #include <bit>
@@ -81,7 +81,7 @@ CallCheck::CallCheck(RemoteSyscalls& remote, const Process& process, const Varia
         code_ = check_number(variable, copy, trigger);
         std::uint64_t value = 0;
         process.read(variable.address, {reinterpret_cast<std::uint8_t*>(&value), variable.size});
-        process.write(copy, bytes_of(-extended(value, 8 * variable.size, is_signed(variable))));
+        process.write(copy, bytes_of(-x86::extended(value, 8 * variable.size, is_signed(variable))));
     } else {
         code_ = check_bytes(variable, copy, trigger);
         std::vector<std::uint8_t> bytes(variable.size);

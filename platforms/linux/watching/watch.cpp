@@ -34,7 +34,7 @@ std::vector<std::pair<int, Operation>> rival_writers(const Thread& thread, Addre
         const auto signal = tid != thread.tid ? signal_details(tid) : std::nullopt;
         if (!signal || signal->si_signo != SIGTRAP || signal->si_code != TRAP_HWBKPT) continue;
         const Registers registers = get_registers(tid).value_or(Registers{});
-        if (const Operation writer = Operation::last_writer(*thread.process, registers, address, size);
+        if (const Operation writer = find_last_writer(*thread.process, registers, address, size);
             writer.writes(registers, address, size))
             rivals.emplace_back(tid, writer);
     }
@@ -152,7 +152,7 @@ void Watch::put_in_checks(Process& process) {
         traps_.replan_stopped(stopped);
     });
     if (!tracer_.find(pid) || !processes_.at(pid).target) return;
-    if (!sweeper_) sweeper_.emplace(*this);
+    if (!detach_observer_) detach_observer_.emplace(*this);
     const Address address = processes_.at(pid).target->variable.address;
     const x86::Code code = processes_.at(pid).check->code();
     // A library's routines are the user's own if it has the variable, or debug information in the file itself.
@@ -166,9 +166,9 @@ void Watch::put_in_checks(Process& process) {
     }
 }
 
-Watch::Sweeper::Sweeper(Watch& owner) : watch(owner) { watch.tracer_.observe(*this); }
+Watch::DetachObserver::DetachObserver(Watch& owner) : watch(owner) { watch.tracer_.observe(*this); }
 
-void Watch::Sweeper::detaching(Process& process) {
+void Watch::DetachObserver::detaching(Process& process) {
     const int pid = process.pid;
     const std::optional<CallCheck> check = watch.processes_.at(pid).check;
     try {
@@ -230,7 +230,7 @@ void Watch::hit_variable(Thread& thread, Target& target, const Registers& regist
     if (!caught) return;
     unwinder_.module_at(process, registers.rip);
     if (settings_.then == "count" && reported_places_.contains(registers.rip)) return count(thread, registers.rip - 1);
-    caught->writer = Operation::last_writer(process, registers, instance.address, target.variable.size);
+    caught->writer = find_last_writer(process, registers, instance.address, target.variable.size);
     caught->rivals = rival_writers(thread, instance.address, target.variable.size);
     caught->registers = registers;
     report(thread, std::move(*caught));

@@ -69,8 +69,8 @@ private:
     };
 
     /// Hears of a detach after the probes have, and takes out what they used.
-    struct Sweeper : ProcessObserver {
-        explicit Sweeper(Watch& owner);
+    struct DetachObserver : ProcessObserver {
+        explicit DetachObserver(Watch& owner);
         void detaching(Process& process) override;
 
         Watch& watch;
@@ -98,7 +98,7 @@ private:
     const WatchSettings settings_;
     RunAtCalls run_at_calls_;
     std::map<int, Watched> processes_;
-    std::optional<Sweeper> sweeper_;
+    std::optional<DetachObserver> detach_observer_;
     std::set<Address> reported_places_;
     std::set<int> to_stop_; ///< threads
     std::string why_not_found_;

@@ -188,6 +188,6 @@ end
 
 /* Starts a jump that is taken while a probe asks the library. It changes only the flags. */
 snippet jump_if_asking
-        cmp dword ptr gs:[SLOT_ASKING], 0
+        cmp dword ptr gs:[SLOT_IN_QUERY], 0
         .byte 0x0f, 0x85
 end

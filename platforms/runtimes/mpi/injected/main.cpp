@@ -10,13 +10,13 @@ extern "C" [[gnu::visibility("hidden")]] const LibraryFacts library;
 namespace {
 
 /// While it lives, the probes in the library do nothing, so that our questions do not count as the program's calls.
-class Asking {
+class QueryScope {
 public:
-    Asking() { x86::write_slot<std::uint32_t>(SLOT_ASKING, 1); }
-    ~Asking() { x86::write_slot<std::uint32_t>(SLOT_ASKING, 0); }
-    Asking(const Asking&) = delete;
+    QueryScope() { x86::write_slot<std::uint32_t>(SLOT_IN_QUERY, 1); }
+    ~QueryScope() { x86::write_slot<std::uint32_t>(SLOT_IN_QUERY, 0); }
+    QueryScope(const QueryScope&) = delete;
 
-    static bool is_under_way() { return x86::read_slot<std::uint32_t>(SLOT_ASKING) != 0; }
+    static bool is_under_way() { return x86::read_slot<std::uint32_t>(SLOT_IN_QUERY) != 0; }
 };
 
 x86::Term term_of(Size size, Order::Step step) {
@@ -84,7 +84,7 @@ void note_call(x86::ProbeFrame frame, Order order) {
 }
 
 Size exact_size(const NotedCalls::Call& call) {
-    const Asking asking;
+    const QueryScope scope;
     return MessageSize(library, call.signature, call.arguments).exact();
 }
 
@@ -130,10 +130,10 @@ bool looks_like_datatype(Handle value) {
 
 /// For the user's expressions. Here nobody has checked the value, and a question about a wrong one would end the job.
 Size unchecked_type_size(Handle value) {
-    if (Asking::is_under_way() || !looks_like_datatype(value)) return unknown_size;
+    if (QueryScope::is_under_way() || !looks_like_datatype(value)) return unknown_size;
     if (library.abi == Abi::mpich && static_cast<std::uint32_t>(value) >> 24 == predefined) return value >> 8 & 0xff;
     const x86::SavedVectorRegisters saved;
-    const Asking asking;
+    const QueryScope scope;
     int initialized = 0, finalized = 0;
     const bool answers = ask(library.queries.initialized, &initialized) && ask(library.queries.finalized, &finalized);
     return answers && initialized && !finalized ? type_size(library.queries, value) : unknown_size;

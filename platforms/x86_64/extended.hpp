@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace pleat {
+namespace pleat::x86 {
 
 /// The low bits of `value`, widened to 64.
 constexpr std::uint64_t extended(std::uint64_t value, std::size_t bits, bool is_signed) {
@@ -11,4 +11,4 @@ constexpr std::uint64_t extended(std::uint64_t value, std::size_t bits, bool is_
                      : value << unused >> unused;
 }
 
-} // namespace pleat
+} // namespace pleat::x86

@@ -1,11 +1,11 @@
-#include "platforms/linux/stepping/emulation.hpp"
+#include "platforms/x86_64/emulation.hpp"
 
-#include "platforms/linux/stepping/decoded.hpp"
-#include "platforms/linux/stepping/extended.hpp"
+#include "platforms/x86_64/decoded.hpp"
+#include "platforms/x86_64/extended.hpp"
 
 #include <algorithm>
 
-namespace pleat {
+namespace pleat::x86 {
 namespace {
 
 constexpr std::uint64_t low_flags = 0xd5, overflow_flag = 0x800;
@@ -146,4 +146,4 @@ std::optional<Registers> emulate(const Operation& operation, const Registers& be
     return decoded.valid && Calculation(decoded, after).run() ? std::optional(after) : std::nullopt;
 }
 
-} // namespace pleat
+} // namespace pleat::x86

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "platforms/linux/stepping/disassembly.hpp"
+#include "platforms/x86_64/operation.hpp"
 
 #include <Zydis/Zydis.h>
 
-namespace pleat {
+namespace pleat::x86 {
 
 /// An Operation as Zydis sees it.
 struct Decoded {
@@ -33,4 +33,4 @@ inline RegisterMember general_register(ZydisRegister which) {
     return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15 ? members[whole - ZYDIS_REGISTER_RAX] : nullptr;
 }
 
-} // namespace pleat
+} // namespace pleat::x86
