@@ -19,6 +19,10 @@ constexpr Marks refused = 4;
 /// This place's amounts would be a part of unknown size. No histogram that takes them in is measured, and what it held
 /// is dropped. It starts again when the user asks for it by name.
 constexpr Marks withheld = 8;
+/// Some of it was made afterwards from samples that had been thinned, which adds to its error.
+constexpr Marks thinned = 16;
+/// Only its total is known, and not its course in time.
+constexpr Marks total_only = 32;
 
 /// What the probes of a metric add up over a set of functions.
 struct Recipe {

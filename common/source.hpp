@@ -39,6 +39,19 @@ struct Place {
     OpcodeId opcode = any_opcode;
 };
 
+/// Time that samples stand for.
+struct SampledTime {
+    Nanos time = 0;
+    /// The sum of the squares of the samples' weights, from which the error follows. Time that is known adds nothing.
+    double squares = 0;
+
+    SampledTime& operator+=(SampledTime more) {
+        time += more.time;
+        squares += more.squares;
+        return *this;
+    }
+};
+
 struct Request {
     RequestId id = 0;
     MetricId metric = 0;
@@ -107,7 +120,7 @@ public:
     /// task leave out `repeated`, a part that another task has too.
     virtual void level(MetricId metric, TaskId task, double value, double repeated = 0) = 0;
     /// `frames` has the innermost first.
-    virtual void stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, Nanos time) = 0;
+    virtual void stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, SampledTime time) = 0;
 
     virtual void trace(const std::vector<TraceRow>& rows) = 0;
     /// A program that is no child of the frontend's has ended with this status.

@@ -118,7 +118,7 @@ void Collector::level(MetricId metric, TaskId task, double value, double repeate
     series.set_level(metric, task, value, repeated);
 }
 
-void Collector::stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, Nanos time) {
+void Collector::stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, SampledTime time) {
     frames = frames.first(std::min<std::size_t>(frames.size(), WIRE_MAX_FRAMES));
     stacks_[{thread, activity, {frames.begin(), frames.end()}}] += time;
 }
@@ -137,7 +137,7 @@ void Collector::send_stacks() {
             outbox_.put({DAEMON_FRAME, {.frame = {frame, wire::to_wire(series.procedures[frame])}}});
         }
         const int pid = task->is_thread() ? task->parent->number : task->number;
-        stacks.push_back({pid, task->number, static_cast<wire_activity>(activity), time, {}});
+        stacks.push_back({pid, task->number, static_cast<wire_activity>(activity), time.time, {}, time.squares});
         wire::lend(stacks.back().frames, frames);
     }
     in_batches(stacks, WIRE_MAX_BATCH, [&](std::span<const daemon_stack> batch) {

@@ -42,7 +42,7 @@ public:
     void resolved(RequestId request, ProcedureId procedure) override;
     void add(MetricId metric, Place place, std::int64_t amount, Marks marks) override;
     void level(MetricId metric, TaskId task, double value, double repeated) override;
-    void stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, Nanos time) override;
+    void stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, SampledTime time) override;
     void trace(const std::vector<TraceRow>& rows) override;
     void program_ended(int status) override;
     void notice(const std::string& text) override;
@@ -57,7 +57,7 @@ private:
     std::function<void()> urgent_;
     std::set<std::tuple<std::string, std::string, bool>> recent_modules_;
     std::vector<ModuleInfo> unlisted_modules_;
-    std::map<std::tuple<TaskId, Activity, std::vector<ProcedureId>>, Nanos> stacks_;
+    std::map<std::tuple<TaskId, Activity, std::vector<ProcedureId>>, SampledTime> stacks_;
     std::vector<bool> named_frames_;
     std::map<std::string, unsigned> recent_notices_; ///< with the repeats that are yet to be sent
     int gone_live_ = 0;

@@ -1,6 +1,7 @@
 // The Dg command: finding the subcommand, counting its arguments, and turning failures into Tcl errors.
 #include "tclVisi/session.hpp"
 
+#include <bit>
 #include <cstring>
 
 namespace pleat::dg {
@@ -9,22 +10,28 @@ namespace {
 /// A row of the table that Tcl searches, with the argument counts that its usage allows.
 struct Row {
     Subcommand subcommand{};
-    std::size_t fewest = 0;
-    std::size_t most = 0;
+    std::uint32_t counts = 1; ///< a bit for each number of arguments that it takes
     bool repeats = false;
 
-    bool takes(std::size_t count) const { return count == fewest || count == most || (repeats && count > fewest); }
+    bool takes(std::size_t count) const {
+        return (count < 32 && (counts >> count & 1) != 0) ||
+               (repeats && count > static_cast<std::size_t>(std::countr_zero(counts)));
+    }
 };
 
+/// Each `?...?` in the usage is given whole or not at all.
 Row make_row(const Subcommand& subcommand) {
     const std::string_view usage = subcommand.usage;
-    const auto spaces = [](std::string_view words) {
-        return static_cast<std::size_t>(std::count(words.begin(), words.end(), ' '));
-    };
-    const std::size_t most = usage.empty() ? 0 : spaces(usage) + 1;
-    const std::size_t optional = usage.find('?');
-    return {subcommand, optional == std::string_view::npos ? most : spaces(usage.substr(0, optional)), most,
-            usage.ends_with("...?")};
+    Row row{subcommand, 1, usage.ends_with("...?")};
+    std::uint32_t without_group = 0;
+    for (std::size_t begin = 0; begin < usage.size();) {
+        const std::string_view word = usage.substr(begin, usage.find(' ', begin) - begin);
+        begin += word.size() + 1;
+        if (word.starts_with('?')) without_group = row.counts;
+        row.counts <<= 1;
+        if (word.ends_with('?')) row.counts |= without_group;
+    }
+    return row;
 }
 
 std::vector<Row> make_table() {
@@ -66,7 +73,7 @@ int dg_command(void* session, Tcl_Interp* interp, int count, Tcl_Obj* const* wor
     const Row& row = table[static_cast<std::size_t>(index)];
     const Arguments arguments(words + 2, words + count);
     if (!row.takes(arguments.size())) {
-        Tcl_WrongNumArgs(interp, 2, words, row.most == 0 ? nullptr : row.subcommand.usage);
+        Tcl_WrongNumArgs(interp, 2, words, row.counts == 1 ? nullptr : row.subcommand.usage);
         return TCL_ERROR;
     }
     return guarded(interp, "REFUSED", [&] {

@@ -121,11 +121,39 @@ visi::Activities to_activities(const Session& session, Tcl_Obj* word) {
     return activities;
 }
 
+Span to_stretch(Session& session, Arguments words) {
+    const auto time = [&](Tcl_Obj* word) -> Nanos {
+        constexpr double latest = 1e9;
+        return std::llround(std::clamp(to_double(session.interp(), word), 0.0, latest) * second);
+    };
+    return {time(words[0]), time(words[1])};
+}
+
+/// For `resource activities ?share? ?from to?`.
+std::vector<visi::Call> ask_stacks(Session& session, Arguments words) {
+    const double least_share = words.size() % 2 == 1 ? to_double(session.interp(), words[2]) : 0;
+    const auto stretch = words.size() > 3 ? std::optional(to_stretch(session, words.last(2))) : std::nullopt;
+    return session.visi().stacks(to_text(words[0]), to_activities(session, words[1]), least_share, stretch);
+}
+
+/// The error of the total of the node that these names lead to; nothing if there is none.
+Tcl_Obj* stack_error(Session& session, Arguments words) {
+    const std::vector<visi::Call> calls = ask_stacks(session, words.subspan(1));
+    auto found = calls.begin();
+    for (Tcl_Obj* const name : to_list(session.interp(), words[0])) {
+        const Path procedure = Focus::parse(to_text(name)).procedure;
+        const auto caller = static_cast<std::size_t>(found - calls.begin());
+        found = std::find_if(found, calls.end(), [&](const visi::Call& call) {
+            return call.parent == caller && call.procedure == procedure;
+        });
+        if (found == calls.end()) return nullptr;
+    }
+    return real(found->error);
+}
+
 /// Each node is {path name total own callees}, and the root stands for all stacks.
 Tcl_Obj* stacks(Session& session, Arguments words) {
-    const double least_share = words.size() > 2 ? to_double(session.interp(), words[2]) : 0;
-    const std::vector<visi::Call> calls =
-        session.visi().stacks(to_text(words[0]), to_activities(session, words[1]), least_share);
+    const std::vector<visi::Call> calls = ask_stacks(session, words);
     std::vector<std::vector<std::size_t>> callees(calls.size());
     for (std::size_t index = 0; index < calls.size(); ++index)
         if (const std::optional<std::size_t> parent = calls[index].parent) callees[*parent].push_back(index);
@@ -268,7 +296,8 @@ constexpr Subcommand subcommands[] = {
     {"run", "program ?arg ...?", launch},
     {"search", "text ?limit?", search},
     {"showphase", "phase", show_phase},
-    {"stacks", "resource activities ?share?", stacks},
+    {"stackerror", "names resource activities ?share? ?from to?", stack_error},
+    {"stacks", "resource activities ?share? ?from to?", stacks},
     {"start", "metric resource", start},
     {"state", "", state},
     {"stop", "mid rid", stop},

@@ -1,4 +1,5 @@
 // The subcommands that sum up, order and export histograms. Those on lists spare a window a Tcl loop over 100,000.
+#include "common/error.hpp"
 #include "common/text.hpp"
 #include "tclVisi/names.hpp"
 #include "tclVisi/session.hpp"
@@ -47,6 +48,24 @@ Tcl_Obj* sum(Session& session, Arguments words) {
     return summarise(session, words, [&](const Histogram& histogram) { return total_of(metric, histogram); });
 }
 
+/// Of the sum of these buckets, or of all.
+double error_of_sum(Session& session, visi::Cell cell, std::optional<Buckets> buckets) {
+    const Histogram& whole = session.histogram(cell);
+    if (whole.last_bucket() < 0) return 0;
+    if (!buckets || (buckets->first <= whole.first_bucket() && buckets->last >= whole.last_bucket()))
+        return session.visi().precision(cell).error(whole.total());
+    const Histogram part = part_of(session, cell, *buckets);
+    if (part.last_bucket() < 0) return 0;
+    const Span stretch{part.first_bucket() * part.width(), (part.last_bucket() + 1) * part.width()};
+    return session.visi().precision(cell, stretch).error(part.total());
+}
+
+Tcl_Obj* error(Session& session, Arguments words) {
+    const auto buckets = words.size() > 2 ? std::optional(session.buckets(words.subspan(2))) : std::nullopt;
+    const double found = error_of_sum(session, session.cell(words), buckets);
+    return found == 0 ? integer(0) : real(found);
+}
+
 Tcl_Obj* aggregate(Session& session, Arguments words) {
     return summarise(session, words, [](const Histogram& histogram) {
         return histogram.last_bucket() < 0 ? integer(0) : real(histogram.mean());
@@ -80,6 +99,12 @@ Tcl_Obj* range(Session& session, Arguments words) {
     return low > high ? nullptr : list({real(low), real(high)});
 }
 
+int first_recent_bucket(const Session& session) {
+    const visi::DataGrid& grid = session.grid();
+    const auto reach = static_cast<int>(std::clamp<Nanos>(recent_time / grid.width() - 1, 1, grid.bins()));
+    return std::max(grid.last_bucket() - reach, 0);
+}
+
 /// Nothing if it was not measured then. Levels do not add up, so their total is their average.
 std::optional<double> statistic(const Session& session, visi::Cell cell, Key which) {
     const Histogram& histogram = session.histogram(cell);
@@ -88,9 +113,7 @@ std::optional<double> statistic(const Session& session, visi::Cell cell, Key whi
     if (which == Key::total && session.metric(cell).kind == MetricKind::rate) return histogram.total();
     if (which == Key::total || which == Key::average) return histogram.mean();
 
-    const auto reach =
-        static_cast<int>(std::clamp<Nanos>(recent_time / histogram.width() - 1, 1, session.grid().bins()));
-    const int first_recent = std::max(session.grid().last_bucket() - reach, 0);
+    const int first_recent = first_recent_bucket(session);
     if (last < first_recent) return std::nullopt;
     return which == Key::current ? histogram.value(last) : part_of(session, cell, {first_recent, last}).mean();
 }
@@ -103,6 +126,27 @@ Tcl_Obj* statistics(Session& session, Arguments words) {
         const Metric& metric = session.metric(cell);
         return which == Key::total && metric.kind == MetricKind::rate ? total_of(metric, session.histogram(cell))
                                                                       : real(*value);
+    });
+}
+
+double error_of_statistic(Session& session, visi::Cell cell, Key which) {
+    const Histogram& whole = session.histogram(cell);
+    if (which == Key::total && session.metric(cell).kind == MetricKind::rate) return error_of_sum(session, cell, {});
+    if (which == Key::total || which == Key::average)
+        return error_of_sum(session, cell, {}) / to_seconds(whole.measured());
+    const int last = whole.last_bucket();
+    const Buckets buckets{which == Key::current ? last : first_recent_bucket(session), last};
+    return error_of_sum(session, cell, buckets) / to_seconds(part_of(session, cell, buckets).measured());
+}
+
+Tcl_Obj* errors(Session& session, Arguments words) {
+    const auto which = to_choice<Key>(session.interp(), words[1], statistic_names, "statistic");
+    return list_of(session.cells(words[0]), [&](visi::Cell cell) {
+        try {
+            return statistic(session, cell, which) ? real(error_of_statistic(session, cell, which)) : Tcl_NewObj();
+        } catch (const Error&) { // a window goes on showing its figures when pleat has gone
+            return Tcl_NewObj();
+        }
     });
 }
 
@@ -195,6 +239,8 @@ Tcl_Obj* csv(Session& session, Arguments words) {
 constexpr Subcommand subcommands[] = {
     {"aggregate", "mid rid ?first last?", aggregate},
     {"csv", "histograms first last", csv},
+    {"error", "mid rid ?first last?", error},
+    {"errors", "histograms which", errors},
     {"filter", "histograms text", filter},
     {"measured", "mid rid ?first last?", measured},
     {"range", "histograms first last", range},

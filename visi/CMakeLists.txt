@@ -15,6 +15,6 @@ install(EXPORT pleat NAMESPACE pleat:: FILE pleatConfig.cmake DESTINATION lib/cm
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/pleatConfigVersion.cmake DESTINATION lib/cmake/pleat)
 install(FILES data_grid.hpp visi.hpp DESTINATION include/pleat/visi)
 install(FILES ../common/finding.hpp ../common/focus.hpp ../common/histogram.hpp ../common/metric.hpp ../common/time.hpp
-        ../common/word_array.hpp
+        ../common/precision.hpp ../common/word_array.hpp
         DESTINATION include/pleat/common)
 install(DIRECTORY examples DESTINATION share/pleat)

@@ -11,6 +11,8 @@ namespace {
 
 std::optional<int> to_rank(int sent) { return sent < 0 ? std::nullopt : std::optional(sent); }
 
+wire_span to_wire(std::optional<Span> span) { return span ? wire_span{span->begin, span->end} : wire_span{}; }
+
 Claim to_claim(const visi_claim& sent) {
     Claim claim{sent.hypothesis, wire::from_wire(sent.focus), sent.share, {}};
     for (const auto& [metric, focus] : wire::items(sent.evidence))
@@ -269,20 +271,37 @@ std::vector<Node> Visi::search(const std::string& text, unsigned limit) {
     return state_->demand_nodes({VISI_ASK_SEARCH, {.search = {wire::text(text), limit}}});
 }
 
-std::vector<Call> Visi::stacks(const std::string& focus, Activities activities, double least_share) {
+std::vector<Call> Visi::stacks(const std::string& focus, Activities activities, double least_share,
+                               std::optional<Span> stretch) {
     std::vector<Call> calls;
-    const visi_stacks question{wire::text(focus), static_cast<unsigned>(activities.to_ulong()), least_share};
+    const visi_stacks question{wire::text(focus), static_cast<unsigned>(activities.to_ulong()), least_share,
+                               stretch.has_value(), to_wire(stretch)};
     state_->demand({VISI_ASK_STACKS, {.stacks = question}}, [&](const to_visi& list) {
         if (list.kind != VISI_CALLS) return;
-        for (const auto& [parent, procedure, total_time, own_time] : wire::items(list.to_visi_u.calls)) {
+        for (const auto& [parent, procedure, total_time, own_time, error] : wire::items(list.to_visi_u.calls)) {
             if (parent >= std::ssize(calls) || (parent < 0) != calls.empty())
                 fail("pleat sent a call before its caller");
             calls.push_back({parent < 0 ? std::nullopt : std::optional<std::size_t>(parent), wire::from_wire(procedure),
-                             total_time, own_time});
+                             total_time, own_time, error});
         }
     });
     if (calls.empty()) fail("pleat sent no stacks");
     return calls;
+}
+
+Precision Visi::precision(Cell cell, std::optional<Span> stretch) {
+    Precision precision;
+    const Entry* const entry = grid().find(cell);
+    if (!entry || !(entry->marks & estimated)) return precision;
+    const Metric& metric = grid().metrics()[static_cast<std::size_t>(cell.metric)];
+    const visi_part part{
+        {wire::text(metric.name), wire::to_wire(entry->resource.focus)}, stretch.has_value(), to_wire(stretch)};
+    state_->demand({VISI_ASK_PRECISION, {.part = part}}, [&](const to_visi& list) {
+        if (list.kind != VISI_PRECISION) return;
+        const auto [dispersion, least_variance, largest_total] = list.to_visi_u.precision;
+        precision = {dispersion, least_variance, largest_total};
+    });
+    return precision;
 }
 
 std::vector<TraceRow> Visi::trace(TraceTable table, unsigned limit) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/finding.hpp"
+#include "common/precision.hpp"
 #include "visi/data_grid.hpp"
 
 #include <bitset>
@@ -72,6 +73,7 @@ struct Call {
     Path procedure;
     Nanos total_time = 0; ///< with its callees
     Nanos own_time = 0;
+    double error = 0; ///< half the width of the total time's 95% interval, in seconds
 };
 
 /// What a run that traces instructions knows beyond its histograms.
@@ -134,7 +136,11 @@ public:
     /// The nodes whose names contain the text in any letter case, best first.
     std::vector<Node> search(const std::string& text, unsigned limit);
     /// In the phase shown. Calls that have less than `least_share` of the whole time are left out.
-    std::vector<Call> stacks(const std::string& focus, Activities activities, double least_share = 0);
+    /// `stretch` counts from the start of the run.
+    std::vector<Call> stacks(const std::string& focus, Activities activities, double least_share = 0,
+                             std::optional<Span> stretch = {});
+    /// Of the histogram's total, or of its part within a stretch of the phase shown. For an estimate it asks pleat.
+    Precision precision(Cell cell, std::optional<Span> stretch = {});
     /// The highest counts first, or the registers in their order.
     std::vector<TraceRow> trace(TraceTable table, unsigned limit);
     /// What else is known of a subject such as `Machine/HOST`: its `architecture` and `caches`, for example.

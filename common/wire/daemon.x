@@ -194,6 +194,7 @@ struct daemon_stack {
     wire_activity activity;
     hyper time;
     unsigned frames<WIRE_MAX_FRAMES>; /* innermost first */
+    double squares;                   /* as in SampledTime */
 };
 
 /* As ProcedureFacts in common/source.hpp. */

@@ -1,7 +1,7 @@
 /* What the daemon's and the visis' protocols have in common. Times are nanoseconds. */
 
 const WIRE_MAGIC = 0x706c6561;
-const WIRE_VERSION = 1;
+const WIRE_VERSION = 2;
 
 const WIRE_MAX_NAME = 16384;
 const WIRE_MAX_TEXT = 65536;

@@ -34,6 +34,14 @@ struct visi_stacks {
     wire_text focus;
     unsigned activities; /* a bit for each wire_activity whose time counts */
     double least_share;  /* calls with less of the whole time are left out */
+    bool limited;        /* to this stretch of the run */
+    wire_span stretch;
+};
+
+struct visi_part {
+    visi_histogram histogram;
+    bool limited; /* to this stretch of the phase */
+    wire_span stretch;
 };
 
 struct visi_control {
@@ -71,7 +79,8 @@ enum visi_request_kind {
     VISI_ASK_CONSULT = 14,
     VISI_ASK_FINDINGS = 15,  /* VISI_FINDINGS, most important first */
     VISI_ASK_HYPOTHESES = 16, /* VISI_STEPS, parents first */
-    VISI_ASK_LISTING = 17     /* answered at once; VISI_LISTED follows */
+    VISI_ASK_LISTING = 17,    /* answered at once; VISI_LISTED follows */
+    VISI_ASK_PRECISION = 18   /* VISI_PRECISION */
 };
 
 #ifdef RPC_HDR
@@ -110,6 +119,7 @@ case VISI_ASK_CONSULT: void;
 case VISI_ASK_FINDINGS: void;
 case VISI_ASK_HYPOTHESES: void;
 case VISI_ASK_LISTING: void;
+case VISI_ASK_PRECISION: visi_part part;
 };
 
 struct visi_request {
@@ -191,6 +201,14 @@ struct visi_call {
     wire_path procedure;
     hyper total_time;
     hyper own_time;
+    double error; /* of the total time, in seconds */
+};
+
+/* As in common/precision.hpp. */
+struct visi_precision {
+    double dispersion;
+    double least_variance;
+    double largest_total;
 };
 
 struct visi_trace_row {
@@ -252,7 +270,8 @@ enum to_visi_kind {
     VISI_FINDINGS = 18,
     VISI_STEPS = 19,
     VISI_MERGED = 20, /* an invalid histogram's data now belongs to the entry for ended processes */
-    VISI_LISTED = 21  /* every procedure is known, so questions about them need not wait */
+    VISI_LISTED = 21, /* every procedure is known, so questions about them need not wait */
+    VISI_PRECISION = 22
 };
 
 union to_visi switch (to_visi_kind kind) {
@@ -278,4 +297,5 @@ case VISI_FINDINGS: visi_finding findings<WIRE_MAX_BATCH>;
 case VISI_STEPS: visi_step steps<WIRE_MAX_BATCH>;
 case VISI_MERGED: visi_histogram merged;
 case VISI_LISTED: void;
+case VISI_PRECISION: visi_precision precision;
 };

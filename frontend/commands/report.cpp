@@ -1,9 +1,9 @@
 #include "common/error.hpp"
 #include "common/text.hpp"
-#include "frontend/commands/command.hpp"
-#include "frontend/recording/recorder.hpp"
+#include "frontend/commands/question.hpp"
 #include "frontend/report/exports.hpp"
 #include "frontend/report/summary.hpp"
+#include "frontend/store/sample_queries.hpp"
 
 namespace pleat {
 namespace {
@@ -19,23 +19,39 @@ std::size_t find_phase(const Store& store, const std::string& wanted) {
     fail("there is no phase \"{}\". The recording has {}.", wanted, listed(names));
 }
 
+ActivitySet activities_named(const std::string& name) {
+    if (name == "all") return on_processor | off_processor;
+    return name == "waiting" ? off_processor | 1U << WIRE_SYNC_SPIN : on_processor;
+}
+
 int execute(Arguments& arguments) {
-    std::string file, format = "text", phase_name = "0";
+    std::string file, format = "text", phase_name = "0", activity;
     arguments.operand("FILE", "The recording", file);
     arguments.choice("--format", {"text", "json", "csv", "folded"}, "Default text; folded is for flame graphs", format);
     arguments.option("--phase", "NAME|NUMBER", "Only this phase, at its own bucket width", phase_name);
+    arguments.choice("--activity", {"cpu", "waiting", "all"}, "The time that folded stacks count (default cpu)",
+                     activity);
+    Question question(arguments, "Give only this; a sampled metric may have any focus");
     arguments.parse();
+    if (format != "folded" && !activity.empty()) fail("--activity is for --format folded");
+    if (format == "folded" && question.names_metrics()) fail("folded stacks take --activity, not --metric");
+    if (question.is_limited() && phase_name != "0") fail("give either --phase, or --from and --to");
 
-    const std::unique_ptr<Store> store = read_recording(file);
+    const std::unique_ptr<Store> store = question.read(file);
+    question.require_answers({store.get()});
     const std::size_t phase = find_phase(*store, phase_name);
-    if (format == "text")
-        fmt::print("{}", text_report(*store, phase));
-    else if (format == "json")
-        write_json(*store, phase, stdout);
-    else if (format == "csv")
-        write_csv(*store, phase, stdout);
-    else
-        write_folded(*store, phase, stdout);
+    const Listing listing = question.names_metrics() ? Listing::named : Listing::all;
+    if (format == "text") {
+        fmt::print("{}", text_report(*store, phase, listing));
+    } else if (format == "json") {
+        write_json(*store, phase, stdout, listing);
+    } else if (format == "csv") {
+        require_buckets(*store);
+        write_csv(*store, phase, stdout, listing);
+    } else {
+        if (question.is_limited()) require_sample_times(*store);
+        write_folded(*store, phase, stdout, activities_named(activity));
+    }
     return 0;
 }
 
@@ -43,6 +59,7 @@ int execute(Arguments& arguments) {
 
 extern const Command report_command{"report", "FILE [--format text|json|csv|folded]", "Print a recording", R"(
   pleat report app.4121.pleat
+  pleat report app.4121.pleat --metric 'cpu@Process/*,Procedure/solve' --from 10 --to 20
   pleat report app.4121.pleat --format json > app.json
   pleat report app.4121.pleat --format folded | flamegraph.pl > app.svg)",
                                     execute};

@@ -90,6 +90,9 @@ RunArguments::RunArguments(Arguments& arguments) {
                      [this](const std::string& text) { options.bins = parse_integer(text, 2, VISI_MAX_BINS); });
     arguments.option("--bin-width", "SECONDS", "A bucket's width until the first fold (default 0.1)",
                      [this](const std::string& text) { options.bin_width = parse_seconds(text, 0.001, 3600); });
+    arguments.option(
+        "--sample-memory", "MB", "For the samples that are kept (default 64)",
+        [this](const std::string& text) { options.sample_memory = std::llround(parse_number(text, 0.01, 1e5) * 1e6); });
     arguments.option("--duration", "SECONDS", "Stop after this long",
                      [this](const std::string& text) { options.duration = parse_seconds(text, 0, 1e9); });
     arguments.option("--cost-limit", "PERCENT", "The slowdown that probes may cause", [this](std::string text) {

@@ -1,7 +1,5 @@
 #include "common/error.hpp"
-#include "frontend/commands/command.hpp"
-#include "frontend/recording/recorder.hpp"
-#include "frontend/store/selection_checks.hpp"
+#include "frontend/commands/question.hpp"
 #include "frontend/visis/visi_server.hpp"
 
 namespace pleat {
@@ -27,23 +25,18 @@ int show(Store& store, const std::vector<std::string>& visis, bool gui) {
 
 int execute(Arguments& arguments) {
     std::string file;
-    std::vector<std::string> visis, histograms;
+    std::vector<std::string> visis;
     bool no_gui = false;
     arguments.operand("FILE", "The recording", file);
     arguments.option("--visi", "NAME|SCRIPT", "Open this visi in place of the default",
                      [&](const std::string& visi) { visis.push_back(visi); });
-    arguments.option("--metric", "NAME[@FOCUS]", "Start with this, in place of what the run asked for",
-                     [&](const std::string& text) { histograms.push_back(text); });
+    Question question(arguments, "Start with this, in place of what the run asked for");
     arguments.flag("--no-gui", "Open no window; scripts run without Tk", no_gui);
     arguments.parse();
 
-    const std::unique_ptr<Store> store = read_recording(file);
-    if (!histograms.empty()) store->named.clear();
-    for (const std::string& text : histograms) {
-        const std::string why =
-            why_unmeasured(*store, store->named.emplace_back(parse_selection(store->metrics, text)));
-        if (!why.empty()) fail("--metric {}: {}", text, why);
-    }
+    const std::unique_ptr<Store> store = question.read(file, SampleTimes::always);
+    question.require_answers({store.get()});
+    require_buckets(*store);
     if (visis.empty() && (no_gui || !has_display()))
         fail("there is no display to show {0} on. Try pleat report {0}, or name a script with --visi", file);
     if (visis.empty()) visis.emplace_back(store->opcodes ? "opcodes" : "workbench");

@@ -4,6 +4,7 @@
 #include "common/log.hpp"
 #include "frontend/hosts/hosts.hpp"
 
+#include <cmath>
 #include <utility>
 
 namespace pleat {
@@ -272,6 +273,9 @@ void DaemonLink::take_tick(const daemon_tick& tick) {
         next = series + std::size_t{1};
     }
     add_steady_series(tick, span, next, series_.size());
+    for (const auto& [task, call, activity, time, squares] : tick_stacks_)
+        store_.samples.add(store_.resources.exists(task) ? task : root::process, call, activity, span, time, squares);
+    tick_stacks_.clear();
     reported_ = span.end;
     hosts_.report(index_, span.end);
 }
@@ -317,8 +321,14 @@ void DaemonLink::take_stack(const daemon_stack& stack) {
         task = thread->second;
     else if (const auto process = processes_.find(stack.pid); process != processes_.end())
         task = process->second;
-    ActivityTimes times{};
+    constexpr Nanos longest = Nanos{1} << 50;
+    if (stack.time > longest || !(stack.squares >= 0 && stack.squares <= std::pow(longest, 2)))
+        fail("it sent an impossible sample");
+    if (tick_stacks_.size() == CallTree::most_places) fail("it sent too many stacks for one tick");
+    tick_stacks_.push_back({task, call, stack.activity, stack.time, stack.squares});
+    SampledTimes times{};
     times[stack.activity] = stack.time;
+    times.squares[stack.activity] = stack.squares;
     const Nanos middle_of_next_tick = reported_.value_or(0) + hosts_.period / 2;
     store_.add_stack(task, call, times, middle_of_next_tick);
 }

@@ -112,6 +112,16 @@ private:
     std::unordered_map<unsigned, NodeId> frames_;
     std::unordered_map<int, NodeId> processes_; ///< the living, by pid
     std::unordered_map<int, NodeId> threads_;
+
+    /// The stacks of the next tick, whose span is not yet known.
+    struct TickStack {
+        NodeId task;
+        CallId call;
+        wire_activity activity;
+        Nanos time;
+        double squares;
+    };
+    std::vector<TickStack> tick_stacks_;
 };
 
 } // namespace pleat

@@ -2,6 +2,7 @@
 
 #include "common/error.hpp"
 #include "common/log.hpp"
+#include "frontend/store/sampled_past.hpp"
 
 #include <thread>
 #include <utility>
@@ -75,6 +76,9 @@ RequestId Hosts::request(const Selection& selection, bool optional) {
             for (const HistogramId named : store.select(selection)) store.stop_withholding(named);
         for (DaemonLink& link : links_)
             if (link.is_open()) send_request(link, id, request);
+        // A whole tick later, every series has begun, and all samples from before it are in.
+        if (!optional && !store.stacks.times().empty() && has_sampled_past(store, selection))
+            awaiting_past_.emplace_back(now() - origin + period, selection);
     }
     ++requests_[id].users;
     return id;
@@ -170,7 +174,14 @@ void Hosts::report(std::size_t link, Nanos time) {
     host_is_late_ = slowest < overdue;
     review_lack();
     store.advance(std::max(slowest, overdue));
+    add_pasts();
     if (links_.size() >= many_hosts) gather_ticks();
+}
+
+void Hosts::add_pasts() {
+    const Nanos reached = *reported_in_order_.begin() == forever ? forever : store.complete();
+    for (; !awaiting_past_.empty() && awaiting_past_.front().first <= reached; awaiting_past_.pop_front())
+        add_sampled_past(store, awaiting_past_.front().second);
 }
 
 // Waking up costs more than a tick does. So after a turn of the loop that brought only a few, more are let gather.

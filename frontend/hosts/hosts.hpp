@@ -71,6 +71,7 @@ private:
     std::optional<HistogramId> histogram(const HistogramKey& key);
     void serve(RequestId request, HistogramId id);
     void report(std::size_t link, Nanos time);
+    void add_pasts();
     void gather_ticks();
     void mark(HistogramId id, Marks marks);
     void withhold(HistogramId id);
@@ -96,6 +97,8 @@ private:
     bool procedures_listed_ = false;
     std::map<RequestId, Standing> requests_;
     std::map<std::pair<Selection, bool>, RequestId> request_ids_;
+    /// The user's requests that are to get their past from samples, once the data has come up to the time given.
+    std::deque<std::pair<Nanos, Selection>> awaiting_past_;
     RequestId last_request_ = 0;
 };
 

@@ -106,6 +106,7 @@ Statements RecordingChanges::take() {
     save_histograms();
     save_resolutions();
     save_stacks();
+    save_samples();
     save_trace();
     if (std::exchange(notes_stale_, false)) save_notes();
     batch_.add("UPDATE run SET title = ?, opcodes = ?, finished = ?", store_.title, store_.opcodes, store_.ended());
@@ -221,11 +222,42 @@ void RecordingChanges::save_stacks() {
         batch_.add("INSERT OR REPLACE INTO calls VALUES(?, ?, ?)", saved_calls_, call.parent, call.procedure);
     }
     for (const CallTree::Place& place : std::exchange(changed_stacks_, {})) {
-        const ActivityTimes& times = tree.times().at(place);
+        const SampledTimes& times = tree.times().at(place);
         need_node(place.task);
-        batch_.add("INSERT OR REPLACE INTO stacks VALUES(?, ?, ?, ?, ?, ?, ?, ?)", place.task, place.phase, place.call,
-                   times[WIRE_COMPUTING], times[WIRE_SYNC_WAIT], times[WIRE_SYNC_SPIN], times[WIRE_IO_WAIT],
-                   times[WIRE_IDLE]);
+        batch_.add("INSERT OR REPLACE INTO stacks VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", place.task,
+                   place.phase, place.call, times[WIRE_COMPUTING], times[WIRE_SYNC_WAIT], times[WIRE_SYNC_SPIN],
+                   times[WIRE_IO_WAIT], times[WIRE_IDLE], times.squares[WIRE_COMPUTING], times.squares[WIRE_SYNC_WAIT],
+                   times.squares[WIRE_SYNC_SPIN], times.squares[WIRE_IO_WAIT], times.squares[WIRE_IDLE]);
+    }
+}
+
+void RecordingChanges::save_samples() {
+    const KeptSamples& samples = store_.samples;
+    if (saved_generation_ != samples.generation()) {
+        batch_.add("DELETE FROM samples");
+        batch_.add("DELETE FROM sample_owners");
+        saved_generation_ = samples.generation();
+        saved_samples_ = {};
+        saved_owners_.clear();
+    }
+    saved_owners_.resize(samples.owners().size(), root::machine); // which is no task
+    for (std::size_t owner = 0; owner < saved_owners_.size(); ++owner) {
+        if (saved_owners_[owner] == samples.owners()[owner]) continue;
+        saved_owners_[owner] = samples.owners()[owner];
+        need_node(saved_owners_[owner]);
+        batch_.add("INSERT OR REPLACE INTO sample_owners VALUES(?, ?)", owner, saved_owners_[owner]);
+    }
+    for (std::size_t activity = 0; activity < saved_samples_.size(); ++activity) {
+        const KeptSamples::Pool& pool = samples.pool(activity);
+        if (saved_samples_[activity] == pool.samples.size()) continue;
+        for (std::size_t block = saved_samples_[activity] / KeptSamples::block_size; block < pool.blocks.size();
+             ++block) {
+            std::string data = recording::encode_samples(pool, block);
+            const std::uint32_t checksum = recording::checksum(data);
+            batch_.add("INSERT OR REPLACE INTO samples VALUES(?, ?, ?, ?, ?)", activity, block, double{pool.threshold},
+                       checksum, Statements::Blob{std::move(data)});
+        }
+        saved_samples_[activity] = pool.samples.size();
     }
 }
 

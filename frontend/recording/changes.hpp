@@ -48,6 +48,7 @@ private:
     void save_resolutions();
     void save_slices(std::size_t phase);
     void save_stacks();
+    void save_samples();
     void save_trace();
     void save_notes();
     void save_notices();
@@ -67,6 +68,9 @@ private:
     std::uint64_t saved_serial_ = 0; ///< the highest
     std::int64_t saved_rows_ = 0;
     std::size_t saved_calls_ = 1;
+    std::uint64_t saved_generation_ = 0;                     ///< of the samples
+    std::array<std::size_t, WIRE_IDLE + 1> saved_samples_{}; ///< by activity
+    std::vector<NodeId> saved_owners_;
     std::size_t saved_resolutions_ = 0;
     std::uint64_t saved_trace_ = 0;
     std::vector<std::string> saved_notices_;

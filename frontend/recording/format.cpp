@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::size_t longest_number = 10;
 constexpr char end_of_group = 0;
+constexpr std::uint64_t longest_time = std::uint64_t{1} << 60;
 
 // Numbers are unsigned LEB128.
 void put_number(char*& out, std::uint64_t number) {
@@ -26,7 +27,7 @@ void put_number(char*& out, std::uint64_t number) {
         data.remove_prefix(at + 1);
         return number;
     }
-    fail("a histogram is cut short");
+    fail("a histogram or a sample is cut short");
 }
 
 std::size_t take_count(std::string_view& data) {
@@ -51,7 +52,10 @@ CREATE TABLE phases(id INTEGER PRIMARY KEY, name TEXT, start INT);
 CREATE TABLE slices(id INTEGER PRIMARY KEY, phase INT, width INT, checksum INT, data BLOB);
 CREATE TABLE calls(id INTEGER PRIMARY KEY, parent INT, procedure INT);
 CREATE TABLE stacks(task INT, phase INT, call INT, computing INT, sync_wait INT, sync_spin INT, io_wait INT, idle INT,
-                    PRIMARY KEY(task, phase, call)) WITHOUT ROWID;
+                    computing_squares REAL, sync_wait_squares REAL, sync_spin_squares REAL, io_wait_squares REAL,
+                    idle_squares REAL, PRIMARY KEY(task, phase, call)) WITHOUT ROWID;
+CREATE TABLE samples(activity INT, block INT, threshold REAL, checksum INT, data BLOB, PRIMARY KEY(activity, block));
+CREATE TABLE sample_owners(id INTEGER PRIMARY KEY, task INT);
 CREATE TABLE trace(kind INT, machine TEXT, key INT, value INT, text TEXT, place TEXT,
                    PRIMARY KEY(kind, machine, key)) WITHOUT ROWID;
 CREATE TABLE named(metric INT, focus TEXT, function TEXT);
@@ -101,6 +105,46 @@ void decode_slices(std::string_view data, const std::function<void(std::uint64_t
             for (std::int64_t& word : slice.words) word = static_cast<std::int64_t>(take_number(data));
             visit(histogram, slice);
         }
+    }
+}
+
+std::string encode_samples(const KeptSamples::Pool& pool, std::size_t block) {
+    constexpr std::size_t numbers_in_sample = 6;
+    const std::size_t first = block * KeptSamples::block_size;
+    const std::size_t end = std::min(first + KeptSamples::block_size, pool.samples.size());
+    std::string data((end - first) * numbers_in_sample * longest_number, 0);
+    char* out = data.data();
+    Nanos earlier = 0;
+    for (std::size_t place = first; place < end; ++place) {
+        const KeptSamples::Sample& sample = pool.samples[place];
+        const Nanos step = sample.end - earlier;
+        earlier = sample.end;
+        put_number(out, step < 0 ? -2 * step - 1 : 2 * step);
+        for (const float time : {sample.length, sample.time, std::min(sample.weight, static_cast<float>(longest_time))})
+            put_number(out, static_cast<std::uint64_t>(time));
+        put_number(out, sample.owner);
+        put_number(out, sample.call);
+    }
+    return data.substr(0, out - data.data());
+}
+
+void decode_samples(std::string_view data, const std::function<void(KeptSamples::Sample)>& visit) {
+    const auto take_time = [&] {
+        const std::uint64_t time = take_number(data);
+        if (time > longest_time) fail("a sample has an impossible time");
+        return static_cast<float>(time);
+    };
+    for (std::uint64_t end = 0; !data.empty();) {
+        const std::uint64_t step = take_number(data);
+        end += step % 2 == 0 ? step / 2 : ~(step / 2);
+        if (end > longest_time) fail("a sample has an impossible time");
+        KeptSamples::Sample sample{static_cast<Nanos>(end)};
+        sample.length = take_time();
+        sample.time = take_time();
+        sample.weight = take_time();
+        sample.owner = static_cast<std::uint32_t>(take_number(data));
+        sample.call = static_cast<CallId>(take_number(data));
+        visit(sample);
     }
 }
 

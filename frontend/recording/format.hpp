@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/histogram.hpp"
+#include "frontend/store/kept_samples.hpp"
 
 #include <functional>
 #include <string>
@@ -38,6 +39,11 @@ void decode_slices(std::string_view data, const std::function<void(std::uint64_t
     constexpr std::size_t lead = 8;
     if (index + lead < histograms.size()) histograms[index + lead].prefetch();
 }
+
+/// The data of a row of `samples`: one block of a pool.
+std::string encode_samples(const KeptSamples::Pool& pool, std::size_t block);
+/// Owners and calls have the recording's numbers. Fails if the data is cut short or impossible.
+void decode_samples(std::string_view data, const std::function<void(KeptSamples::Sample)>& visit);
 
 std::uint32_t checksum(std::string_view data);
 

@@ -2,6 +2,7 @@
 #include "common/files.hpp"
 #include "frontend/recording/format.hpp"
 #include "frontend/recording/recorder.hpp"
+#include "frontend/store/sampling_errors.hpp"
 #include "wire/visi.h"
 
 #include <sys/stat.h>
@@ -16,6 +17,12 @@ constexpr Nanos longest_run = Nanos{1} << 60;
 
 std::int64_t within(std::int64_t number, std::int64_t least, std::int64_t most) {
     if (number < least || number > most) fail("{} stands where {} to {} belongs", number, least, most);
+    return number;
+}
+
+double size_in(const Row& row, int column, double most) {
+    const double number = row.real(column);
+    if (!(number >= 0 && number <= most)) fail("{} stands where 0 to {} belongs", number, most);
     return number;
 }
 
@@ -42,11 +49,17 @@ class Reader {
 public:
     explicit Reader(Database& database) : database_(database) {}
 
-    std::unique_ptr<Store> read() {
+    std::unique_ptr<Store> read(SampleTimes sample_times) {
+        database_.each_row("SELECT 1 FROM sqlite_schema WHERE name = 'samples'",
+                           [&](const Row&) { has_samples_ = true; });
         read_run();
         read_resources();
         read_histograms();
         read_stacks();
+        const auto is_thinned = [](const HistogramInfo& info) { return (info.marks & thinned) != 0; };
+        store_->has_sample_times =
+            has_samples_ && (sample_times == SampleTimes::always || std::ranges::any_of(store_->infos(), is_thinned));
+        if (store_->has_sample_times) read_samples();
         read_trace();
         read_notes();
         read_findings();
@@ -133,19 +146,44 @@ private:
     }
 
     void read_stacks() {
-        Renumbering<CallId> calls;
-        calls[no_call] = no_call;
+        calls_[no_call] = no_call;
         database_.each_row("SELECT id, parent, procedure FROM calls ORDER BY id", [&](const Row& row) {
-            const CallId call = store_->stacks.callee(calls(row.integer(1)), node(row.integer(2), root::procedure));
-            calls[row.integer(0)] = call;
+            const CallId call = store_->stacks.callee(calls_(row.integer(1)), node(row.integer(2), root::procedure));
+            calls_[row.integer(0)] = call;
         });
         const char* const query =
-            "SELECT computing, sync_wait, sync_spin, io_wait, idle, task, call, phase FROM stacks";
+            has_samples_
+                ? "SELECT computing, sync_wait, sync_spin, io_wait, idle, task, call, phase, computing_squares, "
+                  "sync_wait_squares, sync_spin_squares, io_wait_squares, idle_squares FROM stacks"
+                : "SELECT computing, sync_wait, sync_spin, io_wait, idle, task, call, phase FROM stacks";
         database_.each_row(query, [&](const Row& row) {
-            ActivityTimes times{};
-            for (int activity = 0; activity <= WIRE_IDLE; ++activity) times[activity] = row.integer(activity);
+            SampledTimes times{};
+            for (int activity = 0; activity <= WIRE_IDLE; ++activity) {
+                times[activity] = row.integer(activity);
+                times.squares[activity] = has_samples_
+                                              ? size_in(row, 8 + activity, 1e40)
+                                              : std::abs(static_cast<double>(times[activity])) * usual_sample_weight;
+            }
             const auto phase = static_cast<std::uint32_t>(row.integer(7));
-            store_->stacks.add({node(row.integer(5), root::process), phase, calls(row.integer(6))}, times);
+            store_->stacks.add({node(row.integer(5), root::process), phase, calls_(row.integer(6))}, times);
+        });
+    }
+
+    void read_samples() {
+        Renumbering<std::uint32_t> owners;
+        database_.each_row("SELECT id, task FROM sample_owners", [&](const Row& row) {
+            owners[row.integer(0)] = store_->samples.owner_of(node(row.integer(1), root::process));
+        });
+        const char* const query = "SELECT activity, threshold, checksum, data FROM samples ORDER BY activity, block";
+        database_.each_row(query, [&](const Row& row) {
+            const auto activity = within(row.integer(0), 0, WIRE_IDLE);
+            const auto threshold = static_cast<float>(size_in(row, 1, static_cast<double>(longest_run)));
+            if (recording::checksum(row.bytes(3)) != row.integer(2)) fail("a checksum is wrong");
+            recording::decode_samples(row.bytes(3), [&](KeptSamples::Sample sample) {
+                sample.owner = owners(sample.owner);
+                sample.call = calls_(sample.call);
+                store_->samples.restore(activity, threshold, sample);
+            });
         });
     }
 
@@ -197,11 +235,13 @@ private:
     std::unique_ptr<Store> store_;
     Renumbering<MetricId> metrics_;
     Renumbering<NodeId> nodes_;
+    Renumbering<CallId> calls_;
+    bool has_samples_ = false;
 };
 
 } // namespace
 
-std::unique_ptr<Store> read_recording(const std::string& path) {
+std::unique_ptr<Store> read_recording(const std::string& path, SampleTimes sample_times) {
     struct stat status {};
     if (stat(path.c_str(), &status) != 0 || access(path.c_str(), R_OK) != 0) fail_errno("cannot read {}", path);
     if (!S_ISREG(status.st_mode)) fail("{} is not a recording: it is not a regular file", path);
@@ -218,7 +258,7 @@ std::unique_ptr<Store> read_recording(const std::string& path) {
             if (row.integer(0) != recording::application_id) fail("pleat did not write it");
         });
         database.each_row("PRAGMA user_version", [&](const Row& row) { format = row.integer(0); });
-        if (format <= recording::format) return Reader(database).read();
+        if (format <= recording::format) return Reader(database).read(sample_times);
     } catch (const Database::Inaccessible& error) {
         const std::string journal = journal_of(real_path(path));
         if (error.locked || access(journal.c_str(), F_OK) != 0) fail("cannot read {}: {}", path, error.what());

@@ -35,7 +35,10 @@ private:
     std::optional<RecordingChanges> changes_;
 };
 
+/// Whether to read the samples with their times, which can be most of a file. Without them, it is as it was recorded.
+enum class SampleTimes : std::uint8_t { always, if_needed };
+
 /// Fails with the cause if the file is no recording, is damaged, or is of a later format.
-std::unique_ptr<Store> read_recording(const std::string& path);
+std::unique_ptr<Store> read_recording(const std::string& path, SampleTimes sample_times = SampleTimes::always);
 
 } // namespace pleat

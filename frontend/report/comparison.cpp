@@ -1,5 +1,6 @@
 #include "frontend/report/comparison.hpp"
 
+#include "common/error.hpp"
 #include "common/text.hpp"
 #include "frontend/report/exports.hpp"
 #include "frontend/report/presentation.hpp"
@@ -13,12 +14,42 @@ namespace {
 constexpr std::size_t most_parts_shown = 15;
 constexpr int widest_table = 140;
 
-bool is_sampled_everywhere(const Metric& metric) { return metric.name == "cpu" || metric.name == "cpu_inclusive"; }
+/// Names that the tasks of two runs can share: `rank 3`, or else the program or thread without its id, with `#2` for
+/// the second of that name.
+std::unordered_map<NodeId, std::string> lasting_task_names(const Resources& resources) {
+    std::unordered_map<NodeId, std::string> names;
+    for (std::vector<NodeId> parents{root::process}; !parents.empty();) {
+        std::vector<NodeId> tasks;
+        for (const auto& [name, task] : resources[parents.back()].children) tasks.push_back(task);
+        parents.pop_back();
+        std::ranges::sort(
+            tasks, {}, [&](NodeId task) { return std::pair(resources[task].life.begin, resources[task].system_id); });
+        std::map<std::string, int> seen;
+        for (const NodeId task : tasks) {
+            const Node& node = resources[task];
+            const std::string name = node.parent != root::process ? node.name.substr(0, node.name.rfind(':'))
+                                     : node.rank >= 0             ? fmt::format("rank {}", node.rank)
+                                                                  : resources.program_name(task);
+            const int count = ++seen[name];
+            names[task] = count == 1 ? name : fmt::format("{} #{}", name, count);
+            parents.push_back(task);
+        }
+    }
+    return names;
+}
 
-std::string change_text(std::optional<double> before, std::optional<double> after) {
+bool covers_all_tasks(const FocusNodes& focus) {
+    return focus[root::machine] == root::machine && focus[root::process] == root::process;
+}
+
+std::string change_text(std::optional<double> before, std::optional<double> after, double error = 0) {
     if (!before || !after) return {};
     if (*before == *after) return "same";
+    if (std::abs(*after - *before) <= error) return "within error";
     if (*before == 0) return "new";
+    if (error > 0)
+        return (*after > *before ? "+" : "") +
+               percent_text((*after - *before) / std::abs(*before), {error / std::abs(*before)});
     const double percent = 100 * (*after - *before) / std::abs(*before);
     return fmt::format("{:+.{}f}%", percent, std::abs(percent) < 0.1 ? 4 : 1);
 }
@@ -33,48 +64,83 @@ std::vector<std::string> host_facts(const Store& store, const std::string& key) 
 
 } // namespace
 
-Comparison::Comparison(const Store& before, const Store& after) : runs_{&before, &after} {
+Comparison::Comparison(const Store& before, const Store& after, Listing listing)
+    : runs_{&before, &after}, listing_(listing) {
     std::map<std::string, std::map<Focus, Sides>> by_metric;
     for (std::size_t side = 0; side < runs_.size(); ++side) {
         const Store& store = *runs_[side];
-        for (HistogramId id = 0; id < store.infos().size(); ++id) {
+        const auto task_names = lasting_task_names(store.resources);
+        for (const HistogramId id : listed_histograms(store, 0, listing)) {
             const HistogramInfo& info = store.infos()[id];
-            if (info.focus[root::machine] == root::machine && info.focus[root::process] == root::process &&
-                store.data(id).last_bucket() >= 0)
-                by_metric[store.metrics[info.metric].name][store.resources.focus(info.focus)][side] = id;
+            if (listing == Listing::all && !covers_all_tasks(info.focus)) continue;
+            Focus focus = store.resources.focus(info.focus);
+            NodeId task = info.focus[root::process];
+            for (auto name = focus.process.rbegin(); name != focus.process.rend(); ++name) {
+                *name = task_names.at(task);
+                task = store.resources[task].parent;
+            }
+            by_metric[store.metrics[info.metric].name][focus][side] = id;
         }
     }
+    std::array errors{HistogramErrors(before), HistogramErrors(after)};
     for (const Store* store : runs_)
         for (const Metric& metric : store->metrics.all()) {
             const auto rows = by_metric.extract(metric.name);
             if (!rows) continue;
             Group& group = groups_.emplace_back(Group{&metric});
             for (const auto& [focus, sides] : rows.mapped()) {
-                const Row row{focus, sides, figure(sides, 1).value_or(0) - figure(sides, 0).value_or(0)};
+                const Row row = make_row(focus, sides, errors);
                 if (focus == Focus{})
                     group.whole = row;
                 else
                     group.parts.push_back(row);
             }
-            std::stable_sort(group.parts.begin(), group.parts.end(),
-                             [](const Row& a, const Row& b) { return std::abs(a.change) > std::abs(b.change); });
+            std::ranges::stable_sort(group.parts, std::greater(), [](const Row& row) {
+                return std::pair(row.is_significant(), std::abs(row.change()));
+            });
         }
 }
 
-std::optional<double> Comparison::figure(const Sides& sides, std::size_t side) const {
-    const std::size_t known = sides[side] ? side : 1 - side;
-    const Store& store = *runs_[known];
-    const HistogramInfo& info = store.infos()[*sides[known]];
-    const Metric& metric = store.metrics[info.metric];
-    if (!sides[side]) {
-        if (store.resources.focus(info.focus) == Focus{}) return std::nullopt;
-        // Every procedure is sampled, and every instruction traced, so one that is absent had none.
-        const bool complete = is_sampled_everywhere(metric) ? runs_[side]->find({metric::cpu}).has_value()
-                                                            : metric.name == "instructions" && runs_[side]->opcodes;
-        return complete ? std::optional(0.0) : std::nullopt;
+Comparison::Row Comparison::make_row(const Focus& focus, const Sides& sides, std::span<HistogramErrors> errors) const {
+    Row row{focus, sides};
+    for (std::size_t side = 0; side < sides.size(); ++side) {
+        if (const std::optional<HistogramId> id = sides[side]) {
+            const Store& store = *runs_[side];
+            const bool is_level = store.metrics[store.infos()[*id].metric].kind == MetricKind::level;
+            row.figures[side] = is_level ? store.data(*id).mean() : store.data(*id).total();
+            row.errors[side] = is_level ? errors[side].of_mean(*id) : errors[side].of_total(*id);
+        } else if (const HistogramKey& key = runs_[1 - side]->infos()[sides[1 - side].value_or(0)];
+                   is_zero_if_absent(key, side)) {
+            row.figures[side] = 0;
+            row.errors[side] = errors[side].of_unseen(key.metric);
+        }
     }
-    const Histogram& histogram = store.data(*sides[side]);
-    return metric.kind == MetricKind::level ? histogram.mean() : histogram.total();
+    return row;
+}
+
+// Every procedure is sampled, and every instruction traced.
+bool Comparison::is_zero_if_absent(const HistogramKey& key, std::size_t side) const {
+    if (key.focus == whole_program || !covers_all_tasks(key.focus)) return false;
+    if (key.metric == metric::instructions) return runs_[side]->opcodes;
+    const bool is_complete =
+        key.metric <= metric::cpu_inclusive || (listing_ == Listing::named && sampled_metric(key.metric));
+    return is_complete && runs_[side]->find({metric::cpu}).has_value();
+}
+
+std::vector<std::string> Comparison::grown_by_more_than(double share) const {
+    std::vector<std::string> grown;
+    const auto check = [&](const Metric& metric, const Row& row) {
+        const std::string name = row.focus == Focus{} ? metric.name : metric.name + "@" + row.focus.brief_name();
+        const auto [before, after] = row.figures;
+        if (!before || !after) fail("--fail-above: {} was measured in only one of the runs", name);
+        if (row.change() - row.error() > share * std::abs(*before))
+            grown.push_back(fmt::format("{} ({})", name, change_text(before, after, row.error())));
+    };
+    for (const Group& group : groups_) {
+        if (group.whole) check(*group.metric, *group.whole);
+        for (const Row& row : group.parts) check(*group.metric, row);
+    }
+    return grown;
 }
 
 Marks Comparison::marks(const Sides& sides) const {
@@ -86,20 +152,22 @@ Marks Comparison::marks(const Sides& sides) const {
 
 std::vector<std::string> Comparison::cells(const Metric& metric, const Row& row, const std::string& name) const {
     const auto shown = [&](std::size_t side) -> std::string {
-        if (!row.sides[side]) return figure(row.sides, side) ? "0" : "not measured";
+        if (!row.sides[side]) return row.figures[side] ? "0" : "not measured";
         const Histogram& histogram = runs_[side]->data(*row.sides[side]);
-        return metric.kind == MetricKind::level ? value_text(metric, histogram.mean()) : total_text(metric, histogram);
+        const Margin margin{row.errors[side]};
+        return metric.kind == MetricKind::level ? value_text(metric, histogram.mean(), margin)
+                                                : total_text(metric, histogram, margin);
     };
     std::string remarks = marks_text(marks(row.sides));
     for (std::size_t side = 0; side < runs_.size(); ++side) {
         const auto cpu = runs_[side]->find({metric::cpu});
-        if (!cpu || !row.sides[side]) continue;
+        if (!cpu || !row.sides[side] || !row.focus.process.empty()) continue;
         const Nanos measured = runs_[side]->data(*row.sides[side]).measured();
         if (runs_[side]->data(*cpu).measured() - measured > std::max(measured / 10, 100 * millisecond))
             remarks += fmt::format("{}{} covers only {}", remarks.empty() ? "" : ", ", side == 0 ? "before" : "after",
                                    duration_text(to_seconds(measured)));
     }
-    return {name, shown(0), shown(1), change_text(figure(row.sides, 0), figure(row.sides, 1)), remarks};
+    return {name, shown(0), shown(1), change_text(row.figures[0], row.figures[1], row.error()), remarks};
 }
 
 std::vector<std::string> Comparison::hardware_changes() const {
@@ -125,7 +193,10 @@ std::string Comparison::text(const std::string& before_name, const std::string& 
         return table;
     };
     Table whole = table_with_heading();
-    const double before = to_seconds(runs_[0]->complete()), after = to_seconds(runs_[1]->complete());
+    const auto elapsed = [](const Store* run) {
+        return to_seconds(run->stretch.overlap({0, run->complete()}).length());
+    };
+    const double before = elapsed(runs_[0]), after = elapsed(runs_[1]);
     whole.add({"elapsed", duration_text(before), duration_text(after), change_text(before, after)});
     for (const Group& group : groups_)
         if (group.whole) whole.add(cells(*group.metric, *group.whole, group.metric->name));
@@ -149,12 +220,14 @@ std::string Comparison::json() const {
         const auto number = [&](std::size_t side) {
             if (row.sides[side] && metric.kind == MetricKind::rate)
                 return json_total(metric, runs_[side]->data(*row.sides[side]));
-            return json_number(figure(row.sides, side));
+            return json_number(row.figures[side]);
         };
-        entries.push_back(fmt::format(
-            R"({{"metric": {}, "resource": {}, "before": {}, "after": {}, "estimated": {}, "partial": {}}})",
-            json_string(metric.name), json_string(row.focus.name()), number(0), number(1),
-            (marks(row.sides) & estimated) != 0, (marks(row.sides) & partial) != 0));
+        entries.push_back(
+            fmt::format(R"({{"metric": {}, "resource": {}, "before": {}, "after": {}, "estimated": {}, "partial": {}, )"
+                        R"("before_error": {}, "after_error": {}, "significant": {}}})",
+                        json_string(metric.name), json_string(row.focus.name()), number(0), number(1),
+                        (marks(row.sides) & estimated) != 0, (marks(row.sides) & partial) != 0,
+                        json_number(row.errors[0]), json_number(row.errors[1]), row.is_significant()));
     };
     for (const Group& group : groups_) {
         if (group.whole) add(*group.metric, *group.whole);

@@ -2,6 +2,7 @@
 
 #include "common/text.hpp"
 #include "frontend/report/trace_report.hpp"
+#include "frontend/store/sampling_errors.hpp"
 
 #include <charconv>
 #include <cmath>
@@ -9,13 +10,6 @@
 
 namespace pleat {
 namespace {
-
-std::vector<HistogramId> measured_histograms(const Store& store, std::size_t phase) {
-    std::vector<HistogramId> ids;
-    for (HistogramId id = 0; id < store.infos().size(); ++id)
-        if (store.infos()[id].serial != 0 && store.data(id, phase).last_bucket() >= 0) ids.push_back(id);
-    return ids;
-}
 
 /// The shortest digits that read back the same, or `absent`.
 void append_number(std::string& text, std::optional<double> number, std::string_view absent) {
@@ -46,19 +40,19 @@ std::string json_focus(const Focus& focus, bool opcodes) {
     return "{" + joined(members, ", ") + "}";
 }
 
-std::string json_histogram(const Store& store, HistogramId id, std::size_t phase, int last_bucket) {
+std::string json_histogram(const Store& store, HistogramId id, std::size_t phase, int last_bucket, double error) {
     const HistogramInfo& info = store.infos()[id];
     const Metric& measured = store.metrics[info.metric];
     const Histogram& histogram = store.data(id, phase);
     const Focus focus = store.resources.focus(info.focus);
     std::string text = fmt::format(
         R"({{"metric": {}, "units": {}, "resource": {}, "focus": {}, "total": {}, "mean": {}, "estimated": {}, )"
-        R"("partial": {}, "values": [)",
+        R"("error": {}, "partial": {}, "values": [)",
         json_string(measured.name), json_string(measured.units), json_string(focus.name(store.opcodes)),
         json_focus(focus, store.opcodes), json_total(measured, histogram), json_number(histogram.mean()),
-        (info.marks & estimated) != 0, (info.marks & partial) != 0);
+        (info.marks & estimated) != 0, json_number(error), (info.marks & partial) != 0);
     for (const double value : histogram.values(0, last_bucket)) {
-        append_number(text, value, "null");
+        append_number(text, info.marks & total_only ? NAN : value, "null");
         text += ',';
     }
     text.pop_back();
@@ -110,8 +104,9 @@ std::string json_total(const Metric& metric, const Histogram& histogram) {
     return counted ? std::to_string(histogram.exact_total()) : json_number(histogram.total());
 }
 
-void write_json(const Store& store, std::size_t phase, std::FILE* out) {
-    const std::vector<HistogramId> ids = measured_histograms(store, phase);
+void write_json(const Store& store, std::size_t phase, std::FILE* out, Listing listing) {
+    HistogramErrors errors(store, phase);
+    const std::vector<HistogramId> ids = listed_histograms(store, phase, listing);
     int last_bucket = -1;
     for (const HistogramId id : ids) last_bucket = std::max(last_bucket, store.data(id, phase).last_bucket());
     write(fmt::format(R"({{"format": 1, "title": {}, "bin_width": {}, "bins": {}, "last_bucket": {},)"
@@ -120,7 +115,7 @@ void write_json(const Store& store, std::size_t phase, std::FILE* out) {
           out);
     for (const HistogramId id : ids) {
         write(id == ids.front() ? "\n  " : ",\n  ", out);
-        write(json_histogram(store, id, phase, last_bucket), out);
+        write(json_histogram(store, id, phase, last_bucket, errors.of_total(id)), out);
     }
     const auto json_phase = [&](const Phase& one) {
         return fmt::format(R"({{"name": {}, "from": {}, "to": {}}})", json_string(one.name),
@@ -135,7 +130,7 @@ void write_json(const Store& store, std::size_t phase, std::FILE* out) {
           out);
 }
 
-void write_csv(const Store& store, std::size_t phase, std::FILE* out) {
+void write_csv(const Store& store, std::size_t phase, std::FILE* out, Listing listing) {
     write("metric,units,resource,estimated,partial,bucket,start,measured,value\n", out);
     const Phase& shown = store.phases()[phase];
     std::vector<std::string> bucket_and_start;
@@ -144,7 +139,7 @@ void write_csv(const Store& store, std::size_t phase, std::FILE* out) {
             fmt::format("{},{},", bucket, json_seconds(shown.span.begin + bucket * shown.width)));
     const std::string full_width = json_seconds(shown.width);
     std::string rows;
-    for (const HistogramId id : measured_histograms(store, phase)) {
+    for (const HistogramId id : listed_histograms(store, phase, listing)) {
         const HistogramInfo& info = store.infos()[id];
         const Metric& measured = store.metrics[info.metric];
         const Histogram& histogram = store.data(id, phase);
@@ -165,10 +160,10 @@ void write_csv(const Store& store, std::size_t phase, std::FILE* out) {
     }
 }
 
-void write_folded(const Store& store, std::size_t phase, std::FILE* out) {
-    const std::vector<ActivityTimes> own = store.stacks.own_times(store.resources, whole_program, phase);
+void write_folded(const Store& store, std::size_t phase, std::FILE* out, ActivitySet activities) {
+    const std::vector<SampledTimes> own = store.stacks.own_times(store.resources, whole_program, phase);
     for (CallId call = 1; call < own.size(); ++call) {
-        const Nanos time = processor_time(own[call]) / microsecond;
+        const Nanos time = time_in(own[call], activities) / microsecond;
         if (time <= 0) continue;
         std::vector<std::string> names;
         for (const NodeId procedure : store.stacks.frames(call)) {

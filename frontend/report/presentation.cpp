@@ -28,6 +28,62 @@ std::string figures(double number) {
     return fmt::format("{:.{}f}", number, size >= 9.995 ? 1 : size >= 0.1 ? 2 : 3);
 }
 
+/// The number in this unit, rounded where its error has its first digit, or its second after a 1.
+std::string figures(double number, Margin margin, double unit) {
+    number /= unit;
+    const double error = margin.error / unit;
+    if (!(error > 0 && error < 1e18 && std::abs(number) < 1e18)) return figures(number);
+    const double third_figure = number == 0 ? -3 : std::clamp(std::floor(std::log10(std::abs(number))) - 2, -3.0, 0.0);
+    const double place = std::max(std::floor(std::log10(error / 1.95)), third_figure);
+    const double step = std::pow(10, place);
+    const auto rounded = [&](double one) {
+        const double steps = std::round(one / step) + 0.0; // never -0
+        return place >= 0 ? grouped(std::llround(steps * step))
+                          : fmt::format("{:.{}f}", steps * step, static_cast<int>(-place));
+    };
+    return margin.shown ? rounded(number) + " ± " + rounded(std::max(error, step)) : rounded(number);
+}
+
+/// Neighbouring columns of a sparkline that have one height.
+struct Level {
+    double amount = 0;
+    double seconds = 0;
+    std::size_t columns = 1;
+
+    double mean() const { return amount / seconds; }
+};
+
+/// In standard deviations, supposing that both have the same true mean.
+double difference(const Level& left, const Level& right, const Precision& precision) {
+    const double mean = (left.amount + right.amount) / (left.seconds + right.seconds);
+    double variance = 0;
+    for (const double seconds : {left.seconds, right.seconds})
+        variance += precision.variance(mean * seconds) / (seconds * seconds);
+    return left.mean() == right.mean() ? 0 : std::abs(left.mean() - right.mean()) / std::sqrt(variance);
+}
+
+/// Joins the most alike first. A line has many places at which to break, so the test is far stricter than 95%.
+void join_alike(std::vector<Level>& levels, const Precision& precision) {
+    constexpr double least_real_difference = 3.5;
+    while (true) {
+        std::size_t closest = 0;
+        double least = least_real_difference;
+        for (std::size_t right = 1; right < levels.size(); ++right) {
+            if (levels[right - 1].seconds == 0 || levels[right].seconds == 0) continue;
+            if (const double apart = difference(levels[right - 1], levels[right], precision); apart < least) {
+                least = apart;
+                closest = right;
+            }
+        }
+        if (closest == 0) return;
+        Level& joined = levels[closest - 1];
+        joined.amount += levels[closest].amount;
+        joined.seconds += levels[closest].seconds;
+        joined.columns += levels[closest].columns;
+        levels.erase(levels.begin() + static_cast<std::ptrdiff_t>(closest));
+    }
+}
+
 } // namespace
 
 std::string grouped(std::int64_t number) {
@@ -36,30 +92,40 @@ std::string grouped(std::int64_t number) {
     return digits;
 }
 
-std::string duration_text(double seconds) {
-    const double size = std::abs(seconds);
-    if (size == 0 || size >= 1) return figures(seconds) + " s";
-    return size >= 1e-3 ? figures(seconds * 1e3) + " ms" : figures(seconds * 1e6) + " µs";
+std::string duration_text(double seconds, Margin margin) {
+    const double size = std::max(std::abs(seconds), margin.error);
+    if (size == 0 || size >= 1) return figures(seconds, margin, 1) + " s";
+    return size >= 1e-3 ? figures(seconds, margin, 1e-3) + " ms" : figures(seconds, margin, 1e-6) + " µs";
 }
 
-std::string size_text(double bytes) {
-    const char* const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
-    std::size_t unit = 0;
-    for (; std::abs(bytes) >= 1024 && unit + 1 < std::size(units); ++unit) bytes /= 1024;
-    return figures(bytes) + " " + units[unit];
+std::string size_text(double bytes, Margin margin) {
+    const char* const names[] = {"B", "KiB", "MiB", "GiB", "TiB"};
+    std::size_t name = 0;
+    double unit = 1;
+    for (; std::abs(bytes) >= 1024 * unit && name + 1 < std::size(names); ++name) unit *= 1024;
+    return figures(bytes, margin, unit) + " " + names[name];
 }
 
-std::string value_text(const Metric& metric, double value) {
-    if (metric.units == "bytes") return size_text(value);
-    if (metric.units == "bytes/sec") return size_text(value) + "/s";
-    return figures(value) + " " + metric.units;
+std::string percent_text(double share, Margin margin) {
+    constexpr double finest_error = 0.002; // which leaves one decimal
+    if (margin.error == 0) return fmt::format("{:.1f}%", 100 * share);
+    // A share of 4 ± 30% is still worth telling from one of 0.
+    if (!margin.shown) return fmt::format("{:.{}f}%", 100 * share, margin.error < 10 * finest_error ? 1 : 0);
+    return figures(share, {std::max(margin.error, finest_error)}, 0.01) + "%";
 }
 
-std::string total_text(const Metric& metric, const Histogram& histogram) {
+std::string value_text(const Metric& metric, double value, Margin margin) {
+    if (metric.units == "bytes") return size_text(value, margin);
+    if (metric.units == "bytes/sec") return size_text(value, margin) + "/s";
+    return figures(value, margin, 1) + " " + metric.units;
+}
+
+std::string total_text(const Metric& metric, const Histogram& histogram, Margin margin) {
     if (metric.kind == MetricKind::level) return {};
-    if (metric.units == "CPUs" || metric.units == "threads") return duration_text(histogram.total());
-    if (metric.units == "bytes/sec") return size_text(histogram.total());
-    return metric.scale == 1 ? std::to_string(histogram.exact_total()) : figures(histogram.total());
+    if (metric.units == "CPUs" || metric.units == "threads") return duration_text(histogram.total(), margin);
+    if (metric.units == "bytes/sec") return size_text(histogram.total(), margin);
+    if (metric.scale == 1 && margin.error == 0) return std::to_string(histogram.exact_total());
+    return figures(histogram.total(), margin, 1);
 }
 
 std::string marks_text(Marks marks) {
@@ -69,22 +135,42 @@ std::string marks_text(Marks marks) {
                                                     : "";
 }
 
-std::string sparkline(const Histogram& histogram, int first, int last, int columns) {
+std::string sparkline(const Histogram& histogram, int first, int last, int columns, const Precision& precision) {
     const int buckets = last - first + 1;
     if (buckets <= 0) return {};
     const int each = (buckets + columns - 1) / columns;
-    std::vector<std::optional<double>> means;
-    for (int bucket = first; bucket <= last; bucket += each)
-        means.push_back(mean_of_buckets(histogram, bucket, std::min(bucket + each - 1, last)));
-    const double highest = std::max_element(means.begin(), means.end())->value_or(0);
+    std::vector<Level> levels;
+    for (int bucket = first; bucket <= last; ++bucket) {
+        if ((bucket - first) % each == 0) levels.emplace_back();
+        const double seconds = to_seconds(histogram.measured(bucket));
+        levels.back().seconds += seconds;
+        levels.back().amount += histogram.value(bucket).value_or(0) * seconds;
+    }
+    if (precision.dispersion > 0) join_alike(levels, precision);
+    double highest = 0;
+    for (const Level& level : levels)
+        if (level.seconds > 0) highest = std::max(highest, level.mean());
 
     const char* const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     std::string line;
-    for (const std::optional<double> mean : means) {
-        const double height = mean > 0 && std::isfinite(highest) ? *mean / highest : 0;
-        line += mean ? bars[std::lround(height * (std::size(bars) - 1))] : " ";
+    for (const Level& level : levels) {
+        const double height =
+            level.seconds > 0 && level.mean() > 0 && std::isfinite(highest) ? level.mean() / highest : 0;
+        for (std::size_t column = 0; column < level.columns; ++column)
+            line += level.seconds > 0 ? bars[std::lround(height * (std::size(bars) - 1))] : " ";
     }
     return line;
+}
+
+std::vector<HistogramId> listed_histograms(const Store& store, std::size_t phase, Listing listing) {
+    std::vector<bool> wanted(store.infos().size(), listing == Listing::all);
+    if (listing == Listing::named)
+        for (const Selection& selection : store.named)
+            for (const HistogramId id : store.select(selection)) wanted[id] = true;
+    std::vector<HistogramId> ids;
+    for (HistogramId id = 0; id < wanted.size(); ++id)
+        if (wanted[id] && store.infos()[id].serial != 0 && store.data(id, phase).last_bucket() >= 0) ids.push_back(id);
+    return ids;
 }
 
 std::string shortened(std::string_view text, std::size_t columns) {

@@ -1,6 +1,7 @@
 #include "frontend/report/stack_tables.hpp"
 
 #include "common/launchers.hpp"
+#include "frontend/store/sampling_errors.hpp"
 
 #include <fmt/core.h>
 #include <tuple>
@@ -57,7 +58,13 @@ const char* wait_name(wire_activity activity) {
 
 StackTables::StackTables(const Store& store, std::size_t phase)
     : store_(store), phase_(phase), shapes_(store),
-      times_(store.stacks.own_times(store.resources, whole_program, phase)) {}
+      times_(store.stacks.own_times(store.resources, whole_program, phase)) {
+    for (const SampledTimes& times : times_) all_ += times;
+}
+
+std::string StackTables::time_text(const SampledTimes& times, ActivitySet activities) const {
+    return duration_text(to_seconds(time_in(times, activities)), {error_of(times, all_, activities)});
+}
 
 std::optional<NodeId> StackTables::named_caller(NodeId procedure) {
     std::map<NodeId, Nanos> callers;
@@ -78,7 +85,8 @@ std::optional<Table> StackTables::python_functions(std::size_t most_rows) {
     if (std::none_of(store_.modules.begin(), store_.modules.end(), is_file)) return std::nullopt;
 
     Nanos all = 0, in_python = 0;
-    std::map<NodeId, Nanos> own, inclusive;
+    std::map<NodeId, Nanos> own;
+    std::map<NodeId, SampledTimes> own_samples, inclusive;
     std::map<NodeId, std::map<NodeId, Nanos>> callees;
     for (CallId call = 1; call < times_.size(); ++call) {
         const Nanos time = processor_time(times_[call]);
@@ -90,9 +98,10 @@ std::optional<Table> StackTables::python_functions(std::size_t most_rows) {
                                            [&](NodeId one) { return is_python_function(resources, one); });
         if (function == shape.own.end()) continue;
         in_python += time;
-        for (const NodeId caller : std::set(function, shape.own.end())) inclusive[caller] += time;
+        for (const NodeId caller : std::set(function, shape.own.end())) inclusive[caller] += times_[call];
         if (shape.is_cut) continue;
         own[*function] += time;
+        own_samples[*function] += times_[call];
         if (const auto callee = callee_within(shape, *function)) callees[*function][*callee] += time;
     }
     if (to_seconds(in_python) <= least_python_share * to_seconds(all)) return std::nullopt;
@@ -103,8 +112,10 @@ std::optional<Table> StackTables::python_functions(std::size_t most_rows) {
         std::string label = resources.procedure_label(function);
         for (const auto& [callee, part] : longest(callees[function], 1))
             if (2 * part > time) label += ", mostly in " + resources.procedure_label(callee);
-        table.add({fmt::format("{:.1f}%", 100 * to_seconds(time) / to_seconds(all)), duration_text(to_seconds(time)),
-                   duration_text(to_seconds(inclusive[function])), label});
+        const double error = error_of(own_samples[function], all_, on_processor);
+        table.add({percent_text(to_seconds(time) / to_seconds(all), {error / to_seconds(all), false}),
+                   time_text(own_samples[function], on_processor), time_text(inclusive[function], on_processor),
+                   label});
     }
     return table;
 }
@@ -112,6 +123,7 @@ std::optional<Table> StackTables::python_functions(std::size_t most_rows) {
 std::optional<Table> StackTables::waits(std::size_t most_rows, Nanos shortest) {
     const Resources& resources = store_.resources;
     std::map<std::pair<std::string, wire_activity>, Nanos> places;
+    std::map<std::pair<std::string, wire_activity>, SampledTimes> samples;
     std::map<CallId, Nanos> of_launchers = idle_times_of_launchers(store_, phase_);
     for (CallId call = 1; call < times_.size(); ++call) {
         for (const wire_activity activity : {WIRE_SYNC_WAIT, WIRE_SYNC_SPIN, WIRE_IO_WAIT, WIRE_IDLE}) {
@@ -121,8 +133,13 @@ std::optional<Table> StackTables::waits(std::size_t most_rows, Nanos shortest) {
             if (is_standing_by(resources, shape, activity)) continue;
             const bool polls_idly = activity == WIRE_IDLE && shape.call == StackShape::Call::poll;
             const Nanos time = times_[call][activity] - (polls_idly ? of_launchers[call] : 0);
-            places[{waiting_place(resources, shape, store_.stacks[call].procedure),
-                    activity == WIRE_SYNC_SPIN ? WIRE_SYNC_WAIT : activity}] += time;
+            const std::pair place(waiting_place(resources, shape, store_.stacks[call].procedure),
+                                  activity == WIRE_SYNC_SPIN ? WIRE_SYNC_WAIT : activity);
+            places[place] += time;
+            SampledTimes& sum = samples[place];
+            sum[activity] += time;
+            sum.squares[activity] += times_[call].squares[activity];
+            sum.thinning_variance += times_[call].thinning_variance;
         }
     }
     std::erase_if(places, [&](const auto& place) { return place.second < shortest; });
@@ -131,7 +148,8 @@ std::optional<Table> StackTables::waits(std::size_t most_rows, Nanos shortest) {
     Table table("rln");
     table.add({"time", "kind", "call ← caller"});
     for (const auto& [place, time] : longest(places, most_rows))
-        table.add({duration_text(to_seconds(time)), wait_name(place.second), place.first});
+        table.add(
+            {time_text(samples[place], off_processor | 1U << WIRE_SYNC_SPIN), wait_name(place.second), place.first});
     return table;
 }
 

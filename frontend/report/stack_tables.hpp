@@ -18,10 +18,13 @@ public:
     std::optional<Table> waits(std::size_t most_rows, Nanos shortest);
 
 private:
+    std::string time_text(const SampledTimes& times, ActivitySet activities) const;
+
     const Store& store_;
     std::size_t phase_;
     StackShapes shapes_;
-    std::vector<ActivityTimes> times_; ///< by call
+    std::vector<SampledTimes> times_; ///< by call
+    SampledTimes all_{};
 };
 
 } // namespace pleat

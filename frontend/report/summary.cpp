@@ -3,6 +3,7 @@
 #include "common/text.hpp"
 #include "frontend/report/stack_tables.hpp"
 #include "frontend/report/trace_report.hpp"
+#include "frontend/store/sampling_errors.hpp"
 
 #include <fmt/core.h>
 #include <utility>
@@ -12,6 +13,7 @@ namespace {
 
 constexpr const char* not_measured = "not measured";
 constexpr int sparkline_columns = 20;
+constexpr Nanos recent_time = second / 2;
 /// Rows for each metric, where the user has named that many histograms one by one.
 constexpr std::size_t most_named = 50;
 constexpr std::size_t most_status_histograms = 4;
@@ -37,6 +39,10 @@ void sort_by_total(const Store& store, std::vector<HistogramId>& ids, std::size_
     std::transform(ranked.begin(), ranked.end(), ids.begin(), [](const auto& one) { return one.second; });
 }
 
+Nanos length_of(const Store& store, const Phase& phase) {
+    return phase.span.overlap(store.stretch).overlap({0, store.complete()}).length();
+}
+
 /// As short as it can be while it is still clear.
 std::string label(const Store& store, HistogramId id) {
     FocusNodes rest = store.infos()[id].focus;
@@ -53,8 +59,9 @@ std::string label(const Store& store, HistogramId id) {
 class Parts {
 public:
     Parts(const Store& store, std::size_t phase, int columns, std::size_t most)
-        : store_(store), phase_(phase), columns_(columns), most_(most), stacks_(store, phase),
-          last_bucket_(store.phases()[phase].bucket_at(store.complete() - 1)) {}
+        : store_(store), phase_(phase), columns_(columns), most_(most), stacks_(store, phase), errors_(store, phase),
+          first_bucket_(store.phases()[phase].bucket_at(store.stretch.begin)),
+          last_bucket_(store.phases()[phase].bucket_at(std::min(store.stretch.end, store.complete()) - 1)) {}
 
     std::string whole_program() {
         Table table = histogram_table();
@@ -82,9 +89,8 @@ public:
         for (const HistogramId id : std::span(ranked).first(std::min(most_, ranked.size()))) {
             const Histogram& own = store_.data(id, phase_);
             const auto inclusive = store_.find({metric::cpu_inclusive, store_.infos()[id].focus});
-            table.add({fmt::format("{:.1f}%", 100 * own.total() / all), duration_text(own.total()),
-                       inclusive ? duration_text(store_.data(*inclusive, phase_).total()) : "", label_with_caller(id),
-                       sparkline(own, 0, last_bucket_, sparkline_columns)});
+            table.add({percent_text(own.total() / all, {errors_.of_total(id) / all, false}), total_of(id),
+                       inclusive ? total_of(*inclusive) : "", label_with_caller(id), sparkline_of(id)});
             shown_.insert(id);
         }
         const std::string text =
@@ -96,7 +102,7 @@ public:
     }
 
     std::string waits() {
-        const Nanos length = store_.phases()[phase_].span.overlap({0, store_.complete()}).length();
+        const Nanos length = length_of(store_, store_.phases()[phase_]);
         const auto table = stacks_.waits(most_ / 2, std::max(length / wait_worth_listing, 20 * millisecond));
         return table ? part("Where threads wait (estimated)", *table) : "";
     }
@@ -235,12 +241,24 @@ private:
         return "\n" + heading + "\n" + table.text(columns_);
     }
 
+    std::string total_of(HistogramId id) {
+        return total_text(store_.metrics[store_.infos()[id].metric], store_.data(id, phase_), {errors_.of_total(id)});
+    }
+
+    std::string sparkline_of(HistogramId id) {
+        if (store_.infos()[id].marks & total_only) return {};
+        return sparkline(store_.data(id, phase_), first_bucket_, last_bucket_, sparkline_columns,
+                         errors_.precision(id));
+    }
+
     void add_row(Table& table, HistogramId id, const std::string& name) {
         const Metric& measured = store_.metrics[store_.infos()[id].metric];
         const Histogram& histogram = store_.data(id, phase_);
         if (is_measured(store_, id, phase_))
-            table.add({measured.name, name, total_text(measured, histogram), value_text(measured, histogram.mean()),
-                       sparkline(histogram, 0, last_bucket_, sparkline_columns), marks_text(store_.infos()[id].marks)});
+            table.add(
+                {measured.name, name, total_of(id),
+                 value_text(measured, histogram.mean(), {errors_.of_mean(id), measured.kind == MetricKind::level}),
+                 sparkline_of(id), marks_text(store_.infos()[id].marks)});
         else
             table.add({measured.name, name, not_measured});
         shown_.insert(id);
@@ -259,6 +277,8 @@ private:
     int columns_;
     std::size_t most_;
     StackTables stacks_;
+    HistogramErrors errors_;
+    int first_bucket_;
     int last_bucket_;
     std::set<HistogramId> shown_;
 };
@@ -274,7 +294,7 @@ Nanos time_measured(const Store& store) {
 /// The mean over the last half second or so that is complete.
 double recent_value(const Store& store, const Histogram& histogram) {
     const Phase& run = store.phases().front();
-    const int first = run.bucket_at(store.complete() - second / 2);
+    const int first = run.bucket_at(store.complete() - recent_time);
     return mean_of_buckets(histogram, first, run.bucket_at(store.complete() - 1)).value_or(0);
 }
 
@@ -339,11 +359,15 @@ std::string selections_summary(const Store& store, const std::string& heading, c
     return Parts(store, 0, columns, 10).selected(heading, selections);
 }
 
-std::string text_report(const Store& store, std::size_t phase) {
+std::string text_report(const Store& store, std::size_t phase, Listing listing) {
     const Phase& shown = store.phases()[phase];
-    const auto length = [&](const Phase& one) { return to_seconds(one.span.overlap({0, store.complete()}).length()); };
-    std::string text = fmt::format("{}\n{}: {} in buckets of {}\n", printable(store.title), printable(shown.name),
+    const auto length = [&](const Phase& one) { return to_seconds(length_of(store, one)); };
+    std::string text = fmt::format("{}\n{}: {} in buckets of {}\n", printable(store.title),
+                                   store.is_limited() ? fmt::format("from {} s", to_seconds(store.stretch.begin))
+                                                      : printable(shown.name),
                                    duration_text(length(shown)), duration_text(to_seconds(shown.width)));
+    if (listing == Listing::named)
+        return text + Parts(store, phase, 0, Store::most_histograms).selected("Asked for", store.named);
     Parts parts(store, phase, 0, 40);
     text += parts.whole_program();
     text += parts.hosts_and_ranks();
@@ -378,6 +402,7 @@ std::vector<std::string> live_status(const Store& store, int columns) {
 
     Table table("lnrrll");
     const int last = store.phases().front().bucket_at(store.complete()) - 1;
+    HistogramErrors errors(store);
     for (const HistogramId id : ids) {
         const Metric& measured = store.metrics[store.infos()[id].metric];
         const Histogram& histogram = store.data(id);
@@ -385,9 +410,12 @@ std::vector<std::string> live_status(const Store& store, int columns) {
             table.add({measured.name, label(store, id), not_measured});
             continue;
         }
-        table.add({measured.name, label(store, id), total_text(measured, histogram),
-                   value_text(measured, recent_value(store, histogram)),
-                   sparkline(histogram, std::max(last + 1 - sparkline_columns, 0), last, sparkline_columns),
+        const Precision precision = errors.precision(id);
+        const double recent = recent_value(store, histogram), seconds = to_seconds(recent_time);
+        table.add({measured.name, label(store, id),
+                   total_text(measured, histogram, {precision.error(histogram.total())}),
+                   value_text(measured, recent, {precision.error(recent * seconds) / seconds, false}),
+                   sparkline(histogram, std::max(last + 1 - sparkline_columns, 0), last, sparkline_columns, precision),
                    marks_text(store.infos()[id].marks)});
     }
     std::vector<std::string> lines = table.lines(columns);

@@ -13,7 +13,7 @@ std::string selections_summary(const Store& store, const std::string& heading, c
                                int columns);
 
 /// The summary at length, with every machine and process.
-std::string text_report(const Store& store, std::size_t phase);
+std::string text_report(const Store& store, std::size_t phase, Listing listing = Listing::all);
 
 /// The latest figures, in a few lines.
 std::vector<std::string> live_status(const Store& store, int columns);

@@ -87,6 +87,7 @@ Run::Run(RunOptions run_options)
       control_(loop, std::bind_front(&Run::serve_control, this)) {
     store.title = title_of(options);
     store.named = options.histograms;
+    store.samples.set_budget(options.sample_memory);
     store.opcodes = options.traces_instructions;
     children.signalled = [this](int signal, bool to_group) { take_signal(signal, to_group); };
     if (options.trusts_sandboxes)

@@ -28,6 +28,7 @@ struct RunOptions {
     std::string output; ///< empty: named after the program
     int bins = 1000;
     Nanos bin_width = 100 * millisecond;
+    std::size_t sample_memory = KeptSamples::usual_budget;
     Nanos duration = forever;
     CostLimit cost_limit;
     ConsultantSettings consultant;

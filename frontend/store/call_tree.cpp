@@ -55,13 +55,13 @@ void CallTree::merge_task(NodeId from, NodeId into) {
         times_[{into, place.phase, place.call}] += times_.extract(place).mapped();
 }
 
-std::vector<ActivityTimes> CallTree::own_times(const Resources& resources, const FocusNodes& focus,
-                                               std::size_t phase) const {
+std::vector<SampledTimes> CallTree::own_times(const Resources& resources, const FocusNodes& focus,
+                                              std::size_t phase) const {
     std::vector<bool> passes(calls_.size(), focus[root::procedure] == root::procedure);
     for (CallId id = 1; id < calls_.size(); ++id)
         passes[id] = passes[calls_[id].parent] || resources.within(calls_[id].procedure, focus[root::procedure]);
 
-    std::vector<ActivityTimes> own(calls_.size());
+    std::vector<SampledTimes> own(calls_.size());
     for (const auto& [place, times] : times_)
         if (passes[place.call] && (phase == 0 || place.phase == phase) &&
             resources.within(place.task, focus[root::process]) &&

@@ -22,6 +22,34 @@ inline ActivityTimes& operator+=(ActivityTimes& sum, const ActivityTimes& more) 
     return sum;
 }
 
+/// A bit for each wire_activity.
+using ActivitySet = unsigned;
+constexpr ActivitySet on_processor = 1U << WIRE_COMPUTING | 1U << WIRE_SYNC_SPIN;
+constexpr ActivitySet off_processor = 1U << WIRE_SYNC_WAIT | 1U << WIRE_IO_WAIT | 1U << WIRE_IDLE;
+
+constexpr bool contains(ActivitySet activities, std::size_t activity) { return (activities >> activity & 1) != 0; }
+
+inline Nanos time_in(const ActivityTimes& times, ActivitySet activities) {
+    Nanos time = 0;
+    for (std::size_t activity = 0; activity < times.size(); ++activity)
+        if (contains(activities, activity)) time += times[activity];
+    return time;
+}
+
+/// Times with what their errors follow from.
+struct SampledTimes : ActivityTimes {
+    std::array<double, WIRE_IDLE + 1> squares{}; ///< as in SampledTime
+    double thinning_variance = 0;                ///< if they come from KeptSamples
+
+    SampledTimes& operator+=(const SampledTimes& more) {
+        static_cast<ActivityTimes&>(*this) += more;
+        for (std::size_t activity = 0; activity < squares.size(); ++activity)
+            squares[activity] += more.squares[activity];
+        thinning_variance += more.thinning_variance;
+        return *this;
+    }
+};
+
 /// The sampled stacks, and the time that each thread spent in each during each phase. Past a limit no time is lost:
 /// a new thread counts as the program as a whole, and a new stack ends in a stand-in below its deepest known caller.
 class CallTree {
@@ -43,7 +71,7 @@ public:
 
         auto operator<=>(const Place&) const = default;
     };
-    using Times = std::map<Place, ActivityTimes>;
+    using Times = std::map<Place, SampledTimes>;
 
     const std::vector<Call>& calls() const { return calls_; }
     const Call& operator[](CallId id) const { return calls_[id]; }
@@ -56,15 +84,16 @@ public:
 
     /// The place itself, or the one that stands in for it past the limit.
     Place with_room(Place place, Resources& resources);
-    void add(Place place, const ActivityTimes& times) { times_[place] += times; }
+    void add(Place place, const SampledTimes& times) { times_[place] += times; }
+    void clear_times() { times_.clear(); }
     void merge_task(NodeId from, NodeId into);
     const Times& times() const { return times_; }
     std::vector<Place> places_of(NodeId task) const;
 
     /// The own time of each call, by id, for the tasks in the focus and the stacks that pass through its procedure.
     /// Phase 0 is the whole run.
-    std::vector<ActivityTimes> own_times(const Resources& resources, const FocusNodes& focus,
-                                         std::size_t phase = 0) const;
+    std::vector<SampledTimes> own_times(const Resources& resources, const FocusNodes& focus,
+                                        std::size_t phase = 0) const;
 
 private:
     CallId cut_below(CallId caller, Resources& resources);

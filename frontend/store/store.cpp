@@ -221,7 +221,7 @@ void Store::add_to_phases(HistogramId id, Span span, std::int64_t amount) {
     }
 }
 
-void Store::add_stack(NodeId task, CallId call, const ActivityTimes& times, Nanos time) {
+void Store::add_stack(NodeId task, CallId call, const SampledTimes& times, Nanos time) {
     auto phase = static_cast<std::uint32_t>(phases_.size() - 1);
     while (phase > 0 && phases_[phase].span.begin > time) --phase;
     const CallTree::Place place = stacks.with_room({task, phase, call}, resources);
@@ -376,6 +376,7 @@ void Store::merge_task(NodeId task, NodeId heir) {
     }
     tell(&StoreObserver::task_merging, task, heir);
     stacks.merge_task(task, heir);
+    samples.merge_task(task, heir);
     retired_like(task).erase({resources[task].life.length(), task});
     resources.remove(task);
 }

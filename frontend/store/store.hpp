@@ -2,7 +2,7 @@
 
 #include "common/finding.hpp"
 #include "common/histogram.hpp"
-#include "frontend/store/call_tree.hpp"
+#include "frontend/store/kept_samples.hpp"
 #include "frontend/store/trace_tables.hpp"
 
 #include <limits>
@@ -116,9 +116,22 @@ public:
     bool opcodes = false; ///< the Opcode hierarchy is defined
     Resources resources;
     CallTree stacks;
+    KeptSamples samples;
+    /// Not so for a recording from before samples were kept, or one that was read without them.
+    bool has_sample_times = true;
     TraceTables trace;
     /// What the user asked for at the start, in order.
     std::vector<Selection> named;
+
+    /// The part of the run that it holds. See limit_to_stretch().
+    Span stretch{0, forever};
+    bool is_limited() const { return stretch != Span{0, forever}; }
+    /// The most that a total can be off because the stretch begins or ends within a bucket.
+    struct CutError {
+        double bound = 0;
+        bool was_exact = false;
+    };
+    std::unordered_map<HistogramId, CutError> cut_errors;
 
     // Whoever changes one of these calls notes_changed().
     std::set<ModuleRecord> modules;
@@ -170,7 +183,7 @@ public:
     /// A series that has only now been opened was zero throughout this span.
     void add_quiet_past(HistogramId id, Span quiet);
     /// It counts for the phase that was going on at `time`.
-    void add_stack(NodeId task, CallId call, const ActivityTimes& times, Nanos time);
+    void add_stack(NodeId task, CallId call, const SampledTimes& times, Nanos time);
 
     /// Data up to this time is in, or is late.
     Nanos complete() const { return complete_; }
@@ -183,6 +196,8 @@ public:
 
     const std::vector<Phase>& phases() const { return phases_; }
     void start_phase(std::string name, Nanos begin);
+    /// Only before anything observes the store.
+    void forget_phases() { phases_.resize(1); }
     /// For reading a recording: folds the phase to `width`, and replaces buckets.
     void widen(std::size_t phase, Nanos width);
     void assign(std::size_t phase, HistogramId id, const Slice& slice);

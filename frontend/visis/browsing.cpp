@@ -1,5 +1,7 @@
 #include "frontend/visis/browsing.hpp"
 
+#include "frontend/store/sampling_errors.hpp"
+
 #include <cstring>
 
 namespace pleat {
@@ -81,26 +83,41 @@ std::string encode_matches(const Resources& resources, const char* text, std::si
 }
 
 std::string encode_stacks(const Store& store, const FocusNodes& focus, std::size_t phase, const visi_stacks& question) {
+    if (store.is_limited()) require_sample_times(store);
+    const Span stretch = store.phases()[phase].span.overlap({question.stretch.begin, question.stretch.end});
+    const auto own_times = [&](const FocusNodes& nodes) {
+        return question.limited ? own_times_within(store, nodes, stretch)
+                                : store.stacks.own_times(store.resources, nodes, phase);
+    };
+    const ActivitySet activities = question.activities;
+    std::vector<SampledTimes> total = own_times(focus);
     std::vector<Nanos> own;
-    for (const ActivityTimes& times : store.stacks.own_times(store.resources, focus, phase)) {
-        Nanos& counted = own.emplace_back();
-        for (std::size_t activity = 0; activity < times.size(); ++activity)
-            if (question.activities >> activity & 1) counted += times[activity];
-    }
-    std::vector<Nanos> total = own;
+    for (const SampledTimes& times : total) own.push_back(time_in(times, activities));
     for (auto call = static_cast<CallId>(own.size() - 1); call != no_call; --call)
         total[store.stacks[call].parent] += total[call];
+    SampledTimes all = total[no_call];
+    if (focus[root::procedure] != root::procedure) {
+        FocusNodes tasks = focus;
+        tasks[root::procedure] = root::procedure;
+        all = {};
+        for (const SampledTimes& times : own_times(tasks)) all += times;
+    }
 
-    const double least = std::max(question.least_share * static_cast<double>(total[no_call]), 1.0);
+    const Nanos whole = time_in(total[no_call], activities);
+    const double least = std::max(question.least_share * static_cast<double>(whole), 1.0);
     std::vector<int> numbers(own.size(), -1);
     numbers[no_call] = 0;
     const Path no_procedure;
-    std::vector<visi_call> calls{{-1, wire::to_wire(no_procedure), total[no_call], own[no_call]}};
+    std::vector<visi_call> calls{
+        {-1, wire::to_wire(no_procedure), whole, own[no_call], error_of(total[no_call], all, activities)}};
     for (CallId call = 1; call < own.size(); ++call) {
         const int parent = numbers[store.stacks[call].parent];
-        if (parent < 0 || static_cast<double>(total[call]) < least) continue;
+        if (parent < 0) continue;
+        const Nanos time = time_in(total[call], activities);
+        if (static_cast<double>(time) < least) continue;
         numbers[call] = static_cast<int>(calls.size());
-        calls.push_back({parent, path_of(store.resources, store.stacks[call].procedure), total[call], own[call]});
+        calls.push_back({parent, path_of(store.resources, store.stacks[call].procedure), time, own[call],
+                         error_of(total[call], all, activities)});
     }
     to_visi message{VISI_CALLS};
     return encode_batches(message, message.to_visi_u.calls, calls);

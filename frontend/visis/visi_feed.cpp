@@ -1,6 +1,7 @@
 #include "frontend/visis/visi_feed.hpp"
 
 #include "common/error.hpp"
+#include "frontend/store/sampled_past.hpp"
 
 #include <utility>
 
@@ -88,6 +89,7 @@ void VisiFeed::start(const Selection& selection) {
         if (const auto nodes = store_.resources.find(selection.focus); nodes && selection.is_concrete())
             store_.histogram({selection.metric, *nodes});
     }
+    if (store_.ended() && store_.has_sample_times) add_sampled_past(store_, selection);
     for (const HistogramId id : store_.select(selection)) {
         stopped_.erase(id);
         if (!valid_.contains(id)) note_change(id);

@@ -1,6 +1,7 @@
 #include "frontend/visis/visi_session.hpp"
 
 #include "common/error.hpp"
+#include "frontend/store/sampled_past.hpp"
 #include "frontend/store/selection_checks.hpp"
 #include "frontend/visis/browsing.hpp"
 #include "frontend/visis/visi_server.hpp"
@@ -11,6 +12,7 @@ namespace pleat {
 namespace {
 
 constexpr std::size_t most_waiting_bytes = 32 << 20;
+constexpr std::size_t most_stretches_remembered = 8;
 
 } // namespace
 
@@ -134,6 +136,7 @@ void VisiSession::serve(const visi_question& question) {
         connection_.send(encode_stacks(store_, nodes, feed_.phase(), body.stacks));
         return answer();
     }
+    case VISI_ASK_PRECISION: send_precision(body.part); return answer();
     case VISI_ASK_TRACE: connection_.send(encode_trace(store_.trace, body.trace)); return answer();
     case VISI_ASK_CONSULT: live_run().consult(); return answer();
     case VISI_ASK_FINDINGS: connection_.send(encode_findings(store_.findings)); return answer();
@@ -178,6 +181,10 @@ NodeId VisiSession::find_node(NodeId top, const Path& path) const {
 void VisiSession::start(const Selection& selection, bool only_check) {
     std::string note;
     if (store_.ended()) {
+        if (!is_measured(store_, selection) && sampled_metric(selection.metric) &&
+            store_.resources.find(selection.focus))
+            require_sample_times(store_);
+        if (store_.has_sample_times && !is_measured(store_, selection)) add_sampled_past(store_, selection);
         const std::string why = why_unmeasured(store_, selection);
         if (!why.empty() && (only_check || (selection.is_concrete() && store_.select(selection).empty())))
             fail("{}", why);
@@ -190,6 +197,23 @@ void VisiSession::start(const Selection& selection, bool only_check) {
     }
     if (!only_check) feed_.start(selection);
     answer({}, note);
+}
+
+void VisiSession::send_precision(const visi_part& part) {
+    const Selection named{store_.metrics.require(part.histogram.metric), wire::from_wire(part.histogram.focus)};
+    const auto nodes = store_.resources.find(named.focus);
+    const auto id = nodes ? store_.find({named.metric, *nodes}) : std::nullopt;
+    if (!id) fail("there is no longer a histogram of {} for {}", part.histogram.metric, named.focus.name());
+    if (errors_as_of_ != store_.complete() || errors_.size() > most_stretches_remembered) errors_.clear();
+    errors_as_of_ = store_.complete();
+
+    const auto within_run = [&](Nanos time) { return std::clamp<Nanos>(time, 0, store_.complete()); };
+    const Span stretch{within_run(part.stretch.begin), within_run(part.stretch.end)};
+    const std::tuple key(feed_.phase(), part.limited != 0, stretch.begin, stretch.end);
+    const auto entry =
+        errors_.try_emplace(key, store_, feed_.phase(), part.limited ? std::optional(stretch) : std::nullopt);
+    const auto [dispersion, least_variance, largest_total] = entry.first->second.precision(*id);
+    connection_.send(wire::encode(to_visi{VISI_PRECISION, {.precision = {dispersion, least_variance, largest_total}}}));
 }
 
 void VisiSession::start_phase(const std::string& name) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/wire/connection.hpp"
+#include "frontend/store/sampling_errors.hpp"
 #include "frontend/visis/visi_feed.hpp"
 
 namespace pleat {
@@ -37,6 +38,7 @@ private:
     bool names_unknown_procedure(const Selection& selection) const;
     NodeId find_node(NodeId top, const Path& path) const;
     void start(const Selection& selection, bool only_check);
+    void send_precision(const visi_part& part);
     void start_phase(const std::string& name);
     void control(const visi_control& control);
     void open(const visi_open& open);
@@ -52,6 +54,9 @@ private:
     unsigned token_ = 0;
     std::deque<std::string> waiting_;
     std::size_t waiting_bytes_ = 0;
+    /// A window asks for many errors over the same few stretches. These are good until more data comes.
+    std::map<std::tuple<std::size_t, bool, Nanos, Nanos>, HistogramErrors> errors_;
+    Nanos errors_as_of_ = 0;
 };
 
 } // namespace pleat

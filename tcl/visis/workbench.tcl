@@ -70,7 +70,9 @@ proc showProcedures {} {
         lassign [lreverse [Dg path $rid Procedure]] name module
         set links [expr {[Dg state] eq "live" && [canProbe $name $module] ? {Plot Count Time} : "Plot"}]
         if {[string first $module+ $name] == 0} {set module ""}
-        set share [list [expr {100 * $seconds / $whole}] % [pleat::marks $histogram]]
+        set error [lindex [Dg errors [list $histogram] total] 0]
+        if {$error ne ""} {set error [expr {100 * $error / $whole}]}
+        set share [list [expr {100 * $seconds / $whole}] % [pleat::marksWithError $histogram $error]]
         list $rid [list $name $module] $share $histogram $links
     }]
 }
@@ -258,7 +260,7 @@ proc actOnAsked {histogram action} {
 proc showRate {which} {
     set ::shownRate $which
     foreach tile [winfo children .body.tiles] {$tile.spark configure -statistic $which}
-    pleat::hint "[expr {$which eq "average" ? "Rates and levels are means · " : ""}]≈ marks an estimate from samples"
+    pleat::hint "[expr {$which eq "average" ? "Rates and levels are means · " : ""}]≈ marks an estimate, ± its 95% interval"
 }
 
 proc refresh {} {
@@ -377,7 +379,7 @@ proc buildPanels {} {
         -interval [expr {$::refreshInterval / 2}]] -fill both -expand 1
     addTable $top procedures "Hottest procedures" actOnProcedure -sort 1 \
         -empty "No procedure has been seen using the processor." -columns {
-            {title Procedure kind name} {title "Share of CPU" kind bar width 140} {title History kind spark width 84}
+            {title Procedure kind name} {title "Share of CPU" kind bar width 170} {title History kind spark width 84}
             {kind links width 118}
         }
     addRankingChoice $top.procedures

@@ -2,10 +2,10 @@
 oo::class create pleat::Flame {
     superclass pleat::Chart
     # Trail names the frames down to the one zoomed into. Boxes has, by depth, each {left right trail node} drawn.
-    variable Canvas Surface Width Height Tree Stale Problem Trail Boxes Scroll Libraries
+    variable Canvas Surface Width Height Tree Stale Problem Trail Boxes Scroll Libraries Errors
 
     constructor {args} {
-        lassign {{} 1 "" {} {} 0} Tree Stale Problem Trail Boxes Scroll Libraries
+        lassign {{} 1 "" {} {} 0} Tree Stale Problem Trail Boxes Scroll Libraries Errors
         next {*}$args
     }
 
@@ -35,6 +35,7 @@ oo::class create pleat::Flame {
 
     # Once pleat has gone, the last stacks stay.
     method Stacks {leastShare} {
+        set Errors {}
         try {Dg stacks [my cget -resource] [my cget -activities] $leastShare} trap {DG REFUSED} Problem {set Tree}
     }
 
@@ -136,17 +137,30 @@ oo::class create pleat::Flame {
     }
 
     method Hover {x y} {
-        lassign [my BoxAt $x $y] left right - node
+        lassign [my BoxAt $x $y] left right trail node
         if {$left eq ""} return
         lassign $node path - total own
         set top [expr {$y - ($y - [px 8]) % [px 21]}]
         $Canvas create rectangle $left $top [expr {$right - 2}] [expr {$top + [px 21] - 2}] -outline [color text] \
             -tags hover
         if {$path eq ""} {set path all}
-        my Tip $x $y [join [lreverse $path] " · "] [lmap label {"with callees" "own code"} seconds [list $total $own] {
-            set share [expr {100 * $seconds / [lindex $Tree 2]}]
-            list $label "[quantity $seconds seconds estimated]   [quantity $share %]"
+        set error [my Error $trail $total]
+        set lines [lmap label {"with callees" "own code"} seconds [list $total $own] margin [list $error 0] {
+            set percent [expr {100 / [lindex $Tree 2]}]
+            set share [quantity [expr {$seconds * $percent}] % ±[expr {$margin * $percent}]]
+            list $label "[quantity $seconds seconds [list estimated ±$margin]]   $share"
         }]
+        my Tip $x $y [join [lreverse $path] " · "] $lines
+    }
+
+    # Of a frame's total time; 0 if that is not known.
+    method Error {trail total} {
+        if {![dict exists $Errors $trail]} {
+            set question [list $trail [my cget -resource] [my cget -activities] [expr {$total / [lindex $Tree 2] / 2}]]
+            set error [try {Dg stackerror {*}$question} trap {DG REFUSED} {} list]
+            dict set Errors $trail [expr {$error eq "" ? 0 : $error}]
+        }
+        dict get $Errors $trail
     }
 
     method Press {x y} {

@@ -163,7 +163,7 @@ oo::class create pleat::Heatmap {
         set row [my RowAt $y $bucket]
         set value [lindex [Dg values {*}$row $bucket $bucket] 0]
         my Tip $x $y [resourceLabel [lindex $row 1] [my cget -names]] \
-            [list [list $times [ExactQuantity $value [my Units] [marks $row]]]]
+            [list [list $times [ExactQuantity $value [my Units] [BucketMarks $row $bucket]]]]
     }
 
     method Press {x y} {

@@ -18,6 +18,19 @@ namespace eval pleat {
         lmap mark {estimated partial} {if {[Dg $mark {*}$histogram]} {set mark} else continue}
     }
 
+    # Those marks and the error, if there is one, as `quantity` takes them.
+    proc marksWithError {histogram error} {
+        if {$error eq "" || $error == 0} {return [marks $histogram]}
+        list {*}[marks $histogram] ±$error
+    }
+
+    # For the value of one bucket. Once pleat has gone, it has no error.
+    proc BucketMarks {histogram bucket} {
+        set seconds [Dg measured {*}$histogram $bucket $bucket]
+        set error [try {Dg error {*}$histogram $bucket $bucket} trap {DG REFUSED} {} {expr 0}]
+        marksWithError $histogram [expr {$seconds > 0 ? $error / $seconds : 0}]
+    }
+
     # A dict of the histograms of each mid that has any.
     proc byMetric {histograms} {
         set groups {}
@@ -48,7 +61,7 @@ namespace eval pleat {
     # {value units marks} of one of the figures of `Dg statistics`.
     proc statistic {histogram which} {
         list [lindex [Dg statistics [list $histogram] $which] 0] [StatisticUnits [lindex $histogram 0] $which] \
-            [marks $histogram]
+            [marksWithError $histogram [lindex [Dg errors [list $histogram] $which] 0]]
     }
 
     # Whether more buckets are to come: the run is live, and the phase shown is not over.

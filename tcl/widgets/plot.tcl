@@ -213,7 +213,8 @@ oo::class create pleat::Plot {
             set dot [lmap centre [list $middle $at $middle $at] side {-3 -3 3 3} {expr {$centre + [px $side]}}]
             if {$value ne ""} {$Canvas create oval $dot -fill [my Color $histogram] -outline [color panel] -tags hover}
             set units [Dg metricunits [lindex $histogram 0]]
-            list [my Label $histogram] [ExactQuantity $value $units [marks $histogram]] [my Color $histogram]
+            set text [ExactQuantity $value $units [BucketMarks $histogram $bucket]]
+            list [my Label $histogram] $text [my Color $histogram]
         }]
     }
 }
@@ -251,7 +252,7 @@ oo::class create pleat::Sparkline {
             } else {
                 set value [quantity {*}[statistic $histogram [my cget -statistic]]]
                 set font [expr {[TextWidth large $value] <= $room ? "large" : "bold"}]
-                $surface text [px 10] [px 39] [fit $font $value $room] [color text] w $font
+                $surface text [px 10] [px 39] [FitFigure $font $value $room] [color text] w $font
             }
         }
         if {$histogram eq ""} return

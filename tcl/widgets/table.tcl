@@ -153,7 +153,8 @@ oo::class create pleat::Table {
                 }
             }
             number {
-                if {$cell ne ""} {$surface text $right $y [fit normal [my Figure $column $cell] $room] [color text] e}
+                if {$cell eq ""} return
+                $surface text $right $y [FitFigure normal [my Figure $column $cell] $room] [color text] e
             }
             bar {my DrawBar $surface $column $cell $left $right $y}
             spark {

@@ -109,7 +109,7 @@ oo::class create pleat::ResourceRows {
         set columns [lmap mid [dict keys $Groups] {
             set title [Dg metricname $mid]
             if {$Statistic eq "total" && [IsLevel $mid]} {append title " (mean)"}
-            dict create title $title kind number width 170
+            dict create title $title kind number width 190
         }]
         # Spare room goes to the right, so that figures stay near their names.
         set spare [list weight [expr {[llength $columns] < 3 && $Names eq "short" ? 0.7 : 0}] kind links]

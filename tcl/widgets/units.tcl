@@ -43,6 +43,43 @@ namespace eval pleat {
         }
     }
 
+    # The error among a figure's marks, where it stands as "±0.03", or 0.
+    proc ErrorIn {marks} {
+        set error [string range [lsearch -inline -glob $marks ±*] 1 end]
+        expr {$error eq "" ? 0 : $error}
+    }
+
+    # Such as "240 ± 40 ms": both end at the error's first digit, or at its second after a 1.
+    proc Uncertain {value error units} {
+        lassign [switch -glob -- $units {
+            seconds {list 1e-9 1000 {" ns" " µs" " ms" " s"}}
+            % {list 1.0 1 %}
+            bytes* {list 1.0 1024 {" B" " KiB" " MiB" " GiB" " TiB" " PiB"}}
+            default {list 1.0 1000 {"" " k" " M" " G" " T" " P"}}
+        }] unit base prefixes
+        set size [expr {max(abs($value), $error)}]
+        foreach prefix $prefixes {
+            if {$size / $unit < 999.5 || $prefix eq [lindex $prefixes end]} break
+            set unit [expr {$unit * $base}]
+        }
+        set finest [expr {max(-3, min(0, floor(log10($size / $unit)) - 2))}]
+        set place [expr {int(max($finest, floor(log10($error / $unit / 1.95))))}]
+        set step [expr {10.0 ** $place}]
+        set figures [lmap figure [list $value [expr {max($error, $step * $unit)}]] {
+            set text [format %.*f [expr {max(0, -$place)}] [expr {round($figure / $unit / $step) * $step}]]
+            if {$place < 0} {set text} else {Digits $text 3}
+        }]
+        return [join $figures " ± "]$prefix[expr {$units eq "bytes/sec" ? "/s" : ""}]
+    }
+
+    # Short of room, a figure loses its spaces and then its error, before any of its digits.
+    proc FitFigure {font text room} {
+        foreach form [list $text [string map {"≈ " "" " ± " ±} $text] [regsub { ± [\d.,]+} $text {}]] {
+            if {[TextWidth $font $form] <= $room} {return $form}
+        }
+        fit $font $form $room
+    }
+
     proc Marked {text marks} {
         return [expr {"estimated" in $marks ? "≈ " : ""}]$text[expr {"partial" in $marks ? " (partial)" : ""}]
     }
@@ -51,7 +88,9 @@ namespace eval pleat {
     proc quantity {value {units ""} {marks {}}} {
         if {$value eq ""} {return –}
         set text [Magnitude $value $units]
-        if {$units in {CPUs threads} && $value > 0 && $value < 0.0005} {
+        if {[ErrorIn $marks] > 0} {
+            set text [Uncertain $value [ErrorIn $marks] $units]
+        } elseif {$units in {CPUs threads} && $value > 0 && $value < 0.0005} {
             set text <0.001
         } elseif {$units in {CPUs threads} && $value < 10} {
             set text [format %.*f [expr {$value == round($value) ? 0 : $value < 0.1 ? 3 : 2}] $value]
@@ -63,6 +102,7 @@ namespace eval pleat {
 
     proc ExactQuantity {value units marks} {
         if {$value eq ""} {return "not measured"}
+        if {[ErrorIn $marks] > 0} {return [quantity $value $units $marks]}
         Marked "[Digits $value 6] [string map {/sec /s} $units]" $marks
     }
 

@@ -82,7 +82,8 @@ test soak "nothing grows" -body {
             set running [Dg histograms $metric $resource]
             if {$running eq ""} {Dg start $metric $resource} else {Dg stop {*}[lindex $running 0]}
         }
-    } run --visi workbench --visi watcher.tcl -o soak.pleat --time work_outer -- [program faults/churn.c]]
+    } run --visi workbench --visi watcher.tcl -o soak.pleat --sample-memory 0.1 --time work_outer -- \
+        [program faults/churn.c]]
     set began [clock milliseconds]
     set parts [list pleat [pidOf $job] pleatd [childNamed [pidOf $job] */pleatd*] program [expect $job out {ready (\d+)}]]
     foreach {name script} {workbench workbench watcher watcher.tcl changer served.tcl} {

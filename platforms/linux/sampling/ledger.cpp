@@ -12,7 +12,8 @@ void Ledger::count(Nanos time) {
 }
 
 void Ledger::sample(const Stack& stack, Nanos weight) {
-    weights_[stack] += std::max<Nanos>(weight, 1);
+    weight = std::max<Nanos>(weight, 1);
+    weights_[stack] += {weight, static_cast<double>(weight) * static_cast<double>(weight)};
     ++samples_;
 }
 
@@ -20,14 +21,15 @@ Ledger::Shares Ledger::settle() {
     Shares shares = std::exchange(weights_, {});
     const Nanos fresh = std::exchange(fresh_, 0);
     Nanos weight = 0;
-    for (const auto& [stack, part] : shares) weight += part;
+    for (const auto& [stack, part] : shares) weight += part.time;
     const Nanos earned = std::exchange(samples_, 0) >= plenty ? fresh : weight;
     Nanos rest = std::min(std::max(earned, owed_ - reserve_), owed_);
     if (rest <= 0) return {};
     for (auto& [stack, part] : shares) {
-        const auto share =
-            static_cast<Nanos>(static_cast<double>(part) / static_cast<double>(weight) * static_cast<double>(rest));
-        weight -= std::exchange(part, share);
+        const double scale = static_cast<double>(rest) / static_cast<double>(weight);
+        const Nanos share = part.time == weight ? rest : static_cast<Nanos>(static_cast<double>(part.time) * scale);
+        weight -= part.time;
+        part = {share, part.squares * scale * scale};
         rest -= share;
         owed_ -= share;
     }

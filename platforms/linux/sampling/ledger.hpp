@@ -8,7 +8,7 @@ namespace pleat {
 /// was counted.
 class Ledger {
 public:
-    using Shares = std::map<Stack, Nanos>;
+    using Shares = std::map<Stack, SampledTime>;
 
     /// Up to `reserve` is held back for later samples, so that rare and short activities get their due.
     explicit Ledger(Nanos reserve) : reserve_(reserve) {}

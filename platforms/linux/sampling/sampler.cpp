@@ -74,6 +74,8 @@ struct Sampler::State {
     Queues queues{};
     std::map<TaskId, Queue::iterator> threads{};
     TaskId last_reported = 0;
+    /// The frontend makes a new request's past from the stacks, so none may be held back then.
+    bool has_new_request = false;
     /// The processes attached since the last round. Their threads were found, not born.
     std::set<int> just_attached{};
     /// What a young thread was last found doing, by program and by whether it was the main thread. The time of
@@ -101,6 +103,7 @@ struct Sampler::State {
         just_attached.clear();
         const long at_once = std::min<long>(std::ssize(queue(Pace::running)), processors);
         tools.timer_period = CpuTimers::usual_period * std::max(at_once / threads_at_usual_period, 1L);
+        tools.has_spare_events = queue(Pace::running).size() + queue(Pace::waking).size() <= few_busy_threads;
         for (const Pace pace : {Pace::running, Pace::waking})
             for (WatchedThread& watched : queue(pace)) watched.drain();
 
@@ -155,6 +158,7 @@ Sampler::~Sampler() = default;
 void Sampler::enable(const Request& request) {
     if (!is_ours(request)) return;
     state_->tools.profile.add_request(request);
+    state_->has_new_request |= !request.optional;
     if (request.metric == metric::cpu || about_procedures(request)) return;
     for (const auto& [task, watched] : state_->threads) state_->tools.sink.add(request.metric, {task}, 0, estimated);
 }
@@ -165,8 +169,9 @@ void Sampler::disable(const Request& request) {
 
 void Sampler::collect() {
     const Nanos time = now();
-    const Nanos patience =
-        static_cast<Nanos>(state_->queue(Pace::resting).size()) * second / Nanos{resting_stacks_in_second};
+    const auto held = state_->has_new_request ? 0 : static_cast<Nanos>(state_->queue(Pace::resting).size());
+    const Nanos patience = held * second / Nanos{resting_stacks_in_second};
+    state_->has_new_request = false;
     for (const Process* process : state_->tracer.processes()) state_->tools.profile.open_named_series(*process);
     const std::vector<WatchedThread*> resting = state_->resting_threads_due();
     state_->find_pools(resting);

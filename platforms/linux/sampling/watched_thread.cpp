@@ -17,8 +17,12 @@ constexpr Nanos longest_guess = second;
 constexpr Nanos time_to_rest = 30 * millisecond;
 /// A thread that so many looks in a row find running is worth the kernel's samples.
 constexpr int busy_looks = 3;
+/// So is one that works in short bursts for so many looks without a rest. Its timer would give too few for a profile.
+constexpr int steady_looks = 8;
 /// The kernel sets a timer for its samples at each switch, so with shorter turns stops are cheaper.
 constexpr Nanos shortest_mean_turn = millisecond;
+/// A few short turns do not count, since giving the kernel's samples up lasts for a second or more.
+constexpr Nanos tolerated_excess = 10 * shortest_mean_turn;
 /// About a hundred times what a frame takes to unwind, so that deep stacks are sampled more seldom.
 constexpr Nanos pause_for_frame = 3 * microsecond;
 /// A thread that has no timer is stopped once to get one, when it has run so long without samples.
@@ -85,7 +89,7 @@ WatchedThread::Finding WatchedThread::look(Nanos time) {
         return Finding::unchanged;
     }
 
-    if (rested_time_ > 0) credit(*blocked_in_, std::exchange(rested_time_, 0));
+    if (rested_time_ > 0) credit(*blocked_in_, {std::exchange(rested_time_, 0)});
     parking_.note_run();
     blocked_in_.reset();
     count_time(time, counts);
@@ -93,12 +97,15 @@ WatchedThread::Finding WatchedThread::look(Nanos time) {
     const TaskStatus status = parse_stat(stat_file_.read()).value_or(TaskStatus{});
     const bool running = status.state == 'R';
     running_looks_ = running ? running_looks_ + 1 : 0;
+    active_looks_ = std::min(active_looks_ + 1, steady_looks);
     pace_ = running ? Pace::running : Pace::waking;
     if (status.state == 'S' || status.state == 'D') look_at_blocked(time, weight);
 
     may_have_waited_before_ = false;
     tools_.timers.note_time(thread_, counts.cpu_time - earlier.cpu_time);
-    const bool restless = counts.switches - earlier.switches > 1 + weight / shortest_mean_turn;
+    const Nanos excess = static_cast<Nanos>(counts.switches - earlier.switches) * shortest_mean_turn - weight;
+    switching_excess_ = std::clamp<Nanos>(switching_excess_ + excess, 0, 2 * tolerated_excess);
+    const bool restless = switching_excess_ > tolerated_excess;
     choose_sampling(restless || stack_is_deep_ || python_.present()); // Python's frames are not in the copy
     if (running && !last_sample_.frames.empty()) queued_time_.sample(last_sample_, weight);
     return Finding::seen;
@@ -112,6 +119,7 @@ void WatchedThread::stay_blocked(Nanos time, const SchedulerCounts& counts) {
         blocked_time_.sample(*blocked_in_, time - std::exchange(looked_at_, time));
         if (time - blocked_at_ < time_to_rest) return;
         pace_ = Pace::resting;
+        active_looks_ = 0;
         sampled_since_rest_ = false;
         clock_samples_.stop();
         stat_file_.rest();
@@ -156,12 +164,14 @@ bool WatchedThread::can_have_timer() const {
 void WatchedThread::choose_sampling(bool needs_stops) {
     if (!ClockSamples::are_ready()) return;
     const bool has_timer = tools_.timers.period(thread_) != 0;
+    const bool is_busy = running_looks_ >= (has_timer ? busy_looks : 1);
+    const bool is_steady = active_looks_ == steady_looks && tools_.has_spare_events;
     if (clock_samples_.active()) {
         if (can_have_timer() && (needs_stops || clock_samples_.fall_short()))
             clock_samples_.give_up();
         else if (clock_samples_.fall_short())
             processor_time_.sample(tools_.profile.unsampled(), clock_samples_.take_shortfall());
-    } else if (!can_have_timer() || (!needs_stops && running_looks_ >= (has_timer ? busy_looks : 1))) {
+    } else if (!can_have_timer() || (!needs_stops && (is_busy || is_steady))) {
         start_clock_samples();
     }
     if (clock_samples_.active() || has_timer || uncovered_time_ < time_worth_timer) return;
@@ -249,14 +259,17 @@ void WatchedThread::report(Nanos time, Nanos patience) {
     if (!awaits_sample(time)) settle_unsampled(time, last_sample_);
     if (pace_ == Pace::resting) { // until a look says otherwise
         rest_until(time);
-        credit(*blocked_in_, std::exchange(rested_time_, 0));
+        credit(*blocked_in_, {std::exchange(rested_time_, 0)});
     }
-    if (held_time_ >= patience) send_held_stack();
+    if (held_time_.time >= patience) send_held_stack();
 }
 
 void WatchedThread::settle_ledgers(Nanos time) {
-    for (Ledger* const ledger : {&processor_time_, &blocked_time_})
-        for (const auto& [stack, share] : ledger->settle()) credit(stack, share);
+    for (const auto& [stack, share] : processor_time_.settle()) {
+        credit(stack, share);
+        if (share.time > 0 && stack == last_sample_) last_weight_ = share.squares / static_cast<double>(share.time);
+    }
+    for (const auto& [stack, share] : blocked_time_.settle()) credit(stack, share);
     // One that spins is waiting also while others have the processor.
     for (const auto& [stack, share] : queued_time_.settle())
         if (stack.activity == Activity::sync_spin) credit({Activity::sync_wait, stack.frames}, share);
@@ -282,8 +295,15 @@ bool WatchedThread::awaits_sample(Nanos time) const {
 void WatchedThread::settle_unsampled(Nanos time, const Stack& guess) {
     const Nanos owed = processor_time_.owed();
     if (owed <= 0) return;
-    processor_time_.sample(may_guess(time) && !guess.frames.empty() ? guess : tools_.profile.unsampled(), owed);
-    for (const auto& [stack, share] : processor_time_.settle()) credit(stack, share);
+    const bool guesses = may_guess(time) && !guess.frames.empty();
+    processor_time_.sample(guesses ? guess : tools_.profile.unsampled(), owed);
+    for (auto [stack, share] : processor_time_.settle()) {
+        if (guesses) { // no new sample, but more weight for an old one
+            share.squares += 2 * last_weight_ * static_cast<double>(share.time);
+            last_weight_ += static_cast<double>(share.time);
+        }
+        credit(stack, share);
+    }
 }
 
 void WatchedThread::finish(Nanos time, const Stack& likely) {
@@ -292,12 +312,12 @@ void WatchedThread::finish(Nanos time, const Stack& likely) {
     name_stop_sample();
     drain();
     settle_ledgers(time);
-    if (rested_time_ > 0) credit(*blocked_in_, rested_time_);
+    if (rested_time_ > 0) credit(*blocked_in_, {rested_time_});
     send_held_stack();
     settle_unsampled(time, first_sample_ ? last_sample_ : likely);
 }
 
-void WatchedThread::credit(const Stack& stack, Nanos time) {
+void WatchedThread::credit(const Stack& stack, SampledTime time) {
     const Activity activity = !stack.on_cpu() && parking_.is_parked_in(stack) ? Activity::idle : stack.activity;
     tools_.credit(thread_.task, stack, activity, time);
     if (stack.on_cpu()) return;
@@ -309,19 +329,20 @@ void WatchedThread::credit(const Stack& stack, Nanos time) {
 }
 
 void WatchedThread::send_held_stack() {
-    if (held_time_ > 0)
-        tools_.send_stack(thread_.task, held_stack_.activity, held_stack_.frames, std::exchange(held_time_, 0));
+    if (held_time_.time > 0)
+        tools_.send_stack(thread_.task, held_stack_.activity, held_stack_.frames, std::exchange(held_time_, {}));
 }
 
-void SamplingTools::credit(TaskId thread, const Stack& stack, Activity activity, Nanos time) {
-    if (stack.unnamed) return unnamed.push_back({thread, stack.unnamed, time});
+void SamplingTools::credit(TaskId thread, const Stack& stack, Activity activity, SampledTime sampled) {
+    if (stack.unnamed) return unnamed.push_back({thread, stack.unnamed, sampled});
+    const Nanos time = sampled.time;
     if (activity == Activity::sync_wait || activity == Activity::sync_spin)
         profile.credit_inclusive(metric::sync_wait, thread, stack.frames, time);
     if (activity == Activity::io_wait) profile.credit_inclusive(metric::io_wait, thread, stack.frames, time);
     if (!stack.on_cpu()) return;
     profile.credit_own(metric::cpu, thread, stack.frames.front(), time);
     profile.credit_inclusive(metric::cpu_inclusive, thread, stack.frames, time);
-    send_stack(thread, activity, stack.frames, time);
+    send_stack(thread, activity, stack.frames, sampled);
 }
 
 void SamplingTools::credit_unnamed() {
@@ -335,7 +356,8 @@ void SamplingTools::credit_unnamed() {
     }
 }
 
-void SamplingTools::send_stack(TaskId thread, Activity activity, const std::vector<ProcedureId>& frames, Nanos time) {
+void SamplingTools::send_stack(TaskId thread, Activity activity, const std::vector<ProcedureId>& frames,
+                               SampledTime time) {
     if (frames.size() <= frames_sent) return sink.stack(thread, activity, frames, time);
     // The middle of a deep recursion says least.
     std::vector<ProcedureId> ends(frames.begin(), frames.begin() + frames_sent / 2);

@@ -14,12 +14,12 @@ struct SamplingTools {
     struct UnnamedTime {
         TaskId thread;
         std::shared_ptr<const UnnamedFrames> frames;
-        Nanos time;
+        SampledTime time;
     };
 
     /// To the metrics that the stack counts for. A stack on a processor is also sent.
-    void credit(TaskId thread, const Stack& stack, Activity activity, Nanos time);
-    void send_stack(TaskId thread, Activity activity, const std::vector<ProcedureId>& frames, Nanos time);
+    void credit(TaskId thread, const Stack& stack, Activity activity, SampledTime sampled);
+    void send_stack(TaskId thread, Activity activity, const std::vector<ProcedureId>& frames, SampledTime time);
     /// It may yield.
     void credit_unnamed();
 
@@ -30,6 +30,8 @@ struct SamplingTools {
     Nanos processor_time = 0; ///< of all threads, as counted since the last round
     /// Longer than usual where so many threads run at once that their stops would keep us busy.
     Nanos timer_period = CpuTimers::usual_period;
+    /// So few threads are awake that lightly loaded ones take no perf event from a busy one.
+    bool has_spare_events = false;
     std::vector<UnnamedTime> unnamed{};
 };
 
@@ -91,7 +93,7 @@ private:
     bool awaits_sample(Nanos time) const;
     /// Gives out the processor time that no sample has claimed, so that it does not turn up in a later bucket.
     void settle_unsampled(Nanos time, const Stack& guess);
-    void credit(const Stack& stack, Nanos time);
+    void credit(const Stack& stack, SampledTime time);
     void send_held_stack();
 
     Thread& thread_;
@@ -114,7 +116,9 @@ private:
     Nanos uncovered_time_ = 0;   ///< of the processor, since it last had a way to be sampled there
     int needless_stops_ = 0;     ///< in a row, while the kernel samples it
     Pace pace_ = Pace::running;
-    int running_looks_ = 0; ///< in a row
+    int running_looks_ = 0;      ///< in a row
+    int active_looks_ = 0;       ///< that have found it to have run, since its last rest
+    Nanos switching_excess_ = 0; ///< by how much its latest turns have been too short for the kernel's samples
 
     Ledger processor_time_; ///< without a reserve, which would move time to later buckets
     Ledger blocked_time_;
@@ -124,13 +128,15 @@ private:
     Nanos rested_time_ = 0;           ///< spent there since the last report, and in no ledger
     std::optional<Stack> first_sample_;
     Stack last_sample_;
+    /// All that it has stood for. It starts as that of another thread's sample, which is the guess until there is one.
+    double last_weight_ = CpuTimers::usual_period;
     Nanos sampled_at_ = 0; ///< or its start
     bool sampled_since_rest_ = false;
     bool told_unsampled_ = false;
     bool may_have_waited_before_ = true; ///< before the watching began
 
     Stack held_stack_; ///< blocked time that has yet to be sent
-    Nanos held_time_ = 0;
+    SampledTime held_time_;
 };
 
 } // namespace pleat

@@ -1,6 +1,7 @@
-// synthetic_recording FILE PROCEDURES THREADS SECONDS [live]: records a run that never was, on a clock of its own,
-// through the real store and recorder. Each procedure and each thread has a `cpu` histogram that changes in every
-// bucket. With `live` it is saved as it goes, and what that costs is printed.
+// synthetic_recording FILE PROCEDURES THREADS SECONDS [live|sampled]: records a run that never was, on a clock of its
+// own, through the real store and recorder. Each procedure and each thread has a `cpu` histogram that changes in every
+// bucket. With `live` it is saved as it goes, and what that costs is printed. With `sampled`, its threads' stacks
+// are sampled often enough to fill the budget twice.
 
 #include "common/error.hpp"
 #include "common/files.hpp"
@@ -33,6 +34,7 @@ public:
             const double amount = level ? usual : usual * to_seconds(span.length()) * noise_(random_);
             store.add(id, span, static_cast<std::int64_t>(amount));
         }
+        add_samples(span);
         const Nanos before = read_clock(CLOCK_THREAD_CPUTIME_ID);
         store.advance(span.end);
         longest_fold = std::max(longest_fold, read_clock(CLOCK_THREAD_CPUTIME_ID) - before);
@@ -40,8 +42,23 @@ public:
 
     Store store{MetricCatalog(), 1000, 100 * millisecond};
     Nanos longest_fold = 0;
+    double samples_in_second = 0;
 
 private:
+    void add_samples(Span span) {
+        const auto count = static_cast<Nanos>(samples_in_second * to_seconds(span.length()));
+        for (Nanos number = 0; number < count; ++number) {
+            const NodeId thread = threads_[random_() % threads_.size()];
+            const auto call = static_cast<CallId>(1 + random_() % (store.stacks.calls().size() - 1));
+            const Nanos time = span.length() / count;
+            SampledTimes times{{time}};
+            times.squares[WIRE_COMPUTING] = static_cast<double>(time) * static_cast<double>(time);
+            store.add_stack(thread, call, times, span.begin);
+            const Span tick{span.begin + number * time, span.begin + (number + 1) * time};
+            store.samples.add(thread, call, WIRE_COMPUTING, tick, time, times.squares[WIRE_COMPUTING]);
+        }
+    }
+
     /// `usual` is a level, or a rate per second, in the metric's units.
     void add_series(MetricId metric, NodeId node, double usual) {
         HistogramKey key{metric};
@@ -121,11 +138,14 @@ void record_live(SyntheticRun& run, Recorder& recorder, Nanos length) {
 } // namespace
 
 int main(int count, char** words) {
-    if (count != 5 && count != 6) fail("usage: synthetic_recording FILE PROCEDURES THREADS SECONDS [live]");
+    if (count != 5 && count != 6) fail("usage: synthetic_recording FILE PROCEDURES THREADS SECONDS [live|sampled]");
     SyntheticRun run(std::stoi(words[2]), std::stoi(words[3]));
     const Nanos length = std::stoll(words[4]) * second;
     Recorder recorder(run.store, words[1]);
-    if (count == 6) record_live(run, recorder, length);
+    const std::string mode = count == 6 ? words[5] : "";
+    constexpr double many_samples = 3e6;
+    if (mode == "sampled") run.samples_in_second = many_samples / to_seconds(length);
+    if (mode == "live") record_live(run, recorder, length);
     while (run.store.complete() < length) run.tick(run.width());
     run.store.end();
     recorder.flush();
