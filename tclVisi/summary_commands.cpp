@@ -1,5 +1,6 @@
 // The subcommands that sum up, order and export histograms. Those on lists spare a window a Tcl loop over 100,000.
 #include "common/error.hpp"
+#include "common/plateaus.hpp"
 #include "common/text.hpp"
 #include "tclVisi/names.hpp"
 #include "tclVisi/session.hpp"
@@ -150,6 +151,20 @@ Tcl_Obj* errors(Session& session, Arguments words) {
     });
 }
 
+Tcl_Obj* plateaus(Session& session, Arguments words) {
+    constexpr int most_columns = 1000;
+    const visi::Cell cell = session.cell(words);
+    const int columns = to_int(session.interp(), words[2]);
+    if (columns < 1 || columns > most_columns)
+        raise(session.interp(), {"VALUE"}, fmt::format("ask for 1 to {} columns", most_columns));
+    const Precision precision = session.visi().precision(cell);
+    return list_of(
+        find_plateaus(session.histogram(cell), 0, session.grid().last_bucket(), columns, precision),
+        [](const Plateau& plateau) {
+            return list({integer(plateau.last_bucket), plateau.seconds > 0 ? real(plateau.mean()) : Tcl_NewObj()});
+        });
+}
+
 /// The places of the cells in order of their statistic. Those without one come last.
 std::vector<std::size_t> order_by_figure(const Session& session, std::span<const visi::Cell> cells, Key key,
                                          bool rising) {
@@ -243,6 +258,7 @@ constexpr Subcommand subcommands[] = {
     {"errors", "histograms which", errors},
     {"filter", "histograms text", filter},
     {"measured", "mid rid ?first last?", measured},
+    {"plateaus", "mid rid columns", plateaus},
     {"range", "histograms first last", range},
     {"sort", "histograms key order", sort},
     {"statistics", "histograms which", statistics},

@@ -1,5 +1,6 @@
 #include "frontend/report/presentation.hpp"
 
+#include "common/plateaus.hpp"
 #include "common/text.hpp"
 
 #include <cmath>
@@ -42,46 +43,6 @@ std::string figures(double number, Margin margin, double unit) {
                           : fmt::format("{:.{}f}", steps * step, static_cast<int>(-place));
     };
     return margin.shown ? rounded(number) + " ± " + rounded(std::max(error, step)) : rounded(number);
-}
-
-/// Neighbouring columns of a sparkline that have one height.
-struct Level {
-    double amount = 0;
-    double seconds = 0;
-    std::size_t columns = 1;
-
-    double mean() const { return amount / seconds; }
-};
-
-/// In standard deviations, supposing that both have the same true mean.
-double difference(const Level& left, const Level& right, const Precision& precision) {
-    const double mean = (left.amount + right.amount) / (left.seconds + right.seconds);
-    double variance = 0;
-    for (const double seconds : {left.seconds, right.seconds})
-        variance += precision.variance(mean * seconds) / (seconds * seconds);
-    return left.mean() == right.mean() ? 0 : std::abs(left.mean() - right.mean()) / std::sqrt(variance);
-}
-
-/// Joins the most alike first. A line has many places at which to break, so the test is far stricter than 95%.
-void join_alike(std::vector<Level>& levels, const Precision& precision) {
-    constexpr double least_real_difference = 3.5;
-    while (true) {
-        std::size_t closest = 0;
-        double least = least_real_difference;
-        for (std::size_t right = 1; right < levels.size(); ++right) {
-            if (levels[right - 1].seconds == 0 || levels[right].seconds == 0) continue;
-            if (const double apart = difference(levels[right - 1], levels[right], precision); apart < least) {
-                least = apart;
-                closest = right;
-            }
-        }
-        if (closest == 0) return;
-        Level& joined = levels[closest - 1];
-        joined.amount += levels[closest].amount;
-        joined.seconds += levels[closest].seconds;
-        joined.columns += levels[closest].columns;
-        levels.erase(levels.begin() + static_cast<std::ptrdiff_t>(closest));
-    }
 }
 
 } // namespace
@@ -136,28 +97,18 @@ std::string marks_text(Marks marks) {
 }
 
 std::string sparkline(const Histogram& histogram, int first, int last, int columns, const Precision& precision) {
-    const int buckets = last - first + 1;
-    if (buckets <= 0) return {};
-    const int each = (buckets + columns - 1) / columns;
-    std::vector<Level> levels;
-    for (int bucket = first; bucket <= last; ++bucket) {
-        if ((bucket - first) % each == 0) levels.emplace_back();
-        const double seconds = to_seconds(histogram.measured(bucket));
-        levels.back().seconds += seconds;
-        levels.back().amount += histogram.value(bucket).value_or(0) * seconds;
-    }
-    if (precision.dispersion > 0) join_alike(levels, precision);
+    const std::vector<Plateau> plateaus = find_plateaus(histogram, first, last, columns, precision);
     double highest = 0;
-    for (const Level& level : levels)
-        if (level.seconds > 0) highest = std::max(highest, level.mean());
+    for (const Plateau& plateau : plateaus)
+        if (plateau.seconds > 0) highest = std::max(highest, plateau.mean());
 
     const char* const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     std::string line;
-    for (const Level& level : levels) {
+    for (const Plateau& plateau : plateaus) {
         const double height =
-            level.seconds > 0 && level.mean() > 0 && std::isfinite(highest) ? level.mean() / highest : 0;
-        for (std::size_t column = 0; column < level.columns; ++column)
-            line += level.seconds > 0 ? bars[std::lround(height * (std::size(bars) - 1))] : " ";
+            plateau.seconds > 0 && plateau.mean() > 0 && std::isfinite(highest) ? plateau.mean() / highest : 0;
+        for (std::size_t column = 0; column < plateau.columns; ++column)
+            line += plateau.seconds > 0 ? bars[std::lround(height * (std::size(bars) - 1))] : " ";
     }
     return line;
 }

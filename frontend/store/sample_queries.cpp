@@ -104,9 +104,7 @@ std::vector<SampledTimes> own_times_within(const Store& store, const FocusNodes&
 }
 
 void require_sample_times(const Store& store) {
-    if (!store.has_sample_times)
-        fail("this recording is from an earlier release, which kept only the totals of its stacks and not their times. "
-             "Ask pleat report for the whole run as text, JSON or folded stacks, or record the run again");
+    if (!store.has_sample_times) fail("{}", no_sample_times);
 }
 
 Selection selection_like(const Store& store, const HistogramKey& key) {

@@ -58,7 +58,11 @@ void each_sample(const Store& store, Span stretch,
 /// As CallTree::own_times, for a stretch of the run. Fails if the store has no samples with times.
 std::vector<SampledTimes> own_times_within(const Store& store, const FocusNodes& focus, Span stretch);
 
-/// Fails with the reason if the store cannot tell when its stacks were seen.
+inline constexpr std::string_view no_sample_times =
+    "this recording is from an earlier release, which kept only the totals of its stacks and not their times. "
+    "Ask pleat report for the whole run as text, JSON or folded stacks, or record the run again";
+
+/// Fails with that reason if the store cannot tell when its stacks were seen.
 void require_sample_times(const Store& store);
 
 /// The selection of this histogram and of all that are as deep in each hierarchy.

@@ -246,6 +246,20 @@ bool cut_histogram(Store& store, HistogramId id, Span stretch) {
     return is_sampled && has_edges;
 }
 
+/// From the samples within the store's stretch.
+void recount_stacks(Store& store) {
+    // Searching the call tree's ordered table for each sample would take most of the time.
+    boost::unordered_flat_map<std::pair<NodeId, CallId>, SampledTimes> sums;
+    each_sample(store, store.stretch, [&](NodeId task, CallId call, const SampledTimes& times) {
+        sums[{task, call}] += times;
+    });
+    std::vector<std::pair<NodeId, CallId>> places;
+    for (const auto& [place, times] : sums) places.push_back(place);
+    std::ranges::sort(places);
+    store.stacks.clear_times();
+    for (const auto& place : places) store.stacks.add({place.first, 0, place.second}, sums[place]);
+}
+
 } // namespace
 
 bool has_sampled_past(const Store& store, const Selection& selection) {
@@ -267,10 +281,7 @@ void limit_to_stretch(Store& store, Span stretch) {
             with_edges.insert(selection_like(store, store.infos()[id]));
     for (const Selection& selection : with_edges) PastFiller(store, selection, PastFiller::Missing::skip).fill();
 
-    store.stacks.clear_times();
-    each_sample(store, stretch, [&](NodeId task, CallId call, const SampledTimes& times) {
-        store.stacks.add({task, 0, call}, times);
-    });
+    recount_stacks(store);
     std::erase_if(store.findings, [&](const Finding& finding) { return finding.span.overlap(stretch).length() == 0; });
     store.search.clear();
     if (!store.has_sample_times)

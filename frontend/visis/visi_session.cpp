@@ -181,11 +181,12 @@ NodeId VisiSession::find_node(NodeId top, const Path& path) const {
 void VisiSession::start(const Selection& selection, bool only_check) {
     std::string note;
     if (store_.ended()) {
-        if (!is_measured(store_, selection) && sampled_metric(selection.metric) &&
-            store_.resources.find(selection.focus))
-            require_sample_times(store_);
         if (store_.has_sample_times && !is_measured(store_, selection)) add_sampled_past(store_, selection);
-        const std::string why = why_unmeasured(store_, selection);
+        std::string why = why_unmeasured(store_, selection);
+        if (!why.empty() && !store_.has_sample_times && sampled_metric(selection.metric)) {
+            why += fmt::format("; {}", no_sample_times);
+            note = why;
+        }
         if (!why.empty() && (only_check || (selection.is_concrete() && store_.select(selection).empty())))
             fail("{}", why);
     } else {

@@ -219,9 +219,31 @@ oo::class create pleat::Plot {
     }
 }
 
+# An estimate's history is drawn in steps, so that its noise does not look like phases.
+proc pleat::DrawPlateaus {surface plateaus left top width height background color} {
+    set highest [tcl::mathfunc::max 1e-12 {*}[concat {*}[lmap plateau $plateaus {lindex $plateau 1}]]]
+    set thickness [expr {max(1, round(1.3 * $::pleat::scale))}]
+    set bottom [expr {$top + $height}]
+    set from $left
+    foreach plateau $plateaus {
+        lassign $plateau last mean
+        set to [expr {$left + $width * ($last + 1) / ([Dg lastbucket] + 1)}]
+        if {$mean ne "" && $to > $from} {
+            set y [expr {round($bottom - $thickness - 0.9 * ($height - $thickness) * max($mean, 0) / $highest)}]
+            $surface box $from $y $to $bottom [Mix $color $background 0.86]
+            $surface box $from $y $to [expr {$y + $thickness}] $color
+        }
+        set from $to
+    }
+}
+
 # Draws one histogram's whole history, without axes.
 proc pleat::DrawSpark {surface histogram left top width height background color} {
     if {$width < 2 || $height < 2 || [Dg lastbucket] < 0} return
+    # Once pleat has gone, the errors are not known.
+    if {[Dg estimated {*}$histogram] && ![catch {Dg plateaus {*}$histogram [expr {min(int($width) / 3 + 1, 60)}]} plateaus]} {
+        return [DrawPlateaus $surface $plateaus $left $top $width $height $background $color]
+    }
     lassign [Axis [Dg range [list $histogram] 0 [Dg lastbucket]] 10 ""] low high
     set margin [expr {($high - $low) * 1.5 / $height}]
     $surface curves $left $top [list 0 [elapsed] $width $height] $background {} [list [list $histogram \

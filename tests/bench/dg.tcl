@@ -59,7 +59,7 @@ set staying {
 set reading {
     {aggregate 0 $r} binwidth {cells $view #ffffff $all {0 0.01} {#000000 #ff0000}} {check cpu $name}
     {children Procedure 3000} {combine $name Machine/node1} {csv $all $last $last} {curves $view #ffffff {} $curves}
-    {error 0 $r} {error 0 $r 1 8} {errors $all total} {stackerror {} {} computing 0.001}
+    {error 0 $r} {plateaus 0 $r 30} {error 0 $r 1 8} {errors $all total} {stackerror {} {} computing 0.001}
     {estimated 0 $r} {facts Machine/node1} {filter $all step12}
     findings {firstbucket 0 $r} {focus $name} hierarchies histograms
     {histograms cpu Procedure/*/*} hypotheses {label $r} lastbucket listprocedures {measured 0 $r} {metricname 0}
