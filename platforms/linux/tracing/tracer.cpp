@@ -91,7 +91,7 @@ void Tracer::release_by_exit() {
         pthread_join(tracer, nullptr);
         _exit(0);
     }).detach();
-    const auto awaits_repair = [](const auto& entry) { return entry.second.wait_began.has_value(); };
+    const auto awaits_repair = [](const auto& entry) { return entry.second.wait_began || entry.second.awaits_trap; };
     constexpr Nanos patience = 100 * millisecond;
     state.serve_until(now() + patience,
                       [&] { return std::ranges::none_of(state.tracees, awaits_repair) && !peek_stop(any_tracee); });
@@ -101,7 +101,7 @@ void Tracer::release_by_exit() {
 void Tracer::State::start_leaving(Traced& traced, Nanos delay) {
     const int pid = traced.process->pid;
     const std::vector<int> ids = ids_of(*traced.process);
-    // To the observers it is gone at once. Its threads stay traced until their next traps, and may need repairs there.
+    // To the observers it is gone at once. Its threads stay traced for now, and may need repairs.
     std::vector<std::pair<Thread, Tracee>> staying;
     for (const int tid : ids) {
         const Tracee& tracee = tracees.at(tid);
@@ -111,6 +111,7 @@ void Tracer::State::start_leaving(Traced& traced, Nanos delay) {
     end_process(traced, Ending::detach);
     traced.measured = false;
     traced.leaving = true;
+    traced.leaves_at = now() + delay;
     polled.erase(pid);
     if (staying.empty()) processes.erase(pid);
     for (const auto& [thread, former] : staying) {
@@ -119,7 +120,9 @@ void Tracer::State::start_leaving(Traced& traced, Nanos delay) {
         tracee.standing = former.standing;
         tracee.wait_began = former.wait_began;
         tracee.own_mask = former.own_mask;
-        tracee.undisturbed_until = now() + delay;
+        tracee.awaits_trap = former.awaits_trap;
+        tracee.children = former.children;
+        tracee.switches_at_resume = former.switches_at_resume;
         deferred.insert(thread.tid);
     }
     for (const auto& [thread, former] : staying)
@@ -135,7 +138,7 @@ void Tracer::State::let_go(Tracee& tracee) {
     end_thread(tid, Ending::detach);
     detach_thread(tid);
     if (!process.threads.empty()) return;
-    makers.erase(process.pid);
+    forget_maker(process.pid);
     processes.erase(int{process.pid});
 }
 

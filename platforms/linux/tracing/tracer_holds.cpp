@@ -26,12 +26,15 @@ void Tracer::State::request_stop(Tracee& tracee) {
         const Look::State state =
             tracee.thread->traced ? look_before_stop(*tracee.thread).state : Look::State::unstoppable;
         if (state == Look::State::unstoppable || (state == Look::State::running && now() < tracee.spared_until)) {
-            if (deferred.empty()) retry_timer.at(now() + retry_interval, [this] { retry_stops(); });
-            deferred.insert(tid);
-            return;
+            return defer_stop(tracee);
         }
     }
     request_trap(tid);
+}
+
+void Tracer::State::defer_stop(const Tracee& tracee) {
+    if (deferred.empty()) retry_timer.at(now() + retry_interval, [this] { retry_stops(); });
+    deferred.insert(tracee.thread->tid);
 }
 
 void Tracer::State::retry_stops() {
@@ -39,9 +42,9 @@ void Tracer::State::retry_stops() {
     for (const int tid : std::set(deferred)) {
         const auto found = tracees.find(tid);
         if (found == tracees.end() || found->second.standing ||
-            (!found->second.wants_trap() && found->second.on_stop.empty()))
+            (!found->second.wants_trap() && found->second.on_stop.empty() && !found->second.traced->leaving))
             deferred.erase(tid);
-        else if (start >= found->second.undisturbed_until)
+        else if (!found->second.traced->leaving || found->second.traced->is_due_to_leave())
             request_stop(found->second);
     }
     if (!deferred.empty())

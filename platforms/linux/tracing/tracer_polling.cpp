@@ -3,7 +3,6 @@
 
 #include <fmt/core.h>
 #include <linux/capability.h>
-#include <sstream>
 
 namespace pleat {
 namespace {
@@ -22,15 +21,6 @@ bool may_attach_to_any() {
     static const bool may =
         std::atoi(proc_text("sys/kernel/yama/ptrace_scope").c_str()) == 0 || has_capability(CAP_SYS_PTRACE);
     return may;
-}
-
-std::vector<int> children_of(int pid, const std::set<int>& threads) {
-    std::vector<int> children;
-    for (const int tid : threads) {
-        std::istringstream list(proc_text(pid, fmt::format("task/{}/children", tid)));
-        for (int child = 0; list >> child;) children.push_back(child);
-    }
-    return children;
 }
 
 TaskStatus::Layout layout_of(const Process& process) { return task_status(process.pid, process.any_thread()).layout; }

@@ -10,7 +10,8 @@
 namespace pleat {
 
 /// tracer.cpp attaches and detaches, tracer_tasks.cpp keeps the list of processes and threads, tracer_holds.cpp stops
-/// them, tracer_stops.cpp acts when one has stopped, and tracer_polling.cpp follows those that are not traced.
+/// them, tracer_stops.cpp acts when one has stopped, tracer_children.cpp reaps children, and tracer_polling.cpp follows
+/// those that are not traced.
 struct Tracer::State {
     using Ending = ProcessObserver::Ending;
 
@@ -28,7 +29,8 @@ struct Tracer::State {
     struct Traced {
         std::unique_ptr<Process> process;
         bool measured = true; ///< false while an adopted process has yet to call exec, and once it is leaving
-        bool leaving = false; ///< each thread is detached at its next trap
+        bool leaving = false;
+        Nanos leaves_at = 0; ///< from then on, each thread is detached at its next trap
         bool all_seized = true;
         std::string name;
         int rank = -1;
@@ -38,6 +40,8 @@ struct Tracer::State {
         bool told_unstoppable = false;
         /// When its stops so far will have been paid for, at the rate that counts as cheap.
         Nanos stops_paid_at = 0;
+
+        bool is_due_to_leave() const { return leaving && now() >= leaves_at; }
     };
 
     struct Tracee {
@@ -48,11 +52,11 @@ struct Tracer::State {
         bool too_costly = false; ///< it is not to be traced after its next trap
         Gait gait = Gait::run;
         std::weak_ptr<void> hold;
-        Nanos resumed_at = 0;
+        bool awaits_trap = false;             ///< one has been asked for, in case a signal has interrupted its call
+        int children = 0;                     ///< that it has made, and that have yet to be reaped
+        std::int64_t switches_at_resume = -1; ///< kept only while it has children
         /// Up to then it is not interrupted while it runs.
         Nanos spared_until = 0;
-        /// Likewise, whatever it does.
-        Nanos undisturbed_until = 0;
         /// Of the call that it is on its way out of, if that may need a repair in its next trap.
         std::optional<Nanos> wait_began;
         /// Its own blocked signals, while those that it ignores are blocked too for the length of a call.
@@ -63,7 +67,9 @@ struct Tracer::State {
         bool held() const {
             return !hold.expired() || traced->pause || (!traced->hold.expired() && traced->unstoppable_since == 0);
         }
-        bool wants_trap() const { return held() || !on_trap.empty() || wait_began || too_costly || traced->leaving; }
+        bool wants_trap() const {
+            return held() || !on_trap.empty() || wait_began || awaits_trap || too_costly || traced->is_due_to_leave();
+        }
         void resume(int signal);
         void restore_mask();
     };
@@ -80,12 +86,21 @@ struct Tracer::State {
     int handle_signal(Tracee& tracee, Registers& registers, const Stop& stop);
     void handle_system_call(Tracee& tracee, Registers& registers, bool was_interrupted);
     void announce_birth(Tracee& tracee);
-    static void await_running(const Tracee& tracee);
-    void reap(const Stop& stop);
     void go_on(Tracee& tracee, const Stop& stop, int signal);
     void leave_trap(Tracee& tracee);
 
+    void note_maker(int pid, Tracee& maker);
+    void find_maker(int pid);
+    void forget_maker(int pid);
+    /// The traced thread that has made the process, if it has siblings.
+    Tracee* maker_at_risk(int pid);
+    /// A child must not leave before such a maker.
+    bool has_traced_maker(const Tracee& tracee);
+    void await_maker(int pid);
+    void reap(const Stop& stop);
+
     void request_stop(Tracee& tracee);
+    void defer_stop(const Tracee& tracee);
     void retry_stops();
     bool request_standstill(Traced& traced);
     Hold make_process_hold(int pid);
@@ -151,5 +166,6 @@ struct Tracer::State {
 };
 
 std::vector<int> ids_of(const Process& process);
+std::vector<int> children_of(int pid, const std::set<int>& threads);
 
 } // namespace pleat

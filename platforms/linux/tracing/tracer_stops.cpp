@@ -7,7 +7,6 @@
 
 #include <sched.h>
 #include <sys/syscall.h>
-#include <thread>
 
 namespace pleat {
 namespace {
@@ -24,7 +23,8 @@ constexpr Nanos birth_patience = 5 * second;
 /// The maker's, the first and the last of the new thread or process, and the report of its end.
 constexpr int stops_for_offspring = 4;
 /// If one thread is woken for such a signal and another takes it, the first one's call ends early without a stop. That
-/// is likely only in a stream of them, so a few in a row are enough to pause the tracing. reap() guards SIGCHLD.
+/// is likely only in a stream of them, so a few in a row are enough to pause the tracing. tracer_children.cpp guards
+/// SIGCHLD.
 constexpr int stops_for_ignored_signal = 100;
 
 bool is_trap(const Stop& stop) { return stop.kind == Kind::trap || stop.kind == Kind::job_stop; }
@@ -191,7 +191,7 @@ void Tracer::State::Tracee::restore_mask() {
 }
 
 void Tracer::State::Tracee::resume(int signal) {
-    resumed_at = now();
+    if (children > 0 && thread->process->threads.size() > 1) switches_at_resume = switches_of(*thread);
     if (gait == Gait::step) return step_thread(thread->tid, signal);
     continue_thread(thread->tid, signal, gait == Gait::to_system_call || own_mask);
 }
@@ -204,6 +204,7 @@ void Tracer::State::go_on(Tracee& tracee, const Stop& stop, int signal) {
         return tracee.resume(signal);
     }
     tracee.standing = true;
+    tracee.awaits_trap = false;
     for (const auto& work : std::exchange(tracee.on_trap, {})) work(*tracee.thread);
     if (tracee.held() && !tracee.traced->leaving)
         collect_stop(stop.tid);
@@ -212,7 +213,8 @@ void Tracer::State::go_on(Tracee& tracee, const Stop& stop, int signal) {
 }
 
 void Tracer::State::leave_trap(Tracee& tracee) {
-    if (tracee.traced->leaving) return let_go(tracee);
+    if (tracee.traced->is_due_to_leave() && !has_traced_maker(tracee)) return let_go(tracee);
+    if (tracee.traced->leaving) defer_stop(tracee);
     const bool is_too_costly = std::exchange(tracee.too_costly, false);
     if (is_too_costly && !tracee.in_job_stop && !tracee.wants_trap() && tracee.on_stop.empty() &&
         may_pause_tracing(*tracee.traced))
@@ -251,8 +253,9 @@ void Tracer::State::handle_offspring(Tracee& parent) {
     Traced* traced = parent.traced;
     if (!(flags & CLONE_THREAD)) {
         traced = &add_process(tid);
-        makers[tid] = parent.thread->tid;
+        note_maker(tid, parent);
         traced->leaving = parent.traced->leaving;
+        traced->leaves_at = parent.traced->leaves_at;
         traced->measured = parent.traced->measured;
         traced->rank = parent.traced->rank;
         traced->process->inherits_our_filters = maker.inherits_our_filters;
@@ -299,33 +302,6 @@ void Tracer::State::handle_exec(int pid) {
     Tracee& tracee = add_thread(traced, pid);
     announce_birth(tracee);
     go_on(tracee, {pid, Kind::exec}, 0);
-}
-
-/// Until a thread that has been resumed gets a processor, the kernel gives its process's signals to others.
-void Tracer::State::await_running(const Tracee& tracee) {
-    constexpr Nanos patience = 3 * millisecond;
-    const Thread& thread = *tracee.thread;
-    while (now() < tracee.resumed_at + patience && task_status(thread.process->pid, thread.tid).state == 'R')
-        std::this_thread::sleep_for(std::chrono::microseconds(20));
-}
-
-/// Reaping a child sends its maker SIGCHLD, of which it would not hear without a handler, were it not traced. If the
-/// maker is stopped, another thread is woken. And a woken thread's call ends early without any stop if yet another
-/// takes the signal first. So the maker is let run before, and made to stop afterwards.
-void Tracer::State::reap(const Stop& stop) {
-    const auto link = makers.extract(stop.tid);
-    const auto at_risk = [&] {
-        const auto maker = link ? tracees.find(link.mapped()) : tracees.end();
-        return maker != tracees.end() && maker->second.thread->traced && !maker->second.standing &&
-               maker->second.thread->process->threads.size() > 1;
-    };
-    const std::string status = at_risk() ? proc_text(link.mapped(), "status") : "";
-    const bool shields =
-        !status.empty() && !in_signal_set(status, "SigCgt", SIGCHLD) && !in_signal_set(status, "SigBlk", SIGCHLD);
-    if (const auto waiting = shields ? peek_stop(link.mapped()) : std::nullopt) handle(*waiting);
-    if (shields && at_risk()) await_running(tracees.at(link.mapped()));
-    collect_stop(stop.tid);
-    if (shields && at_risk()) request_trap(link.mapped());
 }
 
 void Tracer::State::handle_stranger(const Stop& stop) {

@@ -49,6 +49,7 @@ bool Tracer::State::attach_process(int pid, bool found_late) {
     traced.process->space.refresh(*first, modules);
     start_process(traced, nullptr);
     add_thread(traced, *first);
+    find_maker(pid);
     seize_threads(traced);
     return true;
 }

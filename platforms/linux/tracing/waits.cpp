@@ -56,6 +56,12 @@ std::optional<Nanos> clock_offset(int processor) {
 
 } // namespace
 
+std::int64_t switches_of(const Thread& thread) {
+    return parse_schedstat(ProcFile(thread.process->pid, thread.tid, "schedstat").read())
+        .value_or(SchedulerCounts{})
+        .switches;
+}
+
 Look look_before_stop(Thread& thread) {
     const auto blocked = BlockedThread::parse(ProcFile(thread.process->pid, thread.tid, "syscall").read());
     if (!blocked) return {};

@@ -16,6 +16,9 @@ struct Look {
     long call = -1;
 };
 
+/// How often the thread has been given a processor.
+std::int64_t switches_of(const Thread& thread);
+
 /// Also notes when a wait with a timeout began.
 Look look_before_stop(Thread& thread);
 
