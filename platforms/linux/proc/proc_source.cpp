@@ -42,6 +42,7 @@ void ProcSource::process_started(Process& process, Process* parent) {
                            .stat_file = {process.pid, "stat"},
                            .missed = {sink_, process},
                            .maker = parent ? parent->pid : 0};
+    if (parent) processes_.at(parent->pid).has_forked = true;
     if (!account.forked) {
         account.explained = account.clock.advance();
         account.faults = faults_in(account.stat_file);
@@ -91,7 +92,8 @@ void ProcSource::process_ending(Process& process, Ending ending) {
     account.missed.finish();
     if (ending != Ending::exit) return;
     exiting_.insert_or_assign(process.pid, account.clock);
-    if (const auto maker = processes_.find(account.maker); maker != processes_.end() && has_children(process))
+    if (const auto maker = processes_.find(account.maker);
+        maker != processes_.end() && account.has_forked && has_children(process))
         maker->second.missed.note_orphan();
     if (const auto parent = processes_.find(account.clock.parent); parent != processes_.end())
         parent->second.missed.add_child(account.clock.time(), account.faults, account.missed);

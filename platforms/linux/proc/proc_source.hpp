@@ -70,6 +70,7 @@ private:
         Search search{};
         ProcFile stat_file;
         mutable MissedWork missed;
+        bool has_forked = false;
         int maker = 0; ///< the process that has forked it
     };
 

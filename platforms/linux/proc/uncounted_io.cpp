@@ -12,6 +12,9 @@ constexpr Nanos shortest_inspection_interval = second;
 constexpr Nanos inspection_spacing = 2000;
 
 /// Before it is relocated, the slot holds an address as linked.
+/// A child that ends so soon is taken to have its parent's libraries and sockets. Looking would slow each fork.
+constexpr Nanos time_like_parent = 2 * millisecond;
+
 bool is_unbound(const Process& process, const LoadedModule& loaded, Address slot) {
     const auto within = [&](Address address) { return address >= loaded.begin && address < loaded.end; };
     const auto target = process.read_word(loaded.bias + slot);
@@ -48,8 +51,9 @@ void UncountedIo::disable(const Request& request) {
     for (const auto& [pid, account] : accounts_) withhold_all(account);
 }
 
-void UncountedIo::process_started(Process& process, Process*) {
+void UncountedIo::process_started(Process& process, Process* parent) {
     Account& account = accounts_.emplace(process.pid, Account{&process, ProcessClock(process.pid)}).first->second;
+    if (parent) account.like_parent_until = now() + time_like_parent;
     if (process.attached) inspect(account);
     if (!process.adopted) return;
     for (std::string& file : open_files(process))
@@ -62,7 +66,9 @@ void UncountedIo::thread_ending(Thread& thread, Ending ending) {
     Process& process = *thread.process;
     if (process.threads.size() > 1) return;
     Account& account = accounts_.at(process.pid);
-    if (ending != Ending::exec) {
+    if (ending != Ending::exec && now() < account.like_parent_until) {
+        raise(account, counting_by_code(process, true));
+    } else if (ending != Ending::exec) {
         tracer_.refresh_modules(process);
         inspect(account);
     } else if (!process.shares_memory) { // after a vfork the calls show in the parent

@@ -35,6 +35,7 @@ private:
         ProcessClock clock;
         IoCounting counting = IoCounting::kernel;
         Nanos next_inspection = 0;
+        Nanos like_parent_until = 0;
     };
 
     /// An exec takes the memory away, and with it the evidence of lazy binding.

@@ -12,6 +12,8 @@ constexpr Nanos cheap_stop_spacing = 250 * microsecond;
 /// How far a burst may run ahead of that rate.
 constexpr Nanos burst_allowance = 256 * cheap_stop_spacing;
 constexpr Nanos untraced_time = 500 * millisecond;
+/// Asking the observers whether tracing may pause costs more than a stop.
+constexpr Nanos time_between_questions = 20 * millisecond;
 constexpr Nanos poll_interval = 10 * millisecond;
 /// Polling takes at most one part in this many of our time.
 constexpr int poll_spacing = 50;
@@ -35,8 +37,9 @@ void Tracer::State::count_stops(Tracee& tracee, int stops) {
     Traced& traced = *tracee.traced;
     traced.stops_paid_at =
         std::clamp(traced.stops_paid_at + stops * cheap_stop_spacing, now(), now() + 2 * burst_allowance);
-    if (stops > 0 && is_stopping_often(traced) && tracee.gait == Gait::run && may_pause_tracing(traced))
-        tracee.too_costly = true;
+    if (stops <= 0 || !is_stopping_often(traced) || tracee.gait != Gait::run || now() < traced.needed_until) return;
+    tracee.too_costly = may_pause_tracing(traced);
+    if (!tracee.too_costly) traced.needed_until = now() + time_between_questions;
 }
 
 bool Tracer::State::may_pause_tracing(const Traced& traced) const {

@@ -40,6 +40,7 @@ struct Tracer::State {
         bool told_unstoppable = false;
         /// When its stops so far will have been paid for, at the rate that counts as cheap.
         Nanos stops_paid_at = 0;
+        Nanos needed_until = 0; ///< its tracing is not to pause before then
 
         bool is_due_to_leave() const { return leaving && now() >= leaves_at; }
     };

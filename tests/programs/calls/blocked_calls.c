@@ -166,7 +166,8 @@ static long in_recvmmsg(void) {
     const struct msghdr message = {.msg_iov = &(struct iovec){(char[99]){0}, 99}, .msg_iovlen = 1};
     const int socket = half_filled(local_ends(SOCK_DGRAM));
     const long result = recvmmsg(socket, (struct mmsghdr[]){{message}, {message}}, 2, 0, NULL);
-    getsockopt(socket, SOL_SOCKET, SO_ERROR, &errno, &(socklen_t){sizeof errno});
+    // Linux 6.1 leaves an interruption as the socket's error.
+    if (result == 2) getsockopt(socket, SOL_SOCKET, SO_ERROR, &errno, &(socklen_t){sizeof errno});
     return result;
 }
 

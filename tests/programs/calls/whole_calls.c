@@ -1,6 +1,6 @@
 // Makes calls that always complete when no signal handler runs, and checks their results and the bytes that they move.
 // It goes through them all again and again until its input closes, or so many times, and then names those that failed.
-// With a second argument, a signal that it ignores comes every half millisecond.
+// A second argument gives the microseconds between signals that it ignores.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -29,6 +29,7 @@ enum { size = 4 << 20, parts = 4, datagrams = 256, datagram_size = 1024, piece =
 static char pattern[size], received[size];
 static _Atomic bool stream_is_garbled;
 static int zeros, source, target, poller, to_pipe, to_socket, to_terminal, to_datagrams, from_socket, from_datagrams;
+static int signal_interval;
 static struct io_uring ring;
 static aio_context_t aio;
 static const struct timespec moment = {0, 20000};
@@ -63,7 +64,7 @@ static void* feed_datagrams(void* descriptor) {
 }
 
 static void* send_signals(void* thread) {
-    while (pthread_kill((pthread_t)thread, SIGWINCH) == 0) usleep(500);
+    while (pthread_kill((pthread_t)thread, SIGWINCH) == 0) usleep(signal_interval);
     return NULL;
 }
 
@@ -212,7 +213,8 @@ static bool prepare(void) {
 
 int main(int count, char** words) {
     if (!prepare()) return 2;
-    if (count > 2) pthread_create(&(pthread_t){0}, NULL, send_signals, (void*)pthread_self());
+    signal_interval = count > 2 ? atoi(words[2]) : 0;
+    if (signal_interval > 0) pthread_create(&(pthread_t){0}, NULL, send_signals, (void*)pthread_self());
     puts("ready");
     fflush(stdout);
     const size_t kinds = sizeof calls / sizeof *calls;
