@@ -10,8 +10,8 @@
 #include <string.h>
 
 #define FUNCTION(name, body)                                                                                           \
-    ".globl " #name "; .type " #name ", @function\n" #name ": .cfi_startproc\n" body                                   \
-    "\n.cfi_endproc; .size " #name ", .-" #name "\n"
+    ".globl " #name "; .type " #name ", @function\n" #name ": .cfi_startproc\n" body "\n.cfi_endproc; .size " #name    \
+    ", .-" #name "\n"
 
 long signed_prologue(void), dispatches(long x), brief(long x), constant(void), reads_itself(void);
 const char* after_text(void);
