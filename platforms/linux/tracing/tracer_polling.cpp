@@ -3,7 +3,6 @@
 
 #include <fmt/core.h>
 #include <linux/capability.h>
-#include <sstream>
 
 namespace pleat {
 namespace {
@@ -13,6 +12,8 @@ constexpr Nanos cheap_stop_spacing = 250 * microsecond;
 /// How far a burst may run ahead of that rate.
 constexpr Nanos burst_allowance = 256 * cheap_stop_spacing;
 constexpr Nanos untraced_time = 500 * millisecond;
+/// QueryScope the observers whether tracing may pause costs more than a stop.
+constexpr Nanos time_between_questions = 20 * millisecond;
 constexpr Nanos poll_interval = 10 * millisecond;
 /// Polling takes at most one part in this many of our time.
 constexpr int poll_spacing = 50;
@@ -22,15 +23,6 @@ bool may_attach_to_any() {
     static const bool may =
         std::atoi(proc_text("sys/kernel/yama/ptrace_scope").c_str()) == 0 || has_capability(CAP_SYS_PTRACE);
     return may;
-}
-
-std::vector<int> children_of(int pid, const std::set<int>& threads) {
-    std::vector<int> children;
-    for (const int tid : threads) {
-        std::istringstream list(proc_text(pid, fmt::format("task/{}/children", tid)));
-        for (int child = 0; list >> child;) children.push_back(child);
-    }
-    return children;
 }
 
 TaskStatus::Layout layout_of(const Process& process) { return task_status(process.pid, process.any_thread()).layout; }
@@ -45,8 +37,11 @@ void Tracer::State::count_stops(Tracee& tracee, int stops) {
     Traced& traced = *tracee.traced;
     traced.stops_paid_at =
         std::clamp(traced.stops_paid_at + stops * cheap_stop_spacing, now(), now() + 2 * burst_allowance);
-    if (stops > 0 && is_stopping_often(traced) && tracee.resume_mode == ResumeMode::run && may_pause_tracing(traced))
-        tracee.too_costly = true;
+    if (stops <= 0 || !is_stopping_often(traced) || tracee.resume_mode != ResumeMode::run ||
+        now() < traced.needed_until)
+        return;
+    tracee.too_costly = may_pause_tracing(traced);
+    if (!tracee.too_costly) traced.needed_until = now() + time_between_questions;
 }
 
 bool Tracer::State::may_pause_tracing(const Traced& traced) const {
