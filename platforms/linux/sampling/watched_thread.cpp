@@ -31,6 +31,26 @@ constexpr Nanos time_worth_timer = 5 * millisecond;
 constexpr Nanos standby_period = 5 * CpuTimers::usual_period;
 constexpr int stops_before_standby = 10;
 constexpr std::size_t frames_sent = 512;
+/// A thread with less than one part in this many of a processor can be sampled more often than others.
+constexpr int light_load = 4;
+constexpr Nanos light_period = 4 * millisecond;
+constexpr std::size_t recent_samples = 5;
+
+/// Linux looks at CPU timers this often.
+Nanos kernel_tick() {
+    static const Nanos tick = [] {
+        timespec resolution{};
+        clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+        return to_nanos(resolution);
+    }();
+    return tick;
+}
+
+/// A timer that expires at the first tick that finds the thread running, unless ticks are more frequent than needed.
+Nanos light_timer_period() { return std::max(light_period - kernel_tick(), Nanos{0}) + millisecond; }
+
+/// The time between two such ticks is random, and says nothing of the second. Far more comes of a long system call.
+Nanos light_sample_weight(Nanos expired) { return std::max({light_period, kernel_tick(), expired - kernel_tick()}); }
 
 /// Such a thread, like those that MPI starts, polls for events that nobody in the program is waiting for.
 bool belongs_to_library(const Thread& thread, std::span<const Address> positions) {
@@ -105,10 +125,17 @@ WatchedThread::Finding WatchedThread::look(Nanos time) {
     tools_.timers.note_time(thread_, counts.cpu_time - earlier.cpu_time);
     const Nanos excess = static_cast<Nanos>(counts.switches - earlier.switches) * shortest_mean_turn - weight;
     switching_excess_ = std::clamp<Nanos>(switching_excess_ + excess, 0, 2 * tolerated_excess);
+    note_load(counts.cpu_time - earlier.cpu_time, static_cast<Nanos>(counts.switches - earlier.switches), weight);
     const bool restless = switching_excess_ > tolerated_excess;
     choose_sampling(restless || stack_is_deep_ || python_.present()); // Python's frames are not in the copy
     if (running && !last_sample_.frames.empty()) queued_time_.sample(last_sample_, weight);
     return Finding::seen;
+}
+
+void WatchedThread::note_load(Nanos used, Nanos turns, Nanos elapsed) {
+    const bool is_light = tools_.has_spare_events && used * light_load < elapsed && used < turns * shortest_mean_turn;
+    light_looks_ = std::clamp(light_looks_ + (is_light ? 1 : -1), 0, steady_looks);
+    if (light_looks_ == 0 || light_looks_ == steady_looks) is_light_ = light_looks_ > 0;
 }
 
 void WatchedThread::stay_blocked(Nanos time, const SchedulerCounts& counts) {
@@ -120,6 +147,8 @@ void WatchedThread::stay_blocked(Nanos time, const SchedulerCounts& counts) {
         if (time - blocked_at_ < time_to_rest) return;
         pace_ = Pace::resting;
         active_looks_ = 0;
+        light_looks_ = 0;
+        is_light_ = false;
         sampled_since_rest_ = false;
         clock_samples_.stop();
         stat_file_.rest();
@@ -195,8 +224,8 @@ void WatchedThread::start_clock_samples() {
 /// For a thread that its timer has stopped, which makes a change cheap and safe.
 void WatchedThread::review_timer_period() {
     const bool stands_by = clock_samples_.active() && ++needless_stops_ >= stops_before_standby;
-    const Nanos wanted =
-        std::max({tools_.timer_period, static_cast<Nanos>(depth_) * pause_for_frame, stands_by ? standby_period : 0});
+    const Nanos wanted = std::max({is_light_ && !clock_samples_.active() ? light_timer_period() : tools_.timer_period,
+                                   static_cast<Nanos>(depth_) * pause_for_frame, stands_by ? standby_period : 0});
     const Nanos period = tools_.timers.period(thread_);
     if (wanted > 2 * period || (2 * wanted < period && (stands_by || !clock_samples_.active())))
         tools_.timers.set_period(thread_, wanted);
@@ -248,7 +277,10 @@ void WatchedThread::take(const Stack& stack, Nanos weight) {
     sampled_since_rest_ = true;
     parking_.note_entry(stack);
     parking_.note_work();
+    if (is_light_ && !clock_samples_.active()) return recent_.push_back({stack, light_sample_weight(weight)});
     processor_time_.sample(stack, weight);
+    for (const RecentSample& recent : std::exchange(recent_, {}))
+        if (recent.credited == 0) processor_time_.sample(recent.stack, recent.weight);
 }
 
 void WatchedThread::report(Nanos time, Nanos patience) {
@@ -264,7 +296,24 @@ void WatchedThread::report(Nanos time, Nanos patience) {
     if (held_time_.time >= patience) send_held_stack();
 }
 
+void WatchedThread::share_among_recent() {
+    Nanos weights = 0;
+    for (const RecentSample& recent : recent_) weights += recent.weight;
+    for (RecentSample& recent : recent_) {
+        const Nanos owed = processor_time_.owed();
+        if (owed <= 0) break;
+        const double share = static_cast<double>(owed) * (to_seconds(recent.weight) / to_seconds(weights));
+        weights -= recent.weight;
+        processor_time_.count(-static_cast<Nanos>(share));
+        credit(recent.stack, {static_cast<Nanos>(share), share * (share + 2 * recent.credited)});
+        recent.credited += share;
+    }
+    const std::size_t kept = is_light_ ? std::min(recent_.size(), recent_samples) : 0;
+    recent_.erase(recent_.begin(), recent_.end() - static_cast<std::ptrdiff_t>(kept));
+}
+
 void WatchedThread::settle_ledgers(Nanos time) {
+    share_among_recent();
     for (const auto& [stack, share] : processor_time_.settle()) {
         credit(stack, share);
         if (share.time > 0 && stack == last_sample_) last_weight_ = share.squares / static_cast<double>(share.time);

@@ -72,6 +72,13 @@ private:
         std::vector<Address> positions;
     };
 
+    /// One of the latest samples of a lightly loaded thread.
+    struct RecentSample {
+        Stack stack;
+        Nanos weight = 0;
+        double credited = 0;
+    };
+
     SchedulerCounts read_counts() { return parse_schedstat(schedstat_file_.read()).value_or(counts_); }
     void count_time(Nanos time, const SchedulerCounts& counts);
     void stay_blocked(Nanos time, const SchedulerCounts& counts);
@@ -86,6 +93,10 @@ private:
     void name_stop_sample();
     void take(const Stack& stack, Nanos weight);
 
+    void note_load(Nanos used, Nanos turns, Nanos elapsed);
+    /// A tick has too few of a lightly loaded thread's samples. If each had all of its tick's time, their weights
+    /// would differ widely, and the error with them. So the latest few share it.
+    void share_among_recent();
     void settle_ledgers(Nanos time);
     bool is_beyond_samples() const;
     bool may_guess(Nanos time) const;
@@ -128,6 +139,9 @@ private:
     Nanos rested_time_ = 0;           ///< spent there since the last report, and in no ledger
     std::optional<Stack> first_sample_;
     Stack last_sample_;
+    int light_looks_ = 0;   ///< up for each look that finds short bursts and little load, and down for any other
+    bool is_light_ = false; ///< since that count reached its top, and until it is 0 again
+    std::vector<RecentSample> recent_;
     /// All that it has stood for. It starts as that of another thread's sample, which is the guess until there is one.
     double last_weight_ = CpuTimers::usual_period;
     Nanos sampled_at_ = 0; ///< or its start
