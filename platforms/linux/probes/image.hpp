@@ -58,7 +58,7 @@ public:
     std::size_t functions_without_code(const Module& module) const;
 
     bool has_held_threads() const { return threads_.has_held_threads(); }
-    bool has_waiting_threads() const { return waits_.is_called(); }
+    bool has_waiting_threads() const { return !members_.empty() && waits_.is_called(); }
     const FutexPage* futex_page() const {
         return threads_.data_memory() ? threads_.data_memory()->futex_page() : nullptr;
     }
