@@ -101,6 +101,9 @@ void MemorySource::collect() {
         account.next_review = time + idle_review_interval;
         if (!has_run) account.statm.rest();
         // A write to a page that a fork has left shared makes a copy, and changes no size.
+        if (has_run && account.census.repeated.anonymous > 0)
+            count_copies(account, account.is_new ? 0 : account.resident.all() - before);
+        account.is_new = false;
         if (account.resident.all() != before || (has_run && account.census.repeated.anonymous > 0)) note_change();
     }
     collected_ = now();
@@ -108,7 +111,23 @@ void MemorySource::collect() {
     if (!changed_since_) return;
     const bool doubtful = is_in_doubt();
     if (doubtful || time - *changed_since_ >= longest_delay) sink_.add(metric::memory, {}, 0, estimated);
-    if (!census_.valid() && (time >= spent_until_ || (doubtful && time >= next_in_doubt_))) start_census();
+    const bool is_urgent = doubtful || has_many_copies();
+    if (!census_.valid() && (time >= spent_until_ || (is_urgent && time >= next_in_doubt_))) start_census();
+}
+
+void MemorySource::count_copies(Account& account, std::int64_t growth) {
+    const std::int64_t faults = task_status(account.process->pid, account.tid).faults;
+    account.copies += std::max<std::int64_t>(faults - account.faults - std::max<std::int64_t>(growth, 0), 0);
+    account.faults = faults;
+}
+
+bool MemorySource::has_many_copies() const {
+    std::int64_t whole = 0, copies = 0;
+    for (const auto& [task, account] : accounts_) {
+        whole += account.resident.all() - account.repeated();
+        copies += std::min(account.copies, account.census.repeated.anonymous);
+    }
+    return copies * 100 > whole;
 }
 
 void MemorySource::read(Account& account) {
@@ -137,7 +156,8 @@ void MemorySource::publish(const Account& account) {
 
 void MemorySource::start_census() {
     std::vector<CensusSubject> subjects;
-    for (const auto& [task, account] : accounts_) {
+    for (auto& [task, account] : accounts_) {
+        account.copies = 0;
         if (account.process->shares_memory) continue;
         const bool has_kin = families_.at(account.family).size() > 1;
         subjects.push_back({task, account.tid, has_kin ? account.family : 0});
@@ -180,7 +200,7 @@ bool MemorySource::is_in_doubt() const {
         whole += account.resident.all() - account.repeated();
         doubtful += account.file_growth();
     }
-    return doubtful * 10 > whole;
+    return doubtful * 10 > whole || has_many_copies();
 }
 
 } // namespace pleat

@@ -39,6 +39,10 @@ private:
         PageCounts resident{};
         CensusEntry census{}; ///< from the last one, or else guessed
         Nanos started = now();
+        bool is_new = true; ///< so its pages came by the fork, and not by faults
+        std::int64_t faults = 0;
+        /// The faults since the last census began that added no page, as when a shared one is copied.
+        std::int64_t copies = 0;
         /// In this tick, the pages that it has inherited times the time for which they still counted for an elder.
         double inherited = 0;
         bool has_inherited = false; ///< in this tick or the last
@@ -62,6 +66,8 @@ private:
     void start_census();
     void finish_census();
     bool is_in_doubt() const;
+    static void count_copies(Account& account, std::int64_t growth);
+    bool has_many_copies() const;
     void note_change() { changed_since_ = changed_since_.value_or(now()); }
 
     Sink& sink_;
