@@ -106,8 +106,8 @@ void Consultant::review() {
     for (HypothesisId id = 0; id < settings_.hypotheses.size(); ++id) {
         if (id < hypothesis::built_in) {
             latest_shares_[id] = std::min(ratio(diagnosis.time_by_hypothesis[id], sum_of(diagnosis.time)), 1.0);
-        } else if (auto suspect = test_users_own(id, diagnosis, span)) {
-            latest_shares_[id] = ratio(sum_of(suspect->time), sum_of(diagnosis.time));
+        } else if (auto suspect = test_users_own(id, span)) {
+            latest_shares_[id] = ratio(sum_of(suspect->time), span.length());
             diagnosis.suspects.push_back(std::move(*suspect));
         } else {
             latest_shares_[id] = 0;
@@ -180,13 +180,21 @@ Transfers Consultant::transfers_of(const Worker& worker, Span span) {
     return known->second;
 }
 
-std::optional<Suspect> Consultant::test_users_own(HypothesisId id, const Diagnosis& diagnosis, Span span) {
+/// The user's own hypotheses are judged by the clock, since a program with few samples can meet them too.
+TimeByStep Consultant::steps_in(Span span) const {
+    TimeByStep steps;
+    for (Step step = span.begin / window_.step; step * window_.step < span.end; ++step)
+        steps[step] = window_.span_of(step).overlap(span).length();
+    return steps;
+}
+
+std::optional<Suspect> Consultant::test_users_own(HypothesisId id, Span span) {
     const Hypothesis& own = settings_.hypotheses[id];
     const double value = mean_within(store_, own.measured.metric, own.measured.focus, span).value_or(0);
     if (value <= own.threshold) return std::nullopt;
 
     Suspect suspect{id, root::procedure, own.measured.focus};
-    for (const auto& [step, time] : diagnosis.time)
+    for (const auto& [step, time] : steps_in(span))
         if (mean_within(store_, own.measured.metric, own.measured.focus, window_.span_of(step)) > own.threshold)
             suspect.time[step] = time;
     Inquiry& inquiry = inquiries_[{id, root::procedure}];
@@ -195,8 +203,11 @@ std::optional<Suspect> Consultant::test_users_own(HypothesisId id, const Diagnos
     const std::vector<HistogramId> processes = store_.select(for_each_process(own.measured));
     for (const HistogramId histogram : processes) {
         const Focus focus = store_.resources.focus(store_.infos()[histogram].focus);
-        if (processes.size() > 1 && mean_within(store_, own.measured.metric, focus, span) > dominant * value)
-            suspect.focus.process = focus.process;
+        // A process's mean is over its own life.
+        const Span life = store_.resources[store_.infos()[histogram].focus[root::process]].life.overlap(span);
+        const double part =
+            mean_within(store_, own.measured.metric, focus, span).value_or(0) * ratio(life.length(), span.length());
+        if (processes.size() > 1 && part > dominant * value) suspect.focus.process = focus.process;
     }
     return suspect;
 }
@@ -204,7 +215,8 @@ std::optional<Suspect> Consultant::test_users_own(HypothesisId id, const Diagnos
 void Consultant::weigh(Suspect suspect, const Diagnosis& diagnosis, Span span) {
     const HypothesisId id = suspect.hypothesis;
     Inquiry& inquiry = inquiries_[{id, suspect.procedure}];
-    const Nanos whole = sum_of(diagnosis.time);
+    const TimeByStep all_time = id < hypothesis::built_in ? diagnosis.time : steps_in(span);
+    const Nanos whole = sum_of(all_time);
     const double share = inquiry.latest_share = std::min(ratio(sum_of(suspect.time), whole), 1.0);
     const double threshold = id < hypothesis::built_in ? settings_.hypotheses[id].threshold : 0;
     inquiry.suspected_since = inquiry.suspected_since.value_or(span.end);
@@ -229,7 +241,7 @@ void Consultant::weigh(Suspect suspect, const Diagnosis& diagnosis, Span span) {
     inquiry.holds = clear && long_enough && (inquiry.stage != Stage::sizing || expected);
     if (!inquiry.holds) return;
 
-    count_time(inquiry, suspect.time, diagnosis.time, span, threshold / 2);
+    count_time(inquiry, suspect.time, all_time, span, threshold / 2);
     if (id == hypothesis::small_io) inquiry.transfers = transfers_of(suspect.procedure, *suspect.workers.front(), span);
     if (id == hypothesis::sync_wait)
         for (const Suspect& other : diagnosis.suspects)
@@ -277,7 +289,9 @@ void Consultant::ask_for_line(NodeId procedure, CallId stack, std::string& line)
 }
 
 double Consultant::share_of_run(const Inquiry& inquiry) const {
-    return std::min(ratio(inquiry.time(), settled_whole_ + sum_of(recent_whole_)), 1.0);
+    const bool is_built_in = inquiry.suspect.hypothesis < hypothesis::built_in;
+    return std::min(ratio(inquiry.time(), is_built_in ? settled_whole_ + sum_of(recent_whole_) : consulted_->length()),
+                    1.0);
 }
 
 std::vector<const Inquiry*> Consultant::ranked_findings() const {

@@ -28,7 +28,8 @@ private:
     Clues clues(Span span);
     Transfers transfers_of(NodeId procedure, const Worker& worker, Span span);
     Transfers transfers_of(const Worker& worker, Span span);
-    std::optional<Suspect> test_users_own(HypothesisId id, const Diagnosis& diagnosis, Span span);
+    std::optional<Suspect> test_users_own(HypothesisId id, Span span);
+    TimeByStep steps_in(Span span) const;
     void weigh(Suspect suspect, const Diagnosis& diagnosis, Span span);
     void count_time(Inquiry& inquiry, const TimeByStep& times, const TimeByStep& whole, Span span,
                     double least_share) const;
