@@ -91,8 +91,8 @@ void add_sample_run(Store& store, const std::function<void()>& after_each_tick) 
         store.add(malloc_cpu, span, tick / 4);
         store.add(written, span, number == 0 ? (std::int64_t{1} << 53) + 1 : 0);
         store.add(moves, span, 7);
-        store.add_stack(thread, in_solve, {tick, 0, 0, 0, 0}, span.begin);
-        store.add_stack(thread, in_malloc, {1, 2, 3, 4, 5}, span.begin);
+        store.add_stack(thread, in_solve, {{tick, 0, 0, 0, 0}}, span.begin);
+        store.add_stack(thread, in_malloc, {{1, 2, 3, 4, 5}}, span.begin);
         store.samples.add(thread, in_solve, WIRE_COMPUTING, span, tick, 1e7 * tick);
         store.advance(span.end);
         after_each_tick();

@@ -103,7 +103,7 @@ private:
             const CallId caller = calls.empty() ? no_call : calls[(calls.size() - 1) / callees_per_procedure];
             calls.push_back(store.stacks.callee(caller, procedure));
             store.add_stack(threads_[number % threads_.size()], calls.back(),
-                            {static_cast<Nanos>(share * 100 * second)}, 0);
+                            {{static_cast<Nanos>(share * 100 * second)}}, 0);
         }
     }
 

@@ -34,8 +34,8 @@ public:
             store.resources[process].host = store.resources.child(root::machine, "host");
             store.set_task_state(process, WIRE_RUNNING, span.begin);
             add({root::machine, process, root::procedure, root::opcode}, span);
-            store.add_stack(process, store.stacks.callee(no_call, store.resources.child(root::procedure, "main")), {7},
-                            0);
+            store.add_stack(process, store.stacks.callee(no_call, store.resources.child(root::procedure, "main")),
+                            {{7}}, 0);
             store.set_task_state(process, WIRE_ENDED, span.end);
             store.retire(process);
         }
