@@ -67,7 +67,8 @@ proc Gather {job source stream} {
 }
 
 proc pidOf {job} {set ${job}(pid)}
-proc say {job line} {puts [set ${job}(channel)] $line}
+# In one write, since a program may end before a second.
+proc say {job line} {puts -nonewline [set ${job}(channel)] $line\n}
 proc signal {job name} {exec kill -$name [pidOf $job]}
 
 proc Await {job what script} {
