@@ -14,6 +14,7 @@ constexpr Nanos second = 1'000'000'000;
 
 constexpr double to_seconds(Nanos time) { return static_cast<double>(time) / second; }
 constexpr Nanos to_nanos(timespec time) { return time.tv_sec * second + time.tv_nsec; }
+constexpr timespec to_timespec(Nanos time) { return {time / second, time % second}; }
 
 /// 0 if there is no such clock.
 inline Nanos read_clock(clockid_t clock) {

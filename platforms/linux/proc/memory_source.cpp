@@ -1,5 +1,6 @@
 #include "platforms/linux/proc/memory_source.hpp"
 
+#include "platforms/linux/proc/growth.hpp"
 namespace pleat {
 namespace {
 
@@ -18,8 +19,8 @@ constexpr Nanos longest_delay_in_doubt = second / 2;
 
 /// The address of the first stack is chosen anew at each exec. It is hidden from those who may not trace the process.
 std::uint64_t family_of_running(const Process& process) {
-    const auto status = parse_stat(ProcFile(process.pid, "stat").read());
-    return status && status->layout.stack_start != 0 ? status->layout.stack_start : process.task;
+    const std::uint64_t stack_start = task_status(process.pid, process.pid).layout.stack_start;
+    return stack_start != 0 ? stack_start : process.task;
 }
 
 } // namespace
@@ -115,19 +116,21 @@ void MemorySource::collect() {
     if (!census_.valid() && (time >= spent_until_ || (is_urgent && time >= next_in_doubt_))) start_census();
 }
 
-void MemorySource::count_copies(Account& account, std::int64_t growth) {
-    const std::int64_t faults = task_status(account.process->pid, account.tid).faults;
-    account.copies += std::max<std::int64_t>(faults - account.faults - std::max<std::int64_t>(growth, 0), 0);
-    account.faults = faults;
+void MemorySource::count_copies(Account& account, std::int64_t new_pages) {
+    const std::int64_t faults = growth(account.faults, task_status(account.process->pid, account.tid).faults);
+    account.copies += std::max<std::int64_t>(faults - std::max<std::int64_t>(new_pages, 0), 0);
+}
+
+std::int64_t MemorySource::distinct_pages() const {
+    std::int64_t pages = 0;
+    for (const auto& [task, account] : accounts_) pages += account.resident.all() - account.repeated();
+    return pages;
 }
 
 bool MemorySource::has_many_copies() const {
-    std::int64_t whole = 0, copies = 0;
-    for (const auto& [task, account] : accounts_) {
-        whole += account.resident.all() - account.repeated();
-        copies += std::min(account.copies, account.census.repeated.anonymous);
-    }
-    return copies * 100 > whole;
+    std::int64_t copies = 0;
+    for (const auto& [task, account] : accounts_) copies += std::min(account.copies, account.census.repeated.anonymous);
+    return copies * 100 > distinct_pages();
 }
 
 void MemorySource::read(Account& account) {
@@ -195,12 +198,9 @@ void MemorySource::finish_census() {
 
 bool MemorySource::is_in_doubt() const {
     if (now() - changed_since_.value_or(now()) < longest_delay_in_doubt) return false;
-    std::int64_t whole = 0, doubtful = 0;
-    for (const auto& [task, account] : accounts_) {
-        whole += account.resident.all() - account.repeated();
-        doubtful += account.file_growth();
-    }
-    return doubtful * 10 > whole || has_many_copies();
+    std::int64_t doubtful = 0;
+    for (const auto& [task, account] : accounts_) doubtful += account.file_growth();
+    return doubtful * 10 > distinct_pages() || has_many_copies();
 }
 
 } // namespace pleat

@@ -66,7 +66,8 @@ private:
     void start_census();
     void finish_census();
     bool is_in_doubt() const;
-    static void count_copies(Account& account, std::int64_t growth);
+    static void count_copies(Account& account, std::int64_t new_pages);
+    std::int64_t distinct_pages() const;
     bool has_many_copies() const;
     void note_change() { changed_since_ = changed_since_.value_or(now()); }
 

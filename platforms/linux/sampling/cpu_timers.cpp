@@ -24,12 +24,7 @@ constexpr long queue_share = 4;
 constexpr int times_to_be_sure = 3;
 constexpr const char* blocks_signal = "it blocks the signal of pleat's timer";
 
-/// The kernel's form of a signal's action.
-struct Action {
-    Address handler = 0;
-    std::array<std::uint64_t, 3> rest{};
-};
-const Action ignore{reinterpret_cast<Address>(SIG_IGN)};
+const SignalAction ignore{reinterpret_cast<Address>(SIG_IGN)};
 
 struct ListedTimer {
     std::uint64_t id;
@@ -80,7 +75,7 @@ class TimerCalls {
 public:
     explicit TimerCalls(const Thread& thread) : status_(proc_text(thread.tid, "status")), seccomp_(thread, status_) {
         if (!kernel_suits()) fail("this kernel's timers would interrupt its system calls; Linux 5.10 is needed");
-        if (const char* const reason = RemoteSyscalls::refusal(thread)) fail("{}", reason);
+        if (const char* const reason = RemoteSyscalls::refusal(thread, seccomp_)) fail("{}", reason);
         long queued = 0, limit = 0;
         std::sscanf(status_field(status_, "SigQ").c_str(), "%ld/%ld", &queued, &limit);
         if (limit >= 0 && queued >= limit / queue_share)
@@ -112,17 +107,19 @@ private:
 
 SystemCall::Arguments to_ignore(Address action) { return {timer_signal_number, action, 0, sizeof(std::uint64_t)}; }
 
-itimerspec schedule(Nanos first, Nanos period) {
-    return {{period / second, period % second}, {first / second, first % second}};
-}
+itimerspec schedule(Nanos first, Nanos period) { return {to_timespec(period), to_timespec(first)}; }
 
 long checked(long result) {
     if (result < 0) fail("it cannot have a timer: {}", std::strerror(static_cast<int>(-result)));
     return result;
 }
 
+void delete_timers(RemoteSyscalls& remote, const std::vector<ListedTimer>& timers) {
+    for (const ListedTimer timer : timers) remote.call(SYS_timer_delete, {timer.id});
+}
+
 int create_timer(RemoteSyscalls& remote, const Thread& thread, const TimerCalls& calls) {
-    for (const ListedTimer stale : stale_timers(thread)) remote.call(SYS_timer_delete, {stale.id});
+    delete_timers(remote, stale_timers(thread));
     struct Data {
         sigevent event;
         int id;
@@ -171,7 +168,7 @@ void CpuTimers::thread_born(Thread& thread) {
             for (const ListedTimer one : stale_timers(thread)) add({SYS_timer_delete, {one.id}});
             stale->second -= std::min(stale->second, 2 * stale_batch);
         }
-        if (process.space.modules().empty()) tracer_.refresh_modules(process);
+        tracer_.load_modules(process);
         if (const auto start = chain.start(process)) {
             set_registers(thread.tid, *start);
             threads_[thread.tid] = {.period = usual_period, .chain_deadline = now() + patience_to_delete};
@@ -220,7 +217,7 @@ void CpuTimers::note_time(Thread& thread, Nanos used) {
 void CpuTimers::withdraw(Thread& thread) {
     try {
         RemoteSyscalls remote(tracer_, thread);
-        for (const ListedTimer stale : stale_timers(thread)) remote.call(SYS_timer_delete, {stale.id});
+        delete_timers(remote, stale_timers(thread));
         struct Data {
             SignalSet wanted = signal_bit(timer_signal_number);
             timespec no_time{};
@@ -240,9 +237,9 @@ void CpuTimers::set_in_trap(Thread& thread, Nanos period) {
     try {
         const TimerCalls calls(thread);
         if (calls.has_pending_trap()) return;
-        if (thread.process->space.modules().empty()) tracer_.refresh_modules(*thread.process);
+        tracer_.load_modules(*thread.process);
         RemoteSyscalls remote(tracer_, thread);
-        if (Action action = ignore; calls.must_ignore_signal())
+        if (SignalAction action = ignore; calls.must_ignore_signal())
             checked(remote.call(SYS_rt_sigaction, action, to_ignore));
         if (!timer.id) timer.id = create_timer(remote, thread, calls);
         itimerspec times = schedule(std::min(period, usual_period), period);
@@ -326,7 +323,7 @@ void CpuTimers::detaching(Process& leaving) {
     tracer_.at_trap(*chosen, period(*chosen) != 0 ? patience_to_delete : patience_to_start, [this](Thread& trapped) {
         try {
             RemoteSyscalls remote(tracer_, trapped);
-            for (const ListedTimer timer : list_timers(*trapped.process)) remote.call(SYS_timer_delete, {timer.id});
+            delete_timers(remote, list_timers(*trapped.process));
         } catch (const Error&) {
             silence(*trapped.process);
         }

@@ -32,23 +32,23 @@ Address map_in_program(RemoteSyscalls& remote, std::size_t size, int protection)
 
 bool FallbackHandler::contains(Address address) const { return address - wrappers_ < wrapped_.size() * wrapper_size; }
 
-FallbackHandler::Action FallbackHandler::action_of(RemoteSyscalls& remote, const Process& process, int signal) const {
+SignalAction FallbackHandler::action_of(RemoteSyscalls& remote, const Process& process, int signal) const {
     if (remote.call(SYS_rt_sigaction, {static_cast<Address>(signal), 0, scratch_, sizeof(SignalSet)}) != 0)
         fail("it may not handle signals");
-    Action action;
+    SignalAction action;
     process.read(scratch_, {reinterpret_cast<std::uint8_t*>(&action), sizeof action});
     return action;
 }
 
 void FallbackHandler::set_action(RemoteSyscalls& remote, const Process& process, int signal,
-                                 const Action& action) const {
+                                 const SignalAction& action) const {
     process.write(scratch_, bytes_of(action));
     if (remote.call(SYS_rt_sigaction, {static_cast<Address>(signal), scratch_, 0, sizeof(SignalSet)}) != 0)
         fail("it may not handle signals");
 }
 
-Address FallbackHandler::wrapper_for(const Process& process, const Action& own) {
-    const auto known = std::ranges::find(wrapped_, own.handler, &Action::handler);
+Address FallbackHandler::wrapper_for(const Process& process, const SignalAction& own) {
+    const auto known = std::ranges::find(wrapped_, own.handler, &SignalAction::handler);
     const Address wrapper = wrappers_ + static_cast<Address>(known - wrapped_.begin()) * wrapper_size;
     if (known != wrapped_.end()) return wrapper;
     if (wrapped_.size() == most_wrappers) fail("it has had more than {} handlers for SIGTRAP", most_wrappers);
@@ -60,16 +60,16 @@ Address FallbackHandler::wrapper_for(const Process& process, const Action& own) 
     return wrapper;
 }
 
-FallbackHandler::Action FallbackHandler::unwrapped(const Action& current) const {
+SignalAction FallbackHandler::unwrapped(const SignalAction& current) const {
     if (current.handler == default_action && (current.flags & our_flags) == our_flags) return latest_;
     if (!contains(current.handler)) return current;
-    const Action& own = wrapped_[(current.handler - wrappers_) / wrapper_size];
+    const SignalAction& own = wrapped_[(current.handler - wrappers_) / wrapper_size];
     return own.handler == latest_.handler ? latest_ : own;
 }
 
-void FallbackHandler::wrap(RemoteSyscalls& remote, const Process& process, const Action& own) {
+void FallbackHandler::wrap(RemoteSyscalls& remote, const Process& process, const SignalAction& own) {
     const Address wrapper = wrapper_for(process, latest_ = own);
-    Action ours = own;
+    SignalAction ours = own;
     if (own.handler <= ignore_action) ours = {0, SA_RESTART | SA_ONSTACK | has_restorer, wrapper + restorer_offset, 0};
     ours.handler = wrapper;
     ours.flags = (ours.flags | our_flags) & ~std::uint64_t{SA_RESETHAND};
@@ -85,8 +85,8 @@ void FallbackHandler::install(RemoteSyscalls& remote, const Process& process) {
         // A child made by vfork goes back to the default, and must find its wrapper in the parent's memory.
         wrapper_for(process, {});
     }
-    const Action current = action_of(remote, process, SIGTRAP);
-    if (const Action own = unwrapped(current); !contains(current.handler)) {
+    const SignalAction current = action_of(remote, process, SIGTRAP);
+    if (const SignalAction own = unwrapped(current); !contains(current.handler)) {
         seen_by_program_ |= !first && own == current;
         wrap(remote, process, own);
     }
@@ -94,7 +94,7 @@ void FallbackHandler::install(RemoteSyscalls& remote, const Process& process) {
     const std::string status = proc_text(process.any_thread(), "status");
     for (int signal = 1; signal < NSIG; ++signal) {
         if (signal == SIGTRAP || !in_signal_set(status, "SigCgt", signal)) continue;
-        Action action = action_of(remote, process, signal);
+        SignalAction action = action_of(remote, process, signal);
         if ((action.mask & signal_bit(SIGTRAP)) == 0) continue;
         unmasked_[signal] = action;
         action.mask &= ~signal_bit(SIGTRAP);
@@ -105,12 +105,12 @@ void FallbackHandler::install(RemoteSyscalls& remote, const Process& process) {
 void FallbackHandler::remove(RemoteSyscalls& remote, const Process& process) {
     if (wrappers_ == 0) return;
     for (const auto& [signal, former] : unmasked_) {
-        Action action = action_of(remote, process, signal);
+        SignalAction action = action_of(remote, process, signal);
         action.mask |= signal_bit(SIGTRAP);
         if (action == former) set_action(remote, process, signal, former);
     }
-    const Action current = action_of(remote, process, SIGTRAP);
-    const Action own = unwrapped(current);
+    const SignalAction current = action_of(remote, process, SIGTRAP);
+    const SignalAction own = unwrapped(current);
     if (own != current) set_action(remote, process, SIGTRAP, own);
     // A program that has set a handler may have kept ours to pass signals on to.
     if (!seen_by_program_ && own != current && !process.shares_memory) {

@@ -16,31 +16,21 @@ public:
     bool contains(Address address) const;
 
 private:
-    /// As the kernel has it.
-    struct Action {
-        Address handler = 0;
-        std::uint64_t flags = 0;
-        Address restorer = 0;
-        std::uint64_t mask = 0;
-
-        bool operator==(const Action&) const = default;
-    };
-
-    Action action_of(RemoteSyscalls& remote, const Process& process, int signal) const;
-    void set_action(RemoteSyscalls& remote, const Process& process, int signal, const Action& action) const;
-    void wrap(RemoteSyscalls& remote, const Process& process, const Action& own);
+    SignalAction action_of(RemoteSyscalls& remote, const Process& process, int signal) const;
+    void set_action(RemoteSyscalls& remote, const Process& process, int signal, const SignalAction& action) const;
+    void wrap(RemoteSyscalls& remote, const Process& process, const SignalAction& own);
     /// The copy of the handler that passes on to `own`.
-    Address wrapper_for(const Process& process, const Action& own);
+    Address wrapper_for(const Process& process, const SignalAction& own);
     /// What the program believes SIGTRAP's action to be.
-    Action unwrapped(const Action& current) const;
+    SignalAction unwrapped(const SignalAction& current) const;
 
     /// Copies of the handler. None is ever changed, since the program may have saved it to call or to put back.
     Address wrappers_ = 0;
-    std::vector<Action> wrapped_; ///< for each copy
-    Action latest_;               ///< the one wrapped last
+    std::vector<SignalAction> wrapped_; ///< for each copy
+    SignalAction latest_;               ///< the one wrapped last
     bool seen_by_program_ = false;
     Address scratch_ = 0;
-    std::map<int, Action> unmasked_; ///< by signal, as they were
+    std::map<int, SignalAction> unmasked_; ///< by signal, as they were
 };
 
 /// Has the program map private zeroed memory. Fails with the cause.

@@ -130,7 +130,7 @@ void Traps::with_remote_syscalls(int pid, const std::function<void(RemoteSyscall
         process = tracer_.find(pid);
         if (!process) return;
         if (Thread* const thread = thread_for_remote_syscalls(*process)) {
-            if (process->space.modules().empty()) tracer_.refresh_modules(*process);
+            tracer_.load_modules(*process);
             const Address start = as_resumed(registers_of(thread->tid)).rip;
             {
                 RemoteSyscalls remote(tracer_, *thread);

@@ -27,8 +27,7 @@ Nanos timeout_at(const Process& process, Address address) {
 }
 
 Address place_rest(CallChain& chain, const InterruptedCall& cut, Nanos timeout) {
-    const Nanos rest = cut.time_left(timeout);
-    return chain.place(timespec{rest / second, rest % second});
+    return chain.place(to_timespec(cut.time_left(timeout)));
 }
 
 /// Gives the call what is left of its timeout, and returns the whole.
@@ -148,11 +147,11 @@ void repair_call(Tracer& tracer, Thread& thread, Nanos began) {
     if (restart_after_eintr(registers)) set_registers(thread.tid, registers);
     if (result_of(registers) == -EINTR) return;
 
-    if (process.space.modules().empty()) tracer.refresh_modules(process);
+    tracer.load_modules(process);
     const InterruptedCall cut{tracer, thread, SystemCall::of(registers), result_of(registers), began};
     CallChain chain(registers, std::max(cut.result, 0L), began);
     add_rest(chain, cut);
-    // QueryScope about the descriptor may have let a signal handler in, which ends the call.
+    // Asking about the descriptor may have let a signal handler in, which ends the call.
     if (chain.empty() || !is_allowed(chain, cut) || registers_of(thread.tid).rsp != registers.rsp) return;
     PLEAT_LOG("thread {} continues system call {}, which was interrupted with {}", thread.tid, cut.call.number,
               cut.result);

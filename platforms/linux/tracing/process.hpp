@@ -90,7 +90,18 @@ std::string status_field(std::string_view status, std::string_view name);
 /// As the kernel has it: signal N is bit N - 1.
 using SignalSet = std::uint64_t;
 constexpr SignalSet signal_bit(int signal) { return SignalSet{1} << (signal - 1); }
-/// The one that follows `name:` in a `status` file.
+
+/// As the kernel has it.
+struct SignalAction {
+    Address handler = 0;
+    std::uint64_t flags = 0;
+    Address restorer = 0;
+    SignalSet mask = 0;
+
+    bool operator==(const SignalAction&) const = default;
+};
+
+/// The set that follows `name:` in a `status` file.
 SignalSet signal_set(std::string_view status, std::string_view name);
 bool in_signal_set(std::string_view status, std::string_view name, int signal);
 /// Whether we have it.

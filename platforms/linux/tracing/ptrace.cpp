@@ -60,7 +60,7 @@ void collect_stop(int tid) { wait_for(tid, 0); }
 bool await_news(Nanos deadline) {
     const Nanos left = deadline - now();
     const sigset_t set = child_signal();
-    const timespec timeout{left / second, left % second};
+    const timespec timeout = to_timespec(left);
     if (left > 0) sigtimedwait(&set, nullptr, &timeout);
     return left > 0;
 }

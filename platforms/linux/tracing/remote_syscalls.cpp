@@ -64,8 +64,8 @@ Stop next_stop(int tid) {
 
 } // namespace
 
-const char* RemoteSyscalls::refusal(const Thread& thread) {
-    if (const Seccomp seccomp(thread); !seccomp.known()) return seccomp.refusal();
+const char* RemoteSyscalls::refusal(const Thread& thread, const Seccomp& seccomp) {
+    if (!seccomp.known()) return seccomp.refusal();
     const Descriptor program(::open(fmt::format("/proc/{}/exe", thread.tid).c_str(), O_RDONLY | O_CLOEXEC));
     unsigned char elf_class = ELFCLASSNONE;
     return pread(program.get(), &elf_class, 1, EI_CLASS) == 1 && elf_class == ELFCLASS32 ? is_32_bit : nullptr;

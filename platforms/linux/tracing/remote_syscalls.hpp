@@ -13,7 +13,8 @@ public:
     using Arguments = SystemCall::Arguments;
 
     /// Why the thread can make no calls for us, if that shows without a stop. The stop could not be repaired either.
-    static const char* refusal(const Thread& thread);
+    static const char* refusal(const Thread& thread, const Seccomp& seccomp);
+    static const char* refusal(const Thread& thread) { return refusal(thread, Seccomp(thread)); }
 
     RemoteSyscalls(Tracer& tracer, Thread& thread);
     ~RemoteSyscalls();

@@ -156,6 +156,10 @@ Process* Tracer::find(int pid) const {
 
 bool Tracer::refresh_modules(Process& process) { return process.space.refresh(process.any_thread(), state_->modules); }
 
+void Tracer::load_modules(Process& process) {
+    if (process.space.modules().empty()) refresh_modules(process);
+}
+
 void Tracer::set_resume_mode(Thread& thread, ResumeMode resume_mode) {
     state_->tracees.at(thread.tid).resume_mode = resume_mode;
 }

@@ -46,6 +46,8 @@ public:
     Process* find(int pid) const;
     /// Reads the process's maps again, as when an address is in no known module. Returns whether modules changed.
     bool refresh_modules(Process& process);
+    /// Reads them only if no module is known yet.
+    void load_modules(Process& process);
 
     /// Stops a thread for a moment and calls back, from the event loop, while it is stopped. Nothing is called if
     /// the thread ends first. A system call that the stop cuts short is taken up again, and a thread in one that cannot

@@ -12,7 +12,7 @@ constexpr Nanos cheap_stop_spacing = 250 * microsecond;
 /// How far a burst may run ahead of that rate.
 constexpr Nanos burst_allowance = 256 * cheap_stop_spacing;
 constexpr Nanos untraced_time = 500 * millisecond;
-/// QueryScope the observers whether tracing may pause costs more than a stop.
+/// Asking the observers whether tracing may pause costs more than a stop.
 constexpr Nanos time_between_questions = 20 * millisecond;
 constexpr Nanos poll_interval = 10 * millisecond;
 /// Polling takes at most one part in this many of our time.

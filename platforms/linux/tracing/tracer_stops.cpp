@@ -113,11 +113,10 @@ void Tracer::State::handle(const Stop& stop) {
     if (!registers) return; // killed; it stops again on its way out
     const bool was_interrupted = !tracee.on_stop.empty();
     for (const auto& stopped : std::exchange(tracee.on_stop, {})) stopped(*tracee.thread, *registers);
-    int signal = 0;
+    int signal = stop.kind == Kind::signal ? stop.number : 0;
     try {
         if (stop.kind == Kind::system_call) handle_system_call(tracee, *registers, was_interrupted);
         if (stop.kind == Kind::offspring) handle_offspring(tracee);
-        if (stop.kind == Kind::signal) signal = stop.number;
         if (stop.kind == Kind::signal) signal = handle_signal(tracee, *registers, stop);
         if (is_trap(stop)) {
             tracee.in_job_stop = stop.kind == Kind::job_stop;
