@@ -132,6 +132,15 @@ int create_timer(RemoteSyscalls& remote, const Thread& thread, const TimerCalls&
 
 } // namespace
 
+Nanos CpuTimers::kernel_tick() {
+    static const Nanos tick = [] {
+        timespec resolution{};
+        clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+        return to_nanos(resolution);
+    }();
+    return tick;
+}
+
 CpuTimers::CpuTimers(Tracer& tracer) : tracer_(tracer) { tracer.observe(*this); }
 
 Nanos CpuTimers::period(const Thread& thread) const {
@@ -159,8 +168,10 @@ void CpuTimers::thread_born(Thread& thread) {
             calls.check(call);
             chain.add({.call = call, .goes_on_if = 0, .keeps_error = false, .output_argument = output});
         };
-        // A random start gives a brief thread its fair chance of a sample.
-        const Nanos first = std::uniform_int_distribution<Nanos>(1, usual_period)(random_);
+        // The signal comes at the tick after the expiry. Skipping a random number of whole ticks makes each moment of
+        // a brief thread as likely to be sampled as any later one.
+        const Nanos skipped = std::uniform_int_distribution<Nanos>(0, usual_period - 1)(random_) / kernel_tick();
+        const Nanos first = skipped * kernel_tick() + 1;
         if (calls.must_ignore_signal()) add({SYS_rt_sigaction, to_ignore(chain.place(ignore))});
         add({SYS_timer_create, {CLOCK_THREAD_CPUTIME_ID, chain.place(calls.event)}}, 2);
         add({SYS_timer_settime, {0, 0, chain.place(schedule(first, usual_period))}});

@@ -18,6 +18,9 @@ public:
     /// Of processor time. The kernel looks at the timers at its ticks, which are 1 to 10 ms apart.
     static constexpr Nanos usual_period = 9'973 * microsecond;
 
+    /// Linux looks at CPU timers this often.
+    static Nanos kernel_tick();
+
     explicit CpuTimers(Tracer& tracer);
 
     /// 0 if the thread has no timer running.

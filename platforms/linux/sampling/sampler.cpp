@@ -80,7 +80,7 @@ struct Sampler::State {
     std::set<int> just_attached{};
     /// What a young thread was last found doing, by program and by whether it was the main thread. The time of
     /// threads too short to be sampled goes there, which is right on average.
-    std::map<std::pair<std::string, bool>, Stack> young_threads{};
+    std::map<std::pair<std::string, bool>, ReusedSample> young_threads{};
 
     Queue& queue(Pace pace) { return queues[static_cast<std::size_t>(pace)]; }
 
@@ -215,10 +215,9 @@ void Sampler::thread_ending(Thread& thread, Ending) {
 
     const LoadedModule* const program = thread.process->space.executable();
     if (state_->young_threads.size() == remembered_programs) state_->young_threads.clear();
-    Stack& likely = state_->young_threads[{program ? program->module->file() : "", thread.tid == thread.process->pid}];
-    if (likely.frames.empty()) likely = state_->tools.profile.unsampled();
+    ReusedSample& likely =
+        state_->young_threads[{program ? program->module->file() : "", thread.tid == thread.process->pid}];
     watched.finish(now(), likely);
-    if (watched.first_sample()) likely = *watched.first_sample();
 
     queue.erase(entry.mapped());
     if (state_->threads.empty()) state_->timer.cancel();

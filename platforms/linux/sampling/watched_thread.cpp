@@ -36,21 +36,13 @@ constexpr int light_load = 4;
 constexpr Nanos light_period = 4 * millisecond;
 constexpr std::size_t recent_samples = 5;
 
-/// Linux looks at CPU timers this often.
-Nanos kernel_tick() {
-    static const Nanos tick = [] {
-        timespec resolution{};
-        clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
-        return to_nanos(resolution);
-    }();
-    return tick;
-}
-
 /// A timer that expires at the first tick that finds the thread running, unless ticks are more frequent than needed.
-Nanos light_timer_period() { return std::max(light_period - kernel_tick(), Nanos{0}) + millisecond; }
+Nanos light_timer_period() { return std::max(light_period - CpuTimers::kernel_tick(), Nanos{0}) + millisecond; }
 
 /// The time between two such ticks is random, and says nothing of the second. Far more comes of a long system call.
-Nanos light_sample_weight(Nanos expired) { return std::max({light_period, kernel_tick(), expired - kernel_tick()}); }
+Nanos light_sample_weight(Nanos expired) {
+    return std::max({light_period, CpuTimers::kernel_tick(), expired - CpuTimers::kernel_tick()});
+}
 
 /// Such a thread, like those that MPI starts, polls for events that nobody in the program is waiting for.
 bool belongs_to_library(const Thread& thread, std::span<const Address> positions) {
@@ -128,7 +120,7 @@ WatchedThread::Finding WatchedThread::look(Nanos time) {
     note_load(counts.cpu_time - earlier.cpu_time, static_cast<Nanos>(counts.switches - earlier.switches), weight);
     const bool restless = switching_excess_ > tolerated_excess;
     choose_sampling(restless || stack_is_deep_ || python_.present()); // Python's frames are not in the copy
-    if (running && !last_sample_.frames.empty()) queued_time_.sample(last_sample_, weight);
+    if (running && first_sample_) queued_time_.sample(last_sample_.stack, weight);
     return Finding::seen;
 }
 
@@ -271,7 +263,7 @@ void WatchedThread::drain() {
 }
 
 void WatchedThread::take(const Stack& stack, Nanos weight) {
-    last_sample_ = stack;
+    last_sample_ = {stack, static_cast<double>(weight)};
     if (!first_sample_) first_sample_ = stack;
     sampled_at_ = looked_at_;
     sampled_since_rest_ = true;
@@ -316,7 +308,8 @@ void WatchedThread::settle_ledgers(Nanos time) {
     share_among_recent();
     for (const auto& [stack, share] : processor_time_.settle()) {
         credit(stack, share);
-        if (share.time > 0 && stack == last_sample_) last_weight_ = share.squares / static_cast<double>(share.time);
+        if (share.time > 0 && stack == last_sample_.stack)
+            last_sample_.weight = share.squares / static_cast<double>(share.time);
     }
     for (const auto& [stack, share] : blocked_time_.settle()) credit(stack, share);
     // One that spins is waiting also while others have the processor.
@@ -341,21 +334,21 @@ bool WatchedThread::awaits_sample(Nanos time) const {
     return pace_ == Pace::resting ? !first_sample_ && may_guess(time) : !sampled_since_rest_;
 }
 
-void WatchedThread::settle_unsampled(Nanos time, const Stack& guess) {
+void WatchedThread::settle_unsampled(Nanos time, ReusedSample& guess) {
     const Nanos owed = processor_time_.owed();
     if (owed <= 0) return;
-    const bool guesses = may_guess(time) && !guess.frames.empty();
-    processor_time_.sample(guesses ? guess : tools_.profile.unsampled(), owed);
+    const bool guesses = may_guess(time) && !guess.stack.frames.empty();
+    processor_time_.sample(guesses ? guess.stack : tools_.profile.unsampled(), owed);
     for (auto [stack, share] : processor_time_.settle()) {
         if (guesses) { // no new sample, but more weight for an old one
-            share.squares += 2 * last_weight_ * static_cast<double>(share.time);
-            last_weight_ += static_cast<double>(share.time);
+            share.squares += 2 * guess.weight * static_cast<double>(share.time);
+            guess.weight += static_cast<double>(share.time);
         }
         credit(stack, share);
     }
 }
 
-void WatchedThread::finish(Nanos time, const Stack& likely) {
+void WatchedThread::finish(Nanos time, ReusedSample& likely) {
     count_time(time, read_counts());
     if (blocked_in_) blocked_time_.sample(*blocked_in_, time - std::exchange(looked_at_, time));
     name_stop_sample();
@@ -364,6 +357,7 @@ void WatchedThread::finish(Nanos time, const Stack& likely) {
     if (rested_time_ > 0) credit(*blocked_in_, {rested_time_});
     send_held_stack();
     settle_unsampled(time, first_sample_ ? last_sample_ : likely);
+    if (first_sample_) likely = {*first_sample_, last_sample_.weight};
 }
 
 void WatchedThread::credit(const Stack& stack, SampledTime time) {

@@ -35,6 +35,12 @@ struct SamplingTools {
     std::vector<UnnamedTime> unnamed{};
 };
 
+/// A sample that also gets time which has no sample of its own.
+struct ReusedSample {
+    Stack stack;
+    double weight = 0; ///< all that it has stood for, which its error grows with
+};
+
 /// The samples of one thread, and the kernel's account of its time to which they are scaled.
 class WatchedThread {
 public:
@@ -61,9 +67,8 @@ public:
     /// Hands the time up to now to the sink. The stack in which it is blocked may be put off for up to `patience`.
     void report(Nanos time, Nanos patience);
     /// Likewise for the last time. Processor time that is left over goes to `likely` if it was too short for a sample.
-    void finish(Nanos time, const Stack& likely);
-    /// The first sample on a processor, if any.
-    const std::optional<Stack>& first_sample() const { return first_sample_; }
+    /// Otherwise its first sample takes the place of `likely`.
+    void finish(Nanos time, ReusedSample& likely);
 
 private:
     /// A sample by its timer, until the frames are named.
@@ -103,7 +108,7 @@ private:
     /// Whether its next sample will say more than its last: it has woken since, or is young and has none.
     bool awaits_sample(Nanos time) const;
     /// Gives out the processor time that no sample has claimed, so that it does not turn up in a later bucket.
-    void settle_unsampled(Nanos time, const Stack& guess);
+    void settle_unsampled(Nanos time, ReusedSample& guess);
     void credit(const Stack& stack, SampledTime time);
     void send_held_stack();
 
@@ -138,12 +143,10 @@ private:
     Nanos blocked_at_ = 0;            ///< when it was first seen there
     Nanos rested_time_ = 0;           ///< spent there since the last report, and in no ledger
     std::optional<Stack> first_sample_;
-    Stack last_sample_;
+    ReusedSample last_sample_;
     int light_looks_ = 0;   ///< up for each look that finds short bursts and little load, and down for any other
     bool is_light_ = false; ///< since that count reached its top, and until it is 0 again
     std::vector<RecentSample> recent_;
-    /// All that it has stood for. It starts as that of another thread's sample, which is the guess until there is one.
-    double last_weight_ = CpuTimers::usual_period;
     Nanos sampled_at_ = 0; ///< or its start
     bool sampled_since_rest_ = false;
     bool told_unsampled_ = false;
