@@ -34,7 +34,7 @@ constexpr std::size_t frames_sent = 512;
 /// A thread with less than one part in this many of a processor can be sampled more often than others.
 constexpr int light_load = 4;
 constexpr Nanos light_period = 4 * millisecond;
-constexpr std::size_t recent_samples = 5;
+constexpr std::size_t recent_samples = 8;
 
 /// A timer that expires at the first tick that finds the thread running, unless ticks are more frequent than needed.
 Nanos light_timer_period() { return std::max(light_period - CpuTimers::kernel_tick(), Nanos{0}) + millisecond; }
@@ -269,7 +269,7 @@ void WatchedThread::take(const Stack& stack, Nanos weight) {
     sampled_since_rest_ = true;
     parking_.note_entry(stack);
     parking_.note_work();
-    if (is_light_ && !clock_samples_.active()) return recent_.push_back({stack, light_sample_weight(weight)});
+    if (is_light_) return recent_.push_back({stack, light_sample_weight(weight)});
     processor_time_.sample(stack, weight);
     for (const RecentSample& recent : std::exchange(recent_, {}))
         if (recent.credited == 0) processor_time_.sample(recent.stack, recent.weight);
