@@ -245,7 +245,7 @@ static long in_lingering_close(void) {
     const int socket = drained_late(tcp_ends());
     while (send(socket, bytes, 1 << 16, MSG_DONTWAIT) > 0) continue;
     errno = 0;
-    setsockopt(socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 10}, sizeof(struct linger));
+    setsockopt(socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, wait_ms / 100}, sizeof(struct linger));
     return close(socket);
 }
 
