@@ -37,7 +37,12 @@ function(pleat_folder target folder)
     file(MAKE_DIRECTORY ${parent})
     file(RELATIVE_PATH source ${parent} ${PROJECT_SOURCE_DIR}/${folder})
     file(CREATE_LINK ${source} ${view}/${folder} SYMBOLIC)
-    target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${view}>)
+    get_target_property(type ${target} TYPE)
+    if(type STREQUAL INTERFACE_LIBRARY)
+        target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${view}>)
+    else()
+        target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${view}>)
+    endif()
 endfunction()
 
 # Every C++ file in the current folder and below it, less a program's main.cpp.

@@ -299,7 +299,7 @@ std::optional<bool> Module::return_address_on_top(Address address) const {
     const auto rule = frame_rule(address);
     if (!rule || rule->cfa.base == dwarf_register::none) return std::nullopt;
     const FrameRule::Value& return_address = rule->registers.front();
-    return rule->cfa.base == dwarf_register::rsp && !rule->cfa.stored && return_address.stored &&
+    return rule->cfa.base == dwarf_register::stack_pointer && !rule->cfa.stored && return_address.stored &&
            return_address.base == dwarf_register::cfa && rule->cfa.offset + std::int64_t{return_address.offset} == 0;
 }
 

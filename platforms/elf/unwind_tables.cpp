@@ -120,7 +120,7 @@ Value reduce(std::span<const Dwarf_Op> operations, Address pc, bool names_a_plac
     constexpr std::uint8_t constant = dwarf_register::none;
     std::vector<Value> stack;
     const auto push = [&](std::uint64_t base, std::uint64_t offset) {
-        if (base == dwarf_register::rip && !names_a_place)
+        if (base == dwarf_register::program_counter && !names_a_place)
             stack.push_back({.offset = static_cast<std::int32_t>(pc + offset)});
         else
             stack.push_back({.base = static_cast<std::uint8_t>(base), .offset = static_cast<std::int32_t>(offset)});
@@ -136,7 +136,7 @@ Value reduce(std::span<const Dwarf_Op> operations, Address pc, bool names_a_plac
             push(code - DW_OP_breg0, operation.number);
         } else if (code >= DW_OP_lit0 && code <= DW_OP_lit31) {
             push(constant, code - DW_OP_lit0);
-        } else if ((code == DW_OP_bregx || code == DW_OP_regx) && operation.number <= dwarf_register::rip) {
+        } else if ((code == DW_OP_bregx || code == DW_OP_regx) && operation.number <= dwarf_register::program_counter) {
             push(operation.number, code == DW_OP_bregx ? operation.number2 : 0);
             names_a_place &= code == DW_OP_bregx;
         } else if (code == DW_OP_call_frame_cfa) {
@@ -250,7 +250,7 @@ std::optional<FrameRule> UnwindTables::rule_at(Address address) const {
         if (dwarf_frame_register(frame, number, room, &operations, &count) != 0) continue;
         if (count > 0)
             rule.registers[i] = reduce({operations, count}, address, true);
-        else if (number != dwarf_register::rip)
+        else if (number != dwarf_register::program_counter)
             rule.registers[i].base = number; // callee-saved and untouched
     }
     return rule;

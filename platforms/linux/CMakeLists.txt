@@ -6,7 +6,9 @@ list(TRANSFORM HWLOC_STATIC_LIBRARIES REPLACE "^hwloc$" ${HWLOC_LIBRARY})
 pleat_sources(sources)
 add_library(pleat_linux STATIC ${sources})
 pleat_folder(pleat_linux platforms/linux)
-target_link_libraries(pleat_linux PUBLIC pleat_elf pleat_runtimes pleat_x86_64 PRIVATE ${HWLOC_STATIC_LIBRARIES})
+# The processor's folder is linked, but its headers cannot be included.
+target_link_libraries(pleat_linux PUBLIC pleat_arch pleat_runtimes PRIVATE ${HWLOC_STATIC_LIBRARIES}
+                      INTERFACE $<LINK_ONLY:pleat_${processor}>)
 
 foreach(file trace.h trace.f90)
     configure_file(stepping/marks/${file} ${PROJECT_BINARY_DIR}/include/pleat/${file} COPYONLY)

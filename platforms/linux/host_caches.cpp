@@ -1,5 +1,7 @@
 #include "platforms/linux/host_caches.hpp"
 
+#include "platforms/arch/arch.hpp"
+
 #include <algorithm>
 #include <cstdlib>
 #include <hwloc.h>
@@ -37,9 +39,7 @@ CacheSystem query() {
         if (hwloc_obj_type_is_cache(part->type)) system.caches.push_back(describe(part->attr->cache));
     std::ranges::sort(system.caches, {}, [](const Cache& cache) { return std::pair(cache.level, cache.kind); });
     if (!system.caches.empty()) system.levels = system.caches.back().level;
-    // The x86 architecture promises it. On others it depends on the model.
-    const char* const architecture = hwloc_obj_get_info_by_name(hwloc_get_root_obj(topology), "Architecture");
-    if (architecture && std::string_view(architecture) == "x86_64") system.icache_coherent = true;
+    if (arch::has_coherent_instruction_cache) system.icache_coherent = true;
     return system;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "platforms/x86_64/slot.h"
+#include "platforms/arch/slot.h"
+#include "platforms/x86_64/probe_frame.h"
 
 #include <cerrno>
 #include <cstdint>
@@ -10,7 +11,7 @@
 #include <sys/ucontext.h>
 
 // For C++ that is injected into a program and called by its probes. See `call_out` in asm/expressions.s.
-namespace pleat::x86 {
+namespace pleat::arch {
 
 /// What such code returns: an amount to add, and 1 if some of it could not be worked out.
 struct Term {
@@ -77,4 +78,4 @@ private:
     alignas(16) char area_[512];
 };
 
-} // namespace pleat::x86
+} // namespace pleat::arch

@@ -36,14 +36,14 @@ bool follows_epilogue(const Module& module, const FunctionCode& code, const Inst
 /// Compilers dispatch a switch with `add reg, base; jmp reg` or `jmp [table + reg * 8]`.
 bool looks_like_switch(const Module& module, const FunctionCode& code, const Instruction& jump) {
     const Bytes bytes = module.bytes_at(jump.address);
-    if (bytes[jump.modrm_at] >> 6 != 3) return jump.target != 0 && !jump.relative;
+    if (bytes[jump.operand_at] >> 6 != 3) return jump.target != 0 && !jump.relative;
     const auto rex = [&](const Instruction& instruction, int bit) {
         const Bytes own = module.bytes_at(instruction.address);
-        return instruction.modrm_at >= 2 && own[instruction.modrm_at - 2] >> 4 == 4
-                   ? (own[instruction.modrm_at - 2] >> bit & 1) * 8
+        return instruction.operand_at >= 2 && own[instruction.operand_at - 2] >> 4 == 4
+                   ? (own[instruction.operand_at - 2] >> bit & 1) * 8
                    : 0;
     };
-    const int used = (bytes[jump.modrm_at] & 7) + rex(jump, 0);
+    const int used = (bytes[jump.operand_at] & 7) + rex(jump, 0);
     for (const Instruction* before = &jump; before != code.instructions.data() && &jump - before < 6;) {
         const Bytes own = module.bytes_at((--before)->address);
         if (before->flow != Flow::next) break;
@@ -405,3 +405,11 @@ std::optional<Offset> CodeMap::stub_slot(Offset address) const {
 }
 
 } // namespace pleat::x86
+
+namespace pleat::arch {
+
+std::shared_ptr<CodeMap> CodeMap::of(std::shared_ptr<const Module> module) {
+    return std::make_shared<x86::CodeMap>(std::move(module));
+}
+
+} // namespace pleat::arch

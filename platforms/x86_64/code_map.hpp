@@ -7,32 +7,27 @@
 
 namespace pleat::x86 {
 
-/// What a module's code does, worked out a function at a time and shared by every process that maps it.
-/// Whatever works something out may yield.
-class CodeMap {
+/// Decodes only the functions that are asked about, and those that seem to jump into them.
+class CodeMap final : public arch::CodeMap {
 public:
     explicit CodeMap(std::shared_ptr<const Module> module);
     CodeMap(const CodeMap&) = delete;
 
-    const Module& module() const { return *module_; }
-    /// Go moves its stacks, parks goroutines at any instruction, and must know the address of each fault.
-    bool is_go() const { return go_; }
+    const Module& module() const override { return *module_; }
+    bool is_go() const override { return go_; }
 
-    Landmarks& landmarks() { return landmarks_; }
+    Landmarks& landmarks() override { return landmarks_; }
 
     /// Reads the tables that the first function's analysis would have to wait for.
     void read_tables();
     bool has_tables() const { return references_.ready(); }
 
-    const FunctionCode& code(const Function& function);
-    /// The instruction that begins at an address, if anything reaches it.
-    const Instruction* reachable_at(Address address);
-    /// The function and all that can go on in its frame, as far as the code tells.
-    std::vector<const Function*> frame_users(const Function& function);
+    const FunctionCode& code(const Function& function) override;
+    const Instruction* reachable_at(Address address) override;
+    std::vector<const Function*> frame_users(const Function& function) override;
     /// The calls and jumps to the function, if nothing else can lead there.
     std::optional<std::vector<Offset>> ways_into(const Function& function);
-    /// The word that a PLT entry jumps through, after any detour to the lazy binder.
-    std::optional<Offset> stub_slot(Offset address) const;
+    std::optional<Offset> stub_slot(Offset address) const override;
 
 private:
     struct Entry {

@@ -1,8 +1,8 @@
-#include "platforms/x86_64/code_shapes.hpp"
+#include "platforms/arch/code_shapes.hpp"
 
 #include "platforms/elf/decoding.hpp"
 
-namespace pleat::x86 {
+namespace pleat::arch {
 namespace {
 
 constexpr Address longest_spin_loop = 64;
@@ -65,4 +65,4 @@ std::optional<Address> call_before(const Module& module, Address address) {
     return std::nullopt;
 }
 
-} // namespace pleat::x86
+} // namespace pleat::arch

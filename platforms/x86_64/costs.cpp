@@ -1,8 +1,8 @@
-#include "platforms/x86_64/costs.hpp"
+#include "platforms/arch/probe_code.hpp"
 
 #include "common/time.hpp"
 
-namespace pleat::x86 {
+namespace pleat::arch {
 namespace {
 
 double best_time(const auto& work) {
@@ -26,4 +26,4 @@ const Costs& costs() {
     return measured;
 }
 
-} // namespace pleat::x86
+} // namespace pleat::arch

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "platforms/x86_64/operation.hpp"
+#include "platforms/arch/stepping.hpp"
+#include "platforms/x86_64/code.hpp"
 
 #include <Zydis/Zydis.h>
 
@@ -22,11 +23,11 @@ struct Decoded {
     }
 };
 
-using RegisterMember = decltype(&Registers::rax);
+using RegisterMember = decltype(&user_regs_struct::rax);
 
 /// The general register of which this is a part, or null.
 inline RegisterMember general_register(ZydisRegister which) {
-    using R = Registers;
+    using R = user_regs_struct;
     static constexpr std::array members{&R::rax, &R::rcx, &R::rdx, &R::rbx, &R::rsp, &R::rbp, &R::rsi, &R::rdi,
                                         &R::r8,  &R::r9,  &R::r10, &R::r11, &R::r12, &R::r13, &R::r14, &R::r15};
     const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, which);

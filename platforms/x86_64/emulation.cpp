@@ -1,11 +1,13 @@
-#include "platforms/x86_64/emulation.hpp"
+#include "platforms/arch/stepping.hpp"
 
 #include "platforms/x86_64/decoded.hpp"
-#include "platforms/x86_64/extended.hpp"
 
 #include <algorithm>
 
-namespace pleat::x86 {
+namespace pleat::arch {
+
+using namespace x86;
+
 namespace {
 
 constexpr std::uint64_t low_flags = 0xd5, overflow_flag = 0x800;
@@ -21,7 +23,7 @@ bool condition_holds(unsigned code, std::uint64_t flags) {
 
 /// Has this processor do it, so that every flag comes out as it would in the program.
 template <class Word>
-std::optional<std::uint64_t> calculate(ZydisMnemonic mnemonic, Word target, Word source, Registers& registers) {
+std::optional<std::uint64_t> calculate(ZydisMnemonic mnemonic, Word target, Word source, user_regs_struct& registers) {
     // As lahf and seto leave them in ax.
     auto flags = static_cast<std::uint16_t>((registers.eflags & low_flags) << 8 | (registers.eflags >> 11 & 1));
 #define PLEAT_RUN(instruction)                                                                                         \
@@ -52,7 +54,7 @@ std::optional<std::uint64_t> calculate(ZydisMnemonic mnemonic, Word target, Word
 /// One instruction whose operands are all general registers or constants, or an address that is not followed.
 class Calculation {
 public:
-    Calculation(const Decoded& decoded, Registers& registers)
+    Calculation(const Decoded& decoded, user_regs_struct& registers)
         : instruction_(decoded.instruction), registers_(registers),
           operands_(std::span(decoded.operands).first(instruction_.operand_count_visible)) {}
 
@@ -130,7 +132,7 @@ private:
     }
 
     const ZydisDecodedInstruction& instruction_;
-    Registers& registers_;
+    user_regs_struct& registers_;
     std::span<const ZydisDecodedOperand> operands_;
 };
 
@@ -142,8 +144,8 @@ std::optional<Registers> emulate(const Operation& operation, const Registers& be
         return std::nullopt;
     const Decoded decoded(operation);
     Registers after = before;
-    after.rip = operation.end();
-    return decoded.valid && Calculation(decoded, after).run() ? std::optional(after) : std::nullopt;
+    after.set_pc(operation.end());
+    return decoded.valid && Calculation(decoded, after.native).run() ? std::optional(after) : std::nullopt;
 }
 
-} // namespace pleat::x86
+} // namespace pleat::arch

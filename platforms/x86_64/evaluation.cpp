@@ -1,8 +1,11 @@
-#include "platforms/x86_64/evaluation.hpp"
+#include "platforms/arch/evaluation.hpp"
 
-#include "platforms/x86_64/probe_code.hpp"
+#include "platforms/x86_64/snippet.hpp"
 
-namespace pleat::x86 {
+namespace pleat::arch {
+
+using namespace x86;
+
 namespace {
 
 using Kind = Expression::Kind;
@@ -84,4 +87,4 @@ Code add_time_of_call(Cell timer, Cell calls) {
     return snippet("innermost_call", calls) + snippet("noted_start", calls) + snippet("add_call_time", timer);
 }
 
-} // namespace pleat::x86
+} // namespace pleat::arch

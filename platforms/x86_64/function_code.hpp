@@ -9,26 +9,16 @@ namespace pleat::x86 {
 inline bool contains(const Function& function, Address address) { return address - function.address < function.size; }
 
 /// One function's instructions and the ways into and out of it.
-struct FunctionCode {
-    /// Back to back, with the padding that follows the function.
-    std::vector<Instruction> instructions;
+struct FunctionCode : FunctionFlow {
     /// Where its entry's probe goes: the first byte, or past data that callers may read there.
     Offset entry = 0;
     /// The jumps to its first byte that are loops, not calls.
     std::vector<Offset> loops;
     std::vector<Offset> returns;
-    /// The jumps that may hand its frame to code that is known only at run time.
-    std::vector<Offset> open_exits;
     /// The functions that it hands its frame to, its own cold parts among them.
     std::vector<const Function*> successors;
     /// The instructions that only its own direct jumps enter.
     std::vector<Offset> local_labels;
-    /// Set if it can have no probe at its entry, or none at its exits.
-    const char* entry_problem = nullptr;
-    const char* exit_problem = nullptr;
-    bool flags_live_at_entry = false;
-    bool flags_live_at_exit = false;
-    bool flags_live_at_jump = false; ///< an open exit may lead back into the function, where they may be wanted
 
     /// The instruction that holds this byte.
     const Instruction* holding(Offset address) const;

@@ -74,10 +74,10 @@ struct Shape {
 
 TargetField read_operand(const ZydisDecodedInstruction& decoded, Instruction& instruction) {
     const auto& raw = decoded.raw;
-    if (decoded.attributes & ZYDIS_ATTRIB_HAS_MODRM) instruction.modrm_at = raw.modrm.offset;
+    if (decoded.attributes & ZYDIS_ATTRIB_HAS_MODRM) instruction.operand_at = raw.modrm.offset;
     const auto immediate_size = static_cast<std::uint8_t>(raw.imm[0].size / 8);
     if (raw.imm[0].is_relative) return {raw.imm[0].offset, immediate_size, true};
-    if (instruction.modrm_at != 0 && raw.modrm.mod != 3) {
+    if (instruction.operand_at != 0 && raw.modrm.mod != 3) {
         const bool has_index_byte = raw.modrm.rm == 4;
         instruction.relative = raw.modrm.mod == 0 && raw.modrm.rm == 5;
         instruction.takes_address = decoded.mnemonic == ZYDIS_MNEMONIC_LEA;
@@ -103,8 +103,8 @@ Shape shape_of(const ZydisDecodedInstruction& decoded) {
     Instruction instruction{.size = decoded.length, .flow = flow_of(decoded)};
     instruction.padding = decoded.mnemonic == ZYDIS_MNEMONIC_NOP || decoded.mnemonic == ZYDIS_MNEMONIC_INT3;
     instruction.fixed = is_fixed(decoded, instruction.flow);
-    instruction.uses_gs = (decoded.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS && !instruction.padding) ||
-                          decoded.mnemonic == ZYDIS_MNEMONIC_WRGSBASE;
+    instruction.uses_slot_register = (decoded.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS && !instruction.padding) ||
+                                     decoded.mnemonic == ZYDIS_MNEMONIC_WRGSBASE;
     const TargetField target = read_operand(decoded, instruction);
     if (const ZydisAccessedFlags* const flags = decoded.cpu_flags; flags && !instruction.fixed) {
         instruction.flags_read = packed(flags->tested);

@@ -55,9 +55,11 @@ std::vector<const Instruction*> Landmarks::starting_with(std::span<const std::st
     return found;
 }
 
-bool Landmarks::uses_gs() {
-    if (!uses_gs_) uses_gs_ = std::ranges::any_of(starting_with(gs_patterns), [](auto* one) { return one->uses_gs; });
-    return *uses_gs_;
+bool Landmarks::uses_slot_register() {
+    if (!uses_slot_register_)
+        uses_slot_register_ =
+            std::ranges::any_of(starting_with(gs_patterns), [](auto* one) { return one->uses_slot_register; });
+    return *uses_slot_register_;
 }
 
 std::span<const Offset> Landmarks::stack_cuts() {

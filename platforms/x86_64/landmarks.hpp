@@ -10,25 +10,16 @@ class CodeMap;
 /// Whether the code starts with an instruction by which longjmp or an unwinder moves the stack pointer past frames.
 bool cuts_stack(std::span<const std::uint8_t> code);
 
-/// The places in a module that concern all probes, wherever those are. They are found by their bytes, when first asked.
-class Landmarks {
+/// Finds them by their bytes.
+class Landmarks final : public arch::Landmarks {
 public:
-    /// Of the C library's functions that hold cuts or lead to them.
-    struct LongJumps {
-        bool imported = false;
-        bool exported = false;
-    };
-
     explicit Landmarks(CodeMap& map) : map_(map) {}
 
-    bool uses_gs();
-    /// The cuts, and the like instructions that go to another coroutine.
-    std::span<const Offset> stack_cuts();
-    /// Whether the function's cut is of the second kind, and so ends none of the frames that it leaves.
-    bool switches_stacks(const Function& function);
-    LongJumps long_jumps();
-    /// The system calls that may run another program, add a seccomp filter, make a child or map code.
-    std::span<const SystemCallSite> system_calls();
+    bool uses_slot_register() override;
+    std::span<const Offset> stack_cuts() override;
+    bool switches_stacks(const Function& function) override;
+    LongJumps long_jumps() override;
+    std::span<const SystemCallSite> system_calls() override;
     /// The size of the longest restartable sequence that the module declares, or 0.
     Offset longest_sequence();
 
@@ -36,7 +27,7 @@ private:
     std::vector<const Instruction*> starting_with(std::span<const std::string_view> patterns);
 
     CodeMap& map_;
-    std::optional<bool> uses_gs_;
+    std::optional<bool> uses_slot_register_;
     std::optional<std::vector<Offset>> stack_cuts_;
     std::optional<std::vector<SystemCallSite>> system_calls_;
     std::optional<LongJumps> long_jumps_;

@@ -1,8 +1,11 @@
-#include "platforms/x86_64/operation.hpp"
+#include "platforms/arch/stepping.hpp"
 
 #include "platforms/x86_64/decoded.hpp"
 
-namespace pleat::x86 {
+namespace pleat::arch {
+
+using namespace x86;
+
 namespace {
 
 using Kind = Operation::Kind;
@@ -12,9 +15,9 @@ Kind kind_of(const ZydisDecodedInstruction& instruction) {
         return Kind::repeated;
     if (instruction.mnemonic == ZYDIS_MNEMONIC_SYSCALL) return Kind::system_call;
     if (instruction.mnemonic == ZYDIS_MNEMONIC_PUSHFQ || instruction.mnemonic == ZYDIS_MNEMONIC_PUSHF)
-        return Kind::push_flags;
+        return Kind::saves_flags;
     if (instruction.mnemonic == ZYDIS_MNEMONIC_POPFQ || instruction.mnemonic == ZYDIS_MNEMONIC_POPF)
-        return Kind::pop_flags;
+        return Kind::restores_flags;
     if (instruction.mnemonic == ZYDIS_MNEMONIC_CALL) return Kind::call;
     if (instruction.mnemonic == ZYDIS_MNEMONIC_RET) return Kind::ret;
     return instruction.meta.branch_type == ZYDIS_BRANCH_TYPE_NONE ? Kind::plain : Kind::transfer;
@@ -22,7 +25,7 @@ Kind kind_of(const ZydisDecodedInstruction& instruction) {
 
 std::uint64_t value_of(ZydisRegister which, const Registers& registers) {
     const auto member = general_register(which);
-    return member ? registers.*member : 0;
+    return member ? registers.native.*member : 0;
 }
 
 } // namespace
@@ -64,19 +67,37 @@ bool Operation::writes(const Registers& registers, Address begin, std::size_t le
         if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || !(operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)) continue;
         if (operand.mem.type == ZYDIS_MEMOP_TYPE_VSIB) return true; // it may scatter anywhere
         const Address base = operand.mem.base == ZYDIS_REGISTER_RIP ? end() : value_of(operand.mem.base, registers);
-        const Address segment = operand.mem.segment == ZYDIS_REGISTER_FS ? registers.fs_base : 0;
+        const Address segment = operand.mem.segment == ZYDIS_REGISTER_FS ? registers.thread_pointer() : 0;
         const Address start = segment + base + value_of(operand.mem.index, registers) * operand.mem.scale +
                               static_cast<Address>(operand.mem.disp.value);
-        const std::size_t reach = operand.size / 8 * (kind == Kind::repeated ? registers.rcx : 1);
+        const std::size_t reach = operand.size / 8 * (kind == Kind::repeated ? rounds_left(registers) : 1);
         if (start < begin + length && begin < start + reach) return true;
     }
     return false;
 }
 
-std::vector<std::pair<const char*, std::uint64_t>> named_registers(const Registers& r) {
-    return {{"rax", r.rax}, {"rbx", r.rbx}, {"rcx", r.rcx}, {"rdx", r.rdx}, {"rsi", r.rsi}, {"rdi", r.rdi},
-            {"rbp", r.rbp}, {"rsp", r.rsp}, {"r8", r.r8},   {"r9", r.r9},   {"r10", r.r10}, {"r11", r.r11},
-            {"r12", r.r12}, {"r13", r.r13}, {"r14", r.r14}, {"r15", r.r15}, {"rip", r.rip}, {"flags", r.eflags}};
+std::uint64_t rounds_left(const Registers& registers) { return registers.native.rcx; }
+
+/// A watchpoint stops the thread after the store, and instructions cannot be decoded backwards.
+Operation last_writer(const MemoryReader& read, std::optional<Address> function, const Registers& registers,
+                      Address begin, std::size_t size) {
+    const auto operation_at = [&](Address address) {
+        Operation operation{.address = address};
+        operation.decode(read(address, operation.bytes));
+        return operation;
+    };
+    const Address pc = registers.pc();
+    Operation before = function ? operation_at(*function) : Operation{};
+    while (before.size > 0 && before.end() < pc) before = operation_at(before.end());
+    for (std::size_t length = 1; before.end() != pc && length <= before.bytes.size(); ++length)
+        if (const Operation guess = operation_at(pc - length);
+            guess.size == length && guess.writes(registers, begin, size))
+            before = guess;
+    // A repeated instruction stops in the middle of its work.
+    const Operation current = operation_at(pc);
+    const bool repeating =
+        current.kind == Kind::repeated && rounds_left(registers) != 0 && !before.writes(registers, begin, size);
+    return repeating || before.end() != pc ? current : before;
 }
 
-} // namespace pleat::x86
+} // namespace pleat::arch

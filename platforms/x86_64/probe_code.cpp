@@ -1,12 +1,33 @@
-#include "platforms/x86_64/probe_code.hpp"
+#include "platforms/arch/probe_code.hpp"
 
-namespace pleat::x86 {
+#include "platforms/x86_64/probe_frame.h"
+#include "platforms/x86_64/snippet.hpp"
+
+#include <x86gprintrin.h>
+
+namespace pleat::arch {
+
+using namespace x86;
+
 namespace {
 
 Code distance_over(const Code& code) { return little_endian(static_cast<std::uint32_t>(code.size())); }
 
 } // namespace
 
+const Address probe_depth = PROBE_DEPTH;
+const std::string_view time_stamp_instruction = "\x0f\x31";
+
+std::uint64_t time_stamp() { return __rdtsc(); }
+
+void emulate_time_stamp(Registers& registers) {
+    const std::uint64_t stamp = time_stamp();
+    registers.native.rax = stamp & UINT32_MAX;
+    registers.native.rdx = stamp >> 32;
+    registers.native.rip += time_stamp_instruction.size();
+}
+
+Code set_value(std::uint64_t value) { return load_constant(0, value); }
 Code count(Cell counter) { return snippet("count", counter); }
 Code enter_probe(bool keep_flags) { return snippet(keep_flags ? "enter_with_flags" : "enter"); }
 Code leave_probe(bool keep_flags) { return snippet(keep_flags ? "leave_with_flags" : "leave"); }
@@ -76,4 +97,4 @@ Code announce_mapped_code(std::uint64_t routines_address) {
     return if_true(snippet("wanted_after_mmap"), call_routine(routines_address, Routine::await_daemon));
 }
 
-} // namespace pleat::x86
+} // namespace pleat::arch

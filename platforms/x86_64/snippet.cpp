@@ -1,6 +1,6 @@
 #include "platforms/x86_64/snippet.hpp"
 
-#include "platforms/x86_64/slot.h"
+#include "platforms/x86_64/probe_frame.h"
 
 #include <cstring>
 #include <unordered_map>

@@ -1,7 +1,8 @@
 /* The code that pleatd copies into programs and never runs itself: a list of snippets, each a name, a size and
  * the bytes. x86::snippet() finds them. */
 
-#include "slot.h"
+#include "platforms/arch/slot.h"
+#include "probe_frame.h"
 
 #include <asm/errno.h>
 #include <sys/syscall.h>

@@ -1,10 +1,10 @@
-#include "platforms/x86_64/system_call_sites.hpp"
+#include "platforms/arch/code_shapes.hpp"
 
 #include "platforms/x86_64/references.hpp"
 
 #include <cstring>
 
-namespace pleat::x86 {
+namespace pleat::arch {
 namespace {
 
 using namespace std::literals;
@@ -43,7 +43,7 @@ bool calls_through(const Segment& code, Address address, Address slot) {
 bool makes_system_call(const Segment& code, std::span<const int> numbers, std::optional<Address> syscall_slot) {
     for (const int number : numbers) {
         const std::string_view immediate(reinterpret_cast<const char*>(&number), sizeof number);
-        for (const std::size_t offset : occurrences(code.bytes, immediate)) {
+        for (const std::size_t offset : x86::occurrences(code.bytes, immediate)) {
             const Address at = code.address + offset;
             // The byte before it tells the register, in both forms of `mov`.
             const std::string_view before = text_of(code, at - 1, 1);
@@ -56,4 +56,4 @@ bool makes_system_call(const Segment& code, std::span<const int> numbers, std::o
     return false;
 }
 
-} // namespace pleat::x86
+} // namespace pleat::arch

@@ -1,22 +1,27 @@
-#include "platforms/x86_64/trampoline.hpp"
+#include "platforms/arch/trampoline.hpp"
+
+#include "platforms/x86_64/instruction.hpp"
 
 #include <cstring>
 
-namespace pleat::x86 {
+namespace pleat::arch {
+
+using namespace x86;
+
 namespace {
 
 constexpr char register_field = 0x38;
 
 /// The REX prefix's bits, or none.
 char rex_of(const Code& bytes, const Instruction& instruction) {
-    const char before_opcode = instruction.modrm_at >= 2 ? bytes[instruction.modrm_at - 2] : '\0';
+    const char before_opcode = instruction.operand_at >= 2 ? bytes[instruction.operand_at - 2] : '\0';
     return (before_opcode & 0xf0) == 0x40 ? before_opcode & 0xf : 0;
 }
 
 /// `mov rax, OPERAND`, for the operand that the modrm byte's low bits name.
 Code load_operand(const Code& bytes, const Instruction& instruction) {
     Code load =
-        Code{static_cast<char>(0x48 | (rex_of(bytes, instruction) & 3)), '\x8b'} + bytes.substr(instruction.modrm_at);
+        Code{static_cast<char>(0x48 | (rex_of(bytes, instruction) & 3)), '\x8b'} + bytes.substr(instruction.operand_at);
     load[2] &= ~register_field;
     return load;
 }
@@ -28,20 +33,58 @@ Code load_new_stack(Code bytes, const Instruction& cut) {
     return bytes;
 }
 
-} // namespace
+class Writer {
+public:
+    Writer(const CodeMap& map, Address bias, const Layout& layout, const Hooks& hooks)
+        : map_(map), bias_(bias), layout_(layout), hooks_(hooks) {}
 
-Trampoline::Trampoline(const CodeMap& map, Address bias, const Layout& layout, const Hooks& hooks)
-    : map_(map), bias_(bias), layout_(layout), hooks_(hooks) {
-    code_.reserve(hooks.entry.size() + layout.regions.size() * (hooks.exit.size() + 4 * jump_size));
+    Trampoline write() &&;
+
+private:
+    void add_region(const Region& region);
+    void add_instruction(const Instruction& instruction);
+    void add_hook(const Code& hook);
+    void add_copy(const Instruction& instruction, Code bytes);
+    void add_call(const Instruction& call);
+    void add_branch(const Instruction& branch);
+    void add_taken(const Instruction& jump);
+    void add_target(const Instruction& transfer);
+    void add_open_exit(const Instruction& jump);
+    void add_jump(Offset target);
+    void add_reference(Offset target, std::size_t bytes_after = 0);
+    void mark(Offset original) { steps_.push_back({static_cast<std::uint32_t>(code_.size()), original}); }
+    Code bytes(const Instruction& instruction) const;
+    Code load_target(const Instruction& jump) const;
+
+    const CodeMap& map_;
+    Address bias_;
+    const Layout& layout_;
+    const Hooks& hooks_;
+    Code code_;
+    std::size_t after_entry_ = 0;
+    std::vector<std::size_t> references_;
+    std::vector<std::uint32_t> starts_;
+    std::vector<Trampoline::Step> steps_;
+    std::vector<Trampoline::HookRange> hook_ranges_;
+};
+
+Trampoline Writer::write() && {
+    code_.reserve(hooks_.entry.size() + layout_.regions.size() * (hooks_.exit.size() + 4 * std::size_t{jump_size}));
     // Loops jump back to the entry, which the planner has therefore placed before them.
-    for (const Region& region : layout.regions) add_region(region);
+    for (const Region& region : layout_.regions) add_region(region);
+    return {bias_,
+            std::move(code_),
+            std::move(references_),
+            std::move(starts_),
+            std::move(steps_),
+            std::move(hook_ranges_)};
 }
 
-Code Trampoline::bytes(const Instruction& instruction) const {
+Code Writer::bytes(const Instruction& instruction) const {
     return {reinterpret_cast<const char*>(map_.module().bytes_at(instruction.address).data()), instruction.size};
 }
 
-void Trampoline::add_region(const Region& region) {
+void Writer::add_region(const Region& region) {
     starts_.push_back(static_cast<std::uint32_t>(code_.size()));
     for (const Instruction& instruction : region.instructions) add_instruction(instruction);
     const Instruction& last = region.instructions.back();
@@ -50,7 +93,7 @@ void Trampoline::add_region(const Region& region) {
     add_jump(last.end());
 }
 
-void Trampoline::add_instruction(const Instruction& instruction) {
+void Writer::add_instruction(const Instruction& instruction) {
     const auto has = [&](PointKind kind) { return layout_.has(instruction.address, kind); };
     mark(instruction.address);
     if (has(PointKind::entry)) {
@@ -82,18 +125,18 @@ void Trampoline::add_instruction(const Instruction& instruction) {
     }
 }
 
-void Trampoline::add_hook(const Code& hook) {
+void Writer::add_hook(const Code& hook) {
     if (hook.empty()) return;
     hook_ranges_.push_back({static_cast<std::uint32_t>(code_.size()), static_cast<std::uint32_t>(hook.size())});
     code_ += hook;
 }
 
-void Trampoline::add_copy(const Instruction& instruction, Code bytes) {
+void Writer::add_copy(const Instruction& instruction, Code bytes) {
     if (!instruction.relative) {
         code_ += bytes;
         return;
     }
-    const std::size_t distance_at = instruction.modrm_at + std::size_t{1};
+    const std::size_t distance_at = instruction.operand_at + std::size_t{1};
     const Code tail = bytes.substr(distance_at + sizeof(Offset));
     code_.append(bytes, 0, distance_at);
     add_reference(instruction.target, tail.size());
@@ -101,17 +144,17 @@ void Trampoline::add_copy(const Instruction& instruction, Code bytes) {
 }
 
 /// The callee must see the return address that it would have seen.
-void Trampoline::add_call(const Instruction& call) {
+void Writer::add_call(const Instruction& call) {
     const Address back = bias_ + call.end();
     code_ += '\x68' + little_endian(static_cast<std::uint32_t>(back));                        // push
     code_ += "\xc7\x44\x24\x04"_code + little_endian(static_cast<std::uint32_t>(back >> 32)); // mov [rsp + 4]
     if (call.flow == Flow::call) return add_target(call);
     Code jump = bytes(call);
-    jump[call.modrm_at] = static_cast<char>((jump[call.modrm_at] & ~register_field) | 4 << 3);
+    jump[call.operand_at] = static_cast<char>((jump[call.operand_at] & ~register_field) | 4 << 3);
     add_copy(call, jump);
 }
 
-void Trampoline::add_branch(const Instruction& branch) {
+void Writer::add_branch(const Instruction& branch) {
     const Code own = bytes(branch);
     const bool is_long = branch.size >= 6 && own[branch.size - 6] == '\x0f';
     const auto opcode = static_cast<std::uint8_t>(own[branch.size - (is_long ? 5 : 2)]);
@@ -132,7 +175,7 @@ void Trampoline::add_branch(const Instruction& branch) {
     code_.replace(taken - sizeof(Offset), sizeof(Offset), little_endian(static_cast<Offset>(code_.size() - taken)));
 }
 
-void Trampoline::add_taken(const Instruction& jump) {
+void Writer::add_taken(const Instruction& jump) {
     if (layout_.has(jump.address, PointKind::loop)) {
         code_ += '\xe9' + little_endian(static_cast<Offset>(after_entry_ - code_.size() - jump_size));
         return;
@@ -143,18 +186,18 @@ void Trampoline::add_taken(const Instruction& jump) {
     add_target(jump);
 }
 
-void Trampoline::add_target(const Instruction& transfer) {
+void Writer::add_target(const Instruction& transfer) {
     if (layout_.has(transfer.address, PointKind::way_in)) add_hook(hooks_.entry + hooks_.exit);
     add_jump(transfer.target);
 }
 
-void Trampoline::add_open_exit(const Instruction& jump) {
+void Writer::add_open_exit(const Instruction& jump) {
     const ValueHook& hook = hooks_.open_exit;
     add_hook(hook.before.empty() ? hooks_.exit : hook.before + load_target(jump) + hook.after);
 }
 
 /// Loads 0 for a target that the hook's own use of the stack, or a segment, hides.
-Code Trampoline::load_target(const Instruction& jump) const {
+Code Writer::load_target(const Instruction& jump) const {
     const auto load_word = [&](Offset slot) { return "\x48\xa1"_code + little_endian(bias_ + slot); };
     if (jump.is_direct_jump()) {
         const auto slot = map_.stub_slot(jump.target);
@@ -162,27 +205,34 @@ Code Trampoline::load_target(const Instruction& jump) const {
     }
     if (jump.relative) return load_word(jump.target);
     const Code own = bytes(jump);
-    const bool in_register = (own[jump.modrm_at] & 0xc0) == 0xc0;
-    if ((!in_register && !jump.may_fault) || own.find_first_of("\x64\x65\x67") < jump.modrm_at) return "\x31\xc0"_code;
+    const bool in_register = (own[jump.operand_at] & 0xc0) == 0xc0;
+    if ((!in_register && !jump.may_fault) || own.find_first_of("\x64\x65\x67") < jump.operand_at)
+        return "\x31\xc0"_code;
     return load_operand(own, jump);
 }
 
-void Trampoline::add_jump(Offset target) {
+void Writer::add_jump(Offset target) {
     code_ += '\xe9';
     add_reference(target);
 }
 
-void Trampoline::add_reference(Offset target, std::size_t bytes_after) {
+void Writer::add_reference(Offset target, std::size_t bytes_after) {
     references_.push_back(code_.size());
     code_ += little_endian(static_cast<Offset>(target - (code_.size() + sizeof(Offset) + bytes_after)));
 }
 
+} // namespace
+
+Trampoline Trampoline::of(const CodeMap& map, Address bias, const Layout& layout, const Hooks& hooks) {
+    return Writer(map, bias, layout, hooks).write();
+}
+
 Code Trampoline::placed_at(Address address) const {
-    Code placed = code_;
-    for (const std::size_t at : references_) {
+    Code placed = code;
+    for (const std::size_t at : relocations) {
         Offset distance = 0;
         std::memcpy(&distance, &placed[at], sizeof distance);
-        placed.replace(at, sizeof distance, little_endian(static_cast<Offset>(distance + bias_ - address)));
+        placed.replace(at, sizeof distance, little_endian(static_cast<Offset>(distance + bias - address)));
     }
     return placed;
 }
@@ -202,4 +252,4 @@ Address stack_depth(std::span<const std::uint8_t> code) {
     return depth;
 }
 
-} // namespace pleat::x86
+} // namespace pleat::arch

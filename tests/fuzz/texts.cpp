@@ -4,8 +4,8 @@
 #include "frontend/feedback/feedback_file.hpp"
 #include "frontend/run/config.hpp"
 #include "frontend/store/selection_checks.hpp"
+#include "platforms/arch/evaluation.hpp"
 #include "platforms/linux/watching/value.hpp"
-#include "platforms/x86_64/evaluation.hpp"
 #include "tests/fuzz/fuzzer.hpp"
 
 namespace pleat::fuzz {
@@ -152,7 +152,7 @@ void test_condition(std::string_view input) {
     const Condition condition(without_nul(parts[0]), type);
     condition.holds(values[0].data(), values[1].data());
     type.text(values[1].data());
-    if (const auto in_integers = condition.in_integers()) x86::evaluate(*in_integers, {});
+    if (const auto in_integers = condition.in_integers()) arch::evaluate(*in_integers, {});
 }
 
 const Fuzzer condition("condition", test_condition, [] {
@@ -161,7 +161,7 @@ const Fuzzer condition("condition", test_condition, [] {
                   from_pieces({"7new * 1.5e3 > (int)old || new - .5 < 0", "", "@@@@@@@@"})};
 });
 
-void compile_recipe(std::string_view input) { x86::evaluate(parse_recipe_expression(without_nul(input)), {}); }
+void compile_recipe(std::string_view input) { arch::evaluate(parse_recipe_expression(without_nul(input)), {}); }
 
 const Fuzzer recipe("recipe", compile_recipe,
                     [] { return Inputs{"(int)arg1 == 2 && result > 0 ? arg2 * mpi_type_size(arg3) : -arg6 >> 010"}; });

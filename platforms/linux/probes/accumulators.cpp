@@ -9,17 +9,17 @@ std::uint32_t size_of(Accumulator::Key key) { return key.timer ? TIMER_SIZE : SU
 
 } // namespace
 
-x86::Cell Accumulators::allocate(std::uint32_t size) {
+arch::Cell Accumulators::allocate(std::uint32_t size) {
     if (const auto reused = free_.extract(size)) return reused.mapped();
     // So that none lies across two cache lines, or two pages.
     const auto alignment = std::min<std::uint32_t>(size, TIMER_SIZE);
-    const x86::Cell cell = (extent_ + alignment - 1) & -alignment;
+    const arch::Cell cell = (extent_ + alignment - 1) & -alignment;
     extent_ = cell + size;
     return cell;
 }
 
 Accumulator& Accumulators::use(Accumulator::Key key, RequestId request) {
-    x86::Cell& cell = cells_[key];
+    arch::Cell& cell = cells_[key];
     if (cell == 0) {
         cell = allocate(size_of(key));
         accumulators_[cell] = {key, cell};
@@ -30,10 +30,10 @@ Accumulator& Accumulators::use(Accumulator::Key key, RequestId request) {
     return accumulator;
 }
 
-x86::Cell Accumulators::add_call_stack(Accumulator& accumulator) {
+arch::Cell Accumulators::add_call_stack(Accumulator& accumulator) {
     with_call_stacks_.insert(accumulator.cell);
     if (accumulator.spare_stacks.empty()) return accumulator.call_stacks.emplace_back(allocate(CALLS_SIZE));
-    const x86::Cell stack = accumulator.spare_stacks.back();
+    const arch::Cell stack = accumulator.spare_stacks.back();
     accumulator.spare_stacks.pop_back();
     return stack;
 }
@@ -47,7 +47,7 @@ void Accumulators::drop(RequestId request) {
             continue;
         }
         abandoned_[accumulator.cell] = size_of(accumulator.key);
-        for (const x86::Cell stack : accumulator.call_stacks) abandoned_[stack] = CALLS_SIZE;
+        for (const arch::Cell stack : accumulator.call_stacks) abandoned_[stack] = CALLS_SIZE;
         with_call_stacks_.erase(accumulator.cell);
         new_timers_.erase(accumulator.cell);
         cells_.erase(accumulator.key);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/source.hpp"
-#include "platforms/x86_64/probe_code.hpp"
+#include "platforms/arch/probe_code.hpp"
 
 #include <map>
 #include <set>
@@ -20,10 +20,10 @@ struct Accumulator {
     };
 
     Key key;
-    x86::Cell cell = 0;
+    arch::Cell cell = 0;
     std::set<RequestId> users;
-    std::vector<x86::Cell> call_stacks;  ///< those of its probes that keep one
-    std::vector<x86::Cell> spare_stacks; ///< those among them whose libraries have gone
+    std::vector<arch::Cell> call_stacks;  ///< those of its probes that keep one
+    std::vector<arch::Cell> spare_stacks; ///< those among them whose libraries have gone
     Marks marks = 0;
     int functions = 0; ///< how many have a probe for it
     bool counts_calls = false;
@@ -35,24 +35,24 @@ struct Accumulator {
 class Accumulators {
 public:
     /// The sizes of cells, by their places.
-    using Cells = std::map<x86::Cell, std::uint32_t>;
+    using Cells = std::map<arch::Cell, std::uint32_t>;
 
     Accumulator& use(Accumulator::Key key, RequestId request);
     Accumulator& at(Accumulator::Key key) { return accumulators_.at(cells_.at(key)); }
-    x86::Cell add_call_stack(Accumulator& accumulator);
+    arch::Cell add_call_stack(Accumulator& accumulator);
     void drop(RequestId request);
     void mark(Accumulator& accumulator, Marks marks);
     void mark_all(Marks marks);
     void count_functions(Accumulator& accumulator, int change);
 
-    const std::map<x86::Cell, Accumulator>& all() const { return accumulators_; }
-    const std::set<x86::Cell>& with_call_stacks() const { return with_call_stacks_; }
+    const std::map<arch::Cell, Accumulator>& all() const { return accumulators_; }
+    const std::set<arch::Cell>& with_call_stacks() const { return with_call_stacks_; }
     /// How much of a slot is in use.
     std::size_t extent() const { return extent_; }
     /// Changes whenever a series may have to be opened or marked.
     std::uint64_t version() const { return version_; }
     /// The timers made since the last call.
-    std::set<x86::Cell> take_new_timers() { return std::exchange(new_timers_, {}); }
+    std::set<arch::Cell> take_new_timers() { return std::exchange(new_timers_, {}); }
 
     /// The cells of accumulators that have gone. Old probe code may write them until recycle() is called.
     const Cells& abandoned() const { return abandoned_; }
@@ -61,15 +61,15 @@ public:
     void clear();
 
 private:
-    x86::Cell allocate(std::uint32_t size);
+    arch::Cell allocate(std::uint32_t size);
 
-    std::map<x86::Cell, Accumulator> accumulators_;
-    std::map<Accumulator::Key, x86::Cell> cells_;
-    std::set<x86::Cell> with_call_stacks_;
-    std::set<x86::Cell> new_timers_;
-    std::multimap<std::uint32_t, x86::Cell> free_;
+    std::map<arch::Cell, Accumulator> accumulators_;
+    std::map<Accumulator::Key, arch::Cell> cells_;
+    std::set<arch::Cell> with_call_stacks_;
+    std::set<arch::Cell> new_timers_;
+    std::multimap<std::uint32_t, arch::Cell> free_;
     Cells abandoned_;
-    x86::Cell extent_ = SLOT_CELLS;
+    arch::Cell extent_ = SLOT_CELLS;
     std::uint64_t version_ = 1;
 };
 

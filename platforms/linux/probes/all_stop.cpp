@@ -1,19 +1,16 @@
 #include "platforms/linux/probes/all_stop.hpp"
 
 #include "common/error.hpp"
+#include "platforms/arch/signals.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 
 #include <set>
-#include <ucontext.h>
 
 namespace pleat {
 namespace {
 
 /// How far above the stack pointer a handler's frame is looked for.
 constexpr Address deepest_handler = 512 << 10;
-/// The selectors that the kernel saves in each signal frame: ss, 0, 0, cs.
-constexpr std::uint64_t saved_selectors = 0x002b'0000'0000'0033;
-
 /// The time allowed for work in one pause. It grows with the number of threads, since stopping more of them costs more.
 constexpr Nanos work_in_pause = millisecond;
 constexpr Nanos work_for_each_thread = 50 * microsecond;
@@ -69,8 +66,8 @@ std::vector<Position> AllStop::positions() {
     std::vector<Position> found;
     for (const Thread* const thread : threads()) {
         const Registers registers = registers_of(thread->tid);
-        found.push_back({thread->tid, 0, registers.rip, registers.rsp});
-        add_signal_frames(*thread, registers.rsp, 0, found);
+        found.push_back({thread->tid, 0, registers.pc(), registers.sp()});
+        add_signal_frames(*thread, registers.sp(), 0, found);
     }
     return positions_.emplace(std::move(found));
 }
@@ -84,13 +81,10 @@ void AllStop::add_signal_frames(const Thread& thread, Address sp, int depth, std
     std::vector<std::uint64_t> words(std::min(stack->end - sp, deepest_handler) / sizeof(Address));
     words.resize(process().read(sp, {reinterpret_cast<std::uint8_t*>(words.data()), words.size() * sizeof(Address)}) /
                  sizeof(Address));
-    for (std::size_t i = REG_CSGSFS; i < words.size(); ++i) {
-        if (words[i] != saved_selectors) continue;
-        const std::size_t first = i - REG_CSGSFS;
-        found.push_back(
-            {thread.tid, sp + (first + REG_RIP) * sizeof(Address), words[first + REG_RIP], words[first + REG_RSP]});
-        if (const Address outer = words[first + REG_RSP]; outer - sp >= words.size() * sizeof(Address))
-            add_signal_frames(thread, outer, depth + 1, found);
+    for (const arch::SignalFrame& frame : arch::find_signal_frames(sp, words)) {
+        found.push_back({thread.tid, frame.pc_saved_at, frame.pc, frame.sp});
+        // A handler on a stack of its own has interrupted code on another.
+        if (frame.sp - sp >= words.size() * sizeof(Address)) add_signal_frames(thread, frame.sp, depth + 1, found);
     }
 }
 
@@ -98,26 +92,24 @@ void AllStop::move(const Position& position, Address pc) {
     positions_.reset();
     if (position.saved_at != 0) return process().write(position.saved_at, bytes_of(pc));
     Registers registers = registers_of(position.tid);
-    registers.rip = pc;
+    registers.set_pc(pc);
     set_registers(position.tid, registers);
 }
 
-Address AllStop::gs_base(const Thread& thread) {
+Address AllStop::slot_pointer(const Thread& thread) {
     end_remote_syscalls();
-    return registers_of(thread.tid).gs_base;
+    return registers_of(thread.tid).slot_pointer();
 }
 
-void AllStop::set_gs_base(const Thread& thread, Address base) {
+void AllStop::set_slot_pointer(const Thread& thread, Address base) {
     end_remote_syscalls();
     Registers registers = registers_of(thread.tid);
-    registers.gs_base = base;
+    registers.set_slot_pointer(base);
     set_registers(thread.tid, registers);
 }
 
 std::optional<Address> AllStop::jump_target(Address address) const {
-    const std::uint64_t bytes = process().read_word(address).value_or(0);
-    if ((bytes & 0xff) != 0xe9) return std::nullopt;
-    return address + 5 + static_cast<Address>(static_cast<std::int32_t>(bytes >> 8));
+    return arch::jump_target(address, read_code(process(), address, arch::jump_size));
 }
 
 /// One write for each page and kind of site, since a write costs far more than its bytes.
@@ -128,8 +120,9 @@ void AllStop::write_together(std::span<const Site> sites, std::string_view (Site
             return site.kind != first.kind || (site.address ^ first.address) & PAGE_MASK;
         });
         const std::span<const Site> group(sites.begin(), others);
-        x86::Code bytes =
-            group.size() == 1 ? x86::Code() : read_code(process(), first.address, group.back().address - first.address);
+        arch::Code bytes = group.size() == 1
+                               ? arch::Code()
+                               : read_code(process(), first.address, group.back().address - first.address);
         for (const Site& site : group) {
             const std::size_t at = site.address - first.address;
             if (at > bytes.size()) fail("its code cannot be read");

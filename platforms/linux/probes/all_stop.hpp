@@ -38,10 +38,10 @@ public:
 
     std::vector<Position> positions();
     void move(const Position& position, Address pc);
-    Address gs_base(const Thread& thread);
-    void set_gs_base(const Thread& thread, Address base);
+    Address slot_pointer(const Thread& thread);
+    void set_slot_pointer(const Thread& thread, Address base);
 
-    /// Where the process has a five-byte jump, this is where it leads.
+    /// Where the process has a jump, this is where it leads.
     std::optional<Address> jump_target(Address address) const;
     CodeReader& code() { return *code_; }
     /// Writes the sites' jumps.

@@ -1,5 +1,6 @@
 #include "platforms/linux/probes/clean_up.hpp"
 
+#include "platforms/arch/signals.hpp"
 #include "platforms/linux/probes/code_memory.hpp"
 #include "platforms/linux/probes/data_memory.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
@@ -7,7 +8,6 @@
 
 #include <deque>
 #include <sys/syscall.h>
-#include <ucontext.h>
 
 namespace pleat {
 namespace {
@@ -40,7 +40,7 @@ bool is_left_over(const Position& position, Process& process, Unwinder& unwinder
         rule = loaded ? loaded->module->frame_rule(at - loaded->bias) : std::nullopt;
         if (!rule) return false;
     }
-    const Address context = position.saved_at - offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP]);
+    const Address context = arch::handler_frame_end(position.saved_at);
     return rule && rule->registers.front().base == dwarf_register::none &&
            std::ranges::find(trace.frame_ends, context) == trace.frame_ends.end();
 }
@@ -52,7 +52,7 @@ void unmap(AllStop& all_stop, Mapping mapping) {
 void unmap_data_memory(AllStop& all_stop) {
     const std::vector<Mapping> data_mappings = DataMemory::find_all(all_stop.process());
     for (const Thread* const thread : all_stop.threads())
-        if (lies_in(data_mappings, all_stop.gs_base(*thread))) all_stop.set_gs_base(*thread, 0);
+        if (lies_in(data_mappings, all_stop.slot_pointer(*thread))) all_stop.set_slot_pointer(*thread, 0);
     for (const Mapping& data_memory : data_mappings) unmap(all_stop, data_memory);
 }
 
@@ -103,7 +103,7 @@ private:
     }
 
     void read_records(Mapping arena) {
-        x86::Code bytes;
+        arch::Code bytes;
         bytes.reserve(arena.end - arena.begin);
         for (Address at = arena.begin; at < arena.end && at == arena.begin + bytes.size(); at += bytes_in_read) {
             yield_if_due();

@@ -9,7 +9,7 @@ namespace pleat {
 namespace {
 
 constexpr Address lowest_address = 0x10000;
-constexpr Address highest_address = 0x7fff'ffff'f000;
+
 /// Past this, malloc goes on with mmap.
 constexpr Address heap_room = Address{1} << 29;
 constexpr Address largest_stack_room = Address{1} << 40;
@@ -48,12 +48,12 @@ void CodeMemory::release(Address begin, std::size_t size) {
 /// The unused addresses, less those that the heap and the stack may grow into.
 std::vector<Mapping> CodeMemory::gaps(const Process& process) const {
     std::vector<Mapping> used = process.space.mappings();
-    std::erase_if(used, [](const Mapping& mapping) { return mapping.begin > highest_address; });
+    std::erase_if(used, [](const Mapping& mapping) { return mapping.begin > arch::highest_user_address; });
     if (used.empty()) return {};
     rlimit stack{};
     prlimit(process.pid, RLIMIT_STACK, nullptr, &stack);
     used.push_back({used.back().end - std::min<Address>(stack.rlim_cur, largest_stack_room) - (Address{128} << 20),
-                    highest_address});
+                    arch::highest_user_address});
     const Address heap = heap_start(process);
     const auto grown =
         std::ranges::find_if(used, [&](const Mapping& mapping) { return mapping.begin <= heap && heap < mapping.end; });
@@ -71,7 +71,7 @@ std::vector<Mapping> CodeMemory::gaps(const Process& process) const {
 }
 
 std::optional<Address> CodeMemory::allocate(AllStop& all_stop, std::size_t size, Window window, Address near) {
-    if (window.first > highest_address) return std::nullopt;
+    if (window.first > arch::highest_user_address) return std::nullopt;
     if (const auto at = take(size, window)) return at;
     if (const auto at = map_and_take(all_stop, size, window, near)) return at;
     all_stop.refresh_mappings();

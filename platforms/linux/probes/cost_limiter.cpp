@@ -1,6 +1,6 @@
 #include "platforms/linux/probes/cost_limiter.hpp"
 
-#include "platforms/x86_64/costs.hpp"
+#include "platforms/arch/probe_code.hpp"
 
 #include <bit>
 #include <fmt/core.h>
@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::uint32_t most_thinning = (1 << 20) - 1;
 
-void set_thinning(const ProbedThreads& probed_threads, ProbedThread& probed, x86::Cell timer, std::uint32_t thinning) {
+void set_thinning(const ProbedThreads& probed_threads, ProbedThread& probed, arch::Cell timer, std::uint32_t thinning) {
     const auto known = probed.known.find(timer);
     if (known == probed.known.end() || known->second.thinning == thinning) return;
     const Slot slot = probed_threads.slot(probed);
@@ -47,7 +47,7 @@ void CostLimiter::judge(const ProbedThread& probed, double elapsed, Thinning& wa
     const double allowed = limit.slowdown / (1 + limit.slowdown) * elapsed;
     double unthinned = probed.cost, unavoidable = probed.cost;
     for (const auto& [timer, calls] : probed.thinnable_calls) {
-        const double stamps = x86::costs().stamps() * calls;
+        const double stamps = arch::costs().stamps() * calls;
         const double paid = stamps / weight_of(probed.known.at(timer).thinning);
         unthinned += stamps - paid;
         unavoidable -= paid;
@@ -58,7 +58,7 @@ void CostLimiter::judge(const ProbedThread& probed, double elapsed, Thinning& wa
     const double left = std::max(allowed - unavoidable, allowed / 10) / 2;
     for (const auto& [timer, calls] : probed.thinnable_calls) {
         const double share = left / static_cast<double>(probed.thinnable_calls.size());
-        const double weight = std::min(x86::costs().stamps() * calls / share, most_thinning / 2.0);
+        const double weight = std::min(arch::costs().stamps() * calls / share, most_thinning / 2.0);
         if (weight > 1)
             wanted[timer] = std::max(wanted[timer], std::bit_ceil(static_cast<std::uint32_t>(2 * weight)) - 1);
     }

@@ -8,7 +8,7 @@ namespace pleat {
 class CostLimiter {
 public:
     /// Each thinned timer's TIMER_THINNING, in one address space.
-    using Thinning = std::map<x86::Cell, std::uint32_t>;
+    using Thinning = std::map<arch::Cell, std::uint32_t>;
 
     /// Over a shorter time, a burst of calls says little.
     static constexpr Nanos shortest_judgement = 5 * millisecond;

@@ -4,8 +4,6 @@
 #include "platforms/linux/tracing/ptrace.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 
-#include <x86gprintrin.h>
-
 namespace pleat {
 namespace {
 
@@ -102,7 +100,7 @@ void Image::refuse(const std::string& reason) {
     services_.sink.notice(fmt::format("cannot put probes into {}: {}", process_name(members_.front()->pid), reason));
 }
 
-void Image::run_at_calls(const Module& module, const x86::Code& code) {
+void Image::run_at_calls(const Module& module, const arch::Code& code) {
     at_calls_[&module] = code;
     outdate();
 }
@@ -132,27 +130,25 @@ void Image::prepare_unwinding(Thread& thread) {
     const auto registers = get_registers(thread.tid);
     const ProbedThread& probed = threads_.all().at(thread.tid);
     if (!registers || probed.slot == 0) return;
-    Address original = registers->rip, depth = 0;
+    Address original = registers->pc(), depth = 0;
     patcher().leave_probe_code(original, depth);
-    if (original == registers->rip) return;
+    if (original == registers->pc()) return;
     static_assert(SLOT_SIGNAL_FDE == SLOT_SIGNAL_PC + 8 && SLOT_UNWIND_TABLE == SLOT_SIGNAL_FDE + 8);
-    const x86::UnwindTable table = x86::unwind_table(registers->rip, original, depth);
-    const std::array<Address, 2> words{registers->rip, probed.slot + SLOT_UNWIND_TABLE + table.entry_at};
-    threads_.slot(probed).write(SLOT_SIGNAL_PC, code_bytes(x86::little_endian(words) + table.bytes));
+    const arch::UnwindTable table = arch::unwind_table(registers->pc(), original, depth);
+    const std::array<Address, 2> words{registers->pc(), probed.slot + SLOT_UNWIND_TABLE + table.entry_at};
+    threads_.slot(probed).write(SLOT_SIGNAL_PC, code_bytes(arch::little_endian(words) + table.bytes));
 }
 
 bool Image::absorbs_fault(Thread& thread) {
-    constexpr std::string_view rdtsc = "\x0f\x31";
+    const std::string_view reading = arch::time_stamp_instruction;
     auto registers = get_registers(thread.tid);
-    if (!registers || !patcher().is_probe_code(registers->rip)) return false;
-    Address original = registers->rip, sp = 0;
+    if (!registers || !patcher().is_probe_code(registers->pc())) return false;
+    Address original = registers->pc(), sp = 0;
     patcher().leave_probe_code(original, sp);
-    if (read_code(*thread.process, registers->rip, rdtsc.size()) != rdtsc || (sp == 0 && original != registers->rip))
+    if (read_code(*thread.process, registers->pc(), reading.size()) != reading ||
+        (sp == 0 && original != registers->pc()))
         return false;
-    const std::uint64_t stamp = __rdtsc();
-    registers->rax = stamp & UINT32_MAX;
-    registers->rdx = stamp >> 32;
-    registers->rip += rdtsc.size();
+    arch::emulate_time_stamp(*registers);
     set_registers(thread.tid, *registers);
     if (!lacks_time_stamps_) outdate();
     lacks_time_stamps_ = true;

@@ -54,7 +54,7 @@ public:
     /// From the next update on, a thread stops at the system call by which it makes a child that cannot be traced.
     void watch_untraced_clones();
     /// Does ProbeSource::run_at_calls for this image, from the next update on.
-    void run_at_calls(const Module& module, const x86::Code& code);
+    void run_at_calls(const Module& module, const arch::Code& code);
     std::size_t functions_without_code(const Module& module) const;
 
     bool has_held_threads() const { return threads_.has_held_threads(); }
@@ -82,8 +82,8 @@ public:
     void collect();
     /// Lets the handler of the signal that the thread is about to take unwind, if that is in a probe.
     void prepare_unwinding(Thread& thread);
-    /// Whether a timer has faulted because the process has disabled rdtsc. If so, the fault has been dealt with, and
-    /// the signal must be withheld.
+    /// Whether a timer has faulted because the process has disabled time stamps. If so, the fault has been dealt with,
+    /// and the signal must be withheld.
     bool absorbs_fault(Thread& thread);
 
     /// Reads the last counts, and stops all further changes. Returns whether there is anything to take out.
@@ -125,8 +125,8 @@ private:
     bool remove_old_probes();
     bool pause();
     void install(AllStop& all_stop, Probes& probes);
-    std::set<x86::Cell> complete(AllStop& all_stop, Plan& plan);
-    void start_running_timers(AllStop& all_stop, const std::set<x86::Cell>& timers);
+    std::set<arch::Cell> complete(AllStop& all_stop, Plan& plan);
+    void start_running_timers(AllStop& all_stop, const std::set<arch::Cell>& timers);
     /// Whether no thread can be running the program.
     bool stands_still() const;
     void wait_to_try_again();
@@ -168,7 +168,7 @@ private:
     // Changes that the next update passes on to the plan.
     std::vector<Address> unplanned_targets_;
     std::set<Spot> lost_;
-    std::map<const Module*, x86::Code> at_calls_;
+    std::map<const Module*, arch::Code> at_calls_;
     bool watches_clones_ = false;
     bool lacks_time_stamps_ = false;
     bool outdated_ = true;

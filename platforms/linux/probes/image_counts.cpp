@@ -40,7 +40,8 @@ void Image::remove_thread(Thread& thread, ProcessObserver::Ending ending) {
 /// may then not stop again while the memory is there.
 void Image::read_dying_siblings(const Thread& thread) {
     if (siblings_read_ || thread.process->threads.size() == 1) return;
-    if (const auto registers = get_registers(thread.tid); registers && registers->orig_rax == SYS_exit) return;
+    if (const auto registers = get_registers(thread.tid); registers && registers->system_call().number == SYS_exit)
+        return;
     siblings_read_ = true;
     inspect();
     for (const auto& [tid, sibling] : thread.process->threads)
@@ -54,7 +55,7 @@ void Image::open_series(int pid) {
     const TaskId task = (*std::ranges::find(members_, pid, &Process::pid))->task;
     std::size_t opened = 0;
     for (auto accumulator = plan().accumulators().all().begin(); accumulator != plan().accumulators().all().end();) {
-        const x86::Cell cell = accumulator->first;
+        const arch::Cell cell = accumulator->first;
         services_.meter.open(accumulator->second.key, task, accumulator->second.shown_marks() | marks_);
         ++accumulator;
         if (++opened % series_in_step != 0) continue;

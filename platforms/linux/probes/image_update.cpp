@@ -8,13 +8,15 @@
 namespace pleat {
 namespace {
 
-constexpr const char* needs_gs = "it uses the %gs register, which probes need";
-
 /// The threads that have stopped wait this long for the others: briefly at first, and longer if that is not enough.
 constexpr Nanos least_patience = 3 * millisecond, most_patience = 200 * millisecond;
 constexpr Nanos shortest_retry_interval = millisecond, longest_retry_interval = 20 * millisecond;
 /// Threads wait this long for their probes before they go on without them.
 constexpr Nanos time_until_late = 500 * millisecond;
+
+std::string slot_register_taken() {
+    return fmt::format("it uses the {} register, which probes need", arch::slot_register_name);
+}
 
 bool hides_mappings(const Process& process) {
     const Descriptor maps(open(fmt::format("/proc/{}/maps", process.any_thread()).c_str(), O_RDONLY | O_CLOEXEC));
@@ -91,8 +93,9 @@ void Image::replan() {
         if (has_run_ && waiters_.empty()) probes.plan.analyse_destinations(word_reader());
     });
     for (const LoadedModule& loaded : space.modules())
-        if (loaded.executable && needs_pause() && services_.selection.code_map(loaded)->landmarks().uses_gs())
-            refuse(needs_gs);
+        if (loaded.executable && needs_pause() &&
+            services_.selection.code_map(loaded)->landmarks().uses_slot_register())
+            refuse(slot_register_taken());
     planning_since_ = 0;
     if (!is_active() || !needs_pause() || threads_.data_memory()) return;
     if (const char* const reason = RemoteSyscalls::refusal(members_.front()->threads.begin()->second)) refuse(reason);
@@ -114,7 +117,7 @@ bool Image::pause() {
     const auto is_held = [](const auto& entry) { return entry.second.hold != nullptr; };
     const bool maps_hold = stands_still() && std::ranges::all_of(waiters_, is_held);
     const Nanos patience = unstopped_since_ == 0 ? least_patience : now() - unstopped_since_;
-    std::set<x86::Cell> new_timers; // freed after the pause
+    std::set<arch::Cell> new_timers; // freed after the pause
     {
         AllStop all_stop(services_.tracer, members(), std::clamp(patience, least_patience, most_patience));
         if (!all_stop) return false;
@@ -136,8 +139,9 @@ bool Image::pause() {
 void Image::install(AllStop& all_stop, Probes& probes) {
     auto& [plan, patcher] = probes;
     const bool first_time = !threads_.data_memory();
-    const auto has_gs = [&](const Thread* thread) { return all_stop.gs_base(*thread) != 0; };
-    if (first_time && !inherits_slots_ && std::ranges::any_of(all_stop.threads(), has_gs)) fail(needs_gs);
+    const auto uses_slot_register = [&](const Thread* thread) { return all_stop.slot_pointer(*thread) != 0; };
+    if (first_time && !inherits_slots_ && std::ranges::any_of(all_stop.threads(), uses_slot_register))
+        fail("{}", slot_register_taken());
     routines_ = patcher.routines(all_stop);
     threads_.fit(all_stop, plan.accumulators().extent(), services_.loop, services_.on_wake);
     if (first_time) targets_.write_all(all_stop.process(), *threads_.data_memory());
@@ -153,9 +157,9 @@ void Image::install(AllStop& all_stop, Probes& probes) {
 }
 
 /// Finishes an update, in the same pause as its last change. Returns the new timers.
-std::set<x86::Cell> Image::complete(AllStop& all_stop, Plan& plan) {
+std::set<arch::Cell> Image::complete(AllStop& all_stop, Plan& plan) {
     threads_.clear(plan.accumulators().abandoned());
-    std::set<x86::Cell> timers = plan.accumulators().take_new_timers();
+    std::set<arch::Cell> timers = plan.accumulators().take_new_timers();
     if (has_run_ && !timers.empty()) start_running_timers(all_stop, timers);
     if (!has_run_) loading_ = plan.watches_separate_loader();
     has_run_ = true;
@@ -163,7 +167,7 @@ std::set<x86::Cell> Image::complete(AllStop& all_stop, Plan& plan) {
 }
 
 /// A call that is under way when its timer goes in counts from now on.
-void Image::start_running_timers(AllStop& all_stop, const std::set<x86::Cell>& timers) {
+void Image::start_running_timers(AllStop& all_stop, const std::set<arch::Cell>& timers) {
     Process& process = all_stop.process();
     for (const auto& [tid, probed] : threads_.all()) {
         const auto registers = get_registers(tid);
@@ -171,10 +175,10 @@ void Image::start_running_timers(AllStop& all_stop, const std::set<x86::Cell>& t
         const Unwinder::Trace trace = services_.unwinder.unwind(process, KnownRegisters(*registers));
         for (std::size_t frame = trace.frame_ends.size(); frame-- > 0;) {
             const LoadedModule* const loaded = process.space.module_at(trace.positions[frame]);
-            const Address return_address_at = trace.frame_ends[frame] - sizeof(Address);
+            const Address return_address_at = trace.frame_ends[frame] - arch::pushed_by_call;
             const auto return_address = loaded ? process.read_word(return_address_at) : std::nullopt;
             if (!return_address) continue;
-            for (const x86::Cell timer : plan().timers_at(*loaded, trace.positions[frame]))
+            for (const arch::Cell timer : plan().timers_at(*loaded, trace.positions[frame]))
                 if (timers.contains(timer))
                     Meter::start_timer(threads_.slot(probed), timer, return_address_at, *return_address);
         }

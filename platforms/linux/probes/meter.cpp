@@ -1,11 +1,10 @@
 #include "platforms/linux/probes/meter.hpp"
 
+#include "platforms/arch/probe_code.hpp"
 #include "platforms/linux/probes/waits.hpp"
 #include "platforms/linux/proc/growth.hpp"
-#include "platforms/x86_64/costs.hpp"
 
 #include <cmath>
-#include <x86gprintrin.h>
 
 namespace pleat {
 namespace {
@@ -24,35 +23,35 @@ void each_used_accumulator(const Accumulators& accumulators, const SlotCopy& slo
         if (accumulator.call_stacks.empty() && !is_idle_count) visit(accumulator.cell, accumulator);
     });
     // An accumulator with a call stack can have lost calls while its sum is still 0, so always visit it.
-    for (const x86::Cell cell : accumulators.with_call_stacks()) visit(cell, accumulators.all().at(cell));
+    for (const arch::Cell cell : accumulators.with_call_stacks()) visit(cell, accumulators.all().at(cell));
 }
 
 bool has_lost_calls(const Accumulator& accumulator, const SlotCopy& slot) {
     return std::ranges::any_of(accumulator.call_stacks,
-                               [&](x86::Cell stack) { return slot.get<std::uint32_t>(stack + CALLS_LOST) != 0; });
+                               [&](arch::Cell stack) { return slot.get<std::uint32_t>(stack + CALLS_LOST) != 0; });
 }
 
 /// Whether the timer's frame has ended in a way that no probe saw.
-bool has_lost_return_address(const ProbedThread& probed, const SlotCopy& slot, x86::Cell timer) {
+bool has_lost_return_address(const ProbedThread& probed, const SlotCopy& slot, arch::Cell timer) {
     const Address frame = slot.get(timer + TIMER_FRAME);
-    const auto on_stack = frame != 0 ? probed.thread->process->read_word(frame + PROBE_DEPTH) : std::nullopt;
+    const auto on_stack = frame != 0 ? probed.thread->process->read_word(frame + arch::probe_depth) : std::nullopt;
     return on_stack && *on_stack != slot.get(timer + TIMER_RETURN);
 }
 
 /// Differs from one call of a timer to the next. `slot` is a Slot or a copy of one.
-std::uint64_t call_in_hand(const auto& slot, x86::Cell timer) {
+std::uint64_t call_in_hand(const auto& slot, arch::Cell timer) {
     return slot.get(timer + TIMER_FRAME) + (slot.get(timer + TIMER_TIMED) << 44) +
            (std::uint64_t{slot.template get<std::uint32_t>(timer + TIMER_COUNTDOWN)} << 24);
 }
 
-std::int64_t total_ticks(const SlotCopy& slot, x86::Cell timer, std::uint64_t stamp) {
+std::int64_t total_ticks(const SlotCopy& slot, arch::Cell timer, std::uint64_t stamp) {
     const std::uint64_t word = slot.get(timer + TIMER_TICKS);
     return static_cast<std::int64_t>(word & 1 ? word - 1 + 2 * stamp : word) / 2;
 }
 
 /// Finds a call that has not changed since the last read, and whose return address is no longer on the stack.
 void look_for_abandonment(const ProbedThreads& probed_threads, ProbedThread& probed, const SlotCopy& slot,
-                          x86::Cell timer) {
+                          arch::Cell timer) {
     ProbedThread::Known& known = probed.known[timer];
     const std::uint64_t call = call_in_hand(slot, timer);
     if (known.abandoned && known.call == call) return;
@@ -65,12 +64,12 @@ void look_for_abandonment(const ProbedThreads& probed_threads, ProbedThread& pro
 } // namespace
 
 Meter::Meter(Sink& sink, const CostLimiter& limiter)
-    : sink_(sink), limiter_(limiter), last_calibration_{now(), __rdtsc()} {}
+    : sink_(sink), limiter_(limiter), last_calibration_{now(), arch::time_stamp()} {}
 
 std::uint64_t Meter::read_clock() {
-    const std::uint64_t stamp = __rdtsc();
+    const std::uint64_t stamp = arch::time_stamp();
     const Nanos time = now(), passed = time - last_calibration_.time;
-    if (__rdtsc() - stamp > longest_clock_reading && tick_length_ != 0) return stamp;
+    if (arch::time_stamp() - stamp > longest_clock_reading && tick_length_ != 0) return stamp;
     if (passed < calibration_interval && calibrated_) return stamp;
     const double length = static_cast<double>(passed) / static_cast<double>(stamp - last_calibration_.stamp);
     if (!calibrated_ || std::abs(length / tick_length_ - 1) < 0.1) tick_length_ = length;
@@ -102,12 +101,12 @@ void Meter::flush() {
 Meter::Reading Meter::read_sum(const Accumulator& accumulator, ProbedThread& probed, const SlotCopy& slot) {
     Reading reading{growth(probed.known[accumulator.cell].amount, slot.get(accumulator.cell + SUM_VALUE))};
     if (accumulator.counts_calls && reading.amount > 0)
-        reading.cost = static_cast<double>(reading.amount) * x86::costs().count;
+        reading.cost = static_cast<double>(reading.amount) * arch::costs().count;
     if (slot.get(accumulator.cell + SUM_UNKNOWN) != 0) reading.marks = partial;
     return reading;
 }
 
-Meter::Reading Meter::read_timer(x86::Cell timer, ProbedThread& probed, const SlotCopy& slot,
+Meter::Reading Meter::read_timer(arch::Cell timer, ProbedThread& probed, const SlotCopy& slot,
                                  std::uint64_t stamp) const {
     ProbedThread::Known& known = probed.known[timer];
     Reading reading;
@@ -119,7 +118,7 @@ Meter::Reading Meter::read_timer(x86::Cell timer, ProbedThread& probed, const Sl
     known.thinning = slot.get<std::uint32_t>(timer + TIMER_THINNING);
     if (ticks == 0 && timed == 0) return reading;
 
-    const x86::Costs& costs = x86::costs();
+    const arch::Costs& costs = arch::costs();
     const double weight = CostLimiter::weight_of(known.thinning);
     const double time = static_cast<double>(ticks) * tick_length_;
     // The calls that were not timed did not pay for a time stamp either.
@@ -142,7 +141,7 @@ bool Meter::read(const Accumulators& accumulators, const ProbedThreads& probed_t
     if (!slot) return false;
 
     double cost = 0;
-    each_used_accumulator(accumulators, *slot, [&](x86::Cell cell, const Accumulator& accumulator) {
+    each_used_accumulator(accumulators, *slot, [&](arch::Cell cell, const Accumulator& accumulator) {
         Reading reading =
             accumulator.key.timer ? read_timer(cell, probed, *slot, stamp) : read_sum(accumulator, probed, *slot);
         if (accumulator.key.timer) {
@@ -175,7 +174,7 @@ double Meter::report(const Accumulator& accumulator, ProbedThread& probed, const
 
 void Meter::pass_over(const Accumulators& accumulators, ProbedThread& probed, const SlotCopy& slot) {
     probed.read_at = read_clock();
-    each_used_accumulator(accumulators, slot, [&](x86::Cell cell, const Accumulator& accumulator) {
+    each_used_accumulator(accumulators, slot, [&](arch::Cell cell, const Accumulator& accumulator) {
         std::ignore = accumulator.key.timer ? read_timer(cell, probed, slot, probed.read_at)
                                             : read_sum(accumulator, probed, slot);
     });
@@ -185,19 +184,19 @@ void Meter::stop_abandoned_timers(const Slot& slot, ProbedThread& probed) {
     for (auto& [timer, known] : probed.known) {
         if (!known.abandoned || call_in_hand(slot, timer) != known.call) continue;
         slot.set(timer + TIMER_TICKS, 2 * known.amount);
-        if (slot.get<x86::Cell>(SLOT_TOP) == timer) slot.set(SLOT_TOP, slot.get<x86::Cell>(timer + TIMER_BELOW));
+        if (slot.get<arch::Cell>(SLOT_TOP) == timer) slot.set(SLOT_TOP, slot.get<arch::Cell>(timer + TIMER_BELOW));
         slot.set(timer + TIMER_FRAME, Address{0});
         known.abandoned = false;
     }
 }
 
-void Meter::start_timer(const Slot& slot, x86::Cell timer, Address return_address_at, Address return_address) {
+void Meter::start_timer(const Slot& slot, arch::Cell timer, Address return_address_at, Address return_address) {
     if (slot.get(timer + TIMER_FRAME) != 0) return;
     slot.set(timer + TIMER_RETURN, return_address);
-    slot.set(timer + TIMER_FRAME, return_address_at - PROBE_DEPTH);
-    slot.set(timer + TIMER_BELOW, slot.get<x86::Cell>(SLOT_TOP));
+    slot.set(timer + TIMER_FRAME, return_address_at - arch::probe_depth);
+    slot.set(timer + TIMER_BELOW, slot.get<arch::Cell>(SLOT_TOP));
     slot.set(SLOT_TOP, timer);
-    slot.set(timer + TIMER_TICKS, slot.get(timer + TIMER_TICKS) - (2 * __rdtsc() - 1));
+    slot.set(timer + TIMER_TICKS, slot.get(timer + TIMER_TICKS) - (2 * arch::time_stamp() - 1));
 }
 
 } // namespace pleat

@@ -28,7 +28,7 @@ public:
     /// It may yield.
     void flush();
     /// Starts a timer for a call that began before the timer was put in, if it is not running.
-    static void start_timer(const Slot& slot, x86::Cell timer, Address return_address_at, Address return_address);
+    static void start_timer(const Slot& slot, arch::Cell timer, Address return_address_at, Address return_address);
     /// Stops the timers whose frames a read has found gone. The thread must be stopped.
     static void stop_abandoned_timers(const Slot& slot, ProbedThread& probed);
 
@@ -56,7 +56,7 @@ private:
     void add(Amount amount);
     void pass_on_oldest();
     static Reading read_sum(const Accumulator& accumulator, ProbedThread& probed, const SlotCopy& slot);
-    Reading read_timer(x86::Cell timer, ProbedThread& probed, const SlotCopy& slot, std::uint64_t stamp) const;
+    Reading read_timer(arch::Cell timer, ProbedThread& probed, const SlotCopy& slot, std::uint64_t stamp) const;
     /// Returns the cost.
     double report(const Accumulator& accumulator, ProbedThread& probed, const Reading& reading);
     /// Returns the time stamp, and keeps tick_length_ up to date.

@@ -1,9 +1,9 @@
 #include "platforms/linux/probes/mpi_probes.hpp"
 
 #include "common/error.hpp"
+#include "platforms/arch/evaluation.hpp"
+#include "platforms/arch/probe_code.hpp"
 #include "platforms/linux/probes/code_memory.hpp"
-#include "platforms/x86_64/evaluation.hpp"
-#include "platforms/x86_64/probe_code.hpp"
 
 #include <bit>
 #include <sys/mman.h>
@@ -14,8 +14,8 @@ namespace {
 
 using mpi::Order;
 
-x86::Code call_out(Address injected, Order order) {
-    return x86::call_out(injected, std::bit_cast<std::uint64_t>(order));
+arch::Code call_out(Address injected, Order order) {
+    return arch::call_out(injected, std::bit_cast<std::uint64_t>(order));
 }
 
 Address map_memory(AllStop& all_stop, Address fixed, Address size, Address protection) {
@@ -31,8 +31,8 @@ Address inject_code(AllStop& all_stop, const mpi::Library& library) {
     const Address size = code_size + mpi::request_table_size;
     const Address arena = map_memory(all_stop, 0, size, PROT_READ | PROT_WRITE);
     map_memory(all_stop, arena, code_size, PROT_READ | PROT_EXEC);
-    const x86::Code head = x86::little_endian(RecordHead{RecordHead::arena_magic, size});
-    all_stop.process().write(arena, x86::code_bytes(head + library.injected_code(arena + code_size)));
+    const arch::Code head = arch::little_endian(RecordHead{RecordHead::arena_magic, size});
+    all_stop.process().write(arena, arch::code_bytes(head + library.injected_code(arena + code_size)));
     return arena + head.size();
 }
 
@@ -91,31 +91,31 @@ bool MpiProbes::is_asked(Address module) const {
     return known != modules_.end() && known->second.injected != 0;
 }
 
-x86::Code MpiProbes::entry(Address module, const Function& function, x86::Cell calls) const {
+arch::Code MpiProbes::entry(Address module, const Function& function, arch::Cell calls) const {
     const Known& own = modules_.at(module);
-    x86::Code code = call_out(own.injected, {Order::Step::note_call, own.library->functions.at(&function), 0, calls});
+    arch::Code code = call_out(own.injected, {Order::Step::note_call, own.library->functions.at(&function), 0, calls});
     // What MPI sends through its public functions, as for MPI_File_open, is not the program's.
     for (const auto& [begin, known] : modules_)
         if (known.is_plugin || (begin == module && !own.library->facts.linked_in))
-            code = x86::unless_called_from(begin, known.loaded.end, code);
+            code = arch::unless_called_from(begin, known.loaded.end, code);
     return code;
 }
 
-x86::Code MpiProbes::exit(Address module, MetricId metric, x86::Cell calls, x86::Cell sum) const {
+arch::Code MpiProbes::exit(Address module, MetricId metric, arch::Cell calls, arch::Cell sum) const {
     const auto step = metric == metric::msgs ? Order::Step::count_messages : Order::Step::count_bytes;
-    return call_out(modules_.at(module).injected, {step, {}, epoch_, calls}) + x86::note_unknown(sum + SUM_UNKNOWN) +
-           x86::add_value(sum);
+    return call_out(modules_.at(module).injected, {step, {}, epoch_, calls}) + arch::note_unknown(sum + SUM_UNKNOWN) +
+           arch::add_value(sum);
 }
 
-x86::Code MpiProbes::lose_call(Address module, x86::Cell calls) const {
+arch::Code MpiProbes::lose_call(Address module, arch::Cell calls) const {
     return call_out(modules_.at(module).injected, {Order::Step::lose_call, {}, 0, calls});
 }
 
-x86::Code MpiProbes::type_size(Address module, x86::Cell unknown) const {
+arch::Code MpiProbes::type_size(Address module, arch::Cell unknown) const {
     Address injected = 0;
     for (const auto& [begin, known] : modules_)
         if (known.library && (injected == 0 || begin == module)) injected = known.injected;
-    return call_out(injected, {Order::Step::type_size}) + x86::note_unknown(unknown);
+    return call_out(injected, {Order::Step::type_size}) + arch::note_unknown(unknown);
 }
 
 } // namespace pleat

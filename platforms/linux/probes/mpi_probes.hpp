@@ -1,8 +1,8 @@
 #pragma once
 
+#include "platforms/arch/probe_code.hpp"
 #include "platforms/linux/probes/all_stop.hpp"
 #include "platforms/runtimes/mpi/library.hpp"
-#include "platforms/x86_64/snippet.hpp"
 
 namespace pleat {
 
@@ -27,13 +27,13 @@ public:
     /// Whether injected code calls into the module.
     bool is_asked(Address module) const;
 
-    x86::Code entry(Address module, const Function& function, x86::Cell calls) const;
-    /// Adds to `sum` unless the value at hand is 0.
-    x86::Code exit(Address module, MetricId metric, x86::Cell calls, x86::Cell sum) const;
-    /// As x86::lose_call.
-    x86::Code lose_call(Address module, x86::Cell calls) const;
-    /// For x86::Setting. The library is this module, or else the first. Sets `unknown` if it cannot tell.
-    x86::Code type_size(Address module, x86::Cell unknown) const;
+    arch::Code entry(Address module, const Function& function, arch::Cell calls) const;
+    /// Adds to `sum` unless the current value is 0.
+    arch::Code exit(Address module, MetricId metric, arch::Cell calls, arch::Cell sum) const;
+    /// As arch::lose_call.
+    arch::Code lose_call(Address module, arch::Cell calls) const;
+    /// For arch::Setting. The library is this module, or else the first. Sets `unknown` if it cannot tell.
+    arch::Code type_size(Address module, arch::Cell unknown) const;
 
 private:
     struct Known {

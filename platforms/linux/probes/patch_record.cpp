@@ -6,8 +6,8 @@
 namespace pleat {
 namespace {
 
-using x86::Code;
-using HookRange = x86::Trampoline::HookRange;
+using arch::Code;
+using HookRange = arch::Trampoline::HookRange;
 using State = Site::State;
 
 /// The sites, the hooks' ranges and the code follow it.
@@ -86,7 +86,7 @@ std::optional<PatchRecord> PatchRecord::decode(Address address, std::string_view
     const auto is_damaged = [](const Site& site) {
         return site.size > site.original.size() || site.jump_size > site.jump.size();
     };
-    const auto is_outside = [&](HookRange hook) { return hook.at + std::size_t{x86::jump_size} > head.code_size; };
+    const auto is_outside = [&](HookRange hook) { return hook.at + std::size_t{arch::jump_size} > head.code_size; };
     if (std::ranges::any_of(record.sites, is_damaged) || std::ranges::any_of(record.hooks, is_outside))
         return std::nullopt;
     return record;
@@ -144,15 +144,13 @@ std::vector<Site> PatchRecord::removable_sites(CodeReader& program) const {
 
 bool PatchRecord::has_far_jumps() const {
     return std::ranges::any_of(sites, [&](const Site& site) {
-        std::int32_t distance = 0;
-        std::memcpy(&distance, &site.jump[1], sizeof distance);
-        const Address target = site.address + x86::jump_size + static_cast<Address>(distance);
+        const Address target = arch::jump_target(site.address, {site.jump.data(), site.jump.size()}).value_or(0);
         return site.kind == Site::Kind::pun || (site.kind != Site::Kind::hop && target - address >= size());
     });
 }
 
 void PatchRecord::disarm() {
-    for (const auto [at, size] : hooks) code.replace(at, x86::jump_size, x86::jump(at, at + size));
+    for (const auto [at, size] : hooks) code.replace(at, arch::jump_size, arch::jump(at, at + size));
 }
 
 } // namespace pleat

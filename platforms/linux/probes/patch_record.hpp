@@ -1,7 +1,7 @@
 #pragma once
 
+#include "platforms/arch/trampoline.hpp"
 #include "platforms/linux/tracing/process.hpp"
-#include "platforms/x86_64/trampoline.hpp"
 
 #include <array>
 
@@ -10,10 +10,10 @@
 // from, and can tell whether something else has changed the code since.
 namespace pleat {
 
-using x86::code_bytes;
+using arch::code_bytes;
 
 /// As much as can be read.
-x86::Code read_code(const Process& process, Address address, std::size_t size);
+arch::Code read_code(const Process& process, Address address, std::size_t size);
 
 /// Reads a process's code, with one system call for all that lies on one page.
 class CodeReader {
@@ -27,7 +27,7 @@ public:
 private:
     const Process& process_;
     Address begin_ = 0;
-    x86::Code bytes_;
+    arch::Code bytes_;
 };
 
 /// Bytes of a program's code that a probe replaces.
@@ -40,7 +40,7 @@ struct Site {
     Kind kind = Kind::jump;
     std::uint8_t size = 0;
     std::uint8_t jump_size = 0; ///< more than `size` for a pun, and 0 until its jump is known
-    std::array<char, x86::jump_size> original{};
+    std::array<char, arch::longest_jump> original{};
     std::array<char, 8> jump{};
 
     void set_jump(std::string_view bytes);
@@ -63,7 +63,7 @@ struct PatchRecord {
     /// The record that `bytes`, read from `address`, begin with.
     static std::optional<PatchRecord> decode(Address address, std::string_view bytes);
     /// With the code, and padded to the alignment.
-    x86::Code encode() const;
+    arch::Code encode() const;
     Address code_address() const;
     std::size_t size() const;
 
@@ -79,8 +79,8 @@ struct PatchRecord {
 
     Address address = 0;
     std::vector<Site> sites; ///< a hop's landing follows it
-    std::vector<x86::Trampoline::HookRange> hooks;
-    x86::Code code;
+    std::vector<arch::Trampoline::HookRange> hooks;
+    arch::Code code;
     bool code_was_changed = false; ///< as found by decode()
 };
 

@@ -1,26 +1,27 @@
 #include "platforms/linux/probes/patcher.hpp"
 
 #include "common/error.hpp"
+#include "platforms/arch/probe_code.hpp"
 #include "platforms/linux/tracing/targets.hpp"
-#include "platforms/x86_64/probe_code.hpp"
 
 namespace pleat {
 namespace {
 
-using x86::Code;
-using x86::far_jump_size;
-using x86::jump;
-using x86::Offset;
-using x86::PointKind;
-using x86::Region;
+using arch::Code;
+using arch::far_jump_size;
+using arch::jump;
+using arch::Offset;
+using arch::PointKind;
+using arch::Region;
 using Condition = PatchRecord::Condition;
 
-constexpr Address reach = (Address{1} << 31) - (16 << 20);
+/// What a trampoline may take of the reach of a jump, by its own size.
+constexpr Address largest_trampoline = 16 << 20;
 /// A limit for one pause, since each takes a write to the process.
 constexpr std::size_t most_freed_at_once = 128;
 
 /// Their jumps are left to aim_sites().
-std::vector<Site> sites_of(const x86::Layout& layout, const LoadedModule& loaded) {
+std::vector<Site> sites_of(const arch::Layout& layout, const LoadedModule& loaded) {
     std::vector<Site> sites;
     sites.reserve(layout.regions.size());
     const auto add = [&](Offset at, Site::Kind kind, Offset size) {
@@ -28,11 +29,11 @@ std::vector<Site> sites_of(const x86::Layout& layout, const LoadedModule& loaded
         std::copy_n(loaded.module->bytes_at(at).data(), size, sites.back().original.data());
     };
     for (const Region& region : layout.regions) {
-        if (region.link == Region::Link::jump) add(region.begin(), Site::Kind::jump, x86::jump_size);
+        if (region.link == Region::Link::jump) add(region.begin(), Site::Kind::jump, arch::jump_size);
         if (region.link == Region::Link::pun) add(region.begin(), Site::Kind::pun, region.end - region.begin());
         if (region.link != Region::Link::hop) continue;
-        add(region.begin(), Site::Kind::hop, x86::hop_size);
-        add(region.landing, Site::Kind::landing, x86::jump_size);
+        add(region.begin(), Site::Kind::hop, arch::hop_size);
+        add(region.landing, Site::Kind::landing, arch::jump_size);
     }
     return sites;
 }
@@ -41,7 +42,7 @@ std::vector<Site> sites_of(const x86::Layout& layout, const LoadedModule& loaded
 void aim_sites(PatchRecord& record, std::span<const std::uint32_t> starts) {
     for (auto site = record.sites.begin(); site != record.sites.end(); ++site) {
         if (site->kind == Site::Kind::hop) {
-            site->set_jump(x86::hop(site->address, site[1].address));
+            site->set_jump(arch::hop(site->address, site[1].address));
             continue;
         }
         if (site->kind != Site::Kind::pun) site->set_jump(jump(site->address, record.code_address() + starts.front()));
@@ -49,28 +50,26 @@ void aim_sites(PatchRecord& record, std::span<const std::uint32_t> starts) {
     }
 }
 
-/// glibc turns one on, if asked to, only after the first probes are in.
 bool may_have_shadow_stack(const Process& process) {
-    const std::string status = proc_text(process.any_thread(), "status");
     const std::string environment = proc_text(process.any_thread(), "environ");
-    return status_field(status, "x86_Thread_features").find("shstk") != status.npos ||
-           variable_in(environment, "GLIBC_TUNABLES").value_or("").find("SHSTK") != environment.npos;
+    return arch::may_have_shadow_stack(proc_text(process.any_thread(), "status"),
+                                       variable_in(environment, "GLIBC_TUNABLES").value_or(""));
 }
 
-bool moves_call(const x86::Layout& layout) {
+bool moves_call(const arch::Layout& layout) {
     return std::ranges::any_of(layout.regions, [](const Region& region) {
-        return std::ranges::any_of(region.instructions, &x86::Instruction::is_call);
+        return std::ranges::any_of(region.instructions, &arch::Instruction::is_call);
     });
 }
 
 /// Whether the process has the file's bytes wherever the layout would write or copy from.
-bool untouched(CodeReader& code, const x86::Layout& layout, const LoadedModule& loaded) {
+bool untouched(CodeReader& code, const arch::Layout& layout, const LoadedModule& loaded) {
     const auto is_original = [&](Offset at, Offset size) {
-        return code.at(loaded.bias + at, size) == x86::as_text(loaded.module->bytes_at(at)).substr(0, size);
+        return code.at(loaded.bias + at, size) == arch::as_text(loaded.module->bytes_at(at)).substr(0, size);
     };
     return std::ranges::all_of(layout.regions, [&](const Region& region) {
         return is_original(region.begin(), region.end - region.begin()) &&
-               (region.link != Region::Link::hop || is_original(region.landing, x86::jump_size));
+               (region.link != Region::Link::hop || is_original(region.landing, arch::jump_size));
     });
 }
 
@@ -81,7 +80,7 @@ Patcher::Failure Patcher::no_room(Spot spot, bool at_entry) {
             at_entry ? "there is no room for a jump at its entry" : "there is no room for a jump at one of its exits"};
 }
 
-void Patcher::add_module(const LoadedModule& loaded, std::shared_ptr<x86::CodeMap> map) {
+void Patcher::add_module(const LoadedModule& loaded, std::shared_ptr<arch::CodeMap> map) {
     modules_[loaded.begin] = {loaded, std::move(map)};
 }
 
@@ -114,7 +113,7 @@ void Patcher::clear() {
 
 Address Patcher::routines(AllStop& all_stop) {
     if (routines_ != 0) return routines_;
-    const Code code = x86::routines();
+    const Code code = arch::routines();
     // Beside the libraries, where the loader's probe needs an arena anyway.
     const Address near = all_stop.process().space.modules().back().begin;
     const auto address = memory_.allocate(all_stop, code.size(), {0, near}, near);
@@ -127,7 +126,7 @@ Address Patcher::routines(AllStop& all_stop) {
 void Patcher::apply(AllStop& all_stop, const std::vector<Change>& changes, std::vector<Failure>& failures) {
     take_out(all_stop, changes);
     collect_retired(all_stop);
-    std::vector<x86::Layout> layouts = plan(changes, failures);
+    std::vector<arch::Layout> layouts = plan(changes, failures);
     std::vector<Shared> patches;
     for (std::size_t i = 0; i < changes.size(); ++i) {
         if (layouts[i].regions.empty()) continue;
@@ -181,13 +180,13 @@ void Patcher::retire(AllStop& all_stop, PatchedModule& module, const Shared& pat
 
 /// Frees the retired trampolines that no thread is in. The others jump back to addresses that no new region may span.
 void Patcher::collect_retired(AllStop& all_stop) {
-    for (auto& [begin, module] : modules_) module.claims.seams.clear();
+    for (auto& [begin, module] : modules_) module.claims.return_points.clear();
     has_code_to_free_ = false;
     if (retired_.empty()) return;
     std::set<const Patch*> busy;
     for (const Position& position : all_stop.positions()) {
         busy.insert(patch_at(position.pc));
-        if (position.pc - routines_ >= x86::routines().size()) continue;
+        if (position.pc - routines_ >= arch::routines().size()) continue;
         // It will return to a trampoline, whose address is among the top words of its stack.
         for (Address at = position.sp; at < position.sp + 12 * sizeof(Address); at += sizeof(Address))
             busy.insert(patch_at(all_stop.process().read_word(at).value_or(0)));
@@ -205,7 +204,7 @@ void Patcher::collect_retired(AllStop& all_stop) {
         all_stop.process().write(patch->record.address, bytes_of(Address{0})); // erases the record's mark
         if (busy.contains(patch.get())) {
             for (const Region& region : patch->layout.regions)
-                modules_.at(patch->spot.module).claims.seams.insert(region.instructions.back().end());
+                modules_.at(patch->spot.module).claims.return_points.insert(region.instructions.back().end());
             return false;
         }
         memory_.release(patch->record.address, patch->record.size());
@@ -216,8 +215,8 @@ void Patcher::collect_retired(AllStop& all_stop) {
 }
 
 /// Entries first, in all the functions, since they have the least choice of place.
-std::vector<x86::Layout> Patcher::plan(const std::vector<Change>& changes, std::vector<Failure>& failures) {
-    std::vector<x86::Layout> layouts(changes.size());
+std::vector<arch::Layout> Patcher::plan(const std::vector<Change>& changes, std::vector<Failure>& failures) {
+    std::vector<arch::Layout> layouts(changes.size());
     std::vector<bool> failed(changes.size());
     for (const bool at_entry : {true, false}) {
         for (std::size_t i = 0; i < changes.size(); ++i) {
@@ -227,22 +226,23 @@ std::vector<x86::Layout> Patcher::plan(const std::vector<Change>& changes, std::
                 if (at_entry && !hooks.empty()) failures.push_back({spot, !hooks.entry.empty(), changed_by_another});
                 continue;
             }
-            x86::Planner planner(*module.map, *spot.function, module.claims, layouts[i]);
+            const auto builder = arch::LayoutBuilder::of(*module.map, *spot.function, module.claims, layouts[i]);
             const bool in_callers = module.probed_in_callers.contains(spot.function);
             const auto add = [&] {
-                if (in_callers) return at_entry || (hooks.entry.empty() && hooks.exit.empty()) || planner.add_ways_in();
-                return at_entry ? hooks.entry.empty() || planner.add_entry()
-                                : (hooks.exit.empty() || planner.add_exits()) &&
-                                      planner.add_system_calls(hooks.system_calls.sites);
+                if (in_callers)
+                    return at_entry || (hooks.entry.empty() && hooks.exit.empty()) || builder->add_ways_in();
+                return at_entry ? hooks.entry.empty() || builder->add_entry()
+                                : (hooks.exit.empty() || builder->add_exits()) &&
+                                      builder->add_system_calls(hooks.system_calls.sites);
             };
             if (failed[i] || add()) {
                 if (at_entry || failed[i]) continue;
                 // Without this probe the daemon finds a second mapping later, and marks what may have run there.
-                for (const Offset site : hooks.after_system_calls.sites) planner.add_after_system_call(site);
+                for (const Offset site : hooks.after_system_calls.sites) builder->add_after_system_call(site);
                 if (hooks.stack_cut.before.empty()) continue;
                 // Without this probe the daemon still finds abandoned timers, only later.
                 for (const Offset cut : module.map->landmarks().stack_cuts())
-                    if (cut - spot.function->address < spot.function->size) planner.add(cut, PointKind::stack_cut);
+                    if (cut - spot.function->address < spot.function->size) builder->add(cut, PointKind::stack_cut);
                 continue;
             }
             failures.push_back(no_room(spot, in_callers ? !hooks.entry.empty() : at_entry));
@@ -253,7 +253,7 @@ std::vector<x86::Layout> Patcher::plan(const std::vector<Change>& changes, std::
     return layouts;
 }
 
-Patcher::Shared Patcher::build(AllStop& all_stop, const Change& change, x86::Layout layout,
+Patcher::Shared Patcher::build(AllStop& all_stop, const Change& change, arch::Layout layout,
                                std::vector<Failure>& failures) {
     PatchedModule& module = modules_.at(change.spot.module);
     const LoadedModule& loaded = module.loaded;
@@ -269,18 +269,19 @@ Patcher::Shared Patcher::build(AllStop& all_stop, const Change& change, x86::Lay
         if (*shadow_stack_) return refuse("one of its calls would have to move, which a shadow stack forbids");
     }
 
-    const x86::Trampoline trampoline(*module.map, loaded.bias, layout, change.hooks);
-    PatchRecord record{.sites = sites_of(layout, loaded), .hooks = trampoline.hook_ranges()};
-    record.code.resize(trampoline.size());
+    const auto trampoline = arch::Trampoline::of(*module.map, loaded.bias, layout, change.hooks);
+    PatchRecord record{.sites = sites_of(layout, loaded), .hooks = trampoline.hook_ranges};
+    record.code.resize(trampoline.code.size());
+    const Address reach = arch::jump_reach - largest_trampoline;
     const auto block = memory_.allocate(all_stop, record.size(),
                                         {loaded.end - std::min(loaded.end, reach), loaded.begin + reach}, loaded.begin);
     if (!block) return refuse("there is no free memory near its module");
 
     record.address = *block;
     record.code = trampoline.placed_at(record.code_address());
-    aim_sites(record, trampoline.starts());
+    aim_sites(record, trampoline.starts);
     const Shared patch = std::make_shared<Patch>(
-        Patch{change.spot, loaded.bias, std::move(layout), std::move(record), trampoline.starts(), trampoline.steps()});
+        Patch{change.spot, loaded.bias, std::move(layout), std::move(record), trampoline.starts, trampoline.steps});
     module.patches[change.spot.function] = patch;
     blocks_[*block] = patch;
     return patch;
@@ -341,15 +342,15 @@ const Patcher::Patch* Patcher::patch_at(Address pc) const {
 }
 
 bool Patcher::is_probe_code(Address pc) const {
-    return patch_at(pc) || (routines_ != 0 && pc - routines_ < x86::routines().size());
+    return patch_at(pc) || (routines_ != 0 && pc - routines_ < arch::routines().size());
 }
 
 void Patcher::leave_probe_code(Address& pc, Address& sp) const {
     const Patch* const patch = patch_at(pc);
     if (!patch) return;
     const auto offset = static_cast<std::uint32_t>(pc - patch->record.code_address());
-    const auto& step = std::ranges::upper_bound(patch->steps, offset, {}, &x86::Trampoline::Step::at)[-1];
-    sp += x86::stack_depth(code_bytes(patch->record.code).subspan(step.at, offset - step.at));
+    const auto& step = std::ranges::upper_bound(patch->steps, offset, {}, &arch::Trampoline::Step::at)[-1];
+    sp += arch::stack_depth(code_bytes(patch->record.code).subspan(step.at, offset - step.at));
     pc = patch->bias + step.original;
 }
 

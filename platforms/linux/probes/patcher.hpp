@@ -1,7 +1,7 @@
 #pragma once
 
+#include "platforms/arch/trampoline.hpp"
 #include "platforms/linux/probes/code_memory.hpp"
-#include "platforms/x86_64/trampoline.hpp"
 
 namespace pleat {
 
@@ -14,13 +14,13 @@ struct Spot {
 };
 
 /// Keeps the code of one address space in step with the hooks wanted in it.
-/// patcher_puns.cpp places the jumps that have fewer than five bytes of their own, and patcher_inspection.cpp looks
+/// patcher_puns.cpp places the jumps that have too few bytes of their own, and patcher_inspection.cpp looks
 /// for probes that the program has undone.
 class Patcher {
 public:
     struct Change {
         Spot spot;
-        x86::Hooks hooks; ///< none, to take the probes out
+        arch::Hooks hooks; ///< none, to take the probes out
     };
 
     /// A function that is left with no hooks, or not all of them.
@@ -38,17 +38,17 @@ public:
 
     static constexpr const char* changed_by_another = "something else has changed its code";
 
-    void add_module(const LoadedModule& loaded, std::shared_ptr<x86::CodeMap> map);
+    void add_module(const LoadedModule& loaded, std::shared_ptr<arch::CodeMap> map);
     /// For one that has been unloaded. It may yield.
     void forget_module(Address begin);
     /// Frees most of it, yielding in between, before it is destroyed.
     void clear();
 
-    /// The address of x86::routines(), which the first call installs.
+    /// The address of arch::routines(), which the first call installs.
     Address routines(AllStop& all_stop);
 
-    /// x86-64 keeps its instruction caches coherent, and the kernel serialises each thread as it resumes, so there is
-    /// nothing to invalidate afterwards.
+    /// The kernel brings the instruction caches up to date with what a tracer writes, and serialises each thread as it
+    /// resumes, so there is nothing to invalidate afterwards.
     void apply(AllStop& all_stop, const std::vector<Change>& changes, std::vector<Failure>& failures);
     /// Whether apply() has left some replaced code for its next call to free.
     bool has_code_to_free() const { return has_code_to_free_; }
@@ -71,10 +71,10 @@ private:
     struct Patch {
         Spot spot;
         Address bias = 0;
-        x86::Layout layout;
+        arch::Layout layout;
         PatchRecord record;
         std::vector<std::uint32_t> starts;
-        std::vector<x86::Trampoline::Step> steps;
+        std::vector<arch::Trampoline::Step> steps;
 
         Address start_of(std::size_t region) const { return record.code_address() + starts[region]; }
     };
@@ -100,8 +100,8 @@ private:
 
     struct PatchedModule {
         LoadedModule loaded;
-        std::shared_ptr<x86::CodeMap> map;
-        x86::Claims claims;
+        std::shared_ptr<arch::CodeMap> map;
+        arch::Claims claims;
         std::map<const Function*, Shared> patches;
         std::map<Address, Pun> puns;
         std::map<Address, Detour> detours;           ///< by the site of the jump
@@ -114,16 +114,16 @@ private:
     void retire(AllStop& all_stop, PatchedModule& module, const Shared& patch, std::vector<Site>& sites);
     void release_far_jump(AllStop& all_stop, Address landing, Address destination);
     void collect_retired(AllStop& all_stop);
-    std::vector<x86::Layout> plan(const std::vector<Change>& changes, std::vector<Failure>& failures);
-    Shared build(AllStop& all_stop, const Change& change, x86::Layout layout, std::vector<Failure>& failures);
+    std::vector<arch::Layout> plan(const std::vector<Change>& changes, std::vector<Failure>& failures);
+    Shared build(AllStop& all_stop, const Change& change, arch::Layout layout, std::vector<Failure>& failures);
     static void write_blocks(const Process& process, const std::vector<Shared>& patches);
     void put_in(AllStop& all_stop, const std::vector<Shared>& patches);
     void put_in_puns(AllStop& all_stop, std::vector<Failure>& failures);
     bool put_in(AllStop& all_stop, PatchedModule& module, Address site, Pun& pun);
     void take_out_puns_before(AllStop& all_stop, Address module_begin, Site site);
-    void set_jump(AllStop& all_stop, Spot spot, Address site, const x86::Code& jump);
+    void set_jump(AllStop& all_stop, Spot spot, Address site, const arch::Code& jump);
     bool divert(AllStop& all_stop, PatchedModule& module, Address site);
-    std::optional<Address> add_far_jump(AllStop& all_stop, Address first, Address choices, Address destination);
+    std::optional<Address> add_far_jump(AllStop& all_stop, arch::JumpWindow window, Address destination);
     const Patch* patch_at(Address pc) const;
 
     CodeMemory memory_;

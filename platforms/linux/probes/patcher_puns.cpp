@@ -2,12 +2,12 @@
 
 namespace pleat {
 
-using x86::Code;
-using x86::far_jump_size;
-using x86::jump;
-using x86::Offset;
-using x86::PointKind;
-using x86::Region;
+using arch::Code;
+using arch::far_jump_size;
+using arch::jump;
+using arch::Offset;
+using arch::PointKind;
+using arch::Region;
 
 /// A pun's jump takes in the bytes after it, so it must be out while those change. put_in_puns() puts it back.
 void Patcher::take_out_puns_before(AllStop& all_stop, Address module_begin, Site site) {
@@ -67,47 +67,40 @@ void Patcher::set_jump(AllStop& all_stop, Spot spot, Address site, const Code& j
     current = patch;
 }
 
-/// The bytes after the region fix the upper part of the jump's distance. Prefixes shift which bytes those are.
 bool Patcher::put_in(AllStop& all_stop, PatchedModule& module, Address site, Pun& pun) {
     const Shared patch = module.patches.at(pun.function);
     const Region& region = patch->layout.regions[pun.region];
-    const std::uint32_t size = region.end - region.begin();
-    for (std::uint32_t prefixes = 0; prefixes < size; ++prefixes) {
-        const Address after = site + prefixes + x86::jump_size;
-        const std::uint32_t free_bits = (size - prefixes - 1) * 8;
-        const auto present = static_cast<Offset>(all_stop.process().read_word(after - sizeof(Offset)).value_or(0));
-        const Address first =
-            after + static_cast<Address>(static_cast<std::int32_t>(present >> free_bits << free_bits));
-        const auto landing = add_far_jump(all_stop, first, Address{1} << free_bits, patch->start_of(pun.region));
+    const auto read_word = [&](Address address) { return all_stop.process().read_word(address).value_or(0); };
+    for (const auto& [prefix, window] : arch::pun_choices(site, region.end - region.begin(), read_word)) {
+        const auto landing = add_far_jump(all_stop, window, patch->start_of(pun.region));
         if (!landing) continue;
-        set_jump(all_stop, patch->spot, site, Code(prefixes, '\x2e') + jump(site + prefixes, *landing));
+        set_jump(all_stop, patch->spot, site, prefix + jump(site + prefix.size(), *landing));
         pun.landing = *landing;
         return true;
     }
     return false;
 }
 
-/// A one-byte pun takes its whole distance from the next four bytes. If those begin another probe's jump, this routes
-/// that jump through a detour. Its new bytes send both jumps far upwards, where even a program at a fixed address has
-/// free memory.
+/// A one-byte pun takes its whole distance from the bytes that follow. If those begin another probe's jump, this routes
+/// that jump through a detour, which changes them.
 bool Patcher::divert(AllStop& all_stop, PatchedModule& module, Address site) {
-    constexpr Address distance = 0x7c7e'0000, choices = 0x1'0000;
+
     const auto destination = all_stop.jump_target(site);
     const Patch* const owner = destination ? patch_at(*destination) : nullptr;
-    const auto is_here = [&](const Site& one) { return one.address == site && one.size == x86::jump_size; };
+    const auto is_here = [&](const Site& one) { return one.address == site && one.size == arch::jump_size; };
     if (!owner || std::ranges::none_of(owner->record.sites, is_here) || !module.patches.contains(owner->spot.function))
         return false;
-    const auto landing = add_far_jump(all_stop, site + x86::jump_size + distance, choices, *destination);
+    const auto landing = add_far_jump(all_stop, arch::detour_window(site), *destination);
     if (!landing) return false;
     set_jump(all_stop, owner->spot, site, jump(site, *landing));
     module.detours[site] = {*landing, *destination};
     return true;
 }
 
-/// At `first`, or one of the `choices` addresses from there on.
-std::optional<Address> Patcher::add_far_jump(AllStop& all_stop, Address first, Address choices, Address destination) {
-    const auto place = memory_.allocate(all_stop, far_jump_size, {first, first + choices - 1, 1}, first);
-    if (place) all_stop.process().write(*place, code_bytes(x86::far_jump(destination)));
+std::optional<Address> Patcher::add_far_jump(AllStop& all_stop, arch::JumpWindow window, Address destination) {
+    const auto place =
+        memory_.allocate(all_stop, far_jump_size, {window.first, window.first + window.count - 1, 1}, window.first);
+    if (place) all_stop.process().write(*place, code_bytes(arch::far_jump(destination)));
     return place;
 }
 

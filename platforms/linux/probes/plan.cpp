@@ -63,7 +63,7 @@ void Plan::update_modules(const std::vector<LoadedModule>& modules, Patcher& pat
     }
     for (const LoadedModule& loaded : modules) {
         if (modules_.contains(loaded.begin)) continue;
-        const std::shared_ptr<x86::CodeMap> map = selection_->code_map(loaded);
+        const std::shared_ptr<arch::CodeMap> map = selection_->code_map(loaded);
         modules_[loaded.begin] = {loaded, map};
         patcher.add_module(loaded, map);
         // The C library always gets probes at system calls, so start reading its functions now.
@@ -164,7 +164,7 @@ std::vector<const Function*> Plan::functions_of(MetricId metric, const Recipe& r
 }
 
 void Plan::add_probe(RequestId request, Probe::Key key, const Recipe& recipe, std::vector<const Function*> functions,
-                     x86::Cell guard) {
+                     arch::Cell guard) {
     accumulators_.use(key.accumulator, request);
     Probe& probe = probes_[key];
     const bool known = !probe.users.empty();
@@ -192,7 +192,7 @@ void Plan::add_probe(RequestId request, Probe::Key key, const Recipe& recipe, st
 }
 
 const char* Plan::obstacle(const Probe& probe, Spot spot) {
-    x86::CodeMap& map = *modules_.at(spot.module).map;
+    arch::CodeMap& map = *modules_.at(spot.module).map;
     const auto known = [&](const Function* function, const char* Use::*problem) {
         const auto use = uses_.find({spot.module, function});
         return use == uses_.end() ? nullptr : use->second.*problem;
@@ -332,7 +332,7 @@ void Plan::watch(Address begin, const Mapped& module) {
 }
 
 void Plan::watch_system_calls(Address begin, const Mapped& module) {
-    for (const x86::SystemCallSite& site : module.map->landmarks().system_calls()) {
+    for (const arch::SystemCallSite& site : module.map->landmarks().system_calls()) {
         if (site.number == SYS_clone && !watches_clones_) continue;
         // The loader tells of its own mappings.
         const bool is_mapping = site.number == SYS_mmap;
@@ -344,7 +344,7 @@ void Plan::watch_system_calls(Address begin, const Mapped& module) {
         }
         if (!module.map->reachable_at(site.address)) continue;
         Use& use = change_first({begin, site.function});
-        std::vector<x86::Offset>& sites = is_mapping ? use.mappings : use.system_calls;
+        std::vector<arch::Offset>& sites = is_mapping ? use.mappings : use.system_calls;
         std::erase(sites, site.address);
         if (module.watched) sites.push_back(site.address);
     }
@@ -362,7 +362,7 @@ void Plan::update_helpers() {
         const bool cuts = framed && (module.cuts_planned || may_cut_frames(module));
         if (module.cuts_planned == cuts) continue;
         module.cuts_planned = cuts;
-        for (const x86::Offset cut : module.map->landmarks().stack_cuts())
+        for (const arch::Offset cut : module.map->landmarks().stack_cuts())
             change_first({begin, module.loaded.module->function_at(cut)}).cuts_stack = cuts;
     }
     if (framed || followed_.empty()) return;
@@ -372,7 +372,7 @@ void Plan::update_helpers() {
     forgotten_ = true;
 }
 
-void Plan::run_at_calls(const Module& module, const x86::Code& code) {
+void Plan::run_at_calls(const Module& module, const arch::Code& code) {
     for (auto& [begin, mapped] : modules_) {
         if (mapped.loaded.module.get() != &module) continue;
         mapped.at_calls = code;
@@ -393,12 +393,12 @@ std::size_t Plan::functions_without_code(const Module& module) const {
     }));
 }
 
-std::vector<x86::Cell> Plan::timers_at(const LoadedModule& loaded, Address address) const {
+std::vector<arch::Cell> Plan::timers_at(const LoadedModule& loaded, Address address) const {
     // The program stands still meanwhile, so no other module's functions are read.
     if (const auto module = modules_.find(loaded.begin); module == modules_.end() || !module->second.has_timers)
         return {};
     const Spot spot{loaded.begin, loaded.module->function_at(address - loaded.bias)};
-    std::vector<x86::Cell> timers;
+    std::vector<arch::Cell> timers;
     if (const auto use = uses_.find(spot); use != uses_.end())
         for (const Probe::Key& key : use->second.starting)
             if (const Probe& probe = probes_.at(key); probe.timer != 0 && probe.unconditional)

@@ -41,7 +41,7 @@ public:
     bool has_forgotten_targets() const { return forgotten_; }
 
     /// As in ProbeSource.
-    void run_at_calls(const Module& module, const x86::Code& code);
+    void run_at_calls(const Module& module, const arch::Code& code);
     std::size_t functions_without_code(const Module& module) const;
 
     /// From the next update on, and also without any request, threads wait before they make a child that is not traced.
@@ -79,7 +79,7 @@ public:
     std::string name_of(Spot spot) const;
 
     /// The timers that run, without a condition, from the entry of the function that holds an address.
-    std::vector<x86::Cell> timers_at(const LoadedModule& loaded, Address address) const;
+    std::vector<arch::Cell> timers_at(const LoadedModule& loaded, Address address) const;
     Accumulators& accumulators() { return accumulators_; }
     const Accumulators& accumulators() const { return accumulators_; }
 
@@ -96,12 +96,12 @@ private:
 
         std::set<RequestId> users;
         std::vector<const Function*> functions;
-        x86::Code count; ///< at the entry, outside the probe's frame
-        x86::Code entry;
-        x86::Code exit;
-        x86::Cell timer = 0;
-        x86::Cell call_stack = 0;
-        x86::Cell guard = 0; ///< the timer that must be running
+        arch::Code count; ///< at the entry, outside the probe's frame
+        arch::Code entry;
+        arch::Code exit;
+        arch::Cell timer = 0;
+        arch::Cell call_stack = 0;
+        arch::Cell guard = 0; ///< the timer that must be running
         bool uses_mpi = false;
         bool unconditional = false;
         bool reads_clock = false;
@@ -115,10 +115,10 @@ private:
         enum class Stage : std::uint8_t { planned, own_exits_in, all_exits_in };
 
         std::vector<Probe::Key> starting;
-        std::map<Probe::Key, int> ending;      ///< with the number of the probe's functions whose frames come here
-        bool followed = false;                 ///< frames have been seen to come here
-        std::vector<x86::Offset> system_calls; ///< those that have a probe before them
-        std::vector<x86::Offset> mappings;     ///< the calls of mmap, which have one after them
+        std::map<Probe::Key, int> ending;       ///< with the number of the probe's functions whose frames come here
+        bool followed = false;                  ///< frames have been seen to come here
+        std::vector<arch::Offset> system_calls; ///< those that have a probe before them
+        std::vector<arch::Offset> mappings;     ///< the calls of mmap, which have one after them
         Stage stage = Stage::planned;
         bool has_entry = false; ///< in the code as last handed out
         bool cuts_stack = false;
@@ -130,10 +130,10 @@ private:
 
     struct Mapped {
         LoadedModule loaded;
-        std::shared_ptr<x86::CodeMap> map;
+        std::shared_ptr<arch::CodeMap> map;
         std::set<RequestId> selected_for;
         std::set<std::pair<RequestId, ProcedureId>> searched_for;
-        x86::Code at_calls;
+        arch::Code at_calls;
         bool watched = false;
         bool has_timers = false; ///< or has had, or other probes that follow frames
         bool cuts_planned = false;
@@ -144,7 +144,7 @@ private:
     void drop(RequestId request);
     void add(const Request& request);
     void add_probe(RequestId request, Probe::Key key, const Recipe& recipe, std::vector<const Function*> functions,
-                   x86::Cell guard);
+                   arch::Cell guard);
     std::vector<const Function*> functions_of(MetricId metric, const Recipe& recipe, const Mapped& module) const;
     void write_code(Probe& probe, Probe::Key key, const Recipe& recipe);
     void write_message_code(Probe& probe, Probe::Key key);
@@ -166,7 +166,7 @@ private:
     Use& change(Spot spot);
     Use& change_first(Spot spot);
     std::vector<Patcher::Change> take_exits(std::span<const Spot> spots, Address routines);
-    x86::Hooks hooks(Spot spot, const Use& use, Address routines);
+    arch::Hooks hooks(Spot spot, const Use& use, Address routines);
 
     Sink* sink_;
     Selection* selection_;

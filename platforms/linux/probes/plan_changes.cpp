@@ -39,7 +39,7 @@ void Plan::redo(Spot spot) {
 void Plan::analyse_changes() {
     for (const Spot spot : dirty_) {
         yield_if_due();
-        x86::Planner::analyse_ahead(*modules_.at(spot.module).map, *spot.function);
+        arch::LayoutBuilder::analyse_ahead(*modules_.at(spot.module).map, *spot.function);
     }
 }
 

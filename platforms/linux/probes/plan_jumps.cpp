@@ -8,7 +8,7 @@ void Plan::change_followed() {
 }
 
 bool Plan::can_follow(Spot spot) const {
-    x86::CodeMap& map = *modules_.at(spot.module).map;
+    arch::CodeMap& map = *modules_.at(spot.module).map;
     return std::ranges::none_of(map.frame_users(*spot.function), [&](const Function* user) {
         const auto use = uses_.find({spot.module, user});
         return map.code(*user).exit_problem || (use != uses_.end() && use->second.no_exit);
@@ -21,7 +21,7 @@ std::optional<Spot> Plan::destination(const WordReader& read, Address target) co
         if (after == modules_.begin() || target >= std::prev(after)->second.loaded.end) break;
         const auto planned = std::prev(after);
         const LoadedModule* const loaded = &planned->second.loaded;
-        if (const auto slot = planned->second.map->stub_slot(static_cast<x86::Offset>(target - loaded->bias))) {
+        if (const auto slot = planned->second.map->stub_slot(static_cast<arch::Offset>(target - loaded->bias))) {
             target = read(loaded->bias + *slot);
             continue;
         }
@@ -38,9 +38,10 @@ void Plan::analyse_destinations(const WordReader& read) const {
         yield_if_due();
         if (uses_.at(spot).ending.empty()) continue;
         const Mapped& module = modules_.at(spot.module);
-        const x86::FunctionCode& code = module.map->code(*spot.function);
-        for (const x86::Offset exit : code.open_exits) {
-            const x86::Instruction& jump = *code.at(exit);
+        const arch::FunctionFlow& code = module.map->code(*spot.function);
+        for (const arch::Offset exit : code.open_exits) {
+            const arch::Instruction& jump =
+                *std::ranges::lower_bound(code.instructions, exit, {}, &arch::Instruction::address);
             if (jump.is_direct_jump()) targets.insert(module.loaded.bias + jump.target);
             if (jump.relative) targets.insert(read(module.loaded.bias + jump.target));
         }
@@ -60,7 +61,7 @@ bool Plan::follow(const WordReader& read, Address target) {
         use.followed = true;
         if (!lacks_exits && !dirty_.contains({spot->module, user})) continue;
         change_first({spot->module, user});
-        x86::Planner::analyse_ahead(*modules_.at(spot->module).map, *user);
+        arch::LayoutBuilder::analyse_ahead(*modules_.at(spot->module).map, *user);
     }
     followed_[target] = *spot;
     return true;

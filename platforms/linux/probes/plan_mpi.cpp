@@ -1,7 +1,7 @@
 // The part of the plan that keeps the probes that concern MPI in step with the process's libraries.
 #include "platforms/linux/probes/plan.hpp"
 
-#include "platforms/x86_64/evaluation.hpp"
+#include "platforms/arch/evaluation.hpp"
 
 namespace pleat {
 
@@ -43,7 +43,7 @@ void Plan::write_message_code(Probe& probe, Probe::Key key) {
     if (probe.call_stack == 0) probe.call_stack = accumulators_.add_call_stack(accumulator);
     probe.uses_mpi = true;
     probe.follows_jumps = true;
-    const x86::Code wanted = probe.guard == 0 ? x86::load_constant(0, 1) : x86::if_running(probe.guard, {});
+    const arch::Code wanted = probe.guard == 0 ? arch::set_value(1) : arch::if_running(probe.guard, {});
     probe.exit = wanted + mpi_.exit(key.module, key.accumulator.metric, probe.call_stack, accumulator.cell);
 }
 

@@ -157,7 +157,7 @@ void ProbeSource::disable(const Request& request) {
 void ProbeSource::limit_cost(CostLimit limit) { state_->services.limiter.limit = limit; }
 void ProbeSource::catch_up() { state_->catch_up(); }
 
-std::size_t ProbeSource::run_at_calls(Process& process, const Module& module, const x86::Code& code) {
+std::size_t ProbeSource::run_at_calls(Process& process, const Module& module, const arch::Code& code) {
     State::Shared image = state_->image_of(process);
     if (!image) image = state_->add_image(process, true);
     image->run_at_calls(module, code);

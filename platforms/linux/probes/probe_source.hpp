@@ -1,7 +1,7 @@
 #pragma once
 
+#include "platforms/arch/arch.hpp"
 #include "platforms/linux/tracing/tracer.hpp"
-#include "platforms/x86_64/code.hpp"
 
 // Exact counts and times need code that runs in the program, which was not built for it and must not be harmed by it.
 //
@@ -30,7 +30,7 @@ public:
     void watch_untraced_clones(Process& process);
     /// Runs `code`, which keeps all registers and flags, at the entry and the returns of each of the module's
     /// functions until the process is let go. Returns how many functions could not take it.
-    std::size_t run_at_calls(Process& process, const Module& module, const x86::Code& code);
+    std::size_t run_at_calls(Process& process, const Module& module, const arch::Code& code);
 
     void process_started(Process& process, Process* parent) override;
     void thread_started(Thread& thread) override;

@@ -24,12 +24,12 @@ std::size_t slot_size_for(std::size_t extent) {
 }
 
 void unlist_timers(SlotCopy& slot, std::size_t slot_size, const Accumulators::Cells& cells) {
-    x86::Cell link = SLOT_TOP;
+    arch::Cell link = SLOT_TOP;
     for (std::size_t steps = 0; steps < slot_size / TIMER_SIZE; ++steps) {
-        const auto timer = slot.get<x86::Cell>(link);
+        const auto timer = slot.get<arch::Cell>(link);
         if (timer == 0) break;
         if (cells.contains(timer))
-            slot.set(link, slot.get<x86::Cell>(timer + TIMER_BELOW));
+            slot.set(link, slot.get<arch::Cell>(timer + TIMER_BELOW));
         else
             link = timer + TIMER_BELOW;
     }
@@ -81,7 +81,7 @@ bool ProbedThreads::give_stopped_thread_slot(ProbedThread& probed) {
     auto registers = get_registers(probed.thread->tid);
     if (!registers || !take_slot(probed, probed.inheritance)) return false;
     probed.inheritance = {};
-    registers->gs_base = probed.slot;
+    registers->set_slot_pointer(probed.slot);
     set_registers(probed.thread->tid, *registers);
     return true;
 }
@@ -92,10 +92,10 @@ std::optional<SlotCopy> ProbedThreads::add(Thread& thread) {
     if (!data_memory_) return std::nullopt;
     std::optional<SlotCopy> inherited;
     if (const auto registers = thread.tid == thread.process->pid ? get_registers(thread.tid) : std::nullopt) {
-        inherited = slot_at(registers->gs_base, data_memory_->slot_size()).copy();
+        inherited = slot_at(registers->slot_pointer(), data_memory_->slot_size()).copy();
         // After a fork, the maker's slot has become the child's own.
-        if (!thread.process->shares_memory && data_memory_->take(registers->gs_base)) {
-            probed.slot = registers->gs_base;
+        if (!thread.process->shares_memory && data_memory_->take(registers->slot_pointer())) {
+            probed.slot = registers->slot_pointer();
             return inherited;
         }
     }
@@ -146,7 +146,7 @@ void ProbedThreads::fit(AllStop& all_stop, std::size_t extent, EventLoop& loop, 
     for (ProbedThread* const probed : moving) {
         auto contents = probed->slot != 0 ? slot_at(probed->slot, old_size).copy() : std::move(probed->inheritance);
         if (!contents || !take_slot(*probed, std::move(*contents))) fail("its memory cannot be written");
-        all_stop.set_gs_base(*probed->thread, probed->slot);
+        all_stop.set_slot_pointer(*probed->thread, probed->slot);
         probed->hold = nullptr;
     }
     held_.clear();
@@ -172,7 +172,7 @@ void ProbedThreads::clear(const Accumulators::Cells& cells) {
         auto contents = copy(probed);
         if (!contents) continue;
         unlist_timers(*contents, data_memory_->slot_size(), cells);
-        contents->each_written(cells, [&](x86::Cell cell, std::uint32_t size) {
+        contents->each_written(cells, [&](arch::Cell cell, std::uint32_t size) {
             contents->zero(cell, size);
             probed.known.erase(cell);
             probed.thinnable_calls.erase(cell);

@@ -23,11 +23,11 @@ struct ProbedThread {
 
     Thread* thread = nullptr;
     Address slot = 0; ///< 0 while it has none
-    std::unordered_map<x86::Cell, Known> known;
+    std::unordered_map<arch::Cell, Known> known;
     std::uint64_t read_at = 0; ///< a time stamp
     /// Since the cost limit was last applied: what its probes cost, and the calls of the timers that may be thinned.
     double cost = 0;
-    std::map<x86::Cell, double> thinnable_calls;
+    std::map<arch::Cell, double> thinnable_calls;
     /// What the slot is to start with: a vfork child goes on in its maker's frames.
     SlotCopy inheritance;
     /// The slot as it was last read, once its memory may go without another stop of the thread.
@@ -38,7 +38,7 @@ struct ProbedThread {
     bool has_abandoned_timers = false;
 };
 
-/// Gives each thread of one address space a slot of its own, and points its %gs there.
+/// Gives each thread of one address space a slot of its own, and points its slot pointer there.
 class ProbedThreads {
 public:
     /// `members` are the processes that run there.

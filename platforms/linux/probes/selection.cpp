@@ -1,5 +1,8 @@
 #include "platforms/linux/probes/selection.hpp"
 
+#include "common/fiber.hpp"
+#include "platforms/arch/registers.hpp"
+
 namespace pleat {
 namespace {
 
@@ -8,17 +11,18 @@ constexpr std::size_t spare_modules = 64;
 
 } // namespace
 
-bool starts_within_frame(x86::CodeMap& map, const Function& function) {
+bool starts_within_frame(arch::CodeMap& map, const Function& function) {
     if (map.code(function).open_exits.empty()) return false;
     const auto rule = map.module().frame_rule(function.address);
-    return rule && rule->cfa.base == dwarf_register::rsp && rule->cfa.offset > std::int32_t{sizeof(Address)};
+    return rule && rule->cfa.base == dwarf_register::stack_pointer &&
+           rule->cfa.offset > static_cast<std::int32_t>(arch::pushed_by_call);
 }
 
 Selection::Known& Selection::known(const LoadedModule& loaded) {
     Known& entry = modules_[loaded.module.get()];
     entry.last_use = ++uses_;
     if (entry.map) return entry;
-    entry.map = std::make_shared<x86::CodeMap>(loaded.module);
+    entry.map = arch::CodeMap::of(loaded.module);
     std::vector<std::pair<std::uint64_t, const Module*>> spares;
     for (const auto& [module, other] : modules_)
         if (other.map.use_count() == 1) spares.emplace_back(other.last_use, module);
@@ -26,7 +30,7 @@ Selection::Known& Selection::known(const LoadedModule& loaded) {
     return entry;
 }
 
-std::shared_ptr<x86::CodeMap> Selection::code_map(const LoadedModule& loaded) { return known(loaded).map; }
+std::shared_ptr<arch::CodeMap> Selection::code_map(const LoadedModule& loaded) { return known(loaded).map; }
 
 std::shared_ptr<const std::vector<Selected>> Selection::of(const Request& request, const LoadedModule& loaded) {
     const auto [entry, is_first] = known(loaded).searches.try_emplace({request.id, loaded.executable});
@@ -81,7 +85,7 @@ std::vector<Selected> Selection::select(const Request& request, const LoadedModu
     std::erase_if(functions, [](const Function* function) { return function->role == Function::Role::cold; });
     if (whole_library && loaded.loader) {
         // These two only call the loader's other functions, and then jump to the program.
-        x86::CodeMap& map = *known(loaded).map;
+        arch::CodeMap& map = *known(loaded).map;
         std::erase_if(functions, [&](const Function* function) {
             return function->address == loaded.module->entry_point() || starts_within_frame(map, *function);
         });

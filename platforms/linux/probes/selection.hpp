@@ -1,7 +1,7 @@
 #pragma once
 
+#include "platforms/arch/code_map.hpp"
 #include "platforms/linux/symbols/address_space.hpp"
-#include "platforms/x86_64/code_map.hpp"
 
 namespace pleat {
 
@@ -13,14 +13,14 @@ struct Selected {
 
 /// Whether the function is entered with more than a return address on the stack, and leaves by a jump. The loader's
 /// lazy binder is one: what it jumps to is no callee of it, and no probe would see its frame end.
-bool starts_within_frame(x86::CodeMap& map, const Function& function);
+bool starts_within_frame(arch::CodeMap& map, const Function& function);
 
 /// Finds the functions that requests name in each module, once for all the processes that map it.
 class Selection {
 public:
     explicit Selection(Sink& sink) : sink_(sink) {}
 
-    std::shared_ptr<x86::CodeMap> code_map(const LoadedModule& loaded);
+    std::shared_ptr<arch::CodeMap> code_map(const LoadedModule& loaded);
     /// What the request's function or focus names. It may yield.
     std::shared_ptr<const std::vector<Selected>> of(const Request& request, const LoadedModule& loaded);
     void forget(RequestId request);
@@ -32,7 +32,7 @@ private:
     };
 
     struct Known {
-        std::shared_ptr<x86::CodeMap> map;
+        std::shared_ptr<arch::CodeMap> map;
         std::map<std::pair<RequestId, bool>, std::shared_ptr<Search>> searches; ///< by whether it is the main program
         std::uint64_t last_use = 0;
     };

@@ -15,13 +15,13 @@ std::uint64_t mark_of(Address slot) { return slot ^ 0x746f'6c73'2d74'6c70; } // 
 
 } // namespace
 
-void SlotCopy::add(x86::Cell begin, x86::Cell end) {
+void SlotCopy::add(arch::Cell begin, arch::Cell end) {
     if (stretches_.empty() || stretches_.back().end != begin) stretches_.push_back({begin, end, bytes_.size()});
     stretches_.back().end = end;
     bytes_.resize(bytes_.size() + (end - begin));
 }
 
-std::optional<std::size_t> SlotCopy::find(x86::Cell offset, std::size_t size) const {
+std::optional<std::size_t> SlotCopy::find(arch::Cell offset, std::size_t size) const {
     const auto holds = [&](const Stretch& one) { return offset >= one.begin && offset + size <= one.end; };
     if (last_found_ >= stretches_.size() || !holds(stretches_[last_found_])) {
         const auto next = std::ranges::upper_bound(stretches_, offset, {}, &Stretch::end);
@@ -31,8 +31,8 @@ std::optional<std::size_t> SlotCopy::find(x86::Cell offset, std::size_t size) co
     return stretches_[last_found_].at + (offset - stretches_[last_found_].begin);
 }
 
-void SlotCopy::zero(x86::Cell offset, std::size_t size) {
-    for (x86::Cell word = offset; word < offset + size; word += sizeof(std::uint64_t)) set(word, std::uint64_t{0});
+void SlotCopy::zero(arch::Cell offset, std::size_t size) {
+    for (arch::Cell word = offset; word < offset + size; word += sizeof(std::uint64_t)) set(word, std::uint64_t{0});
 }
 
 bool Slot::read_data(const Process& process, Address address, std::span<std::uint8_t> bytes) {
@@ -61,8 +61,8 @@ SlotCopy Slot::blank_copy() const {
     for (std::size_t i = 0; i < pages.size(); ++i) {
         const Address page = (first_page + i) * PAGE_SIZE;
         if (exists(pages[i]) || page < address_ + SLOT_CELLS)
-            copy.add(static_cast<x86::Cell>(std::max(page, address_) - address_),
-                     static_cast<x86::Cell>(std::min(page + PAGE_SIZE, end) - address_));
+            copy.add(static_cast<arch::Cell>(std::max(page, address_) - address_),
+                     static_cast<arch::Cell>(std::min(page + PAGE_SIZE, end) - address_));
     }
     return copy;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "platforms/arch/probe_code.hpp"
 #include "platforms/linux/tracing/process.hpp"
-#include "platforms/x86_64/probe_code.hpp"
 
 #include <array>
 #include <cstring>
@@ -12,7 +12,7 @@ namespace pleat {
 class SlotCopy {
 public:
     template <class Word = std::uint64_t>
-    Word get(x86::Cell offset) const {
+    Word get(arch::Cell offset) const {
         Word word{};
         if (const auto at = find(offset, sizeof word)) std::memcpy(&word, &bytes_[*at], sizeof word);
         return word;
@@ -20,10 +20,10 @@ public:
 
     /// These two leave out the parts that were never written.
     template <class Word>
-    void set(x86::Cell offset, Word word) {
+    void set(arch::Cell offset, Word word) {
         if (const auto at = find(offset, sizeof word)) std::memcpy(&bytes_[*at], &word, sizeof word);
     }
-    void zero(x86::Cell offset, std::size_t size);
+    void zero(arch::Cell offset, std::size_t size);
 
     /// Visits the entries, of a map by cells, whose cells may have been written.
     void each_written(const auto& by_cell, const auto& visit) const {
@@ -37,7 +37,7 @@ public:
     void each_used(const auto& by_cell, const auto& visit) const {
         static constexpr std::array<std::uint8_t, TIMER_SIZE> unused{};
         for (const Stretch& stretch : stretches_) {
-            for (x86::Cell line = stretch.begin; line < stretch.end; line += TIMER_SIZE) {
+            for (arch::Cell line = stretch.begin; line < stretch.end; line += TIMER_SIZE) {
                 if (std::memcmp(&bytes_[stretch.at + (line - stretch.begin)], unused.data(), TIMER_SIZE) == 0) continue;
                 for (auto entry = by_cell.lower_bound(line); entry != by_cell.end() && entry->first < line + TIMER_SIZE;
                      ++entry)
@@ -50,13 +50,13 @@ private:
     friend class Slot;
 
     struct Stretch {
-        x86::Cell begin;
-        x86::Cell end;
+        arch::Cell begin;
+        arch::Cell end;
         std::size_t at; ///< in bytes_
     };
 
-    void add(x86::Cell begin, x86::Cell end);
-    std::optional<std::size_t> find(x86::Cell offset, std::size_t size) const;
+    void add(arch::Cell begin, arch::Cell end);
+    std::optional<std::size_t> find(arch::Cell offset, std::size_t size) const;
 
     std::vector<Stretch> stretches_;
     std::vector<std::uint8_t> bytes_;
@@ -83,16 +83,16 @@ public:
     bool start(SlotCopy contents, Address control_page, bool vforked) const;
 
     template <class Word = std::uint64_t>
-    Word get(x86::Cell offset) const {
+    Word get(arch::Cell offset) const {
         Word word{};
         read_data(process_, address_ + offset, {reinterpret_cast<std::uint8_t*>(&word), sizeof word});
         return word;
     }
     template <class Word>
-    void set(x86::Cell offset, const Word& word) const {
+    void set(arch::Cell offset, const Word& word) const {
         write(offset, bytes_of(word));
     }
-    bool write(x86::Cell offset, std::span<const std::uint8_t> bytes) const {
+    bool write(arch::Cell offset, std::span<const std::uint8_t> bytes) const {
         return offset + bytes.size() <= size_ && write_data(process_, address_ + offset, bytes);
     }
 

@@ -1,6 +1,6 @@
 #include "platforms/linux/probes/socket_calls.hpp"
 
-#include "platforms/x86_64/code_map.hpp"
+#include "platforms/arch/code_map.hpp"
 
 #include <algorithm>
 
@@ -14,13 +14,13 @@ bool holds_c_library(const Module& module) {
 
 } // namespace
 
-bool SocketCalls::makes_the_call(x86::CodeMap& map, const Function& function) {
+bool SocketCalls::makes_the_call(arch::CodeMap& map, const Function& function) {
     if (!holds_c_library(map.module())) return false;
     // musl builds send, recv and sendmmsg on these.
     for (const char* const name : {"sendto", "recvfrom", "sendmsg"}) {
         const std::optional<Address> inner = map.module().symbol(name);
         if (!inner || *inner == function.address) continue;
-        const auto leads_there = [&](const x86::Instruction& one) { return one.target == *inner; };
+        const auto leads_there = [&](const arch::Instruction& one) { return one.target == *inner; };
         if (std::ranges::any_of(map.code(function).instructions, leads_there)) return false;
     }
     return true;

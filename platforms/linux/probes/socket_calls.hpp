@@ -5,7 +5,7 @@
 namespace pleat {
 
 struct Function;
-namespace x86 {
+namespace arch {
 class CodeMap;
 }
 
@@ -23,7 +23,7 @@ struct SocketCalls {
 
     /// Whether a function that an I/O recipe names makes the system call itself. A wrapper would count it twice, and a
     /// program's own `send` or `splice` may be anything.
-    static bool makes_the_call(x86::CodeMap& map, const Function& function);
+    static bool makes_the_call(arch::CodeMap& map, const Function& function);
 };
 
 } // namespace pleat

@@ -1,6 +1,7 @@
 #include "platforms/linux/sampling/clock_samples.hpp"
 
-#include <asm/perf_regs.h>
+#include "platforms/arch/unwinding.hpp"
+
 #include <atomic>
 #include <climits>
 #include <sys/mman.h>
@@ -13,16 +14,6 @@ namespace {
 
 constexpr std::size_t ring_pages = 128;
 constexpr Nanos longest_retry_delay = 60 * second;
-
-/// In the order in which the kernel stores them.
-constexpr std::array<std::pair<int, std::uint8_t>, 8> stored_registers{{{PERF_REG_X86_BX, dwarf_register::rbx},
-                                                                        {PERF_REG_X86_BP, dwarf_register::rbp},
-                                                                        {PERF_REG_X86_SP, dwarf_register::rsp},
-                                                                        {PERF_REG_X86_IP, dwarf_register::rip},
-                                                                        {PERF_REG_X86_R12, dwarf_register::r12},
-                                                                        {PERF_REG_X86_R13, dwarf_register::r13},
-                                                                        {PERF_REG_X86_R14, dwarf_register::r14},
-                                                                        {PERF_REG_X86_R15, dwarf_register::r15}}};
 
 /// Enough to keep the processors busy. Rings are locked memory, which the kernel counts by user: a program of the
 /// same user could be refused its own, as for io_uring, if we took all.
@@ -39,7 +30,7 @@ std::unique_ptr<PerfEvent> open_event(int tid) {
     attributes.config = PERF_COUNT_SW_TASK_CLOCK;
     attributes.sample_period = ClockSamples::period;
     attributes.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    for (const auto& [bit, number] : stored_registers) attributes.sample_regs_user |= 1ULL << bit;
+    for (const auto& [bit, number] : arch::sampled_registers) attributes.sample_regs_user |= 1ULL << bit;
     attributes.sample_stack_user = ClockSamples::stack_bytes;
     auto event = PerfEvent::open(attributes, tid);
     return event && event->map_ring(ring_pages) ? std::move(event) : nullptr;
@@ -111,10 +102,11 @@ void ClockSamples::drain(const std::function<bool(const KnownRegisters&, std::sp
     if (!event_) return;
     event_->drain([&](std::span<const std::uint64_t> fields) {
         // The ABI, the registers, the room for the stack, that room, and how much of it is filled.
-        constexpr std::size_t stack_start = 1 + stored_registers.size() + 1;
+        const std::size_t stack_start = 1 + arch::sampled_registers.size() + 1;
         if (fields.size() <= stack_start || fields.front() != PERF_SAMPLE_REGS_ABI_64) return;
         KnownRegisters registers(0, 0);
-        for (std::size_t i = 0; i < stored_registers.size(); ++i) registers[stored_registers[i].second] = fields[1 + i];
+        for (std::size_t i = 0; i < arch::sampled_registers.size(); ++i)
+            registers[arch::sampled_registers[i].dwarf_number] = fields[1 + i];
         const std::size_t filled = std::min(fields.back() / sizeof(Address), fields.size() - stack_start - 1);
         if (take(registers, fields.subspan(stack_start, filled))) shortfall_ -= period;
     });

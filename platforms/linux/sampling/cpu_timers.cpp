@@ -53,7 +53,7 @@ std::vector<ListedTimer> stale_timers(const Thread& thread) {
     return stale;
 }
 
-/// Before 5.10, x86 raised the signal in the tick's interrupt, from where it cuts system calls short.
+/// Before 5.10, Linux raised the signal in the tick's interrupt, from where it cuts system calls short.
 bool kernel_suits() {
     static const bool suits = [] {
         utsname names{};
@@ -159,10 +159,10 @@ void CpuTimers::thread_born(Thread& thread) {
     // Most programs then never need a timer, and keep their signals just as they were.
     if (ClockSamples::are_allowed()) return;
     auto registers = get_registers(thread.tid);
-    if (!registers || !is_64_bit(*registers) || leaving_.contains(process.pid)) return;
+    if (!registers || !registers->is_64_bit() || leaving_.contains(process.pid)) return;
     try {
         const TimerCalls calls(thread);
-        registers->orig_rax = ~Address{0};
+        registers->set_system_call_number(-1);
         CallChain chain(*registers, 0);
         const auto add = [&](SystemCall call, std::optional<std::size_t> output = {}) {
             calls.check(call);

@@ -1,9 +1,8 @@
 #include "platforms/linux/sampling/event_counters.hpp"
 
 #include "common/error.hpp"
+#include "platforms/arch/unwinding.hpp"
 #include "platforms/linux/proc/growth.hpp"
-
-#include <asm/perf_regs.h>
 
 namespace pleat {
 namespace {
@@ -37,7 +36,7 @@ std::unique_ptr<PerfEvent> open_event(MetricId metric, int tid) {
     attributes.config = event.config;
     attributes.sample_period = event.period;
     attributes.sample_type = PERF_SAMPLE_REGS_USER; // so that the kernel's work goes to its caller
-    attributes.sample_regs_user = 1ULL << PERF_REG_X86_IP;
+    attributes.sample_regs_user = 1ULL << arch::sampled_pc.perf_number;
     return PerfEvent::open(attributes, tid);
 }
 

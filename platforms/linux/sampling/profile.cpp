@@ -1,6 +1,6 @@
 #include "platforms/linux/sampling/profile.hpp"
 
-#include "platforms/x86_64/code_shapes.hpp"
+#include "platforms/arch/code_shapes.hpp"
 
 namespace pleat {
 namespace {
@@ -101,7 +101,7 @@ Profile::Site Profile::site_at(const LoadedModule& loaded, Address linked) {
 }
 
 bool Profile::spins_at(const LoadedModule& loaded, Address position) {
-    return spin_loops_.at(loaded, position, [&](Address linked) { return x86::in_spin_loop(*loaded.module, linked); });
+    return spin_loops_.at(loaded, position, [&](Address linked) { return arch::in_spin_loop(*loaded.module, linked); });
 }
 
 bool Profile::can_name(const AddressSpace& space, std::span<const Address> positions) {

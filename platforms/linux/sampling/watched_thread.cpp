@@ -236,7 +236,7 @@ void WatchedThread::sample_stopped(const Registers& registers, int expirations) 
     if (!clock_samples_.active()) {
         name_stop_sample();
         auto trace = unwind(KnownRegisters(registers));
-        python_.read(trace, registers.rsp);
+        python_.read(trace, registers.sp());
         stop_ = {expirations * tools_.timers.period(thread_), std::move(trace.positions)};
     }
     review_timer_period();

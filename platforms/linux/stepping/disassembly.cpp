@@ -13,22 +13,11 @@ Operation operation_at(const Process& process, Address address) {
 }
 
 Operation find_last_writer(const Process& process, const Registers& registers, Address begin, std::size_t size) {
-    // Instructions cannot be read backwards, so start from that of the function.
-    Operation before;
-    const LoadedModule* const loaded = process.space.module_at(registers.rip - 1);
-    if (const Function* function = loaded ? loaded->module->function_at(registers.rip - 1 - loaded->bias) : nullptr)
-        for (before = operation_at(process, loaded->bias + function->address);
-             before.size > 0 && before.end() < registers.rip;)
-            before = operation_at(process, before.end());
-    for (std::size_t length = 1; before.end() != registers.rip && length <= before.bytes.size(); ++length)
-        if (const Operation guess = operation_at(process, registers.rip - length);
-            guess.size == length && guess.writes(registers, begin, size))
-            before = guess;
-    // A repeated instruction stops in the middle of its work.
-    const Operation current = operation_at(process, registers.rip);
-    const bool repeating =
-        current.kind == Operation::Kind::repeated && registers.rcx != 0 && !before.writes(registers, begin, size);
-    return repeating || before.end() != registers.rip ? current : before;
+    const Address position = registers.pc() - 1;
+    const LoadedModule* const loaded = process.space.module_at(position);
+    const Function* const function = loaded ? loaded->module->function_at(position - loaded->bias) : nullptr;
+    const auto start = function ? std::optional(loaded->bias + function->address) : std::nullopt;
+    return arch::last_writer(process.reader(), start, registers, begin, size);
 }
 
 std::string place_name(const Process& process, Address address) {

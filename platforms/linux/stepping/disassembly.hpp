@@ -1,11 +1,13 @@
 #pragma once
 
+#include "platforms/arch/stepping.hpp"
 #include "platforms/linux/tracing/process.hpp"
-#include "platforms/x86_64/operation.hpp"
 
 namespace pleat {
 
-using x86::Operation;
+using arch::Breakpoint;
+using arch::DebugRegisters;
+using arch::Operation;
 
 Operation operation_at(const Process& process, Address address);
 /// The instruction that wrote just before a data breakpoint stopped the thread.

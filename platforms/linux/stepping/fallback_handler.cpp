@@ -1,8 +1,8 @@
 #include "platforms/linux/stepping/fallback_handler.hpp"
 
 #include "common/error.hpp"
+#include "platforms/arch/signals.hpp"
 #include "platforms/linux/stepping/trap_signal.hpp"
-#include "platforms/x86_64/snippet.hpp"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -52,10 +52,10 @@ Address FallbackHandler::wrapper_for(const Process& process, const SignalAction&
     const Address wrapper = wrappers_ + static_cast<Address>(known - wrapped_.begin()) * wrapper_size;
     if (known != wrapped_.end()) return wrapper;
     if (wrapped_.size() == most_wrappers) fail("it has had more than {} handlers for SIGTRAP", most_wrappers);
-    const x86::Code& handler = x86::snippet("fallback_handler");
-    process.write(wrapper, x86::code_bytes(handler));
+    const arch::Code& handler = arch::fallback_handler_code();
+    process.write(wrapper, arch::code_bytes(handler));
     process.write(wrapper + handler.size(), bytes_of(std::pair(own, scratch_ + word_offset)));
-    process.write(wrapper + restorer_offset, x86::code_bytes(x86::snippet("return_from_signal")));
+    process.write(wrapper + restorer_offset, arch::code_bytes(arch::signal_return_code()));
     wrapped_.push_back(own);
     return wrapper;
 }

@@ -4,7 +4,7 @@
 
 namespace pleat {
 
-/// A SIGTRAP handler in the program. Debug registers and the trap flag outlive a tracer, and their next trap would
+/// A SIGTRAP handler in the program. Debug registers and the step flag outlive a tracer, and their next trap would
 /// kill it. While we live the handler never sees those traps; if we die it swallows them, after giving the guardian
 /// a moment. Any other SIGTRAP goes where the program wanted it.
 class FallbackHandler {

@@ -1,7 +1,7 @@
 #include "platforms/linux/stepping/guardian.hpp"
 
 #include "common/error.hpp"
-#include "platforms/linux/stepping/debug_registers.hpp"
+#include "platforms/arch/stepping.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 #include "platforms/linux/tracing/system_call.hpp"
 
@@ -33,7 +33,7 @@ void release_threads() {
     int status = 0;
     for (int tid = 0; (tid = waitpid(-1, &status, __WALL)) > 0;) {
         if (!WIFSTOPPED(status)) continue;
-        DebugRegisters::clear(tid);
+        arch::DebugRegisters::clear(tid);
         if (auto registers = get_registers(tid); registers && restart_after_eintr(*registers))
             set_registers(tid, *registers);
         const bool takes_signal = status >> 16 == 0;

@@ -10,7 +10,7 @@ class Inspector : public Source, public ProcessObserver, protected TrapHandler {
 public:
     /// Sets to work on a process that has just been attached to. Fails, having let it go, if it cannot.
     void start_on(int pid);
-    /// Whether it uses the trap flag.
+    /// Whether it uses the step flag.
     virtual bool steps() const = 0;
 
 protected:

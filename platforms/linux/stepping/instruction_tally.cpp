@@ -44,9 +44,9 @@ void InstructionTally::count_call(const Thread& thread, const Routine& routine) 
 
 void InstructionTally::show_registers(const Process& process, const Registers& registers) {
     registers_.clear();
-    for (const auto& [name, value] : x86::named_registers(registers))
+    for (const auto& [name, value] : registers.named())
         registers_.push_back({TraceTable::registers, registers_.size(), value, name,
-                              std::string_view(name) == "rip" ? place_name(process, value) : ""});
+                              std::string_view(name) == arch::pc_name ? place_name(process, value) : ""});
 }
 
 void InstructionTally::add(MetricId metric, TaskId task, ProcedureId procedure, ProcedureId library, OpcodeId opcode,

@@ -32,7 +32,7 @@ Marks marks_of(const TraceSettings& settings) {
 bool changed_flow(const Step& step) {
     const Kind kind = step.operation.kind;
     return kind == Kind::call || kind == Kind::ret ||
-           (kind == Kind::transfer && step.after.rip != step.operation.end());
+           (kind == Kind::transfer && step.after.pc() != step.operation.end());
 }
 
 } // namespace
@@ -144,13 +144,13 @@ void InstructionTrace::stepped(Thread& thread, const Step& step) {
     }
     const Kind kind = step.operation.kind;
     // Another library may come to lie where this one did.
-    if (kind == Kind::system_call && step.before.rax == SYS_munmap &&
-        thread.process->space.module_at(step.before.rdi)) {
+    if (kind == Kind::system_call && step.before.next_system_call().number == SYS_munmap &&
+        thread.process->space.module_at(step.before.next_system_call().arguments[0])) {
         tracer_.refresh_modules(*thread.process);
         search_modules(*thread.process);
     }
     // A jump to a routine's own start is a loop, and a return goes on with what was begun.
-    if (kind == Kind::ret || kind == Kind::system_call || step.after.rip == step.before.rip) return;
+    if (kind == Kind::ret || kind == Kind::system_call || step.after.pc() == step.before.pc()) return;
     arrive(thread, step.after,
            kind == Kind::call ? any_procedure : routine_at(*thread.process, step.operation.address).procedure);
 }
@@ -167,25 +167,25 @@ void InstructionTrace::count(Thread& thread, Traced& traced, const Step& step) {
 bool InstructionTrace::has_left(Traced& traced, const Scope& scope, const Step& step) {
     if (scope.kind == Scope::Kind::bursts) return --traced.burst_left <= 0 || step.operation.kind == Kind::system_call;
     if (scope.kind != Scope::Kind::function) return false;
-    if (traced.handler_stack - step.after.rsp < deepest_handler_stack) return false;
+    if (traced.handler_stack - step.after.sp() < deepest_handler_stack) return false;
     traced.handler_stack = 0;
-    return step.after.rsp > traced.frame;
+    return step.after.sp() > traced.frame;
 }
 
 void InstructionTrace::entered_handler(Thread& thread, const Registers& registers) {
     Traced& traced = threads_[thread.tid];
     // Its return pops a word before the kernel takes the thread back.
-    if (traced.inside && registers.rsp > traced.frame)
-        traced.handler_stack = std::max<Address>(traced.handler_stack, registers.rsp + sizeof(Address));
+    if (traced.inside && registers.sp() > traced.frame)
+        traced.handler_stack = std::max<Address>(traced.handler_stack, registers.sp() + arch::pushed_by_call);
     arrive(thread, registers, any_procedure);
 }
 
 void InstructionTrace::arrive(Thread& thread, const Registers& registers, ProcedureId from) {
-    const auto routine = routine_at(*thread.process, registers.rip);
+    const auto routine = routine_at(*thread.process, registers.pc());
     if (!routine.starts_here || routine.procedure == from || is_sampled(settings_)) return;
     Traced& traced = threads_[thread.tid];
-    if (!traced.inside && std::ranges::binary_search(scopes_.at(thread.process->pid).entries, registers.rip))
-        traced = {.inside = true, .frame = registers.rsp};
+    if (!traced.inside && std::ranges::binary_search(scopes_.at(thread.process->pid).entries, registers.pc()))
+        traced = {.inside = true, .frame = registers.sp()};
     if (traced.inside) tally_.count_call(thread, routine);
 }
 
@@ -206,8 +206,7 @@ void InstructionTrace::list(const Thread& thread, const Step& step) {
     }
     listing_ += fmt::format("{} {:<24} {:<40}", thread.tid, printable(place_name(process, step.operation.address)),
                             step.operation.text());
-    for (const auto& [name, value] : x86::named_registers(step.before))
-        listing_ += fmt::format(" {}={:x}", name, value);
+    for (const auto& [name, value] : step.before.named()) listing_ += fmt::format(" {}={:x}", name, value);
     listing_ += '\n';
     if (listing_.size() > listing_batch) write_all(STDERR_FILENO, std::exchange(listing_, {}));
 }

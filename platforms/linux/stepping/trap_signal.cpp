@@ -11,20 +11,17 @@ namespace pleat {
 namespace {
 
 constexpr SignalSet trap_bit = signal_bit(SIGTRAP);
-/// Where the mask lies in the kernel's form of a signal's action.
-constexpr Address kernels_mask_offset = 24;
 
 bool holds_trap(const Process& process, Address set) { return process.read_word(set).value_or(0) & trap_bit; }
 
-// The functions and the system calls have their first two arguments in the same registers.
-
-bool mask_endangers(const Process& process, const Registers& registers) {
-    return registers.rsi != 0 && static_cast<int>(registers.rdi) != SIG_UNBLOCK && holds_trap(process, registers.rsi);
+/// For the first two arguments of sigprocmask.
+bool mask_endangers(const Process& process, std::uint64_t how, Address set) {
+    return set != 0 && static_cast<int>(how) != SIG_UNBLOCK && holds_trap(process, set);
 }
 
-bool action_endangers(const Process& process, const Registers& registers, Address mask_offset) {
-    return registers.rsi != 0 &&
-           (static_cast<int>(registers.rdi) == SIGTRAP || holds_trap(process, registers.rsi + mask_offset));
+/// For the first two arguments of sigaction.
+bool action_endangers(const Process& process, std::uint64_t signal, Address action, Address mask_offset) {
+    return action != 0 && (static_cast<int>(signal) == SIGTRAP || holds_trap(process, action + mask_offset));
 }
 
 bool is_c_library(const LoadedModule& loaded) {
@@ -59,8 +56,10 @@ void TrapMask::restore(int tid) const {
 }
 
 bool call_endangers(const Process& process, const Registers& registers) {
-    return (registers.rax == SYS_rt_sigprocmask && mask_endangers(process, registers)) ||
-           (registers.rax == SYS_rt_sigaction && action_endangers(process, registers, kernels_mask_offset));
+    const auto [number, arguments] = registers.next_system_call();
+    return (number == SYS_rt_sigprocmask && mask_endangers(process, arguments[0], arguments[1])) ||
+           (number == SYS_rt_sigaction &&
+            action_endangers(process, arguments[0], arguments[1], offsetof(SignalAction, mask)));
 }
 
 void SignalFunctions::find(const Process& process) {
@@ -84,8 +83,9 @@ std::vector<Address> SignalFunctions::entries() const {
 }
 
 bool SignalFunctions::endanger(const Process& process, const Registers& registers) const {
-    return (registers.rip == set_mask_ && mask_endangers(process, registers)) ||
-           (registers.rip == set_action_ && action_endangers(process, registers, offsetof(struct sigaction, sa_mask)));
+    return (registers.pc() == set_mask_ && mask_endangers(process, registers.argument(0), registers.argument(1))) ||
+           (registers.pc() == set_action_ && action_endangers(process, registers.argument(0), registers.argument(1),
+                                                              offsetof(struct sigaction, sa_mask)));
 }
 
 } // namespace pleat

@@ -111,7 +111,7 @@ Thread* Traps::thread_for_remote_syscalls(Process& process) const {
         if (!pending && !fit) fit = &thread;
         if (is_active(process) && fit) break;
         // The fallback handler may be removed next, so no thread may be in it or have a trap of ours pending.
-        if ((pending && is_ours(tid, *pending)) || fallback.contains(get_registers(tid).value_or(Registers{}).rip))
+        if ((pending && is_ours(tid, *pending)) || fallback.contains(get_registers(tid).value_or(Registers{}).pc()))
             return nullptr;
     }
     return fit;
@@ -131,12 +131,12 @@ void Traps::with_remote_syscalls(int pid, const std::function<void(RemoteSyscall
         if (!process) return;
         if (Thread* const thread = thread_for_remote_syscalls(*process)) {
             tracer_.load_modules(*process);
-            const Address start = as_resumed(registers_of(thread->tid)).rip;
+            const Address start = as_resumed(registers_of(thread->tid)).pc();
             {
                 RemoteSyscalls remote(tracer_, *thread);
                 work(remote, *process);
             }
-            if (const Registers after = registers_of(thread->tid); as_resumed(after).rip != start)
+            if (const Registers after = registers_of(thread->tid); as_resumed(after).pc() != start)
                 enter_handler(*thread, after);
             return;
         }

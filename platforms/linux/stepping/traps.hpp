@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platforms/linux/stepping/debug_registers.hpp"
+#include "platforms/arch/stepping.hpp"
 #include "platforms/linux/stepping/disassembly.hpp"
 #include "platforms/linux/stepping/fallback_handler.hpp"
 #include "platforms/linux/stepping/shared_processor.hpp"
@@ -8,7 +8,7 @@
 
 #include <unordered_map>
 
-// `pleat trace` and `pleat watch` stop threads by the trap flag and the debug registers. Both outlive the tracer, and a
+// `pleat trace` and `pleat watch` stop threads by the step flag and the debug registers. Both outlive the tracer, and a
 // SIGTRAP that nobody handles kills the program.
 //
 // Traps first installs a FallbackHandler for SIGTRAP in the program, and has a Guardian process stand by to clear the
@@ -52,7 +52,7 @@ public:
     virtual void failed(Process& process, const std::string& reason) = 0;
 };
 
-/// Stops threads by the trap flag and the debug registers, in such a way that neither our death nor a detach leaves
+/// Stops threads by the step flag and the debug registers, in such a way that neither our death nor a detach leaves
 /// anything that ends the program.
 class Traps final : public ProcessObserver {
 public:

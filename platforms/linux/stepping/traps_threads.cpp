@@ -1,12 +1,11 @@
 // Stops each thread as its plan says, and never with SIGTRAP blocked.
+#include "platforms/arch/stepping.hpp"
 #include "platforms/linux/stepping/traps.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 #include "platforms/linux/tracing/system_call.hpp"
-#include "platforms/x86_64/emulation.hpp"
 
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <ucontext.h>
 
 namespace pleat {
 namespace {
@@ -17,7 +16,7 @@ using Kind = Operation::Kind;
 constexpr std::uint64_t rounds_worth_racing = 4;
 /// Between two traps, so that signals and the other threads have their turn.
 constexpr int most_emulated = 200;
-constexpr std::uint64_t trap_flag = 0x100, resume_flag = 0x10000;
+
 /// What the kernel gives as si_code when a stepped thread enters a signal handler.
 constexpr int handler_entry = SIGTRAP;
 
@@ -27,13 +26,9 @@ bool is_entering_call(int tid) {
     return kind == PTRACE_SYSCALL_INFO_ENTRY;
 }
 
-void clear_flag(int tid, const Registers& registers, std::uint64_t flag) {
-    if (registers.eflags & flag) ptrace(PTRACE_POKEUSER, tid, offsetof(user, regs.eflags), registers.eflags & ~flag);
-}
-
-/// In flags that have been saved, or the program would set our trap flag again as its own.
-void clear_saved_trap_flag(const Process& process, Address flags) {
-    process.write(flags, bytes_of(static_cast<std::uint16_t>(process.read_word(flags).value_or(0) & ~trap_flag)));
+/// In flags that have been saved, or the program would set our step flag again as its own.
+void clear_saved_step_flag(const Process& process, Address flags) {
+    process.write(flags, arch::code_bytes(arch::without_step_flag(process.read_word(flags).value_or(0))));
 }
 
 } // namespace
@@ -69,8 +64,8 @@ void Traps::follow(Thread& thread, const Registers& registers, TrapPlan plan) {
     if (traps) processes_.at(thread.process->pid).functions.find(*thread.process);
     if (plan.step && !was_stepping) start_step(thread, trapped, registers);
     if (!plan.step) {
-        // Before a popf, the kernel takes the trap flag for the program's.
-        if (was_stepping) clear_flag(thread.tid, registers, trap_flag);
+        // Before an instruction that restores the flags, the kernel takes the step flag for the program's.
+        if (was_stepping) arch::clear_step_flag(thread.tid, registers);
         trapped.racing = false;
         trapped.disarmed = trapped.disarmed && traps;
         processor_.let_go(thread.tid);
@@ -94,17 +89,18 @@ void Traps::start_step(Thread& thread, Trapped& trapped, const Registers& regist
     trapped.ever_stepped = true;
     trapped.in_call = false;
     trapped.before = as_resumed(registers);
-    trapped.operation = operation_at(*thread.process, trapped.before.rip);
+    trapped.operation = operation_at(*thread.process, trapped.before.pc());
     const bool calls_system = trapped.operation.kind == Kind::system_call;
     if (calls_system) processor_.let_go(thread.tid);
 
-    const bool races = trapped.operation.kind == Kind::repeated && trapped.before.rcx > rounds_worth_racing;
+    const bool races =
+        trapped.operation.kind == Kind::repeated && arch::rounds_left(trapped.before) > rounds_worth_racing;
     const bool disarms = calls_system && call_endangers(*thread.process, trapped.before);
     const bool changes = races || trapped.racing || disarms != trapped.disarmed;
     trapped.racing = races;
     trapped.disarmed = disarms;
     if (changes) set_breakpoints(thread, trapped);
-    // A system call is made without the trap flag, since it may block the trap or start another program.
+    // A system call is made without the step flag, since it may block the trap or start another program.
     tracer_.set_resume_mode(thread, races          ? ResumeMode::run
                                     : calls_system ? ResumeMode::to_system_call
                                                    : ResumeMode::step);
@@ -114,7 +110,8 @@ void Traps::finish_step(Thread& thread, Trapped& trapped, const Registers& after
     const Operation operation = trapped.operation;
     const Registers before = trapped.before;
     Step step{operation, before, after, 1, emulated};
-    if (operation.kind == Kind::repeated) step.executions = before.rcx - after.rcx + (after.rcx == 0);
+    if (operation.kind == Kind::repeated)
+        step.executions = arch::rounds_left(before) - arch::rounds_left(after) + (arch::rounds_left(after) == 0);
     start_step(thread, trapped, after);
     if (step.executions > 0) handler_.stepped(thread, step);
 }
@@ -125,7 +122,7 @@ void Traps::emulate_ahead(Thread& thread, Trapped& trapped, Address last_run) {
     std::optional<Registers> reached;
     for (int left = most_emulated; left > 0 && trapped.plan.step; --left) {
         if (!on_page(trapped.operation.address) || !on_page(trapped.operation.end() - 1)) break;
-        const auto after = x86::emulate(trapped.operation, trapped.before);
+        const auto after = arch::emulate(trapped.operation, trapped.before);
         if (!after) break;
         reached = after;
         finish_step(thread, trapped, *reached, true);
@@ -137,8 +134,8 @@ void Traps::enter_handler(Thread& thread, const Registers& registers) {
     const auto found = threads_.find(thread.tid);
     if (found == threads_.end()) return;
     Trapped& trapped = found->second;
-    if (trapped.operation.kind == Kind::pop_flags)
-        clear_saved_trap_flag(*thread.process, registers.rdx + offsetof(ucontext_t, uc_mcontext.gregs[REG_EFL]));
+    if (trapped.operation.kind == Kind::restores_flags)
+        clear_saved_step_flag(*thread.process, arch::flags_saved_for_handler(registers));
     if (trapped.plan.step && trapped.in_call)
         handler_.stepped(thread, {Operation(trapped.operation), trapped.before, trapped.before});
     if (!trapped.plan.step) return;
@@ -177,7 +174,7 @@ void Traps::prepare_for_handler(Thread& thread, Trapped& trapped, const Register
     // The handler is watched, and the breakpoint that disarmed the thread fires again after it.
     if (!trapped.disarmed) return;
     trapped.disarmed = false;
-    clear_flag(thread.tid, registers, resume_flag);
+    arch::rearm_breakpoint(thread.tid, registers);
     set_breakpoints(thread, trapped);
 }
 
@@ -186,11 +183,11 @@ void Traps::take_trap(Thread& thread, Trapped& trapped, int code, const Register
     const auto fired = at_breakpoint || code == TRAP_TRACE
                            ? trapped.debug_registers.fired(thread.tid, registers, at_breakpoint)
                            : std::nullopt;
-    const Address last_run = trapped.before.rip;
+    const Address last_run = trapped.before.pc();
     const bool was_stepping = trapped.plan.step;
     // Also if the plan has changed since the step began.
-    if (code == TRAP_TRACE && trapped.operation.kind == Kind::push_flags && registers.rip == trapped.operation.end())
-        clear_saved_trap_flag(*thread.process, registers.rsp);
+    if (code == TRAP_TRACE && trapped.operation.kind == Kind::saves_flags && registers.pc() == trapped.operation.end())
+        clear_saved_step_flag(*thread.process, arch::flags_saved_by_instruction(registers));
     if (code == handler_entry) return enter_handler(thread, registers);
     if (was_stepping || at_breakpoint) {
         const bool bound = processor_.trapped(thread.tid);
@@ -198,7 +195,7 @@ void Traps::take_trap(Thread& thread, Trapped& trapped, int code, const Register
     }
     // TRAP_BRKPT ends a system call that was stepped after all.
     if (was_stepping &&
-        (code == TRAP_TRACE || trapped.racing || (code == TRAP_BRKPT && as_resumed(registers).rip != last_run)))
+        (code == TRAP_TRACE || trapped.racing || (code == TRAP_BRKPT && as_resumed(registers).pc() != last_run)))
         finish_step(thread, trapped, registers);
     if (fired && std::ranges::count(trapped.plan.breakpoints, *fired) > 0) handler_.hit(thread, registers, *fired);
 
@@ -225,7 +222,7 @@ void Traps::at_system_call(Thread& thread, const Registers& registers) {
 
 void Traps::leave_call(Thread& thread, Trapped& trapped, const Registers& registers) {
     const bool fallback_lost =
-        trapped.disarmed && (registers.orig_rax == SYS_rt_sigaction || !is_caught(thread.tid, SIGTRAP));
+        trapped.disarmed && (registers.system_call().number == SYS_rt_sigaction || !is_caught(thread.tid, SIGTRAP));
     trapped.in_call = false;
     trapped.mask.unblock(thread.tid);
     if (trapped.plan.step) {

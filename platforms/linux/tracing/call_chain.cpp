@@ -1,48 +1,31 @@
 #include "platforms/linux/tracing/call_chain.hpp"
 
 #include "common/error.hpp"
+#include "platforms/arch/system_calls.hpp"
 #include "platforms/linux/tracing/spare_code.hpp"
-#include "platforms/x86_64/snippet.hpp"
 
 namespace pleat {
 namespace {
 
-/// The layouts that the call_chain snippet pops: a StepFrame for each step, the data, and the Tail.
-struct AfterCall {
-    Address sum_at;
-    long goes_on_if;
-    long result_for_zero;
-    long error_mask;
-    Address tail;
-    Address ends_if_zero;
-};
+using AfterCall = arch::ChainStep::AfterCall;
 
-struct StepFrame {
-    SystemCall call;
-    AfterCall after;
-};
-
+/// On the stack, a ChainStep for each step is followed by the data, and then by this.
 struct Tail {
-    long result;
-    SystemCall::Arguments arguments;
-    std::uint64_t flags, rip, rsp;
+    arch::ChainTail state;
     // The rest is for CallChain::leave.
     long number;
     long interrupted_result;
     Nanos wait_began;
 };
 
-Address after_call(const Process& process) {
-    static const std::size_t offset = x86::snippet("call_chain").find("\x0f\x05") + system_call_size;
-    return process.chain_code + offset;
-}
+Address after_call(const Process& process) { return process.chain_code + arch::call_chain_return_offset(); }
 
 /// Each time, since a program can drop the changes to its pages.
 void write_code(Process& process) {
     const Address place =
         process.chain_code != 0 ? process.chain_code : SpareCode::find(process).value_or(SpareCode{}).chain;
     if (place == 0) fail("its code cannot be read");
-    process.write(place, x86::code_bytes(x86::snippet("call_chain")));
+    process.write(place, arch::code_bytes(arch::call_chain_code()));
     process.chain_code = place;
 }
 
@@ -50,90 +33,93 @@ void write_code(Process& process) {
 
 CallChain::CallChain(const Registers& origin, long result, Nanos wait_began)
     : origin_(origin), result_(result), wait_began_(wait_began),
-      tail_at_((origin.rsp - red_zone - sizeof(Tail)) & ~Address{7}) {}
+      tail_at_(arch::below_red_zone(origin.sp(), sizeof(Tail))) {}
 
 Address CallChain::place_bytes(std::span<const std::uint8_t> bytes) {
-    data_.insert(data_.begin(), -bytes.size() % sizeof(Address), 0);
+    data_.insert(data_.begin(), -bytes.size() % arch::stack_alignment, 0);
     data_.insert(data_.begin(), bytes.begin(), bytes.end());
     return tail_at_ - data_.size();
 }
 
 std::optional<Registers> CallChain::start(Process& process) const {
     Registers registers = origin_;
-    registers.rsp = tail_at_ - data_.size() - steps_.size() * sizeof(StepFrame);
+    registers.set_sp(tail_at_ - data_.size() - steps_.size() * sizeof(arch::ChainStep));
     std::vector<std::uint8_t> stack;
     const auto append = [&](std::span<const std::uint8_t> bytes) {
         stack.insert(stack.end(), bytes.begin(), bytes.end());
     };
-    const Address never_zero = tail_at_ + offsetof(Tail, flags);
+    const Address never_zero = tail_at_ + offsetof(Tail, state.flags);
     for (const Step& step : steps_) {
-        StepFrame frame{step.call,
-                        {step.sum_at != 0 ? step.sum_at : tail_at_ + offsetof(Tail, result),
-                         &step == &steps_.back() ? never : step.goes_on_if, step.result_for_zero,
-                         step.keeps_error ? -1 : 0, tail_at_, step.ends_if_zero != 0 ? step.ends_if_zero : never_zero}};
-        const Address next = registers.rsp + stack.size() + sizeof frame;
+        arch::ChainStep frame{step.call,
+                              {step.sum_at != 0 ? step.sum_at : tail_at_ + offsetof(Tail, state.result),
+                               &step == &steps_.back() ? never : step.goes_on_if, step.result_for_zero,
+                               step.keeps_error ? -1 : 0, tail_at_,
+                               step.ends_if_zero != 0 ? step.ends_if_zero : never_zero}};
+        const Address next = registers.sp() + stack.size() + sizeof frame;
         if (step.output_argument) frame.call.arguments[*step.output_argument] = next + offsetof(SystemCall, arguments);
         append(bytes_of(frame));
     }
     append(data_);
-    const SystemCall own = SystemCall::of(origin_);
-    append(bytes_of(Tail{result_, own.arguments, origin_.eflags, origin_.rip, origin_.rsp, own.number,
-                         result_of(origin_), wait_began_}));
+    const SystemCall own = origin_.system_call();
+    append(bytes_of(Tail{{result_, own.arguments, origin_.flags(), origin_.pc(), origin_.sp()},
+                         own.number,
+                         origin_.result(),
+                         wait_began_}));
 
     // A descriptor for each of many processes would use up the limit.
     const bool was_open = static_cast<bool>(process.memory);
     bool written = true;
     try {
         write_code(process);
-        process.write(registers.rsp, stack);
+        process.write(registers.sp(), stack);
     } catch (const Error&) {
         written = false;
     }
     if (!was_open) process.memory = Descriptor();
-    registers.rip = process.chain_code;
-    registers.orig_rax = ~Address{0};
+    registers.set_pc(process.chain_code);
+    registers.set_system_call_number(-1);
     return written ? std::optional(registers) : std::nullopt;
 }
 
 bool CallChain::holds(const Process& process, const Registers& registers) {
-    return process.chain_code != 0 && (registers.rip == process.chain_code ||
-                                       (registers.rip == after_call(process) && SystemCall::of(registers).number >= 0));
+    return process.chain_code != 0 && (registers.pc() == process.chain_code ||
+                                       (registers.pc() == after_call(process) && registers.system_call().number >= 0));
 }
 
 bool CallChain::is_cut_short(const Process& process, const Registers& registers) {
-    const long result = result_of(registers);
+    const long result = registers.result();
     const auto after =
-        registers.rip == process.chain_code ? std::nullopt : process.read_value<AfterCall>(registers.rsp);
+        registers.pc() == process.chain_code ? std::nullopt : process.read_value<AfterCall>(registers.sp());
     return after && (result == -EINTR || result == restart_unless_handled || result == restart_from_saved_state ||
                      (result >= 0 && result != after->goes_on_if));
 }
 
 std::optional<Nanos> CallChain::leave(const Process& process, Registers& registers) {
-    const bool has_begun = registers.rip != process.chain_code;
-    const auto after = process.read_value<AfterCall>(registers.rsp + (has_begun ? 0 : sizeof(SystemCall)));
+    const bool has_begun = registers.pc() != process.chain_code;
+    const auto after = process.read_value<AfterCall>(registers.sp() + (has_begun ? 0 : sizeof(SystemCall)));
     auto tail = after ? process.read_value<Tail>(after->tail) : std::nullopt;
     if (!tail || tail->number < 0) return std::nullopt;
 
     // What the snippet would do next.
-    const long result = has_begun && !restarts_call(registers) ? result_of(registers) : -EINTR;
+    const long result = has_begun && !restarts_call(registers) ? registers.result() : -EINTR;
     if (result > 0) {
         const auto sum =
             process.read_value<std::uint32_t>(after->sum_at).value_or(0) + static_cast<std::uint32_t>(result);
         process.write(after->sum_at, bytes_of(sum));
-        tail->result = process.read_value<long>(after->tail + offsetof(Tail, result)).value_or(tail->result);
+        tail->state.result =
+            process.read_value<long>(after->tail + offsetof(Tail, state.result)).value_or(tail->state.result);
     }
-    if (tail->result == 0 && (result == -EINTR || result == after->goes_on_if))
-        tail->result = tail->interrupted_result;
-    else if (tail->result == 0)
-        tail->result = result == 0 ? after->result_for_zero : result & after->error_mask;
+    if (tail->state.result == 0 && (result == -EINTR || result == after->goes_on_if))
+        tail->state.result = tail->interrupted_result;
+    else if (tail->state.result == 0)
+        tail->state.result = result == 0 ? after->result_for_zero : result & after->error_mask;
 
-    SystemCall{tail->number, tail->arguments}.put_arguments(registers);
-    registers.rax = static_cast<Address>(tail->result);
-    registers.orig_rax = static_cast<Address>(tail->number);
-    registers.eflags = tail->flags;
-    registers.rip = tail->rip;
-    registers.rcx = tail->rip;
-    registers.rsp = tail->rsp;
+    registers.set_system_call_number(tail->number);
+    registers.set_system_call_arguments(tail->state.arguments);
+    registers.set_result(tail->state.result);
+    registers.set_flags(tail->state.flags);
+    registers.set_pc_after_system_call(tail->state.pc);
+    registers.set_sp(tail->state.sp);
     return tail->wait_began;
 }
 
@@ -141,8 +127,8 @@ void CallChain::leave(const Process& process, Address& pc, Address& sp) {
     if (process.chain_code == 0 || pc != after_call(process)) return;
     const auto after = process.read_value<AfterCall>(sp);
     if (const auto tail = after ? process.read_value<Tail>(after->tail) : std::nullopt) {
-        pc = tail->rip;
-        sp = tail->rsp;
+        pc = tail->state.pc;
+        sp = tail->state.sp;
     }
 }
 

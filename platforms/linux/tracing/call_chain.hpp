@@ -10,7 +10,7 @@ namespace pleat {
 ///
 /// The calls and their data lie on the thread's stack, below the red zone, and run in a few bytes of SpareCode. So
 /// a chain needs no further stop, and comes to the same end if we die. The thread must stand just after a system call,
-/// where it has a stack and expects rcx and r11 to change.
+/// where it has a stack and expects the registers to change that a call may change.
 class CallChain {
 public:
     static constexpr long never = std::numeric_limits<long>::min();

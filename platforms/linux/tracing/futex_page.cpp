@@ -1,7 +1,7 @@
 #include "platforms/linux/tracing/futex_page.hpp"
 
 #include "common/error.hpp"
-#include "platforms/x86_64/slot.h"
+#include "platforms/arch/slot.h"
 
 #include <climits>
 #include <fcntl.h>

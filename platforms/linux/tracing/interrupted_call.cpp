@@ -98,20 +98,21 @@ void add_rest(CallChain& chain, const InterruptedCall& cut) {
 }
 
 bool may_have_been_cut(const Registers& registers) {
-    const SystemCall call = SystemCall::of(registers);
-    const long result = result_of(registers);
-    // A thread that has been wound back to restart its call, or sent to a handler, is no longer just after it.
-    if (call.number < 0 || !is_64_bit(registers) || registers.rcx != registers.rip) return false;
+    const SystemCall call = registers.system_call();
+    const long result = registers.result();
+
+    if (call.number < 0 || !registers.is_64_bit() || !registers.is_just_after_system_call()) return false;
     if (result == -EINTR || result == restart_from_saved_state) return true;
     const Transfer* const transfer = Transfer::find(call);
     if (result == restart_if_asked) return transfer != nullptr;
     if (result == restart_unless_handled) return may_time_out(call);
     if (may_have_left_uring_wait(call, result)) return true;
     if (result <= 0) return false;
-    if (call.number == SYS_getrandom) return registers.rax < call.arguments[1];
+    if (call.number == SYS_getrandom) return static_cast<std::uint64_t>(result) < call.arguments[1];
     if (!transfer) return has_too_few_events(call, result);
     using enum Transfer::Form;
-    if (transfer->form == buffer || transfer->form == count) return registers.rax < call.arguments[transfer->size];
+    if (transfer->form == buffer || transfer->form == count)
+        return static_cast<std::uint64_t>(result) < call.arguments[transfer->size];
     return transfer->form != none;
 }
 
@@ -133,26 +134,26 @@ void repair_call(Tracer& tracer, Thread& thread, Nanos began) {
     Registers registers = registers_of(thread.tid);
     if (CallChain::holds(process, registers)) {
         if (!CallChain::is_cut_short(process, registers)) return;
-        const bool has_moved_data = result_of(registers) > 0;
+        const bool has_moved_data = registers.result() > 0;
         const auto first_began = CallChain::leave(process, registers);
         if (first_began && !has_moved_data) began = *first_began;
         set_registers(thread.tid, registers);
     }
-    if (!may_have_been_cut(registers) && result_of(registers) != restart_unless_handled) return;
-    if (result_of(registers) == restart_from_saved_state) {
-        if (SystemCall::of(registers).number == SYS_restart_syscall || Seccomp(thread).allows({SYS_restart_syscall}))
+    if (!may_have_been_cut(registers) && registers.result() != restart_unless_handled) return;
+    if (registers.result() == restart_from_saved_state) {
+        if (registers.system_call().number == SYS_restart_syscall || Seccomp(thread).allows({SYS_restart_syscall}))
             return;
-        registers.rax = static_cast<Address>(-EINTR);
+        registers.set_result(-EINTR);
     }
     if (restart_after_eintr(registers)) set_registers(thread.tid, registers);
-    if (result_of(registers) == -EINTR) return;
+    if (registers.result() == -EINTR) return;
 
     tracer.load_modules(process);
-    const InterruptedCall cut{tracer, thread, SystemCall::of(registers), result_of(registers), began};
+    const InterruptedCall cut{tracer, thread, registers.system_call(), registers.result(), began};
     CallChain chain(registers, std::max(cut.result, 0L), began);
     add_rest(chain, cut);
     // Asking about the descriptor may have let a signal handler in, which ends the call.
-    if (chain.empty() || !is_allowed(chain, cut) || registers_of(thread.tid).rsp != registers.rsp) return;
+    if (chain.empty() || !is_allowed(chain, cut) || registers_of(thread.tid).sp() != registers.sp()) return;
     PLEAT_LOG("thread {} continues system call {}, which was interrupted with {}", thread.tid, cut.call.number,
               cut.result);
     if (const auto start = chain.start(process)) set_registers(thread.tid, *start);
@@ -162,11 +163,11 @@ void leave_interrupted(const Thread& thread, Registers& registers) {
     const bool was_continued =
         CallChain::holds(*thread.process, registers) && CallChain::leave(*thread.process, registers);
     if (CallChain::holds(*thread.process, registers)) return;
-    const TimedCall* const timed = TimedCall::find(SystemCall::of(registers));
-    if (was_continued && result_of(registers) == restart_unless_handled && !(timed && timed->kernel_keeps_end))
-        registers.rax = static_cast<Address>(-EINTR);
+    const TimedCall* const timed = TimedCall::find(registers.system_call());
+    if (was_continued && registers.result() == restart_unless_handled && !(timed && timed->kernel_keeps_end))
+        registers.set_result(-EINTR);
     // Without its number, the call looks finished at the stops that follow.
-    if (!restarts_call(registers)) registers.orig_rax = ~Address{0};
+    if (!restarts_call(registers)) registers.set_system_call_number(-1);
     set_registers(thread.tid, registers);
 }
 

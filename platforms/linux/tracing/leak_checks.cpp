@@ -10,7 +10,7 @@
 namespace pleat {
 namespace {
 
-std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
+using arch::as_text;
 
 bool names_runtime(std::string_view names) {
     return std::ranges::any_of(std::array{"libasan.so", "liblsan.so", "libclang_rt.asan", "__lsan_do_leak_check"},
@@ -49,7 +49,8 @@ void LeakChecks::process_ending(Process& process, Ending) { sanitized_.erase(pro
 
 void LeakChecks::at_system_call(Thread& thread, const Registers& registers) {
     // The tracer task that this call creates waits for its parent's go-ahead.
-    if (registers.orig_rax != SYS_clone || !(registers.rdi & CLONE_UNTRACED)) return;
+    const SystemCall call = registers.system_call();
+    if (call.number != SYS_clone || !(call.arguments[0] & CLONE_UNTRACED)) return;
     checking_[thread.process->pid] = tracer_.hold(thread);
     timer_.at(0, [this] { let_go(); });
 }

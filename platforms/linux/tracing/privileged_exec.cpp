@@ -1,9 +1,9 @@
 #include "platforms/linux/tracing/privileged_exec.hpp"
 
 #include "common/error.hpp"
+#include "platforms/arch/system_calls.hpp"
 #include "platforms/linux/symbols/auxiliary_vector.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
-#include "platforms/x86_64/snippet.hpp"
 
 #include <climits>
 #include <elf.h>
@@ -56,18 +56,19 @@ bool lost_privilege(int tid) {
 }
 
 void repeat_exec(const Process& process) {
-    const x86::Code& code = x86::snippet("repeat_exec");
+    const arch::Code& code = arch::repeat_exec_code();
     constexpr char own_file[] = "/proc/self/exe";
 
     auto registers = get_registers(process.pid);
-    const auto count = registers && is_64_bit(*registers) ? process.read_word(registers->rsp) : std::nullopt;
+    const auto count = registers && registers->is_64_bit() ? process.read_word(registers->sp()) : std::nullopt;
     if (!count) fail("its memory cannot be read");
-    process.write(registers->rip + code.size(), bytes_of(own_file));
-    registers->rdi = name_used(process).value_or(registers->rip + code.size());
-    registers->rsi = registers->rsp + sizeof(Address);
-    registers->rdx = registers->rsi + (*count + 1) * sizeof(Address);
+    const Address own_file_at = registers->pc() + code.size();
+    process.write(own_file_at, bytes_of(own_file));
+    const Address argv = registers->sp() + sizeof(Address);
+    const Address envp = argv + (*count + 1) * sizeof(Address);
+    registers->set_system_call_arguments({name_used(process).value_or(own_file_at), argv, envp});
     set_registers(process.pid, *registers);
-    process.write(registers->rip, x86::code_bytes(code));
+    process.write(registers->pc(), arch::code_bytes(code));
 }
 
 } // namespace pleat

@@ -2,6 +2,8 @@
 
 #include "common/descriptor.hpp"
 #include "common/source.hpp"
+#include "platforms/arch/registers.hpp"
+#include "platforms/elf/memory_reader.hpp"
 #include "platforms/linux/symbols/address_space.hpp"
 
 #include <csignal>
@@ -10,7 +12,8 @@
 
 namespace pleat {
 
-using Registers = user_regs_struct;
+using arch::Registers;
+using arch::SystemCall;
 struct Process;
 
 /// How a stopped thread is resumed: by PTRACE_CONT, PTRACE_SYSCALL or PTRACE_SINGLESTEP.
@@ -67,6 +70,7 @@ struct Process {
         return value;
     }
     std::optional<std::uint64_t> read_word(Address address) const { return read_value<std::uint64_t>(address); }
+    MemoryReader reader() const { return std::bind_front(&Process::read, this); }
     /// Writes, also into code. Fails unless all is written.
     void write(Address address, std::span<const std::uint8_t> bytes) const;
     /// Once the first thread has ended, /proc answers only under the others' ids.

@@ -87,18 +87,10 @@ int event_message(int tid) {
     return static_cast<int>(message);
 }
 
-std::optional<Registers> get_registers(int tid) {
-    Registers registers{};
-    if (ptrace(PTRACE_GETREGS, tid, nullptr, &registers) != 0) return std::nullopt;
-    return registers;
-}
-
 Registers registers_of(int tid) {
     if (const auto registers = get_registers(tid)) return *registers;
     fail("it has ended");
 }
-
-void set_registers(int tid, const Registers& registers) { ptrace(PTRACE_SETREGS, tid, nullptr, &registers); }
 
 std::uint64_t blocked_signals(int tid) {
     std::uint64_t set = 0;

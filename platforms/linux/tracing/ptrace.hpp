@@ -47,10 +47,11 @@ void stay_in_job_stop(int tid);
 void detach_thread(int tid);
 /// The new thread or process after Stop::Kind::offspring; the status, as from waitpid, after exiting.
 int event_message(int tid);
-std::optional<Registers> get_registers(int tid);
-/// The same for a thread that is needed. Fails if it has ended.
+using arch::get_registers;
+using arch::set_registers;
+/// Fails if the thread has ended.
 Registers registers_of(int tid);
-void set_registers(int tid, const Registers& registers);
+
 std::uint64_t blocked_signals(int tid);
 void set_blocked_signals(int tid, std::uint64_t set);
 /// The address of the thread's `struct rseq`, or 0.
@@ -64,8 +65,5 @@ constexpr int timer_signal_number = 33;
 constexpr std::uint64_t timer_signal_mark = 0x7461'656c'0000'0000;
 /// The signal that the thread is about to take, if it is one of those.
 std::optional<siginfo_t> timer_signal(const Stop& stop);
-
-/// A 32-bit program is followed, but its registers and calls are not x86-64's.
-inline bool is_64_bit(const Registers& registers) { return registers.cs == 0x33; }
 
 } // namespace pleat

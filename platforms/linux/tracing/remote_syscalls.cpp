@@ -3,7 +3,6 @@
 #include "common/error.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 #include "platforms/linux/tracing/spare_code.hpp"
-#include "platforms/x86_64/snippet.hpp"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -13,41 +12,20 @@
 namespace pleat {
 namespace {
 
+using enum arch::RemoteCall;
+
 constexpr Nanos patience = 10 * second;
 constexpr std::size_t text_offset = SpareCode::remote_size - 32;
 
-/// The entries, in their order. Each makes one call and, if we are gone, runs on into the code that restores the
-/// registers.
-constexpr std::string_view opening = "remote_opening", with_file = "remote_with_file", plain = "remote_plain";
-
 constexpr const char* is_32_bit = "it is a 32-bit program";
-
-/// The code before an entry.
-x86::Code code_before(std::string_view entry) {
-    x86::Code code;
-    for (const std::string_view name : {opening, with_file, plain}) {
-        if (name == entry) break;
-        code += x86::snippet(name);
-    }
-    return code;
-}
-
-x86::Code remote_code(const Registers& initial) {
-    x86::Code code = code_before(plain) + x86::snippet(plain);
-    const std::pair<int, std::uint64_t> changed[] = {
-        {0, initial.rax}, {1, initial.rcx}, {2, initial.rdx}, {3, initial.rbx},  {6, initial.rsi},
-        {7, initial.rdi}, {8, initial.r8},  {9, initial.r9},  {10, initial.r10}, {11, initial.r11}};
-    for (const auto& [number, value] : changed) code += x86::load_constant(number, value);
-    return code + x86::far_jump(initial.rip);
-}
 
 /// A thread that has stopped in a restartable sequence must abort it. After a remote call the kernel would not do so.
 void abort_sequence(const Process& process, int tid, Registers& registers) {
     const Address area = rseq_area(tid);
     const Address at = area == 0 ? 0 : process.read_word(area + offsetof(rseq, rseq_cs)).value_or(0);
     const auto sequence = at == 0 ? std::nullopt : process.read_value<rseq_cs>(at);
-    if (sequence && registers.rip - sequence->start_ip < sequence->post_commit_offset)
-        registers.rip = sequence->abort_ip;
+    if (sequence && registers.pc() - sequence->start_ip < sequence->post_commit_offset)
+        registers.set_pc(sequence->abort_ip);
 }
 
 /// Any other stop is left for the tracer to find.
@@ -74,7 +52,7 @@ const char* RemoteSyscalls::refusal(const Thread& thread, const Seccomp& seccomp
 RemoteSyscalls::RemoteSyscalls(Tracer& tracer, Thread& thread)
     : tracer_(tracer), process_(*thread.process), tid_(thread.tid), seccomp_(thread) {
     if (!seccomp_.known()) fail("{}", seccomp_.refusal());
-    if (!is_64_bit(registers_of(tid_))) fail("{}", is_32_bit);
+    if (!registers_of(tid_).is_64_bit()) fail("{}", is_32_bit);
     const auto spare = SpareCode::find(process_);
     covered_.resize(SpareCode::remote_size);
     if (!spare || process_.read(spare->remote, covered_) != covered_.size()) fail("its code cannot be read");
@@ -106,7 +84,7 @@ long RemoteSyscalls::call_with_data(long number, std::span<std::uint8_t> data,
                                     const std::function<Arguments(Address)>& arguments_for) {
     Address place = 0;
     const long result = run(descriptor_ >= 0 ? with_file : plain, number, [&] {
-        place = (initial_registers_.rsp - red_zone - data.size()) & ~Address{7};
+        place = arch::below_red_zone(initial_registers_.sp(), data.size());
         process_.write(place, data);
         return arguments_for(place);
     });
@@ -127,29 +105,25 @@ Address RemoteSyscalls::lend(std::string_view text) {
     return code_ + text_offset;
 }
 
-long RemoteSyscalls::run(std::string_view entry, long number, const std::function<Arguments()>& prepare) {
+long RemoteSyscalls::run(arch::RemoteCall kind, long number, const std::function<Arguments()>& prepare) {
     do {
         if (!registers_changed_) begin();
         const SystemCall call{number, prepare()};
         if (!seccomp_.allows(call)) fail("{}", seccomp_.refusal());
         Registers registers = initial_registers_;
-        call.put_arguments(registers);
-        registers.rip = code_ + code_before(entry).size();
-        registers.rax = static_cast<std::uint64_t>(number);
-        registers.rbx = static_cast<std::uint64_t>(descriptor_);
-        registers.orig_rax = ~std::uint64_t{0};
+        arch::start_remote_call(registers, code_, kind, call, descriptor_);
         set_registers(tid_, registers);
     } while (!advance());
     advance(); // from entering the call to leaving it
     // A trusted filter's refusal can be a signal, which must not be left for the program.
     if (filtered() && in_signal_set(proc_text(tid_, "status"), "SigPnd", SIGSYS)) advance();
-    return static_cast<long>(registers_of(tid_).rax);
+    return registers_of(tid_).result();
 }
 
 void RemoteSyscalls::begin() {
     initial_registers_ = registers_of(tid_);
     abort_sequence(process_, tid_, initial_registers_);
-    process_.write(code_, x86::code_bytes(remote_code(as_resumed(initial_registers_))));
+    process_.write(code_, arch::code_bytes(arch::remote_call_code(as_resumed(initial_registers_))));
     registers_changed_ = true;
 }
 

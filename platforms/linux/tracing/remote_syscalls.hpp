@@ -39,7 +39,7 @@ private:
     long call_with_data(long number, std::span<std::uint8_t> data,
                         const std::function<Arguments(Address)>& arguments_for);
     /// `prepare` gives the arguments, and is asked again if the thread has had to take a signal first.
-    long run(std::string_view entry, long number, const std::function<Arguments()>& prepare);
+    long run(arch::RemoteCall kind, long number, const std::function<Arguments()>& prepare);
     void begin();
     /// Resumes the thread up to its next stop. Returns false if it has had to take a signal first.
     bool advance();

@@ -1,6 +1,5 @@
 #include "platforms/linux/tracing/seccomp.hpp"
 
-#include <linux/audit.h>
 #include <linux/capability.h>
 #include <linux/seccomp.h>
 #include <set>
@@ -100,7 +99,7 @@ std::uint32_t distance_jumped(const sock_filter& jump, std::uint32_t left, std::
 /// A word of the call's seccomp_data. Nothing for the address of the call.
 std::optional<std::uint32_t> word_of(const SystemCall& call, std::uint32_t offset) {
     if (offset == offsetof(seccomp_data, nr)) return static_cast<std::uint32_t>(call.number);
-    if (offset == offsetof(seccomp_data, arch)) return AUDIT_ARCH_X86_64;
+    if (offset == offsetof(seccomp_data, arch)) return arch::seccomp_architecture;
     if (offset < offsetof(seccomp_data, args) || offset >= sizeof(seccomp_data)) return std::nullopt;
     return static_cast<std::uint32_t>(call.arguments[(offset - offsetof(seccomp_data, args)) / 8] >> offset % 8 * 8);
 }

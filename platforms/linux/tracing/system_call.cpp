@@ -5,14 +5,6 @@
 
 namespace pleat {
 
-SystemCall SystemCall::of(const Registers& r) {
-    return {static_cast<long>(r.orig_rax), {r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9}};
-}
-
-void SystemCall::put_arguments(Registers& r) const {
-    std::tie(r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9) = std::tuple_cat(arguments);
-}
-
 std::optional<BlockedThread> BlockedThread::parse(std::string_view line) {
     BlockedThread blocked;
     auto [next, error] = std::from_chars(line.begin(), line.end(), blocked.call.number);
@@ -30,25 +22,26 @@ std::optional<BlockedThread> BlockedThread::parse(std::string_view line) {
 }
 
 bool restarts_call(const Registers& registers) {
-    const long result = result_of(registers);
-    return SystemCall::of(registers).number >= 0 &&
+    const long result = registers.result();
+    return registers.system_call().number >= 0 &&
            (result == restart_always || result == restart_if_asked || result == restart_unless_handled ||
             result == restart_from_saved_state);
 }
 
 Registers as_resumed(Registers registers) {
-    if (restarts_call(registers)) {
-        registers.rax = result_of(registers) == restart_from_saved_state ? SYS_restart_syscall : registers.orig_rax;
-        registers.rip -= system_call_size;
-    }
+    if (!restarts_call(registers)) return registers;
+    SystemCall call = registers.system_call();
+    if (registers.result() == restart_from_saved_state) call.number = SYS_restart_syscall;
+    registers.set_next_system_call(call);
+    registers.set_pc(registers.pc() - arch::system_call_size);
     return registers;
 }
 
 bool restart_after_eintr(Registers& registers) {
     // The descriptor is gone whatever close returns.
-    const long call = SystemCall::of(registers).number;
-    if (call < 0 || call == SYS_close || result_of(registers) != -EINTR) return false;
-    registers.rax = static_cast<Address>(restart_unless_handled);
+    const long call = registers.system_call().number;
+    if (call < 0 || call == SYS_close || registers.result() != -EINTR) return false;
+    registers.set_result(restart_unless_handled);
     return true;
 }
 

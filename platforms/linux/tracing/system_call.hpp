@@ -1,21 +1,11 @@
 #pragma once
 
+#include "platforms/arch/system_calls.hpp"
 #include "platforms/linux/tracing/process.hpp"
 
 #include <array>
 
 namespace pleat {
-
-struct SystemCall {
-    using Arguments = std::array<std::uint64_t, 6>;
-
-    long number = -1; ///< -1: none
-    Arguments arguments{};
-
-    /// The one that a stopped thread is entering or leaving.
-    static SystemCall of(const Registers& registers);
-    void put_arguments(Registers& registers) const;
-};
 
 /// A line of /proc/PID/task/TID/syscall for a thread that is not running. In a page fault it has no call.
 struct BlockedThread {
@@ -34,11 +24,6 @@ enum Restart : long {
     restart_from_saved_state = -516, ///< through restart_syscall
 };
 
-constexpr Address system_call_size = 2;
-/// What a function may use below the stack pointer.
-constexpr Address red_zone = 128;
-
-inline long result_of(const Registers& registers) { return static_cast<long>(registers.rax); }
 /// Whether the thread is about to make its system call again.
 bool restarts_call(const Registers& registers);
 /// The registers with which the thread would go on if it took no signal.

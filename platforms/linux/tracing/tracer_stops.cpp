@@ -31,12 +31,12 @@ bool is_trap(const Stop& stop) { return stop.kind == Kind::trap || stop.kind == 
 
 /// The flags of the call in which a thread has just made a thread or process.
 std::uint64_t clone_flags(const Process& process, const Registers& registers) {
-    constexpr unsigned clone_32_bit = 120;
-    if (!is_64_bit(registers)) return registers.orig_rax == clone_32_bit ? registers.rbx : 0;
-    switch (registers.orig_rax) {
+    if (!registers.is_64_bit()) return arch::clone_flags_in_32_bit(registers);
+    const SystemCall call = registers.system_call();
+    switch (call.number) {
     case SYS_vfork: return CLONE_VM | CLONE_VFORK;
-    case SYS_clone: return registers.rdi;
-    case SYS_clone3: return process.read_word(registers.rdi).value_or(0);
+    case SYS_clone: return call.arguments[0];
+    case SYS_clone3: return process.read_word(call.arguments[0]).value_or(0);
     default: return 0;
     }
 }
@@ -135,12 +135,12 @@ void Tracer::State::handle(const Stop& stop) {
 
 void Tracer::State::handle_system_call(Tracee& tracee, Registers& registers, bool was_interrupted) {
     Thread& thread = *tracee.thread;
-    const bool is_entering = result_of(registers) == -ENOSYS;
+    const bool is_entering = registers.result() == -ENOSYS;
     if (!is_entering) tracee.restore_mask();
     if (tracee.resume_mode == ResumeMode::to_system_call)
         for (ProcessObserver* const observer : observers) observer->at_system_call(thread, registers);
     // This stop has cancelled the trap that may have cut the call short.
-    if ((was_interrupted || result_of(registers) == -EINTR) && may_need_repair(*thread.process, registers)) {
+    if ((was_interrupted || registers.result() == -EINTR) && may_need_repair(*thread.process, registers)) {
         tracee.wait_began = wait_began(thread);
         if (restart_after_eintr(registers)) set_registers(thread.tid, registers);
     }
@@ -177,7 +177,7 @@ int Tracer::State::handle_signal(Tracee& tracee, Registers& registers, const Sto
     if (!tracee.wait_began) tracee.wait_began = wait_began(thread);
     if (!restart_after_eintr(registers)) return stop.number;
     set_registers(thread.tid, registers);
-    if (can_be_repaired(thread, SystemCall::of(registers))) return stop.number;
+    if (can_be_repaired(thread, registers.system_call())) return stop.number;
     // Such a call may start from the beginning each time, as fallocate does on Linux 6.1's tmpfs, and so never end.
     tracee.own_mask = blocked_signals(thread.tid);
     set_blocked_signals(thread.tid, *tracee.own_mask | ignored);

@@ -1,6 +1,9 @@
 #include "platforms/linux/unwinding/stack_walker.hpp"
 
-#include "platforms/x86_64/code_shapes.hpp"
+#include "platforms/arch/code_shapes.hpp"
+#include "platforms/arch/unwinding.hpp"
+
+#include <algorithm>
 
 namespace pleat {
 namespace {
@@ -11,10 +14,6 @@ constexpr std::size_t deepest_stack = 300'000; // more than the usual 8 MiB can 
 constexpr Address word = sizeof(Address);
 /// How far past a frame's fixed part its return address is looked for.
 constexpr Address longest_search = 64 * 1024;
-
-constexpr FrameRule frame_pointer_rule{
-    .cfa = {.base = rbp, .offset = 16},
-    .registers = {{{.base = cfa, .stored = true, .offset = -8}, {.base = cfa, .stored = true, .offset = -16}}}};
 
 class StackMemory {
 public:
@@ -62,13 +61,13 @@ std::optional<Address> find_frame_pointer(const UnwindTarget& target, const Load
                                           Address sp, StackMemory& memory) {
     const Function* const function = loaded.module->function_at(position - loaded.bias);
     if (!function) return std::nullopt;
-    const Address expected = sp + x86::fixed_frame_size(*loaded.module, *function);
+    const Address expected = sp + arch::fixed_frame_size(*loaded.module, *function);
     for (Address slot = expected; slot < expected + longest_search; slot += word) {
         const auto value = memory.at(slot);
         if (!value) break;
         const LoadedModule* const caller = target.known_module_at(*value);
         if (!caller || !caller->module->function_at(*value - caller->bias - 1)) continue;
-        const auto called = x86::call_before(*caller->module, *value - caller->bias);
+        const auto called = arch::call_before(*caller->module, *value - caller->bias);
         if (!called) continue;
         const Function* const callee = caller->module->function_at(*called);
         if (slot == expected || !callee || callee == function || callee->role == Function::Role::stub)
@@ -81,7 +80,7 @@ std::optional<Address> find_frame_pointer(const UnwindTarget& target, const Load
 std::optional<KnownRegisters> step_out(const FrameRule& rule, KnownRegisters& registers, StackMemory& memory) {
     const std::optional<Address> frame_end = evaluate(rule.cfa, registers, memory);
     registers[cfa] = frame_end;
-    const Address sp = *registers[rsp];
+    const Address sp = *registers[stack_pointer];
     // A signal handler may have a stack of its own.
     if (!frame_end || *frame_end == sp || (*frame_end < sp && !rule.signal_frame)) return std::nullopt;
     KnownRegisters caller(0, *frame_end);
@@ -90,26 +89,26 @@ std::optional<KnownRegisters> step_out(const FrameRule& rule, KnownRegisters& re
         const std::uint8_t number = FrameRule::restored[i];
         // An epilogue's rules still point at the places from which it has popped registers.
         const bool popped = saved.base == cfa && saved.stored && *frame_end + static_cast<Address>(saved.offset) < sp;
-        caller[number] = popped && number != rip ? registers[number] : evaluate(saved, registers, memory);
+        caller[number] = popped && number != program_counter ? registers[number] : evaluate(saved, registers, memory);
     }
-    return caller[rip].value_or(0) == 0 ? std::nullopt : std::optional(caller);
+    return caller[program_counter].value_or(0) == 0 ? std::nullopt : std::optional(caller);
 }
 
 } // namespace
 
 KnownRegisters::KnownRegisters(Address pc, Address sp) {
-    values_[rip] = pc;
-    values_[rsp] = sp;
+    values_[program_counter] = pc;
+    values_[stack_pointer] = sp;
 }
 
-KnownRegisters::KnownRegisters(const Registers& r)
-    : values_{r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
-              r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip} {}
+KnownRegisters::KnownRegisters(const Registers& registers) {
+    std::ranges::copy(arch::by_dwarf_number(registers), values_.begin());
+}
 
 FrameRule StackWalker::rule_at(const LoadedModule* loaded, Address position) {
-    if (!loaded) return frame_pointer_rule;
+    if (!loaded) return arch::frame_pointer_rule;
     return rules_.at(*loaded, position, [&](Address linked) { return loaded->module->frame_rule(linked); })
-        .value_or(frame_pointer_rule);
+        .value_or(arch::frame_pointer_rule);
 }
 
 StackWalker::Trace StackWalker::walk(UnwindTarget& target, KnownRegisters registers, StackCopy copy) {
@@ -119,17 +118,17 @@ StackWalker::Trace StackWalker::walk(UnwindTarget& target, KnownRegisters regist
     const LoadedModule* loaded = nullptr;
     FrameRule rule;
     while (trace.positions.size() < deepest_stack) {
-        target.leave_probe_code(*registers[rip], *registers[rsp]);
+        target.leave_probe_code(*registers[program_counter], *registers[stack_pointer]);
         // A call may be its function's last instruction.
-        const Address position = *registers[rip] - (interrupted ? 0 : 1);
+        const Address position = *registers[program_counter] - (interrupted ? 0 : 1);
         if (trace.positions.empty() || position != trace.positions.back() || rule.signal_frame) {
             loaded = target.module_at(position);
             if (!loaded && !trace.positions.empty() && !target.is_code(position)) break;
             rule = rule_at(loaded, position);
         }
         if (!rule.signal_frame || trace.positions.empty()) trace.positions.push_back(position);
-        if (loaded && rule.cfa.base == rbp && !registers[rbp])
-            registers[rbp] = find_frame_pointer(target, *loaded, position, *registers[rsp], memory);
+        if (loaded && rule.cfa.base == frame_pointer && !registers[frame_pointer])
+            registers[frame_pointer] = find_frame_pointer(target, *loaded, position, *registers[stack_pointer], memory);
 
         // A signal frame that leads straight to another is damaged.
         if (rule.signal_frame && interrupted && trace.positions.size() > 1) break;

@@ -45,8 +45,8 @@ const LoadedModule* Unwinder::module_at(Process& process, Address address) {
 
 Unwinder::Trace Unwinder::unwind(Process& process, KnownRegisters registers, std::span<const std::uint64_t> copy) {
     using namespace dwarf_register;
-    const StackCopy stack{*registers[rsp], copy};
-    CallChain::leave(process, *registers[rip], *registers[rsp]);
+    const StackCopy stack{*registers[stack_pointer], copy};
+    CallChain::leave(process, *registers[program_counter], *registers[stack_pointer]);
     LiveProcess target(*this, process);
     return walker_.walk(target, registers, stack);
 }

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "platforms/linux/stepping/debug_registers.hpp"
+#include "platforms/arch/arch.hpp"
+#include "platforms/arch/stepping.hpp"
 #include "platforms/linux/tracing/remote_syscalls.hpp"
 #include "platforms/linux/watching/variable.hpp"
-#include "platforms/x86_64/code.hpp"
 
 namespace pleat {
 
@@ -17,18 +17,18 @@ public:
     void remove(RemoteSyscalls& remote) const;
 
     /// It works at any address, and changes no register or flag.
-    const x86::Code& code() const { return code_; }
-    Breakpoint trigger() const { return {trigger_, 1}; }
-    /// If so, a thread at the trigger has the old value in rdi and the new one in rsi.
+    const arch::Code& code() const { return code_; }
+    arch::Breakpoint trigger() const { return {trigger_, 1}; }
+    /// If so, arch::change_at_trigger() tells the old value and the new.
     bool passes_values() const { return passes_values_; }
     /// For a thread at the trigger: its registers as they were in the routine.
-    static Registers programs_registers(const Process& process, Registers registers);
+    static Registers programs_registers(const Process& process, const Registers& at_trigger);
 
 private:
-    x86::Code code_;
+    arch::Code code_;
     Address trigger_;
     std::size_t size_; ///< of the trigger and the copy
-    bool passes_values_;
+    bool passes_values_ = false;
 };
 
 } // namespace pleat

@@ -52,7 +52,7 @@ std::string catch_report(const Thread& thread, const Catch& caught) {
         text += fmt::format("    and {} more\n", caught.traceback.size() - most_frames);
 
     text += "  registers:";
-    for (std::size_t shown = 0; const auto& [name, value] : x86::named_registers(caught.registers))
+    for (std::size_t shown = 0; const auto& [name, value] : caught.registers.named())
         text += fmt::format("{}  {:>5} {:#018x}", shown++ % registers_in_line == 0 ? "\n" : "", name, value);
     return text;
 }

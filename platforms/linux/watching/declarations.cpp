@@ -1,6 +1,7 @@
 #include "platforms/linux/watching/declarations.hpp"
 
 #include "common/text.hpp"
+#include "platforms/arch/registers.hpp"
 #include "platforms/elf/elf_file.hpp"
 #include "platforms/elf/names.hpp"
 
@@ -23,11 +24,9 @@ bool ends_in(const std::string& name, const std::string& wanted) {
 
 std::string text_of(const char* text) { return text ? text : ""; }
 
-/// An executable's thread-local variables end just below the thread pointer.
 Address from_thread_pointer(const Module& executable, Address offset) {
     for (const Elf64_Phdr& part : executable.elf().program_headers())
-        if (part.p_type == PT_TLS)
-            return offset - part.p_memsz - (-(part.p_vaddr + part.p_memsz) & (std::max<Address>(part.p_align, 1) - 1));
+        if (part.p_type == PT_TLS) return arch::thread_local_start(part) + offset;
     return 0;
 }
 

@@ -2,7 +2,7 @@
 
 #include "common/error.hpp"
 #include "common/text.hpp"
-#include "platforms/x86_64/extended.hpp"
+#include "platforms/arch/arch.hpp"
 
 #include <algorithm>
 #include <array>
@@ -41,7 +41,7 @@ Number read(const ValueType& type, const std::uint8_t* bytes) {
     std::uint64_t stored = 0;
     std::memcpy(&stored, bytes, type.size);
     const std::size_t bits = type.bits != 0 ? type.bits : 8 * type.size;
-    return {x86::extended(stored >> type.first_bit, bits, type.kind == Kind::signed_integer),
+    return {arch::extended(stored >> type.first_bit, bits, type.kind == Kind::signed_integer),
             type.kind != Kind::signed_integer && bits == 64};
 }
 
@@ -99,7 +99,7 @@ Number cast(const Number& value, std::int64_t size) {
     constexpr double largest = 9e18;
     const bool fits = value.real && *value.real > -largest && *value.real < largest;
     const std::uint64_t whole = fits ? static_cast<std::uint64_t>(static_cast<std::int64_t>(*value.real)) : value.bits;
-    return {x86::extended(whole, 8 * static_cast<std::size_t>(std::abs(size)), size < 0), size == 8};
+    return {arch::extended(whole, 8 * static_cast<std::size_t>(std::abs(size)), size < 0), size == 8};
 }
 
 /// Every operand is evaluated, so one trial finds all operators that do not suit their types.

@@ -1,5 +1,6 @@
 #include "platforms/linux/watching/watch.hpp"
 
+#include "platforms/arch/value_check.hpp"
 #include "platforms/linux/probes/clean_up.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 #include "platforms/linux/tracing/targets.hpp"
@@ -77,7 +78,7 @@ void Watch::search(Process& process, Thread* finder) {
     } catch (const NullPointer& null) {
         announce_wait(fmt::format("{} so far; waiting for that to change", null.what()));
         why_not_found_ = fmt::format("{} could not be watched: {}", settings_.variable, null.what());
-        watched.next_search = breakpoints_covering(null.address, sizeof(Address)).front();
+        watched.next_search = arch::breakpoints_covering(null.address, sizeof(Address)).front();
         watched.awaits_array = null.in_descriptor;
         if (finder) traps_.replan(process);
         return;
@@ -129,7 +130,7 @@ void Watch::follow_allocation(Thread& thread, const Step& step) {
 }
 
 Watch::Way Watch::way_for(const Variable& variable) {
-    const bool fits = breakpoints_covering(variable.address, variable.size).size() <= DebugRegisters::count;
+    const bool fits = arch::breakpoints_covering(variable.address, variable.size).size() <= DebugRegisters::count;
     if (settings_.by == "steps") return Way::steps;
     if (settings_.by == "hardware" && fits) return Way::hardware;
     if (variable.per_thread)
@@ -137,9 +138,9 @@ Watch::Way Watch::way_for(const Variable& variable) {
              fits ? "leave out --by, or " : "name an element, or ");
     if (settings_.by == "hardware")
         sink_.notice(
-            fmt::format("{} is too wide for the debug registers ({} bytes, and they cover at most 32), so it is "
+            fmt::format("{} is too wide for the debug registers ({} bytes, and they cover at most {}), so it is "
                         "watched --by calls. To learn the very instruction, name an element or use --by steps",
-                        variable.name, variable.size));
+                        variable.name, variable.size, DebugRegisters::count * sizeof(Address)));
     return Way::calls;
 }
 
@@ -154,7 +155,7 @@ void Watch::put_in_checks(Process& process) {
     if (!tracer_.find(pid) || !processes_.at(pid).target) return;
     if (!detach_observer_) detach_observer_.emplace(*this);
     const Address address = processes_.at(pid).target->variable.address;
-    const x86::Code code = processes_.at(pid).check->code();
+    const arch::Code code = processes_.at(pid).check->code();
     // A library's routines are the user's own if it has the variable, or debug information in the file itself.
     for (const LoadedModule& loaded : std::vector(process.space.modules())) {
         const bool holds_variable = address >= loaded.begin && address < loaded.end;
@@ -187,18 +188,18 @@ TrapPlan Watch::plan_for(Thread& thread, const Registers& registers) {
     if (!watched.target) return {};
     Target& target = *watched.target;
     const Variable& variable = target.variable;
-    if (variable.per_thread && registers.fs_base == 0) { // as a static program starts
+    if (variable.per_thread && registers.thread_pointer() == 0) { // as a static program starts
         const LoadedModule* const executable = executable_of(process);
         const auto main = executable ? executable->module->symbol("main") : std::nullopt;
         return main ? TrapPlan{.breakpoints = {{executable->bias + *main}}} : TrapPlan{};
     }
-    const Address address = variable.address + (variable.per_thread ? registers.fs_base : 0);
+    const Address address = variable.address + (variable.per_thread ? registers.thread_pointer() : 0);
     Instance& instance = target.instance_of(thread);
     if (instance.address != address)
         instance = {address, value_at(process, address, std::vector<std::uint8_t>(variable.size))};
 
     if (watched.check) return {.breakpoints = {watched.check->trigger()}};
-    if (target.way == Way::hardware) return {.breakpoints = breakpoints_covering(address, variable.size)};
+    if (target.way == Way::hardware) return {.breakpoints = arch::breakpoints_covering(address, variable.size)};
     return {.step = target.way == Way::steps};
 }
 
@@ -225,11 +226,12 @@ void Watch::hit_variable(Thread& thread, Target& target, const Registers& regist
     Process& process = *thread.process;
     Instance& instance = target.instance_of(thread);
     const std::vector<std::uint8_t> value = value_at(process, instance.address, instance.value);
-    note_write(thread, instance, value != instance.value, registers.rip - 1);
+    note_write(thread, instance, value != instance.value, registers.pc() - 1);
     auto caught = compare(target, thread, value);
     if (!caught) return;
-    unwinder_.module_at(process, registers.rip);
-    if (settings_.then == "count" && reported_places_.contains(registers.rip)) return count(thread, registers.rip - 1);
+    unwinder_.module_at(process, registers.pc());
+    if (settings_.then == "count" && reported_places_.contains(registers.pc()))
+        return count(thread, registers.pc() - 1);
     caught->writer = find_last_writer(process, registers, instance.address, target.variable.size);
     caught->rivals = rival_writers(thread, instance.address, target.variable.size);
     caught->registers = registers;
@@ -267,9 +269,10 @@ void Watch::hit_check(Thread& thread, Target& target, const CallCheck& check, co
     const Process& process = *thread.process;
     Instance& instance = target.instance_of(thread);
     const std::size_t size = target.variable.size;
-    if (check.passes_values()) instance.value = low_bytes(registers.rdi, size);
+    const arch::ValueChange change = arch::change_at_trigger(registers);
+    if (check.passes_values()) instance.value = low_bytes(change.old_value, size);
     auto caught = compare(target, thread,
-                          check.passes_values() ? low_bytes(registers.rsi, size)
+                          check.passes_values() ? low_bytes(change.new_value, size)
                                                 : value_at(process, instance.address, instance.value));
     if (!caught) return;
     caught->registers = CallCheck::programs_registers(process, registers);
@@ -278,7 +281,7 @@ void Watch::hit_check(Thread& thread, Target& target, const CallCheck& check, co
 
 void Watch::report(Thread& thread, Catch caught) {
     Process& process = *thread.process;
-    const Address pc = caught.registers.rip;
+    const Address pc = caught.registers.pc();
     if (in_loader(process, pc)) return; // a library that has just been loaded is getting its first values
     caught.traceback = unwinder_.unwind(process, KnownRegisters(caught.registers)).positions;
     if (caught.writer) {

@@ -22,7 +22,7 @@ namespace pleat {
 class Watch final : public Inspector {
 public:
     /// Puts code at the entry and exits of each of a module's functions. Returns how many could not take it.
-    using RunAtCalls = std::function<std::size_t(Process&, const Module&, const x86::Code&)>;
+    using RunAtCalls = std::function<std::size_t(Process&, const Module&, const arch::Code&)>;
 
     Watch(EventLoop& loop, Tracer& tracer, Sink& sink, RunAtCalls run_at_calls, WatchSettings settings);
 

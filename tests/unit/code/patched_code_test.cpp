@@ -1,6 +1,7 @@
 // Random functions are patched in this process, and must then do what they did before. Their probes must count what
 // the same functions count when the counters are written into their source.
-#include "platforms/x86_64/trampoline.hpp"
+#include "platforms/arch/trampoline.hpp"
+#include "platforms/x86_64/code.hpp"
 #include "tests/support/assembled_library.hpp"
 
 #include <catch2/catch.hpp>
@@ -12,7 +13,9 @@
 #include <sys/user.h>
 
 using namespace pleat;
-using namespace pleat::x86;
+using namespace pleat::arch;
+using x86::load_constant;
+using x86::operator""_code;
 
 namespace {
 
@@ -180,8 +183,8 @@ std::map<unsigned, Layout> plan_all(CodeMap& map) {
             if (!at_entry && !layouts.contains(index)) continue;
             const Function& function = *map.module().find(fmt::format("f{}", index)).at(0);
             Layout& layout = layouts[index];
-            Planner planner(map, function, claims, layout);
-            const bool fits = at_entry ? planner.add_entry() : planner.add_exits();
+            const auto builder = LayoutBuilder::of(map, function, claims, layout);
+            const bool fits = at_entry ? builder->add_entry() : builder->add_exits();
             if (fits && std::ranges::count(layout.regions, Region::Link::pun, &Region::link) == 0) continue;
             claims.give_back(layout);
             layouts.erase(index);
@@ -203,17 +206,17 @@ void patch(const LoadedLibrary& library, const CodeMap& map, const std::map<unsi
         const Hooks hooks{.entry = increment(counters),
                           .exit = increment(counters + 8),
                           .open_exit = {.before = Code{'\x50'}, .after = Code{'\x58'}}};
-        const Trampoline trampoline(map, bias, layout, hooks);
-        REQUIRE(place + trampoline.size() <= library.address("trampolines") + trampoline_space);
+        const auto trampoline = Trampoline::of(map, bias, layout, hooks);
+        REQUIRE(place + trampoline.code.size() <= library.address("trampolines") + trampoline_space);
         overwrite(place, trampoline.placed_at(place));
         for (std::size_t i = 0; i < layout.regions.size(); ++i) {
             const Region& region = layout.regions[i];
             const bool hops = region.link == Region::Link::hop;
             const Address site = bias + (hops ? region.landing : region.begin());
-            overwrite(site, jump(site, place + trampoline.starts()[i]));
+            overwrite(site, jump(site, place + trampoline.starts[i]));
             if (hops) overwrite(bias + region.begin(), hop(bias + region.begin(), site));
         }
-        place += trampoline.size();
+        place += trampoline.code.size();
     }
 }
 
@@ -244,10 +247,10 @@ TEST_CASE("patched code computes what the original does, and its probes count ev
         const Outcome original = library.run_all(seed);
         REQUIRE(original.results == counted.results);
 
-        CodeMap map(library.module());
-        const std::map<unsigned, Layout> layouts = plan_all(map);
+        const auto map = CodeMap::of(library.module());
+        const std::map<unsigned, Layout> layouts = plan_all(*map);
         CHECK(layouts.size() > function_count / 2);
-        patch(library, map, layouts);
+        patch(library, *map, layouts);
         const Outcome patched = library.run_all(seed);
 
         REQUIRE(patched.results == original.results);

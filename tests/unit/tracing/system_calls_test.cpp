@@ -1,10 +1,8 @@
 #include "platforms/linux/tracing/interrupted_call.hpp"
 #include "platforms/linux/tracing/seccomp.hpp"
 #include "platforms/linux/tracing/spare_code.hpp"
-#include "platforms/x86_64/snippet.hpp"
 
 #include <catch2/catch.hpp>
-#include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -16,12 +14,11 @@ namespace {
 Registers after_call(const SystemCall& call, long result) {
     constexpr Address place = 0x401000, user_code_segment = 0x33;
     Registers registers{};
-    call.put_arguments(registers);
-    registers.orig_rax = static_cast<Address>(call.number);
-    registers.rax = static_cast<Address>(result);
-    registers.rip = place;
-    registers.rcx = place;
-    registers.cs = user_code_segment;
+    registers.set_system_call_number(call.number);
+    registers.set_system_call_arguments(call.arguments);
+    registers.set_result(result);
+    registers.set_pc_after_system_call(place);
+    registers.native.cs = user_code_segment;
     return registers;
 }
 
@@ -64,18 +61,18 @@ TEST_CASE("close is never made again, since its descriptor is gone") {
     Registers closing = after_call({SYS_close, {3}}, -EINTR), waiting = after_call({SYS_semop}, -EINTR);
     CHECK_FALSE(restart_after_eintr(closing));
     CHECK(restart_after_eintr(waiting));
-    CHECK(as_resumed(waiting).rax == SYS_semop);
-    CHECK(as_resumed(waiting).rip == waiting.rip - system_call_size);
+    CHECK(as_resumed(waiting).next_system_call().number == SYS_semop);
+    CHECK(as_resumed(waiting).pc() == waiting.pc() - arch::system_call_size);
 }
 
 TEST_CASE("the code that continues calls fits into its spare bytes") {
-    CHECK(x86::snippet("call_chain").size() <= SpareCode::chain_size);
+    CHECK(arch::call_chain_code().size() <= SpareCode::chain_size);
 }
 
 TEST_CASE("a seccomp filter is asked about a call's number and arguments") {
     const std::vector<sock_filter> no_new_code{
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 0, 6),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, arch::seccomp_architecture, 0, 6),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 5, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mmap, 0, 2),

@@ -107,7 +107,7 @@ private:
 
 KnownRegisters in_leaf(std::optional<Address> frame_pointer = {}) {
     KnownRegisters registers(at("leaf"), top);
-    registers[dwarf_register::rbp] = frame_pointer;
+    registers[dwarf_register::frame_pointer] = frame_pointer;
     return registers;
 }
 

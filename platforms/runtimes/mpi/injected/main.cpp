@@ -12,17 +12,17 @@ namespace {
 /// While it lives, the probes in the library do nothing, so that our questions do not count as the program's calls.
 class QueryScope {
 public:
-    QueryScope() { x86::write_slot<std::uint32_t>(SLOT_IN_QUERY, 1); }
-    ~QueryScope() { x86::write_slot<std::uint32_t>(SLOT_IN_QUERY, 0); }
+    QueryScope() { arch::write_slot<std::uint32_t>(SLOT_IN_QUERY, 1); }
+    ~QueryScope() { arch::write_slot<std::uint32_t>(SLOT_IN_QUERY, 0); }
     QueryScope(const QueryScope&) = delete;
 
-    static bool is_under_way() { return x86::read_slot<std::uint32_t>(SLOT_IN_QUERY) != 0; }
+    static bool is_under_way() { return arch::read_slot<std::uint32_t>(SLOT_IN_QUERY) != 0; }
 };
 
-x86::Term term_of(Size size, Order::Step step) {
+arch::Term term_of(Size size, Order::Step step) {
     if (size == no_message) return {};
     if (step == Order::Step::count_messages) return {size != maybe_message, size == maybe_message};
-    return size < 0 ? x86::Term{0, 1} : x86::Term{size, 0};
+    return size < 0 ? arch::Term{0, 1} : arch::Term{size, 0};
 }
 
 /// The requests given to MPI_Start or MPI_Startall. Open MPI replaces one whose last message is still in a buffer, so
@@ -39,18 +39,18 @@ public:
         calls.set_handle(most_noted, check_of_the_rest());
     }
 
-    x86::Term sum(const NotedCalls& calls, Order order) const {
+    arch::Term sum(const NotedCalls& calls, Order order) const {
         if (library.abi == Abi::unknown) return {0, 1};
         const RequestTable table(library.request_table, order.epoch);
         const bool noted = may_be_replaced();
         const bool rest_is_lost = noted && calls.handle(most_noted) != check_of_the_rest();
-        x86::Term total{};
+        arch::Term total{};
         for (int i = 0; i < count_; ++i) {
             const Handle before = noted && i < most_noted ? calls.handle(i) : at(i);
             const bool lost = rest_is_lost && i >= most_noted;
             const Size size = lost ? maybe_message : table.get(before);
             if (lost || before != at(i)) table.set(at(i), size);
-            const x86::Term term = term_of(size, order.step);
+            const arch::Term term = term_of(size, order.step);
             total = {total.value + term.value, total.unknown | term.unknown};
         }
         return total;
@@ -75,7 +75,7 @@ private:
 
 bool starts_requests(Form form) { return form == Form::start || form == Form::startall; }
 
-void note_call(x86::ProbeFrame frame, Order order) {
+void note_call(arch::ProbeFrame frame, Order order) {
     NotedCalls calls(order.calls, frame);
     if (library.linked_in && calls.is_within_another()) return;
     calls.note(order.signature);
@@ -89,7 +89,7 @@ Size exact_size(const NotedCalls::Call& call) {
 }
 
 /// `wanted` is false outside the procedure of the focus. Requests are followed there too.
-x86::Term end_call(x86::ProbeFrame frame, Order order, bool wanted) {
+arch::Term end_call(arch::ProbeFrame frame, Order order, bool wanted) {
     NotedCalls calls(order.calls, frame);
     NotedCalls::Call call;
     if (!calls.take(call) || static_cast<int>(frame.result()) != 0) return {};
@@ -101,8 +101,8 @@ x86::Term end_call(x86::ProbeFrame frame, Order order, bool wanted) {
         return {};
     }
     if (starts_requests(signature.form)) {
-        const x86::Term sum = StartedRequests(signature.form, call.arguments[0], call.arguments[1]).sum(calls, order);
-        return wanted ? sum : x86::Term{};
+        const arch::Term sum = StartedRequests(signature.form, call.arguments[0], call.arguments[1]).sum(calls, order);
+        return wanted ? sum : arch::Term{};
     }
     if (!wanted) return {};
     if (order.step == Order::Step::count_bytes) return term_of(exact_size(call), order.step);
@@ -121,7 +121,7 @@ bool looks_like_datatype(Handle value) {
                           (kind == indirect && index >> 20 == 0));
     }
     if (library.abi != Abi::open_mpi || library.null_datatype == 0 || value == library.null_datatype) return false;
-    if (value % sizeof value != 0 || !x86::is_readable(value)) return false;
+    if (value % sizeof value != 0 || !arch::is_readable(value)) return false;
     // An object of Open MPI starts with its class, which predefined datatypes share with the null one.
     const auto class_of = [](Handle object) { return *reinterpret_cast<const std::uint64_t*>(object); };
     return class_of(value) != 0 &&
@@ -132,7 +132,7 @@ bool looks_like_datatype(Handle value) {
 Size unchecked_type_size(Handle value) {
     if (QueryScope::is_under_way() || !looks_like_datatype(value)) return unknown_size;
     if (library.abi == Abi::mpich && static_cast<std::uint32_t>(value) >> 24 == predefined) return value >> 8 & 0xff;
-    const x86::SavedVectorRegisters saved;
+    const arch::SavedVectorRegisters saved;
     const QueryScope scope;
     int initialized = 0, finalized = 0;
     const bool answers = ask(library.queries.initialized, &initialized) && ask(library.queries.finalized, &finalized);
@@ -141,8 +141,8 @@ Size unchecked_type_size(Handle value) {
 
 } // namespace
 
-extern "C" [[gnu::section(".text.entry"), gnu::force_align_arg_pointer]] x86::Term
-serve_probe(x86::ProbeFrame frame, std::uint64_t value, Order order) {
+extern "C" [[gnu::section(".text.entry"), gnu::force_align_arg_pointer]] arch::Term
+serve_probe(arch::ProbeFrame frame, std::uint64_t value, Order order) {
     switch (order.step) {
     case Order::Step::note_call: note_call(frame, order); return {};
     case Order::Step::lose_call: NotedCalls(order.calls, frame).lose(); return {};

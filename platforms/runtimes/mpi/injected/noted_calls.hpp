@@ -19,8 +19,8 @@ public:
     /// How many handles there is room for beside the calls.
     static constexpr int most_handles = 384;
 
-    NotedCalls(std::uint32_t cell, x86::ProbeFrame frame)
-        : cell_(cell), frame_(frame), open_(x86::read_slot<std::uint32_t>(cell + CALLS_DEPTH) & all_places) {}
+    NotedCalls(std::uint32_t cell, arch::ProbeFrame frame)
+        : cell_(cell), frame_(frame), open_(arch::read_slot<std::uint32_t>(cell + CALLS_DEPTH) & all_places) {}
 
     /// Also forgets the calls whose frames have gone.
     bool is_within_another() {
@@ -34,7 +34,7 @@ public:
         int place = own_place();
         if (place == places) place = std::countr_one(open_);
         if (place == places) {
-            x86::write_slot<std::uint32_t>(cell_ + CALLS_LOST, 1);
+            arch::write_slot<std::uint32_t>(cell_ + CALLS_LOST, 1);
             place = 0;
         }
         std::uint64_t check = start_check(std::bit_cast<std::uint16_t>(signature));
@@ -68,7 +68,7 @@ public:
     void lose() {
         const int place = own_place();
         if (place == places) return;
-        x86::write_slot<std::uint32_t>(cell_ + CALLS_LOST, 1);
+        arch::write_slot<std::uint32_t>(cell_ + CALLS_LOST, 1);
         close(place);
     }
 
@@ -88,8 +88,8 @@ private:
     std::uint32_t offset(int place, int index) const {
         return cell_ + CALLS_FIRST + static_cast<std::uint32_t>(place * words + index) * 8;
     }
-    std::uint64_t word(int place, int index) const { return x86::read_slot<std::uint64_t>(offset(place, index)); }
-    void set_word(int place, int index, std::uint64_t value) const { x86::write_slot(offset(place, index), value); }
+    std::uint64_t word(int place, int index) const { return arch::read_slot<std::uint64_t>(offset(place, index)); }
+    void set_word(int place, int index, std::uint64_t value) const { arch::write_slot(offset(place, index), value); }
 
     std::uint64_t start_check(std::uint16_t signature) const {
         return mixed(mixed(frame_.address(), signature), frame_.return_address());
@@ -105,11 +105,11 @@ private:
 
     void set_open(std::uint32_t open) {
         open_ = open;
-        x86::write_slot(cell_ + CALLS_DEPTH, open);
+        arch::write_slot(cell_ + CALLS_DEPTH, open);
     }
 
     std::uint32_t cell_;
-    x86::ProbeFrame frame_;
+    arch::ProbeFrame frame_;
     std::uint32_t open_; ///< a bit for each place that holds a call
 };
 

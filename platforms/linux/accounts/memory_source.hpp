@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platforms/linux/proc/page_census.hpp"
+#include "platforms/linux/accounts/page_census.hpp"
 #include "platforms/linux/proc/process_clock.hpp"
 #include "platforms/linux/tracing/tracer.hpp"
 

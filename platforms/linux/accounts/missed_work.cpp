@@ -1,4 +1,4 @@
-#include "platforms/linux/proc/missed_work.hpp"
+#include "platforms/linux/accounts/missed_work.hpp"
 
 #include "platforms/linux/tracing/targets.hpp"
 

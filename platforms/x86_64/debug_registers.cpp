@@ -1,14 +1,16 @@
-#include "platforms/linux/stepping/debug_registers.hpp"
+#include "platforms/arch/stepping.hpp"
 
 #include "common/error.hpp"
 
 #include <algorithm>
 #include <sys/ptrace.h>
+#include <sys/ucontext.h>
 
-namespace pleat {
+namespace pleat::arch {
 namespace {
 
 constexpr std::size_t status_register = 6, control_register = 7;
+constexpr std::uint64_t trap_flag = 0x100, resume_flag = 0x10000;
 
 std::size_t place_of(std::size_t number) { return offsetof(user, u_debugreg) + number * sizeof(Address); }
 
@@ -23,7 +25,25 @@ std::uint64_t control_bits(std::size_t number, const Breakpoint& breakpoint) {
     return 1ULL << 2 * number | (on_write | length << 2) << (16 + 4 * number);
 }
 
+void clear_flag(int tid, const Registers& registers, std::uint64_t flag) {
+    if (registers.flags() & flag) ptrace(PTRACE_POKEUSER, tid, offsetof(user, regs.eflags), registers.flags() & ~flag);
+}
+
 } // namespace
+
+const std::size_t DebugRegisters::count = 4;
+
+void clear_step_flag(int tid, const Registers& registers) { clear_flag(tid, registers, trap_flag); }
+void rearm_breakpoint(int tid, const Registers& registers) { clear_flag(tid, registers, resume_flag); }
+Address flags_saved_by_instruction(const Registers& after) { return after.sp(); }
+
+Address flags_saved_for_handler(const Registers& registers) {
+    return registers.argument(2) + offsetof(ucontext_t, uc_mcontext.gregs[REG_EFL]);
+}
+
+Code without_step_flag(std::uint64_t saved_flags) {
+    return little_endian(static_cast<std::uint16_t>(saved_flags & ~trap_flag));
+}
 
 std::vector<Breakpoint> breakpoints_covering(Address address, std::size_t size) {
     std::vector<Breakpoint> pieces;
@@ -54,7 +74,7 @@ void DebugRegisters::set(int tid, const std::vector<Breakpoint>& breakpoints) {
 std::optional<Breakpoint> DebugRegisters::fired(int tid, const Registers& registers, bool some) const {
     if (breakpoints_.empty()) return std::nullopt;
     // Mostly it can be told without asking.
-    const auto may_be_it = [&](const Breakpoint& one) { return one.size > 0 || one.address == registers.rip; };
+    const auto may_be_it = [&](const Breakpoint& one) { return one.size > 0 || one.address == registers.pc(); };
     if (some && std::ranges::count_if(breakpoints_, may_be_it) == 1)
         return *std::ranges::find_if(breakpoints_, may_be_it);
     const long status = ptrace(PTRACE_PEEKUSER, tid, place_of(status_register), nullptr);
@@ -63,4 +83,4 @@ std::optional<Breakpoint> DebugRegisters::fired(int tid, const Registers& regist
     return std::nullopt;
 }
 
-} // namespace pleat
+} // namespace pleat::arch

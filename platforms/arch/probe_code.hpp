@@ -1,15 +1,42 @@
 #pragma once
 
-#include "platforms/x86_64/slot.h"
-#include "platforms/x86_64/snippet.hpp"
+#include "platforms/arch/registers.hpp"
+#include "platforms/arch/slot.h"
 
-// The pieces that probes are put together from. asm/probes.s says what each does.
-namespace pleat::x86 {
+// The pieces that probes are put together from. Each works at any address. They pass one another a single 64-bit
+// number, the current value, in a register that enter_probe() saves.
+namespace pleat::arch {
 
-/// Changes the flags, and nothing else.
+/// Where some of a probe's data lies in each thread's slot.
+using Cell = std::uint32_t;
+
+/// How far below the function's return address a probe at its entry or exit has its stack pointer.
+extern const Address probe_depth;
+
+/// The clock that timers read.
+std::uint64_t time_stamp();
+/// The instruction by which they do. It faults in a process that has turned it off.
+extern const std::string_view time_stamp_instruction;
+/// Does what that instruction would have done.
+void emulate_time_stamp(Registers& registers);
+
+/// The nanoseconds that probes add to a call on this host.
+struct Costs {
+    double count; ///< with the jumps to it and back
+    double stamp;
+
+    double untimed_call() const { return 4 * count; }
+    /// What a timer saves when it lets a call pass.
+    double stamps() const { return 2 * stamp; }
+};
+
+/// The first call measures them, in the daemon.
+const Costs& costs();
+
+/// Adds 1. It changes the flags, and nothing else.
 Code count(Cell counter);
 
-/// For the start of libgcc's _Unwind_Find_FDE.
+/// For the start of libgcc's _Unwind_Find_FDE: it returns the slot's own unwind entry for SLOT_SIGNAL_PC.
 Code find_unwind_entry();
 
 struct UnwindTable {
@@ -24,9 +51,11 @@ UnwindTable unwind_table(std::uint64_t pc, std::uint64_t original, std::uint64_t
 Code enter_probe(bool keep_flags);
 Code leave_probe(bool keep_flags);
 
+Code set_value(std::uint64_t value);
 Code add_value(Cell sum);
+/// Does nothing within a call that the timer is timing already.
 Code start_timer(Cell timer);
-/// `own` is the function's own timer, or 0.
+/// Stops every timer that started in this frame. `own` is the function's own timer, or 0.
 Code stop_timers(Cell own);
 Code if_running(Cell timer, const Code& code);
 /// Runs `code` if `value` leaves anything but 0.
@@ -34,7 +63,7 @@ Code if_true(const Code& value, const Code& code);
 Code if_true(const Code& value, const Code& code, const Code& otherwise);
 /// Runs `code` if the 32-bit word at this address is 0.
 Code if_clear(std::uint64_t address, const Code& code);
-/// Keeps the value at hand.
+/// Keeps the current value.
 Code if_frame_is_timed(const Code& code);
 
 /// Notes a call and its arguments until its end.
@@ -55,4 +84,4 @@ Code announce_system_call(std::uint64_t routines_address);
 /// Waits for the daemon if the call of mmap that has just ended has mapped a file's code.
 Code announce_mapped_code(std::uint64_t routines_address);
 
-} // namespace pleat::x86
+} // namespace pleat::arch

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "platforms/linux/accounts/uncounted_calls.hpp"
 #include "platforms/linux/proc/process_clock.hpp"
-#include "platforms/linux/proc/uncounted_calls.hpp"
 #include "platforms/linux/symbols/module_memo.hpp"
 #include "platforms/linux/tracing/tracer.hpp"
 

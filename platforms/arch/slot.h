@@ -1,8 +1,8 @@
 /* The layout of the probes' data. Shared by their assembly and the daemon. */
 #pragma once
 
-/* A thread's slot, which %gs points to. The first word stays 0. It is the frame of cell 0, which ends the list of open
- * timers. */
+/* A thread's slot, which its slot pointer points to. The first word stays 0. It is the frame of cell 0, which ends the
+ * list of open timers. */
 #define SLOT_CONTROL 8     /* the address of the control page */
 #define SLOT_MARK 16       /* tells the slot from other memory at its address */
 #define SLOT_IN_QUERY 24   /* 32 bits: a probe is calling one of MPI's functions */
@@ -41,12 +41,6 @@
 #define FUTEX_PAGE_OWNER 4 /* the kernel takes the thread id out of this when the daemon dies */
 #define FUTEX_PAGE_MAGIC 8
 
-/* Probes run this far below the program's stack pointer: the red zone, the flags, rax, rcx and rdx. */
-#define PROBE_DEPTH 160
-#define SAVED_RDX 0
-#define SAVED_RCX 8
-#define SAVED_RAX 16
-
 #define SUM_VALUE 0
 #define SUM_UNKNOWN 8 /* not 0: a term could not be worked out */
 #define SUM_SIZE 16
@@ -74,6 +68,3 @@
  * target that is not followed. */
 #define KNOWN_SHIFT 16
 #define KNOWN_FACTOR 0x9e3779b1
-
-/* In a snippet, stands for the offset of its cell. */
-#define CELL 0x7ce10000

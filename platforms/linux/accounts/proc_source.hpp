@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platforms/linux/proc/missed_work.hpp"
+#include "platforms/linux/accounts/missed_work.hpp"
 #include "platforms/linux/proc/process_clock.hpp"
 #include "platforms/linux/tracing/tracer.hpp"
 

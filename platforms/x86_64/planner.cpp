@@ -1,4 +1,6 @@
-#include "platforms/x86_64/layout.hpp"
+// Picks the instructions that a probe's jump replaces.
+#include "platforms/arch/layout.hpp"
+#include "platforms/x86_64/code_map.hpp"
 
 #include <algorithm>
 
@@ -45,26 +47,35 @@ std::span<const Instruction> within_reach(const FunctionCode& code, Offset from)
             std::ranges::lower_bound(code.instructions, from + 140, {}, &Instruction::address)};
 }
 
-} // namespace
+class Planner final : public LayoutBuilder {
+public:
+    Planner(CodeMap& map, const Function& function, Claims& claims, Layout& layout);
 
-bool Claims::free(Offset begin, Offset end) const {
-    const auto after = taken_.lower_bound(end);
-    return after == taken_.begin() || std::prev(after)->second <= begin;
-}
+    static void analyse_ahead(CodeMap& map, const Function& function);
 
-void Claims::take(const Region& region) {
-    // A landing in an evicted region lies within that region's claim.
-    if (region.link == Region::Link::hop && free(region.landing, region.landing + jump_size))
-        taken_[region.landing] = region.landing + jump_size;
-    taken_[region.begin()] = region.end;
-}
+    bool add_entry() override;
+    bool add_exits() override;
+    bool add_ways_in() override;
+    bool add_system_calls(std::span<const Offset> sites) override;
+    bool add_after_system_call(Offset site) override;
+    bool add(Offset address, PointKind kind) override;
 
-void Claims::give_back(const Layout& layout) {
-    for (const Region& region : layout.regions) {
-        taken_.erase(region.begin());
-        if (region.link == Region::Link::hop) taken_.erase(region.landing);
-    }
-}
+private:
+    bool joins(const Instruction& instruction) const;
+    bool movable(const Instruction& instruction) const;
+    std::optional<Region> region_around(const Instruction& core, Offset size, bool with_call) const;
+    bool add_by_jump_or_hop(const Instruction& core, bool with_call);
+    bool find_landing(Region& region, bool with_call);
+    bool add_ways_to(const Instruction& target, PointKind falling, PointKind jumping);
+    bool place(Offset address, PointKind kind, bool with_pun);
+    void keep(const Region& region);
+
+    CodeMap& map_;
+    const Function& function_;
+    const FunctionCode& code_;
+    Claims& claims_;
+    Layout& layout_;
+};
 
 Planner::Planner(CodeMap& map, const Function& function, Claims& claims, Layout& layout)
     : map_(map), function_(function), code_(map.code(function)), claims_(claims), layout_(layout) {}
@@ -124,8 +135,8 @@ bool Planner::movable(const Instruction& instruction) const {
         return false;
     const auto bytes = map_.module().bytes_at(instruction.address);
     // A moved call pushes its return address first, and so cannot find its target by rsp.
-    if (instruction.flow == Flow::indirect_call && bytes[instruction.modrm_at] >> 6 != 3 &&
-        (bytes[instruction.modrm_at] & 7) == 4 && !instruction.may_fault)
+    if (instruction.flow == Flow::indirect_call && bytes[instruction.operand_at] >> 6 != 3 &&
+        (bytes[instruction.operand_at] & 7) == 4 && !instruction.may_fault)
         return false;
     // In Go, only the check of the stack's size, through r14, is sure not to fault.
     const bool checks_stack = instruction.size == 4 && bytes[1] == 0x3b && bytes[2] == 0x66;
@@ -134,7 +145,7 @@ bool Planner::movable(const Instruction& instruction) const {
 
 /// Whether the instruction can be in a region behind another.
 bool Planner::joins(const Instruction& instruction) const {
-    return !instruction.entered && !claims_.seams.contains(instruction.address) && !map_.is_go();
+    return !instruction.entered && !claims_.return_points.contains(instruction.address) && !map_.is_go();
 }
 
 /// A region of at least `size` bytes that holds `core`: forwards if that will do, else backwards too.
@@ -248,4 +259,22 @@ bool Planner::add_ways_to(const Instruction& target, PointKind falling, PointKin
     });
 }
 
+} // namespace
 } // namespace pleat::x86
+
+namespace pleat::arch {
+
+const Offset jump_size = 5;
+const Offset hop_size = 2;
+static_assert(jump_size <= longest_jump);
+
+std::unique_ptr<LayoutBuilder> LayoutBuilder::of(CodeMap& map, const Function& function, Claims& claims,
+                                                 Layout& layout) {
+    return std::make_unique<x86::Planner>(static_cast<x86::CodeMap&>(map), function, claims, layout);
+}
+
+void LayoutBuilder::analyse_ahead(CodeMap& map, const Function& function) {
+    x86::Planner::analyse_ahead(static_cast<x86::CodeMap&>(map), function);
+}
+
+} // namespace pleat::arch

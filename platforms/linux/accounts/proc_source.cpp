@@ -1,4 +1,4 @@
-#include "platforms/linux/proc/proc_source.hpp"
+#include "platforms/linux/accounts/proc_source.hpp"
 
 #include "platforms/linux/proc/growth.hpp"
 

@@ -1,4 +1,4 @@
-#include "platforms/linux/proc/page_census.hpp"
+#include "platforms/linux/accounts/page_census.hpp"
 
 #include "platforms/linux/tracing/process.hpp"
 

@@ -1,4 +1,4 @@
-#include "platforms/linux/proc/uncounted_io.hpp"
+#include "platforms/linux/accounts/uncounted_io.hpp"
 
 #include "platforms/linux/probes/socket_calls.hpp"
 

@@ -1,4 +1,4 @@
-#include "platforms/linux/proc/memory_source.hpp"
+#include "platforms/linux/accounts/memory_source.hpp"
 
 #include "platforms/linux/proc/growth.hpp"
 namespace pleat {

@@ -1,8 +1,8 @@
-#include "platforms/linux/proc/uncounted_calls.hpp"
+#include "platforms/linux/accounts/uncounted_calls.hpp"
 
+#include "platforms/arch/code_shapes.hpp"
 #include "platforms/elf/elf_file.hpp"
 #include "platforms/runtimes/go/function_table.hpp"
-#include "platforms/x86_64/system_call_sites.hpp"
 
 #include <sys/syscall.h>
 
@@ -40,7 +40,7 @@ std::optional<bool> calls_by_number(const Module& module, std::span<const int> n
     for (const Segment& segment : module.segments()) {
         if (!segment.executable) continue;
         if (segment.bytes.size() > most_code_searched) return std::nullopt;
-        if (x86::makes_system_call(segment, numbers, slot)) return true;
+        if (arch::makes_system_call(segment, numbers, slot)) return true;
     }
     return false;
 }

@@ -1,19 +1,19 @@
 #pragma once
 
 #include "common/expression.hpp"
-#include "platforms/x86_64/snippet.hpp"
+#include "platforms/arch/probe_code.hpp"
 
-namespace pleat::x86 {
+namespace pleat::arch {
 
 struct Setting {
     Cell calls = 0; ///< where the arguments are kept; 0 if they are still in their registers
-    Code type_size; ///< turns the value at hand into its `mpi_type_size`
+    Code type_size; ///< turns the current value into its `mpi_type_size`
 };
 
 /// Leaves the expression's value for add_value or if_true.
 Code evaluate(const Expression& expression, const Setting& setting);
 
-/// Calls injected code with the value at hand and `order`, as called_code.hpp describes. If `function` is 0, the
+/// Calls injected code with the current value and `order`, as called_code.hpp describes. If `function` is 0, the
 /// result is unknown.
 Code call_out(std::uint64_t function, std::uint64_t order);
 /// Follows it, and sets the 32 bits at `flag` if the result is unknown.
@@ -27,4 +27,4 @@ Code unless_asking(const Code& code);
 Code note_start_of_call(Cell timer, Cell calls);
 Code add_time_of_call(Cell timer, Cell calls);
 
-} // namespace pleat::x86
+} // namespace pleat::arch
