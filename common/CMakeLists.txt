@@ -1,5 +1,6 @@
 find_package(Boost 1.81 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 find_package(Threads REQUIRED)
 find_program(RPCGEN rpcgen REQUIRED)
 pkg_check_modules(TIRPC REQUIRED libtirpc)
@@ -20,9 +21,14 @@ foreach(protocol ${protocols})
 endforeach()
 
 pleat_sources(sources)
+list(FILTER sources EXCLUDE REGEX "/link/tls\\.cpp$")
 add_library(pleat_common STATIC ${sources} ${codecs})
 pleat_folder(pleat_common common)
 target_include_directories(pleat_common SYSTEM PUBLIC ${generated} ${TIRPC_INCLUDE_DIRS})
 target_compile_definitions(pleat_common PUBLIC PLEAT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pleat_common PUBLIC Boost::headers fmt::fmt ${XDR} Threads::Threads)
 target_link_options(pleat_common INTERFACE LINKER:--exclude-libs,libtirpc.a)
+
+# Apart, so that only the programs that speak TLS need OpenSSL.
+add_library(pleat_tls STATIC link/tls.cpp)
+target_link_libraries(pleat_tls PUBLIC pleat_common PRIVATE OpenSSL::SSL)

@@ -5,7 +5,7 @@
 
 #include "common/log.hpp"
 #include "frontend/commands/log_file.hpp"
-#include "frontend/run/children.hpp"
+#include "frontend/process/say.hpp"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>

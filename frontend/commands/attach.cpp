@@ -1,5 +1,6 @@
 #include "common/error.hpp"
 #include "frontend/commands/run_arguments.hpp"
+#include "frontend/hosts/control.hpp"
 #include "frontend/run/run.hpp"
 
 namespace pleat {

@@ -1,8 +1,9 @@
 #include "common/error.hpp"
+#include "common/exit_status.hpp"
 #include "common/files.hpp"
 #include "common/nearest.hpp"
 #include "frontend/commands/command.hpp"
-#include "frontend/run/children.hpp"
+#include "frontend/process/say.hpp"
 
 #include "common/log.hpp"
 

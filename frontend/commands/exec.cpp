@@ -1,13 +1,13 @@
 #include "common/error.hpp"
 #include "common/files.hpp"
+#include "common/held_child.hpp"
 #include "common/link/adoption_server.hpp"
 #include "common/link/invitation.hpp"
+#include "common/log.hpp"
 #include "common/text.hpp"
 #include "common/wire/local_socket.hpp"
 #include "frontend/commands/command.hpp"
-#include "frontend/run/children.hpp"
-
-#include "common/log.hpp"
+#include "frontend/process/say.hpp"
 
 #include <sys/wait.h>
 

@@ -2,6 +2,7 @@
 #include "frontend/commands/run_arguments.hpp"
 #include "frontend/hosts/control.hpp"
 #include "frontend/hosts/host_list.hpp"
+#include "frontend/process/say.hpp"
 #include "frontend/run/config.hpp"
 
 namespace pleat {

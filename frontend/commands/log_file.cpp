@@ -5,7 +5,7 @@
 #include "common/link/invitation.hpp"
 #include "common/log.hpp"
 #include "common/text.hpp"
-#include "frontend/run/children.hpp"
+#include "frontend/process/say.hpp"
 
 #include <fcntl.h>
 #include <fmt/chrono.h>

@@ -1,6 +1,7 @@
 #include "common/error.hpp"
 #include "common/files.hpp"
 #include "frontend/commands/run_arguments.hpp"
+#include "frontend/run/agent_daemon.hpp"
 #include "frontend/run/inspection.hpp"
 
 #include <elf.h>
@@ -34,7 +35,7 @@ bool is_for_another_processor(const std::string& file) {
 void request_calls(Run& run) {
     const std::string each(each_child);
     for (const Path& procedures : {Path{each}, Path{each, each}})
-        run.hosts.request({metric::procedure_calls, {.procedure = procedures}}, true);
+        run.hosts().request({metric::procedure_calls, {.procedure = procedures}}, true);
 }
 
 int trace_on_host(RunArguments& measuring, const std::string& pid) {

@@ -1,6 +1,7 @@
 #include "common/watch.hpp"
 #include "common/error.hpp"
 #include "frontend/commands/run_arguments.hpp"
+#include "frontend/process/say.hpp"
 #include "frontend/run/inspection.hpp"
 
 namespace pleat {
@@ -33,11 +34,11 @@ int execute(Arguments& arguments) {
     measuring.options.summarises = counts;
 
     Run run(measuring.checked(counts ? "workbench" : ""));
-    run.hosts.request({metric::watch_hits}, true);
-    run.hosts.request({metric::watch_hits, {.procedure = {each, each}}}, true);
-    run.hosts.request({metric::instructions}, true);
+    run.hosts().request({metric::watch_hits}, true);
+    run.hosts().request({metric::watch_hits, {.procedure = {each, each}}}, true);
+    run.hosts().request({metric::instructions}, true);
     const int status = execute_inspection(run);
-    if (const auto hits = run.store.find({metric::watch_hits}); hits && run.store.data(*hits).exact_total() == 0)
+    if (const auto hits = run.store().find({metric::watch_hits}); hits && run.store().data(*hits).exact_total() == 0)
         say(fmt::format("caught nothing: {} was not seen to change{}{}", settings.variable,
                         settings.condition.empty() ? "" : " so that " + settings.condition,
                         settings.by == "hardware" ? ". Writes by the kernel or another process need --by calls" : ""));

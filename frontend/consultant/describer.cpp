@@ -8,7 +8,7 @@ constexpr Nanos patience = 5 * second;
 } // namespace
 
 Describer::Describer(Hosts& hosts) : hosts_(hosts) {
-    hosts_.listeners.emplace_back([this](DaemonLink&, const from_daemon& message) {
+    hosts_.on_message([this](DaemonLink&, const from_daemon& message) {
         if (message.kind != DAEMON_DESCRIPTION) return;
         const daemon_description& sent = message.from_daemon_u.description;
         const auto awaited = answers_.find({wire::from_wire(sent.procedure), wire::from_wire(sent.callee)});

@@ -77,7 +77,7 @@ Feedback::Feedback(std::string path, Hosts& hosts, Describer& describer, double 
     for (const auto& [name, library] : contents.libraries)
         if (library.preload && libraries.size() < most_preloaded && name.size() < WIRE_MAX_TEXT)
             libraries.push_back(name);
-    hosts_.greeters.emplace_back([libraries](DaemonLink& link) {
+    hosts_.on_link([libraries](DaemonLink& link) {
         for (const std::string& library : libraries) link.send({TO_DAEMON_PRELOAD, {.preload = wire::text(library)}});
     });
 

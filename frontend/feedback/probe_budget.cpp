@@ -76,7 +76,7 @@ private:
 } // namespace
 
 void probe_within_limit(Hosts& hosts, const std::vector<Path>& procedures, double cost_limit) {
-    if (!procedures.empty()) hosts.listeners.emplace_back(ProbeBudget(hosts, procedures, cost_limit));
+    if (!procedures.empty()) hosts.on_message(ProbeBudget(hosts, procedures, cost_limit));
 }
 
 } // namespace pleat

@@ -4,7 +4,7 @@
 #include "common/text.hpp"
 #include "common/wire/control_protocol.hpp"
 #include "common/wire/local_socket.hpp"
-#include "frontend/run/children.hpp"
+#include "frontend/process/say.hpp"
 
 namespace pleat {
 

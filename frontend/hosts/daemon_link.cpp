@@ -2,7 +2,6 @@
 
 #include "common/error.hpp"
 #include "common/log.hpp"
-#include "frontend/hosts/hosts.hpp"
 
 #include <cmath>
 #include <utility>
@@ -17,10 +16,17 @@ namespace {
 
 } // namespace
 
-DaemonLink::DaemonLink(Hosts& hosts, std::size_t index, wire::Channel& channel, std::string name, Nanos clock_offset,
-                       Nanos clock_tolerance)
-    : hosts_(hosts), store_(hosts.store), index_(index), channel_(&channel), name_(std::move(name)),
-      offset_(clock_offset), clock_tolerance_(clock_tolerance) {}
+DaemonLink::DaemonLink(const Context& context, Handlers handlers, std::size_t number, wire::Channel& channel,
+                       std::string name, Nanos clock_offset, Nanos clock_tolerance)
+    : context_(context), handlers_(std::move(handlers)), store_(context.store), number_(number), channel_(&channel),
+      name_(std::move(name)), offset_(clock_offset), clock_tolerance_(clock_tolerance) {}
+
+void DaemonLink::greet() {
+    send({TO_DAEMON_HELLO, {.hello = wire::hello()}});
+    PLEAT_LOG("linked to the daemon on {}", name_);
+    if (is_logging()) send({TO_DAEMON_LOG, {}});
+    send_schedule();
+}
 
 void DaemonLink::set_offset(Nanos offset) {
     offset_ = offset;
@@ -31,8 +37,8 @@ void DaemonLink::set_offset(Nanos offset) {
 // side.
 void DaemonLink::send_schedule() {
     scheduled_offset_ = offset_;
-    const auto [slowdown, covers_all] = hosts_.cost_limit_;
-    send({TO_DAEMON_SCHEDULE, {.schedule = {offset_ + clock_tolerance_, hosts_.period, slowdown, covers_all}}});
+    const auto [slowdown, covers_all] = context_.cost_limit;
+    send({TO_DAEMON_SCHEDULE, {.schedule = {offset_ + clock_tolerance_, context_.period, slowdown, covers_all}}});
 }
 
 void DaemonLink::send(const to_daemon& message) {
@@ -41,7 +47,8 @@ void DaemonLink::send(const to_daemon& message) {
 
 void DaemonLink::ask(const Question& question, Done done) {
     if (!channel_) return done(fmt::format("the daemon on {} has gone", name_));
-    send(question(++last_token_));
+    ++last_token_;
+    send(question(last_token_));
     awaited_[last_token_] = std::move(done);
 }
 
@@ -62,7 +69,7 @@ void DaemonLink::attach(const std::string& target, bool with_descendants, Done d
             --attaching_;
             attached_ |= error.empty();
             done(error);
-            hosts_.events.changed();
+            handlers_.changed();
         });
 }
 
@@ -87,19 +94,20 @@ void DaemonLink::finish(Done done) {
         },
         [this, done = std::move(done)](const std::string& error) {
             finished_ = channel_ != nullptr;
-            hosts_.report(index_, forever);
+            handlers_.data_received(*this, forever);
             done(error);
         });
 }
 
 void DaemonLink::lost(const std::string& reason) {
-    if (!std::exchange(channel_, nullptr)) return;
+    if (!channel_) return;
+    channel_ = nullptr;
     finished_ |= is_idle();
     PLEAT_LOG("the link to the daemon on {} has ended: {}", name_, finished_ ? "all its data is in" : reason);
     for (const HistogramId id : std::exchange(series_, {})) {
         if (id == closed) continue;
         store_.close_feed(id);
-        if (!finished_) hosts_.mark(id, partial);
+        if (!finished_) context_.coverage.mark(id, partial);
     }
     if (!finished_) {
         problem_ = reason;
@@ -110,12 +118,12 @@ void DaemonLink::lost(const std::string& reason) {
             store_.resources[node_].state = WIRE_LOST;
             store_.node_changed(node_);
         }
-        hosts_.events.notice(fmt::format("lost the daemon on {}: {}", name_, problem_));
-        hosts_.lack_for_good();
+        handlers_.notice(fmt::format("lost the daemon on {}: {}", name_, problem_));
+        context_.coverage.set(Coverage::Missing::for_good);
     }
-    if (!store_.ended()) hosts_.report(index_, forever);
+    if (!store_.ended()) handlers_.data_received(*this, forever);
     while (!awaited_.empty()) answered(awaited_.begin()->first, fmt::format("the daemon on {} has gone", name_));
-    hosts_.events.changed();
+    handlers_.changed();
 }
 
 Nanos DaemonLink::run_time(Nanos daemon_time) const {
@@ -134,7 +142,6 @@ void DaemonLink::receive(std::string_view frame) {
     const wire::Received<from_daemon> message(frame);
     const auto& body = message->from_daemon_u;
     if (!greeted_ && message->kind != DAEMON_HELLO) fail("it did not begin with a hello");
-    const auto with_host = [this](const char* notice) { return hosts_.size() > 1 ? name_ + ": " + notice : notice; };
     switch (message->kind) {
     case DAEMON_HELLO:
         wire::check_hello(body.hello, "pleatd on " + name_);
@@ -143,14 +150,11 @@ void DaemonLink::receive(std::string_view frame) {
         break;
     case DAEMON_HOST: name_host(body.host); break;
     case DAEMON_DONE: answered(body.done.token, body.done.error); break;
-    case DAEMON_LIVE: hosts_.events.live(); break;
     case DAEMON_EMPTY:
         attached_ = false;
         idle_ = true;
-        hosts_.events.changed();
+        handlers_.changed();
         break;
-    case DAEMON_NOTICE: hosts_.events.notice(with_host(body.notice)); break;
-    case DAEMON_REPEATS: hosts_.events.repeated(with_host(body.repeats.notice), body.repeats.times); break;
     case DAEMON_LOG: PLEAT_LOG("pleatd@{} {}", name_, body.log); break;
     case DAEMON_TASK: update_task(body.task); break;
     case DAEMON_MODULE: add_module(body.module); break;
@@ -164,7 +168,7 @@ void DaemonLink::receive(std::string_view frame) {
     case DAEMON_SERIES: open_series(body.series); break;
     case DAEMON_SERVES:
         if (const HistogramId id = histogram_of(body.serves.series); id != closed)
-            hosts_.serve(body.serves.request, id);
+            context_.requests.resolve(body.serves.request, id);
         break;
     case DAEMON_MARKS: take_marks(body.marks.series, body.marks.marks); break;
     case DAEMON_RENAMED: store_.rename_task(wire::from_wire(body.renamed.path), body.renamed.name); break;
@@ -185,7 +189,7 @@ void DaemonLink::receive(std::string_view frame) {
         break;
     default: break;
     }
-    for (const auto& listener : hosts_.listeners) listener(*this, *message);
+    handlers_.message_received(*this, *message);
 }
 
 void DaemonLink::name_host(const daemon_host& host) {
@@ -226,7 +230,6 @@ void DaemonLink::update_task(const daemon_task& task) {
 }
 
 void DaemonLink::add_module(const daemon_module& module) {
-    hosts_.expect_more_procedures();
     if (!store_.modules.insert({module.name, module.file, module.build_id, module.executable != 0}).second) return;
     store_.notes_changed();
     if (module.executable) return;
@@ -240,8 +243,9 @@ void DaemonLink::open_series(const daemon_series& series) {
         fail("it opened an impossible series");
     if (series.series >= series_.size()) series_.resize(series.series + 1, closed);
     if (series_[series.series] != closed) fail("it opened series {} twice", series.series);
-    const auto id = hosts_.histogram({series.metric, store_.resources.intern(wire::from_wire(series.focus))});
-    if (!id) return;
+    const auto id = store_.histogram({series.metric, store_.resources.intern(wire::from_wire(series.focus))});
+    if (!id) return handlers_.store_full();
+    context_.coverage.histogram_opened(*id);
     series_[series.series] = *id;
     edges_[series.series].since = run_time(series.since);
     store_.open_feed(*id);
@@ -255,8 +259,8 @@ void DaemonLink::take_marks(unsigned series, Marks marks) {
         unmeasured_.insert(series);
     else
         unmeasured_.erase(series);
-    hosts_.mark(id, marks & (estimated | partial));
-    if (marks & withheld) hosts_.withhold(id);
+    context_.coverage.mark(id, marks & (estimated | partial));
+    if (marks & withheld) context_.requests.withhold(id);
 }
 
 void DaemonLink::take_tick(const daemon_tick& tick) {
@@ -277,7 +281,7 @@ void DaemonLink::take_tick(const daemon_tick& tick) {
         store_.samples.add(store_.resources.exists(task) ? task : root::process, call, activity, span, time, squares);
     tick_stacks_.clear();
     reported_ = span.end;
-    hosts_.report(index_, span.end);
+    handlers_.data_received(*this, span.end);
 }
 
 // With many hosts this waits for memory, so it asks ahead: first for the histograms, then for their newest buckets.
@@ -329,7 +333,7 @@ void DaemonLink::take_stack(const daemon_stack& stack) {
     SampledTimes times{};
     times[stack.activity] = stack.time;
     times.squares[stack.activity] = stack.squares;
-    const Nanos middle_of_next_tick = reported_.value_or(0) + hosts_.period / 2;
+    const Nanos middle_of_next_tick = reported_.value_or(0) + context_.period / 2;
     store_.add_stack(task, call, times, middle_of_next_tick);
 }
 

@@ -3,13 +3,12 @@
 #include "common/caches.hpp"
 #include "common/wire/channel.hpp"
 #include "common/wire/daemon_protocol.hpp"
-#include "frontend/store/store.hpp"
+#include "frontend/hosts/coverage.hpp"
+#include "frontend/hosts/request_table.hpp"
 
 #include <functional>
 
 namespace pleat {
-
-class Hosts;
 
 /// The frontend's side of one daemon: puts what it sends into the store. It knows nothing of the transport.
 class DaemonLink {
@@ -26,10 +25,33 @@ public:
         CacheSystem caches;
     };
 
-    /// As in Hosts::add.
-    DaemonLink(Hosts& hosts, std::size_t index, wire::Channel& channel, std::string name, Nanos clock_offset,
-               Nanos clock_tolerance);
+    /// What all the links of a run have in common.
+    struct Context {
+        Store& store;
+        RequestTable& requests;
+        Coverage& coverage;
+        Nanos period; ///< of the ticks
+        CostLimit cost_limit;
+    };
 
+    struct Handlers {
+        /// Called with each message, after the link has dealt with it.
+        std::function<void(DaemonLink&, const from_daemon&)> message_received;
+        /// The daemon has sent all its data up to this time of the run; `forever` if it will send no more.
+        std::function<void(const DaemonLink&, Nanos until)> data_received;
+        /// A series was dropped, since the store takes no more histograms.
+        std::function<void()> store_full;
+        std::function<void(const std::string&)> notice;
+        /// is_attached(), is_idle() or was_lost() may have changed.
+        std::function<void()> changed;
+    };
+
+    /// `number` tells the links of a run apart. The rest is as in Hosts::add.
+    DaemonLink(const Context& context, Handlers handlers, std::size_t number, wire::Channel& channel, std::string name,
+               Nanos clock_offset, Nanos clock_tolerance);
+
+    /// Sends what must come first: the hello, and when to tick.
+    void greet();
     /// Fails on a message that no daemon would send; the caller then ends the link with lost().
     void receive(std::string_view frame);
     /// The channel is not used after this.
@@ -48,6 +70,7 @@ public:
     /// The daemon's clock less the run's time.
     void set_offset(Nanos offset);
 
+    std::size_t number() const { return number_; }
     const std::string& name() const { return name_; }
     const Description& description() const { return description_; }
     /// Why it was lost.
@@ -61,8 +84,6 @@ public:
     bool is_idle() const { return idle_ && attaching_ + adopting_ == 0; }
 
 private:
-    friend Hosts;
-
     static constexpr HistogramId closed = ~HistogramId{0};
 
     /// Where a series begins or ends, if it does not cover the whole of the next tick.
@@ -85,15 +106,16 @@ private:
     void take_stack(const daemon_stack& stack);
     void answered(unsigned token, const std::string& error);
 
-    Hosts& hosts_;
+    const Context context_;
+    const Handlers handlers_;
     Store& store_;
-    std::size_t index_;
+    std::size_t number_;
     wire::Channel* channel_;
     std::string name_;
     Description description_;
     std::string problem_;
     Nanos offset_;
-    Nanos scheduled_offset_ = 0;
+    Nanos scheduled_offset_ = 0; ///< the offset that the daemon was last told
     Nanos clock_tolerance_;
     NodeId node_ = root::machine;
     bool greeted_ = false;
@@ -105,10 +127,10 @@ private:
 
     unsigned last_token_ = 0;
     std::map<unsigned, Done> awaited_;
-    std::vector<HistogramId> series_;
+    std::vector<HistogramId> series_; ///< the histogram that each feeds, or `closed`
     std::map<unsigned, Edges> edges_; ///< by series
     std::set<unsigned> unmeasured_;   ///< the series whose amounts do not count
-    std::optional<Nanos> reported_;
+    std::optional<Nanos> reported_;   ///< the end of the last tick
     std::unordered_map<unsigned, NodeId> frames_;
     std::unordered_map<int, NodeId> processes_; ///< the living, by pid
     std::unordered_map<int, NodeId> threads_;

@@ -1,7 +1,6 @@
 #include "frontend/hosts/hosts.hpp"
 
 #include "common/error.hpp"
-#include "common/log.hpp"
 #include "frontend/store/sampled_past.hpp"
 
 #include <thread>
@@ -12,10 +11,10 @@ namespace {
 
 constexpr Nanos longest_period = 500 * millisecond;
 constexpr Nanos longest_wait_for_late_host = second;
-constexpr Nanos answer_patience = 5 * second;
+constexpr Nanos answer_timeout = 5 * second;
 constexpr std::size_t many_hosts = 100;
 constexpr int ticks_worth_waking_for = 32;
-constexpr auto time_to_gather = std::chrono::milliseconds(1);
+constexpr auto batching_delay = std::chrono::milliseconds(1);
 
 Nanos tick_period(Nanos width) {
     while (width > longest_period) width /= 2;
@@ -37,28 +36,63 @@ void send_metric(DaemonLink& link, const Metric& metric) {
     link.send({TO_DAEMON_METRIC, {.metric = message}});
 }
 
+/// Collects the daemons' answers to one question. It starts by expecting one more, which the asker gives when it has
+/// asked them all.
+class Answers {
+public:
+    Answers(EventLoop& loop, Nanos timeout, DaemonLink::Done done) : deadline_(loop), done_(std::move(done)) {
+        deadline_.at(now() + timeout, [this] {
+            first_error_ = "a daemon has not answered";
+            finish();
+        });
+    }
+
+    void expect() { ++expected_; }
+
+    void count(const std::string& error) {
+        if (first_error_.empty()) first_error_ = error;
+        --expected_;
+        if (expected_ == 0) finish();
+    }
+
+private:
+    void finish() {
+        deadline_.cancel();
+        const DaemonLink::Done done = std::exchange(done_, nullptr);
+        if (done) done(first_error_);
+    }
+
+    Timer deadline_;
+    DaemonLink::Done done_;
+    std::size_t expected_ = 1;
+    std::string first_error_;
+};
+
 } // namespace
 
 Hosts::Hosts(EventLoop& loop, Store& run_store, CostLimit cost_limit, Events run_events)
     : store(run_store), events(std::move(run_events)), period(tick_period(store.finest_width)), loop_(loop),
-      cost_limit_(cost_limit) {}
+      cost_limit_(cost_limit), requests_(store), coverage_(store) {}
 
 DaemonLink& Hosts::add(wire::Channel& channel, std::string name, Nanos clock_offset, Nanos clock_tolerance) {
     static const std::size_t built_in = MetricCatalog().all().size();
-    DaemonLink& link =
-        links_.emplace_back(*this, links_.size(), channel, std::move(name), clock_offset, clock_tolerance);
-    reported_in_order_.insert(reported_.emplace_back(std::max(newest_, now() - origin)));
-    link.send({TO_DAEMON_HELLO, {.hello = wire::hello()}});
-    PLEAT_LOG("linked to the daemon on {}", link.name());
-    if (is_logging()) link.send({TO_DAEMON_LOG, {}});
-    link.send_schedule();
+    const DaemonLink::Context context{store, requests_, coverage_, period, cost_limit_};
+    DaemonLink::Handlers handlers{.message_received = std::bind_front(&Hosts::message_received, this),
+                                  .data_received = std::bind_front(&Hosts::data_received, this),
+                                  .store_full = [this] { report_full_store(); },
+                                  .notice = events.notice,
+                                  .changed = events.changed};
+    DaemonLink& link = links_.emplace_back(context, std::move(handlers), links_.size(), channel, std::move(name),
+                                           clock_offset, clock_tolerance);
+    watermark_.add(std::max(watermark_.newest(), now() - origin));
+    link.greet();
     for (const Metric& metric : std::span(store.metrics.all()).subspan(built_in)) send_metric(link, metric);
-    for (const auto& [id, request] : requests_) send_request(link, id, request);
-    for (const auto& greet : greeters) greet(link);
+    for (const auto& [id, request] : requests_.all()) send_request(link, id, request);
+    for (const LinkObserver& observer : link_observers_) observer(link);
     return link;
 }
 
-void Hosts::send_request(DaemonLink& link, RequestId id, const Standing& request) {
+void Hosts::send_request(DaemonLink& link, RequestId id, const RequestTable::Request& request) {
     auto [metric, focus, function] = request.selection;
     focus.process = store.resources.first_names(focus.process);
     link.send(
@@ -66,69 +100,39 @@ void Hosts::send_request(DaemonLink& link, RequestId id, const Standing& request
 }
 
 RequestId Hosts::request(const Selection& selection, bool optional) {
-    RequestId& id = request_ids_[{selection, optional}];
-    if (id == 0) {
-        id = ++last_request_;
-        PLEAT_LOG("request {}: {} for {} {}", id, store.metrics[selection.metric].name, selection.focus.name(),
-                  selection.function);
-        const Standing& request = requests_[id] = {selection, optional};
-        if (!optional && selection.can_be_withheld())
-            for (const HistogramId named : store.select(selection)) store.stop_withholding(named);
-        for (DaemonLink& link : links_)
-            if (link.is_open()) send_request(link, id, request);
-        // A whole tick later, every series has begun, and all samples from before it are in.
-        if (!optional && !store.stacks.times().empty() && has_sampled_past(store, selection))
-            awaiting_past_.emplace_back(now() - origin + period, selection);
-    }
-    ++requests_[id].users;
+    const RequestId id = requests_.add(selection, optional);
+    const RequestTable::Request& request = requests_.all().at(id);
+    if (request.users > 1) return id;
+    for (DaemonLink& link : links_)
+        if (link.is_open()) send_request(link, id, request);
+    // A whole tick later, every series has begun, and all samples from before it are in.
+    if (!optional && !store.stacks.times().empty() && has_sampled_past(store, selection))
+        awaiting_past_.emplace_back(now() - origin + period, selection);
     return id;
 }
 
 void Hosts::release(RequestId id) {
-    Standing& request = requests_.at(id);
-    if (--request.users > 0) return;
-    PLEAT_LOG("request {} is withdrawn", id);
+    const bool was_last_user = requests_.release(id);
+    if (!was_last_user) return;
     for (DaemonLink& link : links_)
         if (link.is_open()) link.send({TO_DAEMON_DISABLE, {.request = id}});
-    if (!request.optional && request.selection.can_be_withheld())
-        for (const HistogramId named : store.select(request.selection)) once_named_.insert(store.infos()[named].serial);
-    request_ids_.erase({request.selection, request.optional});
-    requests_.erase(id);
 }
 
-void Hosts::ask_all(const std::function<void(DaemonLink&, DaemonLink::Done)>& ask, Nanos patience,
+void Hosts::ask_all(const std::function<void(DaemonLink&, DaemonLink::Done)>& ask, Nanos timeout,
                     DaemonLink::Done done) {
-    struct Poll {
-        Timer deadline;
-        DaemonLink::Done done;
-        std::size_t unanswered = 1;
-        std::string error;
-    };
-    const std::shared_ptr<Poll> poll(new Poll{Timer(loop_), std::move(done)});
-    const auto conclude = [](Poll& ended) {
-        ended.deadline.cancel();
-        if (ended.done) std::exchange(ended.done, nullptr)(ended.error);
-    };
-    const auto count_answer = [poll, conclude](const std::string& error) {
-        if (poll->error.empty()) poll->error = error;
-        if (--poll->unanswered == 0) conclude(*poll);
-    };
-    poll->deadline.at(now() + patience, [late = poll.get(), conclude] {
-        late->error = "a daemon has not answered";
-        conclude(*late);
-    });
+    const auto answers = std::make_shared<Answers>(loop_, timeout, std::move(done));
     for (DaemonLink& link : links_) {
-        ++poll->unanswered;
-        ask(link, count_answer);
+        answers->expect();
+        ask(link, [answers](const std::string& error) { answers->count(error); });
     }
-    count_answer({});
+    answers->count({});
 }
 
 void Hosts::list_procedures(std::function<void()> done) {
     if (procedures_listed_) return done();
     const auto question = [](unsigned token) { return to_daemon{TO_DAEMON_LIST_PROCEDURES, {.list_token = token}}; };
     ask_all([&](DaemonLink& link, DaemonLink::Done answered) { link.ask(question, std::move(answered)); },
-            answer_patience,
+            answer_timeout,
             [this, done = std::move(done), modules = store.modules.size()](const std::string&) {
                 procedures_listed_ = store.modules.size() == modules;
                 done();
@@ -143,94 +147,61 @@ void Hosts::control(wire_control action, NodeId process, DaemonLink::Done done) 
     ask_all(
         [&](DaemonLink& link, DaemonLink::Done answered) {
             const bool concerned = process == root::process ? link.is_open() : link.node() == node.host;
-            concerned ? link.ask(question, std::move(answered)) : answered({});
+            if (concerned)
+                link.ask(question, std::move(answered));
+            else
+                answered({});
         },
-        answer_patience, std::move(done));
+        answer_timeout, std::move(done));
 }
 
-std::optional<HistogramId> Hosts::histogram(const HistogramKey& key) {
-    const auto id = store.histogram(key);
-    if (id && lacking_) mark_if_aggregate(*id);
-    if (!id && !std::exchange(told_of_limit_, true))
-        events.notice(fmt::format("the run has reached its limit of {} histograms; ask for fewer `*` nodes",
-                                  Store::most_histograms));
-    return id;
+void Hosts::message_received(DaemonLink& link, const from_daemon& message) {
+    const auto& body = message.from_daemon_u;
+    const auto with_host = [&](const char* notice) { return size() > 1 ? link.name() + ": " + notice : notice; };
+    switch (message.kind) {
+    case DAEMON_LIVE: events.live(); break;
+    case DAEMON_NOTICE: events.notice(with_host(body.notice)); break;
+    case DAEMON_REPEATS: events.repeated(with_host(body.repeats.notice), body.repeats.times); break;
+    case DAEMON_MODULE: procedures_listed_ = false; break;
+    default: break;
+    }
+    for (const MessageObserver& observer : message_observers_) observer(link, message);
 }
 
-void Hosts::serve(RequestId request, HistogramId id) {
-    const auto found = requests_.find(request);
-    if (found != requests_.end() && !found->second.selection.function.empty())
-        store.resolve_histogram(found->second.selection.function, id);
-}
-
-void Hosts::report(std::size_t link, Nanos time) {
-    auto entry = reported_in_order_.extract(reported_[link]);
-    entry.value() = reported_[link] = time;
-    reported_in_order_.insert(std::move(entry));
-    if (time != forever) newest_ = std::max(newest_, time);
+void Hosts::data_received(const DaemonLink& link, Nanos until) {
+    watermark_.advance(link.number(), until);
     // The punctual hosts' ticks are the clock for giving up on a late one.
-    const Nanos slowest = *reported_in_order_.begin();
-    const Nanos overdue = newest_ - longest_wait_for_late_host + period;
-    host_is_late_ = slowest < overdue;
-    review_lack();
-    store.advance(std::max(slowest, overdue));
-    add_pasts();
-    if (links_.size() >= many_hosts) gather_ticks();
+    const Nanos overdue = watermark_.newest() - longest_wait_for_late_host + period;
+    coverage_.set(Coverage::Missing::late_host, watermark_.slowest() < overdue);
+    store.advance(std::max(watermark_.slowest(), overdue));
+    add_sampled_pasts();
+    if (links_.size() >= many_hosts) batch_ticks();
 }
 
-void Hosts::add_pasts() {
-    const Nanos reached = *reported_in_order_.begin() == forever ? forever : store.complete();
-    for (; !awaiting_past_.empty() && awaiting_past_.front().first <= reached; awaiting_past_.pop_front())
+void Hosts::report_full_store() {
+    if (reported_full_store_) return;
+    reported_full_store_ = true;
+    events.notice(
+        fmt::format("the run has reached its limit of {} histograms; ask for fewer `*` nodes", Store::most_histograms));
+}
+
+void Hosts::add_sampled_pasts() {
+    const Nanos reached = watermark_.slowest() == forever ? forever : store.complete();
+    while (!awaiting_past_.empty() && awaiting_past_.front().first <= reached) {
         add_sampled_past(store, awaiting_past_.front().second);
+        awaiting_past_.pop_front();
+    }
 }
 
-// Waking up costs more than a tick does. So after a turn of the loop that brought only a few, more are let gather.
-void Hosts::gather_ticks() {
-    if (ticks_in_turn_++ > 0) return;
+// Waking up costs more than a tick does. So if a turn of the event loop has brought only a few ticks, this sleeps for a
+// moment, and the next turn finds more.
+void Hosts::batch_ticks() {
+    ++ticks_in_turn_;
+    if (ticks_in_turn_ > 1) return;
     loop_.post([this] {
-        if (std::exchange(ticks_in_turn_, 0) < ticks_worth_waking_for) std::this_thread::sleep_for(time_to_gather);
+        if (ticks_in_turn_ < ticks_worth_waking_for) std::this_thread::sleep_for(batching_delay);
+        ticks_in_turn_ = 0;
     });
-}
-
-void Hosts::lack_for_good() {
-    lacking_for_good_ = true;
-    review_lack();
-}
-
-void Hosts::await_ranks(bool awaited) {
-    ranks_awaited_ = awaited;
-    review_lack();
-}
-
-void Hosts::miss(const std::string& name) {
-    const NodeId node = store.resources.child(root::machine, name);
-    store.resources[node].state = WIRE_LOST;
-    store.node_changed(node);
-    lack_for_good();
-}
-
-void Hosts::review_lack() {
-    const bool lacking = host_is_late_ || ranks_awaited_ || lacking_for_good_;
-    if (std::exchange(lacking_, lacking) == lacking) return;
-    for (const HistogramId id : std::exchange(partial_while_lacking_, {})) store.unmark(id, partial);
-    if (!lacking) return;
-    for (HistogramId id = 0; id < store.infos().size(); ++id) mark_if_aggregate(id);
-}
-
-void Hosts::mark_if_aggregate(HistogramId id) {
-    const HistogramInfo& info = store.infos()[id];
-    if (info.serial == 0 || (info.marks & partial) || info.focus[root::machine] != root::machine ||
-        info.focus[root::process] != root::process)
-        return;
-    partial_while_lacking_.insert(id);
-    store.mark(id, partial);
-}
-
-void Hosts::withhold(HistogramId id) { store.withhold(id, once_named_.contains(store.infos()[id].serial)); }
-
-void Hosts::mark(HistogramId id, Marks marks) {
-    if (marks & partial) partial_while_lacking_.erase(id);
-    store.mark(id, marks);
 }
 
 } // namespace pleat

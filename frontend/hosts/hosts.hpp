@@ -1,23 +1,42 @@
+// A run has a daemon on each host. They join at different times, have different clocks, and may be slow, cut off or
+// killed. The rest of the frontend wants to ask once and to read one sum.
+//
+// Hosts gives it that. It has a DaemonLink for each daemon, which speaks the daemon's protocol over any channel:
+//
+//   Hosts ── DaemonLink ── LocalDaemon ── socket pair ───────────────────────────── pleatd
+//         └─ DaemonLink ── RemoteHost ── link::Session ── ssh or TLS ── pleat-link ── pleatd
+//
+// Cluster makes the RemoteHosts and their connections. RequestTable holds what is to be measured, Watermark how far
+// each daemon's data has come, and Coverage whether the sums lack anything.
+//
+// Rules:
+// - Every daemon gets every request, whenever it joins.
+// - A bucket closes when all daemons have reported it, or a second after the quickest did. Late data still goes in.
+// - A sum that lacks a host or a rank is marked partial.
+// - What a daemon sends is not trusted. A message that makes no sense ends its link, and the run goes on.
+// - Nothing here blocks, and every question to a daemon is answered, if only with the news that it has gone.
 #pragma once
 
 #include "common/event_loop.hpp"
-#include "common/source.hpp"
 #include "frontend/hosts/daemon_link.hpp"
+#include "frontend/hosts/watermark.hpp"
 
 namespace pleat {
 
-/// A run's daemons as one: each gets every request, whenever it joins, and a bucket closes when all have reported.
+/// A run's daemons as one.
 class Hosts {
 public:
     struct Events {
         std::function<void(const std::string&)> notice;
         /// A program that was started has its first probes.
         std::function<void()> live;
-        /// A daemon has attached, has no process left, or was lost.
+        /// The run may be over: a daemon has attached, has no process left or has gone, or a program has ended.
         std::function<void()> changed;
         /// A daemon's notice has come up this many more times.
         std::function<void(const std::string&, unsigned times)> repeated = [](const std::string&, unsigned) {};
     };
+    using LinkObserver = std::function<void(DaemonLink&)>;
+    using MessageObserver = std::function<void(DaemonLink&, const from_daemon&)>;
 
     Hosts(EventLoop& loop, Store& run_store, CostLimit cost_limit, Events run_events);
 
@@ -27,10 +46,6 @@ public:
     const Nanos origin = now();
     /// Daemons tick this often.
     const Nanos period;
-    /// For a command's own messages: called with each new link, after the requests and before any process.
-    std::vector<std::function<void(DaemonLink&)>> greeters;
-    /// The same: called with each message from a daemon, after the link has dealt with it.
-    std::vector<std::function<void(DaemonLink&, const from_daemon&)>> listeners;
 
     /// The channel must last until the link's lost() is called or the run is over. The daemon is told of a new
     /// offset when it differs by more than `clock_tolerance`.
@@ -38,68 +53,46 @@ public:
     std::deque<DaemonLink>& links() { return links_; }
     std::size_t size() const { return links_.size(); }
     /// Buckets have been closed without its data.
-    bool is_late(const DaemonLink& link) const { return reported_[link.index_] < store.complete(); }
+    bool is_late(const DaemonLink& link) const { return watermark_.of(link.number()) < store.complete(); }
+    Coverage& coverage() { return coverage_; }
 
-    /// Something that the run was to measure goes unmeasured, so every aggregate over hosts is partial.
-    void lack_for_good();
-    /// The same, for a host that was never reached.
-    void miss(const std::string& name);
-    /// The same, but only for as long as ranks of a job are yet to join.
-    void await_ranks(bool awaited);
+    /// Calls `observer` with each new link, after the requests have gone to it and before it has any process.
+    void on_link(LinkObserver observer) { link_observers_.push_back(std::move(observer)); }
+    /// Calls `observer` with each message from a daemon, after the link has dealt with it.
+    void on_message(MessageObserver observer) { message_observers_.push_back(std::move(observer)); }
 
     /// Has every daemon measure a selection until each who asked for it has released it.
     RequestId request(const Selection& selection, bool optional);
     void release(RequestId id);
 
-    /// Calls `done` with the first error, if any, once every daemon has answered or `patience` has run out.
-    void ask_all(const std::function<void(DaemonLink&, DaemonLink::Done)>& ask, Nanos patience, DaemonLink::Done done);
+    /// Calls `done` with the first error, if any, once every daemon has answered or `timeout` has passed.
+    void ask_all(const std::function<void(DaemonLink&, DaemonLink::Done)>& ask, Nanos timeout, DaemonLink::Done done);
     /// Completes the Procedure hierarchy, which otherwise holds only what was seen.
     void list_procedures(std::function<void()> done);
     /// `process` is a process's node, or the root for all of them.
     void control(wire_control action, NodeId process, DaemonLink::Done done);
 
 private:
-    friend DaemonLink;
-
-    struct Standing {
-        Selection selection;
-        bool optional = false;
-        int users = 0;
-    };
-
-    void send_request(DaemonLink& link, RequestId id, const Standing& request);
-    std::optional<HistogramId> histogram(const HistogramKey& key);
-    void serve(RequestId request, HistogramId id);
-    void report(std::size_t link, Nanos time);
-    void add_pasts();
-    void gather_ticks();
-    void mark(HistogramId id, Marks marks);
-    void withhold(HistogramId id);
-    void review_lack();
-    void mark_if_aggregate(HistogramId id);
-    void expect_more_procedures() { procedures_listed_ = false; }
+    void send_request(DaemonLink& link, RequestId id, const RequestTable::Request& request);
+    void message_received(DaemonLink& link, const from_daemon& message);
+    void data_received(const DaemonLink& link, Nanos until);
+    void report_full_store();
+    void add_sampled_pasts();
+    void batch_ticks();
 
     EventLoop& loop_;
     CostLimit cost_limit_;
+    RequestTable requests_;
+    Coverage coverage_;
+    Watermark watermark_;
     std::deque<DaemonLink> links_;
-    std::vector<Nanos> reported_; ///< by link; `forever` for one that will send no more
-    std::multiset<Nanos> reported_in_order_;
-    Nanos newest_ = 0;
-    int ticks_in_turn_ = 0;
-    bool lacking_ = false; ///< for one of the next three reasons
-    bool host_is_late_ = false;
-    bool ranks_awaited_ = false;
-    bool lacking_for_good_ = false;
-    std::set<HistogramId> partial_while_lacking_;
-    /// The serials of the histograms that were named for a time. What they hold is whole, whatever comes later.
-    std::set<std::uint64_t> once_named_;
-    bool told_of_limit_ = false;
-    bool procedures_listed_ = false;
-    std::map<RequestId, Standing> requests_;
-    std::map<std::pair<Selection, bool>, RequestId> request_ids_;
+    std::vector<LinkObserver> link_observers_;
+    std::vector<MessageObserver> message_observers_;
     /// The user's requests that are to get their past from samples, once the data has come up to the time given.
     std::deque<std::pair<Nanos, Selection>> awaiting_past_;
-    RequestId last_request_ = 0;
+    int ticks_in_turn_ = 0; ///< of the event loop
+    bool reported_full_store_ = false;
+    bool procedures_listed_ = false;
 };
 
 } // namespace pleat

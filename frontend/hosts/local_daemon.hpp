@@ -2,7 +2,7 @@
 
 #include "common/wire/connection.hpp"
 #include "frontend/hosts/hosts.hpp"
-#include "frontend/run/children.hpp"
+#include "frontend/process/children.hpp"
 
 namespace pleat {
 

@@ -38,7 +38,7 @@ std::string gaps_in(std::set<int> ranks, int size) {
 } // namespace
 
 MissingRanks::MissingRanks(EventLoop& loop, Hosts& hosts) : hosts_(hosts), timer_(loop) {
-    hosts.listeners.emplace_back([this](DaemonLink&, const from_daemon& message) {
+    hosts.on_message([this](DaemonLink&, const from_daemon& message) {
         const auto& body = message.from_daemon_u;
         if (message.kind == DAEMON_RANK) note_rank(body.rank.rank, body.rank.job_size);
     });
@@ -56,9 +56,9 @@ void MissingRanks::note_rank(int rank, int job_size) {
 }
 
 void MissingRanks::await_the_rest() {
-    if (is_complete()) hosts_.await_ranks(false);
+    if (is_complete()) hosts_.coverage().set(Coverage::Missing::ranks, false);
     timer_.at(now() + time_to_mark, [this] {
-        hosts_.await_ranks(!is_complete());
+        hosts_.coverage().set(Coverage::Missing::ranks, !is_complete());
         timer_.at(now() + time_to_tell, [this] { report("measured so far"); });
     });
 }
@@ -67,8 +67,8 @@ void MissingRanks::conclude(bool programs_succeeded) {
     timer_.cancel();
     has_launcher_ &= programs_succeeded;
     report("measured");
-    if (!is_complete()) hosts_.lack_for_good();
-    hosts_.await_ranks(false);
+    if (!is_complete()) hosts_.coverage().set(Coverage::Missing::for_good);
+    hosts_.coverage().set(Coverage::Missing::ranks, false);
 }
 
 // A host that has joined may have ranks of a kind that pleat does not know.

@@ -1,9 +1,9 @@
 #include "frontend/hosts/remote_host.hpp"
 
 #include "common/error.hpp"
+#include "common/exit_status.hpp"
 #include "common/files.hpp"
 #include "common/log.hpp"
-#include "frontend/run/children.hpp"
 
 #include <csignal>
 
@@ -67,7 +67,7 @@ void RemoteHost::ended(const std::string& reason) {
     } else {
         const std::string error =
             fmt::format("cannot reach {}: {}", name_, reason.empty() ? "the run is over" : reason);
-        if (expected) around_.hosts.miss(name_);
+        if (expected) around_.hosts.coverage().host_missed(name_);
         if (!redial_ && !dismissed_) around_.hosts.events.notice(error);
         for (const DaemonLink::Done& done : std::exchange(awaiting_link_, {})) done(error);
     }
@@ -150,7 +150,7 @@ void RemoteHost::adopt(int pid) {
                 dismissed_ = true;
                 return end_program(own_failure);
             }
-            if (!error.empty() && link_->is_open()) around_.hosts.lack_for_good();
+            if (!error.empty() && link_->is_open()) around_.hosts.coverage().set(Coverage::Missing::for_good);
             session_->send({LINK_RELEASE, {.release = {pid, wire::text(error)}}});
         });
     });

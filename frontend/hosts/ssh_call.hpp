@@ -1,7 +1,7 @@
 #pragma once
 
 #include "frontend/hosts/cluster_options.hpp"
-#include "frontend/run/children.hpp"
+#include "frontend/process/children.hpp"
 
 #include <optional>
 

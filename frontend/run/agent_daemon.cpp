@@ -1,8 +1,8 @@
 #include "frontend/run/agent_daemon.hpp"
 
 #include "common/error.hpp"
-#include "common/text.hpp"
-#include "frontend/run/run.hpp"
+
+#include <utility>
 
 namespace pleat {
 namespace {
@@ -21,64 +21,59 @@ std::vector<std::string> agent_arguments(const TraceSettings& settings) {
     return arguments;
 }
 
-AgentDaemon::AgentDaemon(Run& run, const TraceSettings& settings, std::function<void()> attached)
-    : run_(run), daemon_(run.loop, run.children, run.hosts, agent_arguments(settings), pass_on_standard_files,
-                         [this] { end(run_.store.ended() ? 0 : own_failure); }) {
-    std::vector<std::string> words;
-    for (const std::string& word : settings.command) words.push_back(shell_quoted(word));
-    const std::string subject = words.empty() ? settings.task + " on " + settings.agent : joined(words, " ");
-    run.store.title = (run.store.title + (run.store.title.empty() ? "" : ", ") + subject).substr(0, WIRE_MAX_TEXT);
-
-    run.hosts.listeners.emplace_back([this](DaemonLink& link, const from_daemon& message) {
+AgentDaemon::AgentDaemon(EventLoop& loop, Children& children, Hosts& hosts, const RunOptions& options,
+                         Handlers handlers)
+    : hosts_(hosts), handlers_(std::move(handlers)), has_command_(!options.agent->command.empty()),
+      run_has_programs_(options.starts_programs()),
+      daemon_(loop, children, hosts, agent_arguments(*options.agent), pass_on_standard_files,
+              [this] { end(hosts_.store.ended() ? 0 : own_failure); }) {
+    hosts.on_message([this](DaemonLink& link, const from_daemon& message) {
         if (&link == &daemon_.link() && message.kind == DAEMON_EXIT) end(message.from_daemon_u.exit_status);
     });
-    if (!settings.command.empty()) look_after_command();
-
-    run.children.signalled = [this, has_command = !settings.command.empty(),
-                              others = std::move(run.children.signalled)](int signal, bool to_group) {
-        if (signal == SIGINT || signal == SIGQUIT || signal == SIGTERM || signal == SIGHUP) {
-            // No signal reaches the command, so one that ends the run counts as ending it too.
-            if (has_command || !answered_) end(128 + signal);
-            // Loading a program over a slow line takes minutes, and there are no counts to wait for yet.
-            killed_ = !answered_ && kill(daemon_.pid(), SIGKILL) == 0;
-        }
-        others(signal, to_group);
+    // The daemon's arguments name the target.
+    static const std::string no_target;
+    const auto question = [](unsigned token) {
+        return to_daemon{TO_DAEMON_ATTACH, {.attach = {token, wire::text(no_target)}}};
     };
-
-    run.hold();
-    holding_ = true;
-    static const std::string as_set_out;
-    daemon_.link().ask(
-        [](unsigned token) {
-            return to_daemon{TO_DAEMON_ATTACH, {.attach = {token, wire::text(as_set_out)}}};
-        },
-        [this, attached = std::move(attached)](const std::string& error) {
-            answered_ = true;
-            try {
-                if (!error.empty()) throw Error(error);
-                attached();
-            } catch (const Error& failure) {
-                ended_ = true;
-                if (!killed_) run_.abandon(failure.what());
-            }
-            const bool has_programs = !run_.options.programs.empty() || !run_.options.remote_programs.empty();
-            if (has_programs && std::exchange(holding_, false)) run_.release();
-        });
+    daemon_.link().ask(question, std::bind_front(&AgentDaemon::attach_answered, this));
 }
 
-/// The daemon serves the command's input and output, so it is still needed when --duration has run out.
-void AgentDaemon::look_after_command() {
-    run_.before_detaching.emplace_back([this](std::function<void()> go_on) {
-        if (ended_) return go_on();
-        at_end_ = std::move(go_on);
-        run_.hosts.control(WIRE_DETACH, root::process, [](const std::string&) {});
-    });
+void AgentDaemon::attach_answered(const std::string& error) {
+    answered_ = true;
+    try {
+        if (!error.empty()) throw Error(error);
+        handlers_.attached();
+    } catch (const Error& failure) {
+        ended_ = true;
+        if (!killed_) handlers_.failed(failure.what());
+    }
+    if (run_has_programs_) stop_awaiting();
+}
+
+void AgentDaemon::interrupt(int signal) {
+    // No signal reaches the command, so one that ends the run counts as ending it too.
+    if (has_command_ || !answered_) end(128 + signal);
+    // Loading a program over a slow line takes minutes, and there are no counts to wait for yet.
+    if (!answered_) killed_ = kill(daemon_.pid(), SIGKILL) == 0;
+}
+
+void AgentDaemon::await_command(std::function<void()> done) {
+    if (!has_command_ || ended_) return done();
+    command_ended_ = std::move(done);
+    hosts_.control(WIRE_DETACH, root::process, [](const std::string&) {});
 }
 
 void AgentDaemon::end(int status) {
-    if (!std::exchange(ended_, true)) run_.note_status(status);
-    if (std::exchange(holding_, false)) run_.release();
-    if (at_end_) std::exchange(at_end_, nullptr)();
+    if (!ended_) handlers_.ended(status);
+    ended_ = true;
+    stop_awaiting();
+    const std::function<void()> done = std::exchange(command_ended_, nullptr);
+    if (done) done();
+}
+
+void AgentDaemon::stop_awaiting() {
+    awaited_ = false;
+    hosts_.events.changed();
 }
 
 } // namespace pleat

@@ -1,9 +1,7 @@
 #include "frontend/run/autosave.hpp"
 
 #include "common/text.hpp"
-#include "frontend/run/children.hpp"
-
-#include <utility>
+#include "frontend/process/say.hpp"
 
 namespace pleat {
 namespace {
@@ -13,12 +11,21 @@ constexpr Nanos save_interval = second;
 } // namespace
 
 void Autosave::open(std::string_view program, int pid) {
-    if (std::exchange(opened_, true) || path_ == "/dev/null") return;
+    if (opened_ || path_ == "/dev/null") return;
+    opened_ = true;
     if (path_.empty()) {
         path_ = fmt::format("{}.{}.pleat", printable(program), pid);
         std::replace(path_.begin(), path_.end(), '/', '_');
     }
     recorder_.emplace(hosts_.store, path_);
+}
+
+void Autosave::open_for_first_process() {
+    const Resources& resources = hosts_.store.resources;
+    if (const auto first = resources.first_process())
+        open(resources.program_name(*first), resources[*first].system_id);
+    else
+        open("run", getpid());
 }
 
 void Autosave::start() {
@@ -40,7 +47,8 @@ void Autosave::save() {
                         path_));
     }
     const std::string& problem = recorder_->problem();
-    if (std::exchange(failing_, !problem.empty()) == !problem.empty()) return;
+    if (failing_ == !problem.empty()) return;
+    failing_ = !problem.empty();
     say(failing_ ? problem + ". Nothing is lost if that is mended before the run ends"
                  : "the recording is up to date again");
 }

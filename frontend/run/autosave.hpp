@@ -14,6 +14,8 @@ public:
 
     /// Creates the file. Only the first call counts.
     void open(std::string_view program, int pid);
+    /// The same, for a run that has attached.
+    void open_for_first_process();
     /// Empty if there is no recording.
     std::string path() const { return recorder_ ? path_ : ""; }
     void start();

@@ -1,6 +1,7 @@
 #include "frontend/run/inspection.hpp"
 
 #include "common/error.hpp"
+#include "frontend/process/say.hpp"
 #include "frontend/report/presentation.hpp"
 
 namespace pleat {
@@ -22,16 +23,17 @@ void choose_subject(RunOptions& options, const std::vector<std::string>& command
 
 int execute_inspection(Run& run) {
     std::optional<int> refusal;
-    run.hosts.listeners.emplace_back([&](DaemonLink&, const from_daemon& message) {
+    run.hosts().on_message([&](DaemonLink&, const from_daemon& message) {
         if (message.kind == DAEMON_EXIT) refusal = message.from_daemon_u.exit_status;
     });
 
-    Timer timer(run.loop);
+    Timer timer(run.loop());
     std::int64_t earlier = 0;
     const std::function<void()> tell_progress = [&] {
-        if (const auto id = run.store.find({metric::instructions}); id && !run.store.ended()) {
-            const std::int64_t total = run.store.data(*id).exact_total();
-            const std::int64_t rate = (total - std::exchange(earlier, total)) * second / progress_interval;
+        if (const auto id = run.store().find({metric::instructions}); id && !run.store().ended()) {
+            const std::int64_t total = run.store().data(*id).exact_total();
+            const std::int64_t rate = (total - earlier) * second / progress_interval;
+            earlier = total;
             if (rate > 0)
                 say(fmt::format("stepped {} instructions so far, {} a second", grouped(total), grouped(rate)));
         }

@@ -1,111 +1,106 @@
+// A live run has many parts that end at their own pace: programs, daemons on several hosts, the consultant, the
+// recording and the visis. They must be stopped in an order that loses no data and leaves no probe behind.
+//
+// Run is that order, and nothing more. It passes through these states, and never goes back:
+//
+//   State      On entering it                                      It ends when
+//   starting   an agent, then the programs start; targets attach   a daemon has its first probes in
+//   measuring  the recording, the status line and the visis start  nothing is left to measure, --duration is over,
+//                                                                  or a signal comes while no program runs
+//   stopping   no more programs, targets or hosts are taken        an agent's command has ended
+//   detaching  the daemons take out their probes                   each has sent its last data, or 20 s have passed
+//   analysing  the store is ended; the consultant concludes        the daemons have answered its last questions
+//   closing    the daemons go; recording and summary are written   the programs, daemons and visis have all exited
+//
+// A run that fails to start goes from `starting` straight to `stopping`.
+//
+// The work is in the services: DaemonPool, Programs, AgentDaemon, Analysis, Notices, Autosave, StatusLine, VisiServer
+// and ScrapeServer.
+//
+// Rules:
+// - A service knows nothing of Run. It reports through callbacks, and only Run changes the state.
+// - pleat never ends before a program that it started, and its exit status is the first that is not 0.
+// - Everything runs on the event loop's thread.
 #pragma once
 
-#include "frontend/consultant/consultant.hpp"
-#include "frontend/feedback/feedback.hpp"
-#include "frontend/hosts/cluster.hpp"
-#include "frontend/hosts/control.hpp"
-#include "frontend/hosts/missing_ranks.hpp"
-#include "frontend/prometheus/scrape_server.hpp"
-#include "frontend/run/agent_daemon.hpp"
-#include "frontend/run/autosave.hpp"
-#include "frontend/run/notice_table.hpp"
+#include "frontend/process/children.hpp"
+#include "frontend/run/notices.hpp"
 #include "frontend/run/run_options.hpp"
-#include "frontend/run/status_line.hpp"
-#include "frontend/visis/visi_server.hpp"
-
-#include <list>
+#include "frontend/visis/live_run.hpp"
 
 namespace pleat {
 
-/// One live run, from starting its programs to the summary. It goes on while a program that it started or a
-/// descendant of one is running, a daemon is attached to anything, or somebody holds it.
-class Run : LiveRun {
+class AgentDaemon;
+class Analysis;
+class Autosave;
+class DaemonPool;
+class Programs;
+class ScrapeServer;
+class StatusLine;
+class VisiServer;
+
+class Run final : LiveRun {
 public:
-    explicit Run(RunOptions run_options);
+    explicit Run(RunOptions options);
+    ~Run() override;
 
-    const RunOptions options;
-    EventLoop loop;
-    Children children;
-    Store store;
-    Hosts hosts;
-
-    /// Work that calls the function that it is given when it has done.
-    using AsyncStep = std::function<void(std::function<void()>)>;
-    /// Done before the daemons detach, the last one first.
-    std::vector<AsyncStep> before_detaching;
-
-    /// Starts the options' programs, attaches to their targets, and returns pleat's exit status when all is over.
+    /// Goes through all the states, and returns pleat's exit status.
     int execute();
 
-    /// The daemon on this host, started when first needed.
-    LocalDaemon& local_daemon();
-    void start_program(const std::vector<std::string>& command, DaemonLink::Done done) override;
-    void attach(const std::string& target, DaemonLink::Done done) override;
-    void attach(const std::string& target, bool with_descendants, DaemonLink::Done done);
-    /// Keeps the run going, for work that it does not know of, until release().
-    void hold() { ++holds_; }
-    void release();
-    /// Counts for the exit status, which is the first that is not 0.
-    void note_status(int status);
-    /// Tells the user now, and keeps it in the recording.
-    void notice(const std::string& text);
-    /// Stops measuring. Programs that were started are still waited for.
-    void finish();
-    /// Says why, and finishes with pleat's own failure.
-    void abandon(const std::string& reason);
+    // For a command's own requests, timers and results.
+    EventLoop& loop() { return loop_; }
+    Store& store() { return store_; }
+    Hosts& hosts() { return hosts_; }
 
 private:
-    enum class Stage { starting, measuring, finishing, measured };
+    enum class State : std::uint8_t { starting, measuring, stopping, detaching, analysing, closing };
 
-    Hosts& daemons() override { return hosts; }
-    void consult() override;
-    void keep_notice(const std::string& text, unsigned times);
-    void begin();
-    void let_go_of_pipes();
-    void serve_control(control_kind kind, const std::string& target, const ControlServer::Reply& reply);
-    bool has_started_programs() const { return !options.programs.empty() || !options.remote_programs.empty(); }
-    bool has_programs() const { return !programs_.empty() || cluster_.any(&RemoteHost::has_program); }
-    void program_ended(int status);
-    std::vector<const DaemonLink*> busy_links();
-    void name_descendants();
-    void open_recording_for_first_process();
-    void go_live();
-    /// Says that measuring has begun, and opens the visis.
-    void announce();
-    void report_unmeasured(const std::function<void()>& then);
-    void run_steps(std::vector<AsyncStep>& steps, std::function<void()> then);
-    void detach();
-    void end_data();
-    void write_feedback();
-    void conclude();
+    void enter_starting();
+    void enter_measuring();
+    void enter_stopping();
+    void enter_detaching();
+    void enter_analysing();
+    void enter_closing();
+    /// Has check_progress() called once the event in hand has been dealt with.
+    void check_soon();
+    void check_progress();
     void take_signal(int signal, bool to_group);
-    void review();
 
-    NoticeTable notices_{store.notices};
-    ConsultantSettings consultant_settings_;
-    Describer describer_;
-    std::optional<Consultant> consultant_;
-    std::optional<Feedback> feedback_;
-    /// Done once all data is in, while the daemons can still be asked.
-    std::vector<AsyncStep> before_dismissing_;
-    VisiServer visis_;
-    StatusLine status_line_;
-    Autosave recording_;
-    Timer duration_timer_, hint_timer_, descendants_timer_, review_timer_;
-    std::optional<LocalDaemon> local_;
-    std::optional<AgentDaemon> agent_;
-    Cluster cluster_;
-    MissingRanks missing_ranks_{loop, hosts};
-    ControlServer control_;
-    std::optional<ScrapeServer> scrape_server_;
-    std::list<HeldChild> held_;
-    std::set<int> programs_;
-    Stage stage_ = Stage::starting;
-    bool awaits_descendants_ = options.awaits_descendants && has_started_programs();
-    bool was_live_ = false;
-    bool has_let_go_of_output_ = false;
-    int holds_ = 0;
-    int status_ = 0;
+    void start_measured_work();
+    void attach_to_targets();
+    void announce();
+    void note_status(int status);
+    /// Says why, and stops with pleat's own failure.
+    void abandon(const std::string& reason);
+
+    // LiveRun.
+    Hosts& daemons() override { return hosts_; }
+    void consult() override;
+    void start_program(const std::vector<std::string>& command, DaemonLink::Done done) override;
+    void attach(const std::string& target, DaemonLink::Done done) override;
+
+    // What the services are built on. Each of these takes those that it needs as its constructor's arguments.
+    const RunOptions options_;
+    EventLoop loop_;
+    Children children_;
+    Store store_;
+    Notices notices_;
+    Hosts hosts_;
+    Timer duration_timer_, hint_timer_, check_timer_;
+
+    // The constructor and the destructor give the order of these.
+    std::unique_ptr<DaemonPool> daemons_;
+    std::unique_ptr<AgentDaemon> agent_; ///< null without --agent
+    std::unique_ptr<Programs> programs_;
+    std::unique_ptr<Analysis> analysis_;
+    std::unique_ptr<Autosave> recording_;
+    std::unique_ptr<StatusLine> status_line_;
+    std::unique_ptr<VisiServer> visis_;
+    std::unique_ptr<ScrapeServer> scrape_server_; ///< null without --prometheus
+
+    State state_ = State::starting;
+    bool announced_ = false; ///< the user has been told that measuring has begun
+    int exit_status_ = 0;
 };
 
 } // namespace pleat

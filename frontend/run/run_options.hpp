@@ -40,6 +40,8 @@ struct RunOptions {
     bool traces_instructions = false;
     std::optional<TraceSettings> agent; ///< a program on another processor, which joins the run
     std::vector<std::string> daemon_arguments;
+
+    bool starts_programs() const { return !programs.empty() || !remote_programs.empty(); }
 };
 
 } // namespace pleat

@@ -9,7 +9,6 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
-#include <utility>
 
 namespace pleat {
 namespace {
@@ -78,9 +77,11 @@ void StatusLine::draw() {
 
 void StatusLine::hide() {
     if (reserved_ == 0) return;
-    const int first_row = screen_rows_ - std::exchange(reserved_, 0) + 1;
+    const int first_row = screen_rows_ - reserved_ + 1;
+    reserved_ = 0;
     std::fputs(fmt::format("{}\033[r\033[{};1H\033[J{}", save_cursor, first_row, restore_cursor).c_str(), stderr);
-    write_all(std::exchange(guard_, {}).get(), "\n");
+    write_all(guard_.get(), "\n");
+    guard_ = Descriptor();
 }
 
 /// The scroll region would outlast a pleat that is killed. So a shell in a session of its own waits for a line, and

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontend/run/children.hpp"
+#include "frontend/process/children.hpp"
 #include "frontend/store/store.hpp"
 
 namespace pleat {

@@ -5,6 +5,7 @@
 #include "common/nearest.hpp"
 #include "common/text.hpp"
 #include "common/wire/local_socket.hpp"
+#include "frontend/process/say.hpp"
 
 #include <dirent.h>
 #include <elf.h>

@@ -1,7 +1,16 @@
+// A visi is another process, which may be slow, stopped or wrong, and may join a run at any time.
+//
+// VisiServer starts visis and accepts their connections. Each connection has a VisiSession, which answers its
+// requests, and a VisiFeed, which watches the store and sends what has changed. A live run and a recording are served
+// by the same code; what only a live run can do is behind LiveRun.
+//
+// Rules:
+// - A visi never holds up the run. What it has not read yet is noted as changes, not queued as data.
+// - Only the user's own processes may connect, and what they send is checked.
 #pragma once
 
 #include "common/wire/acceptor.hpp"
-#include "frontend/run/children.hpp"
+#include "frontend/process/children.hpp"
 #include "frontend/visis/visi_session.hpp"
 
 namespace pleat {
@@ -21,6 +30,8 @@ public:
     const std::function<void()> changed;
 
     void open(const std::string& visi, VisiOpening opening);
+    /// Destroys a session whose connection has closed. The reason, if there is one, is told to the user.
+    void drop(const VisiSession& session, const std::string& reason);
     /// The run is over: visis that were started here get as long as they like, others a moment to read the rest.
     void close_when_done();
     /// Gives those that were started here only a moment too, and then ends them.
@@ -30,15 +41,12 @@ public:
     bool any_failed() const { return any_failed_; }
 
 private:
-    friend VisiSession;
-
     struct Started {
         std::string name;
         VisiOpening opening;
     };
 
     void admit(Descriptor socket);
-    void drop(const VisiSession& session, const std::string& reason);
 
     Children& children_;
     bool gui_;

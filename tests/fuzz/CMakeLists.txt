@@ -3,8 +3,6 @@ add_executable(fuzzers main.cpp ${sources})
 set_target_properties(fuzzers PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 target_compile_definitions(fuzzers PRIVATE TESTS="${PROJECT_SOURCE_DIR}/tests")
 target_link_libraries(fuzzers PRIVATE sample_run pleat_daemon pleat_linux pleat_m68020 pleat_visi sqlite3)
-# The libraries above name OpenSSL before pleat_common, which uses it.
-target_link_options(fuzzers PRIVATE LINKER:--no-as-needed)
 if(PLEAT_SANITIZER STREQUAL address)
     execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.fuzzer_no_main-x86_64.a
                     OUTPUT_VARIABLE libfuzzer OUTPUT_STRIP_TRAILING_WHITESPACE)

@@ -1,4 +1,4 @@
-#include "frontend/run/children.hpp"
+#include "frontend/process/children.hpp"
 
 #include "common/error.hpp"
 #include "common/files.hpp"
@@ -65,7 +65,10 @@ void Children::take_signals() {
         // A hang-up goes to the session's leader alone.
         const bool to_group = info.ssi_code == SI_KERNEL && !(number == SIGHUP && getsid(0) == getpid());
         if (number != SIGCHLD) PLEAT_LOG("got SIG{} from process {}", sigabbrev_np(number), info.ssi_pid);
-        number == SIGCHLD ? reap() : signalled(number, to_group);
+        if (number == SIGCHLD)
+            reap();
+        else
+            signalled(number, to_group);
     }
 }
 
@@ -80,7 +83,8 @@ void Children::reap() {
         const int status = shell_status(end.si_code == CLD_EXITED ? W_EXITCODE(end.si_status, 0) : end.si_status);
         PLEAT_LOG("process {} has ended with status {}", pid, status);
         if (is_program) reap_timer_.at(now() + zombie_time, [this] { reap_programs(); });
-        running_.extract(pid).mapped()(status);
+        const auto child = running_.extract(pid);
+        child.mapped()(status);
     }
 }
 
@@ -95,16 +99,6 @@ void Children::suspend() {
     raise(SIGTSTP);
     sigprocmask(SIG_UNBLOCK, &stop, nullptr);
     sigprocmask(SIG_BLOCK, &stop, nullptr);
-}
-
-void say(std::string_view text) {
-    PLEAT_LOG("said: {}", text);
-    std::string lines = "pleat: ";
-    for (std::size_t begin = 0, end = 0; end != std::string_view::npos; begin = end + 1) {
-        end = text.find('\n', begin);
-        lines += printable(text.substr(begin, end - begin)) + '\n';
-    }
-    std::fputs(lines.c_str(), stderr);
 }
 
 } // namespace pleat

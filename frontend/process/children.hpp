@@ -1,3 +1,11 @@
+// pleat is the parent of the user's programs, of daemons, of ssh and of visis, and stands where the program would stand
+// in a shell's job. So it gets the signals that are meant for the program.
+//
+// Children blocks those signals, reads them from a signalfd on the event loop, and starts and reaps every child.
+//
+// Rules:
+// - Make it before any thread, since a thread that is started earlier does not block the signals.
+// - The user's program gets the descriptors, limits and signal settings that pleat was started with.
 #pragma once
 
 #include "common/event_loop.hpp"
@@ -43,8 +51,5 @@ private:
     std::set<int> programs_;
     Timer reap_timer_;
 };
-
-/// Writes a line of pleat's own to standard error.
-void say(std::string_view text);
 
 } // namespace pleat
