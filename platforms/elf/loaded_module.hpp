@@ -20,6 +20,8 @@ struct LoadedModule {
     mutable Nanos confirmed_at = 0;
     mutable bool replaced = false;
 
+    bool is_same_as(const LoadedModule& other) const { return begin == other.begin && module == other.module; }
+
     /// `main`, or `libc.so.6`, `malloc`.
     Path procedure_path(const Function& function) const {
         const std::string& name = module->procedure_name(function);

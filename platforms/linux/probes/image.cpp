@@ -13,7 +13,7 @@ constexpr Nanos brief_life = 10 * millisecond;
 } // namespace
 
 Image::Image(ProbeServices& services, Process& process, bool has_run)
-    : services_(services), probes_({Plan(services.sink, services.selection), {}}), has_run_(has_run) {
+    : services_(services), probes_({Plan(services.sink.metrics(), services.selection), {}}), has_run_(has_run) {
     join(process);
 }
 
@@ -81,7 +81,7 @@ void Image::choose_resume_mode(Thread& thread) {
 
 /// Where no probe would announce an untraced clone, it can only be found among all the system calls.
 void Image::choose_resume_modes() {
-    const bool is_needed = watches_clones_ && (refused_ || plan().misses_system_calls());
+    const bool is_needed = watches_clones_ && (refused_ || plan().points().misses_system_calls());
     if (is_needed == traces_system_calls_) return;
     traces_system_calls_ = is_needed;
     for (auto& [tid, probed] : threads_.all()) choose_resume_mode(*probed.thread);
@@ -106,7 +106,7 @@ void Image::run_at_calls(const Module& module, const arch::Code& code) {
 }
 
 std::size_t Image::functions_without_code(const Module& module) const {
-    return refused_ || members_.empty() ? module.functions().size() : plan().functions_without_code(module);
+    return refused_ || members_.empty() ? module.functions().size() : plan().points().functions_without_probes(module);
 }
 
 bool Image::begin_leaving() {

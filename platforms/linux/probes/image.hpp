@@ -15,7 +15,7 @@ struct ProbeServices {
     Tracer& tracer;
     Sink& sink;
     FutexPage::OnWake on_wake;
-    Selection selection{sink};
+    Selection selection{{std::bind_front(&Sink::procedure, &sink), std::bind_front(&Sink::resolved, &sink)}};
     CostLimiter limiter{sink};
     Meter meter{sink, limiter};
     Unwinder unwinder{tracer};
@@ -99,7 +99,7 @@ private:
         Plan plan;
         Patcher patcher;
 
-        bool is_large() const { return plan.size() > 500; }
+        bool is_large() const { return plan.points().size() > 500; }
         void clear() {
             plan.clear();
             patcher.clear();
@@ -137,7 +137,7 @@ private:
     /// Returns false if the thread must wait a little longer.
     bool prepare_for_filter(int tid);
     void stop_at_clone(Thread& thread);
-    Plan::WordReader word_reader() const;
+    ProbePoints::WordReader word_reader() const;
     void follow_jumps();
     void answer_planned_waiters();
     void release_waiters(bool only_jumps);
@@ -167,7 +167,7 @@ private:
 
     // Changes that the next update passes on to the plan.
     std::vector<Address> unplanned_targets_;
-    std::set<Spot> lost_;
+    std::set<FunctionInstance> lost_;
     std::map<const Module*, arch::Code> at_calls_;
     bool watches_clones_ = false;
     bool lacks_time_stamps_ = false;
@@ -176,7 +176,7 @@ private:
     CostLimiter::Thinning thinning_;
     std::map<int, std::uint64_t> opened_versions_; ///< by process
     Marks marks_ = 0;                              ///< of all accumulators
-    Spot inspected_;                               ///< where the next inspection goes on
+    FunctionInstance inspected_;                   ///< where the next inspection goes on
     Nanos first_inspection_ = 0;
     Nanos judged_ = now();
     Nanos filter_announced_ = 0;

@@ -102,14 +102,14 @@ void Image::inspect() {
 void Image::note_losses(const std::vector<Patcher::Loss>& losses) {
     std::map<std::string_view, std::vector<std::string>> procedures;
     std::set<Accumulator::Key> accumulators;
-    for (const auto& [spot, cause] : losses) {
-        if (!lost_.insert(spot).second) continue;
+    for (const auto& [instance, cause] : losses) {
+        if (!lost_.insert(instance).second) continue;
         outdate();
-        std::set<Accumulator::Key> own = plan().accumulators_at(spot);
+        std::set<Accumulator::Key> own = plan().accumulators_at(instance);
         if (own.empty()) continue;
         accumulators.merge(own);
         std::vector<std::string>& names = procedures[cause];
-        if (names.size() < most_names_in_notice) names.push_back(plan().name_of(spot));
+        if (names.size() < most_names_in_notice) names.push_back(plan().name_of(instance));
         if (names.size() == most_names_in_notice) names.back() = "others";
     }
     mark_partial(accumulators);

@@ -82,15 +82,15 @@ void Image::replan() {
 
     planning_since_ = now();
     probes_.edit([&](Probes& probes) {
-        if (watches_clones_) probes.plan.watch_untraced_clones();
+        if (watches_clones_) probes.plan.points().watch_untraced_clones();
         if (lacks_time_stamps_)
             probes.plan.give_up_timers("its process has turned off the time-stamp counter, as strict seccomp does");
         probes.plan.update(requests, space, probes.patcher);
         for (const auto& [module, code] : std::exchange(at_calls_, {})) probes.plan.run_at_calls(*module, code);
-        for (const Spot spot : std::exchange(lost_, {})) probes.plan.redo(spot);
+        for (const FunctionInstance instance : std::exchange(lost_, {})) probes.plan.redo(instance);
         if (refused_) return;
-        probes.plan.analyse_changes();
-        if (has_run_ && waiters_.empty()) probes.plan.analyse_destinations(word_reader());
+        probes.plan.points().analyse_changes();
+        if (has_run_ && waiters_.empty()) probes.plan.points().analyse_destinations(word_reader());
     });
     for (const LoadedModule& loaded : space.modules())
         if (loaded.executable && needs_pause() &&
@@ -123,8 +123,8 @@ bool Image::pause() {
         if (!all_stop) return false;
         unstopped_since_ = 0;
         if (!maps_hold) all_stop.refresh_mappings();
-        if (!plan().has_modules_of(all_stop.process().space)) outdate();
-        if (!plan().can_change(all_stop.process().space)) return true;
+        if (!plan().points().has_modules_of(all_stop.process().space)) outdate();
+        if (!plan().points().can_change(all_stop.process().space)) return true;
         probes_.edit([&](Probes& probes) {
             install(all_stop, probes);
             if (!probes.plan.changed()) new_timers = complete(all_stop, probes.plan);
@@ -161,7 +161,7 @@ std::set<arch::Cell> Image::complete(AllStop& all_stop, Plan& plan) {
     threads_.clear(plan.accumulators().abandoned());
     std::set<arch::Cell> timers = plan.accumulators().take_new_timers();
     if (has_run_ && !timers.empty()) start_running_timers(all_stop, timers);
-    if (!has_run_) loading_ = plan.watches_separate_loader();
+    if (!has_run_) loading_ = plan.points().watches_separate_loader();
     has_run_ = true;
     return timers;
 }
@@ -206,7 +206,10 @@ void Image::finish_update() {
     if (has_unfollowed_ && threads_.data_memory()) targets_.clear(threads_.process(), *threads_.data_memory());
     has_unfollowed_ = false;
     choose_resume_modes();
-    if (plan().has_refusals()) probes_.edit([](Probes& probes) { probes.plan.report_refusals(); });
+    if (plan().has_notices())
+        probes_.edit([&](Probes& probes) {
+            for (const std::string& notice : probes.plan.take_notices()) services_.sink.notice(notice);
+        });
     // At the process's end this could not yield.
     if (probes_->is_large()) open_all_series();
 }

@@ -21,7 +21,7 @@ std::optional<Nanos> Image::longest_poll_interval() const {
 }
 
 void Image::choose_way_of_waiting(AllStop& all_stop, bool first_time) {
-    if (plan().misses_system_calls())
+    if (plan().points().misses_system_calls())
         waits_.set_way(Waits::Way::spinning);
     else if (first_time)
         waits_.set_way(Waits::way_allowed(all_stop, *threads_.data_memory()));
@@ -104,7 +104,7 @@ void Image::stop_at_clone(Thread& thread) {
     });
 }
 
-Plan::WordReader Image::word_reader() const {
+ProbePoints::WordReader Image::word_reader() const {
     return [this](Address address) { return members_.empty() ? 0 : threads_.process().read_word(address).value_or(0); };
 }
 
@@ -122,11 +122,11 @@ void Image::follow_jumps() {
     for (const auto& [tid, target] : jumps)
         if (const auto waiter = waiters_.find(tid); waiter != waiters_.end() && waiter->second.wanted == target)
             waiter->second.is_planned = true;
-    if (!needs_pause() && !plan().has_forgotten_targets()) return;
+    if (!needs_pause() && !plan().points().has_forgotten_targets()) return;
 
     bool has_forgotten = false;
     probes_.edit([&](Probes& probes) {
-        has_forgotten = probes.plan.take_forgotten();
+        has_forgotten = probes.plan.points().take_forgotten();
         for (const Address target : std::exchange(unplanned_targets_, {}))
             if (!probes.plan.follow(word_reader(), target)) has_forgotten = true;
     });
@@ -139,15 +139,16 @@ void Image::answer_planned_waiters() {
     if (refused_) return release_waiters(false);
     Waits::Waiters answered;
     for (const auto& [tid, waiter] : waiters_) {
-        const bool must_wait =
-            is_jump(waiter.wanted) ? plan().has_urgent_changes() || targets_.wants_to_grow() : plan().changed();
+        const bool must_wait = is_jump(waiter.wanted) ? plan().points().has_urgent_changes() || targets_.wants_to_grow()
+                                                      : plan().changed();
         if (waiter.is_planned && !must_wait && !outdated_) answered[tid] = waiter.wanted;
     }
     try {
         for (const auto& [tid, wanted] : answered) {
             if (wanted == WANT_LIBRARIES) loading_ = false;
             if (!is_jump(wanted)) continue;
-            const bool is_followed = plan().follows(wanted) || std::ranges::count(unplanned_targets_, wanted) > 0;
+            const bool is_followed =
+                plan().points().follows(wanted) || std::ranges::count(unplanned_targets_, wanted) > 0;
             targets_.add(threads_.process(), *threads_.data_memory(), wanted, is_followed);
         }
     } catch (const Error& error) {

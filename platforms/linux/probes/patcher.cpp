@@ -75,8 +75,8 @@ bool untouched(CodeReader& code, const arch::Layout& layout, const LoadedModule&
 
 } // namespace
 
-Patcher::Failure Patcher::no_room(Spot spot, bool at_entry) {
-    return {spot, at_entry,
+Patcher::Failure Patcher::no_room(FunctionInstance instance, bool at_entry) {
+    return {instance, at_entry,
             at_entry ? "there is no room for a jump at its entry" : "there is no room for a jump at one of its exits"};
 }
 
@@ -91,7 +91,7 @@ void Patcher::forget_module(Address begin) {
     for (const auto& [site, detour] : module.mapped().detours) memory_.release(detour.landing, far_jump_size);
     for (const auto& [function, patch] : module.mapped().patches) retired_.push_back({patch, Condition::dropped});
     for (auto& [patch, condition] : retired_) {
-        if (patch->spot.module != begin) continue;
+        if (patch->instance.module != begin) continue;
         yield_if_due();
         auto remains = std::make_shared<Patch>(*patch);
         remains->layout = {}; // it points into the module's code map
@@ -140,11 +140,11 @@ void Patcher::apply(AllStop& all_stop, const std::vector<Change>& changes, std::
 void Patcher::take_out(AllStop& all_stop, const std::vector<Change>& changes) {
     std::vector<Site> sites;
     for (const Change& change : changes) {
-        PatchedModule& module = modules_.at(change.spot.module);
-        const auto old = module.patches.find(change.spot.function);
+        PatchedModule& module = modules_.at(change.instance.module);
+        const auto old = module.patches.find(change.instance.function);
         if (old == module.patches.end()) continue;
         const Shared patch = old->second;
-        for (const Site& site : patch->record.sites) take_out_puns_before(all_stop, change.spot.module, site);
+        for (const Site& site : patch->record.sites) take_out_puns_before(all_stop, change.instance.module, site);
         retire(all_stop, module, patch, sites);
     }
     if (!sites.empty()) all_stop.restore(std::move(sites));
@@ -167,14 +167,14 @@ void Patcher::retire(AllStop& all_stop, PatchedModule& module, const Shared& pat
         if (detour && !stays) release_far_jump(all_stop, detour.mapped().landing, detour.mapped().destination);
     }
     if (stays)
-        module.lost.insert(patch->spot.function);
+        module.lost.insert(patch->instance.function);
     else
         module.claims.give_back(patch->layout);
     if (condition == Condition::overwritten) {
         record.disarm();
         process.write(record.address, code_bytes(record.encode()));
     }
-    module.patches.erase(patch->spot.function);
+    module.patches.erase(patch->instance.function);
     retired_.push_back({patch, condition});
 }
 
@@ -204,7 +204,7 @@ void Patcher::collect_retired(AllStop& all_stop) {
         all_stop.process().write(patch->record.address, bytes_of(Address{0})); // erases the record's mark
         if (busy.contains(patch.get())) {
             for (const Region& region : patch->layout.regions)
-                modules_.at(patch->spot.module).claims.return_points.insert(region.instructions.back().end());
+                modules_.at(patch->instance.module).claims.return_points.insert(region.instructions.back().end());
             return false;
         }
         memory_.release(patch->record.address, patch->record.size());
@@ -220,14 +220,15 @@ std::vector<arch::Layout> Patcher::plan(const std::vector<Change>& changes, std:
     std::vector<bool> failed(changes.size());
     for (const bool at_entry : {true, false}) {
         for (std::size_t i = 0; i < changes.size(); ++i) {
-            const auto& [spot, hooks] = changes[i];
-            PatchedModule& module = modules_.at(spot.module);
-            if (module.lost.contains(spot.function)) {
-                if (at_entry && !hooks.empty()) failures.push_back({spot, !hooks.entry.empty(), changed_by_another});
+            const auto& [instance, hooks] = changes[i];
+            PatchedModule& module = modules_.at(instance.module);
+            if (module.lost.contains(instance.function)) {
+                if (at_entry && !hooks.empty())
+                    failures.push_back({instance, !hooks.entry.empty(), changed_by_another});
                 continue;
             }
-            const auto builder = arch::LayoutBuilder::of(*module.map, *spot.function, module.claims, layouts[i]);
-            const bool in_callers = module.probed_in_callers.contains(spot.function);
+            const auto builder = arch::LayoutBuilder::of(*module.map, *instance.function, module.claims, layouts[i]);
+            const bool in_callers = module.probed_in_callers.contains(instance.function);
             const auto add = [&] {
                 if (in_callers)
                     return at_entry || (hooks.entry.empty() && hooks.exit.empty()) || builder->add_ways_in();
@@ -242,10 +243,11 @@ std::vector<arch::Layout> Patcher::plan(const std::vector<Change>& changes, std:
                 if (hooks.stack_cut.before.empty()) continue;
                 // Without this probe the daemon still finds abandoned timers, only later.
                 for (const Offset cut : module.map->landmarks().stack_cuts())
-                    if (cut - spot.function->address < spot.function->size) builder->add(cut, PointKind::stack_cut);
+                    if (cut - instance.function->address < instance.function->size)
+                        builder->add(cut, PointKind::stack_cut);
                 continue;
             }
-            failures.push_back(no_room(spot, in_callers ? !hooks.entry.empty() : at_entry));
+            failures.push_back(no_room(instance, in_callers ? !hooks.entry.empty() : at_entry));
             module.claims.give_back(std::exchange(layouts[i], {}));
             failed[i] = true;
         }
@@ -255,10 +257,10 @@ std::vector<arch::Layout> Patcher::plan(const std::vector<Change>& changes, std:
 
 Patcher::Shared Patcher::build(AllStop& all_stop, const Change& change, arch::Layout layout,
                                std::vector<Failure>& failures) {
-    PatchedModule& module = modules_.at(change.spot.module);
+    PatchedModule& module = modules_.at(change.instance.module);
     const LoadedModule& loaded = module.loaded;
     const auto refuse = [&](const char* reason) {
-        failures.push_back({change.spot, !change.hooks.entry.empty(), reason});
+        failures.push_back({change.instance, !change.hooks.entry.empty(), reason});
         module.claims.give_back(layout);
         return nullptr;
     };
@@ -281,8 +283,8 @@ Patcher::Shared Patcher::build(AllStop& all_stop, const Change& change, arch::La
     record.code = trampoline.placed_at(record.code_address());
     aim_sites(record, trampoline.starts);
     const Shared patch = std::make_shared<Patch>(
-        Patch{change.spot, loaded.bias, std::move(layout), std::move(record), trampoline.starts, trampoline.steps});
-    module.patches[change.spot.function] = patch;
+        Patch{change.instance, loaded.bias, std::move(layout), std::move(record), trampoline.starts, trampoline.steps});
+    module.patches[change.instance.function] = patch;
     blocks_[*block] = patch;
     return patch;
 }
@@ -307,7 +309,7 @@ void Patcher::put_in(AllStop& all_stop, const std::vector<Shared>& patches) {
     if (patches.empty()) return;
     write_blocks(all_stop.process(), patches);
     for (const Shared& patch : patches)
-        for (const Site& site : patch->record.sites) take_out_puns_before(all_stop, patch->spot.module, site);
+        for (const Site& site : patch->record.sites) take_out_puns_before(all_stop, patch->instance.module, site);
     std::vector<Position> positions = all_stop.positions();
     std::ranges::sort(positions, {}, &Position::pc);
     std::vector<Site> sites;
@@ -325,8 +327,8 @@ void Patcher::put_in(AllStop& all_stop, const std::vector<Shared>& patches) {
                 if (step != patch->steps.end()) all_stop.move(*position, patch->record.code_address() + step->at);
             }
             if (region.link != Region::Link::pun) continue;
-            modules_.at(patch->spot.module).puns[begin] = {patch->spot.function, i};
-            unplaced_puns_[begin] = patch->spot.module;
+            modules_.at(patch->instance.module).puns[begin] = {patch->instance.function, i};
+            unplaced_puns_[begin] = patch->instance.module;
         }
         std::ranges::copy_if(patch->record.sites, std::back_inserter(sites),
                              [](const Site& site) { return site.kind != Site::Kind::pun; });

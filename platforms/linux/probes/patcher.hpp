@@ -2,16 +2,9 @@
 
 #include "platforms/arch/trampoline.hpp"
 #include "platforms/linux/probes/code_memory.hpp"
+#include "platforms/linux/probes/function_instance.hpp"
 
 namespace pleat {
-
-/// A function in one address space.
-struct Spot {
-    Address module = 0; ///< where its module begins
-    const Function* function = nullptr;
-
-    auto operator<=>(const Spot&) const = default;
-};
 
 /// Keeps the code of one address space in step with the hooks wanted in it.
 /// patcher_puns.cpp places the jumps that have too few bytes of their own, and patcher_inspection.cpp looks
@@ -19,20 +12,20 @@ struct Spot {
 class Patcher {
 public:
     struct Change {
-        Spot spot;
+        FunctionInstance instance;
         arch::Hooks hooks; ///< none, to take the probes out
     };
 
     /// A function that is left with no hooks, or not all of them.
     struct Failure {
-        Spot spot;
+        FunctionInstance instance;
         bool at_entry;
         const char* reason; ///< null if the same change, made again, will be tried in another way
     };
 
     /// A function whose calls may have passed its probes by.
     struct Loss {
-        Spot spot;
+        FunctionInstance instance;
         const char* cause;
     };
 
@@ -55,7 +48,7 @@ public:
 
     /// Compares patches with the running process, from `cursor` on, until the deadline or the last patch. The cursor
     /// is then where to go on, or empty.
-    std::vector<Loss> inspect(const Process& process, Spot& cursor, Nanos deadline) const;
+    std::vector<Loss> inspect(const Process& process, FunctionInstance& cursor, Nanos deadline) const;
     /// The probed functions that the process has mapped a second time since the modules were last added.
     std::vector<Loss> bypassed(const AddressSpace& space) const;
 
@@ -69,7 +62,7 @@ public:
 private:
     /// One function's probes as they stand in the process. Forked children share it.
     struct Patch {
-        Spot spot;
+        FunctionInstance instance;
         Address bias = 0;
         arch::Layout layout;
         PatchRecord record;
@@ -109,7 +102,7 @@ private:
         std::set<const Function*> lost;              ///< those whose jumps another's patch has taken over
     };
 
-    static Failure no_room(Spot spot, bool at_entry);
+    static Failure no_room(FunctionInstance instance, bool at_entry);
     void take_out(AllStop& all_stop, const std::vector<Change>& changes);
     void retire(AllStop& all_stop, PatchedModule& module, const Shared& patch, std::vector<Site>& sites);
     void release_far_jump(AllStop& all_stop, Address landing, Address destination);
@@ -121,7 +114,7 @@ private:
     void put_in_puns(AllStop& all_stop, std::vector<Failure>& failures);
     bool put_in(AllStop& all_stop, PatchedModule& module, Address site, Pun& pun);
     void take_out_puns_before(AllStop& all_stop, Address module_begin, Site site);
-    void set_jump(AllStop& all_stop, Spot spot, Address site, const arch::Code& jump);
+    void set_jump(AllStop& all_stop, FunctionInstance instance, Address site, const arch::Code& jump);
     bool divert(AllStop& all_stop, PatchedModule& module, Address site);
     std::optional<Address> add_far_jump(AllStop& all_stop, arch::JumpWindow window, Address destination);
     const Patch* patch_at(Address pc) const;

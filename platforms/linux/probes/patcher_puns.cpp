@@ -44,19 +44,19 @@ void Patcher::put_in_puns(AllStop& all_stop, std::vector<Failure>& failures) {
             put_in(all_stop, module, site, pun))
             continue;
         if (pun.function->size == 1 && module.probed_in_callers.insert(pun.function).second) {
-            failures.push_back({patch->spot, true, nullptr});
+            failures.push_back({patch->instance, true, nullptr});
             continue;
         }
         const bool at_entry = std::ranges::any_of(region.instructions, [&](const auto& one) {
             return patch->layout.has(one.address, PointKind::entry) || patch->layout.has(one.address, PointKind::loop);
         });
-        failures.push_back(no_room(patch->spot, at_entry));
+        failures.push_back(no_room(patch->instance, at_entry));
     }
 }
 
 /// The record comes first, so that a later daemon knows every jump.
-void Patcher::set_jump(AllStop& all_stop, Spot spot, Address site, const Code& jump) {
-    Shared& current = modules_.at(spot.module).patches.at(spot.function);
+void Patcher::set_jump(AllStop& all_stop, FunctionInstance instance, Address site, const Code& jump) {
+    Shared& current = modules_.at(instance.module).patches.at(instance.function);
     const auto patch = std::make_shared<Patch>(*current);
     Site& changed = *std::ranges::find(patch->record.sites, site, &Site::address);
     changed.set_jump(jump);
@@ -74,7 +74,7 @@ bool Patcher::put_in(AllStop& all_stop, PatchedModule& module, Address site, Pun
     for (const auto& [prefix, window] : arch::pun_choices(site, region.end - region.begin(), read_word)) {
         const auto landing = add_far_jump(all_stop, window, patch->start_of(pun.region));
         if (!landing) continue;
-        set_jump(all_stop, patch->spot, site, prefix + jump(site + prefix.size(), *landing));
+        set_jump(all_stop, patch->instance, site, prefix + jump(site + prefix.size(), *landing));
         pun.landing = *landing;
         return true;
     }
@@ -88,11 +88,12 @@ bool Patcher::divert(AllStop& all_stop, PatchedModule& module, Address site) {
     const auto destination = all_stop.jump_target(site);
     const Patch* const owner = destination ? patch_at(*destination) : nullptr;
     const auto is_here = [&](const Site& one) { return one.address == site && one.size == arch::jump_size; };
-    if (!owner || std::ranges::none_of(owner->record.sites, is_here) || !module.patches.contains(owner->spot.function))
+    if (!owner || std::ranges::none_of(owner->record.sites, is_here) ||
+        !module.patches.contains(owner->instance.function))
         return false;
     const auto landing = add_far_jump(all_stop, arch::detour_window(site), *destination);
     if (!landing) return false;
-    set_jump(all_stop, owner->spot, site, jump(site, *landing));
+    set_jump(all_stop, owner->instance, site, jump(site, *landing));
     module.detours[site] = {*landing, *destination};
     return true;
 }

@@ -54,7 +54,7 @@ std::vector<Selected> Selection::by_procedure(const LoadedModule& loaded, const 
     for (const Function* const function : loaded.module->find(pattern)) {
         yield_if_due();
         if (function->role != Function::Role::cold)
-            groups[sink_.procedure(loaded.procedure_path(*function))].push_back(function);
+            groups[naming_.procedure(loaded.procedure_path(*function))].push_back(function);
     }
     std::vector<Selected> selected;
     selected.reserve(groups.size());
@@ -70,7 +70,7 @@ std::vector<Selected> Selection::select(const Request& request, const LoadedModu
         std::vector<Selected> selected = by_procedure(loaded, request.function);
         for (const Selected& one : selected) {
             yield_if_due();
-            sink_.resolved(request.id, one.procedure);
+            naming_.resolved(request.id, one.procedure);
         }
         return selected;
     }
@@ -91,7 +91,7 @@ std::vector<Selected> Selection::select(const Request& request, const LoadedModu
         });
     }
     if (functions.empty()) return {};
-    return {{sink_.procedure(path), std::move(functions)}};
+    return {{naming_.procedure(path), std::move(functions)}};
 }
 
 } // namespace pleat

@@ -18,7 +18,13 @@ bool starts_within_frame(arch::CodeMap& map, const Function& function);
 /// Finds the functions that requests name in each module, once for all the processes that map it.
 class Selection {
 public:
-    explicit Selection(Sink& sink) : sink_(sink) {}
+    /// As in Sink.
+    struct Naming {
+        std::function<ProcedureId(const Path&)> procedure;
+        std::function<void(RequestId, ProcedureId)> resolved;
+    };
+
+    explicit Selection(Naming naming) : naming_(std::move(naming)) {}
 
     std::shared_ptr<arch::CodeMap> code_map(const LoadedModule& loaded);
     /// What the request's function or focus names. It may yield.
@@ -41,7 +47,7 @@ private:
     std::vector<Selected> select(const Request& request, const LoadedModule& loaded);
     std::vector<Selected> by_procedure(const LoadedModule& loaded, const std::string& pattern);
 
-    Sink& sink_;
+    Naming naming_;
     std::map<const Module*, Known> modules_;
     std::uint64_t uses_ = 0;
 };

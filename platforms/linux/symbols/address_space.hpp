@@ -42,6 +42,10 @@ bool is_unloaded(const LoadedModule& loaded, int tid);
 /// What a process has mapped, as of the last refresh. Copying it, as for a fork, is cheap.
 class AddressSpace {
 public:
+    AddressSpace() = default;
+    /// One that has only these modules, which are sorted by address.
+    explicit AddressSpace(std::vector<LoadedModule> modules) : modules_(std::move(modules)) {}
+
     /// Reads the maps again, through any live thread of the process. Returns whether the modules changed.
     bool refresh(int tid, ModuleCache& cache);
 

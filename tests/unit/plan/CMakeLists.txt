@@ -1,0 +1,1 @@
+pleat_unit_test(plan assembled_library pleat_linux)
