@@ -25,7 +25,7 @@ namespace pleat::arch {
 /// Machine code. A string, since it is mostly short and joined from pieces.
 using Code = std::string;
 
-/// An address in a module as it was linked. Modules are smaller than 4 GiB.
+/// The 32-bit form of a LinkAddress. Modules are smaller than 4 GiB.
 using Offset = std::uint32_t;
 
 template <class Integer>

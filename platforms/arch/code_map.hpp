@@ -102,7 +102,7 @@ public:
 
     virtual const FunctionFlow& code(const Function& function) = 0;
     /// The instruction that begins at an address, if anything reaches it.
-    virtual const Instruction* reachable_at(Address address) = 0;
+    virtual const Instruction* reachable_at(LinkAddress address) = 0;
     /// The function and all that can go on in its frame, as far as the code tells.
     virtual std::vector<const Function*> frame_users(const Function& function) = 0;
     /// The word that a PLT entry jumps through, after any detour to the lazy binder.

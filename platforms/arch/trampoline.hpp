@@ -86,12 +86,12 @@ struct Trampoline {
         std::uint32_t size;
     };
 
-    static Trampoline of(const CodeMap& map, Address bias, const Layout& layout, const Hooks& hooks);
+    static Trampoline of(const CodeMap& map, Bias bias, const Layout& layout, const Hooks& hooks);
 
     /// The code as it must be at this address, which is within jump_reach of all of the module.
     Code placed_at(Address address) const;
 
-    Address bias = 0;
+    Bias bias{};
     Code code;                            ///< as if it lay at the module's address 0
     std::vector<std::size_t> relocations; ///< where that has distances to the module
     std::vector<std::uint32_t> starts;    ///< where each region begins

@@ -103,7 +103,7 @@ bool SymbolTable::mentions(std::string_view text) const {
     return !strings.empty() && memmem(strings.data(), strings.size(), text.data(), text.size());
 }
 
-ElfFile::ElfFile(std::span<std::uint8_t> image, Address applied_bias) : image_(image), applied_bias_(applied_bias) {
+ElfFile::ElfFile(std::span<std::uint8_t> image, Bias applied_bias) : image_(image), applied_bias_(applied_bias) {
     [[maybe_unused]] static const bool prepared = [] {
         struct sigaction action {};
         action.sa_sigaction = replace_lost_page;
@@ -127,7 +127,7 @@ std::unique_ptr<ElfFile> ElfFile::open(const std::string& path) {
     struct stat status {};
     if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return nullptr;
     const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    auto parsed = file ? parse(map_image(static_cast<std::size_t>(status.st_size), file.get()), 0) : nullptr;
+    auto parsed = file ? parse(map_image(static_cast<std::size_t>(status.st_size), file.get()), {}) : nullptr;
     if (parsed) parsed->from_file_ = true;
     return parsed;
 }
@@ -147,8 +147,9 @@ std::unique_ptr<ElfFile> ElfFile::from_memory(const MemoryReader& read, Address 
     const std::span<std::uint8_t> image = map_image(size, -1);
     if (image.empty()) return nullptr;
 
-    const Address bias = header - (loads.front().p_vaddr - loads.front().p_offset);
-    for (const Elf64_Phdr& part : loads) read(bias + part.p_vaddr, image.subspan(part.p_offset, part.p_filesz));
+    const Bias bias(LinkAddress(loads.front().p_vaddr - loads.front().p_offset), header);
+    for (const Elf64_Phdr& part : loads)
+        read(bias + LinkAddress(part.p_vaddr), image.subspan(part.p_offset, part.p_filesz));
     auto& copy = *reinterpret_cast<Elf64_Ehdr*>(image.data());
     // Section headers are not loaded.
     copy.e_shoff = 0;
@@ -157,7 +158,7 @@ std::unique_ptr<ElfFile> ElfFile::from_memory(const MemoryReader& read, Address 
     return parse(image, bias);
 }
 
-std::unique_ptr<ElfFile> ElfFile::parse(std::span<std::uint8_t> image, Address applied_bias) {
+std::unique_ptr<ElfFile> ElfFile::parse(std::span<std::uint8_t> image, Bias applied_bias) {
     if (image.empty()) return nullptr;
     std::unique_ptr<ElfFile> file(new ElfFile(image, applied_bias));
     if (!header_of(image)) return nullptr;
@@ -170,7 +171,8 @@ std::unique_ptr<ElfFile> ElfFile::parse(std::span<std::uint8_t> image, Address a
         const Bytes bytes = clipped(image, part.p_offset, part.p_filesz);
         if (part.p_type == PT_DYNAMIC) file->dynamic_ = records<Elf64_Dyn>(bytes);
         if (part.p_type == PT_LOAD && part.p_vaddr <= UINT64_MAX - bytes.size())
-            file->segments_.push_back({part.p_vaddr, bytes, (part.p_flags & PF_X) != 0, (part.p_flags & PF_W) != 0});
+            file->segments_.push_back(
+                {LinkAddress(part.p_vaddr), bytes, (part.p_flags & PF_X) != 0, (part.p_flags & PF_W) != 0});
     }
 
     // The loader ignores sections, so a program runs however wrong they are.
@@ -198,15 +200,15 @@ Elf* ElfFile::open_without_sections() const {
     return opened;
 }
 
-Address ElfFile::entry_point() const { return records<Elf64_Ehdr>(image_).front().e_entry; }
+LinkAddress ElfFile::entry_point() const { return LinkAddress(records<Elf64_Ehdr>(image_).front().e_entry); }
 
-Bytes ElfFile::bytes_at(Address address) const {
+Bytes ElfFile::bytes_at(LinkAddress address) const {
     for (const Segment& segment : segments_)
         if (address - segment.address < segment.bytes.size()) return segment.bytes.subspan(address - segment.address);
     return {};
 }
 
-bool ElfFile::is_code(Address address) const {
+bool ElfFile::is_code(LinkAddress address) const {
     return std::ranges::any_of(segments_, [&](const Segment& segment) {
         return segment.executable && address - segment.address < segment.bytes.size();
     });
@@ -270,30 +272,30 @@ SymbolTable ElfFile::static_symbols() const {
     return {};
 }
 
-std::vector<Address> ElfFile::relocation_targets() const {
-    std::vector<Address> targets;
-    const auto keep = [&](Address target) {
+std::vector<LinkAddress> ElfFile::relocation_targets() const {
+    std::vector<LinkAddress> targets;
+    const auto keep = [&](LinkAddress target) {
         if (is_code(target)) targets.push_back(target);
     };
     const auto symbols = dynamic_symbols().symbols;
     for (const Elf64_Rela& relocation : records<Elf64_Rela>(dynamic_table(DT_RELA, DT_RELASZ))) {
         const auto type = ELF64_R_TYPE(relocation.r_info);
         const auto symbol = ELF64_R_SYM(relocation.r_info);
-        const auto addend = static_cast<Address>(relocation.r_addend);
-        if (type == R_X86_64_RELATIVE) keep(addend);
+        const auto addend = static_cast<std::uint64_t>(relocation.r_addend);
+        if (type == R_X86_64_RELATIVE) keep(LinkAddress(addend));
         if (type == R_X86_64_64 && symbol < symbols.size() && symbols[symbol].st_shndx != SHN_UNDEF)
-            keep(symbols[symbol].st_value + addend);
+            keep(LinkAddress(symbols[symbol].st_value) + addend);
     }
 
     // Packed relocations: an even word is a place, an odd one a bitmap of the 63 places that follow.
-    const auto keep_stored = [&](Address place) {
-        if (const auto words = records<Address>(bytes_at(place)); !words.empty()) keep(as_linked(words.front()));
+    const auto keep_stored = [&](LinkAddress place) {
+        if (const auto words = records<std::uint64_t>(bytes_at(place)); !words.empty()) keep(as_linked(words.front()));
     };
-    Address next = 0;
-    for (const Address word : records<Address>(dynamic_table(DT_RELR, DT_RELRSZ))) {
+    LinkAddress next{};
+    for (const std::uint64_t word : records<std::uint64_t>(dynamic_table(DT_RELR, DT_RELRSZ))) {
         if (word % 2 == 0) {
-            keep_stored(word);
-            next = word + sizeof word;
+            keep_stored(LinkAddress(word));
+            next = LinkAddress(word) + sizeof word;
             continue;
         }
         for (int bit = 1; bit < 64; ++bit, next += sizeof word)
@@ -317,7 +319,7 @@ std::vector<Import> ElfFile::imports(std::span<const std::string> names) const {
             const auto entry = found.find(ELF64_R_SYM(relocation.r_info));
             const bool lazy = ELF64_R_TYPE(relocation.r_info) == R_X86_64_JUMP_SLOT;
             if (entry != found.end())
-                entry->second.lazy_slot = lazy ? std::optional(relocation.r_offset) : std::nullopt;
+                entry->second.lazy_slot = lazy ? std::optional(LinkAddress(relocation.r_offset)) : std::nullopt;
         }
     }
     std::vector<Import> imports;

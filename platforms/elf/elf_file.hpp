@@ -42,7 +42,7 @@ struct Section {
 struct Import {
     std::string_view name;
     /// If the loader may put off finding it until its first call: the word that points into this file until then.
-    std::optional<Address> lazy_slot;
+    std::optional<LinkAddress> lazy_slot;
 };
 
 /// An x86-64 ELF file in memory. Every view that it gives is in bounds, whatever the file holds.
@@ -58,12 +58,12 @@ public:
     /// The same file as one without section headers. The caller ends it.
     Elf* open_without_sections() const;
     Bytes bytes() const { return image_; }
-    Address entry_point() const;
+    LinkAddress entry_point() const;
     std::span<const Elf64_Phdr> program_headers() const { return program_headers_; }
     std::span<const Segment> segments() const { return segments_; }
     /// From `address` to the end of its segment.
-    Bytes bytes_at(Address address) const;
-    bool is_code(Address address) const;
+    Bytes bytes_at(LinkAddress address) const;
+    bool is_code(LinkAddress address) const;
     std::span<const Section> sections() const { return sections_; }
     const Section* section(std::string_view name) const;
 
@@ -72,7 +72,7 @@ public:
     SymbolTable dynamic_symbols() const;
     SymbolTable static_symbols() const;
     /// The code addresses that dynamic relocations store, in no order.
-    std::vector<Address> relocation_targets() const;
+    std::vector<LinkAddress> relocation_targets() const;
     /// Those of the named functions that it imports.
     std::vector<Import> imports(std::span<const std::string> names) const;
 
@@ -82,15 +82,18 @@ public:
     void release_pages() const;
 
 private:
-    ElfFile(std::span<std::uint8_t> image, Address applied_bias);
-    static std::unique_ptr<ElfFile> parse(std::span<std::uint8_t> image, Address applied_bias);
+    ElfFile(std::span<std::uint8_t> image, Bias applied_bias);
+    static std::unique_ptr<ElfFile> parse(std::span<std::uint8_t> image, Bias applied_bias);
     std::optional<std::uint64_t> dynamic(Elf64_Sxword tag) const;
     Bytes dynamic_table(Elf64_Sxword address_tag, Elf64_Sxword size_tag = DT_NULL) const;
     std::size_t dynamic_symbol_count() const;
-    Address as_linked(Address stored) const { return stored >= applied_bias_ ? stored - applied_bias_ : stored; }
+    /// For a pointer in the image, which the loader may or may not have relocated.
+    LinkAddress as_linked(std::uint64_t stored) const {
+        return stored >= applied_bias_ + LinkAddress() ? stored - applied_bias_ : LinkAddress(stored);
+    }
 
     std::span<std::uint8_t> image_;
-    Address applied_bias_; ///< what the loader added to the pointers in an image taken from a process
+    Bias applied_bias_; ///< what the loader added to the pointers in an image taken from a process
     Elf* elf_ = nullptr;
     std::span<const Elf64_Phdr> program_headers_;
     std::span<const Elf64_Dyn> dynamic_;

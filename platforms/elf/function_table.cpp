@@ -19,7 +19,7 @@ struct Claim {
     /// The most telling first.
     enum class Kind : std::uint8_t { plt, resolver, symbol, frame, label };
 
-    Address address = 0;
+    LinkAddress address{};
     std::string_view name;
     std::uint32_t size = 0;
     Kind kind = Kind::symbol;
@@ -35,15 +35,15 @@ void claim_symbols(const ElfFile& file, const SymbolTable& table, Dialect dialec
     for (const Elf64_Sym& symbol : table.symbols) {
         const int type = ELF64_ST_TYPE(symbol.st_info), binding = ELF64_ST_BIND(symbol.st_info);
         if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) continue;
-        if (symbol.st_shndx == SHN_UNDEF || !file.is_code(symbol.st_value)) continue;
+        if (symbol.st_shndx == SHN_UNDEF || !file.is_code(LinkAddress(symbol.st_value))) continue;
         const std::string_view name = table.name(symbol);
         if (name.empty()) continue;
         const auto kind = type == STT_FUNC     ? Claim::Kind::symbol
                           : type == STT_NOTYPE ? Claim::Kind::label
                                                : Claim::Kind::resolver;
         const int standing = table.superseded(symbol) ? 3 : binding == STB_LOCAL ? 2 : binding == STB_WEAK ? 1 : 0;
-        claims.push_back({symbol.st_value, name.substr(0, name.find('@', 1)), narrowed(symbol.st_size), kind,
-                          role_of(name, dialect), static_cast<std::uint8_t>(standing)});
+        claims.push_back({LinkAddress(symbol.st_value), name.substr(0, name.find('@', 1)), narrowed(symbol.st_size),
+                          kind, role_of(name, dialect), static_cast<std::uint8_t>(standing)});
     }
 }
 
@@ -63,41 +63,43 @@ std::vector<Claim> gather_claims(const ElfFile& file, std::span<const SymbolTabl
         claims.push_back({range.begin, {}, narrowed(range.size), Claim::Kind::frame, role});
     }
     for (const auto& [name, header, bytes] : file.sections())
-        if ((name.starts_with(".plt") || name == ".iplt") && file.is_code(header.sh_addr))
-            claims.push_back({header.sh_addr, ".plt", narrowed(header.sh_size), Claim::Kind::plt, Role::stub});
+        if ((name.starts_with(".plt") || name == ".iplt") && file.is_code(LinkAddress(header.sh_addr)))
+            claims.push_back(
+                {LinkAddress(header.sh_addr), ".plt", narrowed(header.sh_size), Claim::Kind::plt, Role::stub});
 
     // Of claims with one address, the first decides what is there.
     const auto order = [](const Claim& claim) {
         return std::tuple(claim.address, claim.kind, claim.role, ~claim.size);
     };
     boost::sort::spreadsort::integer_sort(
-        claims.begin(), claims.end(), [](const Claim& claim, unsigned bits) { return claim.address >> bits; },
+        claims.begin(), claims.end(), [](const Claim& claim, unsigned bits) { return claim.address.value() >> bits; },
         [&](const Claim& a, const Claim& b) { return order(a) < order(b); });
     return claims;
 }
 
 /// How far code that starts at `address` can reach.
-std::uint32_t room_at(const ElfFile& file, Address address, bool within_section) {
+std::uint32_t room_at(const ElfFile& file, LinkAddress address, bool within_section) {
     std::uint64_t room = file.bytes_at(address).size();
     if (within_section)
         for (const Section& section : file.sections())
-            if (section.header.sh_flags & SHF_EXECINSTR && address - section.header.sh_addr < section.header.sh_size)
-                room = std::min(room, section.header.sh_addr + section.header.sh_size - address);
+            if (section.header.sh_flags & SHF_EXECINSTR &&
+                address - LinkAddress(section.header.sh_addr) < section.header.sh_size)
+                room = std::min(room, LinkAddress(section.header.sh_addr) + section.header.sh_size - address);
     return narrowed(room);
 }
 
 /// The addresses that an ifunc resolver loads, among which are all that it can return.
-std::vector<Address> addresses_loaded(const ElfFile& file, const Function& resolver) {
+std::vector<LinkAddress> addresses_loaded(const ElfFile& file, const Function& resolver) {
     const bool fixed_address = records<Elf64_Ehdr>(file.bytes()).front().e_type == ET_EXEC;
     const Bytes code = clipped(file.bytes_at(resolver.address), 0, resolver.size);
-    std::vector<Address> loaded;
+    std::vector<LinkAddress> loaded;
     std::size_t at = 0;
     while (const auto instruction = decode_first(clipped(code, at))) {
         at += instruction->length;
         if (instruction->mnemonic == ZYDIS_MNEMONIC_LEA && instruction->attributes & ZYDIS_ATTRIB_IS_RELATIVE)
-            loaded.push_back(resolver.address + at + static_cast<Address>(instruction->raw.disp.value));
+            loaded.push_back(resolver.address + at + static_cast<std::uint64_t>(instruction->raw.disp.value));
         if (instruction->mnemonic == ZYDIS_MNEMONIC_MOV && fixed_address && instruction->raw.imm[0].size >= 32)
-            loaded.push_back(instruction->raw.imm[0].value.u);
+            loaded.emplace_back(instruction->raw.imm[0].value.u);
     }
     return loaded;
 }
@@ -112,9 +114,9 @@ bool reads_better(const Claim& a, const Claim& b) {
 std::vector<Function> cut_into_functions(const ElfFile& file, std::span<const Claim> claims) {
     std::vector<Function> functions;
     functions.reserve(claims.size()); // what is not used is never touched
-    Address covered = 0;              // by the stated sizes so far
+    LinkAddress covered{};            // by the stated sizes so far
     for (auto first = claims.begin(), last = first; first != claims.end(); first = last) {
-        const Address address = first->address;
+        const LinkAddress address = first->address;
         last = std::find_if(first, claims.end(), [&](const Claim& claim) { return claim.address != address; });
         // A bare label may mark data, and one function may have several unwind entries.
         if (first->kind == Claim::Kind::label || (first->kind == Claim::Kind::frame && address < covered)) continue;
@@ -154,7 +156,7 @@ void name_functions(FunctionTable& table, const ElfFile& file, std::span<const C
 
     auto function = functions.begin();
     const Function* resolver = nullptr;
-    std::vector<Address> choices;
+    std::vector<LinkAddress> choices;
     for (const Claim& claim : claims) {
         while (function != functions.end() && function->address < claim.address) ++function;
         if (function == functions.end() || function->address != claim.address || claim.name.empty()) continue;
@@ -166,7 +168,7 @@ void name_functions(FunctionTable& table, const ElfFile& file, std::span<const C
             resolver = &*function;
             choices = addresses_loaded(file, *resolver);
         }
-        for (const Address choice : choices) {
+        for (const LinkAddress choice : choices) {
             const Function* const chosen = table.at(choice);
             if (chosen && chosen->address == choice && chosen->role == Role::entry) give_name(*chosen, claim);
         }
@@ -214,7 +216,7 @@ std::string_view FunctionTable::linker_name(const Function& function) const {
     return function.named ? aliases[best_aliases[static_cast<std::size_t>(&function - functions.data())]].name() : "";
 }
 
-const Function* FunctionTable::at(Address address) const {
+const Function* FunctionTable::at(LinkAddress address) const {
     const auto after = std::ranges::upper_bound(functions, address, {}, &Function::address);
     if (after == functions.begin()) return nullptr;
     const Function& function = *std::prev(after);

@@ -10,7 +10,7 @@ namespace pleat {
 /// A table of functions that a language's runtime keeps in the file, and that stripping leaves.
 struct RuntimeTable {
     struct Entry {
-        Address address = 0;
+        LinkAddress address{};
         std::uint32_t size = 0;
         std::string_view name;
     };
@@ -25,7 +25,7 @@ struct FunctionTable {
     FunctionTable(const ElfFile& file, std::span<const SymbolTable> symbols, const UnwindTables& unwinding,
                   Dialect dialect, const RuntimeTable* runtime);
 
-    const Function* at(Address address) const;
+    const Function* at(LinkAddress address) const;
     /// The alias that a programmer uses; empty if it has none.
     std::string_view linker_name(const Function& function) const;
     /// The linker name that its procedure's name comes from.

@@ -8,7 +8,7 @@ namespace pleat {
 /// A module at the place where it has been loaded.
 struct LoadedModule {
     std::shared_ptr<const Module> module;
-    Address bias = 0;  ///< added to the module's addresses
+    Bias bias{};
     Address begin = 0; ///< of all its segments, in the process
     Address end = 0;
     bool executable = false;  ///< the process's main program
@@ -21,6 +21,13 @@ struct LoadedModule {
     mutable bool replaced = false;
 
     bool is_same_as(const LoadedModule& other) const { return begin == other.begin && module == other.module; }
+
+    const Function* function_at(Address address) const { return module->function_at(address - bias); }
+    /// A function or variable by its exact linker name.
+    std::optional<Address> symbol(std::string_view linker_name) const {
+        const auto linked = module->symbol(linker_name);
+        return linked ? std::optional(bias + *linked) : std::nullopt;
+    }
 
     /// `main`, or `libc.so.6`, `malloc`.
     Path procedure_path(const Function& function) const {

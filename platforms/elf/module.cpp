@@ -114,7 +114,7 @@ struct Module::Tables {
 
     std::string make_name(const Function& function) {
         std::string text = function.named ? source_name(table().procedure_alias(function), dialect()) : "";
-        return text.empty() ? fmt::format("{}+{:#x}", name, function.address) : text;
+        return text.empty() ? fmt::format("{}+{:#x}", name, function.address.value()) : text;
     }
 
     const std::string& procedure_name(const Function& function) {
@@ -147,9 +147,9 @@ struct Module::Tables {
             if (make_name(function) == wanted) found.push_back(&function);
         };
         if (const std::string prefix = name + "+0x"; wanted.starts_with(prefix)) {
-            Address address = 0;
+            std::uint64_t address = 0;
             std::from_chars(wanted.data() + prefix.size(), wanted.data() + wanted.size(), address, 16);
-            if (const Function* function = table().at(address)) consider({}, *function);
+            if (const Function* function = table().at(LinkAddress(address))) consider({}, *function);
         } else {
             each_alias_with(literal_part(wanted), consider);
         }
@@ -189,15 +189,15 @@ struct Module::Tables {
         return found;
     }
 
-    std::optional<Address> symbol(std::string_view linker_name) {
-        std::optional<Address> old_version;
+    std::optional<LinkAddress> symbol(std::string_view linker_name) {
+        std::optional<LinkAddress> old_version;
         for (const SymbolTable& table : symbols()) {
             if (!table.mentions(linker_name)) continue;
             for (const Elf64_Sym& symbol : table.symbols) {
                 const int type = ELF64_ST_TYPE(symbol.st_info);
                 if (symbol.st_shndx == SHN_UNDEF || type > STT_FUNC || table.name(symbol) != linker_name) continue;
-                if (!table.superseded(symbol)) return symbol.st_value;
-                old_version = symbol.st_value;
+                if (!table.superseded(symbol)) return LinkAddress(symbol.st_value);
+                old_version = LinkAddress(symbol.st_value);
             }
         }
         return old_version;
@@ -209,8 +209,8 @@ struct Module::Tables {
     }
 
     std::map<std::string, Functions> searches;
-    Lazy<std::vector<Address>> landing_pads;
-    Lazy<std::vector<Address>> relocation_targets;
+    Lazy<std::vector<LinkAddress>> landing_pads;
+    Lazy<std::vector<LinkAddress>> relocation_targets;
 
 private:
     Lazy<std::unique_ptr<ElfFile>> debug_file_;
@@ -246,15 +246,15 @@ const ElfFile& Module::elf() const { return *tables_->file; }
 Dwarf* Module::dwarf() const { return tables_->dwarf(); }
 std::span<const SymbolTable> Module::symbol_tables() const { return tables_->symbols(); }
 std::string Module::build_id() const { return elf().build_id(); }
-Address Module::entry_point() const { return elf().entry_point(); }
+LinkAddress Module::entry_point() const { return elf().entry_point(); }
 bool Module::has_section(std::string_view name) const { return elf().section(name) != nullptr; }
 std::span<const Segment> Module::segments() const { return elf().segments(); }
-Bytes Module::bytes_at(Address address) const { return elf().bytes_at(address); }
+Bytes Module::bytes_at(LinkAddress address) const { return elf().bytes_at(address); }
 bool Module::is_large() const { return tables_->has_much_code(); }
 void Module::read_functions_ahead() const { tables_->read_table_ahead(); }
 bool Module::has_functions_soon() const { return tables_->has_table_soon(); }
 std::span<const Function> Module::functions() const { return tables_->table().functions; }
-const Function* Module::function_at(Address address) const { return tables_->table().at(address); }
+const Function* Module::function_at(LinkAddress address) const { return tables_->table().at(address); }
 const std::string& Module::procedure_name(const Function& function) const { return tables_->procedure_name(function); }
 
 std::string_view Module::linker_name(const Function& function) const { return tables_->table().linker_name(function); }
@@ -278,24 +278,24 @@ std::vector<std::string> Module::procedure_names() const {
     });
 }
 
-std::optional<Address> Module::symbol(std::string_view linker_name) const {
+std::optional<LinkAddress> Module::symbol(std::string_view linker_name) const {
     return tables_->search_names([&] { return tables_->symbol(linker_name); });
 }
 
-std::span<const Address> Module::landing_pads() const {
+std::span<const LinkAddress> Module::landing_pads() const {
     const UnwindTables& frames = tables_->unwinding();
     return tables_->landing_pads.get(is_large(), [&] { return sorted_once_each(frames.landing_pads()); });
 }
 
-std::span<const Address> Module::relocation_targets() const {
+std::span<const LinkAddress> Module::relocation_targets() const {
     return tables_->relocation_targets.get(is_large(), [&] { return sorted_once_each(elf().relocation_targets()); });
 }
 
 void Module::release_pages() const { tables_->release_pages(); }
 
-std::optional<FrameRule> Module::frame_rule(Address address) const { return tables_->unwinding().rule_at(address); }
+std::optional<FrameRule> Module::frame_rule(LinkAddress address) const { return tables_->unwinding().rule_at(address); }
 
-std::optional<bool> Module::return_address_on_top(Address address) const {
+std::optional<bool> Module::return_address_on_top(LinkAddress address) const {
     const auto rule = frame_rule(address);
     if (!rule || rule->cfa.base == dwarf_register::none) return std::nullopt;
     const FrameRule::Value& return_address = rule->registers.front();

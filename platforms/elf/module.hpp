@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/focus.hpp"
+#include "platforms/elf/address.hpp"
 #include "platforms/elf/frame_rule.hpp"
 
 #include <cstdint>
@@ -21,9 +22,6 @@ struct Dwarf;
 // file is trusted, so every view is clipped to its bounds. A call that reads a large table may yield the calling fiber.
 namespace pleat {
 
-/// An address in a process, or in a module as it was linked.
-using Address = std::uint64_t;
-
 /// A stretch of a module's code, from a symbol or, failing that, from the unwind tables. Aliases make one Function.
 struct Function {
     enum class Role : std::uint8_t {
@@ -33,14 +31,14 @@ struct Function {
         stub,     ///< PLT entries and ifunc resolvers: never the procedure that they lead to
     };
 
-    Address address = 0;
+    LinkAddress address{};
     std::uint32_t size = 0;
     Role role = Role::entry;
     bool named = false; ///< by a symbol
 };
 
 struct Segment {
-    Address address = 0;
+    LinkAddress address{};
     std::span<const std::uint8_t> bytes; ///< as in the file
     bool executable = false;
     bool writable = false;
@@ -71,11 +69,11 @@ public:
     Dwarf* dwarf() const;
     std::span<const SymbolTable> symbol_tables() const;
     std::string build_id() const;
-    Address entry_point() const;
+    LinkAddress entry_point() const;
     bool has_section(std::string_view name) const;
     std::span<const Segment> segments() const;
     /// From `address` to the end of its segment; empty outside the file.
-    std::span<const std::uint8_t> bytes_at(Address address) const;
+    std::span<const std::uint8_t> bytes_at(LinkAddress address) const;
 
     /// Whether reading all of its code or tables takes more than two or three milliseconds.
     bool is_large() const;
@@ -85,7 +83,7 @@ public:
     bool has_functions_soon() const;
     /// By address; they do not overlap.
     std::span<const Function> functions() const;
-    const Function* function_at(Address address) const;
+    const Function* function_at(LinkAddress address) const;
     /// What a programmer calls it, or `MODULE+0xOFFSET`.
     const std::string& procedure_name(const Function& function) const;
     std::string_view linker_name(const Function& function) const;
@@ -95,16 +93,16 @@ public:
     /// Those that have a name, sorted.
     std::vector<std::string> procedure_names() const;
     /// A function or variable by its exact linker name. Quick, without reading all the tables.
-    std::optional<Address> symbol(std::string_view linker_name) const;
+    std::optional<LinkAddress> symbol(std::string_view linker_name) const;
 
     /// Where the unwinder can enter the code, sorted.
-    std::span<const Address> landing_pads() const;
+    std::span<const LinkAddress> landing_pads() const;
     /// The code addresses that dynamic relocations store into data, such as computed-goto labels, sorted.
-    std::span<const Address> relocation_targets() const;
-    std::optional<FrameRule> frame_rule(Address address) const;
+    std::span<const LinkAddress> relocation_targets() const;
+    std::optional<FrameRule> frame_rule(LinkAddress address) const;
     /// Whether the return address is on top of the stack before the instruction at `address`; nothing if the
     /// unwind tables do not say.
-    std::optional<bool> return_address_on_top(Address address) const;
+    std::optional<bool> return_address_on_top(LinkAddress address) const;
 
     /// As in ElfFile, for the debug file too.
     void release_pages() const;

@@ -19,7 +19,7 @@ std::string place_of(const char* file, Dwarf_Word line) {
 }
 
 /// Not every compiler writes the index that dwarf_addrdie needs.
-bool find_unit(Dwarf* dwarf, Address address, Dwarf_Die& unit) {
+bool find_unit(Dwarf* dwarf, Dwarf_Addr address, Dwarf_Die& unit) {
     if (dwarf_addrdie(dwarf, address, &unit)) return true;
     for (Dwarf_CU* next = nullptr; dwarf_get_units(dwarf, next, &next, nullptr, nullptr, &unit, nullptr) == 0;)
         if (dwarf_haspc(&unit, address) > 0) return true;
@@ -27,7 +27,7 @@ bool find_unit(Dwarf* dwarf, Address address, Dwarf_Die& unit) {
 }
 
 /// The outermost first.
-void gather_inlined(Dwarf_Die& scope, Address address, int depth, std::vector<Dwarf_Die>& calls) {
+void gather_inlined(Dwarf_Die& scope, Dwarf_Addr address, int depth, std::vector<Dwarf_Die>& calls) {
     Dwarf_Die child;
     if (depth > deepest_scope || dwarf_child(&scope, &child) != 0) return;
     do {
@@ -49,7 +49,8 @@ std::string name_of(Dwarf_Die& call) {
 
 } // namespace
 
-std::vector<SourceLine> source_lines(const Module& module, Address address) {
+std::vector<SourceLine> source_lines(const Module& module, LinkAddress linked) {
+    const Dwarf_Addr address = linked.value();
     std::vector<SourceLine> lines(1);
     Dwarf_Die unit;
     if (!module.dwarf() || !find_unit(module.dwarf(), address, unit)) return lines;

@@ -12,6 +12,6 @@ struct SourceLine {
 };
 
 /// Where the instruction comes from: the innermost inlined function first, and last the function that holds it.
-std::vector<SourceLine> source_lines(const Module& module, Address address);
+std::vector<SourceLine> source_lines(const Module& module, LinkAddress address);
 
 } // namespace pleat

@@ -8,15 +8,15 @@
 namespace pleat {
 namespace {
 
-constexpr Address longest_function = 4096;
+constexpr std::uint64_t longest_function = 4096;
 
 /// Of a direct jump or branch that ends at `end`.
-std::optional<Address> target_of(const ZydisDecodedInstruction& instruction, Address end) {
+std::optional<LinkAddress> target_of(const ZydisDecodedInstruction& instruction, LinkAddress end) {
     if (!instruction.raw.imm[0].is_relative || instruction.mnemonic == ZYDIS_MNEMONIC_CALL) return std::nullopt;
-    return end + static_cast<Address>(instruction.raw.imm[0].value.s);
+    return end + static_cast<std::uint64_t>(instruction.raw.imm[0].value.s);
 }
 
-void collect_jumps_out(const ElfFile& file, const Function& function, std::set<Address>& targets) {
+void collect_jumps_out(const ElfFile& file, const Function& function, std::set<LinkAddress>& targets) {
     const Bytes code = clipped(file.bytes_at(function.address), 0, function.size);
     std::size_t at = 0;
     while (const auto instruction = decode_first(clipped(code, at))) {
@@ -28,9 +28,9 @@ void collect_jumps_out(const ElfFile& file, const Function& function, std::set<A
 }
 
 /// Up to the first return or jump that no branch passes. 0 if there is none within `room` bytes.
-std::uint32_t size_of_code(const ElfFile& file, Address begin, Address room) {
+std::uint32_t size_of_code(const ElfFile& file, LinkAddress begin, std::uint64_t room) {
     const Bytes code = clipped(file.bytes_at(begin), 0, room);
-    Address end = begin, furthest = begin;
+    LinkAddress end = begin, furthest = begin;
     while (const auto instruction = decode_first(clipped(code, end - begin))) {
         end += instruction->length;
         const bool jumps = instruction->mnemonic == ZYDIS_MNEMONIC_JMP;
@@ -45,13 +45,13 @@ std::uint32_t size_of_code(const ElfFile& file, Address begin, Address room) {
 } // namespace
 
 void add_tail_called_functions(const ElfFile& file, std::vector<Function>& functions) {
-    std::set<Address> targets;
+    std::set<LinkAddress> targets;
     for (const Function& function : functions)
         if (function.role == Function::Role::entry) collect_jumps_out(file, function, targets);
-    for (const Address target : targets) {
+    for (const LinkAddress target : targets) {
         const auto next = std::ranges::upper_bound(functions, target, {}, &Function::address);
         if (next != functions.begin() && target - std::prev(next)->address < std::prev(next)->size) continue;
-        const Address room = next == functions.end() ? longest_function : next->address - target;
+        const std::uint64_t room = next == functions.end() ? longest_function : next->address - target;
         if (const std::uint32_t size = size_of_code(file, target, std::min(room, longest_function)))
             functions.insert(next, {target, size});
     }

@@ -12,7 +12,7 @@ namespace {
 /// Reads the encoded numbers of the exception tables, which libdw keeps to itself. Past the end it gives zeros.
 class Cursor {
 public:
-    Cursor(Bytes bytes, Address address) : bytes_(bytes), address_(address) {}
+    Cursor(Bytes bytes, LinkAddress address) : bytes_(bytes), address_(address) {}
 
     bool at_end() const { return bytes_.empty(); }
     std::uint8_t byte() { return fixed<std::uint8_t>(); }
@@ -36,11 +36,11 @@ public:
         }
     }
 
-    Address pointer(std::uint8_t encoding) {
-        if (encoding == DW_EH_PE_omit) return 0;
-        const Address base = (encoding & 0x70) == DW_EH_PE_pcrel ? address_ : 0;
+    LinkAddress pointer(std::uint8_t encoding) {
+        if (encoding == DW_EH_PE_omit) return {};
+        const LinkAddress base = (encoding & 0x70) == DW_EH_PE_pcrel ? address_ : LinkAddress();
         const std::uint64_t value = number(encoding);
-        return value == 0 ? 0 : base + value;
+        return value == 0 ? LinkAddress() : base + value;
     }
 
 private:
@@ -65,7 +65,7 @@ private:
     }
 
     Bytes bytes_;
-    Address address_;
+    LinkAddress address_;
 };
 
 /// What a CIE says of the entries that refer to it.
@@ -78,7 +78,7 @@ struct Layout {
 
 Layout layout_of(const Dwarf_CIE& common) {
     Layout layout;
-    Cursor data({common.augmentation_data, common.augmentation_data ? common.augmentation_data_size : 0}, 0);
+    Cursor data({common.augmentation_data, common.augmentation_data ? common.augmentation_data_size : 0}, {});
     for (const char letter : std::string_view(common.augmentation)) {
         if (letter == 'z') layout.augmented = true;
         if (letter == 'R') layout.addresses = data.byte();
@@ -100,14 +100,15 @@ FrameRange range_of(Cursor entry, const Layout& layout) {
     return range;
 }
 
-std::pair<Address, Bytes> find_eh_frame(const ElfFile& file) {
-    if (const Section* section = file.section(".eh_frame")) return {section->header.sh_addr, section->bytes};
+std::pair<LinkAddress, Bytes> find_eh_frame(const ElfFile& file) {
+    if (const Section* section = file.section(".eh_frame"))
+        return {LinkAddress(section->header.sh_addr), section->bytes};
     for (const Elf64_Phdr& part : file.program_headers()) {
         if (part.p_type != PT_GNU_EH_FRAME) continue;
-        Cursor index(file.bytes_at(part.p_vaddr), part.p_vaddr);
+        Cursor index(file.bytes_at(LinkAddress(part.p_vaddr)), LinkAddress(part.p_vaddr));
         Cursor encodings = index.take(4);
         encodings.byte(); // the version
-        const Address start = index.pointer(encodings.byte());
+        const LinkAddress start = index.pointer(encodings.byte());
         return {start, file.bytes_at(start)};
     }
     return {};
@@ -116,12 +117,12 @@ std::pair<Address, Bytes> find_eh_frame(const ElfFile& file) {
 using Value = FrameRule::Value;
 
 /// Reduces a DWARF expression to a Value. The instruction's address is known, which settles the one in PLTs.
-Value reduce(std::span<const Dwarf_Op> operations, Address pc, bool names_a_place) {
+Value reduce(std::span<const Dwarf_Op> operations, LinkAddress pc, bool names_a_place) {
     constexpr std::uint8_t constant = dwarf_register::none;
     std::vector<Value> stack;
     const auto push = [&](std::uint64_t base, std::uint64_t offset) {
         if (base == dwarf_register::program_counter && !names_a_place)
-            stack.push_back({.offset = static_cast<std::int32_t>(pc + offset)});
+            stack.push_back({.offset = static_cast<std::int32_t>(pc.value() + offset)});
         else
             stack.push_back({.base = static_cast<std::uint8_t>(base), .offset = static_cast<std::int32_t>(offset)});
     };
@@ -204,7 +205,7 @@ std::vector<FrameRange> UnwindTables::ranges() const {
             layouts[offset] = layout_of(entry.cie);
         } else if (const auto layout = layouts.find(entry.fde.CIE_pointer); layout != layouts.end()) {
             const Cursor fields({entry.fde.start, entry.fde.end},
-                                address + static_cast<Address>(entry.fde.start - bytes.data()));
+                                address + static_cast<std::uint64_t>(entry.fde.start - bytes.data()));
             const FrameRange range = range_of(fields, layout->second);
             if (range.size > 0 && file_.is_code(range.begin)) ranges.push_back(range);
         }
@@ -212,13 +213,13 @@ std::vector<FrameRange> UnwindTables::ranges() const {
     return ranges;
 }
 
-std::vector<Address> UnwindTables::landing_pads() const {
-    std::vector<Address> pads;
+std::vector<LinkAddress> UnwindTables::landing_pads() const {
+    std::vector<LinkAddress> pads;
     for (const FrameRange& range : ranges()) {
-        if (range.handlers == 0) continue;
+        if (range.handlers == LinkAddress()) continue;
         Cursor table(file_.bytes_at(range.handlers), range.handlers);
         const std::uint8_t base_encoding = table.byte();
-        const Address base = base_encoding == DW_EH_PE_omit ? range.begin : table.pointer(base_encoding);
+        const LinkAddress base = base_encoding == DW_EH_PE_omit ? range.begin : table.pointer(base_encoding);
         if (table.byte() != DW_EH_PE_omit) table.number(DW_EH_PE_uleb128); // where the types are
         const std::uint8_t encoding = table.byte();
         Cursor sites = table.take(table.number(DW_EH_PE_uleb128));
@@ -232,9 +233,9 @@ std::vector<Address> UnwindTables::landing_pads() const {
     return pads;
 }
 
-std::optional<FrameRule> UnwindTables::rule_at(Address address) const {
+std::optional<FrameRule> UnwindTables::rule_at(LinkAddress address) const {
     Dwarf_Frame* frame = nullptr;
-    if (!rules_ || dwarf_cfi_addrframe(rules_, address, &frame) != 0) return std::nullopt;
+    if (!rules_ || dwarf_cfi_addrframe(rules_, address.value(), &frame) != 0) return std::nullopt;
     const std::unique_ptr<Dwarf_Frame, decltype(&std::free)> owner(frame, std::free);
 
     FrameRule rule;

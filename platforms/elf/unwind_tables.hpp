@@ -8,9 +8,9 @@ namespace pleat {
 
 /// The code that one entry of .eh_frame describes.
 struct FrameRange {
-    Address begin = 0;
+    LinkAddress begin{};
     std::uint64_t size = 0;
-    Address handlers = 0;        ///< its table of landing pads, if it has one
+    LinkAddress handlers{};      ///< its table of landing pads, if it has one
     bool inherits_frame = false; ///< a frame stands at its first instruction, so it is entered by jumps
     bool signal_return = false;
 };
@@ -25,8 +25,8 @@ public:
 
     /// These two are in no order.
     std::vector<FrameRange> ranges() const;
-    std::vector<Address> landing_pads() const;
-    std::optional<FrameRule> rule_at(Address address) const;
+    std::vector<LinkAddress> landing_pads() const;
+    std::optional<FrameRule> rule_at(LinkAddress address) const;
 
 private:
     const ElfFile& file_;

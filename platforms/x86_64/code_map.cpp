@@ -103,7 +103,8 @@ CodeMap::Entry& CodeMap::decoded(const Function& function) {
     std::unique_ptr<Entry>& entry = entries_[static_cast<std::size_t>(&function - module_->functions().data())];
     if (entry) return *entry;
     entry = std::make_unique<Entry>();
-    const Bytes bytes = (function.address + function.size) >> 32 ? Bytes() : module_->bytes_at(function.address);
+    const Bytes bytes =
+        (function.address + function.size).value() >> 32 ? Bytes() : module_->bytes_at(function.address);
     const Function* const next = &function + 1;
     const std::size_t size = std::min<std::size_t>(function.size, bytes.size());
     std::size_t room = std::min(size + longest_padding, bytes.size());
@@ -124,9 +125,9 @@ bool CodeMap::read_table(const Function& function, Offset table, std::optional<O
     const Bytes all = module_->bytes_at(table);
     Bytes bytes = all;
     for (; bytes.size() >= step; bytes = bytes.subspan(step)) {
-        Address value = 0;
+        std::uint64_t value = 0;
         std::memcpy(&value, bytes.data(), step);
-        const Address target = base ? static_cast<Offset>(*base + value) : value;
+        const LinkAddress target = base ? LinkAddress(static_cast<Offset>(*base + value)) : LinkAddress(value);
         // A case that cannot happen may name the function's end.
         if (target == function.address + function.size) continue;
         const Function* const owner = contains(function, target) ? &function : module_->function_at(target);
@@ -169,7 +170,7 @@ const std::vector<Offset>& CodeMap::table_targets(const Function& function) {
     }
 
     bool found = false;
-    const bool fixed_address = module_->segments().front().address != 0;
+    const bool fixed_address = module_->segments().front().address != LinkAddress();
     for (const Offset table : tables) {
         found |= read_table(function, table, table, targets);
         if (fixed_address) found |= read_table(function, table, std::nullopt, targets);
@@ -223,7 +224,7 @@ std::vector<Offset> CodeMap::foreign_entries(const Function& function, FunctionC
         for (const Offset target : table_targets(*other))
             if (target >= begin && target < end) entries.push_back(target);
     const auto pads = module_->landing_pads();
-    for (auto pad = std::ranges::lower_bound(pads, begin); pad != pads.end() && *pad < end; ++pad)
+    for (auto pad = std::ranges::lower_bound(pads, LinkAddress(begin)); pad != pads.end() && *pad < end; ++pad)
         entries.push_back(static_cast<Offset>(*pad));
     for (const Offset pointer : references().pointers_into(begin, end))
         if (code.at(pointer)) entries.push_back(pointer);
@@ -385,7 +386,7 @@ std::optional<std::vector<Offset>> CodeMap::ways_into(const Function& function) 
     return ways;
 }
 
-const Instruction* CodeMap::reachable_at(Address address) {
+const Instruction* CodeMap::reachable_at(LinkAddress address) {
     const Function* const function = module_->function_at(address);
     if (!function || !decoded(*function).code.at(static_cast<Offset>(address))) return nullptr;
     const Instruction* const instruction = code(*function).at(static_cast<Offset>(address));

@@ -23,7 +23,7 @@ public:
     bool has_tables() const { return references_.ready(); }
 
     const FunctionCode& code(const Function& function) override;
-    const Instruction* reachable_at(Address address) override;
+    const Instruction* reachable_at(LinkAddress address) override;
     std::vector<const Function*> frame_users(const Function& function) override;
     /// The calls and jumps to the function, if nothing else can lead there.
     std::optional<std::vector<Offset>> ways_into(const Function& function);

@@ -5,19 +5,19 @@
 namespace pleat::arch {
 namespace {
 
-constexpr Address longest_spin_loop = 64;
+constexpr std::uint64_t longest_spin_loop = 64;
 
-std::optional<ZydisDecodedInstruction> decode_at(const Module& module, Address address) {
+std::optional<ZydisDecodedInstruction> decode_at(const Module& module, LinkAddress address) {
     return decode_first(module.bytes_at(address));
 }
 
-std::optional<Address> direct_target(const ZydisDecodedInstruction& instruction, Address address) {
+std::optional<LinkAddress> direct_target(const ZydisDecodedInstruction& instruction, LinkAddress address) {
     if (!instruction.raw.imm[0].is_relative) return std::nullopt;
     return address + instruction.length + instruction.raw.imm[0].value.u;
 }
 
-bool pauses_between(const Module& module, Address begin, Address end) {
-    for (Address at = begin; at < end;) {
+bool pauses_between(const Module& module, LinkAddress begin, LinkAddress end) {
+    for (LinkAddress at = begin; at < end;) {
         const auto instruction = decode_at(module, at);
         if (!instruction) return false;
         if (instruction->mnemonic == ZYDIS_MNEMONIC_PAUSE) return true;
@@ -28,8 +28,8 @@ bool pauses_between(const Module& module, Address begin, Address end) {
 
 } // namespace
 
-bool in_spin_loop(const Module& module, Address address) {
-    for (Address at = address; at < address + longest_spin_loop;) {
+bool in_spin_loop(const Module& module, LinkAddress address) {
+    for (LinkAddress at = address; at < address + longest_spin_loop;) {
         const auto instruction = decode_at(module, at);
         if (!instruction || instruction->mnemonic == ZYDIS_MNEMONIC_RET) break;
         const auto target = direct_target(*instruction, at);
@@ -43,7 +43,7 @@ bool in_spin_loop(const Module& module, Address address) {
 
 std::uint64_t fixed_frame_size(const Module& module, const Function& function) {
     std::uint64_t size = 0;
-    for (Address at = function.address; at < function.address + function.size;) {
+    for (LinkAddress at = function.address; at < function.address + function.size;) {
         const auto instruction = decode_at(module, at);
         if (!instruction || instruction->meta.branch_type != ZYDIS_BRANCH_TYPE_NONE) break;
         const auto& raw = instruction->raw;
@@ -56,11 +56,11 @@ std::uint64_t fixed_frame_size(const Module& module, const Function& function) {
     return size;
 }
 
-std::optional<Address> call_before(const Module& module, Address address) {
+std::optional<LinkAddress> call_before(const Module& module, LinkAddress address) {
     for (const unsigned length : {5, 2, 3, 4, 6, 7}) {
         const auto instruction = decode_at(module, address - length);
         if (instruction && instruction->mnemonic == ZYDIS_MNEMONIC_CALL && instruction->length == length)
-            return direct_target(*instruction, address - length).value_or(0);
+            return direct_target(*instruction, address - length).value_or(LinkAddress());
     }
     return std::nullopt;
 }

@@ -6,7 +6,9 @@
 // Telling a function's instructions from the data that compilers and assembly programmers put among them.
 namespace pleat::x86 {
 
-inline bool contains(const Function& function, Address address) { return address - function.address < function.size; }
+inline bool contains(const Function& function, LinkAddress address) {
+    return address - function.address < function.size;
+}
 
 /// One function's instructions and the ways into and out of it.
 struct FunctionCode : FunctionFlow {

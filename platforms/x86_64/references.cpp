@@ -108,11 +108,11 @@ void References::index_transfers() {
 }
 
 void References::index_pointers() {
-    for (const Address target : module_.relocation_targets()) pointers_.push_back(static_cast<Offset>(target));
+    for (const LinkAddress target : module_.relocation_targets()) pointers_.push_back(static_cast<Offset>(target));
     // At a fixed address, pointers need no relocation.
-    if (module_.segments().empty() || module_.segments().front().address == 0) return;
+    if (module_.segments().empty() || module_.segments().front().address == LinkAddress()) return;
     for (const Segment& segment : module_.segments())
-        for (const Address word : records<Address>(clipped(segment.bytes, -segment.address % sizeof(Address))))
+        for (const Address word : records<Address>(clipped(segment.bytes, -segment.address.value() % sizeof(Address))))
             if (word >= code_begin_ && word < code_end_) pointers_.push_back(static_cast<Offset>(word));
     std::ranges::sort(pointers_);
 }

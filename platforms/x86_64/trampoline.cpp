@@ -35,7 +35,7 @@ Code load_new_stack(Code bytes, const Instruction& cut) {
 
 class Writer {
 public:
-    Writer(const CodeMap& map, Address bias, const Layout& layout, const Hooks& hooks)
+    Writer(const CodeMap& map, Bias bias, const Layout& layout, const Hooks& hooks)
         : map_(map), bias_(bias), layout_(layout), hooks_(hooks) {}
 
     Trampoline write() &&;
@@ -57,7 +57,7 @@ private:
     Code load_target(const Instruction& jump) const;
 
     const CodeMap& map_;
-    Address bias_;
+    Bias bias_;
     const Layout& layout_;
     const Hooks& hooks_;
     Code code_;
@@ -223,7 +223,7 @@ void Writer::add_reference(Offset target, std::size_t bytes_after) {
 
 } // namespace
 
-Trampoline Trampoline::of(const CodeMap& map, Address bias, const Layout& layout, const Hooks& hooks) {
+Trampoline Trampoline::of(const CodeMap& map, Bias bias, const Layout& layout, const Hooks& hooks) {
     return Writer(map, bias, layout, hooks).write();
 }
 
@@ -232,7 +232,7 @@ Code Trampoline::placed_at(Address address) const {
     for (const std::size_t at : relocations) {
         Offset distance = 0;
         std::memcpy(&distance, &placed[at], sizeof distance);
-        placed.replace(at, sizeof distance, little_endian(static_cast<Offset>(distance + bias - address)));
+        placed.replace(at, sizeof distance, little_endian(static_cast<Offset>(bias + distance - address)));
     }
     return placed;
 }

@@ -36,7 +36,7 @@ bool is_static(const LoadedModule& loaded) {
 std::optional<bool> calls_by_number(const Module& module, std::span<const int> numbers) {
     const Names generic{"syscall"};
     const std::vector<Import> imports = module.elf().imports(generic);
-    const std::optional<Address> slot = imports.empty() ? std::nullopt : imports.front().lazy_slot;
+    const std::optional<LinkAddress> slot = imports.empty() ? std::nullopt : imports.front().lazy_slot;
     for (const Segment& segment : module.segments()) {
         if (!segment.executable) continue;
         if (segment.bytes.size() > most_code_searched) return std::nullopt;

@@ -10,7 +10,7 @@ enum class IoCounting : std::uint8_t { kernel, probes, impossible };
 /// A way for a module's code to move data by a call that /proc/PID/io leaves out.
 struct UncountedCall {
     IoCounting counting = IoCounting::impossible;
-    std::optional<Address> lazy_slot; ///< as in Import
+    std::optional<LinkAddress> lazy_slot; ///< as in Import
 };
 
 std::vector<UncountedCall> uncounted_calls(const LoadedModule& loaded);

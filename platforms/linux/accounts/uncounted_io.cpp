@@ -11,14 +11,14 @@ constexpr Nanos shortest_inspection_interval = second;
 /// A process with many descriptors is inspected less often, so that this takes one part in so many of the time.
 constexpr Nanos inspection_spacing = 2000;
 
-/// Before it is relocated, the slot holds an address as linked.
 /// A child that ends so soon is taken to have its parent's libraries and sockets. Looking would slow each fork.
 constexpr Nanos time_like_parent = 2 * millisecond;
 
-bool is_unbound(const Process& process, const LoadedModule& loaded, Address slot) {
+/// Before it is relocated, the slot holds an address as linked.
+bool is_unbound(const Process& process, const LoadedModule& loaded, LinkAddress slot) {
     const auto within = [&](Address address) { return address >= loaded.begin && address < loaded.end; };
     const auto target = process.read_word(loaded.bias + slot);
-    return target && (within(*target) || within(*target + loaded.bias));
+    return target && (within(*target) || within(loaded.bias + LinkAddress(*target)));
 }
 
 /// What its descriptors lead to, cut short, but for the standard streams: a pipeline or a log may be made of sockets.
@@ -101,7 +101,7 @@ IoCounting UncountedIo::counting_by_code(const Process& process, bool memory_rea
     IoCounting counting = IoCounting::kernel;
     for (const LoadedModule& loaded : process.space.modules())
         for (const UncountedCall& call :
-             calls_.at(loaded, loaded.bias, [&](Address) { return uncounted_calls(loaded); }))
+             calls_.at(loaded, loaded.begin, [&](LinkAddress) { return uncounted_calls(loaded); }))
             if (call.counting > counting &&
                 !(memory_readable && call.lazy_slot && is_unbound(process, loaded, *call.lazy_slot)))
                 counting = call.counting;

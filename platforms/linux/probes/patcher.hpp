@@ -63,7 +63,7 @@ private:
     /// One function's probes as they stand in the process. Forked children share it.
     struct Patch {
         FunctionInstance instance;
-        Address bias = 0;
+        Bias bias{};
         arch::Layout layout;
         PatchRecord record;
         std::vector<std::uint32_t> starts;

@@ -324,8 +324,7 @@ std::vector<arch::Cell> Plan::timers_at(const LoadedModule& loaded, Address addr
     // The program is stopped meanwhile, so no other module's functions are read.
     if (!points_.modules().contains(loaded.begin) || !points_.module(loaded.begin).has_timers) return {};
     std::vector<arch::Cell> timers;
-    if (const FunctionPoints* const points =
-            points_.find({loaded.begin, loaded.module->function_at(address - loaded.bias)}))
+    if (const FunctionPoints* const points = points_.find({loaded.begin, loaded.function_at(address)}))
         for (const ProbeKey& key : points->starting)
             if (const Probe& probe = probes_.at(key); probe.timer != 0 && probe.unconditional)
                 timers.push_back(probe.timer);

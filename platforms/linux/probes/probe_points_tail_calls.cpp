@@ -30,7 +30,7 @@ std::optional<FunctionInstance> ProbePoints::destination(const WordReader& read,
             target = read(loaded->bias + *slot);
             continue;
         }
-        const FunctionInstance instance{loaded->begin, loaded->module->function_at(target - loaded->bias)};
+        const FunctionInstance instance{loaded->begin, loaded->function_at(target)};
         if (!instance.function || !can_follow(instance)) break;
         return instance;
     }

@@ -18,7 +18,7 @@ bool SocketCalls::makes_the_call(arch::CodeMap& map, const Function& function) {
     if (!holds_c_library(map.module())) return false;
     // musl builds send, recv and sendmmsg on these.
     for (const char* const name : {"sendto", "recvfrom", "sendmsg"}) {
-        const std::optional<Address> inner = map.module().symbol(name);
+        const std::optional<LinkAddress> inner = map.module().symbol(name);
         if (!inner || *inner == function.address) continue;
         const auto leads_there = [&](const arch::Instruction& one) { return one.target == *inner; };
         if (std::ranges::any_of(map.code(function).instructions, leads_there)) return false;

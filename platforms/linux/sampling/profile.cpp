@@ -89,7 +89,7 @@ ProcedureId Profile::number(const Path& path) {
     return procedure;
 }
 
-Profile::Site Profile::site_at(const LoadedModule& loaded, Address linked) {
+Profile::Site Profile::site_at(const LoadedModule& loaded, LinkAddress linked) {
     if (!loaded.executable) {
         if (library_names_.size() < most_libraries) library_names_.insert(loaded.module->name());
         if (!library_names_.contains(loaded.module->name())) return {number({"(other libraries)"})};
@@ -101,7 +101,8 @@ Profile::Site Profile::site_at(const LoadedModule& loaded, Address linked) {
 }
 
 bool Profile::spins_at(const LoadedModule& loaded, Address position) {
-    return spin_loops_.at(loaded, position, [&](Address linked) { return arch::in_spin_loop(*loaded.module, linked); });
+    return spin_loops_.at(loaded, position,
+                          [&](LinkAddress linked) { return arch::in_spin_loop(*loaded.module, linked); });
 }
 
 bool Profile::can_name(const AddressSpace& space, std::span<const Address> positions) {
@@ -134,7 +135,7 @@ Stack Profile::name(const AddressSpace& space, std::span<const Address> position
             frames.push_back(number({unknown_code}));
             continue;
         }
-        const Site site = sites_.at(*loaded, position, [&](Address linked) { return site_at(*loaded, linked); });
+        const Site site = sites_.at(*loaded, position, [&](LinkAddress linked) { return site_at(*loaded, linked); });
         if (on_cpu && depth == 0 && (site.purpose == Purpose::busy_waiting || spins_at(*loaded, position)))
             stack.activity = Activity::sync_spin;
         refine(stack, site.purpose);

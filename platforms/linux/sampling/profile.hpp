@@ -77,7 +77,7 @@ private:
     };
 
     bool spins_at(const LoadedModule& loaded, Address position);
-    Site site_at(const LoadedModule& loaded, Address linked);
+    Site site_at(const LoadedModule& loaded, LinkAddress linked);
     void open_series(const Request& request, const Process& process, const LoadedModule& loaded);
 
     Tracer& tracer_;

@@ -30,7 +30,7 @@ std::optional<ProcedureFacts> Sightings::describe(ProcedureId procedure, Procedu
     const auto module = seen == candidates_.end() ? nullptr : seen->second.module.lock();
     if (!module) return std::nullopt;
     // More is noted while the module's tables are read.
-    const Address address = seen->second.address;
+    const LinkAddress address = seen->second.address;
     const bool has_call = call != candidates_.end();
     const Function* sighted = module->function_at(address);
     if (!sighted) return std::nullopt;
@@ -41,10 +41,10 @@ std::optional<ProcedureFacts> Sightings::describe(ProcedureId procedure, Procedu
         if (sighted->role != Function::Role::entry) sighted = function;
         if (function->named) facts.symbols.emplace_back(module->linker_name(*function));
     }
-    facts.address = sighted->address;
+    facts.address = sighted->address.value();
     facts.size = sighted->size;
     if (!has_call) return facts;
-    const Address place = callee == any_procedure ? sighted->address : address;
+    const LinkAddress place = callee == any_procedure ? sighted->address : address;
     in_background([&] { facts.line = source_lines(*module, place).back().place; });
     return facts;
 }

@@ -17,7 +17,7 @@ private:
     /// Each sighting elsewhere takes a vote away, so a place with a majority wins.
     struct MajorityVote {
         std::weak_ptr<const Module> module;
-        Address address = 0;
+        LinkAddress address{};
         int votes = 0;
     };
 

@@ -15,14 +15,14 @@ Operation operation_at(const Process& process, Address address) {
 Operation find_last_writer(const Process& process, const Registers& registers, Address begin, std::size_t size) {
     const Address position = registers.pc() - 1;
     const LoadedModule* const loaded = process.space.module_at(position);
-    const Function* const function = loaded ? loaded->module->function_at(position - loaded->bias) : nullptr;
+    const Function* const function = loaded ? loaded->function_at(position) : nullptr;
     const auto start = function ? std::optional(loaded->bias + function->address) : std::nullopt;
     return arch::last_writer(process.reader(), start, registers, begin, size);
 }
 
 std::string place_name(const Process& process, Address address) {
     const LoadedModule* const loaded = process.space.module_at(address);
-    const Function* const function = loaded ? loaded->module->function_at(address - loaded->bias) : nullptr;
+    const Function* const function = loaded ? loaded->function_at(address) : nullptr;
     if (!function) return fmt::format("{:#x}", address);
     return fmt::format("{}+{:#x}", joined(loaded->procedure_path(*function), "/"),
                        address - loaded->bias - function->address);

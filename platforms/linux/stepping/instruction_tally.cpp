@@ -10,7 +10,7 @@ constexpr std::size_t most_addresses = 1 << 16;
 
 InstructionTally::Routine InstructionTally::routine_at(const LoadedModule* loaded, Address address) {
     if (!loaded) return overflow();
-    return routines_.at(*loaded, address, [&](Address linked) {
+    return routines_.at(*loaded, address, [&](LinkAddress linked) {
         const Function* const function = loaded->module->function_at(linked);
         if (!function) return overflow();
         const Path path = loaded->procedure_path(*function);

@@ -193,8 +193,7 @@ void InstructionTrace::list(const Thread& thread, const Step& step) {
     const Process& process = *thread.process;
     if (!settings_.routines.empty()) {
         const LoadedModule* const loaded = process.space.module_at(step.operation.address);
-        const Function* const function =
-            loaded ? loaded->module->function_at(step.operation.address - loaded->bias) : nullptr;
+        const Function* const function = loaded ? loaded->function_at(step.operation.address) : nullptr;
         if (!function || std::ranges::none_of(listed_routines_, [&](const std::string& pattern) {
                 return std::ranges::binary_search(loaded->module->find(pattern), function);
             }))

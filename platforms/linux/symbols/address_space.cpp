@@ -57,25 +57,26 @@ bool starts_alike(int tid, const MappedCode& mapped, const std::string& path) {
 }
 
 /// What the loader added to the module's addresses, if `mapped` shows this segment of its code.
-std::optional<Address> bias_of(const Elf64_Phdr& segment, Address module_begin, const MappedCode& mapped) {
+std::optional<Bias> bias_of(const Elf64_Phdr& segment, LinkAddress module_begin, const MappedCode& mapped) {
     if (!mapped.offset) {
-        const Address bias = mapped.header - module_begin;
-        return bias + (segment.p_vaddr & PAGE_MASK) == mapped.range.begin ? std::optional(bias) : std::nullopt;
+        const Bias bias(module_begin, mapped.header);
+        return bias + LinkAddress(segment.p_vaddr & PAGE_MASK) == mapped.range.begin ? std::optional(bias)
+                                                                                     : std::nullopt;
     }
     if (*mapped.offset < (segment.p_offset & PAGE_MASK) || *mapped.offset >= segment.p_offset + segment.p_filesz)
         return std::nullopt;
-    return mapped.range.begin - *mapped.offset + segment.p_offset - segment.p_vaddr;
+    return Bias(LinkAddress(segment.p_vaddr), mapped.range.begin - *mapped.offset + segment.p_offset);
 }
 
 /// Where the module lies, given that `mapped` shows some of its code.
 std::optional<LoadedModule> locate(std::shared_ptr<const Module> module, const MappedCode& mapped, bool executable) {
     if (!module) return std::nullopt;
-    std::optional<Address> bias;
-    Address begin = UINT64_MAX, end = 0;
+    std::optional<Bias> bias;
+    LinkAddress begin(UINT64_MAX), end;
     for (const Elf64_Phdr& part : module->elf().program_headers()) {
         if (part.p_type != PT_LOAD) continue;
-        begin = std::min(begin, part.p_vaddr & PAGE_MASK);
-        end = std::max(end, part.p_vaddr + part.p_memsz);
+        begin = std::min(begin, LinkAddress(part.p_vaddr & PAGE_MASK));
+        end = std::max(end, LinkAddress(part.p_vaddr) + part.p_memsz);
         if (!bias && part.p_flags & PF_X) bias = bias_of(part, begin, mapped);
     }
     if (!bias || *bias + begin > mapped.range.begin || *bias + end <= mapped.range.begin) return std::nullopt;
@@ -258,7 +259,7 @@ bool AddressSpace::refresh(int tid, ModuleCache& cache) {
     if (changed) {
         modules_ = std::move(modules);
         const Address loader_bias = auxiliary_value(tid, AT_BASE);
-        for (LoadedModule& loaded : modules_) loaded.loader = loader_bias != 0 && loaded.bias == loader_bias;
+        for (LoadedModule& loaded : modules_) loaded.loader = loader_bias != 0 && loaded.bias == Bias({}, loader_bias);
     }
     for (const LoadedModule& loaded : modules_) loaded.replaced = false;
     return changed;

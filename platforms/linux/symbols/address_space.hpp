@@ -12,8 +12,8 @@
 // AddressSpace reads /proc/PID/maps. ModuleCache opens each mapped file once for all processes, and rebuilds it from
 // the process's memory if no path leads to it.
 //
-// The list of modules is as of the last refresh(), which invalidates pointers into it. Subtract a LoadedModule's bias
-// from an address before asking its Module.
+// The list of modules is as of the last refresh(), which invalidates pointers into it. A Module takes a LinkAddress,
+// which is an address less its LoadedModule's bias.
 namespace pleat {
 
 /// Opens each file once, however many processes map it, and tells the sink of it.

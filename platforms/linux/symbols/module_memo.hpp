@@ -24,14 +24,14 @@ private:
 
     struct Key {
         const Module* module;
-        Address address;
+        LinkAddress address;
         bool executable;
 
         bool operator==(const Key&) const = default;
     };
     struct Hash {
         std::size_t operator()(const Key& key) const noexcept {
-            return reinterpret_cast<std::size_t>(key.module) * 31 + key.address;
+            return reinterpret_cast<std::size_t>(key.module) * 31 + key.address.value();
         }
     };
     struct Entry {

@@ -9,11 +9,11 @@ std::optional<SpareCode> find_in(const LoadedModule& loaded) {
     constexpr std::size_t size = SpareCode::remote_size + SpareCode::chain_size;
     const auto segments = loaded.module->segments();
     for (std::size_t i = 0; i < segments.size(); ++i) {
-        Address used = segments[i].address + segments[i].bytes.size();
+        LinkAddress used = segments[i].address + segments[i].bytes.size();
         // Debuggers read the vDSO's section headers from memory.
         if (const auto header = records<Elf64_Ehdr>(segments[i].bytes); loaded.inode == 0 && !header.empty())
-            used = std::max(used, header[0].e_shoff + header[0].e_shnum * sizeof(Elf64_Shdr));
-        const Address end = (used + PAGE_SIZE - 1) & PAGE_MASK;
+            used = std::max(used, LinkAddress(header[0].e_shoff) + header[0].e_shnum * sizeof(Elf64_Shdr));
+        const LinkAddress end((used.value() + PAGE_SIZE - 1) & PAGE_MASK);
         if (!segments[i].executable || segments[i].writable || end - used < size) continue;
         if (i + 1 < segments.size() && segments[i + 1].address < end) continue;
         return SpareCode{loaded.bias + end - size, loaded.bias + end - SpareCode::chain_size};

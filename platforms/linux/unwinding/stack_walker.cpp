@@ -59,14 +59,14 @@ std::optional<Address> evaluate(const FrameRule::Value& value, KnownRegisters& r
 /// is the first word past the frame's fixed part that follows a call that could have led here.
 std::optional<Address> find_frame_pointer(const UnwindTarget& target, const LoadedModule& loaded, Address position,
                                           Address sp, StackMemory& memory) {
-    const Function* const function = loaded.module->function_at(position - loaded.bias);
+    const Function* const function = loaded.function_at(position);
     if (!function) return std::nullopt;
     const Address expected = sp + arch::fixed_frame_size(*loaded.module, *function);
     for (Address slot = expected; slot < expected + longest_search; slot += word) {
         const auto value = memory.at(slot);
         if (!value) break;
         const LoadedModule* const caller = target.known_module_at(*value);
-        if (!caller || !caller->module->function_at(*value - caller->bias - 1)) continue;
+        if (!caller || !caller->function_at(*value - 1)) continue;
         const auto called = arch::call_before(*caller->module, *value - caller->bias);
         if (!called) continue;
         const Function* const callee = caller->module->function_at(*called);
@@ -107,7 +107,7 @@ KnownRegisters::KnownRegisters(const Registers& registers) {
 
 FrameRule StackWalker::rule_at(const LoadedModule* loaded, Address position) {
     if (!loaded) return arch::frame_pointer_rule;
-    return rules_.at(*loaded, position, [&](Address linked) { return loaded->module->frame_rule(linked); })
+    return rules_.at(*loaded, position, [&](LinkAddress linked) { return loaded->module->frame_rule(linked); })
         .value_or(arch::frame_pointer_rule);
 }
 

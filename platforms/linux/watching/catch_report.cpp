@@ -14,7 +14,7 @@ constexpr std::size_t registers_in_line = 3;
 /// One for each function that was inlined there, and one for that which holds the code.
 std::vector<std::string> source_places(const Process& process, Address address) {
     const LoadedModule* const loaded = process.space.module_at(address);
-    const Function* const function = loaded ? loaded->module->function_at(address - loaded->bias) : nullptr;
+    const Function* const function = loaded ? loaded->function_at(address) : nullptr;
     if (!function) return {place_name(process, address)};
     std::vector<std::string> places;
     for (const auto& [inlined, line] : source_lines(*loaded->module, address - loaded->bias)) {

@@ -115,7 +115,7 @@ private:
         else if (first != DW_OP_addr && first != DW_OP_addrx)
             declaration.problem = "lives on a stack or in a register; only what has a fixed address can be watched";
         else if (linked != 0 && (count == 1 || (count == 2 && last == DW_OP_plus_uconst)))
-            declaration.address = loaded_.bias + linked + (count == 2 ? operations[1].number : 0);
+            declaration.address = loaded_.bias + LinkAddress(linked) + (count == 2 ? operations[1].number : 0);
     }
 
     /// The executable's copy of a library's variable is the one in use.
@@ -169,7 +169,7 @@ Declarations search_symbols(const LoadedModule& loaded, const std::string& wante
                 name == lower_case(wanted) + '_')
                 found.matching.push_back({.name = name,
                                           .address = per_thread ? from_thread_pointer(*loaded.module, symbol.st_value)
-                                                                : loaded.bias + symbol.st_value,
+                                                                : loaded.bias + LinkAddress(symbol.st_value),
                                           .size = symbol.st_size,
                                           .per_thread = per_thread,
                                           .fortran = fortran});

@@ -288,7 +288,7 @@ void Watch::report(Thread& thread, Catch caught) {
         caught.traceback.front() = caught.writer->address;
     } else if (caught.moment.empty()) {
         const LoadedModule* const loaded = process.space.module_at(pc);
-        const Function* const routine = loaded ? loaded->module->function_at(pc - loaded->bias) : nullptr;
+        const Function* const routine = loaded ? loaded->function_at(pc) : nullptr;
         const bool at_entry = routine && loaded->bias + routine->address == pc && caught.traceback.size() > 1;
         if (at_entry) caught.traceback.erase(caught.traceback.begin());
         const std::string place = source_place(process, caught.traceback.front());
@@ -332,7 +332,7 @@ void Watch::count(const Thread& thread, Address position, std::int64_t hits, Mar
     const auto add = [&](ProcedureId place) { sink_.add(metric::watch_hits, {thread.task, place}, hits, marks); };
     add(any_procedure);
     const LoadedModule* const loaded = thread.process->space.module_at(position);
-    if (const Function* function = loaded ? loaded->module->function_at(position - loaded->bias) : nullptr) {
+    if (const Function* function = loaded ? loaded->function_at(position) : nullptr) {
         add(sink_.procedure(loaded->procedure_path(*function)));
         if (!loaded->executable) add(sink_.procedure({loaded->module->name()}));
     }

@@ -28,7 +28,7 @@ std::vector<RuntimeTable::Entry> read_functions(const ElfFile& file) {
     std::vector<RuntimeTable::Entry> functions;
     for (std::size_t i = 0; i < header.functions && i + 1 < entries.size(); ++i) {
         const auto details = records<std::uint32_t>(clipped(table, entries[i].details));
-        const Address address = header.text + entries[i].start;
+        const LinkAddress address = LinkAddress(header.text) + entries[i].start;
         if (details.size() >= 2 && file.is_code(address))
             functions.push_back({address, entries[i + 1].start - entries[i].start,
                                  string_at(section.bytes, header.names + details[1])});

@@ -16,8 +16,8 @@ bool is_mpi_name(std::string_view name) {
 }
 
 /// The MPI functions that the module defines, as linked.
-std::map<std::string_view, Address> mpi_functions(const Module& module) {
-    std::map<std::string_view, Address> found;
+std::map<std::string_view, LinkAddress> mpi_functions(const Module& module) {
+    std::map<std::string_view, LinkAddress> found;
     for (const SymbolTable& table : module.symbol_tables()) {
         if (!table.mentions("PMPI_")) continue;
         for (const Elf64_Sym& symbol : table.symbols)
@@ -28,7 +28,7 @@ std::map<std::string_view, Address> mpi_functions(const Module& module) {
     return found;
 }
 
-Queries queries_among(const std::map<std::string_view, Address>& functions, Address bias) {
+Queries queries_among(const std::map<std::string_view, LinkAddress>& functions, Bias bias) {
     const auto address = [&](const std::string& name) {
         const auto found = functions.find("PMPI_" + name);
         return found == functions.end() ? 0 : bias + found->second;
@@ -52,8 +52,7 @@ Queries queries_among(const std::map<std::string_view, Address>& functions, Addr
 void identify_abi(LibraryFacts& facts, const LoadedModule& loaded, const LoadedModule* program) {
     const auto variable = [&](std::string_view name) -> Address {
         for (const LoadedModule* const holder : {program, &loaded})
-            if (const auto address = holder ? holder->module->symbol(name) : std::nullopt)
-                return holder->bias + *address;
+            if (const auto address = holder ? holder->symbol(name) : std::nullopt) return *address;
         return 0;
     };
     if (loaded.module->name().starts_with("libmpi_abi")) {
@@ -78,7 +77,7 @@ bool is_linked_in(const LoadedModule& loaded) {
 } // namespace
 
 std::optional<Library> Library::in(const LoadedModule& loaded, const LoadedModule* program) {
-    const std::map<std::string_view, Address> defined = mpi_functions(*loaded.module);
+    const std::map<std::string_view, LinkAddress> defined = mpi_functions(*loaded.module);
     if (defined.empty()) return std::nullopt;
     Library library;
     const bool linked_in = is_linked_in(loaded);

@@ -137,7 +137,7 @@ public:
         return static_cast<std::uint64_t*>(dlsym(handle_.get(), name.c_str()));
     }
     Address address(const std::string& name) const { return reinterpret_cast<Address>(words(name)); }
-    Address bias() const { return address("run") - module()->symbol("run").value(); }
+    Bias bias() const { return {module()->symbol("run").value(), address("run")}; }
 
     Outcome run_all(unsigned seed) const {
         const auto run = reinterpret_cast<std::uint64_t (*)(Address, std::uint64_t, std::uint64_t)>(address("run"));
@@ -194,7 +194,7 @@ std::map<unsigned, Layout> plan_all(CodeMap& map) {
 }
 
 void patch(const LoadedLibrary& library, const CodeMap& map, const std::map<unsigned, Layout>& layouts) {
-    const Address bias = library.bias();
+    const Bias bias = library.bias();
     // Whatever still enters a region behind its first byte will trap.
     for (const auto& [index, layout] : layouts)
         for (const Region& region : layout.regions)

@@ -30,7 +30,7 @@ const AssembledLibrary& sample_library() {
 }
 
 LoadedModule loaded_at(const AssembledLibrary& library, Address place) {
-    return {.module = library.module(), .bias = place, .begin = place, .end = place + 0x10'0000};
+    return {.module = library.module(), .bias = {{}, place}, .begin = place, .end = place + 0x10'0000};
 }
 
 /// A plan, and the hooks that a process would have once its changes were made.

@@ -55,7 +55,7 @@ std::string name_of(const Module& module, const std::string& pattern) {
 }
 
 void read_everything(const Module& module) {
-    Address end = 0;
+    LinkAddress end;
     for (const Function& function : module.functions()) {
         if (function.address < end || module.bytes_at(function.address).size() < function.size)
             FAIL("a function is out of bounds");
@@ -123,7 +123,7 @@ TEST_CASE("procedures are found however the program was linked") {
 
     const Function& main = *module->function_at(module->symbol("main").value());
     CHECK(module->return_address_on_top(main.address) == true);
-    const auto in_main = [&](Address pad) { return module->procedure_name(*module->function_at(pad)) == "main"; };
+    const auto in_main = [&](LinkAddress pad) { return module->procedure_name(*module->function_at(pad)) == "main"; };
     const auto pad = std::ranges::find_if(module->landing_pads(), in_main);
     REQUIRE(pad != module->landing_pads().end());
     CHECK(module->return_address_on_top(*pad) == false);
@@ -139,7 +139,7 @@ TEST_CASE("a stripped file keeps its functions' bounds") {
         REQUIRE(same);
         CHECK(same->size == function->size);
         CHECK(same->role == function->role);
-        CHECK(stripped->find(fmt::format("made+{:#x}", function->address)) == std::vector{same});
+        CHECK(stripped->find(fmt::format("made+{:#x}", function->address.value())) == std::vector{same});
     }
 }
 
@@ -169,9 +169,10 @@ TEST_CASE("the C library's names are those that programmers use") {
         for (const char* name : {"malloc", "free", "read", "fopen", "puts", "strchr", "memcmp", "pthread_cond_wait"})
             CHECK(name_of(*libc, name) == name);
         CHECK(name_of(*libc, "__libc_malloc") == "malloc");
-        CHECK(std::ranges::count(libc->find("strlen"), reinterpret_cast<Address>(chosen) - base, &Function::address) ==
-              1);
-        CHECK(base + libc->symbol("realpath").value() == reinterpret_cast<Address>(dlsym(loaded, "realpath")));
+        CHECK(std::ranges::count(libc->find("strlen"), reinterpret_cast<Address>(chosen) - Bias({}, base),
+                                 &Function::address) == 1);
+        CHECK(Bias({}, base) + libc->symbol("realpath").value() ==
+              reinterpret_cast<Address>(dlsym(loaded, "realpath")));
     }
     CHECK(std::ranges::equal(in_memory.landing_pads(), on_disk->landing_pads()));
 }

@@ -57,7 +57,7 @@ constexpr const char* source = R"(
     .endr
 )";
 
-constexpr Address bias = 0x5555'0000'0000;
+constexpr Address base = 0x5555'0000'0000;
 constexpr Address top = 0x7ffc'0000'0000;
 constexpr Address junk = 0x1234;
 
@@ -68,7 +68,7 @@ const std::shared_ptr<const Module>& module() {
     return library.module();
 }
 
-Address at(const char* label) { return bias + module()->symbol(label).value(); }
+Address at(const char* label) { return Bias({}, base) + module()->symbol(label).value(); }
 Address in_call(const char* return_label) { return at(return_label) - 1; }
 
 class RecordedProcess final : public UnwindTarget {
@@ -102,7 +102,7 @@ public:
 
 private:
     Addresses stack_;
-    LoadedModule loaded_{.module = module(), .bias = bias, .begin = bias, .end = bias + 0x10000};
+    LoadedModule loaded_{.module = module(), .bias = {{}, base}, .begin = base, .end = base + 0x10000};
 };
 
 KnownRegisters in_leaf(std::optional<Address> frame_pointer = {}) {
