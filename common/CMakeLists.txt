@@ -21,7 +21,7 @@ foreach(protocol ${protocols})
 endforeach()
 
 pleat_sources(sources)
-list(FILTER sources EXCLUDE REGEX "/link/tls\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/link/tls[a-z_]*\\.cpp$")
 add_library(pleat_common STATIC ${sources} ${codecs})
 pleat_folder(pleat_common common)
 target_include_directories(pleat_common SYSTEM PUBLIC ${generated} ${TIRPC_INCLUDE_DIRS})
@@ -30,5 +30,5 @@ target_link_libraries(pleat_common PUBLIC Boost::headers fmt::fmt ${XDR} Threads
 target_link_options(pleat_common INTERFACE LINKER:--exclude-libs,libtirpc.a)
 
 # Apart, so that only the programs that speak TLS need OpenSSL.
-add_library(pleat_tls STATIC link/tls.cpp)
+add_library(pleat_tls STATIC link/tls.cpp link/tls_transport.cpp)
 target_link_libraries(pleat_tls PUBLIC pleat_common PRIVATE OpenSSL::SSL)

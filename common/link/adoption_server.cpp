@@ -12,7 +12,7 @@ namespace pleat::link {
 namespace {
 
 /// Longer than it takes to find that the frontend cannot be reached, so that the true cause is told.
-constexpr Nanos adoption_time = 30 * second;
+constexpr Nanos adoption_timeout = 30 * second;
 
 std::string release_record(int pid, const std::string& problem) {
     return wire::encode<link_message>({LINK_RELEASE, {.release = {pid, wire::text(problem)}}});
@@ -25,26 +25,26 @@ AdoptionServer::AdoptionServer(EventLoop& loop, Descriptor listener, int tracer,
       acceptor_(loop, std::move(listener), std::bind_front(&AdoptionServer::admit, this)) {}
 
 void AdoptionServer::admit(Descriptor socket) {
-    const auto visitor = visitors_.emplace(visitors_.end());
-    const auto received = [this, visitor](std::string_view frame) {
+    const auto client = clients_.emplace(clients_.end());
+    const auto received = [this, client](std::string_view frame) {
         const wire::Received<link_message> message(frame);
-        if (message->kind != LINK_WAITING || visitor->pid != 0) fail("it sent a message out of turn");
-        visitor->pid = message->link_message_u.waiting;
-        waiting_(visitor->pid);
+        if (message->kind != LINK_WAITING || client->pid != 0) fail("it sent a message out of turn");
+        client->pid = message->link_message_u.waiting;
+        waiting_(client->pid);
     };
-    const auto closed = [this, visitor](const std::string&) { visitors_.erase(visitor); };
-    visitor->connection.emplace(loop_, std::move(socket), wire::Connection::Handlers{received, closed});
-    visitor->connection->send(wire::encode<link_message>({LINK_TRACER, {.tracer = tracer_}}));
+    const auto closed = [this, client](const std::string&) { clients_.erase(client); };
+    client->connection.emplace(loop_, std::move(socket), wire::Connection::Handlers{received, closed});
+    client->connection->send(wire::encode<link_message>({LINK_TRACER, {.tracer = tracer_}}));
 }
 
 void AdoptionServer::release(int pid, const std::string& problem) {
-    for (Visitor& visitor : visitors_)
-        if (visitor.pid == pid) visitor.connection->send(release_record(pid, problem));
+    for (Client& client : clients_)
+        if (client.pid == pid) client.connection->send(release_record(pid, problem));
 }
 
 void AdoptionServer::release_all(const std::string& problem) {
     acceptor_.take_waiting();
-    for (Visitor& visitor : visitors_) visitor.connection->send(release_record(visitor.pid, problem));
+    for (Client& client : clients_) client.connection->send(release_record(client.pid, problem));
 }
 
 bool is_traced() {
@@ -72,7 +72,8 @@ void wait_to_be_adopted(Descriptor adoption_socket) {
     const auto closed = [&](const std::string& reason) { finish(reason.empty() ? "the daemon has gone" : reason); };
     connection.emplace(loop, std::move(adoption_socket), wire::Connection::Handlers{received, closed});
     Timer deadline(loop);
-    deadline.at(now() + adoption_time, [&] { finish(fmt::format("no answer within {} s", adoption_time / second)); });
+    deadline.at(now() + adoption_timeout,
+                [&] { finish(fmt::format("no answer within {} s", adoption_timeout / second)); });
     loop.run();
     if (!problem.empty()) throw Error(problem);
 }

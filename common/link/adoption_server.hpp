@@ -8,7 +8,8 @@
 
 namespace pleat::link {
 
-/// Where the processes started by `pleat exec` on one host wait until its daemon has adopted them.
+/// Where the processes started by `pleat exec` on one host wait until its daemon has adopted them: has attached to
+/// them before they call exec.
 class AdoptionServer {
 public:
     /// `tracer` is the daemon's process id. Each process that is `waiting` must be released.
@@ -20,7 +21,7 @@ public:
     void release_all(const std::string& problem);
 
 private:
-    struct Visitor {
+    struct Client {
         int pid = 0;
         std::optional<wire::Connection> connection;
     };
@@ -30,7 +31,7 @@ private:
     EventLoop& loop_;
     int tracer_;
     std::function<void(int pid)> waiting_;
-    std::list<Visitor> visitors_;
+    std::list<Client> clients_;
     wire::Acceptor acceptor_;
 };
 

@@ -6,11 +6,11 @@ namespace pleat::link {
 
 namespace {
 
-constexpr int max_pulses_unheard = 5;
-constexpr int max_fruitless_connections = 5;
-/// Enough beats to find a quiet moment for reading the clock.
-constexpr unsigned opening_rally = 8;
-/// Heavy traffic is acknowledged sooner than the next pulse, since senders hold back while their backlog is large.
+constexpr int connection_timeout_seconds = 5;
+constexpr int max_failed_connections = 5;
+/// Enough heartbeats to find a quiet moment for reading the clock.
+constexpr unsigned opening_heartbeats = 8;
+/// Heavy traffic is acknowledged sooner than the next heartbeat, since senders hold back while their backlog is large.
 constexpr std::size_t bytes_per_acknowledgement = std::size_t{256} << 10;
 constexpr std::size_t max_backlog = std::size_t{64} << 20;
 /// A century of uptime; it keeps the sums of readings from overflowing.
@@ -25,18 +25,19 @@ std::string goodbye_record() { return wire::encode<link_message>({LINK_GOODBYE, 
 } // namespace
 
 Session::Session(EventLoop& loop, std::string peer, Nanos patience, Handlers handlers)
-    : loop_(loop), peer_(std::move(peer)), patience_(patience), handlers_(std::move(handlers)), pulse_timer_(loop) {
-    pulse_timer_.at(now() + second, [this] { pulse(); });
+    : loop_(loop), peer_(std::move(peer)), patience_(patience), handlers_(std::move(handlers)), timer_(loop) {
+    timer_.at(now() + second, [this] { each_second(); });
 }
 
 void Session::connect(std::unique_ptr<wire::Transport> transport) {
     if (ended_) return;
     greeted_ = false;
-    pulses_unheard_ = 0;
+    silent_seconds_on_connection_ = 0;
     reader_ = {};
     const auto closed = [this](std::string reason) {
         if (reason.empty()) reason = reader_.within_record() ? "it stopped in the middle of a message" : "it hung up";
-        if (++fruitless_connections_ > max_fruitless_connections && !leaving_) return end(reason + ", time after time");
+        ++failed_connections_;
+        if (failed_connections_ > max_failed_connections && !leaving_) return end(reason + ", time after time");
         disconnect(reason);
     };
     connection_.emplace(loop_, std::move(transport),
@@ -44,7 +45,7 @@ void Session::connect(std::unique_ptr<wire::Transport> transport) {
     connection_->send(hello_record(received_));
 }
 
-void Session::release_all(wire::Transport& transport) { transport.write(goodbye_record()); }
+void Session::turn_away(wire::Transport& transport) { transport.write(goodbye_record()); }
 
 // A peer that sends nonsense would send it again, so that ends the session and not just the connection.
 void Session::take(std::string_view bytes) {
@@ -64,18 +65,20 @@ void Session::disconnect(const std::string& reason) {
 }
 
 void Session::end(const std::string& reason) {
-    if (std::exchange(ended_, true)) return;
+    if (ended_) return;
+    ended_ = true;
     if (connection_) connection_->send(goodbye_record());
     connection_.reset();
     greeted_ = false;
-    pulse_timer_.cancel();
+    timer_.cancel();
     unacknowledged_.clear();
     backlog_ = 0;
     handlers_.ended(reason);
 }
 
 void Session::say_goodbye() {
-    if (std::exchange(leaving_, true)) return;
+    if (leaving_) return;
+    leaving_ = true;
     if (!greeted_) return end("");
     connection_->send(goodbye_record());
 }
@@ -99,25 +102,26 @@ void Session::receive(std::string_view frame) {
     const wire::Received<link_message> message(frame);
     if (message->kind == LINK_GOODBYE) return end("");
     if (greeted_ == (message->kind == LINK_HELLO)) fail("it sent a message out of turn");
-    pulses_in_silence_ = pulses_unheard_ = 0;
+    silent_seconds_ = 0;
+    silent_seconds_on_connection_ = 0;
     switch (message->kind) {
-    case LINK_HELLO: return greet(message->link_message_u.hello);
-    case LINK_BEAT: return hear(message->link_message_u.beat);
+    case LINK_HELLO: return take_hello(message->link_message_u.hello);
+    case LINK_BEAT: return take_heartbeat(message->link_message_u.beat);
     default:
         ++received_;
-        fruitless_connections_ = 0;
-        bytes_since_beat_ += frame.size();
-        if (bytes_since_beat_ >= bytes_per_acknowledgement) beat(0);
+        failed_connections_ = 0;
+        bytes_since_heartbeat_ += frame.size();
+        if (bytes_since_heartbeat_ >= bytes_per_acknowledgement) send_heartbeat(0);
         handlers_.received(*message);
     }
 }
 
-void Session::greet(const link_hello& hello) {
+void Session::take_hello(const link_hello& hello) {
     wire::check_hello(hello.hello, peer_);
     acknowledge(hello.received);
     greeted_ = true;
     // The clock is read before any backlog gets in the way.
-    if (handlers_.timed) beat(opening_rally);
+    if (handlers_.timed) send_heartbeat(opening_heartbeats);
     std::string records;
     for (const std::string& record : unacknowledged_) records += record;
     connection_->send(std::move(records));
@@ -129,41 +133,44 @@ void Session::acknowledge(std::uint64_t received) {
     for (; acknowledged_ < received; ++acknowledged_) {
         backlog_ -= unacknowledged_.front().size();
         unacknowledged_.pop_front();
-        fruitless_connections_ = 0;
+        failed_connections_ = 0;
     }
 }
 
-void Session::hear(const link_beat& heard) {
+void Session::take_heartbeat(const link_beat& heartbeat) {
     const Nanos arrival = now();
-    for (const Nanos reading : {heard.sent_at, heard.echo_sent_at, heard.echo_received_at})
+    for (const Nanos reading : {heartbeat.sent_at, heartbeat.echo_sent_at, heartbeat.echo_received_at})
         if (reading < 0 || reading > latest_reading) fail("its clock reads {} ns", reading);
-    acknowledge(heard.received);
-    echo_sent_at_ = heard.sent_at;
+    acknowledge(heartbeat.received);
+    echo_sent_at_ = heartbeat.sent_at;
     echo_received_at_ = arrival;
-    if (heard.rally > 0) beat(std::min(heard.rally, opening_rally) - 1);
-    if (handlers_.timed && heard.echo_sent_at != 0) {
-        const Nanos outward = heard.echo_received_at - heard.echo_sent_at;
-        const Nanos homeward = arrival - heard.sent_at;
-        const Nanos midway = heard.echo_sent_at + (arrival - heard.echo_sent_at) / 2;
-        handlers_.timed({midway, (outward - homeward) / 2, std::max<Nanos>(outward + homeward, 0)});
+    if (heartbeat.replies > 0) send_heartbeat(std::min(heartbeat.replies, opening_heartbeats) - 1);
+    if (handlers_.timed && heartbeat.echo_sent_at != 0) {
+        const Nanos there = heartbeat.echo_received_at - heartbeat.echo_sent_at;
+        const Nanos back = arrival - heartbeat.sent_at;
+        const Nanos midway = heartbeat.echo_sent_at + (arrival - heartbeat.echo_sent_at) / 2;
+        handlers_.timed({midway, (there - back) / 2, std::max<Nanos>(there + back, 0)});
     }
     if (handlers_.acknowledged) handlers_.acknowledged();
 }
 
-void Session::beat(unsigned rally) {
-    bytes_since_beat_ = 0;
-    const link_beat beat{received_, now(), echo_sent_at_, echo_received_at_, rally};
+void Session::send_heartbeat(unsigned replies) {
+    bytes_since_heartbeat_ = 0;
+    const link_beat beat{received_, now(), echo_sent_at_, echo_received_at_, replies};
     connection_->send(wire::encode<link_message>({LINK_BEAT, {.beat = beat}}));
 }
 
-void Session::pulse() {
-    if (pulses_in_silence_++ * second >= patience_)
+void Session::each_second() {
+    if (silent_seconds_ * second >= patience_)
         return end(fmt::format("nothing was heard from it for {:g} s", to_seconds(patience_)));
+    ++silent_seconds_;
     if (backlog_ > max_backlog) return end("it has stopped taking messages");
-    pulse_timer_.at(now() + second, [this] { pulse(); });
-    if (connection_ && pulses_unheard_++ >= max_pulses_unheard)
-        return disconnect(fmt::format("it has not answered for {} s", max_pulses_unheard));
-    if (greeted_) beat(0);
+    timer_.at(now() + second, [this] { each_second(); });
+    if (!connection_) return;
+    ++silent_seconds_on_connection_;
+    if (silent_seconds_on_connection_ > connection_timeout_seconds)
+        return disconnect(fmt::format("it has not answered for {} s", connection_timeout_seconds));
+    if (greeted_) send_heartbeat(0);
 }
 
 } // namespace pleat::link

@@ -1,3 +1,17 @@
+// A run may last for weeks, and the network between pleat and a remote host may fail at any moment. No count may be
+// lost or added twice for that, and a host that has gone must be noticed.
+//
+// A Session is one side of such a link. It numbers its messages and keeps each until the other side has acknowledged
+// it. A new connection opens with each side's count, and goes on from there. A heartbeat each second carries the
+// acknowledgements, shows that the peer is alive, and reads its clock. common/wire/link.x defines the messages.
+//
+// The rest of this folder makes the connections for `pleat exec`: Invitation tells a host where to connect, tcp and
+// tls connect it, and AdoptionServer holds its processes until the daemon has attached to them.
+//
+// Rules:
+// - Each message arrives once and in order, or the session ends.
+// - A broken connection is replaced. A peer that sends nonsense, or is silent for too long, ends the session.
+// - The backlog is bounded. Senders watch it, and hold back.
 #pragma once
 
 #include "common/wire/connection.hpp"
@@ -14,7 +28,7 @@ namespace pleat::link {
 struct ClockSample {
     Nanos at;         ///< on this side's clock
     Nanos offset;     ///< the other side's less this side's, wrong by at most half the round trip
-    Nanos round_trip; ///< less the time for which the other side held the beat
+    Nanos round_trip; ///< less the time for which the other side held the heartbeat
 };
 
 /// An exchange of messages that outlives its connections: each arrives once, in order, however often they break.
@@ -38,8 +52,8 @@ public:
 
     /// Takes the place of any earlier connection.
     void connect(std::unique_ptr<wire::Transport> transport);
-    /// Answers a connection that no session wants.
-    static void release_all(wire::Transport& transport);
+    /// Says goodbye on a connection that no session wants.
+    static void turn_away(wire::Transport& transport);
     bool connected() const { return greeted_; }
 
     void send(const link_message& message);
@@ -53,21 +67,22 @@ public:
 private:
     void take(std::string_view bytes);
     void receive(std::string_view frame);
-    void greet(const link_hello& hello);
-    void hear(const link_beat& beat);
+    void take_hello(const link_hello& hello);
+    void take_heartbeat(const link_beat& beat);
     void acknowledge(std::uint64_t received);
-    void beat(unsigned rally);
-    void pulse();
+    /// `replies` is how many more are to go back and forth at once.
+    void send_heartbeat(unsigned replies);
+    void each_second();
     void disconnect(const std::string& reason);
 
     EventLoop& loop_;
     std::string peer_;
     Nanos patience_;
     Handlers handlers_;
-    Timer pulse_timer_;
+    Timer timer_;
     std::optional<wire::Connection> connection_;
     wire::FrameReader reader_;
-    int fruitless_connections_ = 0; ///< in a row, closed before a counted message got through
+    int failed_connections_ = 0; ///< in a row, closed before a counted message got through
     bool greeted_ = false;
     bool leaving_ = false;
     bool ended_ = false;
@@ -76,13 +91,14 @@ private:
     std::size_t backlog_ = 0;
     std::uint64_t acknowledged_ = 0;
     std::uint64_t received_ = 0;
-    std::size_t bytes_since_beat_ = 0;
+    std::size_t bytes_since_heartbeat_ = 0;
 
     Nanos echo_sent_at_ = 0;
     Nanos echo_received_at_ = 0;
-    // Pulses are counted rather than time, so that a process that was stopped does not blame the other side.
-    int pulses_in_silence_ = 0;
-    int pulses_unheard_ = 0; ///< the same, but on the present connection only
+    // These count the timer's calls and read no clock, so that a process that was stopped does not blame the other
+    // side.
+    int silent_seconds_ = 0;
+    int silent_seconds_on_connection_ = 0;
 };
 
 } // namespace pleat::link

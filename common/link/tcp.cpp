@@ -1,53 +1,33 @@
-#include "common/link/tcp.hpp"
-
 #include "common/error.hpp"
+#include "common/link/tcp_asio.hpp"
 
+#include <boost/asio/ip/v6_only.hpp>
 #include <charconv>
 #include <ifaddrs.h>
-#include <memory>
 #include <net/if.h>
-#include <netdb.h>
-#include <netinet/tcp.h>
 
 namespace pleat::link {
 
 namespace {
 
-using Addresses = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
+using TcpAcceptor = asio::basic_socket_acceptor<Tcp, Executor>;
 
-Addresses resolve(const Endpoint& endpoint, int flags) {
-    const addrinfo hints{.ai_flags = flags | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-    addrinfo* found = nullptr;
-    if (const int problem = getaddrinfo(endpoint.address.c_str(), endpoint.port.c_str(), &hints, &found))
-        fail("cannot find the address {}: {}", endpoint.address, gai_strerror(problem));
-    return {found, freeaddrinfo};
+Tcp::resolver::results_type look_up(asio::io_context& context, const Endpoint& endpoint) {
+    asio::ip::basic_resolver<Tcp, Executor> resolver(context);
+    return resolver.resolve(endpoint.address, endpoint.port, Tcp::resolver::numeric_service);
 }
 
-void set_option(const Descriptor& socket, int level, int option, int value) {
-    setsockopt(socket.get(), level, option, &value, sizeof value);
+bool has_ipv6(asio::io_context& context) {
+    ErrorCode problem;
+    TcpSocket(context).open(Tcp::v6(), problem);
+    return !problem;
 }
 
-/// Accepted sockets inherit TCP_NODELAY.
-Descriptor make_socket(int family) {
-    Descriptor made(socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-    if (made) set_option(made, IPPROTO_TCP, TCP_NODELAY, 1);
-    return made;
-}
-
-Endpoint describe(const sockaddr* address) {
-    char host[NI_MAXHOST] = "";
-    char port[NI_MAXSERV] = "";
-    getnameinfo(address, sizeof(sockaddr_storage), host, sizeof host, port, sizeof port,
-                NI_NUMERICHOST | NI_NUMERICSERV);
-    constexpr std::string_view mapped_ipv4 = "::ffff:";
-    return {host + (std::string_view(host).starts_with(mapped_ipv4) ? mapped_ipv4.size() : 0), port};
-}
-
-Endpoint end_of(int socket, int (*query)(int, sockaddr*, socklen_t*)) {
-    sockaddr_storage address{};
-    socklen_t size = sizeof address;
-    query(socket, reinterpret_cast<sockaddr*>(&address), &size);
-    return describe(reinterpret_cast<sockaddr*>(&address));
+Tcp::endpoint address_to_bind(asio::io_context& context, const Endpoint& endpoint) try {
+    if (endpoint.address.empty()) return to_asio({has_ipv6(context) ? "::" : "0.0.0.0", endpoint.port});
+    return *look_up(context, endpoint).begin();
+} catch (const SystemError& error) {
+    fail("cannot find the address {}: {}", endpoint.address, error.code().message());
 }
 
 } // namespace
@@ -67,30 +47,56 @@ std::string Endpoint::text() const {
     return (address.find(':') == std::string::npos ? address : "[" + address + "]") + ":" + port;
 }
 
-Descriptor listen_at(const Endpoint& endpoint) {
-    const bool everywhere = endpoint.address.empty();
-    const Addresses found =
-        resolve(everywhere ? Endpoint{make_socket(AF_INET6) ? "::" : "0.0.0.0", endpoint.port} : endpoint, 0);
-    Descriptor listener = make_socket(found->ai_family);
-    if (!listener) fail_errno("cannot listen on {}", endpoint.text());
-    set_option(listener, SOL_SOCKET, SO_REUSEADDR, 1);
-    if (found->ai_family == AF_INET6) set_option(listener, IPPROTO_IPV6, IPV6_V6ONLY, !everywhere);
-    if (bind(listener.get(), found->ai_addr, found->ai_addrlen) != 0 || listen(listener.get(), SOMAXCONN) != 0)
-        fail_errno("cannot listen on {}", endpoint.text());
-    return listener;
+Tcp::endpoint to_asio(const Endpoint& endpoint) {
+    return {asio::ip::make_address(endpoint.address),
+            static_cast<asio::ip::port_type>(std::strtoul(endpoint.port.c_str(), nullptr, 10))};
 }
 
-Descriptor start_connecting(const Endpoint& endpoint) {
-    const Addresses found = resolve(endpoint, AI_NUMERICHOST);
-    Descriptor peer = make_socket(found->ai_family);
-    if (!peer || (connect(peer.get(), found->ai_addr, found->ai_addrlen) != 0 && errno != EINPROGRESS))
-        fail_errno("{}", endpoint.text());
-    return peer;
+Endpoint from_asio(const Tcp::endpoint& endpoint) {
+    asio::ip::address address = endpoint.address();
+    if (address.is_v6() && address.to_v6().is_v4_mapped())
+        address = asio::ip::make_address_v4(asio::ip::v4_mapped, address.to_v6());
+    return {address.to_string(), std::to_string(endpoint.port())};
 }
 
-Endpoint own_end(int socket) { return end_of(socket, getsockname); }
-Endpoint far_end(int socket) { return end_of(socket, getpeername); }
+Listener listen_at(EventLoop& loop, const Endpoint& endpoint) try {
+    const Tcp::endpoint address = address_to_bind(loop.context(), endpoint);
+    TcpAcceptor acceptor(loop.context());
+    open_socket(acceptor, address.protocol());
+    acceptor.set_option(TcpAcceptor::reuse_address(true));
+    if (address.address().is_v6()) acceptor.set_option(asio::ip::v6_only(!endpoint.address.empty()));
+    acceptor.bind(address);
+    acceptor.listen();
+    const Endpoint bound = from_asio(acceptor.local_endpoint());
+    return {Descriptor(acceptor.release()), bound};
+} catch (const SystemError& error) {
+    fail("cannot listen on {}: {}", endpoint.text(), error.code().message());
+}
 
+std::vector<Endpoint> resolve(const Endpoint& endpoint) try {
+    asio::io_context context;
+    std::vector<Endpoint> found;
+    for (const auto& entry : look_up(context, endpoint)) found.push_back(from_asio(entry.endpoint()));
+    return found;
+} catch (const SystemError& error) {
+    throw Error(error.code().message());
+}
+
+Descriptor connect_within(const Endpoint& endpoint, Nanos timeout) try {
+    const Tcp::endpoint address = to_asio(endpoint);
+    asio::io_context context;
+    TcpSocket socket(context);
+    open_socket(socket, address.protocol());
+    ErrorCode outcome = asio::error::timed_out;
+    socket.async_connect(address, [&](ErrorCode problem) { outcome = problem; });
+    context.run_for(std::chrono::nanoseconds(timeout));
+    if (outcome) throw SystemError(outcome);
+    return Descriptor(socket.release());
+} catch (const SystemError& error) {
+    throw Error(error.code().message());
+}
+
+// Asio cannot list the interfaces.
 std::vector<std::string> own_addresses() {
     ifaddrs* first = nullptr;
     if (getifaddrs(&first) != 0) fail_errno("cannot list this host's addresses");
@@ -98,10 +104,13 @@ std::vector<std::string> own_addresses() {
     std::vector<std::string> addresses;
     for (const ifaddrs* entry = first; entry; entry = entry->ifa_next) {
         if (!entry->ifa_addr || (entry->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP) continue;
-        if (entry->ifa_addr->sa_family != AF_INET && entry->ifa_addr->sa_family != AF_INET6) continue;
-        // A link-local address ends in the name of one of this host's interfaces, which means nothing elsewhere.
-        if (std::string address = describe(entry->ifa_addr).address; address.find('%') == std::string::npos)
-            addresses.push_back(std::move(address));
+        const int family = entry->ifa_addr->sa_family;
+        if (family != AF_INET && family != AF_INET6) continue;
+        Tcp::endpoint endpoint(family == AF_INET ? Tcp::v4() : Tcp::v6(), 0);
+        std::memcpy(endpoint.data(), entry->ifa_addr, endpoint.size());
+        // A link-local address names one of this host's interfaces, which means nothing elsewhere.
+        if (family == AF_INET6 && endpoint.address().to_v6().is_link_local()) continue;
+        addresses.push_back(from_asio(endpoint).address);
     }
     if (addresses.empty()) addresses.emplace_back("127.0.0.1");
     return addresses;

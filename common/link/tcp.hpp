@@ -1,11 +1,12 @@
 #pragma once
 
 #include "common/descriptor.hpp"
+#include "common/event_loop.hpp"
 
 #include <string>
 #include <vector>
 
-// None of these sockets blocks.
+// TCP, by Asio. The sockets that these functions return do not block, and are closed on exec.
 namespace pleat::link {
 
 struct Endpoint {
@@ -17,13 +18,19 @@ struct Endpoint {
     std::string text() const;
 };
 
-/// Listens on exactly that address; on every address of this host if it is empty.
-Descriptor listen_at(const Endpoint& endpoint);
-/// Begins to connect to a numeric address. A failure may show only at the first write.
-Descriptor start_connecting(const Endpoint& endpoint);
+struct Listener {
+    Descriptor socket;
+    Endpoint endpoint; ///< numeric, with the port that the kernel chose if 0 was asked for
+};
 
-Endpoint own_end(int socket);
-Endpoint far_end(int socket);
+/// Listens on exactly that address; on every address of this host if it is empty.
+Listener listen_at(EventLoop& loop, const Endpoint& endpoint);
+
+/// The numeric addresses of a host's name. It blocks, and fails with the bare cause.
+std::vector<Endpoint> resolve(const Endpoint& endpoint);
+/// Connects to a numeric address. It blocks for at most `timeout`, and fails with the bare cause.
+Descriptor connect_within(const Endpoint& endpoint, Nanos timeout);
+
 /// The numeric addresses at which other hosts may reach this one, or the loopback address if there is none.
 std::vector<std::string> own_addresses();
 

@@ -1,171 +1,167 @@
 #include "common/link/tls.hpp"
 
 #include "common/error.hpp"
+#include "common/link/tcp_asio.hpp"
+#include "common/link/tls_transport.hpp"
 #include "common/text.hpp"
 
-#include <openssl/err.h>
-#include <openssl/ssl.h>
-#include <optional>
+#include <boost/asio/ssl/context.hpp>
+#include <boost/asio/ssl/stream.hpp>
 
 namespace pleat::link {
 
 namespace {
 
-constexpr Nanos handshake_time = 10 * second;
-/// Past this many at once the oldest gives way, so strangers can neither use up the descriptors nor bar the door.
+/// All that Asio uses until it has called an operation's handler, and so may outlive the handshake.
+struct TlsStream : asio::ssl::stream<TcpSocket> {
+    using stream::stream;
+
+    char first_byte = 0; ///< of the client's data
+};
+
+constexpr Nanos handshake_timeout = 10 * second;
+/// Past this many at once the oldest is dropped, so strangers can neither use up the descriptors nor keep hosts out.
 constexpr std::size_t max_handshakes = 512;
 
-SSL_CTX* context() {
-    static SSL_CTX* const shared = [] {
-        SSL_CTX* const made = SSL_CTX_new(TLS_method());
-        if (!made) fail("cannot set up OpenSSL");
-        SSL_CTX_set_min_proto_version(made, TLS1_3_VERSION);
+asio::ssl::context& tls_context() {
+    static asio::ssl::context shared = [] {
+        asio::ssl::context made(asio::ssl::context::tlsv13);
         // OpenSSL's simple callbacks for pre-shared keys work with SHA-256 only.
-        SSL_CTX_set_ciphersuites(made, "TLS_AES_128_GCM_SHA256");
-        SSL_CTX_set_num_tickets(made, 0);
-        // A caller that hangs up in the handshake is then not taken for one with a wrong secret.
-        SSL_CTX_set_options(made, SSL_OP_IGNORE_UNEXPECTED_EOF);
-        SSL_CTX_set_mode(made, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
-                                   SSL_MODE_RELEASE_BUFFERS);
+        SSL_CTX_set_ciphersuites(made.native_handle(), "TLS_AES_128_GCM_SHA256");
+        SSL_CTX_set_num_tickets(made.native_handle(), 0);
         return made;
     }();
     return shared;
 }
 
-/// Where bytes pass from a socket to OpenSSL. It is empty between two reads, so one serves all connections.
-BIO* arrivals() {
-    static BIO* const shared = BIO_new(BIO_s_mem());
-    return shared;
+std::string describe(const ErrorCode& problem) {
+    if (problem == asio::error::eof || problem == asio::ssl::error::stream_truncated)
+        return "the connection was closed";
+    if (problem.category() != asio::error::get_ssl_category()) return problem.message();
+    return fmt::format("the two ends do not share a secret (TLS: {})", problem.message());
 }
-
-class TlsTransport final : public wire::Transport {
-public:
-    explicit TlsTransport(Descriptor connected) : Transport(std::move(connected)), ssl_(SSL_new(context()), SSL_free) {
-        if (!ssl_ || SSL_set_fd(ssl(), socket()) != 1) throw std::bad_alloc();
-    }
-
-    SSL* ssl() const { return ssl_.get(); }
-
-    /// Ends the handshake, in which OpenSSL read the socket itself, and no further than it had to.
-    void take_over_reading() {
-        BIO_up_ref(arrivals());
-        SSL_set0_rbio(ssl(), arrivals());
-    }
-
-    // OpenSSL would make two system calls for each record. This makes one for all that has come, and takes no more
-    // than is sure to fit once decrypted, since what stayed behind would not wake the reader. So the room
-    // must be larger than a record.
-    ssize_t read(std::span<char> room) override {
-        const ssize_t arrived = Transport::read(room.subspan(SSL3_RT_MAX_PACKET_SIZE));
-        if (arrived <= 0) return arrived;
-        BIO_write(arrivals(), &room[SSL3_RT_MAX_PACKET_SIZE], static_cast<int>(arrived));
-        ssize_t total = 0, size = 0;
-        do {
-            size = outcome(SSL_read(ssl(), &room[total], static_cast<int>(std::ssize(room) - total)));
-            total += std::max<ssize_t>(size, 0);
-        } while (size > 0 && BIO_ctrl_pending(arrivals()) > 0);
-        if (size <= 0) BIO_ctrl(arrivals(), BIO_CTRL_RESET, 0, nullptr);
-        return total > 0 ? total : size;
-    }
-
-    ssize_t write(std::string_view bytes) override {
-        return bytes.empty() ? 0 : outcome(SSL_write(ssl(), bytes.data(), static_cast<int>(bytes.size())));
-    }
-
-private:
-    ssize_t outcome(int result) const {
-        if (result > 0) return result;
-        const int cause = errno;
-        const int error = SSL_get_error(ssl(), result);
-        ERR_clear_error();
-        if (error == SSL_ERROR_ZERO_RETURN) return 0;
-        const bool must_wait = error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE;
-        errno = must_wait ? EAGAIN : error == SSL_ERROR_SYSCALL ? cause : EBADMSG;
-        return -1;
-    }
-
-    std::unique_ptr<SSL, decltype(&SSL_free)> ssl_;
-};
 
 } // namespace
 
-/// One connection on its way to being trusted.
+/// One connection, from its start until both ends have proved that they know the secret. `done` is called once,
+/// from the event loop, unless the handshake is destroyed first. It may destroy the handshake.
 class Handshake {
 public:
-    /// A caller has an `identity`; a listener gives none and learns the caller's. `done` may destroy the handshake.
-    Handshake(EventLoop& loop, Descriptor socket, std::string secret, std::string identity)
-        : transport_(std::make_unique<TlsTransport>(std::move(socket))),
-          watch_(std::in_place, loop, transport_->socket()), deadline_(loop), secret_(std::move(secret)),
-          identity_(std::move(identity)) {
-        SSL* const ssl = transport_->ssl();
-        SSL_set_app_data(ssl, this);
-        if (identity_.empty()) {
-            SSL_set_accept_state(ssl);
-            SSL_set_psk_server_callback(ssl, key_for_listener);
-        } else {
-            SSL_set_connect_state(ssl);
-            // No authority is trusted, so no certificate can stand in for the secret.
-            SSL_set_verify(ssl, SSL_VERIFY_PEER, nullptr);
-            SSL_set_psk_client_callback(ssl, key_for_caller);
-        }
+    Handshake(EventLoop& loop, std::string secret)
+        : loop_(loop), stream_(std::make_shared<TlsStream>(loop.context(), tls_context())), deadline_(loop),
+          secret_(std::move(secret)) {
+        SSL_set_ex_data(ssl(), data_index(), this);
+        deadline_.at(now() + handshake_timeout,
+                     [this] { finish(nullptr, fmt::format("no answer within {} s", handshake_timeout / second)); });
     }
+    Handshake(const Handshake&) = delete;
+    Handshake& operator=(const Handshake&) = delete;
+    ~Handshake() { abort(); }
 
-    void start(TlsCall::Done done) {
+    void connect(const Endpoint& endpoint, std::string identity, TlsConnector::Done done) try {
         done_ = std::move(done);
-        deadline_.at(now() + handshake_time,
-                     [this] { finish(fmt::format("no answer within {} s", handshake_time / second)); });
-        watch_->when_writable([this] { step(); });
+        client_.identity = std::move(identity);
+        // No authority is trusted, so no certificate can stand in for the secret.
+        stream_->set_verify_mode(asio::ssl::verify_peer);
+        SSL_set_psk_client_callback(ssl(), client_key);
+        const Tcp::endpoint address = to_asio(endpoint);
+        open_socket(stream_->next_layer(), address.protocol());
+        stream_->next_layer().async_connect(address, continue_with(&Handshake::connected));
+    } catch (const SystemError& error) {
+        fail_soon(error.code());
     }
 
-    const std::string& identity() const { return identity_; }
+    void accept(Descriptor socket, TlsConnector::Done done) try {
+        done_ = std::move(done);
+        SSL_set_psk_server_callback(ssl(), server_key);
+        // Asio does not use the protocol of a socket that is connected already.
+        stream_->next_layer().assign(Tcp::v6(), socket.get());
+        socket.release();
+        client_.address = from_asio(stream_->next_layer().remote_endpoint()).address;
+        stream_->async_handshake(TlsStream::server, continue_with(&Handshake::await_data));
+    } catch (const SystemError& error) {
+        fail_soon(error.code());
+    }
+
+    const TlsListener::Client& client() const { return client_; }
 
 private:
-    static Handshake& of(SSL* ssl) { return *static_cast<Handshake*>(SSL_get_app_data(ssl)); }
-
-    static unsigned key_for_listener(SSL* ssl, const char* identity, unsigned char* key, unsigned room) {
-        of(ssl).identity_ = identity;
-        return static_cast<unsigned>(of(ssl).secret_.copy(reinterpret_cast<char*>(key), room));
+    /// OpenSSL's own slot for application data is taken by Asio.
+    static int data_index() {
+        static const int index = SSL_get_ex_new_index(0, nullptr, nullptr, nullptr, nullptr);
+        return index;
     }
 
-    static unsigned key_for_caller(SSL* ssl, const char*, char* identity, unsigned identity_room, unsigned char* key,
-                                   unsigned room) {
-        identity[of(ssl).identity_.copy(identity, identity_room - 1)] = '\0';
-        return static_cast<unsigned>(of(ssl).secret_.copy(reinterpret_cast<char*>(key), room));
+    /// Null once the handshake is over.
+    static Handshake* of(SSL* ssl) { return static_cast<Handshake*>(SSL_get_ex_data(ssl, data_index())); }
+
+    static unsigned server_key(SSL* ssl, const char* identity, unsigned char* key, unsigned room) {
+        if (!of(ssl)) return 0;
+        of(ssl)->client_.identity = identity;
+        return static_cast<unsigned>(of(ssl)->secret_.copy(reinterpret_cast<char*>(key), room));
     }
 
-    void step() {
-        SSL* const ssl = transport_->ssl();
-        errno = 0;
-        const int error = SSL_get_error(ssl, SSL_do_handshake(ssl));
-        const int cause = errno;
-        const char* const complaint = ERR_reason_error_string(ERR_peek_error());
-        ERR_clear_error();
-        switch (error) {
-        case SSL_ERROR_NONE: return finish(SSL_session_reused(ssl) ? "" : "it did not use the run's secret");
-        case SSL_ERROR_WANT_READ: return watch_->when_readable([this] { step(); });
-        case SSL_ERROR_WANT_WRITE: return watch_->when_writable([this] { step(); });
-        case SSL_ERROR_SSL:
-            return finish(
-                fmt::format("the two ends do not share a secret (TLS: {})", complaint ? complaint : "failed"));
-        default: return finish(cause == 0 ? hung_up : std::strerror(cause));
+    static unsigned client_key(SSL* ssl, const char*, char* identity, unsigned identity_room, unsigned char* key,
+                               unsigned room) {
+        if (!of(ssl)) return 0;
+        const std::size_t length = of(ssl)->client_.identity.copy(identity, identity_room - 1);
+        identity[length] = '\0';
+        return static_cast<unsigned>(of(ssl)->secret_.copy(reinterpret_cast<char*>(key), room));
+    }
+
+    SSL* ssl() const { return stream_->native_handle(); }
+
+    /// A handler for one of Asio's operations, which calls `step` if that has worked.
+    struct Continuation {
+        void operator()(ErrorCode problem, std::size_t /*bytes*/ = 0) const {
+            Handshake* const self = of(stream->native_handle());
+            if (!self) return;
+            if (problem) return self->finish(nullptr, describe(problem));
+            (self->*step)();
         }
+
+        std::shared_ptr<TlsStream> stream;
+        void (Handshake::*step)();
+    };
+
+    Continuation continue_with(void (Handshake::*step)()) const { return {stream_, step}; }
+
+    void fail_soon(ErrorCode problem) {
+        loop_.post([handler = continue_with(nullptr), problem] { handler(problem); });
     }
 
-    void finish(const std::string& problem) {
-        watch_.reset();
+    void connected() { stream_->async_handshake(TlsStream::client, continue_with(&Handshake::complete)); }
+
+    /// A client may complete handshakes at several of the listener's addresses, but sends data at only one.
+    void await_data() {
+        stream_->async_read_some(asio::buffer(&stream_->first_byte, 1), continue_with(&Handshake::complete));
+    }
+
+    void complete() {
+        if (!SSL_session_reused(ssl())) return finish(nullptr, "it did not use the run's secret");
+        const std::string received = SSL_is_server(ssl()) ? std::string(1, stream_->first_byte) : "";
+        finish(std::make_unique<TlsTransport>(Descriptor(stream_->next_layer().release()), ssl(), received), "");
+    }
+
+    void finish(std::unique_ptr<wire::Transport> transport, const std::string& problem) {
+        abort();
+        const TlsConnector::Done done = std::move(done_);
+        done(std::move(transport), problem);
+    }
+
+    void abort() {
+        SSL_set_ex_data(ssl(), data_index(), nullptr);
         deadline_.cancel();
-        problem.empty() ? transport_->take_over_reading() : transport_.reset();
-        std::exchange(done_, nullptr)(std::move(transport_), problem);
+        ErrorCode ignored;
+        stream_->next_layer().close(ignored);
     }
 
-    static constexpr const char* hung_up = "the connection was closed";
-
-    std::unique_ptr<TlsTransport> transport_;
-    std::optional<DescriptorWatch> watch_;
+    EventLoop& loop_;
+    std::shared_ptr<TlsStream> stream_;
     Timer deadline_;
     std::string secret_;
-    std::string identity_;
-    TlsCall::Done done_;
+    TlsListener::Client client_;
+    TlsConnector::Done done_;
 };
 
 std::string random_hex(std::size_t bytes) {
@@ -185,43 +181,36 @@ TlsListener::~TlsListener() = default;
 
 void TlsListener::admit(Descriptor socket) {
     if (handshakes_.size() == max_handshakes) handshakes_.pop_front();
-    std::string address = far_end(socket.get()).address;
-    const auto handshake = handshakes_.emplace(handshakes_.end(), loop_, std::move(socket), secret_, "");
-    handshake->start(
-        [this, handshake, address](std::unique_ptr<wire::Transport> transport, const std::string& problem) {
-            const std::string identity = handshake->identity();
-            handshakes_.erase(handshake);
-            if (transport)
-                handlers_.accepted(identity, std::move(transport));
-            else
-                handlers_.refused(address, problem);
-        });
+    const auto handshake = handshakes_.emplace(handshakes_.end(), loop_, secret_);
+    handshake->accept(std::move(socket),
+                      [this, handshake](std::unique_ptr<wire::Transport> transport, const std::string& problem) {
+                          const Client client = handshake->client();
+                          handshakes_.erase(handshake);
+                          if (transport)
+                              handlers_.accepted(client, std::move(transport));
+                          else
+                              handlers_.refused(client.address, problem);
+                      });
 }
 
-TlsCall::TlsCall(EventLoop& loop, const std::vector<Endpoint>& endpoints, const std::string& secret,
-                 const std::string& identity, Done done)
-    : done_(std::move(done)), unroutable_(loop) {
+TlsConnector::TlsConnector(EventLoop& loop, const std::vector<Endpoint>& endpoints, const std::string& secret,
+                           const std::string& identity, Done done)
+    : done_(std::move(done)) {
     for (const Endpoint& endpoint : endpoints) {
-        try {
-            handshakes_.emplace_back(loop, start_connecting(endpoint), secret, identity)
-                .start([this, endpoint](std::unique_ptr<wire::Transport> transport, const std::string& problem) {
-                    if (!transport) problems_.push_back(endpoint.text() + ": " + problem);
-                    if (transport || --pending_ == 0) finish(std::move(transport));
-                });
-            ++pending_;
-        } catch (const Error& error) {
-            problems_.emplace_back(error.what());
-        }
+        const auto ended = [this, endpoint](std::unique_ptr<wire::Transport> transport, const std::string& problem) {
+            if (!transport) problems_.push_back(endpoint.text() + ": " + problem);
+            if (transport || problems_.size() == handshakes_.size()) finish(std::move(transport));
+        };
+        handshakes_.emplace_back(loop, secret).connect(endpoint, identity, ended);
     }
-    if (pending_ == 0) unroutable_.at(0, [this] { finish(nullptr); });
 }
 
-TlsCall::~TlsCall() = default;
+TlsConnector::~TlsConnector() = default;
 
-void TlsCall::finish(std::unique_ptr<wire::Transport> transport) {
-    // The listener completes a handshake only after the caller, so it never accepts those dropped here.
+void TlsConnector::finish(std::unique_ptr<wire::Transport> transport) {
     handshakes_.clear();
-    std::exchange(done_, nullptr)(std::move(transport), joined(problems_, "; "));
+    const Done done = std::move(done_);
+    done(std::move(transport), joined(problems_, "; "));
 }
 
 } // namespace pleat::link

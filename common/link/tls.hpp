@@ -15,12 +15,15 @@ std::string random_hex(std::size_t bytes);
 
 class Handshake;
 
-/// Takes connections from those who know the secret.
+/// Takes connections from those who know the secret. The client must be the first to send.
 class TlsListener {
 public:
+    struct Client {
+        std::string identity; ///< the name that it gave itself
+        std::string address;
+    };
     struct Handlers {
-        /// `identity` is what the caller calls itself.
-        std::function<void(const std::string& identity, std::unique_ptr<wire::Transport>)> accepted;
+        std::function<void(const Client&, std::unique_ptr<wire::Transport>)> accepted;
         std::function<void(const std::string& address, const std::string& reason)> refused;
     };
 
@@ -37,24 +40,23 @@ private:
     wire::Acceptor acceptor_;
 };
 
-/// Calls several addresses of one listener at once, and keeps the first connection that works.
-class TlsCall {
+/// Connects to several addresses of one listener at once, and keeps the first connection that works.
+class TlsConnector {
 public:
-    /// Called once, from the event loop, with a connection or else what went wrong. It may destroy the call.
+    /// Called once, from the event loop, with a connection or else what went wrong. It may destroy the connector.
     using Done = std::function<void(std::unique_ptr<wire::Transport>, const std::string& problem)>;
 
-    TlsCall(EventLoop& loop, const std::vector<Endpoint>& endpoints, const std::string& secret,
-            const std::string& identity, Done done);
-    ~TlsCall();
+    /// `endpoints` are numeric, and there is at least one.
+    TlsConnector(EventLoop& loop, const std::vector<Endpoint>& endpoints, const std::string& secret,
+                 const std::string& identity, Done done);
+    ~TlsConnector();
 
 private:
     void finish(std::unique_ptr<wire::Transport> transport);
 
     Done done_;
-    Timer unroutable_;
     std::list<Handshake> handshakes_;
-    std::size_t pending_ = 0;
-    std::vector<std::string> problems_;
+    std::vector<std::string> problems_; ///< one for each handshake that has failed
 };
 
 } // namespace pleat::link

@@ -21,15 +21,20 @@ struct Connection::State : std::enable_shared_from_this<State> {
           handlers(std::move(callbacks)) {}
 
     void await_input() {
-        if (!watch || held || std::exchange(awaiting_input, true)) return;
-        watch->when_readable([self = shared_from_this()] {
+        if (!watch || held || awaiting_input) return;
+        awaiting_input = true;
+        auto readable = [self = shared_from_this()] {
             self->awaiting_input = false;
             try {
-                self->read();
+                if (self->watch) self->read();
             } catch (const Error& error) {
                 self->close(error.what());
             }
-        });
+        };
+        if (transport->has_buffered_input())
+            loop.post(std::move(readable));
+        else
+            watch->when_readable(std::move(readable));
     }
 
     /// One chunk a turn, so that a flood on one connection cannot starve the others.
@@ -68,7 +73,8 @@ struct Connection::State : std::enable_shared_from_this<State> {
         if (queued() > 0) return watch->when_writable([self = shared_from_this()] { self->write(); });
         output.clear();
         written = 0;
-        if (!handlers.drained || std::exchange(drain_posted, true)) return;
+        if (!handlers.drained || drain_posted) return;
+        drain_posted = true;
         loop.post([self = shared_from_this()] {
             self->drain_posted = false;
             if (self->watch && self->queued() == 0) self->handlers.drained();

@@ -20,7 +20,7 @@ struct link_beat {
     hyper sent_at;
     hyper echo_sent_at;     /* on the other side's clock; 0: there has been no beat yet */
     hyper echo_received_at; /* on this side's */
-    unsigned rally;         /* how many more beats are to go back and forth at once */
+    unsigned replies;       /* how many more beats are to go back and forth at once */
 };
 
 #ifdef RPC_HDR

@@ -19,6 +19,8 @@ public:
     virtual ssize_t write(std::string_view bytes) {
         return send(socket(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
     }
+    /// read() has something to give, though the socket may not become readable.
+    virtual bool has_buffered_input() const { return false; }
 
 private:
     Descriptor socket_;

@@ -12,9 +12,9 @@ namespace pleat::link {
 
 namespace {
 
-/// Past this the daemon is left to feel the delay, and ticks less and less often.
+/// Past this backlog the daemon's socket is not read, and so it ticks less and less often.
 constexpr std::size_t backlog_for_daemon = std::size_t{32} << 20;
-constexpr Nanos time_between_calls = 500 * millisecond;
+constexpr Nanos retry_interval = 500 * millisecond;
 
 } // namespace
 
@@ -23,14 +23,14 @@ FrontendProxy::FrontendProxy(EventLoop& loop, const std::vector<std::string>& da
       frontend_(
           loop, "the frontend", patience,
           {.received = [this](const link_message& message) { receive(message); },
-           .broken = [this](const std::string&) { next_call_.at(now() + time_between_calls, [this] { call(); }); },
+           .broken = [this](const std::string&) { retry_timer_.at(now() + retry_interval, [this] { connect(); }); },
            .ended =
                [this](const std::string& reason) {
                    if (adoption_server_) adoption_server_->release_all(reason.empty() ? "the run is over" : reason);
                    loop_.stop();
                },
            .acknowledged = [this] { hold_daemon_if_behind(); }}),
-      next_call_(loop) {
+      retry_timer_(loop) {
     raise_descriptor_limit();
     auto [near_end, far_end] = wire::socket_pair();
     HeldChild daemon(daemon_command, inheritance_, 0, [&end = far_end] {
@@ -44,7 +44,7 @@ FrontendProxy::FrontendProxy(EventLoop& loop, const std::vector<std::string>& da
         frontend_.send_bytes(LINK_DAEMON, bytes);
         hold_daemon_if_behind();
     };
-    // Waiting here rather than on SIGCHLD puts the news after the daemon's last words.
+    // Waiting here rather than on SIGCHLD puts the news after the daemon's last message.
     const auto closed = [this](const std::string&) {
         int status = 0;
         waitpid(daemon_pid_, &status, 0);
@@ -68,22 +68,22 @@ void FrontendProxy::join(const Invitation& invitation, Descriptor adoption_socke
     adoption_server_.emplace(loop_, std::move(adoption_socket), daemon_pid_, [this](int pid) {
         frontend_.send({LINK_WAITING, {.waiting = pid}});
     });
-    call();
+    connect();
 }
 
-void FrontendProxy::call() {
+void FrontendProxy::connect() {
     if (!invitation_) return;
     const auto done = [this](std::unique_ptr<wire::Transport> transport, const std::string& problem) {
         if (transport) {
             has_joined_ = true;
             frontend_.connect(std::move(transport));
         } else if (has_joined_) {
-            next_call_.at(now() + time_between_calls, [this] { call(); });
+            retry_timer_.at(now() + retry_interval, [this] { connect(); });
         } else {
             frontend_.end("cannot join the run at " + problem);
         }
     };
-    call_.emplace(loop_, invitation_->endpoints, invitation_->secret, identity_, done);
+    connector_.emplace(loop_, invitation_->endpoints, invitation_->secret, identity_, done);
 }
 
 void FrontendProxy::receive(const link_message& message) {

@@ -1,3 +1,13 @@
+// On a remote host, pleatd and the program must outlast a broken connection to the frontend, and pleatd should stay
+// small and know no network.
+//
+// So pleat-link stands between them and the network. It is the parent of both. Its FrontendProxy holds the session with
+// the frontend, over ssh or TLS, and Program carries the program's output and exit status.
+//
+// Rules:
+// - The program never depends on pleat-link. If that dies, the program goes on and its output is discarded.
+// - When the session ends, pleat-link exits, and pleatd takes out its probes.
+// - A host that joined through `pleat exec` runs no command for the frontend.
 #pragma once
 
 #include "common/link/adoption_server.hpp"
@@ -16,12 +26,12 @@ public:
 
     /// The frontend comes, through ssh and a relay, to this local socket.
     void await_frontend(Descriptor listener);
-    /// Calls the frontend, and takes in the processes that come to `adoption_socket`.
+    /// Connects to the frontend, and takes in the processes that come to `adoption_socket`.
     void join(const Invitation& invitation, Descriptor adoption_socket);
 
 private:
     void receive(const link_message& message);
-    void call();
+    void connect();
     void reap();
     void hold_daemon_if_behind();
 
@@ -38,8 +48,8 @@ private:
     std::optional<Invitation> invitation_;
     std::string identity_;
     std::optional<AdoptionServer> adoption_server_;
-    std::optional<TlsCall> call_;
-    Timer next_call_;
+    std::optional<TlsConnector> connector_;
+    Timer retry_timer_;
     bool has_joined_ = false;
 };
 

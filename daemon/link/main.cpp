@@ -20,7 +20,7 @@ using namespace pleat;
 using namespace pleat::link;
 
 /// Leaves behind all that ties this process to ssh or to the rank that started it, but for one descriptor.
-void stand_alone(const Descriptor& kept) {
+void daemonize(const Descriptor& kept) {
     setsid();
     const int nothing = open("/dev/null", O_RDWR);
     for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing, standard);
@@ -29,7 +29,7 @@ void stand_alone(const Descriptor& kept) {
     Invitation::clear_environment();
 }
 
-bool is_answered(const std::string& socket_name) {
+bool has_listener(const std::string& socket_name) {
     try {
         return bool(wire::connect_locally(socket_name));
     } catch (const Error&) {
@@ -38,12 +38,12 @@ bool is_answered(const std::string& socket_name) {
 }
 
 /// Ranks start together, and the one that has bound the socket may not be listening yet.
-Descriptor listen_unless_answered(const std::string& socket_name) {
+Descriptor listen_unless_taken(const std::string& socket_name) {
     for (const Nanos deadline = now() + 5 * second;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
         try {
             return wire::listen_locally(socket_name);
         } catch (const Error&) {
-            if (is_answered(socket_name)) return {};
+            if (has_listener(socket_name)) return {};
             if (now() > deadline) throw;
         }
     }
@@ -52,12 +52,12 @@ Descriptor listen_unless_answered(const std::string& socket_name) {
 /// Starts a proxy in the background that owns this local socket, unless there already is one.
 void start_proxy(const std::string& socket_name, const std::string& host_name, Nanos patience,
                  const std::function<void(FrontendProxy&, Descriptor)>& start_serving) {
-    Descriptor listener = listen_unless_answered(socket_name);
+    Descriptor listener = listen_unless_taken(socket_name);
     if (!listener) return;
     const int child = fork();
     if (child < 0) fail_errno("cannot start the daemon");
     if (child > 0) return;
-    stand_alone(listener);
+    daemonize(listener);
     EventLoop loop;
     FrontendProxy proxy(loop, {installed_file("bin/pleatd"), "--name", host_name}, patience);
     start_serving(proxy, std::move(listener));
@@ -78,7 +78,7 @@ void copy(int from, int to) {
     } catch (const Error&) {
         _exit(daemon_gone_status);
     }
-    write_all(STDOUT_FILENO, end_of_greeting);
+    write_all(STDOUT_FILENO, start_marker);
     std::thread([&] {
         copy(STDIN_FILENO, proxy.get());
         shutdown(proxy.get(), SHUT_WR);

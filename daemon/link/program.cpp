@@ -22,14 +22,14 @@ Descriptor make_pipe(Descriptor& read_end) {
 /// descriptors 1 and 2, and starts to empty them when the returned descriptor is closed.
 Descriptor start_drain(int output, int errors, const Inheritance& inheritance) {
     Descriptor watched;
-    Descriptor lifeline = make_pipe(watched);
+    Descriptor trigger = make_pipe(watched);
     HeldChild({"/bin/sh", "-c", "read _; cat <&1 >/dev/null & exec cat <&2 >/dev/null"}, inheritance, 0, [&] {
         setsid();
         dup2(watched.get(), STDIN_FILENO);
         dup2(output, STDOUT_FILENO);
         dup2(errors, STDERR_FILENO);
     }).release();
-    return lifeline;
+    return trigger;
 }
 
 } // namespace
@@ -42,7 +42,7 @@ Program::Program(EventLoop& loop, Session& frontend, const link_launch& launch, 
     auto& [output, errors] = outputs_;
     const Descriptor output_end = make_pipe(output.pipe);
     const Descriptor errors_end = make_pipe(errors.pipe);
-    lifeline_ = start_drain(output.pipe.get(), errors.pipe.get(), inheritance);
+    drain_trigger_ = start_drain(output.pipe.get(), errors.pipe.get(), inheritance);
     child_.emplace(std::vector<std::string>(words.begin(), words.end()), inheritance, tracer, [&] {
         setsid();
         // On a host without that folder, it starts where ssh put it.
@@ -59,7 +59,8 @@ Program::Program(EventLoop& loop, Session& frontend, const link_launch& launch, 
 void Program::signal(int number) const { kill(-pid(), number); }
 
 void Program::await(Output& output) {
-    if (!output.watch || unwritten_ >= output_window || std::exchange(output.awaited, true)) return;
+    if (!output.watch || unwritten_ >= output_window || output.awaited) return;
+    output.awaited = true;
     output.watch->when_readable([this, &output] {
         output.awaited = false;
         forward(output);

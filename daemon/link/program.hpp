@@ -34,7 +34,7 @@ private:
 
     Session& frontend_;
     std::array<Output, 2> outputs_{Output{LINK_STDOUT}, Output{LINK_STDERR}};
-    Descriptor lifeline_;
+    Descriptor drain_trigger_; ///< once this is closed, a helper discards the output
     std::optional<HeldChild> child_;
     std::size_t unwritten_ = 0;
 };

@@ -23,8 +23,10 @@ int survey(const RunOptions& options, bool as_json) {
     int status = 0;
     std::size_t unanswered = std::max<std::size_t>(options.hosts.size(), 1);
     const auto count_answer = [&](const std::string& error) {
-        if (!error.empty()) status = own_failure;
-        if (!error.empty()) say(error);
+        if (!error.empty()) {
+            say(error);
+            status = own_failure;
+        }
         --unanswered;
         loop.stop();
     };
@@ -40,8 +42,12 @@ int survey(const RunOptions& options, bool as_json) {
     if (options.hosts.empty()) question(local.emplace(loop, children, hosts, std::vector<std::string>{}).link());
     for (const std::string& destination : options.hosts) {
         RemoteHost& host = cluster.reach(destination);
-        host.when_linked(
-            [&](const std::string& error) { error.empty() ? question(*host.link()) : count_answer(error); });
+        host.when_linked([&](const std::string& error) {
+            if (error.empty())
+                question(*host.link());
+            else
+                count_answer(error);
+        });
     }
     while (unanswered > 0) loop.run();
     fmt::print("{}", host_list(hosts, cluster, as_json));

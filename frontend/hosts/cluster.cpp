@@ -10,8 +10,8 @@ namespace pleat {
 namespace {
 
 constexpr std::size_t longest_host_name = 255;
-constexpr std::size_t most_calls_at_once = 64;
-constexpr Nanos redial_interval = second;
+constexpr std::size_t most_logins_at_once = 64;
+constexpr Nanos reconnect_interval = second;
 constexpr int most_times_busy = 8;
 constexpr std::size_t most_refusals_told = 20;
 constexpr std::size_t secret_size = 32;
@@ -45,8 +45,8 @@ std::string Target::text() const { return link::Endpoint{host, process}.text(); 
 
 Cluster::Cluster(EventLoop& loop, Children& children, Hosts& hosts, ClusterOptions options,
                  std::function<void(int)> note_status)
-    : children_(children), options_(std::move(options)),
-      around_{loop, hosts, output_, options_.patience, std::move(note_status)}, output_(loop) {}
+    : children_(children), options_(std::move(options)), output_(loop),
+      context_{loop, hosts, output_, options_.patience, std::move(note_status)} {}
 
 bool Cluster::any(bool (RemoteHost::*holds)() const) const {
     return std::any_of(members_.begin(), members_.end(), std::mem_fn(holds));
@@ -69,67 +69,68 @@ void Cluster::interrupt() {
 }
 
 RemoteHost& Cluster::reach(const std::string& destination, bool for_program) {
-    // A pleat-link runs one program.
     if (!for_program)
-        for (const Route& route : routes_)
+        for (const SshRoute& route : routes_)
             if (route.destination == destination && !route.host->is_over()) return *route.host;
-    Route& route = routes_.emplace_back(around_.loop, destination);
-    route.host = &members_.emplace_back(around_, destination.substr(destination.rfind('@') + 1),
-                                        [this, &route] { dial_soon(route, redial_interval); });
-    dial_soon(route, 0);
+    SshRoute& route = routes_.emplace_back(context_.loop, destination);
+    route.host = &members_.emplace_back(context_, destination.substr(destination.rfind('@') + 1),
+                                        [this, &route] { connect_later(route, reconnect_interval); });
+    connect_later(route, 0);
     return *route.host;
 }
 
-void Cluster::dial_soon(Route& route, Nanos interval) {
-    route.call.reset();
-    route.timer.at(route.last_dialled + interval, [this, &route] {
-        waiting_to_dial_.push_back(&route);
-        dial_waiting();
+void Cluster::connect_later(SshRoute& route, Nanos interval) {
+    route.ssh.reset();
+    route.timer.at(route.last_attempt + interval, [this, &route] {
+        queued_.push_back(&route);
+        start_queued();
     });
 }
 
-void Cluster::dial_waiting() {
-    while (dialling_ < most_calls_at_once && !waiting_to_dial_.empty()) {
-        Route& route = *waiting_to_dial_.front();
-        waiting_to_dial_.pop_front();
+void Cluster::start_queued() {
+    while (connecting_ < most_logins_at_once && !queued_.empty()) {
+        SshRoute& route = *queued_.front();
+        queued_.pop_front();
         try {
-            if (!route.host->is_over()) dial(route);
+            if (!route.host->is_over()) start_ssh(route);
         } catch (const Error& error) {
-            call_failed(route, {error.what()});
+            ssh_failed(route, {error.what()});
         }
     }
 }
 
-void Cluster::dial(Route& route) {
+void Cluster::start_ssh(SshRoute& route) {
     using Words = std::vector<std::string>;
     const Words arguments = route.has_answered
                                 ? Words{"resume", route.proxy}
                                 : Words{"start", route.proxy, std::to_string(options_.patience), route.host->name()};
     const auto answered = [this, &route](Descriptor socket) {
-        --dialling_;
+        --connecting_;
         route.has_answered = true;
-        // While calls get through, the others may only be waiting their turn at the same server.
-        for (Route& other : routes_) other.times_busy = 0;
+        // While logins succeed, the others may only be waiting their turn at the same server.
+        for (SshRoute& other : routes_) other.times_busy = 0;
         route.host->connect(std::make_unique<wire::Transport>(std::move(socket)));
-        dial_waiting();
+        start_queued();
     };
-    const auto failed = [this, &route](const SshCall::Failure& failure) {
-        --dialling_;
-        call_failed(route, failure);
-        dial_waiting();
+    const auto failed = [this, &route](const SshProcess::Failure& failure) {
+        --connecting_;
+        ssh_failed(route, failure);
+        start_queued();
     };
-    route.last_dialled = now();
-    route.call.emplace(around_.loop, children_, options_, route.destination, arguments,
-                       SshCall::Handlers{answered, failed});
-    ++dialling_;
+    route.last_attempt = now();
+    route.ssh.emplace(context_.loop, children_, options_, route.destination, arguments,
+                      SshProcess::Handlers{answered, failed});
+    ++connecting_;
 }
 
-void Cluster::call_failed(Route& route, const SshCall::Failure& failure) {
+void Cluster::ssh_failed(SshRoute& route, const SshProcess::Failure& failure) {
     PLEAT_LOG("the call to {} failed: {}", route.destination, failure.reason);
-    if (failure.may_pass && route.times_busy < most_times_busy)
-        return dial_soon(route, ++route.times_busy * redial_interval / 4);
-    if (route.has_answered && !failure.daemon_gone) return dial_soon(route, redial_interval);
-    route.call.reset();
+    if (failure.is_transient && route.times_busy < most_times_busy) {
+        ++route.times_busy;
+        return connect_later(route, route.times_busy * reconnect_interval / 4);
+    }
+    if (route.has_answered && !failure.daemon_gone) return connect_later(route, reconnect_interval);
+    route.ssh.reset();
     route.host->drop(failure.reason);
 }
 
@@ -140,35 +141,36 @@ std::optional<link::Invitation> Cluster::invite(const std::vector<std::string>& 
 }
 
 void Cluster::listen(LocalDaemon& local) {
-    Descriptor socket = link::listen_at(options_.listen.value_or(link::Endpoint{"", "0"}));
-    const link::Endpoint bound = link::own_end(socket.get());
+    auto [socket, bound] = link::listen_at(context_.loop, options_.listen.value_or(link::Endpoint{"", "0"}));
     link::Invitation invitation{link::random_hex(8), link::random_hex(secret_size), options_.patience, {}};
     const bool everywhere = bound.address == "::" || bound.address == "0.0.0.0";
     for (const std::string& address : everywhere ? link::own_addresses() : std::vector{bound.address})
         invitation.endpoints.push_back({address, bound.port});
 
     const auto refused = [this](const std::string& address, const std::string& reason) {
-        if (!closed_ && refused_.size() < most_refusals_told && refused_.insert(address).second)
-            around_.hosts.events.notice(fmt::format("refused a connection from {}: {}", address, reason));
+        if (closed_ || refused_.size() == most_refusals_told || refused_.contains(address)) return;
+        refused_.insert(address);
+        context_.hosts.events.notice(fmt::format("refused a connection from {}: {}", address, reason));
     };
-    listener_.emplace(around_.loop, std::move(socket), invitation.secret,
+    listener_.emplace(context_.loop, std::move(socket), invitation.secret,
                       link::TlsListener::Handlers{std::bind_front(&Cluster::admit, this), refused});
     // Ranks that a batch system starts on this very host go to the daemon that is here already.
     adoption_server_.emplace(
-        around_.loop, wire::listen_locally(invitation.adoption_socket_name()), local.pid(), [this, &local](int pid) {
+        context_.loop, wire::listen_locally(invitation.adoption_socket_name()), local.pid(), [this, &local](int pid) {
             local.link().adopt(pid, [this, pid](const std::string& error) { adoption_server_->release(pid, error); });
         });
     PLEAT_LOG("the run {} listens at {}", invitation.run, bound.text());
     invitation_ = std::move(invitation);
 }
 
-void Cluster::admit(const std::string& identity, std::unique_ptr<wire::Transport> transport) {
-    if (!joined_.contains(identity)) {
-        if (closed_) return link::Session::release_all(*transport);
-        joined_[identity] = &members_.emplace_back(around_, link::far_end(transport->socket()).address, nullptr);
-        joined_[identity]->expected = true;
+void Cluster::admit(const link::TlsListener::Client& client, std::unique_ptr<wire::Transport> transport) {
+    if (!joined_.contains(client.identity)) {
+        if (closed_) return link::Session::turn_away(*transport);
+        RemoteHost& host = members_.emplace_back(context_, client.address, nullptr);
+        host.expected = true;
+        joined_[client.identity] = &host;
     }
-    joined_[identity]->connect(std::move(transport));
+    joined_[client.identity]->connect(std::move(transport));
 }
 
 } // namespace pleat

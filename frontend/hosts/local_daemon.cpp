@@ -23,7 +23,7 @@ LocalDaemon::LocalDaemon(EventLoop& loop, Children& children, Hosts& hosts, cons
         dup2(ends.second.get(), STDIN_FILENO);
         dup2(ends.second.get(), STDOUT_FILENO);
     };
-    // Its last words and its status come in either order, and the link is lost once both have.
+    // The end of its messages and its exit status come in either order, and the link is lost once both have.
     struct End {
         bool hung_up = false;
         std::string how;

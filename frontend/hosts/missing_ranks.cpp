@@ -11,9 +11,9 @@ namespace pleat {
 namespace {
 
 constexpr std::size_t longest_list = 200;
-/// How long after the last rank's coming the sums are marked, and how long after that the user is told.
-constexpr Nanos time_to_mark = second;
-constexpr Nanos time_to_tell = 9 * second;
+/// How long after the last rank has joined the sums are marked, and how long after that the user is told.
+constexpr Nanos marking_delay = second;
+constexpr Nanos notice_delay = 9 * second;
 
 /// Of the job in which pleat is itself a rank, or 0.
 long own_job_size() {
@@ -47,19 +47,20 @@ MissingRanks::MissingRanks(EventLoop& loop, Hosts& hosts) : hosts_(hosts), timer
 void MissingRanks::note_program(std::string_view name) {
     if (!name.starts_with("mpirun") && !name.starts_with("mpiexec") && name != "srun") return;
     has_launcher_ = true;
-    await_the_rest();
+    restart_timer();
 }
 
 void MissingRanks::note_rank(int rank, int job_size) {
     if (rank < 0 || rank >= job_size || job_size == own_job_size()) return;
-    if (ranks_by_job_size_[job_size].insert(rank).second) await_the_rest();
+    const bool is_new = ranks_by_job_size_[job_size].insert(rank).second;
+    if (is_new) restart_timer();
 }
 
-void MissingRanks::await_the_rest() {
+void MissingRanks::restart_timer() {
     if (is_complete()) hosts_.coverage().set(Coverage::Missing::ranks, false);
-    timer_.at(now() + time_to_mark, [this] {
+    timer_.at(now() + marking_delay, [this] {
         hosts_.coverage().set(Coverage::Missing::ranks, !is_complete());
-        timer_.at(now() + time_to_tell, [this] { report("measured so far"); });
+        timer_.at(now() + notice_delay, [this] { report("measured so far"); });
     });
 }
 

@@ -17,7 +17,7 @@ public:
 
 private:
     void note_rank(int rank, int job_size);
-    void await_the_rest();
+    void restart_timer();
     bool lacks_whole_job() const;
     bool is_complete() const;
     /// Names the missing ranks, in sentences that end with this word.

@@ -55,7 +55,8 @@ void LineBuffer::add(std::string_view bytes) {
 
 void LineBuffer::flush() {
     timer_.cancel();
-    if (!held_.empty()) emit_(std::exchange(held_, {}));
+    std::string lines = std::exchange(held_, {});
+    if (!lines.empty()) emit_(std::move(lines));
 }
 
 } // namespace pleat

@@ -10,74 +10,91 @@
 namespace pleat {
 
 namespace {
-/// As many as a connection's opening rally gives.
+/// As many as the heartbeats that open a connection give.
 constexpr int readings_before_measuring = 4;
 /// No pleat-link sends more than this ahead of the frontend.
 constexpr std::size_t most_bytes_ahead = 2 * link::output_window;
 } // namespace
 
-RemoteHost::RemoteHost(const Surroundings& surroundings, std::string name, std::function<void()> redial)
-    : around_(surroundings), name_(std::move(name)), redial_(std::move(redial)),
-      output_lines_(around_.loop, [this](std::string lines) { write_output(STDOUT_FILENO, std::move(lines)); }),
-      error_lines_(around_.loop, [this](std::string lines) { write_output(STDERR_FILENO, std::move(lines)); }) {}
+RemoteHost::RemoteHost(const Context& context, std::string name, std::function<void()> reconnect)
+    : context_(context), name_(std::move(name)), reconnect_(std::move(reconnect)),
+      output_lines_(context_.loop, [this](std::string lines) { write_output(STDOUT_FILENO, std::move(lines)); }),
+      error_lines_(context_.loop, [this](std::string lines) { write_output(STDERR_FILENO, std::move(lines)); }) {}
 
 void RemoteHost::connect(std::unique_ptr<wire::Transport> transport) {
-    if (over_) return link::Session::release_all(*transport);
+    if (over_) return link::Session::turn_away(*transport);
     PLEAT_LOG("connected to {}", name());
     if (!session_)
-        session_.emplace(around_.loop, "its pleatd", around_.patience,
+        session_.emplace(context_.loop, "its pleatd", context_.patience,
                          link::Session::Handlers{.received = [this](const link_message& message) { receive(message); },
                                                  .broken = [this](const std::string& reason) { broken(reason); },
                                                  .ended = [this](const std::string& reason) { ended(reason); },
-                                                 .timed = [this](const auto& sample) { take_time(sample); }});
+                                                 .timed = [this](const auto& sample) { take_clock_sample(sample); }});
     session_->connect(std::move(transport));
 }
 
-void RemoteHost::drop(const std::string& reason) { session_ ? session_->end(reason) : ended(reason); }
+void RemoteHost::drop(const std::string& reason) {
+    if (session_)
+        session_->end(reason);
+    else
+        ended(reason);
+}
 
 void RemoteHost::dismiss() {
     dismissed_ = true;
-    review();
+    state_changed();
 }
 
-void RemoteHost::review() {
-    if (dismissed_ && !(program_runs_ && link_) && !over_) session_ ? session_->say_goodbye() : ended("");
-    around_.hosts.events.changed();
+void RemoteHost::state_changed() {
+    if (dismissed_ && !(program_runs_ && link_) && !over_) {
+        if (session_)
+            session_->say_goodbye();
+        else
+            ended("");
+    }
+    context_.hosts.events.changed();
 }
 
 void RemoteHost::broken(const std::string& reason) {
     PLEAT_LOG("the connection to {} is broken: {}", name(), reason);
     // One that joined and has nothing left to measure has most likely been cleared away with its job step.
-    if (!link_ || (!redial_ && link_->is_idle())) return drop(reason);
-    if (!std::exchange(cut_off_, true))
-        around_.hosts.events.notice(
+    if (!link_ || (!reconnect_ && link_->is_idle())) return drop(reason);
+    if (!cut_off_)
+        context_.hosts.events.notice(
             fmt::format("{} is cut off: {}. Its daemon goes on for {:g} s while pleat tries to reach it again", name(),
-                        reason, to_seconds(around_.patience)));
-    if (redial_) redial_();
+                        reason, to_seconds(context_.patience)));
+    cut_off_ = true;
+    if (reconnect_) reconnect_();
 }
 
 void RemoteHost::ended(const std::string& reason) {
-    if (std::exchange(over_, true)) return;
+    if (over_) return;
+    over_ = true;
     if (!dismissed_ || program_runs_) problem_ = reason.empty() ? "its daemon has left" : reason;
     if (link_) {
         link_->lost(problem_);
         if (program_runs_)
-            around_.hosts.events.notice(
+            context_.hosts.events.notice(
                 fmt::format("the program on {} goes on, but its output and status are lost", name()));
     } else {
         const std::string error =
             fmt::format("cannot reach {}: {}", name_, reason.empty() ? "the run is over" : reason);
-        if (expected) around_.hosts.coverage().host_missed(name_);
-        if (!redial_ && !dismissed_) around_.hosts.events.notice(error);
-        for (const DaemonLink::Done& done : std::exchange(awaiting_link_, {})) done(error);
+        if (expected) context_.hosts.coverage().host_missed(name_);
+        if (!reconnect_ && !dismissed_) context_.hosts.events.notice(error);
+        answer_waiting(error);
     }
     if (program_runs_) end_program(own_failure);
-    review();
+    state_changed();
 }
 
 void RemoteHost::when_linked(DaemonLink::Done done) {
     if (link_) return done({});
     awaiting_link_.push_back(std::move(done));
+}
+
+void RemoteHost::answer_waiting(const std::string& error) {
+    const std::vector<DaemonLink::Done> waiting = std::exchange(awaiting_link_, {});
+    for (const DaemonLink::Done& done : waiting) done(error);
 }
 
 void RemoteHost::attach(const std::string& target, bool with_descendants, DaemonLink::Done done) {
@@ -91,7 +108,7 @@ void RemoteHost::attach(const std::string& target, bool with_descendants, Daemon
 void RemoteHost::launch(const std::vector<std::string>& command) {
     program_runs_ = true;
     when_linked([this, command](const std::string& unreachable) {
-        if (!unreachable.empty()) return around_.hosts.events.notice(unreachable);
+        if (!unreachable.empty()) return context_.hosts.events.notice(unreachable);
         const std::string directory = real_path(".");
         std::vector<char*> words;
         for (const std::string& word : command) words.push_back(wire::text(word));
@@ -105,15 +122,17 @@ void RemoteHost::signal_program(int number) {
     if (program_runs_ && link_) session_->send({LINK_SIGNAL, {.signal = number}});
 }
 
-void RemoteHost::take_time(const link::ClockSample& sample) {
-    if (std::exchange(cut_off_, false)) around_.hosts.events.notice(name() + " is back");
+void RemoteHost::take_clock_sample(const link::ClockSample& sample) {
+    if (cut_off_) context_.hosts.events.notice(name() + " is back");
+    cut_off_ = false;
     clock_.add(sample);
-    const Nanos offset = around_.hosts.origin + clock_.offset(now());
+    const Nanos offset = context_.hosts.origin + clock_.offset(now());
     if (link_) return link_->set_offset(offset);
-    if (++clock_readings_ < readings_before_measuring) return;
-    link_ = &around_.hosts.add(*this, name_, offset, HostClock::tolerance);
-    take_bytes(LINK_DAEMON, {});
-    for (const DaemonLink::Done& done : std::exchange(awaiting_link_, {})) done({});
+    ++clock_readings_;
+    if (clock_readings_ < readings_before_measuring) return;
+    link_ = &context_.hosts.add(*this, name_, offset, HostClock::tolerance);
+    take_bytes(LINK_DAEMON, {}); // delivers what the daemon has sent so far
+    answer_waiting({});
 }
 
 void RemoteHost::receive(const link_message& message) {
@@ -146,11 +165,11 @@ void RemoteHost::adopt(int pid) {
         if (!unreachable.empty()) return;
         link_->adopt(pid, [this, pid](const std::string& error) {
             if (!error.empty() && program_runs_) {
-                around_.hosts.events.notice(fmt::format("{}: {}", name(), error));
+                context_.hosts.events.notice(fmt::format("{}: {}", name(), error));
                 dismissed_ = true;
                 return end_program(own_failure);
             }
-            if (!error.empty() && link_->is_open()) around_.hosts.coverage().set(Coverage::Missing::for_good);
+            if (!error.empty() && link_->is_open()) context_.hosts.coverage().set(Coverage::Missing::for_good);
             session_->send({LINK_RELEASE, {.release = {pid, wire::text(error)}}});
         });
     });
@@ -159,29 +178,33 @@ void RemoteHost::adopt(int pid) {
 void RemoteHost::write_output(int descriptor, std::string bytes) {
     const std::size_t size = bytes.size();
     unwritten_ += size;
-    around_.output.write(descriptor, std::move(bytes), [this, size](int error) {
+    context_.output.write(descriptor, std::move(bytes), [this, size](int error) {
         unwritten_ -= size;
         if (error != 0) lose_output(error);
         session_->send({LINK_WRITTEN, {.written = static_cast<u_int>(size)}});
-        if (!has_program()) review();
+        if (!has_program()) state_changed();
     });
 }
 
 // A local program would be killed by a pipe that has no reader, and would itself see any other failure.
 void RemoteHost::lose_output(int error) {
     if (error == EPIPE) return signal_program(SIGPIPE);
-    if (std::exchange(output_lost_, true)) return;
-    around_.hosts.events.notice(
+    if (output_lost_) return;
+    output_lost_ = true;
+    context_.hosts.events.notice(
         fmt::format("cannot write the output of the program on {}: {}", name(), std::strerror(error)));
-    around_.note_status(own_failure);
+    context_.note_status(own_failure);
 }
 
 void RemoteHost::end_program(int status) {
     output_lines_.flush();
     error_lines_.flush();
-    if (program_runs_) PLEAT_LOG("the program on {} has ended with status {}", name(), status);
-    if (std::exchange(program_runs_, false)) around_.note_status(status);
-    review();
+    if (program_runs_) {
+        PLEAT_LOG("the program on {} has ended with status {}", name(), status);
+        program_runs_ = false;
+        context_.note_status(status);
+    }
+    state_changed();
 }
 
 } // namespace pleat

@@ -11,7 +11,7 @@ namespace pleat {
 class RemoteHost final : public wire::Channel {
 public:
     /// What the hosts of a run share.
-    struct Surroundings {
+    struct Context {
         EventLoop& loop;
         Hosts& hosts;
         OutputWriter& output;
@@ -19,8 +19,8 @@ public:
         std::function<void(int status)> note_status; ///< towards pleat's exit status
     };
 
-    /// `redial` asks for a new connection. A host that joined by itself has none: it calls again unasked.
-    RemoteHost(const Surroundings& surroundings, std::string name, std::function<void()> redial);
+    /// `reconnect` asks for a new connection. A host that joined by itself has none: it reconnects by itself.
+    RemoteHost(const Context& context, std::string name, std::function<void()> reconnect);
 
     /// The run's aggregates are partial if this host is never reached.
     bool expected = false;
@@ -55,18 +55,19 @@ public:
 private:
     void receive(const link_message& message);
     void take_bytes(link_stream stream, std::string_view bytes);
-    void take_time(const link::ClockSample& sample);
+    void take_clock_sample(const link::ClockSample& sample);
+    void answer_waiting(const std::string& error);
     void adopt(int pid);
     void write_output(int descriptor, std::string bytes);
     void lose_output(int error);
     void end_program(int status);
-    void review();
+    void state_changed();
     void broken(const std::string& reason);
     void ended(const std::string& reason);
 
-    Surroundings around_;
+    Context context_;
     std::string name_;
-    std::function<void()> redial_;
+    std::function<void()> reconnect_;
     std::optional<link::Session> session_;
     HostClock clock_;
     int clock_readings_ = 0;

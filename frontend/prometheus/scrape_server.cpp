@@ -5,23 +5,42 @@
 
 #include <boost/beast/http/empty_body.hpp>
 #include <boost/beast/http/parser.hpp>
-#include <fmt/core.h>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
 #include <optional>
+#include <sstream>
 
 namespace pleat {
 
 namespace {
 
 namespace http = boost::beast::http;
+using Reply = http::response<http::string_body>;
 
 /// Past this many the oldest gives way, so idle connections cannot keep Prometheus out.
 constexpr std::size_t most_clients = 32;
 constexpr Nanos time_for_scrape = 30 * second;
 
-/// The body ends where the connection does.
-std::string header(std::string_view status, std::string_view type = "text/plain") {
-    return fmt::format("HTTP/1.1 {}\r\nContent-Type: {}\r\nAllow: GET, HEAD\r\nConnection: close\r\n\r\n", status,
-                       type);
+/// Without a length, the body ends where the connection does.
+Reply reply_with(http::status status, std::string_view type) {
+    constexpr unsigned http_1_1 = 11;
+    Reply reply(status, http_1_1);
+    reply.set(http::field::content_type, type);
+    reply.set(http::field::allow, "GET, HEAD");
+    reply.keep_alive(false);
+    return reply;
+}
+
+std::string serialized(const Reply& reply) {
+    std::ostringstream text;
+    text << reply;
+    return std::move(text).str();
+}
+
+std::string refusal(http::status status, std::string explanation) {
+    Reply reply = reply_with(status, "text/plain");
+    reply.body() = std::move(explanation);
+    return serialized(reply);
 }
 
 } // namespace
@@ -61,15 +80,17 @@ void ScrapeServer::take(std::list<Client>::iterator client, std::string_view byt
 
     wire::Connection& connection = *client->connection;
     connection.hold(true);
-    if (problem) return connection.send(header("400 Bad Request") + problem.message() + "\n");
+    if (problem) return connection.send(refusal(http::status::bad_request, problem.message() + "\n"));
     const auto& request = client->parser.get();
     const bool wants_body = request.method() == http::verb::get;
     if (!wants_body && request.method() != http::verb::head)
-        return connection.send(header("405 Method Not Allowed") + "Nothing can be changed here.\n");
+        return connection.send(refusal(http::status::method_not_allowed, "Nothing can be changed here.\n"));
     if (request.target().substr(0, request.target().find('?')) != "/metrics")
-        return connection.send(header("404 Not Found") + (wants_body ? "The figures are at /metrics.\n" : ""));
+        return connection.send(refusal(http::status::not_found, wants_body ? "The figures are at /metrics.\n" : ""));
+    // The page follows in pieces, as the client reads.
     if (wants_body) client->page.emplace(store_);
-    connection.send(header("200 OK", "application/openmetrics-text; version=1.0.0; charset=utf-8"));
+    connection.send(
+        serialized(reply_with(http::status::ok, "application/openmetrics-text; version=1.0.0; charset=utf-8")));
 }
 
 void ScrapeServer::send_more(std::list<Client>::iterator client) {

@@ -196,9 +196,9 @@ void Run::take_signal(int signal, bool to_group) {
 void Run::start_measured_work() {
     if (options_.prometheus) {
         check_family_names(store_.metrics);
-        Descriptor listener = link::listen_at(*options_.prometheus);
-        say(fmt::format("serving http://{}/metrics", link::own_end(listener.get()).text()));
-        scrape_server_ = std::make_unique<ScrapeServer>(loop_, std::move(listener), store_);
+        link::Listener listener = link::listen_at(loop_, *options_.prometheus);
+        say(fmt::format("serving http://{}/metrics", listener.endpoint.text()));
+        scrape_server_ = std::make_unique<ScrapeServer>(loop_, std::move(listener.socket), store_);
     }
     programs_->start_all(std::bind_front(&Run::abandon, this));
     attach_to_targets();

@@ -5,8 +5,6 @@
 
 #include <fcntl.h>
 #include <map>
-#include <netdb.h>
-#include <netinet/tcp.h>
 #include <sys/file.h>
 #include <termios.h>
 
@@ -58,12 +56,12 @@ private:
 class TcpLine final : public Line {
 public:
     explicit TcpLine(std::string address) : address_(std::move(address)) {
-        const auto [host, port] = link::Endpoint::parse(address_);
-        const addrinfo wanted{.ai_socktype = SOCK_STREAM};
-        addrinfo* found = nullptr;
-        if (const int error = getaddrinfo(host.c_str(), port.c_str(), &wanted, &found); error != 0)
-            fail("cannot use {}: {}; --agent takes a serial device or HOST:PORT", address_, gai_strerror(error));
-        places_.reset(found);
+        const link::Endpoint named = link::Endpoint::parse(address_);
+        try {
+            endpoints_ = link::resolve(named);
+        } catch (const Error& error) {
+            fail("cannot use {}: {}; --agent takes a serial device or HOST:PORT", address_, error.what());
+        }
     }
 
     std::string name() const override { return address_; }
@@ -72,25 +70,20 @@ public:
     std::string reopen() override {
         socket_ = Descriptor();
         std::string problem;
-        for (const addrinfo* place = places_.get(); place; place = place->ai_next) {
-            Descriptor attempt(socket(place->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-            const timeval connect_time{.tv_sec = 2};
-            const int yes = 1;
-            setsockopt(attempt.get(), SOL_SOCKET, SO_SNDTIMEO, &connect_time, sizeof connect_time);
-            setsockopt(attempt.get(), IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
-            if (connect(attempt.get(), place->ai_addr, place->ai_addrlen) == 0) {
-                fcntl(attempt.get(), F_SETFL, O_NONBLOCK);
-                socket_ = std::move(attempt);
+        for (const link::Endpoint& endpoint : endpoints_) {
+            try {
+                socket_ = link::connect_within(endpoint, 2 * second);
                 return "";
+            } catch (const Error& error) {
+                problem = error.what();
             }
-            problem = std::strerror(errno == EINPROGRESS ? ETIMEDOUT : errno);
         }
         return problem;
     }
 
 private:
     std::string address_;
-    std::unique_ptr<addrinfo, void (*)(addrinfo*)> places_{nullptr, freeaddrinfo};
+    std::vector<link::Endpoint> endpoints_;
     Descriptor socket_;
 };
 

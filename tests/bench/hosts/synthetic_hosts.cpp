@@ -82,7 +82,7 @@ private:
 
     link::Session session_;
     Daemon daemon_;
-    link::TlsCall call_;
+    link::TlsConnector call_;
     wire::FrameReader requests_;
     bool finished_ = false;
 };

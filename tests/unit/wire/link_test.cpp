@@ -5,6 +5,7 @@
 
 #include <catch2/catch.hpp>
 #include <csignal>
+#include <fcntl.h>
 #include <random>
 
 using namespace pleat;
@@ -89,28 +90,82 @@ TEST_CASE("TLS lets in those who know the secret, and nobody else") {
     const std::string secret = random_hex(32);
     const bool knows = GENERATE(true, false);
     EventLoop loop;
-    Descriptor socket = listen_at({"127.0.0.1", "0"});
-    const Endpoint endpoint = own_end(socket.get());
+    Listener port = listen_at(loop, {"127.0.0.1", "0"});
 
-    std::string listener_saw, caller_saw;
+    std::string listener_saw, client_saw;
     const auto note = [&](std::string& view, const std::string& what) {
         view = what;
-        if (!listener_saw.empty() && !caller_saw.empty()) loop.stop();
+        if (!listener_saw.empty() && !client_saw.empty()) loop.stop();
     };
     const TlsListener listener(
-        loop, std::move(socket), secret,
-        {[&](const std::string& identity, auto) { note(listener_saw, identity); },
+        loop, std::move(port.socket), secret,
+        {[&](const TlsListener::Client& client, auto) { note(listener_saw, client.identity + "@" + client.address); },
          [&](const std::string& address, const std::string& reason) { note(listener_saw, address + ": " + reason); }});
     std::unique_ptr<wire::Transport> kept;
-    const TlsCall call(loop, {endpoint}, knows ? secret : random_hex(32), "guest",
-                       [&](std::unique_ptr<wire::Transport> transport, const std::string& problem) {
-                           kept = std::move(transport);
-                           note(caller_saw, kept ? "in" : problem);
-                       });
+    const TlsConnector connector(loop, {port.endpoint}, knows ? secret : random_hex(32), "guest",
+                                 [&](std::unique_ptr<wire::Transport> transport, const std::string& problem) {
+                                     kept = std::move(transport);
+                                     if (kept) kept->write("hello");
+                                     note(client_saw, kept ? "in" : problem);
+                                 });
     loop.run();
-    CHECK_THAT(listener_saw, Contains(knows ? "guest" : "127.0.0.1: the two ends do not share a secret"));
-    CHECK_THAT(caller_saw, Contains(knows ? "in" : "do not share a secret"));
+    CHECK_THAT(listener_saw, Contains(knows ? "guest@127.0.0.1" : "127.0.0.1: the two ends do not share a secret"));
+    CHECK_THAT(client_saw, Contains(knows ? "in" : "do not share a secret"));
     CHECK(static_cast<bool>(kept) == knows);
+}
+
+TEST_CASE("a TLS client that tries several addresses is accepted once, and none of its first bytes is lost") {
+    std::signal(SIGPIPE, SIG_IGN);
+    // Within one record, and beyond what is read together with the handshake.
+    std::string sent(GENERATE(1, 100, 200'000), '\0');
+    std::generate(sent.begin(), sent.end(), std::minstd_rand());
+    const std::string secret = random_hex(32);
+    EventLoop loop;
+    Listener port = listen_at(loop, {"127.0.0.1", "0"});
+    const std::vector<Endpoint> addresses{{"not numeric", "1"}, port.endpoint, port.endpoint, port.endpoint};
+
+    std::optional<wire::Connection> server, client;
+    std::string received;
+    int accepted = 0, refused = 0;
+    const auto stop_if_done = [&] {
+        if (accepted + refused == 3 && received.size() >= sent.size()) loop.stop();
+    };
+    const auto closed = [](const std::string& reason) { FAIL("closed: " << reason); };
+    const auto relayed = [&](std::string_view bytes) {
+        received += bytes;
+        stop_if_done();
+    };
+    const auto accept = [&](const TlsListener::Client&, std::unique_ptr<wire::Transport> transport) {
+        ++accepted;
+        server.emplace(loop, std::move(transport), wire::Connection::Handlers{.closed = closed, .relayed = relayed});
+    };
+    const auto refuse = [&](const std::string&, const std::string&) {
+        ++refused;
+        stop_if_done();
+    };
+    const TlsListener listener(loop, std::move(port.socket), secret, {accept, refuse});
+    const TlsConnector connector(loop, addresses, secret, "guest",
+                                 [&](std::unique_ptr<wire::Transport> transport, const std::string&) {
+                                     REQUIRE(transport);
+                                     client.emplace(loop, std::move(transport), wire::Connection::Handlers{{}, closed});
+                                     client->send(sent);
+                                 });
+    loop.run();
+    CHECK(accepted == 1);
+    CHECK(received == sent);
+}
+
+TEST_CASE("sockets are closed on exec, and a port that nobody listens on says so") {
+    EventLoop loop;
+    Listener port = listen_at(loop, {"127.0.0.1", "0"});
+    const Descriptor client = connect_within(port.endpoint, 10 * second);
+    for (const int socket : {port.socket.get(), client.get()}) {
+        CHECK(fcntl(socket, F_GETFD) == FD_CLOEXEC);
+        CHECK((fcntl(socket, F_GETFL) & O_NONBLOCK) != 0);
+    }
+    CHECK_THROWS_WITH(listen_at(loop, port.endpoint), Contains("already in use"));
+    port.socket = Descriptor();
+    CHECK_THROWS_WITH(connect_within(port.endpoint, 10 * second), "Connection refused");
 }
 
 TEST_CASE("an endpoint needs an address and a port") {

@@ -1,4 +1,4 @@
-#include "frontend/hosts/ssh_call.hpp"
+#include "frontend/hosts/ssh_process.hpp"
 
 #include "common/error.hpp"
 #include "common/files.hpp"
@@ -16,13 +16,13 @@ namespace pleat {
 
 namespace {
 
-constexpr std::size_t longest_greeting = std::size_t{1} << 20;
+constexpr std::size_t longest_login_output = std::size_t{1} << 20;
 constexpr std::size_t errors_kept = 400;
 /// Unlike SIGKILL, it lets ssh turn the terminal's echo back on at a password prompt, and remove a control socket.
 constexpr int ending_signal = SIGTERM;
 
 /// At a terminal, ssh may be waiting for the user to type a password.
-Nanos time_to_answer() { return (Descriptor(open("/dev/tty", O_RDONLY | O_CLOEXEC)) ? 60 : 10) * second; }
+Nanos answer_timeout() { return (Descriptor(open("/dev/tty", O_RDONLY | O_CLOEXEC)) ? 60 : 10) * second; }
 
 /// The login shell, which may be any, is asked only to start sh with quoted words.
 std::string remote_command(const ClusterOptions& options, const std::vector<std::string>& arguments) {
@@ -55,7 +55,7 @@ bool names_lasting_cause(const std::string& said) {
     return false;
 }
 
-SshCall::Failure explain(int status, std::string_view errors) {
+SshProcess::Failure explain(int status, std::string_view errors) {
     if (status == link::daemon_gone_status) return {.reason = "its daemon is no longer running", .daemon_gone = true};
     const std::string said = on_one_line(errors);
     // The env that starts ssh here gives the same statuses as the shell there.
@@ -64,13 +64,13 @@ SshCall::Failure explain(int status, std::string_view errors) {
     if (status == 126 || status == 127)
         return {fmt::format("cannot start pleatd ({}); install pleat there, or name it with --pleatd", said)};
     return {.reason = said.empty() ? fmt::format("ssh ended with status {} before pleatd answered", status) : said,
-            .may_pass = status == ssh_failure && !names_lasting_cause(said)};
+            .is_transient = status == ssh_failure && !names_lasting_cause(said)};
 }
 
 } // namespace
 
-SshCall::SshCall(EventLoop& loop, Children& children, const ClusterOptions& options, const std::string& destination,
-                 const std::vector<std::string>& arguments, Handlers handlers)
+SshProcess::SshProcess(EventLoop& loop, Children& children, const ClusterOptions& options,
+                       const std::string& destination, const std::vector<std::string>& arguments, Handlers handlers)
     : handlers_(std::move(handlers)), deadline_(loop) {
     Descriptor its_socket, its_errors;
     std::tie(socket_, its_socket) = wire::socket_pair();
@@ -87,12 +87,12 @@ SshCall::SshCall(EventLoop& loop, Children& children, const ClusterOptions& opti
     const std::string script = fmt::format(R"(exec env {} "$@")", options.ssh);
     pid_ = children.start_helper({"/bin/sh", "-c", script, "sh", destination, remote_command(options, arguments)},
                                  prepare, [self = std::weak_ptr(self_)](int status) {
-                                     if (const auto call = self.lock()) (*call)->exited(status);
+                                     if (const auto process = self.lock()) (*process)->exited(status);
                                  });
 
-    socket_watch_.emplace(loop, socket_.get(), [this] { skip_greeting(); });
+    socket_watch_.emplace(loop, socket_.get(), [this] { skip_login_output(); });
     errors_watch_.emplace(loop, errors_.get(), [this] { read_errors(); });
-    const Nanos allowed = time_to_answer();
+    const Nanos allowed = answer_timeout();
     deadline_.at(now() + allowed, [this, allowed] {
         const std::string said = on_one_line(last_errors_);
         give_up(
@@ -100,34 +100,34 @@ SshCall::SshCall(EventLoop& loop, Children& children, const ClusterOptions& opti
     });
 }
 
-SshCall::~SshCall() {
+SshProcess::~SshProcess() {
     if (pid_ != 0) kill(pid_, ending_signal);
 }
 
-void SshCall::skip_greeting() {
+void SshProcess::skip_login_output() {
     std::array<char, 16384> chunk;
-    // What follows the greeting must stay in the socket.
+    // What follows the marker must stay in the socket.
     const ssize_t peeked = recv(socket_.get(), chunk.data(), chunk.size(), MSG_PEEK | MSG_DONTWAIT);
     if (peeked < 0 && errno == EAGAIN) return;
     if (peeked <= 0) return socket_watch_.reset();
 
-    const std::size_t known = greeting_.size();
-    greeting_.append(chunk.data(), static_cast<std::size_t>(peeked));
-    const std::size_t mark =
-        greeting_.find(link::end_of_greeting, known - std::min(known, link::end_of_greeting.size()));
-    const std::size_t end = mark == std::string::npos ? greeting_.size() : mark + link::end_of_greeting.size();
+    const std::size_t known = login_output_.size();
+    login_output_.append(chunk.data(), static_cast<std::size_t>(peeked));
+    const std::size_t mark = login_output_.find(link::start_marker, known - std::min(known, link::start_marker.size()));
+    const std::size_t end = mark == std::string::npos ? login_output_.size() : mark + link::start_marker.size();
     recv(socket_.get(), chunk.data(), end - known, 0);
     if (mark == std::string::npos) {
-        if (end > longest_greeting) give_up({"it sends endless output, and none of it from pleatd"});
+        if (end > longest_login_output) give_up({"it sends endless output, and none of it from pleatd"});
         return;
     }
-    std::string().swap(greeting_);
+    std::string().swap(login_output_);
     socket_watch_.reset();
     deadline_.cancel();
-    std::exchange(handlers_, {}).answered(std::move(socket_));
+    const Handlers handlers = std::exchange(handlers_, {});
+    handlers.answered(std::move(socket_));
 }
 
-void SshCall::read_errors() {
+void SshProcess::read_errors() {
     std::array<char, 65536> chunk;
     const ssize_t size = recv(errors_.get(), chunk.data(), chunk.size(), MSG_DONTWAIT);
     if (size == 0) errors_watch_.reset();
@@ -135,16 +135,17 @@ void SshCall::read_errors() {
     last_errors_.erase(0, last_errors_.size() - std::min(last_errors_.size(), errors_kept));
 }
 
-void SshCall::exited(int status) {
+void SshProcess::exited(int status) {
     pid_ = 0;
     read_errors();
     if (handlers_.failed) give_up(explain(status, last_errors_));
 }
 
-void SshCall::give_up(const Failure& failure) {
+void SshProcess::give_up(const Failure& failure) {
     socket_watch_.reset();
     deadline_.cancel();
-    std::exchange(handlers_, {}).failed(failure);
+    const Handlers handlers = std::exchange(handlers_, {});
+    handlers.failed(failure);
 }
 
 } // namespace pleat
