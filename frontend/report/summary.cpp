@@ -1,5 +1,6 @@
 #include "frontend/report/summary.hpp"
 
+#include "common/not_sampled.hpp"
 #include "common/text.hpp"
 #include "frontend/report/stack_tables.hpp"
 #include "frontend/report/trace_report.hpp"
@@ -75,7 +76,7 @@ public:
 
     std::string hottest() {
         const std::vector<HistogramId> ranked = ranked_procedures(store_, metric::cpu, phase_);
-        const auto is_sampled = [&](HistogramId id) { return label(store_, id) != "(not sampled)"; };
+        const auto is_sampled = [&](HistogramId id) { return label(store_, id) != not_sampled; };
         if (std::none_of(ranked.begin(), ranked.end(), is_sampled)) return {};
         double all = 0, nameless = 0;
         Marks marks = 0;

@@ -1,5 +1,6 @@
 #include "platforms/linux/accounts/missed_work.hpp"
 
+#include "common/not_sampled.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 
 #include <fmt/core.h>
@@ -87,7 +88,7 @@ void MissedWork::finish() {
 }
 
 void MissedWork::report_unsampled(TaskId task, Nanos time) {
-    sink_.add(metric::cpu, {task, sink_.procedure({"(not sampled)"})}, time, estimated);
+    sink_.add(metric::cpu, {task, sink_.procedure({not_sampled})}, time, estimated);
     // The kernel keeps no sum of these.
     sink_.add(metric::context_switches, {task}, 0, partial);
     if (told_) return;

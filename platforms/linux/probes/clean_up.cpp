@@ -93,8 +93,8 @@ private:
         for (Address at = mapping.begin; at < mapping.end; at += PAGE_SIZE) {
             yield_if_due();
             const Process* const process = owner();
-            if (!process || process->read_word(at) != RecordHead::arena_magic) continue;
-            const Address size = process->read_word(at + offsetof(RecordHead, count)).value_or(0);
+            if (!process || process->read_word(at) != ArenaHead::expected_magic) continue;
+            const Address size = process->read_word(at + offsetof(ArenaHead, size)).value_or(0);
             // It may span several mappings, if another has changed the rights of some pages.
             if (size == 0 || !process->read_word(at + size - sizeof(Address))) continue;
             arenas_.push_back({at, at + size});
@@ -213,7 +213,7 @@ private:
         }
         Mapping& arena = arenas_.back();
         const Address kept_size = (arena.end - arena.begin - 1) & -bytes_in_unmap;
-        if (kept_size != 0) process.write(arena.begin + offsetof(RecordHead, count), bytes_of(kept_size));
+        if (kept_size != 0) process.write(arena.begin + offsetof(ArenaHead, size), bytes_of(kept_size));
         unmap(all_stop, {arena.begin + kept_size, arena.end});
         arena.end = arena.begin + kept_size;
         if (kept_size == 0) arenas_.pop_back();

@@ -82,7 +82,7 @@ std::optional<Address> CodeMemory::map_and_take(AllStop& all_stop, std::size_t s
     Address mapped = 0;
     for (const Mapping& arena : arenas_)
         if (arena.end > window.first && arena.begin <= window.last) mapped += arena.end - arena.begin;
-    const Address least = page_above(size + sizeof(RecordHead));
+    const Address least = page_above(size + sizeof(ArenaHead));
     const bool narrow = window.alignment == 1;
     std::vector<Mapping> candidates = gaps(all_stop.process());
     std::ranges::sort(candidates, {},
@@ -90,7 +90,7 @@ std::optional<Address> CodeMemory::map_and_take(AllStop& all_stop, std::size_t s
     for (const Mapping& gap : candidates) {
         const Address end = std::min(gap.end, page_above(window.last + size));
         const Address lowest =
-            std::max(gap.begin, (std::max(window.first, lowest_address) - sizeof(RecordHead)) & PAGE_MASK);
+            std::max(gap.begin, (std::max(window.first, lowest_address) - sizeof(ArenaHead)) & PAGE_MASK);
         if (end < lowest + least) continue;
         const Address wanted = narrow ? 2 * PAGE_SIZE : std::max(least, growth_from(mapped));
         const Address begin = end - std::min(wanted, end - lowest);
@@ -99,9 +99,9 @@ std::optional<Address> CodeMemory::map_and_take(AllStop& all_stop, std::size_t s
                                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, ~Address{0}, 0});
         if (result == -EEXIST) return std::nullopt; // the maps have changed
         if (static_cast<Address>(result) != begin) continue;
-        all_stop.process().write(begin, bytes_of(RecordHead{RecordHead::arena_magic, end - begin}));
+        all_stop.process().write(begin, bytes_of(ArenaHead{ArenaHead::expected_magic, end - begin}));
         arenas_.push_back({begin, end});
-        free_[begin + sizeof(RecordHead)] = end;
+        free_[begin + sizeof(ArenaHead)] = end;
         if (const auto at = take(size, window)) return at;
     }
     return std::nullopt;

@@ -4,13 +4,12 @@
 
 namespace pleat {
 
-/// The start of each arena and each trampoline. From these alone any daemon can take everything out again.
-struct RecordHead {
-    static constexpr std::uint64_t arena_magic = 0x616e'7261'2d74'6c70; // "plt-arna"
-    static constexpr std::uint64_t sites_magic = 0x6574'6973'2d74'6c70; // "plt-site"
+/// The start of each arena, which is a mapping that holds probes' code. Any daemon can find the arenas by it.
+struct ArenaHead {
+    static constexpr std::uint64_t expected_magic = 0x616e'7261'2d74'6c70; // "plt-arna"
 
     std::uint64_t magic = 0;
-    std::uint64_t count = 0; ///< the arena's bytes, or the Sites that follow
+    std::uint64_t size = 0; ///< of the whole arena
 };
 
 /// The executable memory that probes have in one address space.
@@ -20,7 +19,7 @@ public:
     struct Window {
         Address first;
         Address last;
-        Address alignment = sizeof(RecordHead);
+        Address alignment = sizeof(ArenaHead);
     };
 
     /// Maps more if need be, as near below `near` as it can. Nothing if there is no room in the window.

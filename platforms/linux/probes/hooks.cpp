@@ -1,8 +1,7 @@
 #include "platforms/linux/probes/hooks.hpp"
 
 #include "platforms/arch/evaluation.hpp"
-
-#include <link.h>
+#include "platforms/runtimes/libc/libc.hpp"
 
 namespace pleat {
 namespace {
@@ -12,9 +11,8 @@ using arch::Routine;
 
 /// The loader also gives notice before a change, which is of no use to us.
 Code when_libraries_are_ready(const LoadedModule& loader, const Code& code) {
-    static_assert(r_debug::RT_CONSISTENT == 0);
-    const auto state = loader.module->symbol("_r_debug");
-    return state ? arch::if_clear(loader.bias + *state + offsetof(r_debug, r_state), code) : code;
+    const auto state = libc::loader_state(*loader.module);
+    return state ? arch::if_clear(loader.bias + *state, code) : code;
 }
 
 Code framed(const Code& body, bool keep_flags) {

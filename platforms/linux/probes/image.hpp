@@ -139,8 +139,12 @@ private:
     void stop_at_clone(Thread& thread);
     ProbePoints::WordReader word_reader() const;
     void follow_jumps();
+    /// Lets those go on whose probes are in.
     void answer_planned_waiters();
+    /// Lets them go on without their probes.
     void release_waiters(bool only_jumps);
+    /// Also enters the targets of their tail calls in the process's table, so that they do not ask again.
+    void answer(const Waits::Waiters& waiters, bool probes_are_in);
     void choose_way_of_waiting(AllStop& all_stop, bool first_time);
     void make_up_for_missed_wait(ProbedThread& probed);
 

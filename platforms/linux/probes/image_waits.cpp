@@ -137,42 +137,38 @@ void Image::follow_jumps() {
 void Image::answer_planned_waiters() {
     if (!is_active()) return;
     if (refused_) return release_waiters(false);
-    Waits::Waiters answered;
+    Waits::Waiters ready;
     for (const auto& [tid, waiter] : waiters_) {
         const bool must_wait = is_jump(waiter.wanted) ? plan().points().has_urgent_changes() || targets_.wants_to_grow()
                                                       : plan().changed();
-        if (waiter.is_planned && !must_wait && !outdated_) answered[tid] = waiter.wanted;
+        if (!waiter.is_planned || must_wait || outdated_) continue;
+        ready[tid] = waiter.wanted;
+        if (waiter.wanted == WANT_LIBRARIES) loading_ = false;
     }
-    try {
-        for (const auto& [tid, wanted] : answered) {
-            if (wanted == WANT_LIBRARIES) loading_ = false;
-            if (!is_jump(wanted)) continue;
-            const bool is_followed =
-                plan().points().follows(wanted) || std::ranges::count(unplanned_targets_, wanted) > 0;
-            targets_.add(threads_.process(), *threads_.data_memory(), wanted, is_followed);
-        }
-    } catch (const Error& error) {
-        refuse(error.what());
-    }
-    waits_.answer(answered);
-    for (const auto& [tid, wanted] : answered) waiters_.erase(tid);
+    answer(ready, true);
 }
 
 void Image::release_waiters(bool only_jumps) {
-    Waits::Waiters answered;
+    Waits::Waiters released;
     for (const auto& [tid, waiter] : waiters_)
-        if (is_jump(waiter.wanted) || !only_jumps) answered[tid] = waiter.wanted;
+        if (is_jump(waiter.wanted) || !only_jumps) released[tid] = waiter.wanted;
+    answer(released, false);
+}
+
+void Image::answer(const Waits::Waiters& waiters, bool probes_are_in) {
     try {
-        for (const auto& [tid, wanted] : answered) {
+        for (const auto& [tid, wanted] : waiters) {
             if (!is_jump(wanted) || refused_) continue;
-            targets_.add(threads_.process(), *threads_.data_memory(), wanted, false);
-            has_unfollowed_ = true;
+            const bool is_followed = probes_are_in && (plan().points().follows(wanted) ||
+                                                       std::ranges::count(unplanned_targets_, wanted) > 0);
+            targets_.add(threads_.process(), *threads_.data_memory(), wanted, is_followed);
+            if (!probes_are_in) has_unfollowed_ = true;
         }
     } catch (const Error& error) {
         refuse(error.what());
     }
-    waits_.answer(answered);
-    for (const auto& [tid, wanted] : answered) waiters_.erase(tid);
+    waits_.answer(waiters);
+    for (const auto& [tid, wanted] : waiters) waiters_.erase(tid);
 }
 
 void Image::make_up_for_missed_wait(ProbedThread& probed) {

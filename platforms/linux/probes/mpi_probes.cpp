@@ -27,11 +27,11 @@ Address map_memory(AllStop& all_stop, Address fixed, Address size, Address prote
 
 /// Makes an arena of the code and the table of requests, which is the process's own to write.
 Address inject_code(AllStop& all_stop, const mpi::Library& library) {
-    const Address code_size = (sizeof(RecordHead) + library.injected_code(0).size() + PAGE_SIZE - 1) & PAGE_MASK;
+    const Address code_size = (sizeof(ArenaHead) + library.injected_code(0).size() + PAGE_SIZE - 1) & PAGE_MASK;
     const Address size = code_size + mpi::request_table_size;
     const Address arena = map_memory(all_stop, 0, size, PROT_READ | PROT_WRITE);
     map_memory(all_stop, arena, code_size, PROT_READ | PROT_EXEC);
-    const arch::Code head = arch::little_endian(RecordHead{RecordHead::arena_magic, size});
+    const arch::Code head = arch::little_endian(ArenaHead{ArenaHead::expected_magic, size});
     all_stop.process().write(arena, arch::code_bytes(head + library.injected_code(arena + code_size)));
     return arena + head.size();
 }

@@ -3,6 +3,7 @@
 #include "common/error.hpp"
 #include "platforms/arch/probe_code.hpp"
 #include "platforms/linux/tracing/targets.hpp"
+#include "platforms/runtimes/libc/libc.hpp"
 
 namespace pleat {
 namespace {
@@ -53,7 +54,7 @@ void aim_sites(PatchRecord& record, std::span<const std::uint32_t> starts) {
 bool may_have_shadow_stack(const Process& process) {
     const std::string environment = proc_text(process.any_thread(), "environ");
     return arch::may_have_shadow_stack(proc_text(process.any_thread(), "status"),
-                                       variable_in(environment, "GLIBC_TUNABLES").value_or(""));
+                                       variable_in(environment, libc::tunables_variable).value_or(""));
 }
 
 bool moves_call(const arch::Layout& layout) {

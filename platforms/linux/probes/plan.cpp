@@ -3,6 +3,7 @@
 #include "common/text.hpp"
 #include "platforms/linux/probes/hooks.hpp"
 #include "platforms/linux/probes/socket_calls.hpp"
+#include "platforms/runtimes/libc/libc.hpp"
 
 #include <algorithm>
 #include <fmt/core.h>
@@ -55,7 +56,7 @@ void Plan::update_modules(const std::vector<LoadedModule>& modules, Patcher& pat
         points_.add_module(loaded, map);
         patcher.add_module(loaded, map);
         // The C library always gets probes at system calls, so start reading its functions now.
-        if (loaded.module->name() == "libc.so.6") loaded.module->read_functions_ahead();
+        if (libc::is_glibc(*loaded.module)) loaded.module->read_functions_ahead();
     }
 }
 

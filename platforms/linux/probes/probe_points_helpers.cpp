@@ -1,4 +1,5 @@
 #include "platforms/linux/probes/probe_points.hpp"
+#include "platforms/runtimes/libc/libc.hpp"
 
 #include <algorithm>
 #include <fmt/core.h>
@@ -7,8 +8,7 @@
 namespace pleat {
 namespace {
 
-const Function* function_of(const Module& module, std::string_view name) {
-    const auto address = module.symbol(name);
+const Function* function_at(const Module& module, std::optional<LinkAddress> address) {
     return address ? module.function_at(*address) : nullptr;
 }
 
@@ -38,16 +38,15 @@ void ProbePoints::update_helpers(bool has_requests, bool follows_frames) {
 void ProbePoints::place_loader_helpers(Address begin, const ModulePoints& module) {
     const LoadedModule& loaded = module.loaded;
     if (loaded.executable || loaded.loader) {
-        // For debuggers, a loader calls this empty function around each change to its list of libraries.
-        if (const Function* const notice = function_of(*loaded.module, "_dl_debug_state")) {
+        if (const Function* const notice = function_at(*loaded.module, libc::loader_notice(*loaded.module))) {
             change_urgently({begin, notice}).tells_of_libraries = module.has_helpers;
             if (!loaded.executable) watches_loader_ = module.has_helpers;
         } else if (loaded.loader && module.has_helpers) {
             miss_libraries(fmt::format("the loader {} does not announce them", loaded.module->name()));
         }
     }
-    if (!loaded.executable && !loaded.module->name().starts_with("libgcc_s")) return;
-    if (const Function* const search = function_of(*loaded.module, "_Unwind_Find_FDE"))
+
+    if (const Function* const search = function_at(*loaded.module, libc::unwind_entry_finder(loaded)))
         change_urgently({begin, search}).finds_unwind_entries = module.has_helpers;
 }
 

@@ -1,5 +1,6 @@
 #include "platforms/linux/sampling/profile.hpp"
 
+#include "common/not_sampled.hpp"
 #include "platforms/arch/code_shapes.hpp"
 
 namespace pleat {
@@ -148,7 +149,7 @@ Stack Profile::name(const AddressSpace& space, std::span<const Address> position
     return stack;
 }
 
-Stack Profile::unsampled() { return {Activity::computing, {number({"(not sampled)"})}}; }
+Stack Profile::unsampled() { return {Activity::computing, {number({not_sampled})}}; }
 
 void Profile::credit_own(MetricId metric, TaskId task, ProcedureId procedure, std::int64_t amount) {
     if (!wanted_by_procedure(metric)) return;

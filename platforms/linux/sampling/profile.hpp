@@ -1,9 +1,9 @@
 #pragma once
 
-#include "platforms/linux/sampling/activity.hpp"
 #include "platforms/linux/sampling/sightings.hpp"
 #include "platforms/linux/symbols/module_memo.hpp"
 #include "platforms/linux/tracing/tracer.hpp"
+#include "platforms/runtimes/purpose.hpp"
 
 #include <unordered_set>
 

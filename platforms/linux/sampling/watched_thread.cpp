@@ -1,6 +1,8 @@
 #include "platforms/linux/sampling/watched_thread.hpp"
 
 #include "common/fiber.hpp"
+#include "common/launchers.hpp"
+#include "platforms/linux/tracing/blocking_calls.hpp"
 #include "platforms/linux/tracing/futex_page.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 #include "platforms/linux/tracing/waits.hpp"
@@ -54,15 +56,21 @@ bool belongs_to_library(const Thread& thread, std::span<const Address> positions
 
 Activity activity_in(const SystemCall& call, const Thread& thread, std::span<const Address> positions) {
     const Process& process = *thread.process;
-    if (polls(call)) {
+    switch (wait_kind(call)) {
+    case WaitKind::io: return Activity::io_wait;
+    case WaitKind::descriptors: {
         const LoadedModule* const program = process.space.executable();
-        if (belongs_to_library(thread, positions) || (program && waits_for_children(program->module->name())))
-            return Activity::idle;
+        const bool is_idle =
+            belongs_to_library(thread, positions) || (program && waits_for_children(program->module->name()));
+        return is_idle ? Activity::idle : Activity::io_wait;
     }
-    if (activity_of(call) == Activity::sync_wait && FutexPage::is_owner_word(process, call.arguments[0]))
-        return Activity::idle;
+    // A probe waits for us on that word.
+    case WaitKind::lock:
+        return FutexPage::is_owner_word(process, call.arguments[0]) ? Activity::idle : Activity::sync_wait;
     // With no other thread, it can only be waiting for us to read its memory.
-    return changes_memory_map(call) && process.threads.size() == 1 ? Activity::idle : activity_of(call);
+    case WaitKind::memory_map: return process.threads.size() == 1 ? Activity::idle : Activity::sync_wait;
+    default: return Activity::idle;
+    }
 }
 
 } // namespace

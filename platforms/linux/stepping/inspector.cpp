@@ -3,6 +3,7 @@
 #include "common/error.hpp"
 #include "common/exit_status.hpp"
 #include "platforms/linux/tracing/targets.hpp"
+#include "platforms/runtimes/libc/libc.hpp"
 
 namespace pleat {
 
@@ -57,14 +58,9 @@ void Inspector::run_deferred() {
 
 std::optional<Breakpoint> loader_breakpoint(const Process& process) {
     for (const LoadedModule& loaded : process.space.modules())
-        if (loaded.module->name().starts_with("ld-"))
-            if (const auto hook = loaded.module->symbol("_dl_debug_state")) return Breakpoint{loaded.bias + *hook};
+        if (libc::is_loader(*loaded.module))
+            if (const auto hook = libc::loader_notice(*loaded.module)) return Breakpoint{loaded.bias + *hook};
     return std::nullopt;
-}
-
-const LoadedModule* executable_of(const Process& process) {
-    const auto found = std::ranges::find(process.space.modules(), true, &LoadedModule::executable);
-    return found == process.space.modules().end() ? nullptr : &*found;
 }
 
 } // namespace pleat

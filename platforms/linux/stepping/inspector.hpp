@@ -46,6 +46,5 @@ private:
 
 /// The instruction that the dynamic loader runs whenever it has changed the list of libraries.
 std::optional<Breakpoint> loader_breakpoint(const Process& process);
-const LoadedModule* executable_of(const Process& process);
 
 } // namespace pleat

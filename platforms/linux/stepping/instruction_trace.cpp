@@ -60,7 +60,7 @@ void InstructionTrace::process_ready(Process& process, const Process* parent) {
     scope = parent ? scopes_.at(parent->pid) : Scope{};
     sink_.add(metric::instructions, {process.task}, 0, marks_of(settings_));
     if (parent) return;
-    const LoadedModule* const executable = executable_of(process);
+    const LoadedModule* const executable = process.space.executable();
     if (is_sampled(settings_)) {
         scope.kind = bursts;
     } else if (!settings_.function.empty()) {

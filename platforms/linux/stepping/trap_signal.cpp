@@ -1,6 +1,7 @@
 #include "platforms/linux/stepping/trap_signal.hpp"
 
 #include "platforms/linux/tracing/ptrace.hpp"
+#include "platforms/runtimes/libc/libc.hpp"
 
 #include <algorithm>
 #include <array>
@@ -24,12 +25,6 @@ bool action_endangers(const Process& process, std::uint64_t signal, Address acti
     return action != 0 && (static_cast<int>(signal) == SIGTRAP || holds_trap(process, action + mask_offset));
 }
 
-bool is_c_library(const LoadedModule& loaded) {
-    const std::string& name = loaded.module->name();
-    return name.starts_with("libc.so") || name.starts_with("libc-") || name.starts_with("ld-musl") ||
-           (loaded.executable && !loaded.module->has_section(".interp"));
-}
-
 } // namespace
 
 std::optional<int> pending_trap(int tid) {
@@ -50,7 +45,7 @@ void TrapMask::unblock(int tid) {
 
 void TrapMask::restore(int tid) const {
     // glibc starts a thread with its own two signals blocked as well.
-    constexpr SignalSet glibcs_own = signal_bit(32) | signal_bit(33);
+    constexpr SignalSet glibcs_own = signal_bit(libc::own_signals[0]) | signal_bit(libc::own_signals[1]);
     const SignalSet mask = blocked_signals(tid) | trap_bit;
     if ((mask | glibcs_own) == (wished_ | glibcs_own)) set_blocked_signals(tid, mask);
 }
@@ -64,15 +59,10 @@ bool call_endangers(const Process& process, const Registers& registers) {
 
 void SignalFunctions::find(const Process& process) {
     if (library_found_) return;
-    const auto library = std::ranges::find_if(process.space.modules(), is_c_library);
+    const auto library = std::ranges::find_if(process.space.modules(), libc::holds_signal_functions);
     if (library == process.space.modules().end()) return;
-    const auto first_of = [&](std::initializer_list<std::string_view> names) -> Address {
-        for (const std::string_view name : names)
-            if (const auto linked = library->module->symbol(name)) return library->bias + *linked;
-        return 0;
-    };
-    set_mask_ = first_of({"pthread_sigmask", "sigprocmask"});
-    set_action_ = first_of({"__libc_sigaction", "sigaction"});
+    if (const auto linked = libc::signal_mask_function(*library->module)) set_mask_ = library->bias + *linked;
+    if (const auto linked = libc::signal_action_function(*library->module)) set_action_ = library->bias + *linked;
     library_found_ = true;
 }
 

@@ -8,6 +8,7 @@
 #include "platforms/linux/symbols/auxiliary_vector.hpp"
 #include "platforms/linux/symbols/process_memory.hpp"
 #include "platforms/runtimes/go/function_table.hpp"
+#include "platforms/runtimes/libc/libc.hpp"
 
 #include <algorithm>
 #include <array>
@@ -222,7 +223,7 @@ void ModuleCache::preload(const std::string& path) {
 }
 
 bool is_unloaded(const LoadedModule& loaded, int tid) {
-    if (loaded.executable || loaded.is_copy || loaded.replaced || loaded.module->name() == "libc.so.6" ||
+    if (loaded.executable || loaded.is_copy || loaded.replaced || libc::is_glibc(*loaded.module) ||
         now() - loaded.confirmed_at < confirmation_lifetime)
         return loaded.replaced;
     loaded.confirmed_at = now();

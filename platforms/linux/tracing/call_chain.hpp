@@ -40,7 +40,7 @@ public:
     void add(const Step& step) { steps_.push_back(step); }
     void forget_result() { result_ = 0; }
     bool empty() const { return steps_.empty(); }
-    std::span<const Step> steps() const { return steps_; }
+    void drop_steps() { steps_.clear(); }
 
     /// Returns the registers that send the thread on its way; nothing if its memory cannot be written.
     std::optional<Registers> start(Process& process) const;

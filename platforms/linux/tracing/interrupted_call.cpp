@@ -2,7 +2,7 @@
 
 #include "common/error.hpp"
 #include "common/log.hpp"
-#include "platforms/linux/tracing/interruptible_calls.hpp"
+#include "platforms/linux/tracing/blocking_calls.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 #include "platforms/linux/tracing/rest_of_transfer.hpp"
 #include "platforms/linux/tracing/seccomp.hpp"
@@ -116,13 +116,6 @@ bool may_have_been_cut(const Registers& registers) {
     return transfer->form != none;
 }
 
-/// No seccomp check is needed for the program's own call, which the filters have just allowed.
-bool is_allowed(const CallChain& chain, const InterruptedCall& cut) {
-    return std::ranges::all_of(chain.steps(), [&](const CallChain::Step& step) {
-        return step.call.number == cut.call.number || Seccomp(cut.thread).allows(step.call);
-    });
-}
-
 } // namespace
 
 bool may_need_repair(const Process& process, const Registers& registers) {
@@ -153,7 +146,7 @@ void repair_call(Tracer& tracer, Thread& thread, Nanos began) {
     CallChain chain(registers, std::max(cut.result, 0L), began);
     add_rest(chain, cut);
     // Asking about the descriptor may have let a signal handler in, which ends the call.
-    if (chain.empty() || !is_allowed(chain, cut) || registers_of(thread.tid).sp() != registers.sp()) return;
+    if (chain.empty() || registers_of(thread.tid).sp() != registers.sp()) return;
     PLEAT_LOG("thread {} continues system call {}, which was interrupted with {}", thread.tid, cut.call.number,
               cut.result);
     if (const auto start = chain.start(process)) set_registers(thread.tid, *start);

@@ -2,6 +2,7 @@
 
 #include "platforms/elf/elf_file.hpp"
 #include "platforms/linux/tracing/targets.hpp"
+#include "platforms/runtimes/sanitizers/leak_sanitizer.hpp"
 
 #include <fmt/core.h>
 #include <sched.h>
@@ -10,26 +11,10 @@
 namespace pleat {
 namespace {
 
-using arch::as_text;
-
-bool names_runtime(std::string_view names) {
-    return std::ranges::any_of(std::array{"libasan.so", "liblsan.so", "libclang_rt.asan", "__lsan_do_leak_check"},
-                               [&](const char* name) { return names.find(name) != names.npos; });
-}
-
-/// A runtime that is linked in need have no symbols, but it starts before all constructors, as little else does.
-bool holds_runtime(const ElfFile& file) {
-    return file.section(".preinit_array") && std::ranges::any_of(file.segments(), [](const Segment& segment) {
-               return !segment.writable && as_text(segment.bytes).find("LeakSanitizer") != std::string_view::npos;
-           });
-}
-
 bool has_leak_sanitizer(int pid) {
-    if (names_runtime(variable_in(proc_text(pid, "environ"), "LD_PRELOAD").value_or(""))) return true;
+    if (lsan::is_named_in(variable_in(proc_text(pid, "environ"), "LD_PRELOAD").value_or(""))) return true;
     const auto file = ElfFile::open(fmt::format("/proc/{}/exe", pid));
-    if (!file) return false;
-    const Section* const names = file->section(".dynstr");
-    return (names && names_runtime(as_text(names->bytes))) || holds_runtime(*file);
+    return file && lsan::is_used_by(*file);
 }
 
 } // namespace

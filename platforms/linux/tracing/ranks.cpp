@@ -4,11 +4,10 @@
 #include "common/launchers.hpp"
 #include "platforms/linux/tracing/process.hpp"
 #include "platforms/linux/tracing/targets.hpp"
+#include "platforms/runtimes/mpi/environment.hpp"
 
 namespace pleat {
 namespace {
-
-constexpr const char* mpi_rank_variables[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"};
 
 /// The value of the first of these variables that is set, or -1.
 int first_number_set(std::string_view environment, std::span<const char* const> variables) {
@@ -28,7 +27,7 @@ int slurm_rank(std::string_view environment) {
 
 int process_rank(int pid) {
     const std::string environment = proc_text(pid, "environ");
-    int rank = first_number_set(environment, mpi_rank_variables);
+    int rank = first_number_set(environment, mpi::rank_variables);
     if (rank < 0) rank = slurm_rank(environment);
     // Under Slurm, mpirun starts its own daemons as the tasks of a step.
     return rank < 0 || is_launcher(process_name(pid)) ? -1 : rank;

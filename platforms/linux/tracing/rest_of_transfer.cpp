@@ -5,6 +5,7 @@
 
 #include <asm/termbits.h>
 #include <climits>
+#include <cstring>
 #include <fcntl.h>
 #include <linux/sock_diag.h>
 #include <poll.h>
@@ -39,28 +40,39 @@ public:
         return (std::strtol(status_field(info, "flags").c_str(), nullptr, 8) & O_NONBLOCK) == 0;
     }
 
-    /// All zeros if it cannot be had.
+    /// All zeros if it cannot be had. Each option is asked for once.
     template <class Value>
     Value socket_option(std::uint64_t option) {
+        static_assert(sizeof(Value) <= sizeof(OptionBytes));
+        if (!options_.contains(option)) options_[option] = ask_socket(option, sizeof(Value));
+        Value value;
+        std::memcpy(&value, options_[option].data(), sizeof value);
+        return value;
+    }
+
+    const termios& terminal_settings() {
+        if (terminal_) return *terminal_;
+        termios settings{.c_lflag = ICANON};
+        ask(SYS_ioctl, settings, [](std::uint64_t file, Address at) {
+            return SystemCall::Arguments{file, TCGETS, at};
+        });
+        return terminal_.emplace(settings);
+    }
+
+private:
+    using OptionBytes = std::array<std::uint32_t, SK_MEMINFO_VARS>; ///< the largest that we ask for
+
+    OptionBytes ask_socket(std::uint64_t option, socklen_t size) {
         struct Data {
-            Value value{};
-            socklen_t size = sizeof(Value);
-        } data;
+            OptionBytes value;
+            socklen_t size;
+        } data{{}, size};
         ask(SYS_getsockopt, data, [&](std::uint64_t file, Address at) {
             return SystemCall::Arguments{file, SOL_SOCKET, option, at, at + offsetof(Data, size)};
         });
         return data.value;
     }
 
-    termios terminal_settings() {
-        termios settings{.c_lflag = ICANON};
-        ask(SYS_ioctl, settings, [](std::uint64_t file, Address at) {
-            return SystemCall::Arguments{file, TCGETS, at};
-        });
-        return settings;
-    }
-
-private:
     void ask(long number, auto& data, const auto& arguments_for) {
         if (!copy_) {
             const Descriptor handle(static_cast<int>(syscall(SYS_pidfd_open, cut_.thread.process->pid, 0)));
@@ -82,6 +94,8 @@ private:
     const InterruptedCall& cut_;
     Descriptor copy_;
     std::optional<RemoteSyscalls> remote_;
+    std::map<std::uint64_t, OptionBytes> options_;
+    std::optional<termios> terminal_;
 };
 
 class RestOfTransfer {
@@ -104,6 +118,7 @@ public:
         if (!waits()) return;
         const std::uint64_t least = least_amount();
         if (done_ < least) add_moves(std::min(least, largest_transfer));
+        if (lacks_a_move_) chain_.drop_steps();
     }
 
 private:
@@ -143,7 +158,7 @@ private:
     }
 
     std::uint64_t terminal_setting(int index) {
-        const termios settings = file_.terminal_settings();
+        const termios& settings = file_.terminal_settings();
         return settings.c_lflag & ICANON ? 0 : settings.c_cc[index];
     }
 
@@ -189,8 +204,14 @@ private:
             {.call = {SYS_ioctl, {file_.descriptor, FIONREAD, waiting}}, .goes_on_if = 0, .ends_if_zero = waiting});
     }
 
+    bool may_make(const SystemCall& call) {
+        if (!seccomp_) seccomp_.emplace(cut_.thread);
+        return seccomp_->allows(call);
+    }
+
+    /// For a step that the chain can do without.
     bool add_if_allowed(const CallChain::Step& step) {
-        const bool is_allowed = Seccomp(cut_.thread).allows(step.call);
+        const bool is_allowed = may_make(step.call);
         if (is_allowed) chain_.add(step);
         return is_allowed;
     }
@@ -214,6 +235,8 @@ private:
     }
 
     void add_move(const CallChain::Step& step) {
+        // The filters have just allowed the program's own call.
+        if (step.call.number != cut_.call.number && !may_make(step.call)) lacks_a_move_ = true;
         if (chain_.empty())
             add_wait_for_first_move();
         else if (file_.kind == FileKind::socket && transfer_.sends)
@@ -227,8 +250,10 @@ private:
         const std::uint64_t spare = size - std::min(size, end);
         address += done_;
         size -= spare + done_;
-        if (transfer_.message_flags) peer = 0;
-        if (transfer_.message_flags) peer_size = 0;
+        if (transfer_.message_flags) {
+            peer = 0;
+            peer_size = 0;
+        }
         add_move({rest, static_cast<long>(size)});
         if (spare > 0 && file_.kind == FileKind::socket && !transfer_.sends && add_check_for_data())
             add_if_allowed({{SYS_recvfrom, {descriptor, address + size, spare, flags_ | MSG_DONTWAIT}}});
@@ -323,12 +348,14 @@ private:
     RemoteFile file_;
     std::uint64_t flags_;
     std::uint64_t done_;
+    std::optional<Seccomp> seccomp_;
+    bool lacks_a_move_ = false; ///< the filters forbid one, so the call stays short
 };
 
 } // namespace
 
 void add_rest_of_transfer(CallChain& chain, const InterruptedCall& cut, const Transfer& transfer) {
-    constexpr Transfer splice_from_socket{SYS_splice, false, Form::none};
+    constexpr Transfer splice_from_socket{false, Form::none};
     const bool receives =
         cut.call.number == SYS_splice && file_kind(cut.thread.tid, cut.call.arguments[0]) == FileKind::socket;
     RestOfTransfer(chain, cut, receives ? splice_from_socket : transfer).add_steps();

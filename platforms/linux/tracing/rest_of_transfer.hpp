@@ -1,7 +1,7 @@
 #pragma once
 
+#include "platforms/linux/tracing/blocking_calls.hpp"
 #include "platforms/linux/tracing/call_chain.hpp"
-#include "platforms/linux/tracing/interruptible_calls.hpp"
 #include "platforms/linux/tracing/tracer.hpp"
 
 namespace pleat {

@@ -1,6 +1,7 @@
 #include "platforms/linux/tracing/spare_code.hpp"
 
 #include "platforms/elf/elf_file.hpp"
+#include "platforms/runtimes/libc/libc.hpp"
 
 namespace pleat {
 namespace {
@@ -26,11 +27,9 @@ std::optional<SpareCode> find_in(const LoadedModule& loaded) {
 std::optional<SpareCode> SpareCode::find(const Process& process) {
     // The vDSO is no file's code. The others must never be unloaded either.
     const auto rank = [](const LoadedModule& loaded) {
-        const std::string& name = loaded.module->name();
-        return loaded.inode == 0                                        ? 0
-               : loaded.executable                                      ? 1
-               : name.starts_with("ld-") || name.starts_with("libc.so") ? 2
-                                                                        : 3;
+        if (loaded.inode == 0) return 0;
+        if (loaded.executable) return 1;
+        return libc::is_loader(*loaded.module) || libc::is_c_library(*loaded.module) ? 2 : 3;
     };
     for (const int wanted : {0, 1, 2})
         for (const LoadedModule& loaded : process.space.modules())

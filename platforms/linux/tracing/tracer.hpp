@@ -7,7 +7,7 @@
 // system call as a signal does, and the program must not notice.
 //
 // Tracer seizes each thread, and passes its events to the ProcessObservers. Before it stops a thread, it reads from
-// /proc which call the thread is in (waits, interruptible_calls). It continues a call that a stop has cut short
+// /proc which call the thread is in (waits, blocking_calls). It continues a call that a stop has cut short
 // (interrupted_call, call_chain). RemoteSyscalls makes system calls in a stopped thread.
 //
 // A thread in a call that cannot be continued is not stopped. A tracee can die during any ptrace call. An observer's

@@ -1,6 +1,6 @@
 #include "common/error.hpp"
+#include "platforms/linux/tracing/blocking_calls.hpp"
 #include "platforms/linux/tracing/interrupted_call.hpp"
-#include "platforms/linux/tracing/interruptible_calls.hpp"
 #include "platforms/linux/tracing/privileged_exec.hpp"
 #include "platforms/linux/tracing/tracer_state.hpp"
 #include "platforms/linux/tracing/waits.hpp"

@@ -1,7 +1,7 @@
 #include "platforms/linux/tracing/waits.hpp"
 
 #include "platforms/linux/proc/proc_file.hpp"
-#include "platforms/linux/tracing/interruptible_calls.hpp"
+#include "platforms/linux/tracing/blocking_calls.hpp"
 
 #include <sched.h>
 

@@ -4,6 +4,7 @@
 #include "platforms/linux/probes/clean_up.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 #include "platforms/linux/tracing/targets.hpp"
+#include "platforms/runtimes/libc/libc.hpp"
 
 namespace pleat {
 namespace {
@@ -25,7 +26,7 @@ std::vector<std::uint8_t> low_bytes(std::uint64_t word, std::size_t size) {
 
 bool in_loader(const Process& process, Address address) {
     const LoadedModule* const loaded = process.space.module_at(address);
-    return loaded && !loaded->executable && loaded->module->name().starts_with("ld-");
+    return loaded && !loaded->executable && libc::is_loader(*loaded->module);
 }
 
 /// The other threads that stand just after a write of their own, which we have yet to hear of.
@@ -57,7 +58,7 @@ void Watch::process_ready(Process& process, const Process* parent) {
     if (parent) return watched.allocation.reset();
     if (process.attached) return search(process, nullptr);
     // By then its libraries are there, and the loader has given their variables their first values.
-    if (const LoadedModule* const executable = executable_of(process))
+    if (const LoadedModule* const executable = process.space.executable())
         watched.next_search = Breakpoint{executable->bias + executable->module->entry_point()};
 }
 
@@ -189,7 +190,7 @@ TrapPlan Watch::plan_for(Thread& thread, const Registers& registers) {
     Target& target = *watched.target;
     const Variable& variable = target.variable;
     if (variable.per_thread && registers.thread_pointer() == 0) { // as a static program starts
-        const LoadedModule* const executable = executable_of(process);
+        const LoadedModule* const executable = process.space.executable();
         const auto main = executable ? executable->module->symbol("main") : std::nullopt;
         return main ? TrapPlan{.breakpoints = {{executable->bias + *main}}} : TrapPlan{};
     }

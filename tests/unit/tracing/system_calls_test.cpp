@@ -1,8 +1,11 @@
+#include "platforms/linux/tracing/blocking_calls.hpp"
 #include "platforms/linux/tracing/interrupted_call.hpp"
 #include "platforms/linux/tracing/seccomp.hpp"
 #include "platforms/linux/tracing/spare_code.hpp"
 
 #include <catch2/catch.hpp>
+#include <fcntl.h>
+#include <linux/futex.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -55,6 +58,39 @@ TEST_CASE("a call needs a repair only if it may have been cut short") {
     CHECK_FALSE(needs_repair({SYS_epoll_wait, {3, 0x1000, 8, 500}}, 1));
     CHECK_FALSE(needs_repair({SYS_wait4}, restart_if_asked));
     CHECK_FALSE(needs_repair({SYS_clock_nanosleep, {CLOCK_MONOTONIC, TIMER_ABSTIME, 0x1000}}, restart_unless_handled));
+}
+
+TEST_CASE("what a call waits for can depend on its arguments") {
+    using enum WaitKind;
+    constexpr Address pointer = 0x7f00'0000'1000;
+    CHECK(wait_kind({SYS_read, {0, pointer, 100}}) == io);
+    CHECK(wait_kind({SYS_fsync, {3}}) == io);
+    CHECK(wait_kind({SYS_futex, {pointer, FUTEX_WAIT_PRIVATE}}) == lock);
+    CHECK(wait_kind({SYS_munmap}) == memory_map);
+    CHECK(wait_kind({SYS_wait4}) == idle);
+    CHECK(wait_kind({SYS_fcntl, {3, F_SETLKW}}) == lock);
+    CHECK(wait_kind({SYS_fcntl, {3, F_SETFL}}) == io);
+    CHECK(wait_kind({SYS_poll, {pointer, 2, 500}}) == descriptors);
+    CHECK(wait_kind({SYS_poll, {0, 0, 500}}) == idle);
+    CHECK(wait_kind({SYS_select, {4, pointer}}) == descriptors);
+    CHECK(wait_kind({SYS_select, {4, 0, 0, 0, pointer}}) == idle);
+}
+
+TEST_CASE("a restarted call is known by the arguments that it has kept") {
+    constexpr Address pointer = 0x7f00'0000'1000;
+    for (const SystemCall& call :
+         {SystemCall{SYS_futex, {pointer, FUTEX_WAIT_PRIVATE}}, SystemCall{SYS_poll, {pointer, 2, 500}},
+          SystemCall{SYS_nanosleep, {pointer, pointer}},
+          SystemCall{SYS_clock_nanosleep, {CLOCK_MONOTONIC, 0, pointer}}})
+        CHECK(wait_kind({SYS_restart_syscall, call.arguments}) == wait_kind(call));
+}
+
+TEST_CASE("a call that the table lacks, or that cannot be restarted, is not repaired") {
+    const Thread thread;
+    CHECK(can_be_repaired(thread, {SYS_futex, {0x1000, FUTEX_LOCK_PI}}));
+    CHECK(can_be_repaired(thread, {SYS_epoll_wait, {3, 0x1000, 1, 500}}));
+    CHECK_FALSE(can_be_repaired(thread, {SYS_fallocate}));
+    CHECK_FALSE(can_be_repaired(thread, {SYS_vfork}));
 }
 
 TEST_CASE("close is never made again, since its descriptor is gone") {

@@ -1,8 +1,12 @@
 #pragma once
 
-#include "common/launchers.hpp"
-#include "platforms/linux/tracing/system_call.hpp"
+#include <cstdint>
+#include <string_view>
 
+// A system call does not tell why a thread waits, and a thread that spins makes none. The names of the procedures that
+// it is in often do: those of MPI, OpenMP, glibc's locks, Go's scheduler, and C++'s and Rust's libraries.
+//
+// A name that is not known here says nothing, and the thread is judged by its system call alone.
 namespace pleat {
 
 /// What a procedure's name says of a thread that is in it.
@@ -17,12 +21,5 @@ enum class Purpose : std::uint8_t {
 };
 
 Purpose purpose_of(std::string_view procedure);
-
-/// What a thread that is blocked in this call is doing.
-Activity activity_of(const SystemCall& call);
-/// Whether it waits for any of a set of descriptors.
-bool polls(const SystemCall& call);
-/// Such a call blocks only for the lock on the process's memory map.
-bool changes_memory_map(const SystemCall& call);
 
 } // namespace pleat

@@ -2,15 +2,27 @@
 
 #include "platforms/linux/tracing/system_call.hpp"
 
-// What a pending signal does to each system call, and so what a ptrace stop does. The lists come from the kernel's
-// source, 6.1 and 6.12: every place in fs/, mm/, ipc/, io_uring/, kernel/, net/, drivers/char/{mem,random}.c and
-// drivers/tty/ that tests signal_pending() or sleeps in TASK_INTERRUPTIBLE. A thread that sleeps so in any other call
-// is not stopped.
+// What is known of each system call that can block: what it waits for, and what a pending signal does to it, and so
+// what a ptrace stop does. The tracer and the sampler both go by one table.
+//
+// The table comes from the kernel's source, 6.1 and 6.12: every place in fs/, mm/, ipc/, io_uring/, kernel/, net/,
+// drivers/char/{mem,random}.c and drivers/tty/ that tests signal_pending() or sleeps in TASK_INTERRUPTIBLE. A thread
+// that sleeps so in any other call is not stopped, and is taken to wait for I/O.
 namespace pleat {
+
+enum class WaitKind : std::uint8_t {
+    io,
+    descriptors, ///< any of a set, as in poll
+    lock,        ///< a futex, a semaphore, a file lock or a message queue
+    memory_map,  ///< the kernel's lock on the process's mappings
+    idle,        ///< time, a signal or a child
+};
+
+/// For a thread that is blocked in the call.
+WaitKind wait_kind(const SystemCall& call);
 
 /// A call with a relative timeout among its arguments, which starts afresh when the call is made again.
 struct TimedCall {
-    long number;
     std::size_t argument;
     bool in_milliseconds = false; ///< or else a pointer to a timespec
     /// restart_syscall keeps its end, if the thread may make that call.
@@ -30,7 +42,6 @@ struct Transfer {
         count,    ///< between two descriptors, whose offsets the kernel moves on
     };
 
-    long number;
     bool sends;
     Form form;
     std::size_t descriptor = 0; ///< the index of that argument, like the following
