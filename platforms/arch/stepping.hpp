@@ -80,7 +80,7 @@ public:
 
     /// Fails if the kernel will not have them.
     void set(int tid, const std::vector<Breakpoint>& breakpoints);
-    /// Whoever set them.
+    /// Clears all of them, also those that another tracer has set.
     static void clear(int tid);
     /// The one that caused the thread's latest debugging trap, if any. `some` says that one of them did.
     std::optional<Breakpoint> fired(int tid, const Registers& registers, bool some) const;

@@ -14,8 +14,8 @@ namespace {
 
 using Role = Function::Role;
 
-/// Somebody's word that a function starts here.
-struct Claim {
+/// Evidence that a function starts here: a symbol, an unwind entry or a PLT section.
+struct Candidate {
     /// The most telling first.
     enum class Kind : std::uint8_t { plt, resolver, symbol, frame, label };
 
@@ -24,57 +24,58 @@ struct Claim {
     std::uint32_t size = 0;
     Kind kind = Kind::symbol;
     Role role = Role::entry;
-    std::uint8_t standing = 0; ///< among aliases; lower is better
+    std::uint8_t binding_rank = 0; ///< among aliases; lower is better
 };
 
 std::uint32_t narrowed(std::uint64_t size) {
     return static_cast<std::uint32_t>(std::min<std::uint64_t>(size, UINT32_MAX));
 }
 
-void claim_symbols(const ElfFile& file, const SymbolTable& table, Dialect dialect, std::vector<Claim>& claims) {
+void add_symbols(const ElfFile& file, const SymbolTable& table, Dialect dialect, std::vector<Candidate>& candidates) {
     for (const Elf64_Sym& symbol : table.symbols) {
         const int type = ELF64_ST_TYPE(symbol.st_info), binding = ELF64_ST_BIND(symbol.st_info);
         if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) continue;
         if (symbol.st_shndx == SHN_UNDEF || !file.is_code(LinkAddress(symbol.st_value))) continue;
         const std::string_view name = table.name(symbol);
         if (name.empty()) continue;
-        const auto kind = type == STT_FUNC     ? Claim::Kind::symbol
-                          : type == STT_NOTYPE ? Claim::Kind::label
-                                               : Claim::Kind::resolver;
-        const int standing = table.superseded(symbol) ? 3 : binding == STB_LOCAL ? 2 : binding == STB_WEAK ? 1 : 0;
-        claims.push_back({LinkAddress(symbol.st_value), name.substr(0, name.find('@', 1)), narrowed(symbol.st_size),
-                          kind, role_of(name, dialect), static_cast<std::uint8_t>(standing)});
+        const auto kind = type == STT_FUNC     ? Candidate::Kind::symbol
+                          : type == STT_NOTYPE ? Candidate::Kind::label
+                                               : Candidate::Kind::resolver;
+        const int binding_rank = table.superseded(symbol) ? 3 : binding == STB_LOCAL ? 2 : binding == STB_WEAK ? 1 : 0;
+        candidates.push_back({LinkAddress(symbol.st_value), name.substr(0, name.find('@', 1)), narrowed(symbol.st_size),
+                              kind, role_of(name, dialect), static_cast<std::uint8_t>(binding_rank)});
     }
 }
 
-std::vector<Claim> gather_claims(const ElfFile& file, std::span<const SymbolTable> symbols,
-                                 const UnwindTables& unwinding, Dialect dialect, const RuntimeTable* runtime) {
+std::vector<Candidate> gather_candidates(const ElfFile& file, std::span<const SymbolTable> symbols,
+                                         const UnwindTables& unwinding, Dialect dialect, const RuntimeTable* runtime) {
     const std::vector<FrameRange> ranges = unwinding.ranges();
     std::size_t expected = ranges.size() + file.sections().size();
     for (const SymbolTable& table : symbols) expected += table.symbols.size();
-    std::vector<Claim> claims;
-    claims.reserve(expected);
+    std::vector<Candidate> candidates;
+    candidates.reserve(expected);
 
-    for (const SymbolTable& table : symbols) claim_symbols(file, table, dialect, claims);
+    for (const SymbolTable& table : symbols) add_symbols(file, table, dialect, candidates);
     if (runtime && file.static_symbols().symbols.empty())
-        for (const auto& [address, size, name] : runtime->read(file)) claims.push_back({address, name, size});
+        for (const auto& [address, size, name] : runtime->read(file)) candidates.push_back({address, name, size});
     for (const FrameRange& range : ranges) {
         const Role role = range.signal_return ? Role::stub : range.inherits_frame ? Role::cold : Role::entry;
-        claims.push_back({range.begin, {}, narrowed(range.size), Claim::Kind::frame, role});
+        candidates.push_back({range.begin, {}, narrowed(range.size), Candidate::Kind::frame, role});
     }
     for (const auto& [name, header, bytes] : file.sections())
         if ((name.starts_with(".plt") || name == ".iplt") && file.is_code(LinkAddress(header.sh_addr)))
-            claims.push_back(
-                {LinkAddress(header.sh_addr), ".plt", narrowed(header.sh_size), Claim::Kind::plt, Role::stub});
+            candidates.push_back(
+                {LinkAddress(header.sh_addr), ".plt", narrowed(header.sh_size), Candidate::Kind::plt, Role::stub});
 
-    // Of claims with one address, the first decides what is there.
-    const auto order = [](const Claim& claim) {
-        return std::tuple(claim.address, claim.kind, claim.role, ~claim.size);
+    // Of candidates with one address, the first decides what is there.
+    const auto order = [](const Candidate& candidate) {
+        return std::tuple(candidate.address, candidate.kind, candidate.role, ~candidate.size);
     };
     boost::sort::spreadsort::integer_sort(
-        claims.begin(), claims.end(), [](const Claim& claim, unsigned bits) { return claim.address.value() >> bits; },
-        [&](const Claim& a, const Claim& b) { return order(a) < order(b); });
-    return claims;
+        candidates.begin(), candidates.end(),
+        [](const Candidate& candidate, unsigned bits) { return candidate.address.value() >> bits; },
+        [&](const Candidate& a, const Candidate& b) { return order(a) < order(b); });
+    return candidates;
 }
 
 /// How far code that starts at `address` can reach.
@@ -104,64 +105,68 @@ std::vector<LinkAddress> addresses_loaded(const ElfFile& file, const Function& r
     return loaded;
 }
 
-bool reads_better(const Claim& a, const Claim& b) {
-    const auto rank = [](const Claim& claim) {
-        return std::tuple(obscurity(claim.name), claim.kind, claim.standing, claim.name.size(), claim.name);
+bool reads_better(const Candidate& a, const Candidate& b) {
+    const auto rank = [](const Candidate& candidate) {
+        return std::tuple(obscurity(candidate.name), candidate.kind, candidate.binding_rank, candidate.name.size(),
+                          candidate.name);
     };
     return rank(a) < rank(b);
 }
 
-std::vector<Function> cut_into_functions(const ElfFile& file, std::span<const Claim> claims) {
+std::vector<Function> cut_into_functions(const ElfFile& file, std::span<const Candidate> candidates) {
     std::vector<Function> functions;
-    functions.reserve(claims.size()); // what is not used is never touched
-    LinkAddress covered{};            // by the stated sizes so far
-    for (auto first = claims.begin(), last = first; first != claims.end(); first = last) {
+    functions.reserve(candidates.size()); // what is not used is never touched
+    LinkAddress covered{};                // by the stated sizes so far
+    for (auto first = candidates.begin(), last = first; first != candidates.end(); first = last) {
         const LinkAddress address = first->address;
-        last = std::find_if(first, claims.end(), [&](const Claim& claim) { return claim.address != address; });
+        last = std::find_if(first, candidates.end(),
+                            [&](const Candidate& candidate) { return candidate.address != address; });
         // A bare label may mark data, and one function may have several unwind entries.
-        if (first->kind == Claim::Kind::label || (first->kind == Claim::Kind::frame && address < covered)) continue;
+        if (first->kind == Candidate::Kind::label || (first->kind == Candidate::Kind::frame && address < covered))
+            continue;
 
-        const auto sized = std::find_if(first, last, [](const Claim& claim) { return claim.size > 0; });
+        const auto sized = std::find_if(first, last, [](const Candidate& candidate) { return candidate.size > 0; });
         std::uint32_t size = room_at(file, address, sized == last);
         if (sized != last) covered = std::max(covered, address + std::min(size, sized->size));
         if (covered > address) size = std::min(size, narrowed(covered - address)); // a second entry takes the rest
         if (!functions.empty())
             functions.back().size = std::min(functions.back().size, narrowed(address - functions.back().address));
-        functions.push_back({address, size, first->kind == Claim::Kind::resolver ? Role::stub : first->role});
+        functions.push_back({address, size, first->kind == Candidate::Kind::resolver ? Role::stub : first->role});
     }
     return functions;
 }
 
 /// Whether the file's hidden functions have neither symbols nor unwind entries, as in musl.
-bool hides_functions(const ElfFile& file, std::span<const Claim> claims) {
-    const auto frames = static_cast<std::size_t>(std::ranges::count(claims, Claim::Kind::frame, &Claim::kind));
-    return frames * 8 < claims.size() && file.static_symbols().symbols.empty();
+bool hides_functions(const ElfFile& file, std::span<const Candidate> candidates) {
+    const auto frames =
+        static_cast<std::size_t>(std::ranges::count(candidates, Candidate::Kind::frame, &Candidate::kind));
+    return frames * 8 < candidates.size() && file.static_symbols().symbols.empty();
 }
 
 /// An ifunc's names go to the functions that its resolver chooses from.
-void name_functions(FunctionTable& table, const ElfFile& file, std::span<const Claim> claims) {
+void name_functions(FunctionTable& table, const ElfFile& file, std::span<const Candidate> candidates) {
     std::vector<Function>& functions = table.functions;
-    std::vector<const Claim*> best(functions.size());
+    std::vector<const Candidate*> best(functions.size());
     table.best_aliases.resize(functions.size());
-    table.aliases.reserve(claims.size());
-    const auto give_name = [&](const Function& function, const Claim& claim) {
+    table.aliases.reserve(candidates.size());
+    const auto give_name = [&](const Function& function, const Candidate& candidate) {
         const auto index = static_cast<std::uint32_t>(&function - functions.data());
-        if (!best[index] || reads_better(claim, *best[index])) {
-            best[index] = &claim;
+        if (!best[index] || reads_better(candidate, *best[index])) {
+            best[index] = &candidate;
             table.best_aliases[index] = narrowed(table.aliases.size());
         }
         functions[index].named = true;
-        table.aliases.push_back({claim.name.data(), narrowed(claim.name.size()), index});
+        table.aliases.push_back({candidate.name.data(), narrowed(candidate.name.size()), index});
     };
 
     auto function = functions.begin();
     const Function* resolver = nullptr;
     std::vector<LinkAddress> choices;
-    for (const Claim& claim : claims) {
-        while (function != functions.end() && function->address < claim.address) ++function;
-        if (function == functions.end() || function->address != claim.address || claim.name.empty()) continue;
-        if (claim.kind != Claim::Kind::resolver) {
-            give_name(*function, claim);
+    for (const Candidate& candidate : candidates) {
+        while (function != functions.end() && function->address < candidate.address) ++function;
+        if (function == functions.end() || function->address != candidate.address || candidate.name.empty()) continue;
+        if (candidate.kind != Candidate::Kind::resolver) {
+            give_name(*function, candidate);
             continue;
         }
         if (resolver != &*function) {
@@ -170,7 +175,7 @@ void name_functions(FunctionTable& table, const ElfFile& file, std::span<const C
         }
         for (const LinkAddress choice : choices) {
             const Function* const chosen = table.at(choice);
-            if (chosen && chosen->address == choice && chosen->role == Role::entry) give_name(*chosen, claim);
+            if (chosen && chosen->address == choice && chosen->role == Role::entry) give_name(*chosen, candidate);
         }
     }
 }
@@ -200,10 +205,10 @@ void rename_derived_functions(FunctionTable& table) {
 
 FunctionTable::FunctionTable(const ElfFile& file, std::span<const SymbolTable> symbols, const UnwindTables& unwinding,
                              Dialect dialect, const RuntimeTable* runtime) {
-    const std::vector<Claim> claims = gather_claims(file, symbols, unwinding, dialect, runtime);
-    functions = cut_into_functions(file, claims);
-    if (!runtime && hides_functions(file, claims)) add_tail_called_functions(file, functions);
-    name_functions(*this, file, claims);
+    const std::vector<Candidate> candidates = gather_candidates(file, symbols, unwinding, dialect, runtime);
+    functions = cut_into_functions(file, candidates);
+    if (!runtime && hides_functions(file, candidates)) add_tail_called_functions(file, functions);
+    name_functions(*this, file, candidates);
     if (dialect != Dialect::go) rename_derived_functions(*this);
 }
 

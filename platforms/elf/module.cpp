@@ -264,7 +264,8 @@ Functions Module::find(const std::string& pattern) const {
     Functions found = tables_->search_names([&] { return sorted_once_each(tables_->search(pattern)); });
     std::erase_if(found, [](const Function* function) { return function->role == Function::Role::stub; });
     if (tables_->searches.size() >= remembered_searches) tables_->searches.clear();
-    return tables_->searches[pattern] = std::move(found);
+    tables_->searches[pattern] = found;
+    return found;
 }
 
 std::vector<std::string> Module::procedure_names() const {

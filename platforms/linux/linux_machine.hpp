@@ -11,8 +11,9 @@
 // Sink.
 //
 // This folder is the Machine for Linux. One Tracer (tracing/) follows processes and threads, and tells the sources of
-// them: the kernel's counters (proc/), stack samples (sampling/), probes (probes/), and `pleat trace` and `pleat watch`
-// (stepping/, watching/). symbols/ and unwinding/ serve them all.
+// them: the kernel's counters (accounts/), stack samples (sampling/), probes (probes/), and `pleat trace` and `pleat
+// watch` (stepping/, watching/). proc/, symbols/ and unwinding/ serve them all. The processor is known only through
+// platforms/arch.
 //
 // One thread answers all traced programs, so long work must yield. The daemon may be killed between any two steps, so
 // no step may leave a program that needs it.

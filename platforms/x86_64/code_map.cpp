@@ -27,7 +27,8 @@ bool builds_frame(Bytes code) {
 /// A function that takes down its frame and then jumps to itself is making a call, not going round a loop.
 bool follows_epilogue(const Module& module, const FunctionCode& code, const Instruction& jump) {
     for (const Instruction* before = &jump; before != code.instructions.data() && &jump - before < 4;) {
-        if ((--before)->flow != Flow::next) break;
+        --before;
+        if (before->flow != Flow::next) break;
         if (!module.return_address_on_top(before->address).value_or(true)) return jump.flow == Flow::jump;
     }
     return false;
@@ -45,7 +46,8 @@ bool looks_like_switch(const Module& module, const FunctionCode& code, const Ins
     };
     const int used = (bytes[jump.operand_at] & 7) + rex(jump, 0);
     for (const Instruction* before = &jump; before != code.instructions.data() && &jump - before < 6;) {
-        const Bytes own = module.bytes_at((--before)->address);
+        --before;
+        const Bytes own = module.bytes_at(before->address);
         if (before->flow != Flow::next) break;
         if (before->size == 3 && own[1] == 0x01 && own[2] >> 6 == 3 && (own[2] & 7) + rex(*before, 0) == used)
             return true;
@@ -158,8 +160,9 @@ const std::vector<Offset>& CodeMap::table_targets(const Function& function) {
     bool stack_cut = false;
     for (const Instruction& instruction : entry.code.instructions) {
         stack_cut = stack_cut || (instruction.size - 3U < 2 && cuts_stack(module_->bytes_at(instruction.address)));
-        if (instruction.flow == Flow::indirect_jump && !std::exchange(stack_cut, false))
-            inner_jumps += !leaves_frame(entry.code, instruction);
+        if (instruction.flow != Flow::indirect_jump) continue;
+        if (!stack_cut) inner_jumps += !leaves_frame(entry.code, instruction);
+        stack_cut = false;
     }
 
     std::set<Offset> labels, tables;
@@ -305,7 +308,8 @@ const FunctionCode& CodeMap::code(const Function& function) {
     FunctionCode& code = entry.code;
     if (entry.analysed) return code;
     if (code.instructions.empty()) {
-        code.entry_problem = code.exit_problem = "its code is not in the file";
+        code.entry_problem = "its code is not in the file";
+        code.exit_problem = code.entry_problem;
         return code;
     }
     // All that can take long comes first, so that no other fiber finds the analysis half done.

@@ -127,7 +127,8 @@ public:
         const std::size_t prefixes = size;
         const bool is_escaped = bytes[size] == 0x0f;
         size += is_escaped;
-        Opcode& opcode = opcodes_[is_escaped][bytes[size++]];
+        Opcode& opcode = opcodes_[is_escaped][bytes[size]];
+        ++size;
         if (opcode == Opcode::unseen) opcode = kind_of(bytes, prefixes, is_escaped);
         if (opcode != Opcode::alone && opcode != Opcode::with_modrm) return nullptr;
         if (opcode == Opcode::with_modrm) size += bytes[size] >> 6 != 3 && (bytes[size] & 7) == 4 ? 2 : 1;

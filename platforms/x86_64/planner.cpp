@@ -187,7 +187,8 @@ bool Planner::find_landing(Region& region, bool with_call) {
         for (std::size_t i = stretch.size(), room = 0; i-- > 0;) {
             if (!is_dead_padding(stretch[i])) room = 0;
             for (Offset at = stretch[i].end(); is_dead_padding(stretch[i]) && at-- > stretch[i].address;) {
-                if (++room < jump_size || !in_reach(region.begin(), at) || !spare(at, at + jump_size)) continue;
+                ++room;
+                if (room < jump_size || !in_reach(region.begin(), at) || !spare(at, at + jump_size)) continue;
                 region.landing = at;
                 return true;
             }

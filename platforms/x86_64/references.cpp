@@ -103,8 +103,11 @@ void References::index_transfers() {
     }
     std::partial_sum(groups_.begin(), groups_.end(), groups_.begin());
     transfers_.resize(found.size());
-    for (const Transfer& transfer : found)
-        transfers_[--groups_[(transfer.target - code_begin_) >> group_bits]] = transfer;
+    for (const Transfer& transfer : found) {
+        std::uint32_t& start = groups_[(transfer.target - code_begin_) >> group_bits];
+        --start;
+        transfers_[start] = transfer;
+    }
 }
 
 void References::index_pointers() {

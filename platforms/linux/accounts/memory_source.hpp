@@ -43,7 +43,8 @@ private:
         std::int64_t faults = 0;
         /// The faults since the last census began that added no page, as when a shared one is copied.
         std::int64_t copies = 0;
-        /// In this tick, the pages that it has inherited times the time for which they still counted for an elder.
+        /// In this tick, the pages that it has inherited times the time for which they still counted for an older
+        /// process.
         double inherited = 0;
         bool has_inherited = false; ///< in this tick or the last
 

@@ -5,7 +5,7 @@
 
 namespace pleat {
 
-/// The work of threads and children that came and went while their maker was not traced.
+/// The work of threads and children that came and went while their creator was not traced.
 ///
 /// The kernel adds a child's counts to its parent's when that waits for it, and keeps those of ended threads in the
 /// process's. Whatever is in those sums, and has not been reported for some task, was missed.
@@ -23,7 +23,7 @@ public:
     void start_from_now();
     /// From now on, something may be missed.
     void become_possible();
-    /// Whether what it makes would show in the sums, as far as its children so far tell.
+    /// Whether its children's work would show in those sums, to judge by its children so far.
     bool can_be_found();
     /// A descendant has outlived its parent, and will be in nobody's sums.
     void note_orphan() { loses_children_ = true; }

@@ -27,7 +27,7 @@ public:
         auto operator<=>(const Object&) const = default;
     };
 
-    /// Notes a page of the process in hand. Returns whether an earlier process has it.
+    /// Notes a page of the current process. Returns whether an earlier process has it.
     bool add(Object object, std::uint64_t page);
     /// Goes on to the next process. They are numbered from 0.
     void finish_process();
@@ -51,7 +51,7 @@ private:
     };
 
     std::map<Object, Pages> objects_;
-    std::map<Object, Use> uses_; ///< by the process in hand
+    std::map<Object, Use> uses_; ///< by the current process
     std::vector<FileUse> finished_;
     /// Most pages lie beside the last.
     struct {

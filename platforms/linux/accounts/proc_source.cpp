@@ -41,7 +41,7 @@ void ProcSource::process_started(Process& process, Process* parent) {
                            .forked = parent != nullptr || process.found_late,
                            .stat_file = {process.pid, "stat"},
                            .missed = {sink_, process},
-                           .maker = parent ? parent->pid : 0};
+                           .creator = parent ? parent->pid : 0};
     if (parent) processes_.at(parent->pid).has_forked = true;
     if (!account.forked) {
         account.explained = account.clock.advance();
@@ -92,9 +92,9 @@ void ProcSource::process_ending(Process& process, Ending ending) {
     account.missed.finish();
     if (ending != Ending::exit) return;
     exiting_.insert_or_assign(process.pid, account.clock);
-    if (const auto maker = processes_.find(account.maker);
-        maker != processes_.end() && account.has_forked && has_children(process))
-        maker->second.missed.note_orphan();
+    if (const auto creator = processes_.find(account.creator);
+        creator != processes_.end() && account.has_forked && has_children(process))
+        creator->second.missed.note_orphan();
     if (const auto parent = processes_.find(account.clock.parent); parent != processes_.end())
         parent->second.missed.add_child(account.clock.time(), account.faults, account.missed);
 }
@@ -183,8 +183,9 @@ void ProcSource::search_threads(ProcessAccount& account) {
         const Nanos used = account.active.contains(next->first) ? 0 : read_thread(account, next->second, false);
         if (used > 0) account.active.insert(next->first);
         search.sought -= used;
+        --search.threads_left;
+        if (search.threads_left > 0) continue;
         // What no living thread explains was spent by others after their last read.
-        if (--search.threads_left > 0) continue;
         const Nanos of_others = std::max<Nanos>(std::min(search.sought, unexplained()), 0);
         account.explained += of_others;
         account.missed.report_thread_time(of_others);

@@ -79,7 +79,7 @@ private:
         ProcFile stat_file;
         mutable MissedWork missed;
         bool has_forked = false;
-        int maker = 0; ///< the process that has forked it
+        int creator = 0; ///< the process that has forked it
     };
 
     /// Returns whether it has run.

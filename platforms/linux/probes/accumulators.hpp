@@ -22,8 +22,8 @@ struct Accumulator {
     Key key;
     arch::Cell cell = 0;
     std::set<RequestId> users;
-    std::vector<arch::Cell> call_stacks;  ///< those of its probes that keep one
-    std::vector<arch::Cell> spare_stacks; ///< those among them whose libraries have gone
+    std::vector<arch::Cell> call_stacks;  ///< where its probes note calls in progress
+    std::vector<arch::Cell> spare_stacks; ///< those among them that are free, since their library was unloaded
     Marks marks = 0;
     int functions = 0; ///< how many have a probe for it
     bool counts_calls = false;

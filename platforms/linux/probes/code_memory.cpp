@@ -10,13 +10,14 @@ namespace {
 
 constexpr Address lowest_address = 0x10000;
 
-/// Past this, malloc goes on with mmap.
+/// Room for the heap to grow. When brk fails, malloc uses mmap.
 constexpr Address heap_room = Address{1} << 29;
 constexpr Address largest_stack_room = Address{1} << 40;
 
 Address page_above(Address address) { return (address + PAGE_SIZE - 1) & PAGE_MASK; }
 
-/// Few mappings, and little to spare: the program's limits on locked memory and address space count all of it.
+/// The size of the next arena. It grows to keep the arenas few, but slowly, since they count towards the program's
+/// limits on locked memory and address space.
 Address growth_from(Address mapped) { return std::max(std::min<Address>(mapped, 256 << 10), page_above(mapped / 8)); }
 
 Address heap_start(const Process& process) { return task_status(process.pid, process.any_thread()).layout.heap_start; }

@@ -23,7 +23,7 @@ public:
         change(shared_->value);
     }
 
-    /// For such a copy.
+    /// Rendezvous until an edit that was under way when this copy was made is complete.
     void await_edit() const {
         wait_until([this] { return !shared_->is_being_edited; });
     }

@@ -74,7 +74,7 @@ std::vector<Mapping> DataMemory::find_all(const Process& process) {
 DataMemory::DataMemory(RemoteSyscalls& remote, const Process& process, std::size_t slot_size, EventLoop& loop,
                        const FutexPage::OnWake& on_wake)
     : control_page_(map_private(remote, first_pages) + PAGE_SIZE), slot_size_(slot_size) {
-    // A child that we cannot reach must not wait for us.
+    // A forked child finds the page zeroed, so it does not wait for us until we have seen it.
     advise(remote, control_page_, PAGE_SIZE, MADV_WIPEONFORK);
     futex_page_ = FutexPage::put_at(control_page_ - PAGE_SIZE, remote, process, loop, on_wake);
     chunks_.push_back({control_page_ + PAGE_SIZE, PAGE_SIZE, slot_size});

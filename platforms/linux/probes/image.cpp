@@ -36,7 +36,7 @@ Image::Image(const Image& parent, Process& process)
         if (!refused_) refuse("it has forbidden tracing, which hides its counters; run pleat as root");
     }
     threads_.inherit(parent.threads_);
-    waits_.set_way(refused_ ? Waits::Way::never : parent.waits_.way());
+    rendezvous_.set_mode(refused_ ? Rendezvous::Mode::never : parent.rendezvous_.mode());
     threads_.spare_descriptors();
 }
 
@@ -91,7 +91,7 @@ void Image::refuse(const std::string& reason) {
     refused_ = true;
     threads_.stop_growing();
     if (members_.empty()) return;
-    waits_.set_way(Waits::Way::never);
+    rendezvous_.set_mode(Rendezvous::Mode::never);
     choose_resume_modes();
     // Every operation fails on a killed process, so the failure is not reported.
     if (has_ended(members_.front()->any_thread())) return;
@@ -112,10 +112,10 @@ std::size_t Image::functions_without_code(const Module& module) const {
 bool Image::begin_leaving() {
     // The probes come out a few at a time, and what the others count meanwhile would be only a part.
     inspect();
-    for (auto& [tid, probed] : threads_.all()) read(probed, Meter::Occasion::other_ending);
+    for (auto& [tid, probed] : threads_.all()) read(probed, SlotReader::Occasion::other_ending);
     leaving_ = true;
     threads_.stop_growing();
-    waits_.set_way(Waits::Way::never);
+    rendezvous_.set_mode(Rendezvous::Mode::never);
     waiters_.clear();
     hold_ = nullptr;
     return has_changed_code();

@@ -2,14 +2,14 @@
 
 #include "platforms/linux/probes/copy_on_write.hpp"
 #include "platforms/linux/probes/jump_targets.hpp"
-#include "platforms/linux/probes/meter.hpp"
 #include "platforms/linux/probes/plan.hpp"
-#include "platforms/linux/probes/waits.hpp"
+#include "platforms/linux/probes/rendezvous.hpp"
+#include "platforms/linux/probes/slot_reader.hpp"
 #include "platforms/linux/unwinding/unwinder.hpp"
 
 namespace pleat {
 
-/// What all images use.
+/// What the images of all address spaces share.
 struct ProbeServices {
     EventLoop& loop;
     Tracer& tracer;
@@ -17,7 +17,7 @@ struct ProbeServices {
     FutexPage::OnWake on_wake;
     Selection selection{{std::bind_front(&Sink::procedure, &sink), std::bind_front(&Sink::resolved, &sink)}};
     CostLimiter limiter{sink};
-    Meter meter{sink, limiter};
+    SlotReader reader{sink, limiter};
     Unwinder unwinder{tracer};
     std::map<RequestId, Request> requests;
     std::size_t process_requests = 0; ///< how many of them are for single processes or threads
@@ -58,11 +58,11 @@ public:
     std::size_t functions_without_code(const Module& module) const;
 
     bool has_held_threads() const { return threads_.has_held_threads(); }
-    bool has_waiting_threads() const { return !members_.empty() && waits_.is_called(); }
+    bool has_waiting_threads() const { return !members_.empty() && rendezvous_.has_waiters(); }
     const FutexPage* futex_page() const {
         return threads_.data_memory() ? threads_.data_memory()->futex_page() : nullptr;
     }
-    /// For threads that cannot wake us: how long at most to leave them before looking for waiters.
+    /// If its threads wait by spinning, and so cannot wake us: how often at least to look for them.
     std::optional<Nanos> longest_poll_interval() const;
     /// Serves the held and waiting threads whose needs can be met without an update. It does not yield.
     void serve_threads();
@@ -128,7 +128,7 @@ private:
     std::set<arch::Cell> complete(AllStop& all_stop, Plan& plan);
     void start_running_timers(AllStop& all_stop, const std::set<arch::Cell>& timers);
     /// Whether no thread can be running the program.
-    bool stands_still() const;
+    bool all_threads_wait() const;
     void wait_to_try_again();
     void finish_update();
 
@@ -144,14 +144,14 @@ private:
     /// Lets them go on without their probes.
     void release_waiters(bool only_jumps);
     /// Also enters the targets of their tail calls in the process's table, so that they do not ask again.
-    void answer(const Waits::Waiters& waiters, bool probes_are_in);
-    void choose_way_of_waiting(AllStop& all_stop, bool first_time);
+    void answer(const Rendezvous::Waiters& waiters, bool probes_are_in);
+    void choose_wait_mode(AllStop& all_stop, bool first_time);
     void make_up_for_missed_wait(ProbedThread& probed);
 
     void open_series(int pid);
     void open_all_series();
     void open_thread_series(ProbedThread& probed);
-    bool read(ProbedThread& probed, Meter::Occasion occasion);
+    bool read(ProbedThread& probed, SlotReader::Occasion occasion);
     void read_dying_siblings(const Thread& thread);
     void stop_abandoned_timers(ProbedThread& probed);
     void mark_partial(const std::set<Accumulator::Key>& accumulators);
@@ -163,7 +163,7 @@ private:
     std::vector<Process*> members_;
     CopyOnWrite<Probes> probes_;
     ProbedThreads threads_{services_.tracer, members_};
-    Waits waits_{threads_};
+    Rendezvous rendezvous_{threads_};
     std::map<int, Waiter> waiters_; ///< by thread, those that update() has to answer
     Tracer::Hold hold_;
     Address routines_ = 0;

@@ -18,7 +18,7 @@ constexpr std::size_t series_in_step = 256;
 void Image::add_thread(Thread& thread) {
     // The counts up to a fork belong to the parent thread, so the child does not report them.
     if (const auto inherited = threads_.add(thread))
-        services_.meter.pass_over(plan().accumulators(), threads_.all().at(thread.tid), *inherited);
+        services_.reader.skip_inherited(plan().accumulators(), threads_.all().at(thread.tid), *inherited);
     if (traces_system_calls_) choose_resume_mode(thread);
 }
 
@@ -28,7 +28,8 @@ void Image::remove_thread(Thread& thread, ProcessObserver::Ending ending) {
     if (exits) read_dying_siblings(thread);
     if (exits && threads_.size() == 1) inspect();
     const bool has_counts = probed.slot != 0 && !plan().accumulators().all().empty() && !leaving_;
-    if (!read(probed, exits ? Meter::Occasion::exit : Meter::Occasion::other_ending) && has_counts && !refused_) {
+    if (!read(probed, exits ? SlotReader::Occasion::exit : SlotReader::Occasion::other_ending) && has_counts &&
+        !refused_) {
         marks_ |= partial;
         services_.sink.notice("the last counts of a process are missing: its memory went before they could be read");
     }
@@ -45,7 +46,7 @@ void Image::read_dying_siblings(const Thread& thread) {
     siblings_read_ = true;
     inspect();
     for (const auto& [tid, sibling] : thread.process->threads)
-        read(threads_.all().at(tid), Meter::Occasion::last_chance);
+        read(threads_.all().at(tid), SlotReader::Occasion::last_chance);
 }
 
 /// It may yield, and the process may leave meanwhile.
@@ -56,9 +57,10 @@ void Image::open_series(int pid) {
     std::size_t opened = 0;
     for (auto accumulator = plan().accumulators().all().begin(); accumulator != plan().accumulators().all().end();) {
         const arch::Cell cell = accumulator->first;
-        services_.meter.open(accumulator->second.key, task, accumulator->second.shown_marks() | marks_);
+        services_.reader.open(accumulator->second.key, task, accumulator->second.shown_marks() | marks_);
         ++accumulator;
-        if (++opened % series_in_step != 0) continue;
+        ++opened;
+        if (opened % series_in_step != 0) continue;
         yield_if_due();
         if (!opened_versions_.contains(pid)) return;
         accumulator = plan().accumulators().all().upper_bound(cell);
@@ -70,22 +72,22 @@ void Image::open_thread_series(ProbedThread& probed) {
     const std::uint64_t version = plan().accumulators().version() + marks_;
     if (services_.thread_requests == 0 || probed.opened_version == version) return;
     for (const auto& [cell, accumulator] : plan().accumulators().all())
-        services_.meter.open(accumulator.key, probed.thread->task, accumulator.shown_marks() | marks_);
+        services_.reader.open(accumulator.key, probed.thread->task, accumulator.shown_marks() | marks_);
     probed.opened_version = version;
 }
 
-bool Image::read(ProbedThread& probed, Meter::Occasion occasion) {
-    if (occasion != Meter::Occasion::routine || !is_updating_ || is_late_) open_thread_series(probed);
-    if (leaving_ || !services_.meter.read(plan().accumulators(), threads_, probed, occasion)) return false;
+bool Image::read(ProbedThread& probed, SlotReader::Occasion occasion) {
+    if (occasion != SlotReader::Occasion::routine || !is_updating_ || is_late_) open_thread_series(probed);
+    if (leaving_ || !services_.reader.read(plan().accumulators(), threads_, probed, occasion)) return false;
     if (probed.wait == ProbedThread::Wait::given_up) make_up_for_missed_wait(probed);
     return true;
 }
 
 void Image::mark_partial(const std::set<Accumulator::Key>& accumulators) {
     for (const Accumulator::Key key : accumulators) {
-        for (const Process* const process : members_) services_.meter.open(key, process->task, partial);
+        for (const Process* const process : members_) services_.reader.open(key, process->task, partial);
         if (services_.thread_requests == 0) continue;
-        for (const auto& [tid, probed] : threads_.all()) services_.meter.open(key, probed.thread->task, partial);
+        for (const auto& [tid, probed] : threads_.all()) services_.reader.open(key, probed.thread->task, partial);
     }
 }
 
@@ -124,7 +126,7 @@ void Image::stop_abandoned_timers(ProbedThread& probed) {
         const auto image = weak.lock();
         if (!image || image->leaving_) return;
         ProbedThread& stopped = image->threads_.all().at(thread.tid);
-        Meter::stop_abandoned_timers(image->threads_.slot(stopped), stopped);
+        SlotReader::stop_abandoned_timers(image->threads_.slot(stopped), stopped);
     });
 }
 
@@ -137,10 +139,10 @@ void Image::collect() {
         const auto entry = threads_.all().find(tid);
         if (entry == threads_.all().end()) continue;
         ProbedThread& probed = entry->second;
-        if (!read(probed, Meter::Occasion::routine)) continue;
+        if (!read(probed, SlotReader::Occasion::routine)) continue;
         if (probed.has_abandoned_timers) stop_abandoned_timers(probed);
         if (probed.wait == ProbedThread::Wait::unanswered && futex_page())
-            threads_.data_memory()->futex_page()->listen_anew();
+            threads_.data_memory()->futex_page()->restart_listener();
     }
     if (members_.empty()) return;
     if (const Nanos time = now(); time - judged_ >= CostLimiter::shortest_judgement) {

@@ -57,7 +57,7 @@ void Image::update() {
             refuse(error.what());
         }
         answer_planned_waiters();
-        if (has_paused && is_behind() && !stands_still()) sleep_for(time_between_pauses);
+        if (has_paused && is_behind() && !all_threads_wait()) sleep_for(time_between_pauses);
         if (is_behind()) yield_if_due();
         if (!is_behind()) finish_update();
         if (is_behind()) serve_threads();
@@ -101,7 +101,7 @@ void Image::replan() {
     if (const char* const reason = RemoteSyscalls::refusal(members_.front()->threads.begin()->second)) refuse(reason);
 }
 
-/// What an earlier daemon has left, if it was killed, goes first. A slot that cannot go is simply replaced.
+/// Removes the probes that a killed daemon has left. If its slots cannot be unmapped, the threads just get new ones.
 bool Image::remove_old_probes() {
     if (threads_.data_memory() || !has_run_ || inherits_slots_ || DataMemory::find_all(*members_.front()).empty())
         return true;
@@ -109,13 +109,13 @@ bool Image::remove_old_probes() {
     return is_active();
 }
 
-bool Image::stands_still() const { return hold_ || waiters_.size() == threads_.size(); }
+bool Image::all_threads_wait() const { return hold_ || waiters_.size() == threads_.size(); }
 
 bool Image::pause() {
     probes_.make_own();
     if (!is_active()) return true;
     const auto is_held = [](const auto& entry) { return entry.second.hold != nullptr; };
-    const bool maps_hold = stands_still() && std::ranges::all_of(waiters_, is_held);
+    const bool maps_hold = all_threads_wait() && std::ranges::all_of(waiters_, is_held);
     const Nanos patience = unstopped_since_ == 0 ? least_patience : now() - unstopped_since_;
     std::set<arch::Cell> new_timers; // freed after the pause
     {
@@ -153,7 +153,7 @@ void Image::install(AllStop& all_stop, Probes& probes) {
         plan.give_up(failures);
     } while (plan.changed() && !all_stop.is_overdue());
     all_stop.end_remote_syscalls();
-    choose_way_of_waiting(all_stop, first_time);
+    choose_wait_mode(all_stop, first_time);
 }
 
 /// Finishes an update, in the same pause as its last change. Returns the new timers.
@@ -180,7 +180,7 @@ void Image::start_running_timers(AllStop& all_stop, const std::set<arch::Cell>& 
             if (!return_address) continue;
             for (const arch::Cell timer : plan().timers_at(*loaded, trace.positions[frame]))
                 if (timers.contains(timer))
-                    Meter::start_timer(threads_.slot(probed), timer, return_address_at, *return_address);
+                    SlotReader::start_timer(threads_.slot(probed), timer, return_address_at, *return_address);
         }
     }
 }
@@ -210,7 +210,7 @@ void Image::finish_update() {
         probes_.edit([&](Probes& probes) {
             for (const std::string& notice : probes.plan.take_notices()) services_.sink.notice(notice);
         });
-    // At the process's end this could not yield.
+    // Open the series now, while we may yield. At the process's end we could not.
     if (probes_->is_large()) open_all_series();
 }
 

@@ -15,16 +15,16 @@ bool is_jump(Address wanted) { return wanted > WANT_LAST; }
 } // namespace
 
 std::optional<Nanos> Image::longest_poll_interval() const {
-    if (waits_.way() != Waits::Way::spinning || members_.empty()) return std::nullopt;
+    if (rendezvous_.mode() != Rendezvous::Mode::spinning || members_.empty()) return std::nullopt;
     // Without timers, threads wait only in exec and dlopen, which are slow anyway.
     return plan().follows_jumps() ? 3 * millisecond : 10 * millisecond;
 }
 
-void Image::choose_way_of_waiting(AllStop& all_stop, bool first_time) {
+void Image::choose_wait_mode(AllStop& all_stop, bool first_time) {
     if (plan().points().misses_system_calls())
-        waits_.set_way(Waits::Way::spinning);
+        rendezvous_.set_mode(Rendezvous::Mode::spinning);
     else if (first_time)
-        waits_.set_way(Waits::way_allowed(all_stop, *threads_.data_memory()));
+        rendezvous_.set_mode(Rendezvous::best_mode(all_stop, *threads_.data_memory()));
 }
 
 void Image::serve_threads() {
@@ -35,13 +35,13 @@ void Image::serve_threads() {
     } catch (const Error& error) {
         refuse(error.what());
     }
-    Waits::Waiters answered;
-    for (const auto& [tid, wanted] : waits_.take_waiters())
+    Rendezvous::Waiters answered;
+    for (const auto& [tid, wanted] : rendezvous_.take_waiters())
         if (const auto probed = threads_.all().find(tid);
             probed != threads_.all().end() && serve(probed->second, wanted))
             answered[tid] = wanted;
     if (!is_active()) return;
-    waits_.answer(answered);
+    rendezvous_.answer(answered);
 
     const auto is_long_past = [](Nanos time) { return time != 0 && now() - time > jump_patience; };
     const bool is_unstoppable = services_.tracer.is_unstoppable(members_.front()->pid);
@@ -53,7 +53,7 @@ bool Image::serve(ProbedThread& probed, Address wanted) {
     switch (wanted) {
     case WANT_EXEC:
         inspect();
-        read(probed, Meter::Occasion::last_chance);
+        read(probed, SlotReader::Occasion::last_chance);
         return true;
     case WANT_FILTER: return prepare_for_filter(thread.tid);
     case WANT_UNTRACED: stop_at_clone(thread); return false;
@@ -61,7 +61,7 @@ bool Image::serve(ProbedThread& probed, Address wanted) {
     }
     // A vfork child goes on without its probes. Inserting them needs the parent stopped, and the parent is waiting for
     // the child.
-    if (thread.process->suspends_maker) {
+    if (thread.process->suspends_parent) {
         if (is_jump(wanted) && !is_behind() && !is_updating_ && plan().has_probes_for(word_reader(), wanted)) {
             unplanned_targets_.push_back(wanted);
             targets_.add(threads_.process(), *threads_.data_memory(), wanted, true);
@@ -80,9 +80,9 @@ bool Image::serve(ProbedThread& probed, Address wanted) {
 
 bool Image::prepare_for_filter(int tid) {
     if (filter_announced_ == 0) {
-        waits_.set_way(Waits::Way::spinning);
+        rendezvous_.set_mode(Rendezvous::Mode::spinning);
         try {
-            if (!threads_.all().at(tid).thread->process->suspends_maker)
+            if (!threads_.all().at(tid).thread->process->suspends_parent)
                 if (AllStop all_stop(services_.tracer, members(), filter_patience); all_stop)
                     threads_.reserve_spare_slots(all_stop);
         } catch (const Error&) {
@@ -91,16 +91,16 @@ bool Image::prepare_for_filter(int tid) {
         filter_announced_ = now();
     }
     // The filter may apply to all threads, and another waiter may be about to call futex. Give it time to finish.
-    return members_.empty() || waits_.is_only_waiter(tid) || now() > filter_announced_ + filter_patience;
+    return members_.empty() || rendezvous_.is_only_waiter(tid) || now() > filter_announced_ + filter_patience;
 }
 
 /// The thread takes up its new resume mode only after a stop.
 void Image::stop_at_clone(Thread& thread) {
-    if (!watches_clones_) return waits_.answer({{thread.tid, WANT_UNTRACED}});
+    if (!watches_clones_) return rendezvous_.answer({{thread.tid, WANT_UNTRACED}});
     services_.tracer.set_resume_mode(thread, ResumeMode::to_system_call);
     services_.tracer.interrupt(thread, [weak = weak_from_this()](Thread& stopped, const Registers&) {
         if (const auto image = weak.lock(); image && image->is_active())
-            image->waits_.answer({{stopped.tid, WANT_UNTRACED}});
+            image->rendezvous_.answer({{stopped.tid, WANT_UNTRACED}});
     });
 }
 
@@ -137,7 +137,7 @@ void Image::follow_jumps() {
 void Image::answer_planned_waiters() {
     if (!is_active()) return;
     if (refused_) return release_waiters(false);
-    Waits::Waiters ready;
+    Rendezvous::Waiters ready;
     for (const auto& [tid, waiter] : waiters_) {
         const bool must_wait = is_jump(waiter.wanted) ? plan().points().has_urgent_changes() || targets_.wants_to_grow()
                                                       : plan().changed();
@@ -149,13 +149,13 @@ void Image::answer_planned_waiters() {
 }
 
 void Image::release_waiters(bool only_jumps) {
-    Waits::Waiters released;
+    Rendezvous::Waiters released;
     for (const auto& [tid, waiter] : waiters_)
         if (is_jump(waiter.wanted) || !only_jumps) released[tid] = waiter.wanted;
     answer(released, false);
 }
 
-void Image::answer(const Waits::Waiters& waiters, bool probes_are_in) {
+void Image::answer(const Rendezvous::Waiters& waiters, bool probes_are_in) {
     try {
         for (const auto& [tid, wanted] : waiters) {
             if (!is_jump(wanted) || refused_) continue;
@@ -167,7 +167,7 @@ void Image::answer(const Waits::Waiters& waiters, bool probes_are_in) {
     } catch (const Error& error) {
         refuse(error.what());
     }
-    waits_.answer(waiters);
+    rendezvous_.answer(waiters);
     for (const auto& [tid, wanted] : waiters) waiters_.erase(tid);
 }
 
@@ -175,7 +175,7 @@ void Image::make_up_for_missed_wait(ProbedThread& probed) {
     threads_.slot(probed).set(SLOT_GAVE_UP, false);
     if (refused_ || leaving_) return;
     // The thread may have added a seccomp filter unseen, so waits must make no more system calls.
-    waits_.set_way(Waits::Way::spinning);
+    rendezvous_.set_mode(Rendezvous::Mode::spinning);
     outdate();
     marks_ |= partial;
     services_.sink.notice(fmt::format("{} has gone on without its new probes, as pleatd was too slow to put them in",

@@ -21,7 +21,7 @@ constexpr Address largest_trampoline = 16 << 20;
 /// A limit for one pause, since each takes a write to the process.
 constexpr std::size_t most_freed_at_once = 128;
 
-/// Their jumps are left to aim_sites().
+/// The bytes to replace. aim_sites() fills in their jumps, once the trampoline has an address.
 std::vector<Site> sites_of(const arch::Layout& layout, const LoadedModule& loaded) {
     std::vector<Site> sites;
     sites.reserve(layout.regions.size());
@@ -249,7 +249,8 @@ std::vector<arch::Layout> Patcher::plan(const std::vector<Change>& changes, std:
                 continue;
             }
             failures.push_back(no_room(instance, in_callers ? !hooks.entry.empty() : at_entry));
-            module.claims.give_back(std::exchange(layouts[i], {}));
+            module.claims.give_back(layouts[i]);
+            layouts[i] = {};
             failed[i] = true;
         }
     }

@@ -85,7 +85,8 @@ private:
         Address landing = 0; ///< 0 while it is not in the code
     };
 
-    /// A far jump that a probe's jump has been made to go through.
+    /// A far jump between a probe's jump and its trampoline. It changes the first jump's bytes to suit a pun before
+    /// them.
     struct Detour {
         Address landing = 0;
         Address destination = 0;

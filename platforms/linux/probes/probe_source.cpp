@@ -26,7 +26,9 @@ struct ProbeSource::State {
     }
 
     Shared add_image(Process& process, bool has_run) {
-        return images[process.pid] = std::make_shared<Image>(services, process, has_run);
+        Shared image = std::make_shared<Image>(services, process, has_run);
+        images[process.pid] = image;
+        return image;
     }
 
     /// For an observer's callbacks, in which no process can be stopped.
@@ -183,7 +185,7 @@ void ProbeSource::collect() {
         // Another process that has the futex page can keep a wake from reaching us.
         if (image->is_behind() || image->has_waiting_threads()) state_->schedule(image);
     }
-    state_->services.meter.flush();
+    state_->services.reader.flush();
 }
 
 void ProbeSource::process_started(Process& process, Process* parent) {

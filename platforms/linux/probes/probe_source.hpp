@@ -5,9 +5,15 @@
 
 // Exact counts and times need code that runs in the program, which was not built for it and must not be harmed by it.
 //
-// Each address space has an Image. Its Plan turns the requests into the code wanted in each function, while the program
-// runs. Its Patcher writes the trampolines and jumps during an AllStop of about a millisecond. Probes add to
-// Accumulators in the thread's own Slot, which the Meter reads without a stop.
+// Each address space has an Image. A probe gets in by these steps:
+//  1. While the program runs, the Image's Plan finds the functions that a request names (Selection), compiles the
+//     metric's recipes (ProbeSet), and chooses the entries and exits where they run (ProbePoints).
+//  2. An AllStop stops every thread, for about a millisecond at a time. Remote system calls map memory for the code
+//     (CodeMemory) and a Slot of Accumulators for each thread (DataMemory, ProbedThreads).
+//  3. The Plan hands out a few functions' hooks. The Patcher lays out each function's jumps, writes its trampoline,
+//     moves any thread that stands among the replaced instructions, and writes the jumps.
+//  4. The threads run on and count in their own slots, which the SlotReader reads without a stop.
+// At a new library, an exec or an unknown tail call, a thread waits in its probe for the daemon (Rendezvous).
 //
 // The code must be right after each single write. Each patch is recorded in the process, so that any daemon can remove
 // it (clean_up). Return addresses are never changed. A function that cannot be probed safely is refused, and a figure
@@ -24,7 +30,7 @@ public:
     void disable(const Request& request) override;
     void limit_cost(CostLimit limit) override;
     void collect() override;
-    /// Waits until all processes have their probes, or are marked for what they lack.
+    /// Rendezvous until all processes have their probes, or are marked for what they lack.
     void catch_up();
     /// Has a thread that is about to make a child with CLONE_UNTRACED resume in the mode to_system_call.
     void watch_untraced_clones(Process& process);

@@ -67,7 +67,7 @@ void ProbedThreads::spare_descriptors() {
 bool ProbedThreads::take_slot(ProbedThread& probed, SlotCopy contents) {
     const auto address = data_memory_->take();
     if (!address) return false;
-    const bool vforked = probed.thread->process->suspends_maker;
+    const bool vforked = probed.thread->process->suspends_parent;
     if (!slot_at(*address, data_memory_->slot_size())
              .start(std::move(contents), data_memory_->control_page(), vforked)) {
         data_memory_->give_back(*address);
@@ -93,7 +93,7 @@ std::optional<SlotCopy> ProbedThreads::add(Thread& thread) {
     std::optional<SlotCopy> inherited;
     if (const auto registers = thread.tid == thread.process->pid ? get_registers(thread.tid) : std::nullopt) {
         inherited = slot_at(registers->slot_pointer(), data_memory_->slot_size()).copy();
-        // After a fork, the maker's slot has become the child's own.
+        // After a fork, the creator's slot has become the child's own.
         if (!thread.process->shares_memory && data_memory_->take(registers->slot_pointer())) {
             probed.slot = registers->slot_pointer();
             return inherited;

@@ -14,7 +14,7 @@ struct ProbedThread {
     struct Known {
         std::int64_t amount = 0; ///< of a timer, in ticks
         std::int64_t timed = 0;  ///< calls
-        std::uint64_t call = 0;  ///< tells the call that a timer was in from its others
+        std::uint64_t call = 0;  ///< identifies the call that a timer was timing
         std::uint32_t thinning = 0;
         bool abandoned = false; ///< that call's frame has gone, and its timer has yet to be stopped
     };
@@ -28,7 +28,7 @@ struct ProbedThread {
     /// Since the cost limit was last applied: what its probes cost, and the calls of the timers that may be thinned.
     double cost = 0;
     std::map<arch::Cell, double> thinnable_calls;
-    /// What the slot is to start with: a vfork child goes on in its maker's frames.
+    /// The first contents of its slot. A vfork child needs its parent's running timers, since it shares those frames.
     SlotCopy inheritance;
     /// The slot as it was last read, once its memory may go without another stop of the thread.
     std::optional<SlotCopy> last_copy;
@@ -53,7 +53,7 @@ public:
     const Process& process() const { return *members_.front(); }
 
     /// For a thread that is stopped, or any before there is data memory. It is held if there is no slot for it.
-    /// Returns what a new process's slot has from its maker.
+    /// Returns what a new process's slot has from its creator.
     std::optional<SlotCopy> add(Thread& thread);
     void remove(int tid);
 

@@ -52,7 +52,7 @@ bool Slot::write_data(const Process& process, Address address, std::span<const s
 SlotCopy Slot::blank_copy() const {
     const Address first_page = address_ / PAGE_SIZE, end = address_ + size_;
     std::vector<std::uint64_t> pages((end - 1) / PAGE_SIZE + 1 - first_page, page_exists);
-    if (pagemap_ >= 0) // whatever cannot be read stays as it is
+    if (pagemap_ >= 0) // a page whose entry cannot be read is taken to exist
         std::ignore = pread(pagemap_, pages.data(), std::span(pages).size_bytes(),
                             static_cast<off_t>(first_page * sizeof pages[0]));
     SlotCopy copy;

@@ -7,6 +7,12 @@
 #include <optional>
 #include <string_view>
 
+// The tracer, the sampler and the accounts read the same few files in /proc, thousands of times a second.
+//
+// ProcFile keeps such a file open, within a Quota of descriptors, and each format has one parser here.
+//
+// A task can end at any moment, so a read that fails is no error: it gives empty text, and a parser then gives nothing.
+// This folder stops no thread, and uses no other folder of platforms/linux.
 namespace pleat {
 
 /// A short file in /proc that is read again and again. Opening costs more than reading, so from its second read

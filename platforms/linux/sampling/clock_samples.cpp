@@ -36,7 +36,7 @@ std::unique_ptr<PerfEvent> open_event(int tid) {
     return event && event->map_ring(ring_pages) ? std::move(event) : nullptr;
 }
 
-/// It counts nothing, and its mapping keeps it.
+/// Opens an event that counts nothing. Its mapping keeps it open for as long as we run.
 void keep_idle_event() {
     perf_event_attr attributes{.type = PERF_TYPE_SOFTWARE, .size = sizeof attributes, .config = PERF_COUNT_SW_DUMMY};
     attributes.disabled = 1;

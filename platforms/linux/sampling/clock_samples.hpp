@@ -25,8 +25,9 @@ public:
     bool active() const { return event_ != nullptr; }
     /// Returns false if it is too soon, or if the kernel or our own limits refuse.
     bool start(int tid);
-    /// With nothing held against them, as when the thread goes to rest.
+    /// Closes the event, as when the thread blocks for long. It can be started again at once.
     void stop();
+    /// Closes it, and refuses to start again for a time that doubles.
     void give_up();
 
     /// The thread has used this much processor time.
@@ -34,7 +35,7 @@ public:
     /// No samples are due for so much of it.
     void excuse(Nanos used) { shortfall_ -= used; }
     bool fall_short() const { return shortfall_ > 5 * period; }
-    /// The time that they have failed to cover, which is then held against them no longer.
+    /// Returns the processor time that the samples have failed to cover, and resets it.
     Nanos take_shortfall() { return std::exchange(shortfall_, 0); }
 
     /// `take` gets each new sample's registers and copy of the stack, and returns whether the copy was enough.

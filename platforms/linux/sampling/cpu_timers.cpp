@@ -44,7 +44,7 @@ std::vector<ListedTimer> list_timers(const Process& process) {
     return found;
 }
 
-/// Those of threads that have ended, or have passed their id on to this one.
+/// The timers of threads that have ended, and any with this thread's id, which an earlier thread may have had.
 std::vector<ListedTimer> stale_timers(const Thread& thread) {
     std::vector<ListedTimer> stale = list_timers(*thread.process);
     std::erase_if(stale,
@@ -92,7 +92,7 @@ public:
 
     bool must_ignore_signal() const { return signal_kills(status_); }
     bool blocks_signal() const { return in_signal_set(status_, "SigBlk", timer_signal_number); }
-    /// Under `pleat watch`, which would lose it to RemoteSyscalls.
+    /// `pleat watch` causes such traps, and remote system calls would deliver one to the program.
     bool has_pending_trap() const { return in_signal_set(status_, "SigPnd", SIGTRAP); }
     void check(const SystemCall& call) const {
         if (!seccomp_.allows(call)) fail("{}", seccomp_.refusal());
@@ -154,7 +154,7 @@ const char* CpuTimers::refusal(const Thread& thread) const {
 }
 
 /// A thread at its birth is in no call and has a stack, so it makes its timer without another stop.
-void CpuTimers::thread_born(Thread& thread) {
+void CpuTimers::thread_created(Thread& thread) {
     Process& process = *thread.process;
     // Most programs then never need a timer, and keep their signals just as they were.
     if (ClockSamples::are_allowed()) return;
@@ -270,7 +270,7 @@ void CpuTimers::timer_expired(Thread& thread, const Registers&, const siginfo_t&
     if (timer.period == 0) timer.period = usual_period; // a killed pleatd's
 }
 
-/// Or else a handler would run, on a stack that may have no room for it.
+/// Stops the timer. With no tracer to withhold its signal a handler would run, on a stack that may have no room for it.
 void CpuTimers::tracing_pauses(Thread& thread) {
     if (period(thread) != 0) set_in_trap(thread, 0);
 }
@@ -324,7 +324,7 @@ void CpuTimers::detaching(Process& leaving) {
     // One that is blocked can be stopped at once, and one that runs is soon stopped by its timer.
     Thread* chosen = nullptr;
     for (auto& [tid, thread] : process.threads) {
-        const StopCheck::State state = look_before_stop(thread).state;
+        const StopCheck::State state = check_before_stop(thread).state;
         if (state != StopCheck::State::unstoppable &&
             (!chosen || period(*chosen) == 0 || state == StopCheck::State::stoppable))
             chosen = &thread;

@@ -34,7 +34,7 @@ public:
     /// it, or made it fatal again.
     void note_time(Thread& thread, Nanos used);
 
-    void thread_born(Thread& thread) override;
+    void thread_created(Thread& thread) override;
     void timer_expired(Thread& thread, const Registers& registers, const siginfo_t& signal) override;
     bool needs_tracing(const Process& process) const override;
     void tracing_pauses(Thread& thread) override;

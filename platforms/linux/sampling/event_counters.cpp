@@ -108,7 +108,8 @@ void EventCounters::read(MetricId metric, Counter& counter) {
     });
     auto left = static_cast<std::int64_t>(positions.size());
     for (const ProcedureId procedure : profile_.name(process.space, positions, Activity::idle).frames) {
-        const std::int64_t share = counter.unshared / left--;
+        const std::int64_t share = counter.unshared / left;
+        --left;
         counter.unshared -= share;
         counter.last_sampled = procedure;
         profile_.credit_own(metric, counter.thread->task, procedure, share);

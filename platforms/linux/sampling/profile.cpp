@@ -46,7 +46,8 @@ void Profile::remove_request(const Request& request) {
     naming_requests_.erase(request.id);
     Demand& demand = demand_[request.metric];
     demand.by_procedure -= about_procedures(request);
-    if (--demand.requests <= 0) demand_.erase(request.metric);
+    --demand.requests;
+    if (demand.requests <= 0) demand_.erase(request.metric);
 }
 
 bool Profile::wanted_by_procedure(MetricId metric) const {
@@ -58,7 +59,9 @@ void Profile::open_named_series(const Process& process) {
     if (naming_requests_.empty()) return;
     Address digest = 0;
     for (const LoadedModule& loaded : process.space.modules()) digest = digest * 31 + loaded.begin + loaded.inode;
-    if (std::exchange(searched_[process.task], digest) == digest) return;
+    Address& searched = searched_[process.task];
+    if (searched == digest) return;
+    searched = digest;
     for (const auto& [id, request] : naming_requests_)
         for (const LoadedModule& loaded : process.space.modules()) open_series(request, process, loaded);
 }
@@ -141,7 +144,7 @@ Stack Profile::name(const AddressSpace& space, std::span<const Address> position
             stack.activity = Activity::sync_spin;
         refine(stack, site.purpose);
         if (loaded->executable) stack.entry = site.procedure;
-        sightings_.note(site.procedure, frames.empty() ? any_procedure : frames.back(), *loaded, position);
+        call_sites_.note(site.procedure, frames.empty() ? any_procedure : frames.back(), *loaded, position);
         frames.push_back(site.procedure);
     }
     if (stack.entry == any_procedure && frames.size() > frames_below_entry)

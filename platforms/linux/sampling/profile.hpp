@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platforms/linux/sampling/sightings.hpp"
+#include "platforms/linux/sampling/call_sites.hpp"
 #include "platforms/linux/symbols/module_memo.hpp"
 #include "platforms/linux/tracing/tracer.hpp"
 #include "platforms/runtimes/purpose.hpp"
@@ -58,7 +58,7 @@ public:
     /// Stands for processor time of which no sample tells.
     Stack unsampled();
     ProcedureId number(const Path& path);
-    const Sightings& sightings() const { return sightings_; }
+    const CallSites& call_sites() const { return call_sites_; }
 
     /// To the procedure and its library.
     void credit_own(MetricId metric, TaskId task, ProcedureId procedure, std::int64_t amount);
@@ -84,7 +84,7 @@ private:
     Sink& sink_;
     ModuleMemo<Site> sites_;
     ModuleMemo<bool> spin_loops_;
-    Sightings sightings_;
+    CallSites call_sites_;
     std::unordered_map<ProcedureId, ProcedureId> libraries_; ///< of the procedures that are in one
     std::unordered_set<std::string> library_names_;
     std::map<MetricId, Demand> demand_;

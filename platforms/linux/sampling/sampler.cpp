@@ -22,7 +22,7 @@ constexpr Nanos longest_round = 15 * millisecond;
 constexpr Nanos little_in_round = 300 * microsecond;
 constexpr Nanos time_to_slow_down = second;
 constexpr int calm_factor = 3;
-constexpr int drowsy_factor = 8;
+constexpr int asleep_factor = 8;
 /// What a round may spend on the threads of each Pace. The rest take their turn in later rounds.
 constexpr std::array<int, 3> effort_in_round{128, 32, 24};
 /// What a look costs, for each Finding.
@@ -86,11 +86,12 @@ struct Sampler::State {
 
     int slowness() const {
         const Nanos lately = now() - time_to_slow_down;
-        return last_busy > lately ? 1 : last_awake > lately ? calm_factor : drowsy_factor;
+        return last_busy > lately ? 1 : last_awake > lately ? calm_factor : asleep_factor;
     }
 
     void await_round() {
-        if (std::exchange(tools.processor_time, 0) > little_in_round * slowness()) last_busy = now();
+        if (tools.processor_time > little_in_round * slowness()) last_busy = now();
+        tools.processor_time = 0;
         if (queue(Pace::resting).size() < threads.size()) last_awake = now();
         const Nanos pause = std::uniform_int_distribution(shortest_round, longest_round)(random);
         timer.at(now() + pause * slowness(), [this] {
@@ -182,7 +183,7 @@ void Sampler::collect() {
 }
 
 std::optional<ProcedureFacts> Sampler::describe(ProcedureId procedure, ProcedureId callee) const {
-    return state_->tools.profile.sightings().describe(procedure, callee);
+    return state_->tools.profile.call_sites().describe(procedure, callee);
 }
 
 void Sampler::process_started(Process& process, Process*) {

@@ -82,8 +82,11 @@ WatchedThread::WatchedThread(Thread& thread, SamplingTools& tools)
       queued_time_(queued_reserve) {
     const Process& process = *thread.process;
     const bool is_new = process.found_late || (!process.attached && thread.tid != process.pid && !thread.found_late);
-    if (!is_new) counts_at_look_ = counts_ = read_counts();
-    sampled_at_ = looked_at_ = counted_at_ = now();
+    if (!is_new) counts_ = read_counts();
+    counts_at_look_ = counts_;
+    counted_at_ = now();
+    looked_at_ = counted_at_;
+    sampled_at_ = counted_at_;
 }
 
 void WatchedThread::count_time(Nanos time, const SchedulerCounts& counts) {
@@ -93,7 +96,8 @@ void WatchedThread::count_time(Nanos time, const SchedulerCounts& counts) {
     tools_.processor_time += used;
     processor_time_.count(used);
     queued_time_.count(queued);
-    blocked_time_.count(time - std::exchange(counted_at_, time) - used - queued);
+    blocked_time_.count(time - counted_at_ - used - queued);
+    counted_at_ = time;
     clock_samples_.expect(used);
     const bool is_covered = clock_samples_.active() || tools_.timers.period(thread_) != 0;
     uncovered_time_ = is_covered ? 0 : uncovered_time_ + used;
@@ -102,18 +106,20 @@ void WatchedThread::count_time(Nanos time, const SchedulerCounts& counts) {
 WatchedThread::Finding WatchedThread::look(Nanos time) {
     name_stop_sample();
     if (time < next_look_) return Finding::unchanged;
-    const SchedulerCounts counts = read_counts(), earlier = std::exchange(counts_at_look_, counts);
+    const SchedulerCounts counts = read_counts();
+    const SchedulerCounts earlier = std::exchange(counts_at_look_, counts);
     const bool has_run = counts.cpu_time != earlier.cpu_time || counts.switches != earlier.switches;
     if (!has_run && blocked_in_) {
         stay_blocked(time, counts);
         return Finding::unchanged;
     }
 
-    if (rested_time_ > 0) credit(*blocked_in_, {std::exchange(rested_time_, 0)});
+    if (rested_time_ > 0) credit_rested_time();
     parking_.note_run();
     blocked_in_.reset();
     count_time(time, counts);
-    const Nanos weight = time - std::exchange(looked_at_, time);
+    const Nanos weight = time - looked_at_;
+    looked_at_ = time;
     const TaskStatus status = parse_stat(stat_file_.read()).value_or(TaskStatus{});
     const bool running = status.state == 'R';
     running_looks_ = running ? running_looks_ + 1 : 0;
@@ -143,7 +149,8 @@ void WatchedThread::stay_blocked(Nanos time, const SchedulerCounts& counts) {
         rest_until(time);
     } else {
         count_time(time, counts);
-        blocked_time_.sample(*blocked_in_, time - std::exchange(looked_at_, time));
+        blocked_time_.sample(*blocked_in_, time - looked_at_);
+        looked_at_ = time;
         if (time - blocked_at_ < time_to_rest) return;
         pace_ = Pace::resting;
         active_looks_ = 0;
@@ -159,7 +166,13 @@ void WatchedThread::stay_blocked(Nanos time, const SchedulerCounts& counts) {
 
 void WatchedThread::rest_until(Nanos time) {
     rested_time_ += time - counted_at_;
-    counted_at_ = looked_at_ = time;
+    counted_at_ = time;
+    looked_at_ = time;
+}
+
+void WatchedThread::credit_rested_time() {
+    credit(*blocked_in_, {rested_time_});
+    rested_time_ = 0;
 }
 
 void WatchedThread::look_at_blocked(Nanos time, Nanos weight) {
@@ -287,11 +300,11 @@ void WatchedThread::report(Nanos time, Nanos patience) {
     name_stop_sample();
     drain();
     if (pace_ != Pace::resting) count_time(time, read_counts());
-    settle_ledgers(time);
+    settle_shares(time);
     if (!awaits_sample(time)) settle_unsampled(time, last_sample_);
     if (pace_ == Pace::resting) { // until a look says otherwise
         rest_until(time);
-        credit(*blocked_in_, {std::exchange(rested_time_, 0)});
+        credit_rested_time();
     }
     if (held_time_.time >= patience) send_held_stack();
 }
@@ -312,7 +325,7 @@ void WatchedThread::share_among_recent() {
     recent_.erase(recent_.begin(), recent_.end() - static_cast<std::ptrdiff_t>(kept));
 }
 
-void WatchedThread::settle_ledgers(Nanos time) {
+void WatchedThread::settle_shares(Nanos time) {
     share_among_recent();
     for (const auto& [stack, share] : processor_time_.settle()) {
         credit(stack, share);
@@ -358,10 +371,13 @@ void WatchedThread::settle_unsampled(Nanos time, ReusedSample& guess) {
 
 void WatchedThread::finish(Nanos time, ReusedSample& likely) {
     count_time(time, read_counts());
-    if (blocked_in_) blocked_time_.sample(*blocked_in_, time - std::exchange(looked_at_, time));
+    if (blocked_in_) {
+        blocked_time_.sample(*blocked_in_, time - looked_at_);
+        looked_at_ = time;
+    }
     name_stop_sample();
     drain();
-    settle_ledgers(time);
+    settle_shares(time);
     if (rested_time_ > 0) credit(*blocked_in_, {rested_time_});
     send_held_stack();
     settle_unsampled(time, first_sample_ ? last_sample_ : likely);
@@ -380,8 +396,9 @@ void WatchedThread::credit(const Stack& stack, SampledTime time) {
 }
 
 void WatchedThread::send_held_stack() {
-    if (held_time_.time > 0)
-        tools_.send_stack(thread_.task, held_stack_.activity, held_stack_.frames, std::exchange(held_time_, {}));
+    if (held_time_.time <= 0) return;
+    tools_.send_stack(thread_.task, held_stack_.activity, held_stack_.frames, held_time_);
+    held_time_ = {};
 }
 
 void SamplingTools::credit(TaskId thread, const Stack& stack, Activity activity, SampledTime sampled) {

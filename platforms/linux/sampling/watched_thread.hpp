@@ -3,9 +3,9 @@
 #include "platforms/linux/proc/proc_file.hpp"
 #include "platforms/linux/sampling/clock_samples.hpp"
 #include "platforms/linux/sampling/cpu_timers.hpp"
-#include "platforms/linux/sampling/ledger.hpp"
 #include "platforms/linux/sampling/parking.hpp"
 #include "platforms/linux/sampling/python_frames.hpp"
+#include "platforms/linux/sampling/time_shares.hpp"
 
 namespace pleat {
 
@@ -88,6 +88,7 @@ private:
     void count_time(Nanos time, const SchedulerCounts& counts);
     void stay_blocked(Nanos time, const SchedulerCounts& counts);
     void rest_until(Nanos time);
+    void credit_rested_time();
     void look_at_blocked(Nanos time, Nanos weight);
     /// Decides between the kernel's samples and its timer, for as long as it runs.
     void choose_sampling(bool needs_stops);
@@ -102,7 +103,7 @@ private:
     /// A tick has too few of a lightly loaded thread's samples. If each had all of its tick's time, their weights
     /// would differ widely, and the error with them. So the latest few share it.
     void share_among_recent();
-    void settle_ledgers(Nanos time);
+    void settle_shares(Nanos time);
     bool is_beyond_samples() const;
     bool may_guess(Nanos time) const;
     /// Whether its next sample will say more than its last: it has woken since, or is young and has none.
@@ -136,12 +137,12 @@ private:
     int active_looks_ = 0;       ///< that have found it to have run, since its last rest
     Nanos switching_excess_ = 0; ///< by how much its latest turns have been too short for the kernel's samples
 
-    Ledger processor_time_; ///< without a reserve, which would move time to later buckets
-    Ledger blocked_time_;
-    Ledger queued_time_;
+    TimeShares processor_time_; ///< without a reserve, which would move time to later buckets
+    TimeShares blocked_time_;
+    TimeShares queued_time_;
     std::optional<Stack> blocked_in_; ///< as of the last look
     Nanos blocked_at_ = 0;            ///< when it was first seen there
-    Nanos rested_time_ = 0;           ///< spent there since the last report, and in no ledger
+    Nanos rested_time_ = 0;           ///< spent there since the last report, and not yet counted
     std::optional<Stack> first_sample_;
     ReusedSample last_sample_;
     int light_looks_ = 0;   ///< up for each look that finds short bursts and little load, and down for any other

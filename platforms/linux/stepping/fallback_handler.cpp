@@ -68,7 +68,8 @@ SignalAction FallbackHandler::unwrapped(const SignalAction& current) const {
 }
 
 void FallbackHandler::wrap(RemoteSyscalls& remote, const Process& process, const SignalAction& own) {
-    const Address wrapper = wrapper_for(process, latest_ = own);
+    latest_ = own;
+    const Address wrapper = wrapper_for(process, own);
     SignalAction ours = own;
     if (own.handler <= ignore_action) ours = {0, SA_RESTART | SA_ONSTACK | has_restorer, wrapper + restorer_offset, 0};
     ours.handler = wrapper;

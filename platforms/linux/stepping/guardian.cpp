@@ -18,7 +18,7 @@ constexpr std::size_t most_records = 1 << 16;
 constexpr Nanos patience = second;
 constexpr int vacant = -1; ///< 0 marks the end of those ever used
 
-void catch_thread(const Guardian::ThreadRecord& record, Nanos deadline) {
+void seize_thread(const Guardian::ThreadRecord& record, Nanos deadline) {
     if (record.bound) sched_setaffinity(record.tid, sizeof(cpu_set_t), &record.own_processors);
     // A dying process closes its files before it lets go of its tracees.
     while (ptrace(PTRACE_SEIZE, record.tid, nullptr, nullptr) != 0) {
@@ -28,7 +28,8 @@ void catch_thread(const Guardian::ThreadRecord& record, Nanos deadline) {
     request_trap(record.tid);
 }
 
-/// In the order in which they stop, since one may be waiting for another, as after vfork.
+/// Clears each thread's debug registers and detaches it. They are taken as they stop, since one may wait for another,
+/// as after vfork.
 void release_threads() {
     int status = 0;
     for (int tid = 0; (tid = waitpid(-1, &status, __WALL)) > 0;) {
@@ -41,8 +42,8 @@ void release_threads() {
     }
 }
 
-[[noreturn]] void stand_by(int lifeline, std::span<const Guardian::ThreadRecord> records) {
-    // Neither `pkill pleat` nor a signal to our group is to take it along.
+[[noreturn]] void run_guardian(int lifeline, std::span<const Guardian::ThreadRecord> records) {
+    // It must survive `pkill pleat`, and a signal to our process group.
     prctl(PR_SET_NAME, "trap-guardian");
     setsid();
     sigset_t all;
@@ -55,7 +56,7 @@ void release_threads() {
 
     const Nanos deadline = now() + patience;
     for (std::size_t i = 0; i < records.size() && records[i].tid != 0; ++i)
-        if (records[i].tid != vacant) catch_thread(records[i], deadline);
+        if (records[i].tid != vacant) seize_thread(records[i], deadline);
     release_threads();
     _exit(0);
 }
@@ -70,7 +71,7 @@ Guardian::Guardian() {
     pid_ = fork();
     if (pid_ < 0) fail_errno("cannot start a process");
     records_ = {static_cast<ThreadRecord*>(shared), most_records};
-    if (pid_ == 0) stand_by(ends[0], records_);
+    if (pid_ == 0) run_guardian(ends[0], records_);
     close(ends[0]);
     lifeline_ = Descriptor(ends[1]);
 }

@@ -29,13 +29,13 @@ void InstructionTally::count(const Thread& thread, const Routine& routine, const
     instructions_[{thread.task, routine.procedure, routine.library, opcode}] += executions;
     total_ += executions;
 
-    if (spots_.size() == most_addresses && !spots_.contains(operation.address)) return;
-    Spot& spot = spots_[operation.address];
-    if (spot.row.value == 0)
-        spot.row = {TraceTable::addresses, operation.address, 0, operation.text(),
-                    place_name(*thread.process, operation.address)};
-    spot.row.value += executions;
-    spot.changed = true;
+    if (by_address_.size() == most_addresses && !by_address_.contains(operation.address)) return;
+    AddressCount& counted = by_address_[operation.address];
+    if (counted.row.value == 0)
+        counted.row = {TraceTable::addresses, operation.address, 0, operation.text(),
+                       place_name(*thread.process, operation.address)};
+    counted.row.value += executions;
+    counted.changed = true;
 }
 
 void InstructionTally::count_call(const Thread& thread, const Routine& routine) {
@@ -55,16 +55,16 @@ void InstructionTally::add(MetricId metric, TaskId task, ProcedureId procedure, 
         sink_.add(metric, {task, place, opcode}, static_cast<std::int64_t>(amount), marks);
 }
 
-void InstructionTally::hand_over() {
+void InstructionTally::flush() {
     for (const auto& [key, amount] : std::exchange(instructions_, {})) {
         const auto& [task, procedure, library, opcode] = key;
         add(metric::instructions, task, procedure, library, opcode, amount, marks_);
         add(metric::instructions, task, procedure, library, any_opcode, amount, marks_);
     }
     std::vector<TraceRow> rows = std::exchange(registers_, {});
-    for (auto& [address, spot] : spots_) {
-        if (spot.changed) rows.push_back(spot.row);
-        spot.changed = false;
+    for (auto& [address, counted] : by_address_) {
+        if (counted.changed) rows.push_back(counted.row);
+        counted.changed = false;
     }
     sink_.trace(rows);
 }

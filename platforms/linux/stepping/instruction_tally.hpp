@@ -24,13 +24,13 @@ public:
 
     void count(const Thread& thread, const Routine& routine, const Operation& operation, std::uint64_t executions);
     void count_call(const Thread& thread, const Routine& routine);
-    /// The latest, for those who watch.
+    /// Keeps the latest registers, for the visis.
     void show_registers(const Process& process, const Registers& registers);
-    void hand_over();
+    void flush();
     std::uint64_t total() const { return total_; }
 
 private:
-    struct Spot {
+    struct AddressCount {
         TraceRow row;
         bool changed = false;
     };
@@ -45,7 +45,7 @@ private:
     std::set<ProcedureId> known_routines_;
     std::unordered_map<std::uint16_t, OpcodeId> opcodes_;
     std::map<std::tuple<TaskId, ProcedureId, ProcedureId, OpcodeId>, std::uint64_t> instructions_;
-    std::unordered_map<Address, Spot> spots_;
+    std::unordered_map<Address, AddressCount> by_address_;
     std::vector<TraceRow> registers_;
     std::uint64_t total_ = 0;
 };

@@ -165,7 +165,10 @@ void InstructionTrace::count(Thread& thread, Traced& traced, const Step& step) {
 }
 
 bool InstructionTrace::has_left(Traced& traced, const Scope& scope, const Step& step) {
-    if (scope.kind == Scope::Kind::bursts) return --traced.burst_left <= 0 || step.operation.kind == Kind::system_call;
+    if (scope.kind == Scope::Kind::bursts) {
+        --traced.burst_left;
+        return traced.burst_left <= 0 || step.operation.kind == Kind::system_call;
+    }
     if (scope.kind != Scope::Kind::function) return false;
     if (traced.handler_stack - step.after.sp() < deepest_handler_stack) return false;
     traced.handler_stack = 0;
@@ -174,7 +177,7 @@ bool InstructionTrace::has_left(Traced& traced, const Scope& scope, const Step& 
 
 void InstructionTrace::entered_handler(Thread& thread, const Registers& registers) {
     Traced& traced = threads_[thread.tid];
-    // Its return pops a word before the kernel takes the thread back.
+    // The handler's return pops its return address before sigreturn restores the stack pointer.
     if (traced.inside && registers.sp() > traced.frame)
         traced.handler_stack = std::max<Address>(traced.handler_stack, registers.sp() + arch::pushed_by_call);
     arrive(thread, registers, any_procedure);
@@ -207,7 +210,12 @@ void InstructionTrace::list(const Thread& thread, const Step& step) {
                             step.operation.text());
     for (const auto& [name, value] : step.before.named()) listing_ += fmt::format(" {}={:x}", name, value);
     listing_ += '\n';
-    if (listing_.size() > listing_batch) write_all(STDERR_FILENO, std::exchange(listing_, {}));
+    if (listing_.size() > listing_batch) print_listing();
+}
+
+void InstructionTrace::print_listing() {
+    const std::string text = std::exchange(listing_, {});
+    write_all(STDERR_FILENO, text);
 }
 
 void InstructionTrace::start_bursts() {
@@ -227,9 +235,9 @@ void InstructionTrace::start_bursts() {
 }
 
 void InstructionTrace::collect() {
-    write_all(STDERR_FILENO, std::exchange(listing_, {}));
+    print_listing();
     registers_wanted_ = true;
-    tally_.hand_over();
+    tally_.flush();
 }
 
 void InstructionTrace::thread_ending(Thread& thread, Ending) { threads_.erase(thread.tid); }

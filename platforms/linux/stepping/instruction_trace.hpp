@@ -50,6 +50,7 @@ private:
     void arrive(Thread& thread, const Registers& registers, ProcedureId from);
     bool has_left(Traced& traced, const Scope& scope, const Step& step);
     void list(const Thread& thread, const Step& step);
+    void print_listing();
     void start_bursts();
 
     const TraceSettings settings_;

@@ -32,23 +32,25 @@ void SharedProcessor::bind(Guardian::ThreadRecord& record) {
         return;
     record.bound = true;
     sched_setaffinity(record.tid, sizeof one, &one);
-    if (bound_++ == 0 && sched_getaffinity(0, sizeof own_, &own_) == 0) sched_setaffinity(0, sizeof one, &one);
+    ++bound_;
+    if (bound_ == 1 && sched_getaffinity(0, sizeof own_, &own_) == 0) sched_setaffinity(0, sizeof one, &one);
 }
 
-void SharedProcessor::let_go(int tid) {
+void SharedProcessor::unbind(int tid) {
     if (rates_.erase(tid) == 0) return;
     Guardian::ThreadRecord& record = guardian_.record(tid);
     if (!record.bound) return;
     sched_setaffinity(tid, sizeof(cpu_set_t), &record.own_processors);
     record.bound = false;
-    if (--bound_ == 0) sched_setaffinity(0, sizeof own_, &own_);
+    --bound_;
+    if (bound_ == 0) sched_setaffinity(0, sizeof own_, &own_);
 }
 
-void SharedProcessor::let_go_of_quiet() {
+void SharedProcessor::unbind_quiet() {
     std::vector<int> quiet;
     for (const auto& [tid, rate] : rates_)
         if (rate.last_trap < last_review_ || rate.streak == 0) quiet.push_back(tid);
-    for (const int tid : quiet) let_go(tid);
+    for (const int tid : quiet) unbind(tid);
     last_review_ = now();
 }
 

@@ -16,9 +16,9 @@ public:
 
     /// Returns whether the thread is now bound.
     bool trapped(int tid);
-    void let_go(int tid);
+    void unbind(int tid);
     /// Of those that have not trapped since the last call.
-    void let_go_of_quiet();
+    void unbind_quiet();
 
 private:
     struct TrapRate {

@@ -39,7 +39,7 @@ std::optional<int> pending_trap(int tid) {
 void TrapMask::unblock(int tid) {
     const SignalSet mask = blocked_signals(tid);
     if ((mask & trap_bit) == 0) return;
-    wished_ = mask;
+    own_mask_ = mask;
     set_blocked_signals(tid, mask & ~trap_bit);
 }
 
@@ -47,7 +47,7 @@ void TrapMask::restore(int tid) const {
     // glibc starts a thread with its own two signals blocked as well.
     constexpr SignalSet glibcs_own = signal_bit(libc::own_signals[0]) | signal_bit(libc::own_signals[1]);
     const SignalSet mask = blocked_signals(tid) | trap_bit;
-    if ((mask | glibcs_own) == (wished_ | glibcs_own)) set_blocked_signals(tid, mask);
+    if ((mask | glibcs_own) == (own_mask_ | glibcs_own)) set_blocked_signals(tid, mask);
 }
 
 bool call_endangers(const Process& process, const Registers& registers) {

@@ -2,12 +2,13 @@
 
 #include "platforms/linux/tracing/process.hpp"
 
-// How a thread stands towards SIGTRAP. A trap that finds it blocked makes the kernel drop the program's handler,
-// and without a handler or a tracer the trap kills.
+// Keeps SIGTRAP unblocked and handled in a thread. A trap that finds it blocked makes the kernel drop the program's
+// handler, and without a handler or a tracer the trap kills.
 namespace pleat {
 
 inline bool is_caught(int tid, int signal) { return in_signal_set(proc_text(tid, "status"), "SigCgt", signal); }
-/// The si_code of a SIGTRAP that a stopped thread has yet to take. A stop that we ask for overtakes it.
+/// The si_code of a SIGTRAP that a stopped thread has yet to take. A PTRACE_INTERRUPT stop is reported before such a
+/// signal.
 std::optional<int> pending_trap(int tid);
 
 /// Keeps SIGTRAP out of one thread's mask. The thread must be stopped.
@@ -18,7 +19,7 @@ public:
     void restore(int tid) const;
 
 private:
-    SignalSet wished_ = 0;
+    SignalSet own_mask_ = 0;
 };
 
 /// Whether the system call that the thread is about to make blocks SIGTRAP, now or in a handler, or changes

@@ -34,24 +34,24 @@ void Traps::attempt(Process& process, const std::function<void()>& work) {
 }
 
 void Traps::process_started(Process& process, Process* parent) {
-    Guarded& guarded = processes_[process.pid];
-    guarded = {};
+    ProcessState& state = processes_[process.pid];
+    state = {};
     if (parent && is_active(*parent)) {
-        guarded.fallback = processes_.at(parent->pid).fallback;
-        guarded.functions = processes_.at(parent->pid).functions;
-        guarded.active = true;
+        state.fallback = processes_.at(parent->pid).fallback;
+        state.functions = processes_.at(parent->pid).functions;
+        state.active = true;
         return attempt(process, [&] { handler_.process_ready(process, parent); });
     }
     if (process.shares_memory) return; // a vfork child is prepared after its exec
-    guarded.needs_fallback = true;
-    if (!process.attached) guarded.until_prepared = tracer_.hold(process);
+    state.needs_fallback = true;
+    if (!process.attached) state.until_prepared = tracer_.hold(process);
     ready_timer_.at(0, [this] { ready_new_processes(); });
 }
 
 void Traps::request_fallback(Process& process) {
-    Guarded& guarded = processes_.at(process.pid);
-    guarded.needs_fallback = true;
-    guarded.until_prepared = tracer_.hold(process);
+    ProcessState& state = processes_.at(process.pid);
+    state.needs_fallback = true;
+    state.until_prepared = tracer_.hold(process);
     ready_timer_.at(0, [this] { ready_new_processes(); });
 }
 
@@ -63,7 +63,8 @@ void Traps::prepare_those(bool (*chosen)(const Process&)) {
     const auto is_due = [&](const auto& entry) {
         return entry.second.needs_fallback && chosen(*tracer_.find(entry.first));
     };
-    for (auto next = processes_.begin(); (next = std::ranges::find_if(processes_, is_due)) != processes_.end();)
+    for (auto next = std::ranges::find_if(processes_, is_due); next != processes_.end();
+         next = std::ranges::find_if(processes_, is_due))
         prepare(*tracer_.find(next->first));
 }
 
@@ -75,9 +76,9 @@ void Traps::prepare(Process& process) {
         return found && found->generation == generation ? found : nullptr;
     };
     Tracer::Hold held;
-    Guarded& guarded = processes_.at(pid);
-    guarded.needs_fallback = false;
-    const bool is_new = !guarded.active;
+    ProcessState& state = processes_.at(pid);
+    state.needs_fallback = false;
+    const bool is_new = !state.active;
     try {
         with_remote_syscalls(pid, [&](RemoteSyscalls& remote, Process& stopped) {
             held = tracer_.hold(stopped);
@@ -94,9 +95,8 @@ void Traps::prepare(Process& process) {
     }
     if (!survivor()) return;
     attempt(process, [&] {
-        if (!guarded.functions.found() && !is_new && now() < guarded.started + patience)
-            tracer_.refresh_modules(process);
-        guarded.active = true;
+        if (!state.functions.found() && !is_new && now() < state.started + patience) tracer_.refresh_modules(process);
+        state.active = true;
         if (is_new) handler_.process_ready(process, nullptr);
         replan_stopped(process);
     });
@@ -147,16 +147,17 @@ void Traps::with_remote_syscalls(int pid, const std::function<void(RemoteSyscall
     }
 }
 
-/// For what no breakpoint has shown: system calls that bypass the C library, and traps that found SIGTRAP blocked.
+/// Reinstalls the fallback handler now and then. A raw system call, or a trap with SIGTRAP blocked, removes it
+/// unnoticed.
 void Traps::review() {
     review_timer_.at(now() + review_interval, [this] { review(); });
-    processor_.let_go_of_quiet();
-    for (auto& [pid, guarded] : processes_) {
+    processor_.unbind_quiet();
+    for (auto& [pid, state] : processes_) {
         // Programs set their handlers early, so they are asked ever more seldom.
-        if (!guarded.active || (now() < guarded.next_check && is_caught(tracer_.find(pid)->any_thread(), SIGTRAP)))
+        if (!state.active || (now() < state.next_check && is_caught(tracer_.find(pid)->any_thread(), SIGTRAP)))
             continue;
-        guarded.next_check = now() + std::min(now() - guarded.started, longest_check_interval);
-        guarded.needs_fallback = true;
+        state.next_check = now() + std::min(now() - state.started, longest_check_interval);
+        state.needs_fallback = true;
     }
     ready_new_processes();
 }
@@ -165,10 +166,10 @@ void Traps::process_ending(Process& process, Ending) { processes_.erase(process.
 
 void Traps::detaching(Process& process) {
     const int pid = process.pid;
-    Guarded& guarded = processes_.at(pid);
-    guarded.active = false;
-    guarded.needs_fallback = false;
-    guarded.until_prepared.reset();
+    ProcessState& state = processes_.at(pid);
+    state.active = false;
+    state.needs_fallback = false;
+    state.until_prepared.reset();
     replan(process);
     try {
         with_remote_syscalls(pid, [&](RemoteSyscalls& remote, Process& stopped) {

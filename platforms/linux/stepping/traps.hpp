@@ -36,7 +36,7 @@ struct Step {
     bool emulated = false;
 };
 
-/// What `pleat watch` and `pleat trace` have in common: all they know of how threads are stopped.
+/// The callbacks by which `pleat watch` and `pleat trace` choose where threads stop, and hear of those stops.
 class TrapHandler {
 public:
     virtual ~TrapHandler() = default;
@@ -84,7 +84,7 @@ public:
     void at_system_call(Thread& thread, const Registers& registers) override;
 
 private:
-    struct Guarded {
+    struct ProcessState {
         FallbackHandler fallback;
         SignalFunctions functions;
         bool needs_fallback = false;
@@ -94,16 +94,16 @@ private:
         Nanos next_check = 0;
     };
 
-    struct Trapped {
+    struct ThreadState {
         TrapPlan plan;
         DebugRegisters debug_registers;
         TrapMask mask;
         Operation operation; ///< under way
         Registers before{};
         bool ever_stepped = false;
-        bool racing = false;   ///< through a repeated instruction, to a breakpoint at its end
-        bool disarmed = false; ///< without breakpoints until a system call that endangers the fallback is over
-        bool in_call = false;  ///< a system call that is stepped, or for which it is disarmed, has begun
+        bool runs_to_end = false; ///< it runs a repeated instruction without steps, to a breakpoint at its end
+        bool disarmed = false;    ///< without breakpoints until a system call that endangers the fallback is over
+        bool in_call = false;     ///< a system call that is stepped, or for which it is disarmed, has begun
     };
 
     void attempt(Process& process, const std::function<void()>& work);
@@ -115,16 +115,16 @@ private:
     void review();
 
     void request_plan(Thread& thread);
-    void set_breakpoints(const Thread& thread, Trapped& trapped);
-    void start_step(Thread& thread, Trapped& trapped, const Registers& registers);
-    void finish_step(Thread& thread, Trapped& trapped, const Registers& after, bool emulated = false);
-    void emulate_ahead(Thread& thread, Trapped& trapped, Address last_run);
+    void set_breakpoints(const Thread& thread, ThreadState& trapped);
+    void start_step(Thread& thread, ThreadState& trapped, const Registers& registers);
+    void finish_step(Thread& thread, ThreadState& trapped, const Registers& after, bool emulated = false);
+    void emulate_ahead(Thread& thread, ThreadState& trapped, Address last_run);
     /// Whether we caused a SIGTRAP with this si_code.
     bool is_ours(int tid, int code) const;
-    void take_trap(Thread& thread, Trapped& trapped, int code, const Registers& registers);
-    void prepare_for_handler(Thread& thread, Trapped& trapped, const Registers& registers);
+    void take_trap(Thread& thread, ThreadState& trapped, int code, const Registers& registers);
+    void prepare_for_handler(Thread& thread, ThreadState& trapped, const Registers& registers);
     void enter_handler(Thread& thread, const Registers& registers);
-    void leave_call(Thread& thread, Trapped& trapped, const Registers& registers);
+    void leave_call(Thread& thread, ThreadState& trapped, const Registers& registers);
 
     Tracer& tracer_;
     TrapHandler& handler_;
@@ -132,8 +132,8 @@ private:
     Timer review_timer_;
     Guardian guardian_;
     SharedProcessor processor_{guardian_};
-    std::map<int, Guarded> processes_;
-    std::unordered_map<int, Trapped> threads_;
+    std::map<int, ProcessState> processes_;
+    std::unordered_map<int, ThreadState> threads_;
 };
 
 } // namespace pleat

@@ -12,8 +12,8 @@ namespace {
 
 using Kind = Operation::Kind;
 
-/// Fewer rounds of a repeated instruction are quicker to step than to race through.
-constexpr std::uint64_t rounds_worth_racing = 4;
+/// Up to so many rounds of a repeated instruction, stepping is quicker than setting a breakpoint at its end.
+constexpr std::uint64_t most_rounds_stepped = 4;
 /// Between two traps, so that signals and the other threads have their turn.
 constexpr int most_emulated = 200;
 
@@ -57,8 +57,9 @@ void Traps::request_plan(Thread& thread) {
 }
 
 void Traps::follow(Thread& thread, const Registers& registers, TrapPlan plan) {
-    Trapped& trapped = threads_[thread.tid];
-    const bool was_stepping = std::exchange(trapped.plan, plan).step;
+    ThreadState& trapped = threads_[thread.tid];
+    const bool was_stepping = trapped.plan.step;
+    trapped.plan = plan;
     const bool traps = plan.step || !plan.breakpoints.empty();
     if (traps) trapped.mask.unblock(thread.tid);
     if (traps) processes_.at(thread.process->pid).functions.find(*thread.process);
@@ -66,17 +67,17 @@ void Traps::follow(Thread& thread, const Registers& registers, TrapPlan plan) {
     if (!plan.step) {
         // Before an instruction that restores the flags, the kernel takes the step flag for the program's.
         if (was_stepping) arch::clear_step_flag(thread.tid, registers);
-        trapped.racing = false;
+        trapped.runs_to_end = false;
         trapped.disarmed = trapped.disarmed && traps;
-        processor_.let_go(thread.tid);
+        processor_.unbind(thread.tid);
         tracer_.set_resume_mode(thread, trapped.disarmed ? ResumeMode::to_system_call : ResumeMode::run);
     }
     set_breakpoints(thread, trapped);
 }
 
-void Traps::set_breakpoints(const Thread& thread, Trapped& trapped) {
+void Traps::set_breakpoints(const Thread& thread, ThreadState& trapped) {
     std::vector<Breakpoint> breakpoints = trapped.disarmed ? std::vector<Breakpoint>() : trapped.plan.breakpoints;
-    if (trapped.racing) breakpoints.push_back({trapped.operation.end()});
+    if (trapped.runs_to_end) breakpoints.push_back({trapped.operation.end()});
     if (!trapped.plan.step && !breakpoints.empty())
         for (const Address entry : processes_.at(thread.process->pid).functions.entries())
             if (breakpoints.size() < DebugRegisters::count && std::ranges::count(breakpoints, Breakpoint{entry}) == 0)
@@ -85,28 +86,28 @@ void Traps::set_breakpoints(const Thread& thread, Trapped& trapped) {
     trapped.debug_registers.set(thread.tid, breakpoints);
 }
 
-void Traps::start_step(Thread& thread, Trapped& trapped, const Registers& registers) {
+void Traps::start_step(Thread& thread, ThreadState& trapped, const Registers& registers) {
     trapped.ever_stepped = true;
     trapped.in_call = false;
     trapped.before = as_resumed(registers);
     trapped.operation = operation_at(*thread.process, trapped.before.pc());
     const bool calls_system = trapped.operation.kind == Kind::system_call;
-    if (calls_system) processor_.let_go(thread.tid);
+    if (calls_system) processor_.unbind(thread.tid);
 
-    const bool races =
-        trapped.operation.kind == Kind::repeated && arch::rounds_left(trapped.before) > rounds_worth_racing;
+    const bool runs_to_end =
+        trapped.operation.kind == Kind::repeated && arch::rounds_left(trapped.before) > most_rounds_stepped;
     const bool disarms = calls_system && call_endangers(*thread.process, trapped.before);
-    const bool changes = races || trapped.racing || disarms != trapped.disarmed;
-    trapped.racing = races;
+    const bool changes = runs_to_end || trapped.runs_to_end || disarms != trapped.disarmed;
+    trapped.runs_to_end = runs_to_end;
     trapped.disarmed = disarms;
     if (changes) set_breakpoints(thread, trapped);
     // A system call is made without the step flag, since it may block the trap or start another program.
-    tracer_.set_resume_mode(thread, races          ? ResumeMode::run
+    tracer_.set_resume_mode(thread, runs_to_end    ? ResumeMode::run
                                     : calls_system ? ResumeMode::to_system_call
                                                    : ResumeMode::step);
 }
 
-void Traps::finish_step(Thread& thread, Trapped& trapped, const Registers& after, bool emulated) {
+void Traps::finish_step(Thread& thread, ThreadState& trapped, const Registers& after, bool emulated) {
     const Operation operation = trapped.operation;
     const Registers before = trapped.before;
     Step step{operation, before, after, 1, emulated};
@@ -117,7 +118,7 @@ void Traps::finish_step(Thread& thread, Trapped& trapped, const Registers& after
 }
 
 /// Only on the page where an instruction has just run, which is known to be executable.
-void Traps::emulate_ahead(Thread& thread, Trapped& trapped, Address last_run) {
+void Traps::emulate_ahead(Thread& thread, ThreadState& trapped, Address last_run) {
     const auto on_page = [&](Address address) { return address / PAGE_SIZE == last_run / PAGE_SIZE; };
     std::optional<Registers> reached;
     for (int left = most_emulated; left > 0 && trapped.plan.step; --left) {
@@ -133,7 +134,7 @@ void Traps::emulate_ahead(Thread& thread, Trapped& trapped, Address last_run) {
 void Traps::enter_handler(Thread& thread, const Registers& registers) {
     const auto found = threads_.find(thread.tid);
     if (found == threads_.end()) return;
-    Trapped& trapped = found->second;
+    ThreadState& trapped = found->second;
     if (trapped.operation.kind == Kind::restores_flags)
         clear_saved_step_flag(*thread.process, arch::flags_saved_for_handler(registers));
     if (trapped.plan.step && trapped.in_call)
@@ -154,7 +155,7 @@ bool Traps::is_ours(int tid, int code) const {
 bool Traps::signalled(Thread& thread, int signal) {
     const auto found = threads_.find(thread.tid);
     if (found == threads_.end()) return false;
-    Trapped& trapped = found->second;
+    ThreadState& trapped = found->second;
     const int code = signal == SIGTRAP ? signal_details(thread.tid).value_or(siginfo_t{}).si_code : 0;
     const bool ours = is_ours(thread.tid, code);
     const auto registers = ours || trapped.plan.step || trapped.disarmed ? get_registers(thread.tid) : std::nullopt;
@@ -168,8 +169,8 @@ bool Traps::signalled(Thread& thread, int signal) {
     return ours;
 }
 
-void Traps::prepare_for_handler(Thread& thread, Trapped& trapped, const Registers& registers) {
-    if (trapped.racing) finish_step(thread, trapped, registers);
+void Traps::prepare_for_handler(Thread& thread, ThreadState& trapped, const Registers& registers) {
+    if (trapped.runs_to_end) finish_step(thread, trapped, registers);
     if (trapped.plan.step) return tracer_.set_resume_mode(thread, ResumeMode::step); // to see it start
     // The handler is watched, and the breakpoint that disarmed the thread fires again after it.
     if (!trapped.disarmed) return;
@@ -178,7 +179,7 @@ void Traps::prepare_for_handler(Thread& thread, Trapped& trapped, const Register
     set_breakpoints(thread, trapped);
 }
 
-void Traps::take_trap(Thread& thread, Trapped& trapped, int code, const Registers& registers) {
+void Traps::take_trap(Thread& thread, ThreadState& trapped, int code, const Registers& registers) {
     const bool at_breakpoint = code == TRAP_HWBKPT;
     const auto fired = at_breakpoint || code == TRAP_TRACE
                            ? trapped.debug_registers.fired(thread.tid, registers, at_breakpoint)
@@ -195,7 +196,7 @@ void Traps::take_trap(Thread& thread, Trapped& trapped, int code, const Register
     }
     // TRAP_BRKPT ends a system call that was stepped after all.
     if (was_stepping &&
-        (code == TRAP_TRACE || trapped.racing || (code == TRAP_BRKPT && as_resumed(registers).pc() != last_run)))
+        (code == TRAP_TRACE || trapped.runs_to_end || (code == TRAP_BRKPT && as_resumed(registers).pc() != last_run)))
         finish_step(thread, trapped, registers);
     if (fired && std::ranges::count(trapped.plan.breakpoints, *fired) > 0) handler_.hit(thread, registers, *fired);
 
@@ -211,8 +212,8 @@ void Traps::take_trap(Thread& thread, Trapped& trapped, int code, const Register
 void Traps::at_system_call(Thread& thread, const Registers& registers) {
     const auto found = threads_.find(thread.tid);
     if (found == threads_.end()) return;
-    Trapped& trapped = found->second;
-    processor_.let_go(thread.tid);
+    ThreadState& trapped = found->second;
+    processor_.unbind(thread.tid);
     if (!trapped.plan.step && !trapped.disarmed) return tracer_.set_resume_mode(thread, ResumeMode::run);
     if (is_entering_call(thread.tid))
         trapped.in_call = true;
@@ -220,7 +221,7 @@ void Traps::at_system_call(Thread& thread, const Registers& registers) {
         attempt(*thread.process, [&] { leave_call(thread, trapped, registers); });
 }
 
-void Traps::leave_call(Thread& thread, Trapped& trapped, const Registers& registers) {
+void Traps::leave_call(Thread& thread, ThreadState& trapped, const Registers& registers) {
     const bool fallback_lost =
         trapped.disarmed && (registers.system_call().number == SYS_rt_sigaction || !is_caught(thread.tid, SIGTRAP));
     trapped.in_call = false;
@@ -243,11 +244,11 @@ bool Traps::is_writing(const Thread& thread, Address begin, std::size_t size) co
 }
 
 void Traps::thread_ending(Thread& thread, Ending ending) {
-    processor_.let_go(thread.tid);
+    processor_.unbind(thread.tid);
     guardian_.forget(thread.tid);
     const auto found = threads_.find(thread.tid);
     if (found == threads_.end()) return;
-    if (const Trapped last = found->second; last.plan.step && last.in_call && ending != Ending::detach)
+    if (const ThreadState last = found->second; last.plan.step && last.in_call && ending != Ending::detach)
         handler_.stepped(thread, {last.operation, last.before, last.before}); // a call that never returns
     threads_.erase(thread.tid);
 }

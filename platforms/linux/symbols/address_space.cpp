@@ -126,7 +126,7 @@ struct ModuleCache::State {
     Entry& admit(const Key& key, Entry entry) {
         forget_oldest_spares();
         entry.last_use = ++uses;
-        return entries[key] = std::move(entry);
+        return entries.insert_or_assign(key, std::move(entry)).first->second;
     }
 
     std::shared_ptr<const Module> use(Entry& entry, bool executable) {
@@ -162,7 +162,7 @@ struct ModuleCache::State {
     }
 
     Entry* from_memory(int tid, const MappedCode& mapped) {
-        // Such a key tells files apart only while some process holds the inode.
+        // Without a size and a time, the key is unique only while some process holds the inode.
         const Key key{mapped.device, mapped.inode, 0, 0};
         if (Entry* const entry = known(key)) return entry;
         auto file = ElfFile::from_memory(memory_of(tid), mapped.header);
@@ -172,7 +172,7 @@ struct ModuleCache::State {
                   .worth_keeping = mapped.inode == 0});
     }
 
-    /// Our mapping would keep a removed file on its disk.
+    /// Unused modules whose files have been removed are dropped, since our mapping would keep their disk space in use.
     void forget_removed_spares() {
         std::erase_if(entries, [](const auto& keyed) {
             const auto& [key, entry] = keyed;

@@ -20,7 +20,7 @@ struct Tail {
 
 Address after_call(const Process& process) { return process.chain_code + arch::call_chain_return_offset(); }
 
-/// Each time, since a program can drop the changes to its pages.
+/// The code is written for each chain, since MADV_DONTNEED can undo changes to a page.
 void write_code(Process& process) {
     const Address place =
         process.chain_code != 0 ? process.chain_code : SpareCode::find(process).value_or(SpareCode{}).chain;
@@ -66,7 +66,7 @@ std::optional<Registers> CallChain::start(Process& process) const {
                          origin_.result(),
                          wait_began_}));
 
-    // A descriptor for each of many processes would use up the limit.
+    // Close /proc/PID/mem again afterwards, or many processes would use up our descriptors.
     const bool was_open = static_cast<bool>(process.memory);
     bool written = true;
     try {
@@ -100,7 +100,7 @@ std::optional<Nanos> CallChain::leave(const Process& process, Registers& registe
     auto tail = after ? process.read_value<Tail>(after->tail) : std::nullopt;
     if (!tail || tail->number < 0) return std::nullopt;
 
-    // What the snippet would do next.
+    // Do what the chain's code would do after this call.
     const long result = has_begun && !restarts_call(registers) ? registers.result() : -EINTR;
     if (result > 0) {
         const auto sum =

@@ -12,13 +12,13 @@ constexpr Nanos first_delay = 20 * millisecond;
 constexpr Nanos longest_delay = 2 * second;
 constexpr Nanos delay_growth = 4;
 
-/// This run's, or another's.
+/// Whether it is one of pleat's own programs, of this run or another.
 bool is_pleats(int pid) {
     static const std::set<std::string> programs{"pleat", "pleatd", "pleat-link", "pleat-m68020", "tclVisi"};
     return programs.contains(process_name(pid));
 }
 
-/// As a new child is, before the tracer has heard of it.
+/// True for a new child whose fork event the tracer has yet to handle.
 bool is_traced_by_us(int pid) {
     const std::string tracer = status_field(proc_text(pid, "status"), "TracerPid");
     return !tracer.empty() && access(("/proc/self/task/" + tracer).c_str(), F_OK) == 0;
@@ -60,7 +60,7 @@ void Descendants::search_again(Nanos delay) {
 }
 
 void Descendants::search() {
-    // Until a search finds nobody whose children the tracer does not hear of.
+    // Repeat while a search finds processes that may have children that are not traced.
     for (bool more = true; more;) {
         more = false;
         survey();

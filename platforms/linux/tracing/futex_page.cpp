@@ -101,15 +101,15 @@ FutexPage::FutexPage(void* page, EventLoop& loop, OnWake on_wake)
 
 FutexPage::~FutexPage() {
     stopping_ = true;
-    listen_anew();
+    restart_listener();
     thread_.join();
 }
 
 void FutexPage::wake_waiters() const { futex(&word(FUTEX_PAGE_OWNER), FUTEX_WAKE, INT_MAX); }
 
-void FutexPage::listen_anew() {
+void FutexPage::restart_listener() {
     ++std::atomic_ref(word(FUTEX_PAGE_WAKE));
-    // Neither is sure by itself: the wait may have been moved, and the user's queue of signals may be full.
+    // Both wake and signal it. FUTEX_REQUEUE may have moved its wait, and the user's queue of signals may be full.
     futex(&word(FUTEX_PAGE_WAKE), FUTEX_WAKE, INT_MAX);
     pthread_kill(thread_.native_handle(), interrupting_signal());
 }

@@ -14,7 +14,7 @@ namespace pleat {
 /// the kernel tells of the daemon's death.
 class FutexPage {
 public:
-    /// Posted to the loop, when the futex page may have gone.
+    /// Runs later in the event loop. The FutexPage may have been destroyed by then, so the pointer only identifies it.
     using OnWake = std::function<void(const FutexPage*)>;
 
     /// Puts a futex page at a page that the process has mapped. If it can have none, as under some seccomp filters,
@@ -32,7 +32,7 @@ public:
     /// Lets the threads that have their answers go on at once.
     void wake_waiters() const;
     /// Makes sure that the next wake reaches us: any process that has the page can move our wait to another futex.
-    void listen_anew();
+    void restart_listener();
 
 private:
     struct Unmap {

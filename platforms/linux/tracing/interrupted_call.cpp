@@ -17,7 +17,7 @@ namespace {
 
 /// Newer than our headers. With either, the timeout is not the relative one of io_uring_getevents_arg.
 constexpr std::uint64_t uring_absolute_timer = 1 << 5, uring_registered_argument = 1 << 6;
-/// A wait as short as the probes' own simply starts again.
+/// A wait with so short a timeout, as probes use, is simply restarted in full.
 constexpr Nanos negligible_timeout = millisecond;
 
 /// Not above 0 if there is none.

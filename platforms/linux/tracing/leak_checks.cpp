@@ -37,10 +37,10 @@ void LeakChecks::at_system_call(Thread& thread, const Registers& registers) {
     const SystemCall call = registers.system_call();
     if (call.number != SYS_clone || !(call.arguments[0] & CLONE_UNTRACED)) return;
     checking_[thread.process->pid] = tracer_.hold(thread);
-    timer_.at(0, [this] { let_go(); });
+    timer_.at(0, [this] { detach_now(); });
 }
 
-void LeakChecks::let_go() {
+void LeakChecks::detach_now() {
     for (const auto& check : std::exchange(checking_, {}))
         fibers_.spawn([this, check] {
             const Yielding yielding(false);

@@ -22,7 +22,7 @@ public:
     void at_system_call(Thread& thread, const Registers& registers) override;
 
 private:
-    void let_go();
+    void detach_now();
 
     Tracer& tracer_;
     WatchClones watch_clones_;

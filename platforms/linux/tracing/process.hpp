@@ -29,9 +29,9 @@ struct Thread {
     int tid = 0;
     TaskId task = 0;
     Process* process = nullptr;
-    /// If not, it is followed through /proc alone, and what it makes is found only if it lasts.
+    /// If not, it is followed through /proc alone, and its brief threads and children are missed.
     bool traced = true;
-    /// It was made unseen, and has run since.
+    /// It was created while tracing was paused, and ran before we found it.
     bool found_late = false;
     SeenWait last_wait{};
 };
@@ -53,7 +53,7 @@ struct Process {
     /// It was made by vfork or the like, and runs in its parent's memory.
     bool shares_memory = false;
     /// As after vfork: the thread that made it cannot run there, or be stopped, until it has called exec or ended.
-    bool suspends_maker = false;
+    bool suspends_parent = false;
     std::map<int, Thread> threads;
     AddressSpace space;
     /// Where a CallChain's code has been put, if it has.
@@ -132,12 +132,13 @@ public:
     virtual void process_ending(Process&, Ending) {}
     /// A thread or process that has ended is about to be reaped. Its clock now holds the time that its exit took.
     virtual void process_gone(int /*pid*/) {}
-    /// The time to take out whatever was put in. The threads' and the process's endings follow.
+    /// The observer must now remove whatever it has put into the process. The threads' and the process's endings
+    /// follow.
     virtual void detaching(Process&) {}
     /// The thread is stopped and about to take this signal. Returning true withholds it.
     virtual bool signalled(Thread&, int /*signal*/) { return false; }
     /// A thread that has just been made, or has called exec, is about to start, and may be given a CallChain.
-    virtual void thread_born(Thread&) {}
+    virtual void thread_created(Thread&) {}
     /// The thread is stopped where its CPU timer has expired.
     virtual void timer_expired(Thread&, const Registers&, const siginfo_t&) {}
     /// Whether the observer has to hear of each thread, fork and signal of this process as it happens.

@@ -35,10 +35,10 @@ Stop decode_stop(const siginfo_t& info) {
     if (info.si_code != CLD_TRAPPED) return {tid, ended, number};
     switch (info.si_status >> 8) {
     case 0: return {tid, number == (SIGTRAP | 0x80) ? system_call : signal, number};
-    case PTRACE_EVENT_STOP: return {tid, number == SIGTRAP ? trap : job_stop};
+    case PTRACE_EVENT_STOP: return {tid, number == SIGTRAP ? trap : group_stop};
     case PTRACE_EVENT_EXEC: return {tid, exec};
     case PTRACE_EVENT_EXIT: return {tid, exiting};
-    default: return {tid, offspring};
+    default: return {tid, clone};
     }
 }
 
@@ -49,15 +49,15 @@ Descriptor watch_for_stops() {
     return Descriptor(signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC));
 }
 
-int read_news(const Descriptor& news) {
+int read_sigchld(const Descriptor& sigchld) {
     signalfd_siginfo signal{};
-    return read(news.get(), &signal, sizeof signal) > 0 ? static_cast<int>(signal.ssi_pid) : 0;
+    return read(sigchld.get(), &signal, sizeof signal) > 0 ? static_cast<int>(signal.ssi_pid) : 0;
 }
 
 std::optional<Stop> peek_stop(int tid) { return wait_for(tid, WNOWAIT); }
 void collect_stop(int tid) { wait_for(tid, 0); }
 
-bool await_news(Nanos deadline) {
+bool await_sigchld(Nanos deadline) {
     const Nanos left = deadline - now();
     const sigset_t set = child_signal();
     const timespec timeout = to_timespec(left);
@@ -78,7 +78,7 @@ void continue_thread(int tid, int signal, bool stop_at_system_calls) {
 }
 
 void step_thread(int tid, int signal) { ptrace(PTRACE_SINGLESTEP, tid, nullptr, static_cast<long>(signal)); }
-void stay_in_job_stop(int tid) { ptrace(PTRACE_LISTEN, tid, nullptr, nullptr); }
+void stay_in_group_stop(int tid) { ptrace(PTRACE_LISTEN, tid, nullptr, nullptr); }
 void detach_thread(int tid) { ptrace(PTRACE_DETACH, tid, nullptr, nullptr); }
 
 int event_message(int tid) {

@@ -11,9 +11,10 @@ struct Stop {
         ended,       ///< `number` is its status, as from waitpid
         signal,      ///< about to take signal `number`
         system_call, ///< entering or leaving one
-        trap,        ///< new, interrupted or continued: the only stop in which all its registers may be changed
-        job_stop,    ///< the same, while the process is stopped by a signal
-        offspring,   ///< it has made a thread or process
+        trap,        ///< PTRACE_EVENT_STOP of a new, interrupted or continued thread. Only here may we change all its
+                     ///< registers.
+        group_stop,  ///< the same, while the process is stopped by a signal
+        clone,       ///< it has made a thread or process
         exec,
         exiting,
     };
@@ -30,22 +31,22 @@ constexpr int any_tracee = -1;
 
 /// Blocks SIGCHLD, and returns a descriptor that is readable when there may be a new Stop.
 Descriptor watch_for_stops();
-/// Reads that descriptor, and returns one of the threads that it tells of, or 0.
-int read_news(const Descriptor& news);
+/// Reads that descriptor, and returns the thread that has caused the SIGCHLD, or 0. Others may have stopped too.
+int read_sigchld(const Descriptor& sigchld);
 /// Leaves the report in place: were it collected, our death would lose the signal that the thread is to take.
 std::optional<Stop> peek_stop(int tid);
 /// Collects the report of a thread that has ended or is to stay stopped.
 void collect_stop(int tid);
 /// Sleeps until there may be a new Stop. Returns false past the deadline.
-bool await_news(Nanos deadline);
+bool await_sigchld(Nanos deadline);
 
 bool seize(int tid);
 void request_trap(int tid);
 void continue_thread(int tid, int signal, bool stop_at_system_calls);
 void step_thread(int tid, int signal);
-void stay_in_job_stop(int tid);
+void stay_in_group_stop(int tid);
 void detach_thread(int tid);
-/// The new thread or process after Stop::Kind::offspring; the status, as from waitpid, after exiting.
+/// The new thread or process after Stop::Kind::clone; the status, as from waitpid, after exiting.
 int event_message(int tid);
 using arch::get_registers;
 using arch::set_registers;

@@ -36,7 +36,7 @@ Stop next_stop(int tid) {
             if (stop->kind == Stop::Kind::ended || stop->kind == Stop::Kind::exiting) break;
             return *stop;
         }
-    } while (await_news(deadline));
+    } while (await_sigchld(deadline));
     fail("it has ended");
 }
 
@@ -155,7 +155,7 @@ bool RemoteSyscalls::advance() {
 void RemoteSyscalls::await_trap() {
     for (;;) {
         const Stop stop = next_stop(tid_);
-        if (stop.kind == Stop::Kind::trap || stop.kind == Stop::Kind::job_stop) return tracer_.retrapped(stop);
+        if (stop.kind == Stop::Kind::trap || stop.kind == Stop::Kind::group_stop) return tracer_.retrapped(stop);
         request_trap(tid_);
         continue_thread(tid_, stop.kind == Stop::Kind::signal && !timer_signal(stop) ? stop.number : 0, false);
     }

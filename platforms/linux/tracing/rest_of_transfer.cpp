@@ -295,7 +295,7 @@ private:
         if (process_.read(vector, bytes) != bytes.size()) return;
         std::size_t next = 0;
         std::uint64_t passed = 0;
-        while (next < parts.size() && passed <= done) passed += parts[next++].iov_len;
+        for (; next < parts.size() && passed <= done; ++next) passed += parts[next].iov_len;
         if (passed <= done) return;
 
         const iovec& whole = parts[next - 1];

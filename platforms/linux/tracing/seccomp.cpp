@@ -58,7 +58,9 @@ bool survived_by_child(const SystemCall& call) {
     }
     int status = 0;
     if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) != child) return false;
-    return tried[call.number] = !WIFSIGNALED(status) || WTERMSIG(status) != SIGSYS;
+    const bool survived = !WIFSIGNALED(status) || WTERMSIG(status) != SIGSYS;
+    tried[call.number] = survived;
+    return survived;
 }
 
 bool filters_of_thread_allow(int tid, const SystemCall& call) {
@@ -132,7 +134,12 @@ bool filter_allows(std::span<const sock_filter> program, const SystemCall& call)
         case BPF_ST: stored = a; break;
         case BPF_STX: stored = x; break;
         case BPF_JMP: at += distance_jumped(step, a, operand); break;
-        case BPF_MISC: BPF_MISCOP(step.code) == BPF_TAX ? x = a : a = x; break;
+        case BPF_MISC:
+            if (BPF_MISCOP(step.code) == BPF_TAX)
+                x = a;
+            else
+                a = x;
+            break;
         default:
             const std::uint32_t action = (BPF_RVAL(step.code) == BPF_A ? a : step.k) & SECCOMP_RET_ACTION_FULL;
             return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG;

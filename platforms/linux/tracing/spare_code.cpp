@@ -25,7 +25,7 @@ std::optional<SpareCode> find_in(const LoadedModule& loaded) {
 } // namespace
 
 std::optional<SpareCode> SpareCode::find(const Process& process) {
-    // The vDSO is no file's code. The others must never be unloaded either.
+    // The vDSO is best, since it comes from no file. The others are the modules that are never unloaded.
     const auto rank = [](const LoadedModule& loaded) {
         if (loaded.inode == 0) return 0;
         if (loaded.executable) return 1;

@@ -12,8 +12,8 @@ std::optional<BlockedThread> BlockedThread::parse(std::string_view line) {
     std::array<std::uint64_t, 8> words{};
     std::size_t count = 0;
     constexpr std::string_view separator = " 0x";
-    while (count < words.size() && std::string_view(next, line.end()).starts_with(separator))
-        next = std::from_chars(next + separator.size(), line.end(), words[count++], 16).ptr;
+    for (; count < words.size() && std::string_view(next, line.end()).starts_with(separator); ++count)
+        next = std::from_chars(next + separator.size(), line.end(), words[count], 16).ptr;
     if (count < 2 || words[count - 1] == 0) return std::nullopt;
     std::copy_n(words.begin(), count - 2, blocked.call.arguments.begin());
     blocked.sp = words[count - 2];

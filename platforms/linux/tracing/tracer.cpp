@@ -54,7 +54,7 @@ void Tracer::detach(int pid) {
     resume(pid);
     const auto can_stop = [&](int id) {
         const auto is_unstoppable = [](auto& entry) {
-            return look_before_stop(entry.second).state == StopCheck::State::unstoppable;
+            return check_before_stop(entry.second).state == StopCheck::State::unstoppable;
         };
         const auto found = state.processes.find(id);
         if (found == state.processes.end() || !found->second.measured) return true;
@@ -101,7 +101,8 @@ void Tracer::release_by_exit() {
 void Tracer::State::start_leaving(Traced& traced, Nanos delay) {
     const int pid = traced.process->pid;
     const std::vector<int> ids = ids_of(*traced.process);
-    // To the observers it is gone at once. Its threads stay traced for now, and may need repairs.
+    // Observers are told of the detach at once. The threads stay traced until their next trap, and may still need
+    // repairs.
     std::vector<std::pair<Thread, Tracee>> staying;
     for (const int tid : ids) {
         const Tracee& tracee = tracees.at(tid);
@@ -117,7 +118,7 @@ void Tracer::State::start_leaving(Traced& traced, Nanos delay) {
     for (const auto& [thread, former] : staying) {
         Tracee& tracee = add_thread(traced, thread.tid);
         tracee.thread->last_wait = thread.last_wait;
-        tracee.standing = former.standing;
+        tracee.in_trap = former.in_trap;
         tracee.wait_began = former.wait_began;
         tracee.own_mask = former.own_mask;
         tracee.awaits_trap = former.awaits_trap;
@@ -126,19 +127,19 @@ void Tracer::State::start_leaving(Traced& traced, Nanos delay) {
         deferred.insert(thread.tid);
     }
     for (const auto& [thread, former] : staying)
-        if (former.standing) leave_trap(tracees.at(thread.tid));
+        if (former.in_trap) leave_trap(tracees.at(thread.tid));
     retry_timer.at(now() + delay, [this] { retry_stops(); });
 }
 
 /// For a thread in a trap.
-void Tracer::State::let_go(Tracee& tracee) {
+void Tracer::State::detach_now(Tracee& tracee) {
     const int tid = tracee.thread->tid;
     const Process& process = *tracee.thread->process;
     tracee.restore_mask();
     end_thread(tid, Ending::detach);
     detach_thread(tid);
     if (!process.threads.empty()) return;
-    forget_maker(process.pid);
+    forget_creator(process.pid);
     processes.erase(int{process.pid});
 }
 
@@ -166,7 +167,7 @@ void Tracer::set_resume_mode(Thread& thread, ResumeMode resume_mode) {
 
 void Tracer::retrapped(const Stop& stop) {
     collect_stop(stop.tid);
-    state_->tracees.at(stop.tid).in_job_stop = stop.kind == Stop::Kind::job_stop;
+    state_->tracees.at(stop.tid).in_group_stop = stop.kind == Stop::Kind::group_stop;
 }
 
 void Tracer::look_for_stops() { state_->look_soon(); }

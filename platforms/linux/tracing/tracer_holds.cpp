@@ -22,11 +22,11 @@ Tracer::Hold make_hold(std::function<void()> released) {
 void Tracer::State::request_stop(Tracee& tracee) {
     const int tid = tracee.thread->tid;
     deferred.erase(tid);
-    if (tid != in_hand && !tracee.standing) {
+    if (tid != current_tid && !tracee.in_trap) {
         const StopCheck::State state =
-            tracee.thread->traced ? look_before_stop(*tracee.thread).state : StopCheck::State::unstoppable;
+            tracee.thread->traced ? check_before_stop(*tracee.thread).state : StopCheck::State::unstoppable;
         if (state == StopCheck::State::unstoppable ||
-            (state == StopCheck::State::running && now() < tracee.spared_until)) {
+            (state == StopCheck::State::running && now() < tracee.no_interrupt_until)) {
             return defer_stop(tracee);
         }
     }
@@ -42,7 +42,7 @@ void Tracer::State::retry_stops() {
     const Nanos start = now();
     for (const int tid : std::set(deferred)) {
         const auto found = tracees.find(tid);
-        if (found == tracees.end() || found->second.standing ||
+        if (found == tracees.end() || found->second.in_trap ||
             (!found->second.wants_trap() && found->second.on_stop.empty() && !found->second.traced->leaving))
             deferred.erase(tid);
         else if (!found->second.traced->leaving || found->second.traced->is_due_to_leave())
@@ -57,10 +57,10 @@ bool Tracer::State::request_all_stop(Traced& traced) {
     std::vector<int> moving;
     for (auto& [tid, thread] : traced.process->threads) {
         Tracee& tracee = tracees.at(tid);
-        if (tracee.standing || tid == in_hand) continue;
+        if (tracee.in_trap || tid == current_tid) continue;
         moving.push_back(tid);
         const bool is_traced = thread.traced;
-        const StopCheck look = look_before_stop(thread);
+        const StopCheck look = check_before_stop(thread);
         if (is_traced && look.state != StopCheck::State::unstoppable) continue;
         if (traced.unstoppable_since == 0) traced.unstoppable_since = now();
         if (is_traced && now() - traced.unstoppable_since > time_to_tell && !traced.told_unstoppable) {
@@ -81,27 +81,27 @@ void Tracer::interrupt(Thread& thread, std::function<void(Thread&, const Registe
     const auto found = state_->tracees.find(thread.tid);
     if (found == state_->tracees.end()) return;
     found->second.on_stop.push_back(std::move(stopped));
-    found->second.spared_until = 0;
+    found->second.no_interrupt_until = 0;
     state_->request_stop(found->second);
 }
 
 void Tracer::at_trap(Thread& thread, Nanos patience, std::function<void(Thread&)> work) {
     State::Tracee& tracee = state_->tracees.at(thread.tid);
     tracee.on_trap.push_back(std::move(work));
-    if (!tracee.held() && tracee.on_stop.empty()) tracee.spared_until = now() + patience;
+    if (!tracee.held() && tracee.on_stop.empty()) tracee.no_interrupt_until = now() + patience;
     state_->request_stop(tracee);
 }
 
 void Tracer::force_trap(Thread& thread, std::function<void(Thread&)> work) {
     state_->tracees.at(thread.tid).on_trap.push_back(std::move(work));
-    look_before_stop(thread); // for the start of its timeout
+    check_before_stop(thread); // for the start of its timeout
     request_trap(thread.tid);
 }
 
 Tracer::Hold Tracer::hold(Thread& thread) {
     State::Tracee& tracee = state_->tracees.at(thread.tid);
     if (Hold held = tracee.hold.lock()) return held;
-    tracee.spared_until = 0;
+    tracee.no_interrupt_until = 0;
     if (!tracee.held()) state_->request_stop(tracee);
     Hold held = make_hold([state = state_.get(), tid = thread.tid] { state->release(tid); });
     tracee.hold = held;
@@ -126,7 +126,7 @@ Tracer::Hold Tracer::State::make_process_hold(int pid) {
 
 void Tracer::State::release(int tid) {
     const auto found = tracees.find(tid);
-    if (found != tracees.end() && found->second.standing && !found->second.held()) leave_trap(found->second);
+    if (found != tracees.end() && found->second.in_trap && !found->second.held()) leave_trap(found->second);
 }
 
 void Tracer::pause(int pid) {
@@ -136,8 +136,8 @@ void Tracer::pause(int pid) {
         traced.pause = state_->make_process_hold(id);
         for (const int tid : ids_of(*traced.process)) {
             State::Tracee& tracee = state_->tracees.at(tid);
-            tracee.spared_until = 0;
-            if (!tracee.standing) state_->request_stop(tracee);
+            tracee.no_interrupt_until = 0;
+            if (!tracee.in_trap) state_->request_stop(tracee);
         }
         if (traced.measured) state_->sink.set_state(traced.process->task, TaskState::paused);
     }
@@ -169,10 +169,10 @@ bool Tracer::await_all_stop(int pid, Nanos patience) {
         const auto found = state.processes.find(pid);
         if (found == state.processes.end()) return false;
         std::vector<int> moving = ids_of(*found->second.process);
-        std::erase_if(moving, [&](int tid) { return state.tracees.at(tid).standing; });
+        std::erase_if(moving, [&](int tid) { return state.tracees.at(tid).in_trap; });
         if (moving.empty()) {
             if (found->second.all_seized) return true;
-            // A thread that was being made as its maker was seized can have slipped through.
+            // A thread that was being made as its creator was seized can have slipped through.
             found->second.all_seized = true;
             state.seize_threads(found->second);
             continue;
@@ -187,7 +187,7 @@ bool Tracer::await_all_stop(int pid, Nanos patience) {
         if (const auto stop = heard ? std::nullopt : peek_stop(any_tracee))
             state.handle(*stop);
         else if (!heard)
-            await_news(deadline);
+            await_sigchld(deadline);
         if (!heard && now() >= deadline) return false;
     }
 }
@@ -195,13 +195,13 @@ bool Tracer::await_all_stop(int pid, Nanos patience) {
 void Tracer::let_run(Nanos time) {
     const Nanos end = now() + time;
     do state_->handle_all_stops();
-    while (await_news(end));
+    while (await_sigchld(end));
     look_for_stops();
 }
 
 void Tracer::State::serve_until(Nanos deadline, const std::function<bool()>& done) {
     for (Nanos retry_at = now() + retry_interval; !done() && now() < deadline;) {
-        if (!peek_stop(any_tracee)) await_news(std::min(deadline, retry_at));
+        if (!peek_stop(any_tracee)) await_sigchld(std::min(deadline, retry_at));
         handle_all_stops();
         if (now() < retry_at) continue;
         poll();

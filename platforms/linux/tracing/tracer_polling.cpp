@@ -30,13 +30,13 @@ TaskStatus::Layout layout_of(const Process& process) { return task_status(proces
 } // namespace
 
 bool Tracer::State::is_stopping_often(const Traced& traced) const {
-    return traced.stops_paid_at - now() > burst_allowance;
+    return traced.stop_debt_until - now() > burst_allowance;
 }
 
 void Tracer::State::count_stops(Tracee& tracee, int stops) {
     Traced& traced = *tracee.traced;
-    traced.stops_paid_at =
-        std::clamp(traced.stops_paid_at + stops * cheap_stop_spacing, now(), now() + 2 * burst_allowance);
+    traced.stop_debt_until =
+        std::clamp(traced.stop_debt_until + stops * cheap_stop_spacing, now(), now() + 2 * burst_allowance);
     if (stops <= 0 || !is_stopping_often(traced) || tracee.resume_mode != ResumeMode::run ||
         now() < traced.needed_until)
         return;
@@ -57,7 +57,7 @@ void Tracer::State::pause_tracing(Tracee& tracee) {
     for (ProcessObserver* const observer : observers) observer->tracing_pauses(thread);
     PLEAT_LOG("thread {} stops too often, and is not traced for a while", thread.tid);
     thread.traced = false;
-    tracee.standing = false;
+    tracee.in_trap = false;
     traced.all_seized = false;
     if (polled.empty()) poll_timer.at(now() + poll_interval, [this] { poll(); });
     Polling& polling = polled[traced.process->pid];
@@ -102,7 +102,7 @@ void Tracer::State::poll(int pid) {
     // After the seizing, so that no exec can come unseen between the two.
     const auto layout = layout_of(process);
     const bool has_called_exec = layout.stack_start != 0 && layout != polling.layout;
-    find_offspring(traced, polling, all_traced || has_called_exec);
+    find_new_tasks(traced, polling, all_traced || has_called_exec);
     for (ProcessObserver* const observer : observers) observer->polled(process);
     if (has_called_exec) return follow_unseen_exec(traced);
     if (all_traced) polled.erase(pid);
@@ -119,7 +119,7 @@ void Tracer::State::note_end_of_child(const Thread& signalled) {
 
 /// Finds new threads and children. Unless `at_once`, only those seen in two polls count, since briefer ones are not
 /// worth tracing.
-void Tracer::State::find_offspring(Traced& traced, Polling& polling, bool at_once) {
+void Tracer::State::find_new_tasks(Traced& traced, Polling& polling, bool at_once) {
     const std::set<int> earlier = std::exchange(polling.candidates, {});
     const auto lasts = [&](int id) {
         if (!at_once && !earlier.contains(id)) polling.candidates.insert(id);
@@ -137,7 +137,7 @@ void Tracer::State::find_offspring(Traced& traced, Polling& polling, bool at_onc
     }
 }
 
-/// The new program has run for a moment, so it is as if attached to.
+/// The new program has already run for a moment, so it is treated like one that we have attached to.
 void Tracer::State::follow_unseen_exec(Traced& traced) {
     const int pid = traced.process->pid;
     std::vector<int> traced_ids = ids_of(*traced.process);

@@ -20,7 +20,7 @@ struct Tracer::State {
         Nanos since = 0;
         TaskStatus::Layout layout; ///< changes with exec
         int exit_status = 0;       ///< as its parent has been told
-        std::set<int> threads;     ///< those that may have made something unseen
+        std::set<int> threads;     ///< those that may have created tasks while they were not traced
         std::set<int> candidates;  ///< threads and children that have been seen once
         std::set<int> passed_over; ///< children that are not to be measured
     };
@@ -40,7 +40,7 @@ struct Tracer::State {
         bool told_unstoppable = false;
         /// A leaky bucket: each stop moves this time forwards. If it gets far ahead of now(), the process stops too
         /// often.
-        Nanos stops_paid_at = 0;
+        Nanos stop_debt_until = 0;
         Nanos needed_until = 0; ///< its tracing is not to pause before then
 
         bool is_due_to_leave() const { return leaving && now() >= leaves_at; }
@@ -49,17 +49,18 @@ struct Tracer::State {
     struct Tracee {
         Traced* traced = nullptr;
         Thread* thread = nullptr;
-        bool standing = false; ///< in a trap, and left there
-        bool in_job_stop = false;
+        bool in_trap = false; ///< in a trap, and left there
+        bool in_group_stop = false;
         bool too_costly = false; ///< it is not to be traced after its next trap
         ResumeMode resume_mode = ResumeMode::run;
         std::weak_ptr<void> hold;
         bool awaits_trap = false;             ///< one has been asked for, in case a signal has interrupted its call
         int children = 0;                     ///< that it has made, and that have yet to be reaped
         std::int64_t switches_at_resume = -1; ///< kept only while it has children
-        /// Up to then it is not interrupted while it runs.
-        Nanos spared_until = 0;
-        /// Of the call that it is on its way out of, if that may need a repair in its next trap.
+        /// Until then it is stopped only if it blocks.
+        Nanos no_interrupt_until = 0;
+        /// When the system call that it is leaving began to wait. Set only if that call may need a repair in the next
+        /// trap.
         std::optional<Nanos> wait_began;
         /// Its own blocked signals, while those that it ignores are blocked too for the length of a call.
         std::optional<SignalSet> own_mask;
@@ -78,27 +79,27 @@ struct Tracer::State {
 
     State(Tracer& tracer, EventLoop& loop, Sink& sink, ModuleCache& modules);
 
-    void handle_news(int tid);
+    void handle_sigchld(int tid);
     void handle_all_stops();
     void look_soon();
     void handle(const Stop& stop);
-    void handle_offspring(Tracee& parent);
+    void handle_clone(Tracee& parent);
     void handle_exec(int pid);
-    void handle_stranger(const Stop& stop);
+    void handle_unknown_task(const Stop& stop);
     int handle_signal(Tracee& tracee, Registers& registers, const Stop& stop);
     void handle_system_call(Tracee& tracee, Registers& registers, bool was_interrupted);
-    void announce_birth(Tracee& tracee);
-    void go_on(Tracee& tracee, const Stop& stop, int signal);
+    void announce_creation(Tracee& tracee);
+    void resume_after(Tracee& tracee, const Stop& stop, int signal);
     void leave_trap(Tracee& tracee);
 
-    void note_maker(int pid, Tracee& maker);
-    void find_maker(int pid);
-    void forget_maker(int pid);
-    /// The traced thread that has made the process, if it has siblings.
-    Tracee* maker_at_risk(int pid);
-    /// A child must not leave before such a maker.
-    bool has_traced_maker(const Tracee& tracee);
-    void await_maker(int pid);
+    void note_creator(int pid, Tracee& creator);
+    void find_creator(int pid);
+    void forget_creator(int pid);
+    /// The traced thread that has forked the process, if it has siblings that could take the SIGCHLD.
+    Tracee* creator_at_risk(int pid);
+    /// Whether such a thread has yet to be detached, which must come before its child is.
+    bool has_traced_creator(const Tracee& tracee);
+    void await_creator(int pid);
     void reap(const Stop& stop);
 
     void request_stop(Tracee& tracee);
@@ -120,11 +121,11 @@ struct Tracer::State {
     void remove_thread(int tid, int status);
     /// Ends the threads and the Process, and makes a new one. Returns its task, if that stays the same.
     TaskId replace_program(Traced& traced);
-    void let_go(Tracee& tracee);
+    void detach_now(Tracee& tracee);
     void seize_threads(Traced& traced);
     void start_leaving(Traced& traced, Nanos delay);
-    void time_newborns();
-    void abandon_newborns();
+    void time_unannounced();
+    void abandon_unannounced();
     std::vector<int> chosen(int pid) const;
 
     bool is_stopping_often(const Traced& traced) const;
@@ -135,7 +136,7 @@ struct Tracer::State {
     void follow_unseen_exec(Traced& traced);
     void poll();
     void poll(int pid);
-    void find_offspring(Traced& traced, Polling& polling, bool at_once);
+    void find_new_tasks(Traced& traced, Polling& polling, bool at_once);
 
     Tracer& tracer;
     Sink& sink;
@@ -144,25 +145,25 @@ struct Tracer::State {
     std::map<int, Traced> processes;
     std::unordered_map<int, Tracee> tracees;
     /// New threads and processes that stopped before their parents told of them.
-    std::map<int, Stop> newborns;
-    /// Those that were there when newborn_timer was set.
-    std::set<int> old_newborns;
+    std::map<int, Stop> unannounced;
+    /// Those that were there when unannounced_timer was set.
+    std::set<int> old_unannounced;
     /// The thread that made each forked process that has yet to be reaped.
-    std::map<int, int> makers;
+    std::map<int, int> creators;
     /// The threads whose stops have been put off.
     std::set<int> deferred;
     std::map<int, Polling> polled;
     /// The thread whose stop is being handled.
-    int in_hand = 0;
+    int current_tid = 0;
     std::size_t deaths_by_signal = 0;
     /// The thread that last made another, and so is likely to make the next.
-    int last_maker = 0;
+    int last_creator = 0;
     Nanos last_search = 0;
     Nanos last_sweep = 0;
-    Descriptor news;
-    ReadWatch news_watch;
+    Descriptor sigchld;
+    ReadWatch sigchld_watch;
     Timer look_timer;
-    Timer newborn_timer;
+    Timer unannounced_timer;
     Timer retry_timer;
     Timer poll_timer;
 };

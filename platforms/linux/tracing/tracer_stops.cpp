@@ -19,15 +19,15 @@ constexpr Nanos longest_turn = millisecond;
 /// these searches and sweeps are kept apart, by so much for each tracee.
 constexpr std::size_t crowd = 200;
 constexpr Nanos search_spacing = 200, sweep_spacing = 5 * microsecond;
-constexpr Nanos birth_patience = 5 * second;
-/// The maker's, the first and the last of the new thread or process, and the report of its end.
-constexpr int stops_for_offspring = 4;
+constexpr Nanos first_stop_timeout = 5 * second;
+/// The creator's, the first and the last of the new thread or process, and the report of its end.
+constexpr int stops_for_clone = 4;
 /// If one thread is woken for such a signal and another takes it, the first one's call ends early without a stop. That
 /// is likely only in a stream of them, so a few in a row are enough to pause the tracing. tracer_children.cpp guards
 /// SIGCHLD.
 constexpr int stops_for_ignored_signal = 100;
 
-bool is_trap(const Stop& stop) { return stop.kind == Kind::trap || stop.kind == Kind::job_stop; }
+bool is_trap(const Stop& stop) { return stop.kind == Kind::trap || stop.kind == Kind::group_stop; }
 
 /// The flags of the call in which a thread has just made a thread or process.
 std::uint64_t clone_flags(const Process& process, const Registers& registers) {
@@ -62,14 +62,14 @@ private:
 } // namespace
 
 Tracer::State::State(Tracer& tracer, EventLoop& loop, Sink& sink, ModuleCache& modules)
-    : tracer(tracer), sink(sink), modules(modules), news(watch_for_stops()),
-      news_watch(loop, news.get(), [this] { handle_news(read_news(news)); }), look_timer(loop), newborn_timer(loop),
-      retry_timer(loop), poll_timer(loop) {}
+    : tracer(tracer), sink(sink), modules(modules), sigchld(watch_for_stops()),
+      sigchld_watch(loop, sigchld.get(), [this] { handle_sigchld(read_sigchld(sigchld)); }), look_timer(loop),
+      unannounced_timer(loop), retry_timer(loop), poll_timer(loop) {}
 
 /// Several stops can share one SIGCHLD, so `tid` is only a hint.
-void Tracer::State::handle_news(int tid) {
+void Tracer::State::handle_sigchld(int tid) {
     if (tracees.size() < crowd) return handle_all_stops();
-    for (const int likely : {tid, last_maker})
+    for (const int likely : {tid, last_creator})
         if (const auto stop = likely > 0 ? peek_stop(likely) : std::nullopt) handle(*stop);
     look_soon();
 }
@@ -79,10 +79,12 @@ void Tracer::State::look_soon() {
 }
 
 void Tracer::State::handle_all_stops() {
-    std::optional<Stop> stop;
-    for (const Nanos end = now() + longest_turn; (stop = peek_stop(any_tracee));) {
+    const Nanos end = now() + longest_turn;
+    std::optional<Stop> stop = peek_stop(any_tracee);
+    while (stop) {
         handle(*stop);
         if (now() >= end) break;
+        stop = peek_stop(any_tracee);
     }
     // The kernel reports in a fixed order, in which one busy thread could shut out all that come after it.
     if (stop && now() > last_sweep + sweep_spacing * std::ssize(tracees)) {
@@ -97,15 +99,15 @@ void Tracer::State::handle_all_stops() {
 }
 
 void Tracer::State::handle(const Stop& stop) {
-    const ScopedValue handling(in_hand, stop.tid);
+    const ScopedValue handling(current_tid, stop.tid);
     // A thread that exec has given the first one's id takes no request until this report is collected.
     if (stop.kind == Kind::exec) collect_stop(stop.tid);
     if (stop.kind == Kind::exec && processes.contains(stop.tid)) return handle_exec(stop.tid);
     const auto found = tracees.find(stop.tid);
-    if (found == tracees.end()) return handle_stranger(stop);
+    if (found == tracees.end()) return handle_unknown_task(stop);
     if (stop.kind == Kind::ended || stop.kind == Kind::exiting) {
         remove_thread(stop.tid, stop.kind == Kind::ended ? stop.number : event_message(stop.tid));
-        return handle_stranger(stop);
+        return handle_unknown_task(stop);
     }
 
     Tracee& tracee = found->second;
@@ -116,13 +118,13 @@ void Tracer::State::handle(const Stop& stop) {
     int signal = stop.kind == Kind::signal ? stop.number : 0;
     try {
         if (stop.kind == Kind::system_call) handle_system_call(tracee, *registers, was_interrupted);
-        if (stop.kind == Kind::offspring) handle_offspring(tracee);
+        if (stop.kind == Kind::clone) handle_clone(tracee);
         if (stop.kind == Kind::signal) signal = handle_signal(tracee, *registers, stop);
         if (is_trap(stop)) {
-            tracee.in_job_stop = stop.kind == Kind::job_stop;
+            tracee.in_group_stop = stop.kind == Kind::group_stop;
             const std::optional<Nanos> began = std::exchange(tracee.wait_began, std::nullopt);
             const bool needs_repair = may_need_repair(*tracee.thread->process, *registers);
-            if (needs_repair && tracee.in_job_stop)
+            if (needs_repair && tracee.in_group_stop)
                 leave_interrupted(*tracee.thread, *registers);
             else if (needs_repair)
                 repair_call(tracer, *tracee.thread, began ? *began : wait_began(*tracee.thread));
@@ -130,7 +132,7 @@ void Tracer::State::handle(const Stop& stop) {
     } catch (const Error&) {
         // It has been killed.
     }
-    go_on(tracee, stop, signal);
+    resume_after(tracee, stop, signal);
 }
 
 void Tracer::State::handle_system_call(Tracee& tracee, Registers& registers, bool was_interrupted) {
@@ -195,14 +197,14 @@ void Tracer::State::Tracee::resume(int signal) {
     continue_thread(thread->tid, signal, resume_mode == ResumeMode::to_system_call || own_mask);
 }
 
-void Tracer::State::go_on(Tracee& tracee, const Stop& stop, int signal) {
+void Tracer::State::resume_after(Tracee& tracee, const Stop& stop, int signal) {
     if (!is_trap(stop)) {
         // Any stop cancels a request for a trap.
         if (tracee.wants_trap()) request_trap(stop.tid);
-        tracee.standing = false;
+        tracee.in_trap = false;
         return tracee.resume(signal);
     }
-    tracee.standing = true;
+    tracee.in_trap = true;
     tracee.awaits_trap = false;
     for (const auto& work : std::exchange(tracee.on_trap, {})) work(*tracee.thread);
     if (tracee.held() && !tracee.traced->leaving)
@@ -212,72 +214,74 @@ void Tracer::State::go_on(Tracee& tracee, const Stop& stop, int signal) {
 }
 
 void Tracer::State::leave_trap(Tracee& tracee) {
-    if (tracee.traced->is_due_to_leave() && !has_traced_maker(tracee)) return let_go(tracee);
+    if (tracee.traced->is_due_to_leave() && !has_traced_creator(tracee)) return detach_now(tracee);
     if (tracee.traced->leaving) defer_stop(tracee);
     const bool is_too_costly = std::exchange(tracee.too_costly, false);
-    if (is_too_costly && !tracee.in_job_stop && !tracee.wants_trap() && tracee.on_stop.empty() &&
+    if (is_too_costly && !tracee.in_group_stop && !tracee.wants_trap() && tracee.on_stop.empty() &&
         may_pause_tracing(*tracee.traced))
         return pause_tracing(tracee);
-    tracee.standing = false;
-    if (tracee.in_job_stop)
-        stay_in_job_stop(tracee.thread->tid);
+    tracee.in_trap = false;
+    if (tracee.in_group_stop)
+        stay_in_group_stop(tracee.thread->tid);
     else
         tracee.resume(0);
 }
 
-void Tracer::State::announce_birth(Tracee& tracee) {
+void Tracer::State::announce_creation(Tracee& tracee) {
     if (!tracee.traced->measured) return;
-    for (ProcessObserver* const observer : observers) observer->thread_born(*tracee.thread);
+    for (ProcessObserver* const observer : observers) observer->thread_created(*tracee.thread);
 }
 
-void Tracer::State::handle_offspring(Tracee& parent) {
+void Tracer::State::handle_clone(Tracee& parent) {
     const int tid = event_message(parent.thread->tid);
     const auto registers = get_registers(parent.thread->tid);
     if (tid == 0 || !registers) return;
-    last_maker = parent.thread->tid;
+    last_creator = parent.thread->tid;
 
     std::optional<Stop> first;
-    if (const auto born = newborns.extract(tid)) first = born.mapped();
-    for (const Nanos deadline = now() + birth_patience; !first && !(first = peek_stop(tid));) {
+    if (const auto born = unannounced.extract(tid)) first = born.mapped();
+    for (const Nanos deadline = now() + first_stop_timeout; !first;) {
+        first = peek_stop(tid);
+        if (first) break;
         // It may have been killed and reaped already.
         if (kill(tid, 0) != 0 && errno == ESRCH) return;
-        if (!await_news(deadline)) break;
+        if (!await_sigchld(deadline)) break;
         look_soon();
     }
     if (first && first->kind == Kind::ended) return;
 
-    const ScopedValue handling(in_hand, first ? tid : in_hand);
-    Process& maker = *parent.traced->process;
-    const std::uint64_t flags = clone_flags(maker, *registers);
+    const ScopedValue handling(current_tid, first ? tid : current_tid);
+    Process& creator = *parent.traced->process;
+    const std::uint64_t flags = clone_flags(creator, *registers);
     Traced* traced = parent.traced;
     if (!(flags & CLONE_THREAD)) {
         traced = &add_process(tid);
-        note_maker(tid, parent);
+        note_creator(tid, parent);
         traced->leaving = parent.traced->leaving;
         traced->leaves_at = parent.traced->leaves_at;
         traced->measured = parent.traced->measured;
         traced->rank = parent.traced->rank;
-        traced->process->inherits_our_filters = maker.inherits_our_filters;
+        traced->process->inherits_our_filters = creator.inherits_our_filters;
         traced->process->shares_memory = flags & CLONE_VM;
-        traced->process->suspends_maker = flags & CLONE_VM && flags & CLONE_VFORK;
-        traced->process->space = maker.space;
-        traced->process->chain_code = maker.chain_code;
-        start_process(*traced, &maker);
+        traced->process->suspends_parent = flags & CLONE_VM && flags & CLONE_VFORK;
+        traced->process->space = creator.space;
+        traced->process->chain_code = creator.chain_code;
+        start_process(*traced, &creator);
     }
     Tracee& child = add_thread(*traced, tid);
-    count_stops(parent, stops_for_offspring);
+    count_stops(parent, stops_for_clone);
     if (!first || !is_trap(*first)) return;
     // A process that makes threads or children this often makes mostly brief ones, so they are not announced.
-    if (!is_stopping_often(*parent.traced) && !traced->process->shares_memory) announce_birth(child);
-    child.in_job_stop = first->kind == Kind::job_stop;
-    go_on(child, *first, 0);
+    if (!is_stopping_often(*parent.traced) && !traced->process->shares_memory) announce_creation(child);
+    child.in_group_stop = first->kind == Kind::group_stop;
+    resume_after(child, *first, 0);
 }
 
 void Tracer::State::handle_exec(int pid) {
     Traced& traced = processes.at(pid);
     // A fork that leads to exec does not count towards pausing the parent's tracing: new programs are always followed.
-    if (const auto maker = tracees.find(makers.contains(pid) ? makers.at(pid) : 0); maker != tracees.end())
-        count_stops(maker->second, -stops_for_offspring - 1);
+    if (const auto creator = tracees.find(creators.contains(pid) ? creators.at(pid) : 0); creator != tracees.end())
+        count_stops(creator->second, -stops_for_clone - 1);
     const TaskId task = replace_program(traced);
     const std::string name = traced.name;
     const bool adopted = !traced.measured && !traced.leaving;
@@ -299,35 +303,35 @@ void Tracer::State::handle_exec(int pid) {
     traced.process->adopted = adopted;
     start_process(traced, nullptr, task);
     Tracee& tracee = add_thread(traced, pid);
-    announce_birth(tracee);
-    go_on(tracee, {pid, Kind::exec}, 0);
+    announce_creation(tracee);
+    resume_after(tracee, {pid, Kind::exec}, 0);
 }
 
-void Tracer::State::handle_stranger(const Stop& stop) {
+void Tracer::State::handle_unknown_task(const Stop& stop) {
     if (stop.kind == Kind::ended) {
         for (ProcessObserver* const observer : observers) observer->process_gone(stop.tid);
         reap(stop);
-        newborns.erase(stop.tid);
+        unannounced.erase(stop.tid);
     } else if (!is_trap(stop)) {
         continue_thread(stop.tid, stop.kind == Kind::signal && !timer_signal(stop) ? stop.number : 0, false);
     } else {
         collect_stop(stop.tid);
-        newborns[stop.tid] = stop;
-        if (old_newborns.empty()) time_newborns();
+        unannounced[stop.tid] = stop;
+        if (old_unannounced.empty()) time_unannounced();
     }
 }
 
-void Tracer::State::time_newborns() {
-    for (const auto& [tid, stop] : newborns) old_newborns.insert(tid);
-    if (!old_newborns.empty()) newborn_timer.at(now() + birth_patience, [this] { abandon_newborns(); });
+void Tracer::State::time_unannounced() {
+    for (const auto& [tid, stop] : unannounced) old_unannounced.insert(tid);
+    if (!old_unannounced.empty()) unannounced_timer.at(now() + first_stop_timeout, [this] { abandon_unannounced(); });
 }
 
 /// Detaches the new tasks whose parents were killed before their fork or clone was reported.
-void Tracer::State::abandon_newborns() {
+void Tracer::State::abandon_unannounced() {
     handle_all_stops();
-    for (const int tid : std::exchange(old_newborns, {}))
-        if (newborns.erase(tid) > 0) detach_thread(tid);
-    time_newborns();
+    for (const int tid : std::exchange(old_unannounced, {}))
+        if (unannounced.erase(tid) > 0) detach_thread(tid);
+    time_unannounced();
 }
 
 } // namespace pleat

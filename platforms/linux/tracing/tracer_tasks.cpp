@@ -49,12 +49,12 @@ bool Tracer::State::attach_process(int pid, bool found_late) {
     traced.process->space.refresh(*first, modules);
     start_process(traced, nullptr);
     add_thread(traced, *first);
-    find_maker(pid);
+    find_creator(pid);
     seize_threads(traced);
     return true;
 }
 
-/// Those that it cannot seize have ended, or were made by a thread already seized, which will tell of them.
+/// A thread that cannot be seized has ended, or was created by a seized thread, whose clone event will report it.
 void Tracer::State::seize_threads(Traced& traced) {
     for (std::size_t known = 0; known != traced.process->threads.size();) {
         known = traced.process->threads.size();

@@ -62,7 +62,7 @@ std::int64_t switches_of(const Thread& thread) {
         .switches;
 }
 
-StopCheck look_before_stop(Thread& thread) {
+StopCheck check_before_stop(Thread& thread) {
     const auto blocked = BlockedThread::parse(ProcFile(thread.process->pid, thread.tid, "syscall").read());
     if (!blocked) return {};
     const SystemCall& call = blocked->call;

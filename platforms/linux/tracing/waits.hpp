@@ -20,9 +20,9 @@ struct StopCheck {
 std::int64_t switches_of(const Thread& thread);
 
 /// Also notes when a wait with a timeout began.
-StopCheck look_before_stop(Thread& thread);
+StopCheck check_before_stop(Thread& thread);
 
-/// Notes that a thread has been seen blocked in a call. It was not at `earliest`.
+/// Notes when the call in which a thread is blocked began to wait, which is known to be after `earliest`.
 void note_wait(Thread& thread, const SystemCall& call, Nanos earliest);
 /// For a thread that has been woken and has stopped: when it began to wait, at the latest.
 Nanos wait_began(const Thread& thread);

@@ -39,21 +39,25 @@ std::string catch_report(const Thread& thread, const Catch& caught) {
                             caught.writer->address, place_name(process, caught.writer->address), caught.writer->text());
     else
         text += fmt::format("  written {}\n", caught.moment);
-    for (const auto& [tid, writer] : caught.rivals)
+    for (const auto& [tid, writer] : caught.other_writers)
         text += fmt::format("  or by {} in thread {}, which wrote at the same moment\n",
                             source_place(process, writer.address), tid);
 
     text += "  traceback:\n";
     std::size_t number = 0;
     for (const Address position : std::span(caught.traceback).first(std::min(most_frames, caught.traceback.size())))
-        for (const std::string& place : source_places(process, position))
-            text += fmt::format("    #{:<2} {}\n", number++, place);
+        for (const std::string& place : source_places(process, position)) {
+            text += fmt::format("    #{:<2} {}\n", number, place);
+            ++number;
+        }
     if (caught.traceback.size() > most_frames)
         text += fmt::format("    and {} more\n", caught.traceback.size() - most_frames);
 
     text += "  registers:";
-    for (std::size_t shown = 0; const auto& [name, value] : caught.registers.named())
-        text += fmt::format("{}  {:>5} {:#018x}", shown++ % registers_in_line == 0 ? "\n" : "", name, value);
+    for (std::size_t shown = 0; const auto& [name, value] : caught.registers.named()) {
+        text += fmt::format("{}  {:>5} {:#018x}", shown % registers_in_line == 0 ? "\n" : "", name, value);
+        ++shown;
+    }
     return text;
 }
 

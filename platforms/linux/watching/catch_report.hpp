@@ -13,7 +13,7 @@ struct Catch {
     std::optional<Operation> writer;
     std::string moment;
     /// Other threads that wrote before the value could be read, so that it may be theirs.
-    std::vector<std::pair<int, Operation>> rivals;
+    std::vector<std::pair<int, Operation>> other_writers;
     Registers registers{};
     std::vector<Address> traceback; ///< the innermost first
 };

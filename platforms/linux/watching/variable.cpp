@@ -32,9 +32,9 @@ std::vector<std::string> distinct_names(const std::map<Address, Declaration>& pl
 }
 
 Declaration choose(std::vector<Declaration> found, const std::string& wanted) {
-    const auto homeless = [](const Declaration& declaration) { return declaration.address == 0; };
-    if (std::ranges::all_of(found, homeless)) fail("{} {}", found.front().name, found.front().problem);
-    std::erase_if(found, homeless);
+    const auto without_address = [](const Declaration& declaration) { return declaration.address == 0; };
+    if (std::ranges::all_of(found, without_address)) fail("{} {}", found.front().name, found.front().problem);
+    std::erase_if(found, without_address);
     if (std::ranges::count(found, wanted, &Declaration::name) > 0)
         std::erase_if(found, [&](const Declaration& declaration) { return declaration.name != wanted; });
 
@@ -55,7 +55,7 @@ Declaration find_declaration(const Process& process, const std::string& wanted, 
     std::vector<LoadedModule> modules = process.space.modules();
     std::ranges::stable_partition(modules, &LoadedModule::executable);
     std::vector<std::string> own_names;
-    std::optional<Declaration> homeless;
+    std::optional<Declaration> without_address;
     bool has_debug_information = false;
     for (const LoadedModule& loaded : modules) {
         Declarations symbols = search_symbols(loaded, wanted);
@@ -68,10 +68,11 @@ Declaration find_declaration(const Process& process, const std::string& wanted, 
         if (!loaded.executable) continue;
         has_debug_information = loaded.module->dwarf() != nullptr;
         own_names = has_debug_information ? described.other_names : symbols.other_names;
-        if (!described.matching.empty()) homeless = described.matching.front();
+        if (!described.matching.empty()) without_address = described.matching.front();
     }
     const std::string hint = did_you_mean(wanted, own_names);
-    if (homeless) fail("{} {}{}{}", homeless->name, homeless->problem, hint.empty() ? "" : ". ", hint);
+    if (without_address)
+        fail("{} {}{}{}", without_address->name, without_address->problem, hint.empty() ? "" : ". ", hint);
     const char* const remedy =
         has_debug_information ? "" : " It has no debug information: build with -g, or write symbol+offset:type.";
     throw UnknownVariable(fmt::format("there is no variable {}.{}{}{}", wanted, hint.empty() ? "" : " ", hint, remedy),

@@ -53,7 +53,7 @@ public:
     }
 
     void follow(std::string_view path) {
-        while (!(path = trimmed(path)).empty()) {
+        for (path = trimmed(path); !path.empty(); path = trimmed(path)) {
             const bool arrow = path.starts_with("->");
             if (arrow || path[0] == '.' || path[0] == '%') {
                 const std::size_t start = arrow ? 2 : 1,

@@ -30,17 +30,17 @@ bool in_loader(const Process& process, Address address) {
 }
 
 /// The other threads that stand just after a write of their own, which we have yet to hear of.
-std::vector<std::pair<int, Operation>> rival_writers(const Thread& thread, Address address, std::size_t size) {
-    std::vector<std::pair<int, Operation>> rivals;
+std::vector<std::pair<int, Operation>> find_other_writers(const Thread& thread, Address address, std::size_t size) {
+    std::vector<std::pair<int, Operation>> other_writers;
     for (const auto& [tid, other] : thread.process->threads) {
         const auto signal = tid != thread.tid ? signal_details(tid) : std::nullopt;
         if (!signal || signal->si_signo != SIGTRAP || signal->si_code != TRAP_HWBKPT) continue;
         const Registers registers = get_registers(tid).value_or(Registers{});
         if (const Operation writer = find_last_writer(*thread.process, registers, address, size);
             writer.writes(registers, address, size))
-            rivals.emplace_back(tid, writer);
+            other_writers.emplace_back(tid, writer);
     }
-    return rivals;
+    return other_writers;
 }
 
 } // namespace
@@ -49,7 +49,8 @@ Watch::Watch(EventLoop& loop, Tracer& tracer, Sink& sink, RunAtCalls run_at_call
     : Inspector(loop, tracer, sink), settings_(std::move(settings)), run_at_calls_(std::move(run_at_calls)) {}
 
 void Watch::collect() {
-    if (steps_ > 0) sink_.add(metric::instructions, {}, std::exchange(steps_, 0), partial);
+    if (steps_ > 0) sink_.add(metric::instructions, {}, steps_, partial);
+    steps_ = 0;
 }
 
 void Watch::process_ready(Process& process, const Process* parent) {
@@ -67,7 +68,7 @@ void Watch::search(Process& process, Thread* finder) {
     watched.next_search.reset();
     try {
         const Variable variable = Variable::find(process, settings_.variable);
-        watched.target = {variable, Condition(settings_.condition, variable.element), way_for(variable)};
+        watched.target = {variable, Condition(settings_.condition, variable.element), method_for(variable)};
     } catch (const UnknownVariable& unknown) {
         if (process.attached || (process.adopted && unknown.misspelt)) throw;
         if (process.adopted)
@@ -90,7 +91,7 @@ void Watch::search(Process& process, Thread* finder) {
     }
     ever_found_ = true;
     sink_.add(metric::watch_hits, {process.task}, 0);
-    if (watched.target->way == Way::calls)
+    if (watched.target->method == Method::calls)
         soon(process, finder, [this](Process& found) { put_in_checks(found); });
     else if (finder)
         traps_.replan(process);
@@ -122,7 +123,8 @@ void Watch::search_again(Thread& thread) {
 void Watch::follow_allocation(Thread& thread, const Step& step) {
     using enum Operation::Kind;
     std::optional<Allocation>& allocation = processes_.at(thread.process->pid).allocation;
-    if (--allocation->steps_left > 0 && step.operation.kind != call && step.operation.kind != ret &&
+    --allocation->steps_left;
+    if (allocation->steps_left > 0 && step.operation.kind != call && step.operation.kind != ret &&
         !traps_.is_writing(thread, allocation->elements, PAGE_SIZE))
         return;
     allocation.reset();
@@ -130,10 +132,10 @@ void Watch::follow_allocation(Thread& thread, const Step& step) {
     traps_.follow(thread, step.after, plan_for(thread, step.after));
 }
 
-Watch::Way Watch::way_for(const Variable& variable) {
+Watch::Method Watch::method_for(const Variable& variable) {
     const bool fits = arch::breakpoints_covering(variable.address, variable.size).size() <= DebugRegisters::count;
-    if (settings_.by == "steps") return Way::steps;
-    if (settings_.by == "hardware" && fits) return Way::hardware;
+    if (settings_.by == "steps") return Method::steps;
+    if (settings_.by == "hardware" && fits) return Method::hardware;
     if (variable.per_thread)
         fail("{} is thread-local, which --by calls cannot watch; {}use --by steps", variable.name,
              fits ? "leave out --by, or " : "name an element, or ");
@@ -142,7 +144,7 @@ Watch::Way Watch::way_for(const Variable& variable) {
             fmt::format("{} is too wide for the debug registers ({} bytes, and they cover at most {}), so it is "
                         "watched --by calls. To learn the very instruction, name an element or use --by steps",
                         variable.name, variable.size, DebugRegisters::count * sizeof(Address)));
-    return Way::calls;
+    return Method::calls;
 }
 
 void Watch::put_in_checks(Process& process) {
@@ -200,8 +202,8 @@ TrapPlan Watch::plan_for(Thread& thread, const Registers& registers) {
         instance = {address, value_at(process, address, std::vector<std::uint8_t>(variable.size))};
 
     if (watched.check) return {.breakpoints = {watched.check->trigger()}};
-    if (target.way == Way::hardware) return {.breakpoints = arch::breakpoints_covering(address, variable.size)};
-    return {.step = target.way == Way::steps};
+    if (target.method == Method::hardware) return {.breakpoints = arch::breakpoints_covering(address, variable.size)};
+    return {.step = target.method == Method::steps};
 }
 
 std::optional<Catch> Watch::compare(Target& target, const Thread& thread, const std::vector<std::uint8_t>& value) {
@@ -217,7 +219,7 @@ void Watch::hit(Thread& thread, const Registers& registers, Breakpoint breakpoin
     Watched& watched = processes_.at(thread.process->pid);
     if (watched.target && watched.check && breakpoint == watched.check->trigger())
         return hit_check(thread, *watched.target, *watched.check, registers);
-    if (watched.target && watched.target->way == Way::hardware && breakpoint.size > 0)
+    if (watched.target && watched.target->method == Method::hardware && breakpoint.size > 0)
         return hit_variable(thread, *watched.target, registers);
     if (breakpoint == watched.next_search && !watched.allocation) search_again(thread);
     traps_.follow(thread, registers, plan_for(thread, registers));
@@ -234,7 +236,7 @@ void Watch::hit_variable(Thread& thread, Target& target, const Registers& regist
     if (settings_.then == "count" && reported_places_.contains(registers.pc()))
         return count(thread, registers.pc() - 1);
     caught->writer = find_last_writer(process, registers, instance.address, target.variable.size);
-    caught->rivals = rival_writers(thread, instance.address, target.variable.size);
+    caught->other_writers = find_other_writers(thread, instance.address, target.variable.size);
     caught->registers = registers;
     report(thread, std::move(*caught));
 }
@@ -255,7 +257,7 @@ void Watch::stepped(Thread& thread, const Step& step) {
         return other.first != thread.tid && traps_.is_writing(other.second, instance.address, value.size());
     };
     if (!wrote && !watched.target->variable.per_thread && std::ranges::any_of(process.threads, is_writing))
-        return; // whose own step will show it
+        return; // that thread's own step will report the change
     auto caught = compare(*watched.target, thread, value);
     if (!caught) return;
     if (wrote || step.operation.kind == Operation::Kind::system_call) caught->writer = step.operation;
@@ -317,12 +319,13 @@ void Watch::report(Thread& thread, Catch caught) {
         sink_.notice(fmt::format(
             "process {0} is left stopped: gdb -p {0} looks at it, and kill -CONT {0} lets it go on", process.pid));
     }
-    // Unless it is to stay, it runs on, out of the probe that it may be in.
+    // With --then stop the thread is held where it is. Otherwise it runs on, and so leaves any probe that it is in.
     soon(process, settings_.then == "stop" ? &thread : nullptr,
          [this](const Process& done) { tracer_.detach(done.pid); });
 }
 
-/// A write that shows no change, after another thread's, may have been seen as a part of that one.
+/// If a write seems to change nothing and follows another thread's, its value may have been read at that one's trap.
+/// The count is then marked partial.
 void Watch::note_write(const Thread& thread, Instance& instance, bool changed, Address position) {
     const int former = std::exchange(instance.last_writer, thread.tid);
     if (!changed && former != thread.tid && former != 0 && settings_.then == "count")

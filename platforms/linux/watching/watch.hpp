@@ -32,7 +32,7 @@ public:
     void process_ending(Process& process, Ending ending) override;
 
 private:
-    enum class Way : std::uint8_t { hardware, calls, steps };
+    enum class Method : std::uint8_t { hardware, calls, steps };
 
     /// Where the variable is, and what it was last seen to hold.
     struct Instance {
@@ -44,7 +44,7 @@ private:
     struct Target {
         Variable variable;
         Condition condition;
-        Way way;
+        Method method;
         std::map<int, Instance> instances; ///< by thread if it is thread-local, or else only one, under 0
 
         Instance& instance_of(const Thread& thread) { return instances[variable.per_thread ? thread.tid : 0]; }
@@ -85,7 +85,7 @@ private:
     void search_again(Thread& thread);
     void follow_allocation(Thread& thread, const Step& step);
     void announce_wait(const std::string& notice);
-    Way way_for(const Variable& variable);
+    Method method_for(const Variable& variable);
     void put_in_checks(Process& process);
     /// Takes `value` as the latest, and describes the first element whose change meets the condition.
     static std::optional<Catch> compare(Target& target, const Thread& thread, const std::vector<std::uint8_t>& value);

@@ -21,15 +21,15 @@ Stop decoded(int code, int status) {
 
 TEST_CASE("each ptrace event has its kind") {
     const auto [event, status, kind] = GENERATE(table<const char*, int, Kind>({
-        {"fork", 0x105, Kind::offspring},
-        {"vfork", 0x205, Kind::offspring},
-        {"pthread_create", 0x305, Kind::offspring},
+        {"fork", 0x105, Kind::clone},
+        {"vfork", 0x205, Kind::clone},
+        {"pthread_create", 0x305, Kind::clone},
         {"exec", 0x405, Kind::exec},
         {"exit", 0x605, Kind::exiting},
         {"system call", 0x85, Kind::system_call},
         {"PTRACE_INTERRUPT, or SIGCONT after PTRACE_LISTEN", 0x8005, Kind::trap},
-        {"group stop by SIGSTOP", 0x8013, Kind::job_stop},
-        {"group stop by SIGTSTP", 0x8014, Kind::job_stop},
+        {"group stop by SIGSTOP", 0x8013, Kind::group_stop},
+        {"group stop by SIGTSTP", 0x8014, Kind::group_stop},
     }));
     INFO(event);
     const Stop stop = decoded(CLD_TRAPPED, status);

@@ -7,9 +7,9 @@
 namespace pleat {
 
 /// Turns what slots hold into amounts. The sink takes longer over them than a read does, so they wait for flush().
-class Meter {
+class SlotReader {
 public:
-    Meter(Sink& sink, const CostLimiter& limiter);
+    SlotReader(Sink& sink, const CostLimiter& limiter);
 
     enum class Occasion : std::uint8_t {
         routine,
@@ -22,7 +22,7 @@ public:
     bool read(const Accumulators& accumulators, const ProbedThreads& probed_threads, ProbedThread& probed,
               Occasion occasion);
     /// Treats the counts that a new process's slot has inherited as already reported.
-    void pass_over(const Accumulators& accumulators, ProbedThread& probed, const SlotCopy& slot);
+    void skip_inherited(const Accumulators& accumulators, ProbedThread& probed, const SlotCopy& slot);
     /// Opens the task's series for an accumulator, and passes marks on to it.
     void open(Accumulator::Key key, TaskId task, Marks marks) { add({key.metric, {task, key.procedure}, 0, marks}); }
     /// It may yield.

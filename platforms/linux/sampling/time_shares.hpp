@@ -6,12 +6,12 @@ namespace pleat {
 
 /// Shares time that the kernel has counted among the samples that tell where it went. It never gives out more than
 /// was counted.
-class Ledger {
+class TimeShares {
 public:
     using Shares = std::map<Stack, SampledTime>;
 
-    /// Up to `reserve` is held back for later samples, so that rare and short activities get their due.
-    explicit Ledger(Nanos reserve) : reserve_(reserve) {}
+    /// Up to `reserve` is held back for later samples, so that rare and short activities get their share.
+    explicit TimeShares(Nanos reserve) : reserve_(reserve) {}
 
     /// It may be negative, to correct an earlier guess.
     void count(Nanos time);

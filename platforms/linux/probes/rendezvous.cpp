@@ -1,4 +1,4 @@
-#include "platforms/linux/probes/waits.hpp"
+#include "platforms/linux/probes/rendezvous.hpp"
 
 #include <climits>
 #include <sys/syscall.h>
@@ -14,36 +14,36 @@ static_assert(SLOT_ANSWER == SLOT_WANTED + sizeof(Address) && CONTROL_PATIENCE =
 
 } // namespace
 
-Waits::Way Waits::way_allowed(const AllStop& all_stop, const DataMemory& data_memory) {
+Rendezvous::Mode Rendezvous::best_mode(const AllStop& all_stop, const DataMemory& data_memory) {
     const Address futex_page = data_memory.control_page() - PAGE_SIZE;
     const auto allows_futex = [&](const Thread* thread) {
         const Seccomp seccomp(*thread);
         return seccomp.allows({SYS_futex, {futex_page + FUTEX_PAGE_WAKE, FUTEX_WAKE, INT_MAX}}) &&
                seccomp.allows({SYS_futex, {futex_page + FUTEX_PAGE_OWNER, FUTEX_WAIT, 1, futex_page}});
     };
-    return data_memory.futex_page() && std::ranges::all_of(all_stop.threads(), allows_futex) ? Way::in_futex
-                                                                                             : Way::spinning;
+    return data_memory.futex_page() && std::ranges::all_of(all_stop.threads(), allows_futex) ? Mode::in_futex
+                                                                                             : Mode::spinning;
 }
 
-bool Waits::set_way(Way way) {
-    way_ = way;
+bool Rendezvous::set_mode(Mode mode) {
+    mode_ = mode;
     const DataMemory* const data_memory = threads_.data_memory();
     if (!data_memory) return true;
-    const std::array words{static_cast<std::uint32_t>(way),
+    const std::array words{static_cast<std::uint32_t>(mode),
                            data_memory->futex_page() ? patience_with_futex_page : patience_without_futex_page};
     return Slot::write_data(threads_.process(), data_memory->control_page() + CONTROL_WAITS, bytes_of(words));
 }
 
-bool Waits::is_called() const {
+bool Rendezvous::has_waiters() const {
     std::array<std::uint8_t, 1> called{};
-    if (way_ != Way::never)
+    if (mode_ != Mode::never)
         Slot::read_data(threads_.process(), threads_.data_memory()->control_page() + CONTROL_CALLED, called);
     return called[0] != 0;
 }
 
-Waits::Waiters Waits::take_waiters() {
+Rendezvous::Waiters Rendezvous::take_waiters() {
     Waiters waiters;
-    if (!is_called()) return waiters;
+    if (!has_waiters()) return waiters;
     Slot::write_data(threads_.process(), threads_.data_memory()->control_page() + CONTROL_CALLED,
                      bytes_of(std::uint32_t{0}));
     for (const auto& [tid, probed] : threads_.all()) {
@@ -53,20 +53,20 @@ Waits::Waiters Waits::take_waiters() {
     return waiters;
 }
 
-void Waits::answer(const Waiters& waiters) {
+void Rendezvous::answer(const Waiters& waiters) {
     for (const auto& [tid, wanted] : waiters)
         if (const auto probed = threads_.all().find(tid); probed != threads_.all().end())
             threads_.slot(probed->second).set(SLOT_ANSWER, wanted);
     if (!waiters.empty() && threads_.data_memory()->futex_page()) threads_.data_memory()->futex_page()->wake_waiters();
 }
 
-bool Waits::is_only_waiter(int tid) {
+bool Rendezvous::is_only_waiter(int tid) {
     return std::ranges::none_of(threads_.all(), [&](const auto& entry) {
         return entry.first != tid && entry.second.slot != 0 && threads_.slot(entry.second).get(SLOT_WANTED) != 0;
     });
 }
 
-ProbedThread::Wait Waits::state_in(const SlotCopy& slot) {
+ProbedThread::Wait Rendezvous::state_in(const SlotCopy& slot) {
     if (slot.get<std::uint8_t>(SLOT_GAVE_UP) != 0) return ProbedThread::Wait::given_up;
     return is_open(slot.get<Question>(SLOT_WANTED)) ? ProbedThread::Wait::unanswered : ProbedThread::Wait::none;
 }

@@ -1,7 +1,7 @@
-#include "platforms/linux/probes/meter.hpp"
+#include "platforms/linux/probes/slot_reader.hpp"
 
 #include "platforms/arch/probe_code.hpp"
-#include "platforms/linux/probes/waits.hpp"
+#include "platforms/linux/probes/rendezvous.hpp"
 #include "platforms/linux/proc/growth.hpp"
 
 #include <cmath>
@@ -11,7 +11,7 @@ namespace {
 
 /// The time stamp is calibrated afresh in each such interval, since it may jump when the host is suspended or migrated.
 constexpr Nanos calibration_interval = second;
-/// In ticks. A reading of the clock that takes longer has lost the processor.
+/// In ticks. If reading the clock takes longer, we were preempted, and the reading is of no use for calibrating.
 constexpr std::uint64_t longest_clock_reading = 5'000;
 constexpr std::size_t most_waiting_amounts = 1 << 20;
 
@@ -38,8 +38,8 @@ bool has_lost_return_address(const ProbedThread& probed, const SlotCopy& slot, a
     return on_stack && *on_stack != slot.get(timer + TIMER_RETURN);
 }
 
-/// Differs from one call of a timer to the next. `slot` is a Slot or a copy of one.
-std::uint64_t call_in_hand(const auto& slot, arch::Cell timer) {
+/// A number that identifies the call which a timer is timing. `slot` is a Slot or a copy of one.
+std::uint64_t current_call_id(const auto& slot, arch::Cell timer) {
     return slot.get(timer + TIMER_FRAME) + (slot.get(timer + TIMER_TIMED) << 44) +
            (std::uint64_t{slot.template get<std::uint32_t>(timer + TIMER_COUNTDOWN)} << 24);
 }
@@ -53,20 +53,20 @@ std::int64_t total_ticks(const SlotCopy& slot, arch::Cell timer, std::uint64_t s
 void look_for_abandonment(const ProbedThreads& probed_threads, ProbedThread& probed, const SlotCopy& slot,
                           arch::Cell timer) {
     ProbedThread::Known& known = probed.known[timer];
-    const std::uint64_t call = call_in_hand(slot, timer);
+    const std::uint64_t call = current_call_id(slot, timer);
     if (known.abandoned && known.call == call) return;
     known.abandoned = known.call == call && has_lost_return_address(probed, slot, timer) &&
-                      call_in_hand(probed_threads.slot(probed), timer) == call;
+                      current_call_id(probed_threads.slot(probed), timer) == call;
     known.call = call;
     if (known.abandoned) probed.has_abandoned_timers = true;
 }
 
 } // namespace
 
-Meter::Meter(Sink& sink, const CostLimiter& limiter)
+SlotReader::SlotReader(Sink& sink, const CostLimiter& limiter)
     : sink_(sink), limiter_(limiter), last_calibration_{now(), arch::time_stamp()} {}
 
-std::uint64_t Meter::read_clock() {
+std::uint64_t SlotReader::read_clock() {
     const std::uint64_t stamp = arch::time_stamp();
     const Nanos time = now(), passed = time - last_calibration_.time;
     if (arch::time_stamp() - stamp > longest_clock_reading && tick_length_ != 0) return stamp;
@@ -80,25 +80,25 @@ std::uint64_t Meter::read_clock() {
     return stamp;
 }
 
-void Meter::add(Amount amount) {
+void SlotReader::add(Amount amount) {
     if (amounts_.size() == most_waiting_amounts) pass_on_oldest();
     amounts_.push_back(amount);
 }
 
-void Meter::pass_on_oldest() {
+void SlotReader::pass_on_oldest() {
     const Amount& oldest = amounts_.front();
     sink_.add(oldest.metric, oldest.place, oldest.amount, oldest.marks);
     amounts_.pop_front();
 }
 
-void Meter::flush() {
+void SlotReader::flush() {
     while (!amounts_.empty()) {
         pass_on_oldest();
         yield_if_due();
     }
 }
 
-Meter::Reading Meter::read_sum(const Accumulator& accumulator, ProbedThread& probed, const SlotCopy& slot) {
+SlotReader::Reading SlotReader::read_sum(const Accumulator& accumulator, ProbedThread& probed, const SlotCopy& slot) {
     Reading reading{growth(probed.known[accumulator.cell].amount, slot.get(accumulator.cell + SUM_VALUE))};
     if (accumulator.counts_calls && reading.amount > 0)
         reading.cost = static_cast<double>(reading.amount) * arch::costs().count;
@@ -106,8 +106,8 @@ Meter::Reading Meter::read_sum(const Accumulator& accumulator, ProbedThread& pro
     return reading;
 }
 
-Meter::Reading Meter::read_timer(arch::Cell timer, ProbedThread& probed, const SlotCopy& slot,
-                                 std::uint64_t stamp) const {
+SlotReader::Reading SlotReader::read_timer(arch::Cell timer, ProbedThread& probed, const SlotCopy& slot,
+                                           std::uint64_t stamp) const {
     ProbedThread::Known& known = probed.known[timer];
     Reading reading;
     if (slot.get<std::uint32_t>(timer + TIMER_MISSED) != 0) reading.marks = estimated;
@@ -132,8 +132,8 @@ Meter::Reading Meter::read_timer(arch::Cell timer, ProbedThread& probed, const S
     return reading;
 }
 
-bool Meter::read(const Accumulators& accumulators, const ProbedThreads& probed_threads, ProbedThread& probed,
-                 Occasion occasion) {
+bool SlotReader::read(const Accumulators& accumulators, const ProbedThreads& probed_threads, ProbedThread& probed,
+                      Occasion occasion) {
     const std::uint64_t stamp = read_clock();
     std::optional<SlotCopy> slot = probed_threads.copy(probed);
     const bool fresh = slot.has_value();
@@ -158,12 +158,12 @@ bool Meter::read(const Accumulators& accumulators, const ProbedThreads& probed_t
     if (cost > 0) add({metric::observed_cost, {probed.thread->task}, std::llround(cost), estimated});
     probed.cost += cost;
     probed.read_at = stamp;
-    probed.wait = Waits::state_in(*slot);
+    probed.wait = Rendezvous::state_in(*slot);
     if (probed.last_copy || occasion == Occasion::last_chance) probed.last_copy = std::move(slot);
     return true;
 }
 
-double Meter::report(const Accumulator& accumulator, ProbedThread& probed, const Reading& reading) {
+double SlotReader::report(const Accumulator& accumulator, ProbedThread& probed, const Reading& reading) {
     if (reading.amount == 0 && reading.marks == 0 && reading.cost == 0) return 0;
     const Place place{probed.thread->task, accumulator.key.procedure};
     add({accumulator.key.metric, place, reading.amount, static_cast<Marks>(reading.marks | accumulator.marks)});
@@ -172,7 +172,7 @@ double Meter::report(const Accumulator& accumulator, ProbedThread& probed, const
     return reading.cost;
 }
 
-void Meter::pass_over(const Accumulators& accumulators, ProbedThread& probed, const SlotCopy& slot) {
+void SlotReader::skip_inherited(const Accumulators& accumulators, ProbedThread& probed, const SlotCopy& slot) {
     probed.read_at = read_clock();
     each_used_accumulator(accumulators, slot, [&](arch::Cell cell, const Accumulator& accumulator) {
         std::ignore = accumulator.key.timer ? read_timer(cell, probed, slot, probed.read_at)
@@ -180,9 +180,9 @@ void Meter::pass_over(const Accumulators& accumulators, ProbedThread& probed, co
     });
 }
 
-void Meter::stop_abandoned_timers(const Slot& slot, ProbedThread& probed) {
+void SlotReader::stop_abandoned_timers(const Slot& slot, ProbedThread& probed) {
     for (auto& [timer, known] : probed.known) {
-        if (!known.abandoned || call_in_hand(slot, timer) != known.call) continue;
+        if (!known.abandoned || current_call_id(slot, timer) != known.call) continue;
         slot.set(timer + TIMER_TICKS, 2 * known.amount);
         if (slot.get<arch::Cell>(SLOT_TOP) == timer) slot.set(SLOT_TOP, slot.get<arch::Cell>(timer + TIMER_BELOW));
         slot.set(timer + TIMER_FRAME, Address{0});
@@ -190,7 +190,7 @@ void Meter::stop_abandoned_timers(const Slot& slot, ProbedThread& probed) {
     }
 }
 
-void Meter::start_timer(const Slot& slot, arch::Cell timer, Address return_address_at, Address return_address) {
+void SlotReader::start_timer(const Slot& slot, arch::Cell timer, Address return_address_at, Address return_address) {
     if (slot.get(timer + TIMER_FRAME) != 0) return;
     slot.set(timer + TIMER_RETURN, return_address);
     slot.set(timer + TIMER_FRAME, return_address_at - arch::probe_depth);

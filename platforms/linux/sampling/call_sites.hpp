@@ -7,14 +7,14 @@
 namespace pleat {
 
 /// Where in the code the sampled procedures lie, and from where they mostly call one another.
-class Sightings {
+class CallSites {
 public:
     /// A sample had `procedure` at `address`, calling `callee` unless that is any_procedure.
     void note(ProcedureId procedure, ProcedureId callee, const LoadedModule& loaded, Address address);
     std::optional<ProcedureFacts> describe(ProcedureId procedure, ProcedureId callee) const;
 
 private:
-    /// Each sighting elsewhere takes a vote away, so a place with a majority wins.
+    /// Each sample elsewhere takes a vote away, so a place with a majority wins.
     struct MajorityVote {
         std::weak_ptr<const Module> module;
         LinkAddress address{};

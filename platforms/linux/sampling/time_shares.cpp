@@ -1,4 +1,4 @@
-#include "platforms/linux/sampling/ledger.hpp"
+#include "platforms/linux/sampling/time_shares.hpp"
 
 namespace pleat {
 namespace {
@@ -6,23 +6,24 @@ namespace {
 constexpr int plenty = 4;
 } // namespace
 
-void Ledger::count(Nanos time) {
+void TimeShares::count(Nanos time) {
     owed_ += time;
     fresh_ += time;
 }
 
-void Ledger::sample(const Stack& stack, Nanos weight) {
+void TimeShares::sample(const Stack& stack, Nanos weight) {
     weight = std::max<Nanos>(weight, 1);
     weights_[stack] += {weight, static_cast<double>(weight) * static_cast<double>(weight)};
     ++samples_;
 }
 
-Ledger::Shares Ledger::settle() {
+TimeShares::Shares TimeShares::settle() {
     Shares shares = std::exchange(weights_, {});
     const Nanos fresh = std::exchange(fresh_, 0);
     Nanos weight = 0;
     for (const auto& [stack, part] : shares) weight += part.time;
-    const Nanos earned = std::exchange(samples_, 0) >= plenty ? fresh : weight;
+    const Nanos earned = samples_ >= plenty ? fresh : weight;
+    samples_ = 0;
     Nanos rest = std::min(std::max(earned, owed_ - reserve_), owed_);
     if (rest <= 0) return {};
     for (auto& [stack, part] : shares) {
