@@ -2,6 +2,7 @@
 
 #include "common/descriptor.hpp"
 #include "common/fiber.hpp"
+#include "platforms/elf/machine.hpp"
 
 #include <algorithm>
 #include <array>
@@ -55,7 +56,7 @@ const Elf64_Ehdr* header_of(Bytes image) {
     if (headers.empty()) return nullptr;
     const Elf64_Ehdr& header = headers.front();
     const bool ours = std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_ident[EI_CLASS] == ELFCLASS64 &&
-                      header.e_ident[EI_DATA] == ELFDATA2LSB && header.e_machine == EM_X86_64;
+                      header.e_ident[EI_DATA] == ELFDATA2LSB && header.e_machine == machine_type;
     return ours ? &header : nullptr;
 }
 
@@ -282,8 +283,8 @@ std::vector<LinkAddress> ElfFile::relocation_targets() const {
         const auto type = ELF64_R_TYPE(relocation.r_info);
         const auto symbol = ELF64_R_SYM(relocation.r_info);
         const auto addend = static_cast<std::uint64_t>(relocation.r_addend);
-        if (type == R_X86_64_RELATIVE) keep(LinkAddress(addend));
-        if (type == R_X86_64_64 && symbol < symbols.size() && symbols[symbol].st_shndx != SHN_UNDEF)
+        if (type == relative_relocation) keep(LinkAddress(addend));
+        if (type == absolute_relocation && symbol < symbols.size() && symbols[symbol].st_shndx != SHN_UNDEF)
             keep(LinkAddress(symbols[symbol].st_value) + addend);
     }
 
@@ -317,7 +318,7 @@ std::vector<Import> ElfFile::imports(std::span<const std::string> names) const {
     for (const Bytes relocations : {dynamic_table(DT_JMPREL, DT_PLTRELSZ), dynamic_table(DT_RELA, DT_RELASZ)}) {
         for (const Elf64_Rela& relocation : records<Elf64_Rela>(relocations)) {
             const auto entry = found.find(ELF64_R_SYM(relocation.r_info));
-            const bool lazy = ELF64_R_TYPE(relocation.r_info) == R_X86_64_JUMP_SLOT;
+            const bool lazy = ELF64_R_TYPE(relocation.r_info) == jump_slot_relocation;
             if (entry != found.end())
                 entry->second.lazy_slot = lazy ? std::optional(LinkAddress(relocation.r_offset)) : std::nullopt;
         }

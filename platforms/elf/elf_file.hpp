@@ -45,7 +45,7 @@ struct Import {
     std::optional<LinkAddress> lazy_slot;
 };
 
-/// An x86-64 ELF file in memory. Every view that it gives is in bounds, whatever the file holds.
+/// An ELF file for this host's processor, in memory. Every view that it gives is in bounds, whatever the file holds.
 class ElfFile {
 public:
     /// These give nothing for what is unreadable or not such a file.

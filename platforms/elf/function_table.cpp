@@ -1,7 +1,6 @@
 #include "platforms/elf/function_table.hpp"
 
-#include "platforms/elf/decoding.hpp"
-#include "platforms/elf/tail_calls.hpp"
+#include "platforms/elf/machine.hpp"
 
 #include <algorithm>
 #include <boost/sort/spreadsort/integer_sort.hpp>
@@ -87,22 +86,6 @@ std::uint32_t room_at(const ElfFile& file, LinkAddress address, bool within_sect
                 address - LinkAddress(section.header.sh_addr) < section.header.sh_size)
                 room = std::min(room, LinkAddress(section.header.sh_addr) + section.header.sh_size - address);
     return narrowed(room);
-}
-
-/// The addresses that an ifunc resolver loads, among which are all that it can return.
-std::vector<LinkAddress> addresses_loaded(const ElfFile& file, const Function& resolver) {
-    const bool fixed_address = records<Elf64_Ehdr>(file.bytes()).front().e_type == ET_EXEC;
-    const Bytes code = clipped(file.bytes_at(resolver.address), 0, resolver.size);
-    std::vector<LinkAddress> loaded;
-    std::size_t at = 0;
-    while (const auto instruction = decode_first(clipped(code, at))) {
-        at += instruction->length;
-        if (instruction->mnemonic == ZYDIS_MNEMONIC_LEA && instruction->attributes & ZYDIS_ATTRIB_IS_RELATIVE)
-            loaded.push_back(resolver.address + at + static_cast<std::uint64_t>(instruction->raw.disp.value));
-        if (instruction->mnemonic == ZYDIS_MNEMONIC_MOV && fixed_address && instruction->raw.imm[0].size >= 32)
-            loaded.emplace_back(instruction->raw.imm[0].value.u);
-    }
-    return loaded;
 }
 
 bool reads_better(const Candidate& a, const Candidate& b) {

@@ -58,7 +58,7 @@ public:
     /// `root` is where the process's own file system shows, in which to look for a debug file.
     Module(std::unique_ptr<ElfFile> file, std::string path, std::string root, FindRuntimeTable find_table = nullptr);
     ~Module();
-    /// Nothing if the file is no x86-64 ELF file.
+    /// Nothing if the file is no ELF file for this host's processor.
     static std::shared_ptr<const Module> open(const std::string& path, FindRuntimeTable find_table = nullptr);
 
     /// Its node in the Procedure hierarchy: `libc.so.6`.

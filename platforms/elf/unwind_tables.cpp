@@ -133,11 +133,11 @@ Value reduce(std::span<const Dwarf_Op> operations, LinkAddress pc, bool names_a_
     };
     for (const Dwarf_Op& operation : operations) {
         const std::uint8_t code = operation.atom;
-        if (code >= DW_OP_breg0 && code <= DW_OP_breg16) {
+        if (code >= DW_OP_breg0 && code <= DW_OP_breg31 && code - DW_OP_breg0 < dwarf_register::cfa) {
             push(code - DW_OP_breg0, operation.number);
         } else if (code >= DW_OP_lit0 && code <= DW_OP_lit31) {
             push(constant, code - DW_OP_lit0);
-        } else if ((code == DW_OP_bregx || code == DW_OP_regx) && operation.number <= dwarf_register::program_counter) {
+        } else if ((code == DW_OP_bregx || code == DW_OP_regx) && operation.number < dwarf_register::cfa) {
             push(operation.number, code == DW_OP_bregx ? operation.number2 : 0);
             names_a_place &= code == DW_OP_bregx;
         } else if (code == DW_OP_call_frame_cfa) {

@@ -6,9 +6,7 @@ list(TRANSFORM HWLOC_STATIC_LIBRARIES REPLACE "^hwloc$" ${HWLOC_LIBRARY})
 pleat_sources(sources)
 add_library(pleat_linux STATIC ${sources})
 pleat_folder(pleat_linux platforms/linux)
-# The processor's folder is linked, but its headers cannot be included.
-target_link_libraries(pleat_linux PUBLIC pleat_arch pleat_runtimes PRIVATE ${HWLOC_STATIC_LIBRARIES}
-                      INTERFACE $<LINK_ONLY:pleat_${processor}>)
+target_link_libraries(pleat_linux PUBLIC pleat_arch pleat_runtimes PRIVATE ${HWLOC_STATIC_LIBRARIES})
 
 foreach(file trace.h trace.f90)
     configure_file(stepping/marks/${file} ${PROJECT_BINARY_DIR}/include/pleat/${file} COPYONLY)

@@ -4,7 +4,8 @@ set(code ${CMAKE_CURRENT_BINARY_DIR}/mpi_code.bin)
 add_custom_command(
     OUTPUT ${code}
     COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -O2 -Wall -Wextra -Wno-missing-field-initializers -I${PROJECT_SOURCE_DIR}
-            -fPIE -fno-builtin -fno-exceptions -fno-stack-protector -mno-sse -mno-mmx -nostdlib -static
+            -I${processor_headers} -fPIE -fno-builtin -fno-exceptions -fno-stack-protector -mgeneral-regs-only
+            -nostdlib -static
             -Wl,--build-id=none -T ${injected}/layout.ld -MD -MF ${code}.d -MT ${code} ${injected}/main.cpp -o ${code}.elf
     COMMAND ${CMAKE_OBJCOPY} -O binary -j .text ${code}.elf ${code}
     DEPENDS ${injected}/main.cpp ${injected}/layout.ld

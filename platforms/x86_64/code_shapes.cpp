@@ -1,6 +1,6 @@
 #include "platforms/arch/code_shapes.hpp"
 
-#include "platforms/elf/decoding.hpp"
+#include "platforms/x86_64/decoding.hpp"
 
 namespace pleat::arch {
 namespace {
@@ -8,7 +8,7 @@ namespace {
 constexpr std::uint64_t longest_spin_loop = 64;
 
 std::optional<ZydisDecodedInstruction> decode_at(const Module& module, LinkAddress address) {
-    return decode_first(module.bytes_at(address));
+    return x86::decode_first(module.bytes_at(address));
 }
 
 std::optional<LinkAddress> direct_target(const ZydisDecodedInstruction& instruction, LinkAddress address) {

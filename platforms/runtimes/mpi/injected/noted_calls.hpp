@@ -1,7 +1,7 @@
 #pragma once
 
 #include "platforms/runtimes/mpi/injected/message_size.hpp"
-#include "platforms/x86_64/called_code.hpp"
+#include "processor/called_code.hpp"
 
 #include <bit>
 

@@ -1,6 +1,6 @@
-#include "platforms/elf/tail_calls.hpp"
+#include "platforms/elf/machine.hpp"
 
-#include "platforms/elf/decoding.hpp"
+#include "platforms/x86_64/decoding.hpp"
 
 #include <algorithm>
 #include <set>
@@ -19,7 +19,7 @@ std::optional<LinkAddress> target_of(const ZydisDecodedInstruction& instruction,
 void collect_jumps_out(const ElfFile& file, const Function& function, std::set<LinkAddress>& targets) {
     const Bytes code = clipped(file.bytes_at(function.address), 0, function.size);
     std::size_t at = 0;
-    while (const auto instruction = decode_first(clipped(code, at))) {
+    while (const auto instruction = x86::decode_first(clipped(code, at))) {
         at += instruction->length;
         if (instruction->mnemonic != ZYDIS_MNEMONIC_JMP) continue;
         const auto target = target_of(*instruction, function.address + at);
@@ -31,7 +31,7 @@ void collect_jumps_out(const ElfFile& file, const Function& function, std::set<L
 std::uint32_t size_of_code(const ElfFile& file, LinkAddress begin, std::uint64_t room) {
     const Bytes code = clipped(file.bytes_at(begin), 0, room);
     LinkAddress end = begin, furthest = begin;
-    while (const auto instruction = decode_first(clipped(code, end - begin))) {
+    while (const auto instruction = x86::decode_first(clipped(code, end - begin))) {
         end += instruction->length;
         const bool jumps = instruction->mnemonic == ZYDIS_MNEMONIC_JMP;
         if (const auto target = target_of(*instruction, end); target && !jumps && *target - begin < room)
@@ -43,6 +43,26 @@ std::uint32_t size_of_code(const ElfFile& file, LinkAddress begin, std::uint64_t
 }
 
 } // namespace
+
+const Elf64_Half machine_type = EM_X86_64;
+const Elf64_Word relative_relocation = R_X86_64_RELATIVE;
+const Elf64_Word absolute_relocation = R_X86_64_64;
+const Elf64_Word jump_slot_relocation = R_X86_64_JUMP_SLOT;
+
+std::vector<LinkAddress> addresses_loaded(const ElfFile& file, const Function& resolver) {
+    const bool fixed_address = records<Elf64_Ehdr>(file.bytes()).front().e_type == ET_EXEC;
+    const Bytes code = clipped(file.bytes_at(resolver.address), 0, resolver.size);
+    std::vector<LinkAddress> loaded;
+    std::size_t at = 0;
+    while (const auto instruction = x86::decode_first(clipped(code, at))) {
+        at += instruction->length;
+        if (instruction->mnemonic == ZYDIS_MNEMONIC_LEA && instruction->attributes & ZYDIS_ATTRIB_IS_RELATIVE)
+            loaded.push_back(resolver.address + at + static_cast<std::uint64_t>(instruction->raw.disp.value));
+        if (instruction->mnemonic == ZYDIS_MNEMONIC_MOV && fixed_address && instruction->raw.imm[0].size >= 32)
+            loaded.emplace_back(instruction->raw.imm[0].value.u);
+    }
+    return loaded;
+}
 
 void add_tail_called_functions(const ElfFile& file, std::vector<Function>& functions) {
     std::set<LinkAddress> targets;

@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-namespace pleat {
+namespace pleat::x86 {
 
 /// The instruction at the start of `code`, without its operands.
 inline std::optional<ZydisDecodedInstruction> decode_first(std::span<const std::uint8_t> code) {
@@ -17,4 +17,4 @@ inline std::optional<ZydisDecodedInstruction> decode_first(std::span<const std::
     return instruction;
 }
 
-} // namespace pleat
+} // namespace pleat::x86
