@@ -28,7 +28,7 @@
         pop rsi
 .endm
 
-/* The entries are those of x86::Routine. */
+/* The entries are those of arch::Routine. */
 snippet routines
         jmp .Lawait
         .org 98b + 8, 0xcc
