@@ -9,11 +9,6 @@
 namespace pleat {
 namespace {
 
-template <class Value>
-std::string json_value(const std::optional<Value>& value) {
-    return value ? fmt::format("{}", *value) : "null";
-}
-
 std::string exact_size(std::uint64_t bytes) {
     constexpr std::uint64_t kibibyte = 1024, mebibyte = kibibyte * kibibyte;
     if (bytes % mebibyte == 0) return fmt::format("{} MiB", bytes / mebibyte);
@@ -43,16 +38,6 @@ std::string CacheSystem::summary() const {
     if (!icache_coherent) return joined(parts, ", ") + "; coherence of instruction caches unknown";
     return joined(parts, ", ") +
            (*icache_coherent ? "; instruction caches coherent" : "; instruction caches not coherent");
-}
-
-std::string CacheSystem::json_members() const {
-    std::vector<std::string> objects;
-    for (const Cache& cache : caches)
-        objects.push_back(fmt::format(
-            R"({{"kind": "{}", "level": {}, "size": {}, "line_size": {}, "associativity": {}}})", cache.kind_name(),
-            cache.level, json_value(cache.size), json_value(cache.line_size), json_value(cache.associativity)));
-    return fmt::format(R"("cache_levels": {}, "icache_coherent": {}, "caches": [{}])", json_value(levels),
-                       json_value(icache_coherent), joined(objects, ", "));
 }
 
 wire_caches wire::to_wire(const CacheSystem& system) {

@@ -35,8 +35,6 @@ struct CacheSystem {
 
     /// On one line: "L1d 48 KiB 12-way 64 B lines, ...; instruction caches coherent".
     std::string summary() const;
-    /// The members `cache_levels`, `icache_coherent` and `caches` of a JSON object, with null for the unknown.
-    std::string json_members() const;
     bool operator==(const CacheSystem&) const = default;
 };
 

@@ -6,21 +6,16 @@
 #include <algorithm>
 #include <charconv>
 #include <optional>
-#include <strings.h>
-#include <utility>
+#include <set>
 
 // Names are read as a person would read them: a comma or slash inside brackets, or in `operator/`, belongs to the
 // name. Where that reading would be wrong, a backslash makes the next character plain, and `\xHH` is a byte.
 namespace pleat {
 namespace {
 
-constexpr std::size_t machine_index = 0;
-constexpr std::size_t procedure_index = 2;
-constexpr std::size_t opcode_index = 3;
 constexpr std::size_t nowhere = std::string_view::npos;
 constexpr std::string_view blanks = " \t\r\n";
 constexpr std::string_view escapable = "\\,/<>()@* ";
-constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
 /// A piece of a name, beside a copy in which each character that cannot be punctuation is an underscore.
 struct Piece {
@@ -74,44 +69,80 @@ void hide_bracketed(std::string& shape, std::size_t from, std::size_t to) {
     for (const auto& [opening, closing] : outermost) std::fill(&shape[opening + 1], &shape[closing], '_');
 }
 
-std::optional<std::size_t> find_hierarchy(std::string_view word) {
-    for (std::size_t index = 0; const std::string_view name : hierarchy_names) {
-        if (word.size() == name.size() && strncasecmp(word.data(), name.data(), name.size()) == 0) return index;
-        ++index;
+/// A focus as typed, without its escapes and its outer brackets.
+class TypedFocus {
+public:
+    explicit TypedFocus(std::string_view typed) {
+        unescape(typed, text_, shape_);
+        body_ = Piece{text_, shape_}.trimmed();
+        if (body_.shape.starts_with('<')) {
+            if (!body_.shape.ends_with('>')) fail("the focus \"{}\" lacks its closing >", printable(typed));
+            body_ = body_.part(1, body_.shape.size() - 2).trimmed();
+        }
+        if (body_.text.empty()) return;
+        const auto offset = static_cast<std::size_t>(body_.shape.data() - shape_.data());
+        hide_bracketed(shape_, offset, offset + body_.shape.size());
     }
+    TypedFocus(const TypedFocus&) = delete;
+
+    Piece body() const { return body_; }
+
+private:
+    std::string text_;
+    std::string shape_;
+    Piece body_;
+};
+
+/// Where slashes separate a hierarchy's levels.
+enum class Levels : std::uint8_t { machine, process, procedure, one, any };
+
+struct Syntax {
+    std::string_view hierarchy;
+    Levels levels;
+};
+
+std::optional<Syntax> find_hierarchy(std::string_view word, const Hierarchies& declared) {
+    for (std::size_t index = 0; index < basic_hierarchies.size(); ++index)
+        if (equal_in_any_case(word, basic_hierarchies[index]))
+            return Syntax{basic_hierarchies[index], static_cast<Levels>(index)};
+    if (const Hierarchy* const further = declared.find(word))
+        return Syntax{further->name, further->flat ? Levels::one : Levels::any};
     return std::nullopt;
 }
 
 Piece first_word(Piece piece) { return piece.part(0, piece.shape.find_first_of("/,")).trimmed(); }
 
 /// The comma that ends a hierarchy's nodes. One before a misspelt hierarchy counts, so that it gets a clear error.
-std::size_t end_of_nodes(Piece nodes, std::size_t hierarchy) {
+std::size_t end_of_nodes(Piece nodes, Levels levels, const Hierarchies& declared) {
     for (std::size_t comma = nodes.shape.find(','); comma != nowhere; comma = nodes.shape.find(',', comma + 1)) {
         const Piece rest = nodes.part(comma + 1);
         const std::string_view word = first_word(rest).shape;
-        const bool misspelt = !word.empty() && word.find_first_not_of(letters) == nowhere &&
-                              rest.trimmed().shape.substr(word.size()).starts_with('/');
-        if (find_hierarchy(word) || (misspelt && hierarchy != opcode_index)) return comma;
+        const bool misspelt = is_hierarchy_name(word) && rest.trimmed().shape.substr(word.size()).starts_with('/');
+        if (find_hierarchy(word, declared) || (misspelt && levels != Levels::one)) return comma;
     }
     return nowhere;
 }
 
-/// The slash between a process and its thread, or a library and its procedure.
-std::size_t level_separator(std::string_view shape, std::size_t hierarchy) {
-    if (hierarchy == machine_index || hierarchy == opcode_index) return nowhere;
+/// The slash that ends the first of these nodes.
+std::size_t level_separator(std::string_view shape, Levels levels) {
+    if (levels == Levels::machine || levels == Levels::one) return nowhere;
     const std::size_t slash = shape.find('/');
     if (slash == nowhere || shape.starts_with("*/")) return slash;
-    if (hierarchy == procedure_index) return after_operator(shape, slash) ? nowhere : slash;
+    if (levels == Levels::procedure) return after_operator(shape, slash) ? nowhere : slash;
+    if (levels == Levels::any) return after_operator(shape, slash) ? shape.find('/', slash + 1) : slash;
     const std::size_t host = shape.find('@');
     return host == nowhere ? slash : shape.find('/', host);
 }
 
-Path read_nodes(Piece nodes, std::size_t hierarchy) {
-    const std::size_t slash = level_separator(nodes.shape, hierarchy);
+Path read_nodes(Piece nodes, Levels levels) {
     Path path;
-    for (const Piece node : {nodes.part(0, slash), slash == nowhere ? Piece{} : nodes.part(slash + 1)})
-        if (const std::string_view text = node.trimmed().text; !text.empty()) path.emplace_back(text);
-    return path;
+    while (true) {
+        const std::size_t slash = level_separator(nodes.shape, levels);
+        if (const std::string_view text = nodes.part(0, slash).trimmed().text; !text.empty()) path.emplace_back(text);
+        if (slash == nowhere) return path;
+        nodes = nodes.part(slash + 1);
+        if (levels != Levels::any) levels = Levels::one;
+    }
 }
 
 std::string escaped(const Path& path, std::size_t level) {
@@ -127,25 +158,31 @@ std::string escaped(const Path& path, std::size_t level) {
     return printable(marked);
 }
 
-bool reads_as(const std::string& name, const Focus& focus) {
+bool reads_as(const std::string& name, const Focus& focus, const Hierarchies& declared) {
     try {
-        return Focus::parse(name) == focus;
+        if (focus.further.empty()) return Focus::parse(name, declared) == focus;
+        // Of a hierarchy that the caller has not declared, only the name is known.
+        Hierarchies known = declared;
+        for (const auto& [hierarchy, path] : focus.further)
+            if (!known.find(hierarchy)) known.declare({hierarchy});
+        return Focus::parse(name, known) == focus;
     } catch (const Error&) {
         return false;
     }
 }
 
-/// Shows the refined hierarchies and the first `always_shown`, plainly unless that would be misread.
-std::string write(const Focus& focus, std::size_t always_shown) {
+/// Writes nodes plainly, unless that would be misread.
+std::string write(const Focus& focus, const Hierarchies& declared, bool in_full) {
+    const std::vector<std::string_view> hierarchies = focus.named_hierarchies(declared);
     const auto join = [&](auto&& write_node) {
         std::string name;
-        for (std::size_t hierarchy = 0; hierarchy < hierarchy_names.size(); ++hierarchy) {
-            const Path& path = focus[hierarchy];
-            if (path.empty() && hierarchy >= always_shown) continue;
-            name.append(name.empty() ? "" : ",").append(hierarchy_names[hierarchy]);
+        for (const std::string_view hierarchy : hierarchies) {
+            const Path& path = focus.path(hierarchy);
+            if (path.empty() && !in_full) continue;
+            name.append(name.empty() ? "" : ",").append(hierarchy);
             for (std::size_t level = 0; level < path.size(); ++level) name.append("/").append(write_node(path, level));
         }
-        return always_shown > 0 ? "<" + name + ">" : name;
+        return in_full ? "<" + name + ">" : name;
     };
     bool doubtful = false;
     std::string plain = join([&](const Path& path, std::size_t level) {
@@ -153,55 +190,91 @@ std::string write(const Focus& focus, std::size_t always_shown) {
         doubtful |= node.find_first_of(level == 0 ? "\\,/<( " : "\\,/<( @") != nowhere || node.ends_with("operator");
         return printable(node);
     });
-    return !doubtful || reads_as(plain, focus) ? plain : join(escaped);
+    return !doubtful || reads_as(plain, focus, declared) ? plain : join(escaped);
+}
+
+bool has_wildcard_node(const Path& path) { return std::ranges::find(path, each_child) != path.end(); }
+
+std::size_t basic_place(std::string_view hierarchy) {
+    return std::ranges::find(basic_hierarchies, hierarchy) - basic_hierarchies.begin();
 }
 
 } // namespace
 
-Focus Focus::parse(std::string_view typed) {
-    std::string text;
-    std::string shape;
-    unescape(typed, text, shape);
-    Piece rest = Piece{text, shape}.trimmed();
-    if (rest.shape.starts_with('<')) {
-        if (!rest.shape.ends_with('>')) fail("the focus \"{}\" lacks its closing >", printable(typed));
-        rest = rest.part(1, rest.shape.size() - 2).trimmed();
-    }
+Focus Focus::parse(std::string_view text, const Hierarchies& declared) {
+    const TypedFocus typed(text);
     Focus focus;
-    if (rest.text.empty()) return focus;
-    const auto offset = static_cast<std::size_t>(rest.shape.data() - shape.data());
-    hide_bracketed(shape, offset, offset + rest.shape.size());
-
-    std::array<bool, hierarchy_names.size()> seen{};
-    while (!rest.text.empty()) {
+    std::set<std::string_view> seen;
+    for (Piece rest = typed.body(); !rest.text.empty();) {
         const Piece word = first_word(rest);
-        const std::optional<std::size_t> hierarchy = find_hierarchy(word.shape);
-        if (!hierarchy)
-            fail("\"{}\" is not a hierarchy: a focus is made of Machine, Process, Procedure and Opcode, as in "
-                 "Machine/HOST,Procedure/main",
-                 printable(word.text));
-        if (std::exchange(seen[*hierarchy], true))
-            fail("the focus \"{}\" names {} twice: give one node of each hierarchy", printable(typed),
-                 hierarchy_names[*hierarchy]);
+        const std::optional<Syntax> syntax = find_hierarchy(word.shape, declared);
+        if (!syntax)
+            fail("\"{}\" is not a hierarchy: a focus is made of {}, as in Machine/HOST,Procedure/main",
+                 printable(word.text), listed(declared.measured_names()));
+        if (seen.contains(syntax->hierarchy))
+            fail("the focus \"{}\" names {} twice: give one node of each hierarchy", printable(text),
+                 syntax->hierarchy);
+        seen.insert(syntax->hierarchy);
         std::size_t end = rest.shape.find_first_of("/,");
         if (end != nowhere && rest.shape[end] == '/') {
             rest = rest.part(end + 1);
-            end = end_of_nodes(rest, *hierarchy);
-            focus[*hierarchy] = read_nodes(rest.part(0, end), *hierarchy);
+            end = end_of_nodes(rest, syntax->levels, declared);
+            focus.set_path(syntax->hierarchy, read_nodes(rest.part(0, end), syntax->levels));
         }
         rest = end == nowhere ? Piece{} : rest.part(end + 1).trimmed();
     }
     return focus;
 }
 
-std::string Focus::name(bool with_opcode) const { return write(*this, with_opcode ? opcode_index + 1 : opcode_index); }
+bool Focus::may_name_further_hierarchy(std::string_view text) {
+    const TypedFocus typed(text);
+    for (Piece rest = typed.body();;) {
+        const std::string_view word = first_word(rest).shape;
+        if (can_name_further_hierarchy(word)) return true;
+        const std::size_t comma = rest.shape.find(',');
+        if (comma == nowhere) return false;
+        rest = rest.part(comma + 1);
+    }
+}
 
-std::string Focus::brief_name() const { return write(*this, 0); }
+Focus Focus::of(std::string_view hierarchy, Path path) {
+    Focus focus;
+    focus.set_path(hierarchy, std::move(path));
+    return focus;
+}
+
+std::string Focus::name(const Hierarchies& declared) const { return write(*this, declared, true); }
+
+std::string Focus::brief_name(const Hierarchies& declared) const { return write(*this, declared, false); }
+
+std::vector<std::string_view> Focus::named_hierarchies(const Hierarchies& declared) const {
+    std::vector<std::string_view> names(basic_hierarchies.begin(), basic_hierarchies.end());
+    for (const auto& [hierarchy, nodes] : further) names.emplace_back(hierarchy);
+    for (const Hierarchy& hierarchy : declared.all())
+        if (hierarchy.always_named && !further.contains(hierarchy.name)) names.emplace_back(hierarchy.name);
+    std::sort(names.begin() + basic_hierarchies.size(), names.end());
+    return names;
+}
 
 bool Focus::has_wildcard() const {
-    for (const Path* path : {&machine, &process, &procedure, &opcode})
-        if (std::find(path->begin(), path->end(), each_child) != path->end()) return true;
-    return false;
+    return has_wildcard_node(machine) || has_wildcard_node(process) || has_wildcard_node(procedure) ||
+           std::ranges::any_of(further, has_wildcard_node, &Refinement::value_type::second);
+}
+
+const Path& Focus::path(std::string_view hierarchy) const {
+    static const Path root;
+    if (const std::size_t place = basic_place(hierarchy); place < basic_hierarchies.size()) return (*this)[place];
+    const auto found = further.find(hierarchy);
+    return found == further.end() ? root : found->second;
+}
+
+void Focus::set_path(std::string_view hierarchy, Path path) {
+    if (const std::size_t place = basic_place(hierarchy); place < basic_hierarchies.size())
+        (*this)[place] = std::move(path);
+    else if (path.empty())
+        further.erase(std::string(hierarchy));
+    else
+        further.insert_or_assign(std::string(hierarchy), std::move(path));
 }
 
 bool matches(const Path& pattern, const Path& path) {
@@ -210,9 +283,15 @@ bool matches(const Path& pattern, const Path& path) {
         [](const std::string& wanted, const std::string& node) { return wanted == each_child || wanted == node; });
 }
 
+bool matches(const Refinement& pattern, const Refinement& refinement) {
+    return std::ranges::equal(pattern, refinement, [](const auto& wanted, const auto& node) {
+        return wanted.first == node.first && matches(wanted.second, node.second);
+    });
+}
+
 bool matches(const Focus& pattern, const Focus& focus) {
     return matches(pattern.procedure, focus.procedure) && matches(pattern.process, focus.process) &&
-           matches(pattern.machine, focus.machine) && matches(pattern.opcode, focus.opcode);
+           matches(pattern.machine, focus.machine) && matches(pattern.further, focus.further);
 }
 
 } // namespace pleat

@@ -1,11 +1,22 @@
 #pragma once
 
-#include <array>
-#include <compare>
-#include <string>
-#include <string_view>
-#include <vector>
+#include "common/hierarchy.hpp"
 
+#include <compare>
+#include <cstdint>
+#include <map>
+
+// The model: what is measured, and where.
+//
+// A figure is a metric (metric.hpp) for a focus, over time (histogram.hpp). A focus picks one node of each hierarchy,
+// such as a procedure in one process. Three hierarchies are part of every run. Sources declare any others by name
+// (hierarchy.hpp), and no other code knows those names.
+//
+// Rules:
+// - A focus lists a further hierarchy only where it is refined. So a focus stays the same, and prints the same, when a
+//   run gains a hierarchy.
+// - Every printed name parses back, given the same hierarchies.
+// - A source says what each node's amount is. Nothing else takes a node for the sum of its children, but for tasks.
 namespace pleat {
 
 /// The nodes from a hierarchy's root down to a resource. Empty: the root itself.
@@ -14,25 +25,40 @@ using Path = std::vector<std::string>;
 /// The node that stands for each child in turn.
 inline constexpr std::string_view each_child = "*";
 
-inline constexpr std::array<std::string_view, 4> hierarchy_names{"Machine", "Process", "Procedure", "Opcode"};
+/// A node of each of some further hierarchies, by their names. No path is empty.
+using Refinement = std::map<std::string, Path, std::less<>>;
+
+/// Stands for a Refinement where strings would be too slow. Each daemon and each store has its own numbers.
+using RefinementId = std::uint32_t;
+constexpr RefinementId unrefined = 0;
 
 /// One node of each hierarchy.
 struct Focus {
     Path machine;
     Path process;
     Path procedure;
-    Path opcode;
+    Refinement further;
 
     /// Reads any printed name, also without its brackets or unrefined hierarchies. Fails with the cause.
-    static Focus parse(std::string_view text);
-    /// The full name, which parse accepts back. Opcode shows where it is refined or the run traces instructions.
-    std::string name(bool with_opcode = false) const;
-    /// The refined hierarchies alone, such as `Procedure/main`, which parse accepts back too.
-    std::string brief_name() const;
+    static Focus parse(std::string_view text, const Hierarchies& declared = {});
+    /// Whether parse could read the text in another way if more hierarchies were declared.
+    static bool may_name_further_hierarchy(std::string_view text);
+    /// The focus that is refined in one hierarchy alone.
+    static Focus of(std::string_view hierarchy, Path path);
+
+    /// The full name: `<Machine,Process,Procedure/main>`.
+    std::string name(const Hierarchies& declared = {}) const;
+    /// The refined hierarchies alone: `Procedure/main`.
+    std::string brief_name(const Hierarchies& declared = {}) const;
+    /// The hierarchies that the full name shows, in its order.
+    std::vector<std::string_view> named_hierarchies(const Hierarchies& declared = {}) const;
     bool has_wildcard() const;
 
-    /// By place in hierarchy_names.
-    Path& operator[](std::size_t hierarchy) { return *std::array{&machine, &process, &procedure, &opcode}[hierarchy]; }
+    /// Empty for a hierarchy that it does not refine.
+    const Path& path(std::string_view hierarchy) const;
+    void set_path(std::string_view hierarchy, Path path);
+    /// By place in basic_hierarchies.
+    Path& operator[](std::size_t hierarchy) { return *std::array{&machine, &process, &procedure}[hierarchy]; }
     const Path& operator[](std::size_t hierarchy) const { return const_cast<Focus&>(*this)[hierarchy]; }
 
     auto operator<=>(const Focus&) const = default;
@@ -40,6 +66,7 @@ struct Focus {
 
 /// Whether `path` is as deep as `pattern` and equal to it but for `*` nodes.
 bool matches(const Path& pattern, const Path& path);
+bool matches(const Refinement& pattern, const Refinement& refinement);
 bool matches(const Focus& pattern, const Focus& focus);
 
 } // namespace pleat

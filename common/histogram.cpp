@@ -5,13 +5,10 @@
 #include <bit>
 #include <cmath>
 #include <span>
+#include <utility>
 
 namespace pleat {
 namespace {
-
-// A histogram keeps this many spans beyond what packing needs, and never packs the newest, where late data lands.
-constexpr std::size_t spare_spans = 1024;
-constexpr std::size_t newest_spans = 256;
 
 // A level's word is a double: its mean times the nanoseconds measured, which would overflow an integer.
 double as_level(std::int64_t word) { return std::bit_cast<double>(word); }
@@ -26,6 +23,10 @@ std::int64_t add_words(MetricKind kind, std::int64_t left, std::int64_t right) {
 
 bool is_nonzero(std::int64_t word) { return word != 0; }
 
+bool is_empty(const Slice& slice, std::size_t index) {
+    return slice.words[index] == 0 && (slice.distributions.empty() || slice.distributions[index].empty());
+}
+
 /// amount * part / whole, to the nearest integer.
 std::int64_t share(std::int64_t amount, Nanos part, Nanos whole) {
     const __int128_t rounded = static_cast<__int128_t>(amount) * part + (amount < 0 ? -whole : whole) / 2;
@@ -34,54 +35,16 @@ std::int64_t share(std::int64_t amount, Nanos part, Nanos whole) {
     return narrow == rounded ? narrow / whole : static_cast<std::int64_t>(rounded / whole);
 }
 
-/// The spans that share some time with `window`.
-std::span<const Span> touching(const std::vector<Span>& spans, Span window) {
-    const auto from =
-        std::partition_point(spans.begin(), spans.end(), [&](Span span) { return span.end <= window.begin; });
-    return {from, std::partition_point(from, spans.end(), [&](Span span) { return span.begin < window.end; })};
-}
-
-Nanos time_within(const std::vector<Span>& spans, Span window) {
-    Nanos time = 0;
-    for (const Span span : touching(spans, window)) time += span.overlap(window).length();
-    return time;
-}
-
-/// Adds a span that begins no earlier than the last one does.
-void append(std::vector<Span>& spans, Span span) {
-    if (span.length() == 0) return;
-    if (spans.empty() || span.begin > spans.back().end)
-        spans.push_back(span);
-    else
-        spans.back().end = std::max(spans.back().end, span.end);
-}
-
-void unite(std::vector<Span>& spans, Span span) {
-    const auto from =
-        std::partition_point(spans.begin(), spans.end(), [&](Span other) { return other.end < span.begin; });
-    const auto to = std::partition_point(from, spans.end(), [&](Span other) { return other.begin <= span.end; });
-    if (from == to) {
-        spans.insert(from, span);
-        return;
-    }
-    *from = {std::min(from->begin, span.begin), std::max(to[-1].end, span.end)};
-    spans.erase(from + 1, to);
-}
-
 } // namespace
 
-Histogram::Histogram(MetricKind kind, double scale, Nanos width) : kind_(kind), width_(width), scale_(scale) {
-    // Taken later, this room would lie between the words' first blocks, and keep them from being used again.
-    measured_.reserve(1);
-}
+Histogram::Histogram(MetricKind kind, double scale, Nanos width) : kind_(kind), width_(width), scale_(scale) {}
 
 // The usual case, a rate's span that goes on from the last and ends in the next bucket, needs no searching.
 bool Histogram::add_next_tick(Span span, std::int64_t amount) {
     if (kind_ != MetricKind::rate || words_.empty() || amount == 0) return false;
     const Nanos edge = (first_ + static_cast<Nanos>(words_.size())) * width_;
     if (span.begin < edge - width_ || span.begin > edge || span.end <= edge || span.end > edge + width_) return false;
-    if (measured_.empty() || measured_.back().end != span.begin) return false;
-    measured_.back().end = span.end;
+    if (!measured_.extend(span)) return false;
     const std::int64_t before = share(amount, edge - span.begin, span.length());
     const std::size_t last = words_.size() - 1;
     words_.set(last, add_integers(words_[last], before));
@@ -98,8 +61,9 @@ void Histogram::add(Span span, std::int64_t amount) {
         span.end = std::max<Nanos>(span.end, 1); // an amount needs some time to be seen in
         span.begin = span.end - 1;
     }
-    mark(span);
-    if (amount == 0) return;
+    measured_.add(span, width_);
+    // A distribution's sum comes only with its values.
+    if (amount == 0 || kind_ == MetricKind::distribution) return;
 
     std::int64_t given = 0;
     for (auto bucket = static_cast<int>(span.begin / width_); bucket * width_ < span.end; ++bucket) {
@@ -115,11 +79,23 @@ void Histogram::add(Span span, std::int64_t amount) {
     }
 }
 
+void Histogram::add(Span span, const Distribution& values) {
+    if (kind_ != MetricKind::distribution) fail("only a distribution takes single values");
+    span.begin = std::max<Nanos>(span.begin, 0);
+    if (values.count() > 0) span.end = std::max(span.end, span.begin + 1);
+    add(span, 0);
+    if (values.count() == 0) return;
+    const auto bucket = static_cast<int>(span.middle() / width_);
+    accumulate(bucket, static_cast<std::int64_t>(values.sum()));
+    accumulate_values(bucket, values.pack());
+}
+
 void Histogram::merge(const Histogram& other) {
     for (std::size_t i = 0; i < other.words_.size(); ++i)
         accumulate(other.first_ + static_cast<int>(i), other.words_[i]);
-    for (const Span span : other.measured_) unite(measured_, span);
-    bound_spans();
+    if (other.distributions_)
+        for (const auto& [bucket, packed] : *other.distributions_) accumulate_values(bucket, packed);
+    measured_.merge(other.measured_, width_);
 }
 
 void Histogram::fold() {
@@ -131,8 +107,11 @@ void Histogram::fold() {
         words_.truncate(index);
         first_ /= 2;
     }
+    const auto unfolded = std::exchange(distributions_, {});
+    if (unfolded)
+        for (const auto& [bucket, packed] : *unfolded) accumulate_values(bucket / 2, packed);
     width_ *= 2;
-    bound_spans();
+    measured_.bound(width_);
 }
 
 Slice Histogram::slice(int first, int last) const {
@@ -145,17 +124,22 @@ void Histogram::copy_slice(int first, int last, Slice& slice) const {
     slice.first = first;
     slice.words.assign(std::max(last - first + 1, 0), 0);
     slice.measured.clear();
+    slice.distributions.clear();
     if (last < first) return;
     if (const int from = std::max(first, first_), to = std::min(last, last_word()); from <= to)
         words_.read(from - first_, std::span(slice.words).subspan(from - first, to - from + 1));
     const Span window = times(first, last);
-    for (const Span span : touching(measured_, window)) slice.measured.push_back(span.overlap(window));
+    for (const Span span : measured_.touching(window)) slice.measured.push_back(span.overlap(window));
+    if (kind_ != MetricKind::distribution) return;
+    for (int bucket = first; bucket <= last; ++bucket) slice.distributions.emplace_back(packed_values(bucket));
 }
 
 void Histogram::assign(const Slice& slice, int bins) {
     check(slice, bins);
     replace_words(slice.first, slice.words);
-    replace_spans(times(slice.first, slice.first + static_cast<int>(slice.words.size()) - 1), slice.measured);
+    replace_distributions(slice);
+    measured_.replace(times(slice.first, slice.first + static_cast<int>(slice.words.size()) - 1), slice.measured,
+                      width_);
 }
 
 void Histogram::check(const Slice& slice, int bins) const {
@@ -164,12 +148,17 @@ void Histogram::check(const Slice& slice, int bins) const {
     const auto is_number = [](std::int64_t word) { return std::isfinite(as_level(word)); };
     if (kind_ == MetricKind::level && !std::all_of(slice.words.begin(), slice.words.end(), is_number))
         fail("a histogram's level is not a number");
+    if (slice.distributions.size() != (kind_ == MetricKind::distribution ? slice.words.size() : 0))
+        fail("a histogram's buckets are of another kind than its metric");
+    for (std::size_t i = 0; i < slice.distributions.size(); ++i)
+        if (Distribution::unpack(slice.distributions[i]).sum() != static_cast<std::uint64_t>(slice.words[i]))
+            fail("a distribution's values do not add up to its amount");
 
     const Nanos end = slice.first + std::ssize(slice.words);
     Nanos earliest = slice.first * width_;
     const auto check_gap_until = [&](Nanos time) {
         for (Nanos bucket = (earliest + width_ - 1) / width_; (bucket + 1) * width_ <= time; ++bucket)
-            if (slice.words[bucket - slice.first] != 0)
+            if (!is_empty(slice, bucket - slice.first))
                 fail("a histogram has an amount in bucket {}, where no time was measured", bucket);
     };
     for (const Span span : slice.measured) {
@@ -197,47 +186,41 @@ void Histogram::replace_words(int first, std::span<const std::int64_t> words) {
     for (const std::int64_t word : std::span(head, tail)) total_ = add_integers(total_, word);
 }
 
-void Histogram::replace_spans(Span window, const std::vector<Span>& spans) {
-    const auto ends_before = [](Span span, Nanos time) { return span.end <= time; };
-    const auto first_touched = std::lower_bound(measured_.begin(), measured_.end(), window.begin, ends_before);
-    const Span before = first_touched == measured_.end() ? Span{} : first_touched->overlap({0, window.begin});
-    std::vector<Span> after;
-    for (const Span span : std::span(first_touched, measured_.end()))
-        append(after, span.overlap({window.end, span.end}));
-    measured_.erase(first_touched, measured_.end());
-    append(measured_, before);
-    for (const Span span : spans) append(measured_, span);
-    for (const Span span : after) append(measured_, span);
-    bound_spans();
+void Histogram::replace_distributions(const Slice& slice) {
+    for (int bucket = slice.first; const std::string& packed : slice.distributions) {
+        if (distributions_) distributions_->erase(bucket);
+        if (!packed.empty()) accumulate_values(bucket, packed);
+        ++bucket;
+    }
 }
 
 int Histogram::first_bucket() const {
-    return measured_.empty() ? -1 : static_cast<int>(measured_.front().begin / width_);
+    return measured_.empty() ? -1 : static_cast<int>(measured_.spans().front().begin / width_);
 }
 
 int Histogram::last_bucket() const {
-    return measured_.empty() ? -1 : static_cast<int>((measured_.back().end - 1) / width_);
+    return measured_.empty() ? -1 : static_cast<int>((measured_.spans().back().end - 1) / width_);
 }
 
-Nanos Histogram::measured(int bucket) const { return time_within(measured_, times(bucket, bucket)); }
+Nanos Histogram::measured(int bucket) const { return measured_.time_within(times(bucket, bucket)); }
 
 Nanos Histogram::measured() const {
     Nanos time = 0;
-    for (const Span span : measured_) time += span.length();
+    for (const Span span : measured_.spans()) time += span.length();
     return time;
 }
 
 std::optional<double> Histogram::value(int bucket) const {
     const auto time = static_cast<double>(measured(bucket));
-    if (time == 0) return std::nullopt;
-    return value_over(bucket, time);
+    const double value = time > 0 ? value_over(bucket, time) : NAN;
+    return std::isnan(value) ? std::nullopt : std::optional(value);
 }
 
 std::vector<double> Histogram::values(int first, int last) const {
     // Each holds its bucket's nanoseconds measured at first.
     std::vector<double> values(std::max(last - first + 1, 0));
     const Span window = times(first, last);
-    for (const Span whole : touching(measured_, window)) {
+    for (const Span whole : measured_.touching(window)) {
         const Span span = whole.overlap(window);
         if (span.length() == 0) continue;
         const auto from = static_cast<int>(span.begin / width_), to = static_cast<int>((span.end - 1) / width_);
@@ -254,13 +237,49 @@ std::vector<double> Histogram::values(int first, int last) const {
 }
 
 double Histogram::total() const {
-    if (kind_ == MetricKind::rate) return static_cast<double>(total_) * scale_;
+    if (kind_ != MetricKind::level) return static_cast<double>(total_) * scale_;
     double sum = 0;
     for (std::size_t i = 0; i < words_.size(); ++i) sum += as_level(words_[i]);
     return sum / second * scale_;
 }
 
-double Histogram::mean() const { return measured_.empty() ? 0 : total() / to_seconds(measured()); }
+double Histogram::mean() const {
+    const double all = weight();
+    return all > 0 ? total() / all : 0;
+}
+
+double Histogram::weight() const {
+    if (kind_ != MetricKind::distribution) return to_seconds(measured());
+    double count = 0;
+    if (distributions_)
+        for (const auto& [bucket, packed] : *distributions_)
+            count += static_cast<double>(Distribution::count_of(packed));
+    return count;
+}
+
+double Histogram::weight(int bucket) const {
+    if (kind_ != MetricKind::distribution) return to_seconds(measured(bucket));
+    return static_cast<double>(Distribution::count_of(packed_values(bucket)));
+}
+
+Distribution Histogram::distribution() const {
+    Distribution all;
+    if (distributions_)
+        for (const auto& [bucket, packed] : *distributions_) all += Distribution::unpack(packed);
+    return all;
+}
+
+double Histogram::in_units(double value) const {
+    // 1e-9 is not exact in binary and 1e9 is, so dividing keeps round values round.
+    const double divisor = std::round(1 / scale_);
+    return divisor > 0 && 1 / divisor == scale_ ? value / divisor : value * scale_;
+}
+
+std::string_view Histogram::packed_values(int bucket) const {
+    if (!distributions_) return {};
+    const auto found = distributions_->find(bucket);
+    return found == distributions_->end() ? std::string_view() : found->second;
+}
 
 inline std::int64_t Histogram::word(int bucket) const {
     const auto index = static_cast<std::size_t>(bucket) - static_cast<std::size_t>(first_);
@@ -270,7 +289,9 @@ inline std::int64_t Histogram::word(int bucket) const {
 // In this order of operations, round amounts give round values.
 inline double Histogram::value_over(int bucket, double nanos) const {
     if (kind_ == MetricKind::level) return as_level(word(bucket)) / nanos / (1 / scale_);
-    return static_cast<double>(word(bucket)) * (scale_ * second) / nanos;
+    if (kind_ == MetricKind::rate) return static_cast<double>(word(bucket)) * (scale_ * second) / nanos;
+    const double count = weight(bucket);
+    return count > 0 ? in_units(static_cast<double>(word(bucket)) / count) : NAN;
 }
 
 void Histogram::make_room(int first, int last) {
@@ -287,28 +308,16 @@ void Histogram::accumulate(int bucket, std::int64_t amount) {
     total_ = add_integers(total_, amount);
 }
 
-void Histogram::mark(Span span) {
-    if (!measured_.empty() && span.begin >= measured_.back().begin && span.begin <= measured_.back().end) {
-        measured_.back().end = std::max(measured_.back().end, span.end);
+void Histogram::accumulate_values(int bucket, std::string_view packed) {
+    std::string& kept = distributions_.get_or_make()[bucket];
+    if (kept.empty()) {
+        kept = packed;
         return;
     }
-    unite(measured_, span);
-    bound_spans();
-}
-
-// Slides the time measured in each two neighbouring buckets together, which leaves one span for the pair.
-void Histogram::bound_spans() {
-    if (measured_.size() <= spare_spans + static_cast<std::size_t>(last_bucket() - first_bucket()) / 2) return;
-    const auto newest = measured_.end() - newest_spans;
-    const Span old{measured_.front().begin, newest->begin};
-    std::vector<Span> packed;
-    for (int bucket = first_bucket(); bucket * width_ < old.end; ++bucket) {
-        const Span room = times(bucket, bucket).overlap(old);
-        const Nanos time = time_within(measured_, room);
-        append(packed, bucket % 2 == 0 ? Span{room.end - time, room.end} : Span{room.begin, room.begin + time});
-    }
-    for (const Span span : std::span(newest, measured_.end())) append(packed, span);
-    measured_ = std::move(packed);
+    Distribution sum = Distribution::unpack(kept);
+    sum += Distribution::unpack(packed);
+    kept = sum.pack();
+    kept.shrink_to_fit();
 }
 
 } // namespace pleat

@@ -20,6 +20,16 @@ void read_sum(const SectionFile::Attribute& attribute, Recipe& recipe) {
     if (recipe.sum == Recipe::Sum::argument) recipe.operand = attribute.text();
 }
 
+bool is_metric_name(std::string_view name) {
+    return !name.empty() && std::ranges::all_of(name, [](unsigned char c) { return std::isalnum(c) || c == '_'; });
+}
+
+MetricKind read_kind(const SectionFile::Attribute& attribute) {
+    const auto found = std::ranges::find(metric_kind_names, lower_case(attribute.text()));
+    if (found == metric_kind_names.end()) attribute.fail("kind must be rate, level or distribution");
+    return static_cast<MetricKind>(found - metric_kind_names.begin());
+}
+
 /// Gathers `functions`, `sum` and `if` lines. A `functions` line that follows another kind starts a new recipe.
 class RecipeReader {
 public:
@@ -35,9 +45,10 @@ public:
         Recipe& recipe = recipes_.back();
         if (functions) {
             for (std::string& name : attribute.names()) recipe.functions.push_back(std::move(name));
-        } else if (attribute.key == "sum" ? std::exchange(has_sum_, true) : !recipe.condition.empty()) {
+        } else if (attribute.key == "sum" ? has_sum_ : !recipe.condition.empty()) {
             attribute.fail(fmt::format("a second {} needs a functions line of its own before it", attribute.key));
         } else if (attribute.key == "sum") {
+            has_sum_ = true;
             read_sum(attribute, recipe);
         } else {
             recipe.condition = attribute.text();
@@ -54,9 +65,7 @@ private:
 
 Metric read_metric(const SectionFile::Section& section,
                    const std::function<void(const SectionFile::Attribute&)>& check) {
-    const auto fits_name = [](unsigned char c) { return std::isalnum(c) || c == '_'; };
-    if (section.name.empty() || !std::all_of(section.name.begin(), section.name.end(), fits_name))
-        section.fail("a metric needs a name made of letters, digits and underscores");
+    if (!is_metric_name(section.name)) section.fail("a metric needs a name made of letters, digits and underscores");
 
     Metric metric{.name = section.name};
     RecipeReader recipes(metric.recipes);
@@ -69,9 +78,7 @@ Metric read_metric(const SectionFile::Section& section,
         } else if (key == "scale") {
             metric.scale = attribute.number(1e-18, 1e18);
         } else if (key == "kind") {
-            const std::string kind = lower_case(attribute.text());
-            if (kind != "level" && kind != "rate") attribute.fail("kind must be rate or level");
-            metric.kind = kind == "level" ? MetricKind::level : MetricKind::rate;
+            metric.kind = read_kind(attribute);
         } else if (key == "functions" || key == "sum" || key == "if") {
             recipes.read(attribute);
             if (check && (key == "if" || (key == "sum" && metric.recipes.back().sum == Recipe::Sum::argument)))
@@ -87,7 +94,8 @@ Metric read_metric(const SectionFile::Section& section,
         section.fail("time cannot be added to other sums; make two metrics");
     if (timed) metric.scale *= 1e-9;
     if (metric.kind == MetricKind::level) metric.scale *= 1e-3;
-    if (metric.units.empty()) metric.units = timed ? "threads" : "per second";
+    if (metric.units.empty() && metric.kind != MetricKind::distribution)
+        metric.units = timed ? "threads" : "per second";
     return metric;
 }
 
@@ -97,6 +105,8 @@ MetricCatalog::MetricCatalog() {
 }
 
 MetricId MetricCatalog::define(Metric metric) {
+    if (!is_metric_name(metric.name)) fail("no metric can be named \"{}\"", printable(metric.name));
+    if (metrics_.size() == most) fail("more than {} metrics", most);
     if (find(metric.name)) fail("there is already a metric named {}; choose another name", metric.name);
     metrics_.push_back(std::move(metric));
     return static_cast<MetricId>(metrics_.size() - 1);

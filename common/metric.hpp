@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -8,7 +9,9 @@
 
 namespace pleat {
 
-enum class MetricKind : std::uint8_t { rate, level };
+/// What a bucket holds: an amount, a mean over time, or single values such as the durations of calls.
+enum class MetricKind : std::uint8_t { rate, level, distribution };
+inline constexpr std::array<std::string_view, 3> metric_kind_names{"rate", "level", "distribution"};
 
 /// The marks of a histogram, as bits.
 using Marks = std::uint32_t;
@@ -72,15 +75,18 @@ enum : MetricId {
     cycles,
     cache_misses,
     watch_hits,
+    built_in_count,
 };
 } // namespace metric
 
-/// The built-in metrics and the user's own.
+/// The built-in metrics, and those that the user or a source has added.
 class MetricCatalog {
 public:
     MetricCatalog();
 
-    /// Fails if the name is taken.
+    static constexpr std::size_t most = 4096;
+
+    /// Fails if the name is taken, or is not made of letters, digits and underscores.
     MetricId define(Metric metric);
     std::optional<MetricId> find(std::string_view name) const;
     /// Fails with the nearest names if there is no such metric.

@@ -43,7 +43,7 @@ std::vector<Plateau> find_plateaus(const Histogram& histogram, int first, int la
     const int each = (last - first + columns) / columns;
     for (int bucket = first; bucket <= last; ++bucket) {
         if ((bucket - first) % each == 0) plateaus.emplace_back();
-        const double seconds = to_seconds(histogram.measured(bucket));
+        const double seconds = histogram.weight(bucket);
         Plateau& column = plateaus.back();
         column.last_bucket = bucket;
         column.seconds += seconds;

@@ -9,7 +9,7 @@ namespace pleat {
 struct Plateau {
     int last_bucket = 0;
     double amount = 0;
-    double seconds = 0; ///< 0 where nothing was measured
+    double seconds = 0; ///< as in Histogram::weight; 0 where nothing was measured
     std::size_t columns = 1;
 
     double mean() const { return amount / seconds; }

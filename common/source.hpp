@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/caches.hpp"
+#include "common/distribution.hpp"
 #include "common/focus.hpp"
 #include "common/metric.hpp"
 #include "common/time.hpp"
@@ -9,6 +10,9 @@
 #include <span>
 
 // Where the daemon's core and the platforms meet. Neither knows more of the other than this.
+//
+// A Machine has Sources, which get the frontend's Requests and give their data to the Sink. A source first gets
+// numbers for its tasks and resources, and then gives amounts by those numbers, so that no amount costs a string.
 namespace pleat {
 
 /// A node of the Process hierarchy: a process or a thread. Never used twice.
@@ -19,10 +23,6 @@ constexpr TaskId whole_host = 0;
 using ProcedureId = std::uint32_t;
 constexpr ProcedureId any_procedure = 0;
 
-/// A node of the Opcode hierarchy.
-using OpcodeId = std::uint32_t;
-constexpr OpcodeId any_opcode = 0;
-
 using RequestId = std::uint32_t;
 
 /// As wire_activity.
@@ -32,11 +32,11 @@ enum class Activity : std::uint8_t { computing, sync_wait, sync_spin, io_wait, i
 enum class TaskState : std::uint8_t { running, paused, ended, detached };
 
 /// Where an amount arose. It counts for the task and the tasks above it, but for exactly this procedure and
-/// opcode: only the source knows whether a library's or the whole program's figure is the sum of its parts.
+/// refinement: only the source knows whether a library's or the whole program's figure is the sum of its parts.
 struct Place {
     TaskId task = whole_host;
     ProcedureId procedure = any_procedure;
-    OpcodeId opcode = any_opcode;
+    RefinementId refinement = unrefined;
 };
 
 /// Time that samples stand for.
@@ -56,7 +56,7 @@ struct Request {
     RequestId id = 0;
     MetricId metric = 0;
     Focus focus;
-    std::string function;  ///< if not empty, stands for the focus's procedure; see Sink::resolved
+    std::string function;  ///< if not empty, stands for the focus's procedure; see ResourceSink::resolved
     bool optional = false; ///< chosen by pleat itself
 };
 
@@ -84,12 +84,10 @@ struct ProcedureFacts {
     std::string line;                 ///< `halo.c:88`; empty if unknown
 };
 
-/// What sources tell the daemon's core, at any time. Amounts go into the next tick.
-class Sink {
+/// Takes the lives of processes and threads.
+class TaskSink {
 public:
-    virtual ~Sink() = default;
-
-    virtual const MetricCatalog& metrics() const = 0;
+    virtual ~TaskSink() = default;
 
     virtual TaskId process_started(int pid, const std::string& name, int rank) = 0;
     virtual TaskId thread_started(TaskId process, int tid, const std::string& name) = 0;
@@ -105,30 +103,55 @@ public:
     virtual void set_state(TaskId task, TaskState state) = 0;
     /// Whether the focus's Machine and Process cover this process or any of its threads.
     virtual bool covers(const Focus& focus, TaskId process) const = 0;
+    /// An adopted process has its first libraries and probes.
+    virtual void live() = 0;
+    /// A program that is no child of the frontend's has ended with this status.
+    virtual void program_ended(int status) = 0;
+};
+
+/// Takes what there is to measure, and numbers it. The same names always get the same number.
+class ResourceSink {
+public:
+    virtual ~ResourceSink() = default;
 
     virtual void module_loaded(ModuleInfo module) = 0;
     virtual ProcedureId procedure(const Path& path) = 0;
-    virtual OpcodeId opcode(const std::string& label) = 0;
     /// The request's `function` names this procedure, among others perhaps.
     virtual void resolved(RequestId request, ProcedureId procedure) = 0;
+
+    /// Adds a hierarchy to the run. Call it while the Machine is made, since the user's names are checked then.
+    virtual void declare(const Hierarchy& hierarchy) = 0;
+    /// Adds a metric to the run, at the same time. Fails if the name is taken.
+    virtual MetricId define(const Metric& metric) = 0;
+    /// Its hierarchies must have been declared. Its nodes appear in the picker.
+    virtual RefinementId refinement(const Refinement& nodes) = 0;
+    /// Keeps the histograms that fit this focus although no user asks for them. No Source gets a request for them.
+    virtual void measure_by_default(MetricId metric, const Focus& focus) = 0;
+};
+
+/// What sources tell the daemon's core, at any time. Amounts go into the next tick.
+class Sink {
+public:
+    virtual ~Sink() = default;
+
+    virtual const MetricCatalog& metrics() const = 0;
+    virtual TaskSink& tasks() = 0;
+    virtual ResourceSink& resources() = 0;
 
     /// The first amount for a place, even 0, opens the series that requests have for it. They count as measured
     /// from the later of the request and the task's start, until either ends. Marks stay once set,
     /// but for `refused`, which any amount without it lifts.
     virtual void add(MetricId metric, Place place, std::int64_t amount, Marks marks = 0) = 0;
+    /// The same for a metric that is a distribution.
+    virtual void add_values(MetricId metric, Place place, const Distribution& values, Marks marks = 0) = 0;
     /// The task's level, from the start of this tick until it is set again or the task ends. The sums above the
     /// task leave out `repeated`, a part that another task has too.
     virtual void level(MetricId metric, TaskId task, double value, double repeated = 0) = 0;
     /// `frames` has the innermost first.
     virtual void stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, SampledTime time) = 0;
-
     virtual void trace(const std::vector<TraceRow>& rows) = 0;
-    /// A program that is no child of the frontend's has ended with this status.
-    virtual void program_ended(int status) = 0;
 
     virtual void notice(const std::string& text) = 0;
-    /// An adopted process has its first libraries and probes.
-    virtual void live() = 0;
 };
 
 /// One kind of data. A source ignores the requests that are not its business.

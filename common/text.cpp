@@ -13,6 +13,10 @@ std::string lower_case(std::string_view text) {
     return result;
 }
 
+bool equal_in_any_case(std::string_view left, std::string_view right) {
+    return left.size() == right.size() && lower_case(left) == lower_case(right);
+}
+
 std::string_view trimmed(std::string_view text) {
     const auto blank = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
     while (!text.empty() && blank(text.front())) text.remove_prefix(1);

@@ -8,6 +8,7 @@ namespace pleat {
 
 /// Of ASCII letters only, whatever the locale.
 std::string lower_case(std::string_view text);
+bool equal_in_any_case(std::string_view left, std::string_view right);
 /// Without blanks and line ends at either end.
 std::string_view trimmed(std::string_view text);
 std::string joined(std::span<const std::string> parts, std::string_view separator);

@@ -32,6 +32,7 @@ struct Span {
     Nanos end = 0;
 
     constexpr Nanos length() const { return std::max<Nanos>(end - begin, 0); }
+    constexpr Nanos middle() const { return begin + length() / 2; }
     constexpr Span overlap(Span other) const { return {std::max(begin, other.begin), std::min(end, other.end)}; }
     bool operator==(const Span&) const = default;
 };

@@ -1,6 +1,7 @@
 #include "common/trace.hpp"
 
 #include "common/error.hpp"
+#include "common/source.hpp"
 
 #include <cstdlib>
 
@@ -13,8 +14,27 @@ constexpr std::string TraceSettings::*texts[] = {
     &TraceSettings::task,     &TraceSettings::symbols, &TraceSettings::routines,
 };
 constexpr std::size_t numbers = 3;
+constexpr const char* opcode_name = "Opcode";
 
 } // namespace
+
+Hierarchy opcode_hierarchy(bool traced) {
+    return {.name = opcode_name,
+            .metrics = traced ? std::vector<std::string>{"instructions"} : std::vector<std::string>(),
+            .why_unmeasured = "opcodes are counted only under pleat trace",
+            .flat = true,
+            .always_named = traced};
+}
+
+void declare_opcodes(Sink& sink, bool traced) {
+    sink.resources().declare(opcode_hierarchy(traced));
+    if (traced)
+        sink.resources().measure_by_default(metric::instructions, Focus::of(opcode_name, {std::string(each_child)}));
+}
+
+RefinementId number_opcode(Sink& sink, const std::string& label) {
+    return sink.resources().refinement({{opcode_name, {label}}});
+}
 
 std::vector<std::string> TraceSettings::to_arguments() const {
     std::vector<std::string> arguments;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "common/focus.hpp"
+
 #include <cstdint>
 #include <span>
 #include <string>
@@ -7,6 +9,8 @@
 
 // Instruction tracing, in terms that hold for any processor.
 namespace pleat {
+
+class Sink;
 
 /// What `pleat trace` asks of a pleatd, which gets it on its command line.
 struct TraceSettings {
@@ -34,6 +38,12 @@ struct TraceSettings {
 /// Where a pleatd that runs a program for the user finds that program's standard input and output.
 constexpr int program_input = 3;
 constexpr int program_output = 4;
+
+/// The kinds of instruction, for the sources that count them. A run that does not trace knows only the name.
+Hierarchy opcode_hierarchy(bool traced);
+/// Declares it, and has a traced run count the instructions of each kind.
+void declare_opcodes(Sink& sink, bool traced);
+RefinementId number_opcode(Sink& sink, const std::string& label);
 
 /// As wire_trace_table.
 enum class TraceTable : std::uint8_t { opcodes, addresses, registers };

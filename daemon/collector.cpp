@@ -22,22 +22,23 @@ constexpr int descriptors_needed_free = 5;
 } // namespace
 
 Collector::Collector(Outbox& outbox, std::function<void()> urgent)
-    : tasks(outbox), series(outbox, tasks, catalog), outbox_(outbox), urgent_(std::move(urgent)) {}
+    : task_table(outbox), resource_table(outbox), series(outbox, task_table, resource_table, catalog), outbox_(outbox),
+      urgent_(std::move(urgent)) {}
 
 TaskId Collector::process_started(int pid, const std::string& name, int rank) {
     PLEAT_LOG("process {} runs {}", pid, name);
     occupied_ = true;
     check_descriptors();
-    return tasks.start(whole_host, pid, name, rank);
+    return task_table.start(whole_host, pid, name, rank);
 }
 
 TaskId Collector::thread_started(TaskId process, int tid, const std::string& name) {
-    return tasks.start(process, tid, name, -1);
+    return task_table.start(process, tid, name, -1);
 }
 
-bool Collector::rename(TaskId task, const std::string& name, int rank) { return tasks.rename(task, name, rank); }
+bool Collector::rename(TaskId task, const std::string& name, int rank) { return task_table.rename(task, name, rank); }
 
-void Collector::name_changed(TaskId task, const std::string& name) { tasks.change_name(task, name); }
+void Collector::name_changed(TaskId task, const std::string& name) { task_table.change_name(task, name); }
 
 void Collector::process_missed(const std::string& reason) {
     series.mark_host_sums(partial);
@@ -48,22 +49,26 @@ void Collector::rank_started(int rank, int job_size) { outbox_.put({DAEMON_RANK,
 
 void Collector::set_state(TaskId task, TaskState state) {
     constexpr std::array states{"is running", "is paused", "has ended or called exec", "has been let go"};
-    if (const Task* const known = is_logging() ? tasks.find(task) : nullptr; known && !known->is_thread())
+    if (const Task* const known = is_logging() ? task_table.find(task) : nullptr; known && !known->is_thread())
         PLEAT_LOG("process {} {}", known->number, states.at(static_cast<std::size_t>(state)));
-    tasks.set_state(task, state);
-    if (tasks.host().live_children == 0 || state == TaskState::paused || state == TaskState::running) urgent_();
+    task_table.set_state(task, state);
+    if (task_table.host().live_children == 0 || state == TaskState::paused || state == TaskState::running) urgent_();
 }
 
-bool Collector::take_emptied() { return tasks.host().live_children == 0 && std::exchange(occupied_, false); }
+bool Collector::take_emptied() {
+    if (task_table.host().live_children > 0 || !occupied_) return false;
+    occupied_ = false;
+    return true;
+}
 
 bool Collector::covers_host(const Focus& focus) const {
-    return focus.machine.empty() || matches(focus.machine, {tasks.host_name()});
+    return focus.machine.empty() || matches(focus.machine, {task_table.host_name()});
 }
 
 bool Collector::covers(const Focus& focus, TaskId process) const {
     if (!covers_host(focus)) return false;
     if (focus.process.empty() || focus.process[0] == each_child) return true;
-    const Task* const task = tasks.find(process);
+    const Task* const task = task_table.find(process);
     return task && !task->path.empty() && focus.process[0] == task->path[0];
 }
 
@@ -91,7 +96,10 @@ void Collector::list_procedures() {
             yield_if_due();
             std::vector<std::string> kept(batch.begin(), batch.end());
             std::vector<char*> texts;
-            for (std::string& name : kept) texts.push_back(wire::text(name = bounded(name)));
+            for (std::string& name : kept) {
+                name = bounded(name);
+                texts.push_back(wire::text(name));
+            }
             daemon_procedures list{wire::text(parent), {}};
             wire::lend(list.names, texts);
             outbox_.put({DAEMON_PROCEDURES, {.procedures = list}});
@@ -99,19 +107,32 @@ void Collector::list_procedures() {
     }
 }
 
-ProcedureId Collector::procedure(const Path& path) { return series.procedures.number(path); }
-OpcodeId Collector::opcode(const std::string& label) { return series.opcodes.number({label}); }
+MetricId Collector::define(const Metric& metric) {
+    const MetricId id = catalog.define(metric);
+    outbox_.put({DAEMON_METRIC, {.metric = wire::to_wire(metric)}});
+    return id;
+}
+
+void Collector::measure_by_default(MetricId metric, const Focus& focus) {
+    series.add_request({next_default_request_, metric, focus, {}, true});
+    --next_default_request_;
+}
 
 void Collector::resolved(RequestId request, ProcedureId procedure) {
-    PLEAT_LOG("request {} probes {}", request, joined(series.procedures[procedure], "/"));
+    PLEAT_LOG("request {} probes {}", request, joined(resource_table.procedure(procedure), "/"));
     series.resolve(request, procedure);
 }
 
 void Collector::add(MetricId metric, Place place, std::int64_t amount, Marks marks) {
-    // The kernel's share of the I/O is no figure without the probes'.
+    // The kernel counts some I/O and probes count the rest. If the probes fail, the sum would be a part of unknown
+    // size.
     const bool is_io = metric == metric::io_ops || metric == metric::io_bytes;
     if (is_io && place.procedure == any_procedure && (marks & (refused | partial))) marks = withheld;
     series.add(metric, place, amount, marks);
+}
+
+void Collector::add_values(MetricId metric, Place place, const Distribution& values, Marks marks) {
+    series.add_values(metric, place, values, marks);
 }
 
 void Collector::level(MetricId metric, TaskId task, double value, double repeated) {
@@ -124,17 +145,17 @@ void Collector::stack(TaskId thread, Activity activity, std::span<const Procedur
 }
 
 void Collector::send_stacks() {
-    named_frames_.resize(series.procedures.size());
+    named_frames_.resize(resource_table.procedure_count());
     std::vector<daemon_stack> stacks;
     for (const auto& [key, time] : stacks_) {
         const auto& [id, activity, frames] = key;
-        Task* const task = tasks.find(id);
+        Task* const task = task_table.find(id);
         if (!task) continue;
-        tasks.announce(*task);
+        task_table.announce(*task);
         for (const ProcedureId frame : frames) {
             if (named_frames_[frame]) continue;
             named_frames_[frame] = true;
-            outbox_.put({DAEMON_FRAME, {.frame = {frame, wire::to_wire(series.procedures[frame])}}});
+            outbox_.put({DAEMON_FRAME, {.frame = {frame, wire::to_wire(resource_table.procedure(frame))}}});
         }
         const int pid = task->is_thread() ? task->parent->number : task->number;
         stacks.push_back({pid, task->number, static_cast<wire_activity>(activity), time.time, {}, time.squares});
@@ -148,7 +169,8 @@ void Collector::send_stacks() {
     stacks_.clear();
 }
 
-// To a source, a file that it cannot open looks like a process that has gone, and there may be nobody to say otherwise.
+// A source takes a /proc file that it cannot open for a process that has ended. So a lack of descriptors would go
+// unseen.
 void Collector::check_descriptors() {
     const long limit = sysconf(_SC_OPEN_MAX);
     const Descriptor lowest_free(dup(STDERR_FILENO));
@@ -161,20 +183,23 @@ void Collector::check_descriptors() {
 
 void Collector::tick(Nanos time) {
     check_descriptors();
-    tasks.announce_new();
+    task_table.announce_new();
     send_stacks();
     send_repeats();
     series.tick(time);
-    tasks.forget_ended_before(time);
+    task_table.forget_ended_before(time);
 }
 
 void Collector::trace(const std::vector<TraceRow>& rows) {
     in_batches(rows, rows_in_batch, [&](std::span<const TraceRow> batch) {
         std::vector<TraceRow> kept(batch.begin(), batch.end());
         std::vector<wire_trace_row> lent;
-        for (TraceRow& row : kept)
-            lent.push_back({static_cast<wire_trace_table>(row.table), row.key, row.value,
-                            wire::text(row.text = bounded(row.text)), wire::text(row.place = bounded(row.place))});
+        for (TraceRow& row : kept) {
+            row.text = bounded(row.text);
+            row.place = bounded(row.place);
+            lent.push_back({static_cast<wire_trace_table>(row.table), row.key, row.value, wire::text(row.text),
+                            wire::text(row.place)});
+        }
         from_daemon message{DAEMON_TRACE, {}};
         wire::lend(message.from_daemon_u.trace, lent);
         outbox_.put(message);

@@ -6,14 +6,15 @@
 
 namespace pleat {
 
-/// Takes in all that the sources say, and words it for the frontend.
-class Collector final : public Sink {
+/// Takes in all that the sources say, and turns it into messages for the frontend.
+class Collector final : public Sink, TaskSink, ResourceSink {
 public:
     /// `urgent` is called, perhaps from deep within a source, when there is news that should not wait for a tick.
     Collector(Outbox& outbox, std::function<void()> urgent);
 
     MetricCatalog catalog;
-    TaskTable tasks;
+    TaskTable task_table;
+    ResourceTable resource_table;
     SeriesTable series;
 
     /// Whether the focus's Machine covers this host.
@@ -28,6 +29,16 @@ public:
     void tick(Nanos time);
 
     const MetricCatalog& metrics() const override { return catalog; }
+    TaskSink& tasks() override { return *this; }
+    ResourceSink& resources() override { return *this; }
+    void add(MetricId metric, Place place, std::int64_t amount, Marks marks) override;
+    void add_values(MetricId metric, Place place, const Distribution& values, Marks marks) override;
+    void level(MetricId metric, TaskId task, double value, double repeated) override;
+    void stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, SampledTime time) override;
+    void trace(const std::vector<TraceRow>& rows) override;
+    void notice(const std::string& text) override;
+
+private:
     TaskId process_started(int pid, const std::string& name, int rank) override;
     TaskId thread_started(TaskId process, int tid, const std::string& name) override;
     bool rename(TaskId task, const std::string& name, int rank) override;
@@ -36,19 +47,17 @@ public:
     void rank_started(int rank, int job_size) override;
     void set_state(TaskId task, TaskState state) override;
     bool covers(const Focus& focus, TaskId process) const override;
-    void module_loaded(ModuleInfo module) override;
-    ProcedureId procedure(const Path& path) override;
-    OpcodeId opcode(const std::string& label) override;
-    void resolved(RequestId request, ProcedureId procedure) override;
-    void add(MetricId metric, Place place, std::int64_t amount, Marks marks) override;
-    void level(MetricId metric, TaskId task, double value, double repeated) override;
-    void stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, SampledTime time) override;
-    void trace(const std::vector<TraceRow>& rows) override;
-    void program_ended(int status) override;
-    void notice(const std::string& text) override;
     void live() override;
+    void program_ended(int status) override;
 
-private:
+    void module_loaded(ModuleInfo module) override;
+    ProcedureId procedure(const Path& path) override { return resource_table.number_procedure(path); }
+    void resolved(RequestId request, ProcedureId procedure) override;
+    void declare(const Hierarchy& hierarchy) override { resource_table.declare(hierarchy); }
+    MetricId define(const Metric& metric) override;
+    RefinementId refinement(const Refinement& nodes) override { return resource_table.number_refinement(nodes); }
+    void measure_by_default(MetricId metric, const Focus& focus) override;
+
     void check_descriptors();
     void send_stacks();
     void send_repeats();
@@ -60,6 +69,7 @@ private:
     std::map<std::tuple<TaskId, Activity, std::vector<ProcedureId>>, SampledTime> stacks_;
     std::vector<bool> named_frames_;
     std::map<std::string, unsigned> recent_notices_; ///< with the repeats that are yet to be sent
+    RequestId next_default_request_ = ~RequestId{0}; ///< counts down, and the frontend counts up
     int gone_live_ = 0;
     bool occupied_ = false;
 };

@@ -24,6 +24,16 @@ std::string describe_system() {
     return fmt::format("{} {} for {}", system.sysname, system.release, system.machine);
 }
 
+/// Nothing if it names a hierarchy that this host lacks. The frontend tells the user if that is a mistake.
+std::optional<Focus> focus_of(const daemon_enable& enable, const Hierarchies& declared) {
+    if (*enable.typed_focus == 0) return wire::from_wire(enable.focus);
+    try {
+        return Focus::parse(enable.typed_focus, declared);
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
 } // namespace
 
 Daemon::Daemon(EventLoop& loop, wire::Channel& frontend, const MakeMachine& make_machine, const std::string& host_name)
@@ -31,9 +41,9 @@ Daemon::Daemon(EventLoop& loop, wire::Channel& frontend, const MakeMachine& make
       collector_(outbox_, [this] { announce_news(); }), listings_(loop), work_(loop) {
     outbox_.put({DAEMON_HELLO, {.hello = wire::hello()}});
     machine_ = make_machine(loop, collector_);
-    collector_.tasks.name_host(host_name.empty() ? machine_->name() : host_name);
+    collector_.task_table.name_host(host_name.empty() ? machine_->name() : host_name);
     const std::string architecture = machine_->architecture();
-    const daemon_host host{wire::text(collector_.tasks.host_name()), wire::text(architecture),
+    const daemon_host host{wire::text(collector_.task_table.host_name()), wire::text(architecture),
                            wire::to_wire(machine_->caches())};
     outbox_.put({DAEMON_HOST, {.host = host}});
     flush();
@@ -74,7 +84,7 @@ void Daemon::act_on(std::string_view frame) {
             PLEAT_LOG("attaching to {}", body.attach.target);
             const Nanos began = now();
             machine_->attach(body.attach.target, body.attach.descendants != 0);
-            collector_.tasks.backdate_threads(began);
+            collector_.task_table.backdate_threads(began);
             settle();
         });
         break;
@@ -121,23 +131,23 @@ void Daemon::schedule(const daemon_schedule& schedule) {
 }
 
 void Daemon::define(const daemon_metric& metric) {
-    Metric defined{.name = metric.name, .units = metric.units, .scale = metric.scale};
+    Metric defined = wire::from_wire(metric.metric);
     for (const daemon_recipe& recipe : wire::items(metric.recipes)) {
-        if (recipe.sum > static_cast<unsigned>(Recipe::Sum::result)) fail("metric {} has an unknown sum", metric.name);
+        if (recipe.sum > static_cast<unsigned>(Recipe::Sum::result)) fail("metric {} has an unknown sum", defined.name);
         const auto functions = wire::items(recipe.functions);
         defined.recipes.push_back({{functions.begin(), functions.end()},
                                    static_cast<Recipe::Sum>(recipe.sum),
                                    recipe.operand,
                                    recipe.condition});
     }
-    collector_.catalog.define(std::move(defined));
+    collector_.resources().define(defined);
 }
 
 void Daemon::enable(const daemon_enable& enable) {
-    if (enable.metric >= collector_.catalog.all().size()) fail("there is no metric number {}", enable.metric);
-    const Request request{enable.request, enable.metric, wire::from_wire(enable.focus), enable.function,
-                          enable.optional != 0};
-    if (!collector_.covers_host(request.focus)) return;
+    const std::optional<MetricId> metric = collector_.metrics().find(enable.metric);
+    const std::optional<Focus> focus = focus_of(enable, collector_.resource_table.hierarchies());
+    if (!metric || !focus || !collector_.covers_host(*focus)) return;
+    const Request request{enable.request, *metric, *focus, enable.function, enable.optional != 0};
     catch_up();
     collector_.series.add_request(request);
     for_each_source([&](Source& source) { source.enable(request); });
@@ -177,21 +187,21 @@ void Daemon::preload(const std::string& file) {
     machine_->preload(file);
 }
 
-void Daemon::describe(const daemon_describe& wish) {
+void Daemon::describe(const daemon_describe& question) {
     const Yielding yielding(true);
-    auto facts = machine_->describe(collector_.procedure(wire::from_wire(wish.procedure)),
-                                    collector_.procedure(wire::from_wire(wish.callee)));
+    auto facts = machine_->describe(collector_.resources().procedure(wire::from_wire(question.procedure)),
+                                    collector_.resources().procedure(wire::from_wire(question.callee)));
     if (!facts) return;
     facts->symbols.resize(std::min<std::size_t>(facts->symbols.size(), DAEMON_MAX_SYMBOLS));
     std::vector<char*> symbols;
-    for (std::string& symbol : facts->symbols) symbols.push_back(wire::text(symbol = bounded(symbol)));
-    daemon_description description{wish.procedure,
-                                   wish.callee,
-                                   facts->address,
-                                   facts->size,
-                                   wire::text(facts->build_id),
-                                   {},
-                                   wire::text(facts->line = bounded(facts->line))};
+    for (std::string& symbol : facts->symbols) {
+        symbol = bounded(symbol);
+        symbols.push_back(wire::text(symbol));
+    }
+    facts->line = bounded(facts->line);
+    daemon_description description{
+        question.procedure,     question.callee, facts->address, facts->size, wire::text(facts->build_id), {},
+        wire::text(facts->line)};
     wire::lend(description.symbols, symbols);
     outbox_.put({DAEMON_DESCRIPTION, {.description = description}});
 }
@@ -199,7 +209,7 @@ void Daemon::describe(const daemon_describe& wish) {
 void Daemon::collect() {
     for_each_source([](Source& source) { source.collect(); });
     const Nanos earlier = std::exchange(own_cpu_time_, read_clock(CLOCK_PROCESS_CPUTIME_ID));
-    if (collector_.tasks.host().life.begin != forever)
+    if (collector_.task_table.host().life.begin != forever)
         collector_.add(metric::observed_cost, {}, own_cpu_time_ - earlier, 0);
 }
 
@@ -238,7 +248,7 @@ void Daemon::await_tick() {
 bool Daemon::is_tick_worth_sending() const {
     const std::size_t doublings = std::min(frontend_.queued() / backlog_step, max_doublings);
     return doublings == 0 || (now() - ticked_) >> doublings >= period_ ||
-           collector_.tasks.ended_count() >= max_ended_tasks;
+           collector_.task_table.ended_count() >= max_ended_tasks;
 }
 
 void Daemon::announce_news() {

@@ -5,6 +5,15 @@
 #include "daemon/collector.hpp"
 #include "daemon/log_forwarder.hpp"
 
+// pleatd's core. A host may have thousands of threads, and the frontend wants one amount for each histogram and tick.
+//
+// The sources (common/source.hpp) give their amounts by thread to the Collector. Its tables number the tasks and
+// resources, and sum the amounts into series. The Daemon passes requests to the sources, and sends a tick on schedule.
+//
+// Rules:
+// - Nothing here knows a platform, or the name of a further hierarchy.
+// - An amount costs no string and, once its cell exists, no allocation.
+// - The frontend hears of a task, a hierarchy or a series before any message that refers to it.
 namespace pleat {
 
 /// Serves one frontend: passes its requests to a machine's sources, and sends their data on schedule.
@@ -36,7 +45,7 @@ private:
     void control(const daemon_control& control);
     void list_procedures(unsigned token);
     void preload(const std::string& file);
-    void describe(const daemon_describe& wish);
+    void describe(const daemon_describe& question);
     /// Does the work and tells the frontend how it went.
     void answer(unsigned token, const std::function<void()>& work);
     /// A source that fails costs only its own data.

@@ -15,11 +15,11 @@ constexpr std::size_t most_amounts_encoded_in_place = 32768;
 
 } // namespace
 
-SeriesTable::SeriesTable(Outbox& outbox, TaskTable& tasks, const MetricCatalog& metrics)
-    : outbox_(outbox), tasks_(tasks), metrics_(metrics) {}
+SeriesTable::SeriesTable(Outbox& outbox, TaskTable& tasks, ResourceTable& resources, const MetricCatalog& metrics)
+    : outbox_(outbox), tasks_(tasks), resources_(resources), metrics_(metrics) {}
 
 void SeriesTable::add_request(const Request& request) {
-    const auto [entry, is_new] = wishes_.try_emplace(request.id, Wish{request, now(), {}});
+    const auto [entry, is_new] = requests_.try_emplace(request.id, RequestEntry{request, now(), {}});
     if (!is_new) fail("request {} was made twice", request.id);
     const Path& procedure = request.focus.procedure;
     depths_.resize(metrics_.all().size());
@@ -27,32 +27,32 @@ void SeriesTable::add_request(const Request& request) {
     depth = std::max(depth, request.focus.process.size());
     if (!request.function.empty()) return;
     if (std::find(procedure.begin(), procedure.end(), each_child) == procedure.end())
-        return resolve(request.id, procedures.number(procedure));
+        return resolve(request.id, resources_.number_procedure(procedure));
     for_each_procedure_.push_back(&entry->second);
     ++changes_;
 }
 
-void SeriesTable::start_request(RequestId id) { wishes_.at(id).since = now(); }
+void SeriesTable::start_request(RequestId id) { requests_.at(id).since = now(); }
 
 const Request* SeriesTable::find_request(RequestId id) const {
-    const auto found = wishes_.find(id);
-    return found == wishes_.end() ? nullptr : &found->second.request;
+    const auto found = requests_.find(id);
+    return found == requests_.end() ? nullptr : &found->second.request;
 }
 
 void SeriesTable::resolve(RequestId id, ProcedureId procedure) {
-    const auto found = wishes_.find(id);
-    if (found == wishes_.end() || !found->second.procedures.insert(procedure).second) return;
+    const auto found = requests_.find(id);
+    if (found == requests_.end() || !found->second.procedures.insert(procedure).second) return;
     by_procedure_[{found->second.request.metric, procedure}].push_back(&found->second);
     ++changes_;
 }
 
 void SeriesTable::remove_request(RequestId id) {
     settle(now());
-    const Wish& wish = wishes_.at(id);
-    for (const ProcedureId procedure : wish.procedures)
-        std::erase(by_procedure_[{wish.request.metric, procedure}], &wish);
-    std::erase(for_each_procedure_, &wish);
-    wishes_.erase(id);
+    const RequestEntry& entry = requests_.at(id);
+    for (const ProcedureId procedure : entry.procedures)
+        std::erase(by_procedure_[{entry.request.metric, procedure}], &entry);
+    std::erase(for_each_procedure_, &entry);
+    requests_.erase(id);
     for (SeriesId number = 0; number < series_.size(); ++number) {
         yield_if_due();
         Series& series = series_[number];
@@ -72,20 +72,27 @@ SeriesTable::Cell& SeriesTable::receiving_cell(Task& task, Key key) {
     return task.path.size() > depth ? receiving_cell(*task.parent, key) : cell(task, key);
 }
 
-void SeriesTable::add(MetricId metric, Place place, std::int64_t amount, Marks marks) {
+SeriesTable::Cell& SeriesTable::add_amount(MetricId metric, Place place, std::int64_t amount, Marks marks) {
     Task* task = tasks_.find(place.task);
     if (task && task->life.end <= closed_until_) task = nullptr;
-    Cell& found = receiving_cell(task ? *task : tasks_.host(), {metric, place.procedure, place.opcode});
+    Cell& found = receiving_cell(task ? *task : tasks_.host(), {metric, place.procedure, place.refinement});
     found.amount += amount;
     found.marks |= marks & refused ? marks | partial : marks;
     if (!(marks & refused))
         for (Cell* cell = &found; cell && !cell->measured; cell = cell->above) cell->measured = true;
     if (!found.waiting) waiting_.push_back(&found);
     found.waiting = true;
-    // Its threads that have just ended may be the ones that gave the cause.
+    // The calls that could not be counted may have been made by threads of the process that have just ended.
     if (task && (marks & withheld) && task->path.size() == 1)
         for (const Task* const ended : tasks_.ended_before(forever))
-            if (ended->parent == task) add(metric, {ended->id, place.procedure, place.opcode}, 0, withheld);
+            if (ended->parent == task) add(metric, {ended->id, place.procedure, place.refinement}, 0, withheld);
+    return found;
+}
+
+void SeriesTable::add_values(MetricId metric, Place place, const Distribution& values, Marks marks) {
+    if (metrics_[metric].kind != MetricKind::distribution) fail("{} is no distribution", metrics_[metric].name);
+    const Cell& receiver = add_amount(metric, place, 0, marks);
+    waiting_values_[&receiver] += values;
 }
 
 void SeriesTable::mark(SeriesId id, Marks marks) {
@@ -114,44 +121,47 @@ void SeriesTable::set_level(MetricId metric, TaskId id, double value, double rep
     if (Task* const task = tasks_.find(id)) levels_[{id, metric}] = {task, value, repeated};
 }
 
-Nanos SeriesTable::restart_if_withheld(Cell& cell, const Wish& wish) {
-    const SeriesId id = cell.series[!wish.request.focus.machine.empty()];
-    if (wish.request.optional || id == no_series || !(series_[id].marks & withheld)) return 0;
-    if (std::ranges::count(series_[id].requests, wish.request.id) > 0) return 0;
-    close(id, wish.since);
-    return wish.since;
+Nanos SeriesTable::restart_if_withheld(Cell& cell, const RequestEntry& entry) {
+    const SeriesId id = cell.series[!entry.request.focus.machine.empty()];
+    if (entry.request.optional || id == no_series || !(series_[id].marks & withheld)) return 0;
+    if (std::ranges::count(series_[id].requests, entry.request.id) > 0) return 0;
+    close(id, entry.since);
+    return entry.since;
 }
 
 void SeriesTable::match(Cell& cell) {
-    if (std::exchange(cell.matched_at, changes_) == changes_) return;
+    if (cell.matched_at == changes_) return;
+    cell.matched_at = changes_;
 
-    std::vector<const Wish*> wishes;
+    std::vector<const RequestEntry*> matching;
     if (const auto named = by_procedure_.find({cell.key.metric, cell.key.procedure}); named != by_procedure_.end())
-        wishes = named->second;
-    for (const Wish* wish : for_each_procedure_)
-        if (wish->request.metric == cell.key.metric &&
-            matches(wish->request.focus.procedure, procedures[cell.key.procedure]))
-            wishes.push_back(wish);
-    std::erase_if(wishes, [&](const Wish* wish) {
-        const Focus& focus = wish->request.focus;
-        return !matches(focus.process, cell.task->path) || !matches(focus.opcode, opcodes[cell.key.opcode]);
+        matching = named->second;
+    for (const RequestEntry* entry : for_each_procedure_)
+        if (entry->request.metric == cell.key.metric &&
+            matches(entry->request.focus.procedure, resources_.procedure(cell.key.procedure)))
+            matching.push_back(entry);
+    std::erase_if(matching, [&](const RequestEntry* entry) {
+        const Focus& focus = entry->request.focus;
+        return !matches(focus.process, cell.task->path) ||
+               !matches(focus.further, resources_.refinement(cell.key.refinement));
     });
     // The oldest request opens the series, and so decides since when it has been measured.
-    std::sort(wishes.begin(), wishes.end(), [](const Wish* a, const Wish* b) { return a->since < b->since; });
+    std::sort(matching.begin(), matching.end(),
+              [](const RequestEntry* a, const RequestEntry* b) { return a->since < b->since; });
 
     Nanos restarted = 0;
-    for (const Wish* wish : wishes) restarted = std::max(restarted, restart_if_withheld(cell, *wish));
+    for (const RequestEntry* entry : matching) restarted = std::max(restarted, restart_if_withheld(cell, *entry));
 
-    for (const Wish* wish : wishes) {
-        if (wish->since > cell.task->life.end) continue;
-        const bool names_host = !wish->request.focus.machine.empty();
+    for (const RequestEntry* entry : matching) {
+        if (entry->since > cell.task->life.end) continue;
+        const bool names_host = !entry->request.focus.machine.empty();
         SeriesId& id = cell.series[names_host];
-        if (id == no_series) id = open(cell, names_host, std::max(wish->since, restarted));
+        if (id == no_series) id = open(cell, names_host, std::max(entry->since, restarted));
         if (id == no_series) continue;
         std::vector<RequestId>& served = series_[id].requests;
-        if (std::find(served.begin(), served.end(), wish->request.id) != served.end()) continue;
-        served.push_back(wish->request.id);
-        outbox_.put({DAEMON_SERVES, {.serves = {wish->request.id, id}}});
+        if (std::find(served.begin(), served.end(), entry->request.id) != served.end()) continue;
+        served.push_back(entry->request.id);
+        outbox_.put({DAEMON_SERVES, {.serves = {entry->request.id, id}}});
     }
 }
 
@@ -173,7 +183,7 @@ SeriesTable::SeriesId SeriesTable::open(Cell& cell, bool names_host, Nanos since
     // A task that turns up while the sources are being collected has its first amounts in this tick.
     since = std::min(std::max(since, cell.task->life.begin), settled_ - 1);
     Marks marks = (cell.marks & ~refused) | marks_of_all_ | (cell.task->id == whole_host ? marks_of_host_sums_ : 0);
-    if (!cell.measured && metric.kind == MetricKind::rate) marks |= refused | partial;
+    if (!cell.measured && metric.kind != MetricKind::level) marks |= refused | partial;
     series_[id] = {.cell = &cell,
                    .span = {since, forever},
                    .marks = marks,
@@ -182,7 +192,8 @@ SeriesTable::SeriesId SeriesTable::open(Cell& cell, bool names_host, Nanos since
     tasks_.announce(*cell.task);
     const Path machine = names_host ? Path{tasks_.host_name()} : Path{};
     const wire_focus focus{wire::to_wire(machine), wire::to_wire(cell.task->path),
-                           wire::to_wire(procedures[cell.key.procedure]), wire::to_wire(opcodes[cell.key.opcode])};
+                           wire::to_wire(resources_.procedure(cell.key.procedure)),
+                           wire::to_wire(resources_.refinement(cell.key.refinement))};
     outbox_.put({DAEMON_SERIES, {.series = {id, cell.key.metric, focus, series_[id].marks, since}}});
     return id;
 }
@@ -209,6 +220,7 @@ void SeriesTable::carry_amounts() {
                 mark(id, origin->marks);
             }
         }
+        if (!waiting_values_.empty()) carry_values(*origin);
         origin->amount = 0;
         origin->marks = 0;
         origin->waiting = false;
@@ -216,10 +228,20 @@ void SeriesTable::carry_amounts() {
     waiting_.clear();
 }
 
+void SeriesTable::carry_values(const Cell& origin) {
+    const auto waiting = waiting_values_.extract(&origin);
+    if (!waiting) return;
+    for (const Cell* cell = &origin; cell; cell = cell->above)
+        for (const SeriesId id : cell->series)
+            if (id != no_series) values_[id] += waiting.mapped();
+}
+
 void SeriesTable::integrate_levels(Span span) {
     for (auto& [key, level] : levels_) {
-        if (std::exchange(level.placed_at, changes_) != changes_)
-            level.cell = &receiving_cell(*level.task, {key.second, any_procedure, any_opcode});
+        if (level.placed_at != changes_) {
+            level.placed_at = changes_;
+            level.cell = &receiving_cell(*level.task, {key.second, any_procedure, unrefined});
+        }
         const Span lived = span.overlap(level.task->life);
         for (Cell* cell = level.cell; cell; cell = cell->above) {
             match(*cell);
@@ -234,11 +256,13 @@ void SeriesTable::integrate_levels(Span span) {
 }
 
 void SeriesTable::settle(Nanos time) {
-    const Span span{std::exchange(settled_, time), time};
+    const Span span{settled_, time};
+    settled_ = time;
     tasks_.announce_new();
     carry_amounts();
     integrate_levels(span);
-    if (std::exchange(series_matched_at_, changes_) == changes_) return;
+    if (series_matched_at_ == changes_) return;
+    series_matched_at_ = changes_;
     // A new request also covers the open series to which nothing has been added lately.
     for (std::size_t id = 0; id < series_.size(); ++id) {
         yield_if_due();
@@ -250,7 +274,10 @@ void SeriesTable::settle(Nanos time) {
 void SeriesTable::tick(Nanos time) {
     settle(time);
     close_ended(time);
-    send_amounts({std::exchange(ticked_, time), time});
+    const Span span{ticked_, time};
+    ticked_ = time;
+    send_values();
+    send_amounts(span);
     for (const SeriesId id : std::exchange(closing_, {})) {
         yield_if_due();
         free_.insert(free_.end(), id);
@@ -287,13 +314,25 @@ void SeriesTable::close_ended(Nanos time) {
     ++changes_;
 }
 
+void SeriesTable::send_values() {
+    for (const auto& [id, values] : values_) {
+        yield_if_due();
+        const std::string packed = values.pack();
+        daemon_values message{id};
+        wire::lend(message.packed, packed);
+        if (!packed.empty()) outbox_.put({DAEMON_VALUES, {.values = message}});
+    }
+    values_.clear();
+}
+
 void SeriesTable::send_amounts(Span span) {
     for (std::size_t id = 0; id < series_.size(); ++id) {
         if (id % series_in_step == 0) yield_if_due();
         Series& series = series_[id];
         if (series.level_integral == 0) continue;
         const auto measured = static_cast<double>(series.span.overlap(span).length());
-        amounts_[id] = std::llround(std::exchange(series.level_integral, 0) / measured / series.level_scale);
+        amounts_[id] = std::llround(series.level_integral / measured / series.level_scale);
+        series.level_integral = 0;
     }
 
     std::string record;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/path_table.hpp"
+#include "daemon/resource_table.hpp"
 #include "daemon/task_table.hpp"
 
 #include <array>
@@ -16,10 +16,7 @@ namespace pleat {
 /// compared only when a cell is new or the requests have changed.
 class SeriesTable {
 public:
-    SeriesTable(Outbox& outbox, TaskTable& tasks, const MetricCatalog& metrics);
-
-    PathTable procedures;
-    PathTable opcodes;
+    SeriesTable(Outbox& outbox, TaskTable& tasks, ResourceTable& resources, const MetricCatalog& metrics);
 
     void add_request(const Request& request);
     /// The request's series count as measured from now.
@@ -30,7 +27,10 @@ public:
     /// Closes the series that no other request covers.
     void remove_request(RequestId id);
 
-    void add(MetricId metric, Place place, std::int64_t amount, Marks marks);
+    void add(MetricId metric, Place place, std::int64_t amount, Marks marks) {
+        add_amount(metric, place, amount, marks);
+    }
+    void add_values(MetricId metric, Place place, const Distribution& values, Marks marks);
     /// Marks every series, also those that open later.
     void mark_all(Marks marks);
     /// The same, for the series that sum over all processes.
@@ -50,13 +50,13 @@ private:
     struct Key {
         MetricId metric;
         ProcedureId procedure;
-        OpcodeId opcode;
+        RefinementId refinement;
 
         bool operator==(const Key&) const = default;
     };
     struct HashKey {
         std::size_t operator()(const Key& key) const noexcept {
-            return (std::size_t{key.opcode} << 40) + (std::size_t{key.procedure} << 8) + key.metric;
+            return (std::size_t{key.refinement} << 40) + (std::size_t{key.procedure} << 8) + key.metric;
         }
     };
 
@@ -89,7 +89,7 @@ private:
         std::vector<RequestId> requests;
     };
 
-    struct Wish {
+    struct RequestEntry {
         Request request;
         Nanos since = 0;
         std::set<ProcedureId> procedures; ///< those that it names without a `*`
@@ -98,24 +98,29 @@ private:
     Cell& cell(Task& task, Key key);
     /// The cell that takes the task's amounts.
     Cell& receiving_cell(Task& task, Key key);
+    /// Returns the cell in which the amount waits.
+    Cell& add_amount(MetricId metric, Place place, std::int64_t amount, Marks marks);
     void match(Cell& cell);
     SeriesId open(Cell& cell, bool names_host, Nanos since);
     void close(SeriesId id, Nanos until);
     /// Returns the time from which the series that takes its place counts.
-    Nanos restart_if_withheld(Cell& cell, const Wish& wish);
+    Nanos restart_if_withheld(Cell& cell, const RequestEntry& entry);
     void mark(SeriesId id, Marks marks);
     void carry_amounts();
+    void carry_values(const Cell& origin);
     void integrate_levels(Span span);
     void close_ended(Nanos time);
+    void send_values();
     void send_amounts(Span span);
 
     Outbox& outbox_;
     TaskTable& tasks_;
+    ResourceTable& resources_;
     const MetricCatalog& metrics_;
 
-    std::map<RequestId, Wish> wishes_;
-    std::map<std::pair<MetricId, ProcedureId>, std::vector<const Wish*>> by_procedure_;
-    std::vector<const Wish*> for_each_procedure_;
+    std::map<RequestId, RequestEntry> requests_;
+    std::map<std::pair<MetricId, ProcedureId>, std::vector<const RequestEntry*>> by_procedure_;
+    std::vector<const RequestEntry*> for_each_procedure_;
     std::uint64_t changes_ = 1;
     std::uint64_t series_matched_at_ = 1;
 
@@ -126,9 +131,11 @@ private:
     std::unordered_map<TaskId, std::map<ProcedureId, std::unordered_map<Key, Cell, HashKey>>> cells_;
     std::map<std::pair<TaskId, MetricId>, Level> levels_;
     std::vector<Cell*> waiting_;
+    std::unordered_map<const Cell*, Distribution> waiting_values_;
 
     std::deque<Series> series_;
-    std::vector<std::int64_t> amounts_; ///< by series, since the last tick
+    std::vector<std::int64_t> amounts_;       ///< by series, since the last tick
+    std::map<SeriesId, Distribution> values_; ///< the same, for distributions
     std::vector<SeriesId> closing_;
     std::set<SeriesId> free_;
     Marks marks_of_all_ = 0;

@@ -1,4 +1,5 @@
 // The subcommands that read the data grid.
+#include "common/text.hpp"
 #include "tclVisi/names.hpp"
 #include "tclVisi/session.hpp"
 
@@ -52,7 +53,7 @@ std::vector<const visi::Entry*> matching(const visi::DataGrid& grid, const std::
 Tcl_Obj* histograms(Session& session, Arguments words) {
     const visi::DataGrid& grid = session.grid();
     const std::vector<const visi::Entry*> entries =
-        words.empty() ? grid.valid_entries() : matching(grid, to_text(words[0]), Focus::parse(to_text(words[1])));
+        words.empty() ? grid.valid_entries() : matching(grid, to_text(words[0]), session.focus(words[1]));
     return list_of(entries, [](const visi::Entry* entry) {
         return list({integer(entry->cell.metric), integer(entry->cell.resource)});
     });
@@ -65,13 +66,18 @@ Tcl_Obj* resource_name(Session& session, Arguments words) {
 Tcl_Obj* label(Session& session, Arguments words) { return text(short_name(resource_of(session, words[0]))); }
 
 Tcl_Obj* path(Session& session, Arguments words) {
-    static constexpr const char* hierarchies[] = {"Machine", "Process", "Procedure", "Opcode", nullptr};
     const Focus& focus = resource_of(session, words[0]).focus;
-    return list_of(focus[to_choice<std::size_t>(session.interp(), words[1], hierarchies, "hierarchy")], text);
+    const std::string hierarchy = to_text(words[1]);
+    const std::vector<std::string_view> known = session.hierarchy_names();
+    if (std::ranges::count(known, hierarchy) == 0)
+        raise(session.interp(), {"VALUE"},
+              fmt::format("bad hierarchy \"{}\": must be {}", hierarchy,
+                          listed(session.visi().hierarchies().measured_names(), "or")));
+    return list_of(focus.path(hierarchy), text);
 }
 
 Tcl_Obj* short_name_command(Session& session, Arguments words) {
-    const Focus focus = Focus::parse(to_text(words[0]));
+    const Focus focus = session.focus(words[0]);
     const std::optional<int> known = session.grid().find_resource(focus);
     return text(short_name(known ? session.grid().resource(*known) : visi::Resource{focus}));
 }

@@ -7,10 +7,10 @@
 namespace pleat::dg {
 
 std::string short_name(const visi::Resource& resource) {
-    const auto& [machine, process, procedure, opcode] = resource.focus;
+    const auto& [machine, process, procedure, further] = resource.focus;
     std::string name;
     const auto add = [&](std::string_view word) { name.append(name.empty() ? "" : " · ").append(word); };
-    std::for_each(opcode.begin(), opcode.end(), add);
+    for (const auto& [hierarchy, path] : further) std::for_each(path.rbegin(), path.rend(), add);
     std::for_each(procedure.rbegin(), procedure.rend(), add);
     if (process.size() > 1) add(process.back());
     if (resource.rank) add("rank " + std::to_string(*resource.rank));

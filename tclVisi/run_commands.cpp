@@ -49,52 +49,52 @@ Tcl_Obj* metrics(Session& session, Arguments) {
         return dict({{"name", text(metric.name)},
                      {"units", text(metric.units)},
                      {"help", text(metric.help)},
-                     {"kind", text(metric.kind == MetricKind::level ? "level" : "rate")}});
+                     {"kind", text(metric_kind_names.at(static_cast<std::size_t>(metric.kind)))}});
     });
 }
 
 Tcl_Obj* hierarchies(Session& session, Arguments) {
-    return list_of(std::span(hierarchy_names).first(hierarchy_names.size() - (session.visi().info().opcodes ? 0 : 1)),
-                   text);
+    return list_of(session.visi().hierarchies().measured_names(), text);
 }
 
-Tcl_Obj* focus(Session&, Arguments words) {
-    const Focus parsed = Focus::parse(to_text(words[0]));
+Tcl_Obj* focus(Session& session, Arguments words) {
+    const Focus parsed = session.focus(words[0]);
     std::vector<Tcl_Obj*> entries;
-    for (std::size_t hierarchy = 0; hierarchy < hierarchy_names.size(); ++hierarchy)
-        entries.insert(entries.end(), {text(hierarchy_names[hierarchy]), list_of(parsed[hierarchy], text)});
+    for (const std::string_view hierarchy : session.hierarchy_names())
+        entries.insert(entries.end(), {text(hierarchy), list_of(parsed.path(hierarchy), text)});
     return list(entries);
 }
 
 Tcl_Obj* combine(Session& session, Arguments words) {
     Focus combined;
     for (Tcl_Obj* const word : words) {
-        const Focus part = Focus::parse(to_text(word));
-        for (std::size_t hierarchy = 0; hierarchy < hierarchy_names.size(); ++hierarchy)
-            if (!part[hierarchy].empty()) combined[hierarchy] = part[hierarchy];
+        const Focus part = session.focus(word);
+        for (const std::string_view hierarchy : part.named_hierarchies())
+            if (const Path& path = part.path(hierarchy); !path.empty()) combined.set_path(hierarchy, path);
     }
     return text(session.full_name(combined));
 }
 
-Tcl_Obj* describe_node(const visi::Node& node) {
-    Focus alone;
-    alone[node.hierarchy] = node.path;
-    return dict({{"name", text(alone.brief_name())},
-                 {"hierarchy", text(hierarchy_names[node.hierarchy])},
+Tcl_Obj* describe_node(const Session& session, const visi::Node& node) {
+    return dict({{"name", text(session.brief_name(Focus::of(node.hierarchy, node.path)))},
+                 {"hierarchy", text(node.hierarchy)},
                  {"path", list_of(node.path, text)},
                  {"children", integer(node.has_children)},
                  {"state", text(state_names[static_cast<std::size_t>(node.state)])},
                  {"rank", node.rank ? integer(*node.rank) : Tcl_NewObj()}});
 }
 
+Tcl_Obj* describe_nodes(const Session& session, const std::vector<visi::Node>& nodes) {
+    return list_of(nodes, [&](const visi::Node& node) { return describe_node(session, node); });
+}
+
 Tcl_Obj* children(Session& session, Arguments words) {
     const std::string name = to_text(words[0]);
-    const Focus parent = Focus::parse(name);
-    for (std::size_t hierarchy = 0; hierarchy < hierarchy_names.size(); ++hierarchy) {
-        Focus alone;
-        alone[hierarchy] = parent[hierarchy];
-        if (alone != parent || (parent[hierarchy].empty() && name != hierarchy_names[hierarchy])) continue;
-        return list_of(session.visi().children(hierarchy, parent[hierarchy], to_limit(session, words)), describe_node);
+    const Focus parent = session.focus(words[0]);
+    for (const std::string_view hierarchy : session.hierarchy_names()) {
+        const Path& path = parent.path(hierarchy);
+        if (Focus::of(hierarchy, path) != parent || (path.empty() && name != hierarchy)) continue;
+        return describe_nodes(session, session.visi().children(std::string(hierarchy), path, to_limit(session, words)));
     }
     raise(session.interp(), {"VALUE"}, fmt::format("expected a node of one hierarchy but got \"{}\"", name));
 }
@@ -105,7 +105,7 @@ Tcl_Obj* list_procedures(Session& session, Arguments) {
 }
 
 Tcl_Obj* search(Session& session, Arguments words) {
-    return list_of(session.visi().search(to_text(words[0]), to_limit(session, words, 100)), describe_node);
+    return describe_nodes(session, session.visi().search(to_text(words[0]), to_limit(session, words, 100)));
 }
 
 visi::Activities to_activities(const Session& session, Tcl_Obj* word) {
@@ -141,7 +141,7 @@ Tcl_Obj* stack_error(Session& session, Arguments words) {
     const std::vector<visi::Call> calls = ask_stacks(session, words.subspan(1));
     auto found = calls.begin();
     for (Tcl_Obj* const name : to_list(session.interp(), words[0])) {
-        const Path procedure = Focus::parse(to_text(name)).procedure;
+        const Path procedure = session.focus(name).procedure;
         const auto caller = static_cast<std::size_t>(found - calls.begin());
         found = std::find_if(found, calls.end(), [&](const visi::Call& call) {
             return call.parent == caller && call.procedure == procedure;
@@ -164,7 +164,7 @@ Tcl_Obj* stacks(Session& session, Arguments words) {
         const visi::Call& call = calls[index];
         std::sort(callees[index].begin(), callees[index].end(),
                   [&](std::size_t left, std::size_t right) { return calls[left].procedure < calls[right].procedure; });
-        nodes[index] = list({list_of(call.procedure, text), text(Focus{.procedure = call.procedure}.brief_name()),
+        nodes[index] = list({list_of(call.procedure, text), text(session.brief_name({.procedure = call.procedure})),
                              real(to_seconds(call.total_time)), real(to_seconds(call.own_time)),
                              list_of(callees[index], [&](std::size_t callee) { return nodes[callee]; })});
     }
@@ -208,7 +208,7 @@ Tcl_Obj* show_phase(Session& session, Arguments words) {
 
 template <visi::Control action>
 Tcl_Obj* control(Session& session, Arguments words) {
-    const Path process = words.empty() ? Path{} : Focus::parse(to_text(words[0])).process;
+    const Path process = words.empty() ? Path{} : session.focus(words[0]).process;
     if (!words.empty() && process.size() != 1)
         raise(session.interp(), {"VALUE"},
               fmt::format("expected Process/NAME:PID@HOST but got \"{}\"", to_text(words[0])));

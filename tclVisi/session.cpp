@@ -106,6 +106,12 @@ Buckets Session::buckets(Arguments words) const {
     return {std::max(bucket(words[0], -1), 0), bucket(words[1], -1)};
 }
 
+std::vector<std::string_view> Session::hierarchy_names() const {
+    std::vector<std::string_view> names(basic_hierarchies.begin(), basic_hierarchies.end());
+    for (const Hierarchy& hierarchy : visi_.hierarchies().all()) names.emplace_back(hierarchy.name);
+    return names;
+}
+
 const Histogram& Session::histogram(visi::Cell cell) const {
     static const Histogram empty(MetricKind::rate, 1, second);
     const visi::Entry* const entry = grid_.find(cell);

@@ -3,6 +3,17 @@
 #include "tclVisi/values.hpp"
 #include "visi/visi.hpp"
 
+// Dg: the visi library as a Tcl command.
+//
+// Each interpreter has a Session, which owns a visi::Visi and dispatches it from Tcl's event loop. The subcommands are
+// in tables, one for each *_commands.cpp. Those on lists of histograms, and the drawing, keep windows' loops out of
+// Tcl.
+//
+// Rules:
+// - A subcommand reports a bad argument with raise(), and lets pleat's refusals through as Error. Both get an
+// errorCode.
+// - Callbacks never nest, and the grid changes only between them.
+// - Names from the measured program reach Tcl only through text().
 namespace pleat::dg {
 
 struct Buckets {
@@ -45,7 +56,11 @@ public:
     const Metric& metric(visi::Cell cell) const { return grid_.metrics()[static_cast<std::size_t>(cell.metric)]; }
     /// An empty one where the cell has none.
     const Histogram& histogram(visi::Cell cell) const;
-    std::string full_name(const Focus& focus) const { return focus.name(visi_.info().opcodes); }
+    Focus focus(Tcl_Obj* name) const { return Focus::parse(to_text(name), visi_.hierarchies()); }
+    std::string full_name(const Focus& focus) const { return focus.name(visi_.hierarchies()); }
+    std::string brief_name(const Focus& focus) const { return focus.brief_name(visi_.hierarchies()); }
+    /// All that are declared, also those that this run does not measure by.
+    std::vector<std::string_view> hierarchy_names() const;
 
 private:
     struct Listening {

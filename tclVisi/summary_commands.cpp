@@ -25,14 +25,14 @@ Histogram part_of(const Session& session, visi::Cell cell, Buckets buckets) {
     const Metric& metric = session.metric(cell);
     const int bins = session.grid().bins();
     Histogram part(metric.kind, metric.scale, session.grid().width());
-    if (buckets.first < bins)
+    if (buckets.first < bins && session.histogram(cell).last_bucket() >= 0)
         part.assign(session.histogram(cell).slice(buckets.first, std::min(buckets.last, bins - 1)), bins);
     return part;
 }
 
 /// Counts are exact.
 Tcl_Obj* total_of(const Metric& metric, const Histogram& histogram) {
-    const bool counts = metric.kind == MetricKind::rate && metric.scale == 1;
+    const bool counts = metric.kind != MetricKind::level && metric.scale == 1;
     return counts || histogram.last_bucket() < 0 ? integer(histogram.exact_total()) : real(histogram.total());
 }
 
@@ -77,6 +77,31 @@ Tcl_Obj* measured(Session& session, Arguments words) {
     return summarise(session, words, [](const Histogram& histogram) { return real(to_seconds(histogram.measured())); });
 }
 
+/// The part of a distribution's histogram that `mid rid` and `?first last?` name.
+Histogram distribution_part(const Session& session, Arguments ids, Arguments buckets) {
+    const visi::Cell cell = session.cell(ids);
+    if (const Metric& metric = session.metric(cell); metric.kind != MetricKind::distribution)
+        raise(session.interp(), {"VALUE"}, fmt::format("{} is not a distribution", metric.name));
+    return buckets.empty() ? session.histogram(cell) : part_of(session, cell, session.buckets(buckets));
+}
+
+Tcl_Obj* percentile(Session& session, Arguments words) {
+    const Histogram part = distribution_part(session, words, words.subspan(3));
+    const double percent = to_double(session.interp(), words[2]);
+    if (percent < 0 || percent > 100)
+        raise(session.interp(), {"VALUE"}, fmt::format("expected a percentage from 0 to 100 but got {}", percent));
+    const Distribution values = part.distribution();
+    return values.count() == 0 ? nullptr : real(part.in_units(values.percentile(percent)));
+}
+
+Tcl_Obj* distribution(Session& session, Arguments words) {
+    const Histogram part = distribution_part(session, words, words.subspan(2));
+    return list_of(part.distribution().bins(), [&](const Distribution::Bin& bin) {
+        return list({real(part.in_units(static_cast<double>(bin.low))),
+                     real(part.in_units(static_cast<double>(bin.high))), integer(static_cast<Tcl_WideInt>(bin.count))});
+    });
+}
+
 Tcl_Obj* range(Session& session, Arguments words) {
     const int first = std::max(to_int(session.interp(), words[1]), 0);
     const int last = to_int(session.interp(), words[2]);
@@ -106,17 +131,21 @@ int first_recent_bucket(const Session& session) {
     return std::max(grid.last_bucket() - reach, 0);
 }
 
+std::optional<double> mean_of(const Histogram& histogram) {
+    return histogram.weight() > 0 ? std::optional(histogram.mean()) : std::nullopt;
+}
+
 /// Nothing if it was not measured then. Levels do not add up, so their total is their average.
 std::optional<double> statistic(const Session& session, visi::Cell cell, Key which) {
     const Histogram& histogram = session.histogram(cell);
     const int last = histogram.last_bucket();
     if (last < 0) return std::nullopt;
-    if (which == Key::total && session.metric(cell).kind == MetricKind::rate) return histogram.total();
-    if (which == Key::total || which == Key::average) return histogram.mean();
+    if (which == Key::total && session.metric(cell).kind != MetricKind::level) return histogram.total();
+    if (which == Key::total || which == Key::average) return mean_of(histogram);
 
     const int first_recent = first_recent_bucket(session);
     if (last < first_recent) return std::nullopt;
-    return which == Key::current ? histogram.value(last) : part_of(session, cell, {first_recent, last}).mean();
+    return which == Key::current ? histogram.value(last) : mean_of(part_of(session, cell, {first_recent, last}));
 }
 
 Tcl_Obj* statistics(Session& session, Arguments words) {
@@ -125,19 +154,18 @@ Tcl_Obj* statistics(Session& session, Arguments words) {
         const std::optional<double> value = statistic(session, cell, which);
         if (!value) return Tcl_NewObj();
         const Metric& metric = session.metric(cell);
-        return which == Key::total && metric.kind == MetricKind::rate ? total_of(metric, session.histogram(cell))
-                                                                      : real(*value);
+        return which == Key::total && metric.kind != MetricKind::level ? total_of(metric, session.histogram(cell))
+                                                                       : real(*value);
     });
 }
 
 double error_of_statistic(Session& session, visi::Cell cell, Key which) {
     const Histogram& whole = session.histogram(cell);
-    if (which == Key::total && session.metric(cell).kind == MetricKind::rate) return error_of_sum(session, cell, {});
-    if (which == Key::total || which == Key::average)
-        return error_of_sum(session, cell, {}) / to_seconds(whole.measured());
+    if (which == Key::total && session.metric(cell).kind != MetricKind::level) return error_of_sum(session, cell, {});
+    if (which == Key::total || which == Key::average) return error_of_sum(session, cell, {}) / whole.weight();
     const int last = whole.last_bucket();
     const Buckets buckets{which == Key::current ? last : first_recent_bucket(session), last};
-    return error_of_sum(session, cell, buckets) / to_seconds(part_of(session, cell, buckets).measured());
+    return error_of_sum(session, cell, buckets) / part_of(session, cell, buckets).weight();
 }
 
 Tcl_Obj* errors(Session& session, Arguments words) {
@@ -254,10 +282,12 @@ Tcl_Obj* csv(Session& session, Arguments words) {
 constexpr Subcommand subcommands[] = {
     {"aggregate", "mid rid ?first last?", aggregate},
     {"csv", "histograms first last", csv},
+    {"distribution", "mid rid ?first last?", distribution},
     {"error", "mid rid ?first last?", error},
     {"errors", "histograms which", errors},
     {"filter", "histograms text", filter},
     {"measured", "mid rid ?first last?", measured},
+    {"percentile", "mid rid percent ?first last?", percentile},
     {"plateaus", "mid rid columns", plateaus},
     {"range", "histograms first last", range},
     {"sort", "histograms key order", sort},

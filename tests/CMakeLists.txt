@@ -21,6 +21,10 @@ pleat_folder(assembled_library tests)
 target_compile_options(assembled_library PRIVATE -O0)
 target_link_libraries(assembled_library PUBLIC pleat_elf)
 
+add_executable(route_daemon support/route_daemon.cpp)
+set_target_properties(route_daemon PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+target_link_libraries(route_daemon PRIVATE pleat_daemon)
+
 add_subdirectory(fuzz)
 file(GLOB parts CONFIGURE_DEPENDS unit/*/CMakeLists.txt bench/CMakeLists.txt bench/*/CMakeLists.txt)
 foreach(part ${parts})

@@ -1,6 +1,6 @@
 # It exports all that its installed headers declare, whether it uses that itself or not.
 add_library(pleat_visi SHARED data_grid.cpp link.cpp visi.cpp
-            "$<FILTER:$<TARGET_OBJECTS:pleat_common>,INCLUDE,/(focus|histogram|metric)\\.cpp\\.o$>")
+            "$<FILTER:$<TARGET_OBJECTS:pleat_common>,INCLUDE,/(distribution|focus|hierarchy|histogram|metric|span_set)\\.cpp\\.o$>")
 pleat_folder(pleat_visi visi)
 set_target_properties(pleat_visi PROPERTIES EXPORT_NAME visi SOVERSION ${PROJECT_VERSION_MAJOR})
 target_compile_features(pleat_visi PUBLIC cxx_std_20)
@@ -14,7 +14,8 @@ install(TARGETS pleat_visi EXPORT pleat LIBRARY DESTINATION lib)
 install(EXPORT pleat NAMESPACE pleat:: FILE pleatConfig.cmake DESTINATION lib/cmake/pleat)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/pleatConfigVersion.cmake DESTINATION lib/cmake/pleat)
 install(FILES data_grid.hpp visi.hpp DESTINATION include/pleat/visi)
-install(FILES ../common/finding.hpp ../common/focus.hpp ../common/histogram.hpp ../common/metric.hpp ../common/time.hpp
-        ../common/precision.hpp ../common/word_array.hpp
+install(FILES ../common/boxed.hpp ../common/distribution.hpp ../common/finding.hpp ../common/focus.hpp
+        ../common/hierarchy.hpp ../common/histogram.hpp ../common/metric.hpp ../common/precision.hpp
+        ../common/span_set.hpp ../common/time.hpp ../common/word_array.hpp
         DESTINATION include/pleat/common)
 install(DIRECTORY examples DESTINATION share/pleat)

@@ -12,7 +12,7 @@ std::size_t DataGrid::Hash::operator()(Cell cell) const noexcept {
 }
 
 std::size_t DataGrid::Hash::operator()(const Focus& focus) const {
-    return boost::hash_value(std::tie(focus.machine, focus.process, focus.procedure, focus.opcode));
+    return boost::hash_value(std::tie(focus.machine, focus.process, focus.procedure, focus.further));
 }
 
 const Resource& DataGrid::resource(int id) const {

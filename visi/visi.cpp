@@ -47,6 +47,7 @@ struct Visi::State {
     DataGrid grid;
     RunInfo info;
     std::vector<Metric> catalog;
+    Hierarchies hierarchies;
     std::vector<Phase> phases;
     std::size_t shown_phase = 0;
     std::unordered_map<unsigned, Cell> cells; ///< by the frontend's number
@@ -64,12 +65,14 @@ void Visi::State::apply(const to_visi& message) {
     const auto& body = message.to_visi_u;
     switch (message.kind) {
     case VISI_HELLO: return wire::check_hello(body.hello, "pleat");
-    case VISI_RUN: info = {body.run.title, body.run.recording != 0, body.run.opcodes != 0}; return;
+    case VISI_RUN: info = {body.run.title, body.run.recording != 0, body.run.traces_instructions != 0}; return;
     case VISI_METRICS:
         catalog.clear();
-        for (const visi_metric& metric : wire::items(body.metrics))
-            catalog.push_back({metric.name, metric.units, metric.help,
-                               metric.level ? MetricKind::level : MetricKind::rate, metric.scale});
+        for (const wire_metric& metric : wire::items(body.metrics)) catalog.push_back(wire::from_wire(metric));
+        return;
+    case VISI_HIERARCHIES:
+        for (const wire_hierarchy& hierarchy : wire::items(body.hierarchies))
+            hierarchies.declare(wire::from_wire(hierarchy));
         return;
     case VISI_PHASES:
         phases.clear();
@@ -105,14 +108,16 @@ void Visi::State::announce(const to_visi& message) {
     case VISI_LISTED: return listener.procedures_listed();
     case VISI_END:
         complete = true;
-        if (!std::exchange(ended, true)) listener.ended();
-        return;
+        if (ended) return;
+        ended = true;
+        return listener.ended();
     default: return;
     }
 }
 
 void Visi::State::announce_configuration() {
-    if (!std::exchange(reconfigured, false)) return;
+    if (!reconfigured) return;
+    reconfigured = false;
     listener.configured();
     for (const Cell cell : std::exchange(newly_valid, {}))
         if (const Entry* const entry = grid.find(cell); entry && entry->valid) listener.valid(cell);
@@ -158,10 +163,7 @@ void Visi::State::remove(const visi_histogram& merged) {
 }
 
 void Visi::State::assign(const visi_slice& slice) {
-    scratch.first = slice.first;
-    wire::read_words(slice, scratch.words);
-    scratch.measured.clear();
-    for (const wire_span span : wire::items(slice.measured)) scratch.measured.push_back({span.begin, span.end});
+    wire::decode_slice(slice, scratch);
     numbered(slice.histogram).histogram.assign(scratch, grid.bins());
 }
 
@@ -183,9 +185,9 @@ std::vector<Node> Visi::State::demand_nodes(const visi_question& question) {
     demand(question, [&](const to_visi& list) {
         if (list.kind != VISI_NODES) return;
         for (const visi_node& node : wire::items(list.to_visi_u.nodes)) {
-            const auto hierarchy = static_cast<std::size_t>(node.place.hierarchy);
-            if (node.place.path.depth == 0) fail("pleat sent an impossible resource");
-            nodes.push_back({hierarchy, wire::from_wire(node.place.path), node.has_children != 0,
+            Path path = wire::from_wire(node.place.path);
+            if (path.empty()) fail("pleat sent an impossible resource");
+            nodes.push_back({node.place.hierarchy, std::move(path), node.has_children != 0,
                              static_cast<NodeState>(node.state), to_rank(node.rank)});
         }
     });
@@ -193,7 +195,11 @@ std::vector<Node> Visi::State::demand_nodes(const visi_question& question) {
 }
 
 Visi::Visi(Listener& listener) : state_(std::make_unique<State>(listener)) {
-    for (Message message; (*(message = state_->link.await()))->kind != VISI_CONFIGURED;) state_->apply(**message);
+    while (true) {
+        const Message message = state_->link.await();
+        if ((*message)->kind == VISI_CONFIGURED) return;
+        state_->apply(**message);
+    }
 }
 
 Visi::~Visi() = default;
@@ -208,9 +214,13 @@ bool Visi::run() {
 
 void Visi::dispatch() {
     State& state = *state_;
-    if (std::exchange(state.dispatching, true)) return;
+    if (state.dispatching) return;
+    state.dispatching = true;
     const std::unique_ptr<bool, void (*)(bool*)> guard(&state.dispatching, [](bool* flag) { *flag = false; });
-    if (!std::exchange(state.introduced, true)) state.announce_configuration();
+    if (!state.introduced) {
+        state.introduced = true;
+        state.announce_configuration();
+    }
     state.link.receive(0);
     // A listener that makes requests adds to the backlog, and must not keep the caller's event loop waiting.
     const Nanos deadline = now() + 50 * millisecond;
@@ -225,7 +235,8 @@ void Visi::dispatch() {
         }
         state.announce(**message);
     }
-    if (descriptor() >= 0 || state.link.has_backlog() || std::exchange(state.disconnected, true)) return;
+    if (descriptor() >= 0 || state.link.has_backlog() || state.disconnected) return;
+    state.disconnected = true;
     if (!state.complete) state.listener.lost(state.link.close_reason());
 }
 
@@ -238,6 +249,7 @@ bool Visi::has_backlog() const {
 const DataGrid& Visi::grid() const { return state_->grid; }
 const RunInfo& Visi::info() const { return state_->info; }
 const std::vector<Metric>& Visi::catalog() const { return state_->catalog; }
+const Hierarchies& Visi::hierarchies() const { return state_->hierarchies; }
 const std::vector<Phase>& Visi::phases() const { return state_->phases; }
 std::size_t Visi::shown_phase() const { return state_->shown_phase; }
 bool Visi::has_ended() const { return state_->ended; }
@@ -262,9 +274,9 @@ std::string Visi::check(const Choice& choice) {
 
 void Visi::list_procedures() { state_->demand({VISI_ASK_LISTING, {}}); }
 
-std::vector<Node> Visi::children(std::size_t hierarchy, const Path& parent, unsigned limit) {
+std::vector<Node> Visi::children(const std::string& hierarchy, const Path& parent, unsigned limit) {
     return state_->demand_nodes(
-        {VISI_ASK_CHILDREN, {.children = {{static_cast<visi_hierarchy>(hierarchy), wire::to_wire(parent)}, limit}}});
+        {VISI_ASK_CHILDREN, {.children = {{wire::text(hierarchy), wire::to_wire(parent)}, limit}}});
 }
 
 std::vector<Node> Visi::search(const std::string& text, unsigned limit) {

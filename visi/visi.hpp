@@ -8,7 +8,15 @@
 #include <map>
 #include <memory>
 
-// The client side of a run or a recording. Failures are thrown as std::runtime_error, with text for the user.
+// The client side of a run or a recording.
+//
+// A visi must never hold up a run, and must draw without asking pleat for each number. So pleat sends it a copy of its
+// histograms, the DataGrid, and keeps that up to date. All else, such as stacks and names, is asked for when needed.
+//
+// Rules:
+// - The grid's data changes, and the Listener is called, only within dispatch() and run().
+// - A request waits for its answer. Failures are thrown as std::runtime_error, with text for the user.
+// - A Visi belongs to one thread.
 namespace pleat::visi {
 
 /// What a visi can be told. Calls come only from Visi::dispatch, and never nest. They may make requests.
@@ -39,7 +47,7 @@ public:
 struct RunInfo {
     std::string title; ///< the command, or what was attached to
     bool recording = false;
-    bool opcodes = false; ///< the Opcode hierarchy is defined
+    bool traces_instructions = false;
 };
 
 /// Phase 0 is the whole run.
@@ -53,7 +61,7 @@ enum class NodeState { running, paused, ended, detached, lost };
 
 /// A node of a resource hierarchy.
 struct Node {
-    std::size_t hierarchy = 0; ///< its place in hierarchy_names
+    std::string hierarchy;
     Path path;
     bool has_children = false;
     NodeState state = NodeState::running; ///< of a machine, process or thread
@@ -115,6 +123,8 @@ public:
     const RunInfo& info() const;
     /// The metrics that can be started.
     const std::vector<Metric>& catalog() const;
+    /// The run's further hierarchies, for Focus::parse and Focus::name. More may come with a new host.
+    const Hierarchies& hierarchies() const;
     const std::vector<Phase>& phases() const;
     /// The phase that the grid shows. Its buckets count from the phase's beginning.
     std::size_t shown_phase() const;
@@ -132,7 +142,7 @@ public:
     std::string check(const Choice& choice);
     /// The first question about procedures waits while every symbol table is read. This begins that, and returns.
     void list_procedures();
-    std::vector<Node> children(std::size_t hierarchy, const Path& parent, unsigned limit);
+    std::vector<Node> children(const std::string& hierarchy, const Path& parent, unsigned limit);
     /// The nodes whose names contain the text in any letter case, best first.
     std::vector<Node> search(const std::string& text, unsigned limit);
     /// In the phase shown. Calls that have less than `least_share` of the whole time are left out.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/focus.hpp"
+#include "common/metric.hpp"
 #include "wire/shared.h"
 
 #include <span>
@@ -15,6 +16,8 @@ namespace pleat::wire {
 template <class Message>
 struct Protocol;
 
+/// 0 if it is too long to send.
+std::size_t encoded_size(xdrproc_t codec, const void* message);
 std::string encode_record(xdrproc_t codec, const void* message);
 void decode_record(xdrproc_t codec, std::string_view frame, void* message);
 
@@ -22,6 +25,11 @@ void decode_record(xdrproc_t codec, std::string_view frame, void* message);
 template <class Message>
 std::string encode(const Message& message) {
     return encode_record(Protocol<Message>::codec(), &message);
+}
+
+template <class Message>
+bool fits(const Message& message) {
+    return encoded_size(Protocol<Message>::codec(), &message) > 0;
 }
 
 template <class Message>
@@ -59,11 +67,17 @@ void lend(Array& array, const Range& range) {
     elements = const_cast<std::remove_reference_t<decltype(elements)>>(std::data(range));
 }
 
-/// Borrows the names in `focus`.
+/// These borrow their argument.
+inline wire_path to_wire(const Path& path) { return {&path}; }
+inline wire_refinement to_wire(const Refinement& refinement) { return {&refinement}; }
 wire_focus to_wire(const Focus& focus);
-wire_path to_wire(const Path& path);
-Focus from_wire(const wire_focus& focus);
+wire_hierarchy to_wire(const Hierarchy& hierarchy);
+wire_metric to_wire(const Metric& metric);
 Path from_wire(const wire_path& path);
+Refinement from_wire(const wire_refinement& refinement);
+Focus from_wire(const wire_focus& focus);
+Hierarchy from_wire(const wire_hierarchy& hierarchy);
+Metric from_wire(const wire_metric& metric);
 
 /// The first message of each side of every connection.
 wire_hello hello();

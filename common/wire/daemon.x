@@ -24,21 +24,21 @@ struct daemon_recipe {
     wire_text condition;
 };
 
-/* A metric of the user's own. Both sides number metrics alike: the built-in ones, then these in order. */
+/* A metric of the user's own. */
 struct daemon_metric {
-    wire_name name;
-    wire_name units;
-    double scale;
+    wire_metric metric;
     daemon_recipe recipes<DAEMON_MAX_RECIPES>;
 };
 
 /* Opens a series for each resource that fits the focus, now and later. Requests that overlap share a series. */
 struct daemon_enable {
     unsigned request;
-    unsigned metric;
+    wire_name metric; /* one that this host lacks opens nothing */
     wire_focus focus;
     wire_name function; /* if not empty, stands for the focus's procedure, as in --count */
     bool optional;      /* chosen by pleat itself, so bound by the cost limit */
+    /* If not empty, stands for the focus. The frontend cannot read it until a daemon has declared its hierarchies. */
+    wire_text typed_focus;
 };
 
 /* Answered by DAEMON_DONE once the probes are live. */
@@ -103,6 +103,7 @@ case TO_DAEMON_TRUST_SANDBOXES: void;
 
 /* ---- Data ---- */
 
+/* It follows DAEMON_HIERARCHY for each hierarchy that the sources declare at the start. */
 struct daemon_host {
     wire_name name;
     wire_name architecture;
@@ -150,7 +151,7 @@ struct daemon_procedures {
 /* This host's share of one histogram. It was zero from `since` up to the next tick's begin. */
 struct daemon_series {
     unsigned series; /* a small number, used again once closed */
-    unsigned metric;
+    unsigned metric; /* the built-in ones, then those of DAEMON_METRIC in order */
     wire_focus focus;
     unsigned marks;
     hyper since;
@@ -179,6 +180,12 @@ struct daemon_tick {
     wire_span span;
     /* A hyper for each series; those left off the end are 0. As an array they would cost a call apiece. */
     opaque amounts<DAEMON_MAX_AMOUNT_BYTES>;
+};
+
+/* The single values that a distribution's series has in the next tick, as from Distribution::pack. */
+struct daemon_values {
+    unsigned series;
+    opaque packed<WIRE_MAX_TEXT>;
 };
 
 /* Names a procedure for the stacks that follow. */
@@ -237,7 +244,11 @@ enum from_daemon_kind {
     DAEMON_RANK = 19,
     DAEMON_LOG = 20,
     DAEMON_REPEATS = 21,
-    DAEMON_RENAMED = 22
+    DAEMON_RENAMED = 22,
+    DAEMON_HIERARCHY = 23,
+    DAEMON_NODES = 24, /* a source has named these nodes of further hierarchies */
+    DAEMON_VALUES = 25,
+    DAEMON_METRIC = 26 /* a source's or the user's */
 };
 
 union from_daemon switch (from_daemon_kind kind) {
@@ -264,4 +275,8 @@ case DAEMON_RANK: daemon_rank rank;
 case DAEMON_LOG: wire_text log;
 case DAEMON_REPEATS: daemon_repeats repeats;
 case DAEMON_RENAMED: daemon_renamed renamed;
+case DAEMON_HIERARCHY: wire_hierarchy hierarchy;
+case DAEMON_NODES: wire_refinement nodes;
+case DAEMON_VALUES: daemon_values values;
+case DAEMON_METRIC: wire_metric metric;
 };

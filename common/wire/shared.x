@@ -1,12 +1,14 @@
 /* What the daemon's and the visis' protocols have in common. Times are nanoseconds. */
 
+%#include "common/wire/names.h"
+
 const WIRE_MAGIC = 0x706c6561;
 const WIRE_VERSION = 2;
 
 const WIRE_MAX_NAME = 16384;
 const WIRE_MAX_TEXT = 65536;
 const WIRE_MAX_BATCH = 4096; /* longer lists take several messages */
-const WIRE_MAX_DEPTH = 2;
+const WIRE_MAX_DEPTH = 256;
 const WIRE_MAX_FRAMES = 512;
 const WIRE_MAX_CACHES = 8;
 
@@ -19,16 +21,22 @@ struct wire_hello {
     wire_name release;
 };
 
-struct wire_path {
-    unsigned depth;
-    wire_name nodes[WIRE_MAX_DEPTH];
-};
+typedef wire_names wire_path;
 
 struct wire_focus {
     wire_path machine;
     wire_path process;
     wire_path procedure;
-    wire_path opcode;
+    wire_refinement further;
+};
+
+/* As in common/hierarchy.hpp. */
+struct wire_hierarchy {
+    wire_name name;
+    wire_names metrics;
+    wire_text why_unmeasured;
+    bool flat;
+    bool always_named;
 };
 
 struct wire_span {
@@ -66,14 +74,27 @@ enum wire_state { WIRE_RUNNING = 0, WIRE_PAUSED = 1, WIRE_ENDED = 2, WIRE_DETACH
 
 enum wire_control { WIRE_PAUSE = 0, WIRE_CONTINUE = 1, WIRE_DETACH = 2 };
 
+/* As MetricKind in common/metric.hpp. */
+enum wire_metric_kind { WIRE_RATE = 0, WIRE_LEVEL = 1, WIRE_DISTRIBUTION = 2 };
+
 enum wire_trace_table { WIRE_OPCODES = 0, WIRE_ADDRESSES = 1, WIRE_REGISTERS = 2 };
 #else
 %#include "common/wire/enum_codec.h"
 %WIRE_ENUM_CODEC(wire_activity, WIRE_IDLE)
 %WIRE_ENUM_CODEC(wire_state, WIRE_LOST)
 %WIRE_ENUM_CODEC(wire_control, WIRE_DETACH)
+%WIRE_ENUM_CODEC(wire_metric_kind, WIRE_DISTRIBUTION)
 %WIRE_ENUM_CODEC(wire_trace_table, WIRE_REGISTERS)
 #endif
+
+/* As in common/metric.hpp, without the recipes. */
+struct wire_metric {
+    wire_name name;
+    wire_name units;
+    wire_text help;
+    wire_metric_kind kind;
+    double scale;
+};
 
 /* As TraceRow in common/trace.hpp. */
 struct wire_trace_row {

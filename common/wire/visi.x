@@ -1,8 +1,8 @@
 /* Between the frontend and a visi, for a live run and a recording alike. Times count from the run's start,
  * and within histograms from the start of their phase.
  *
- * After the hellos the frontend sends VISI_RUN, VISI_METRICS, VISI_PHASES and VISI_GRID, then VISI_VALID for the
- * first histograms, VISI_CONFIGURED, and all their data so far.
+ * After the hellos the frontend sends VISI_RUN, VISI_METRICS, VISI_HIERARCHIES, VISI_PHASES and VISI_GRID, then
+ * VISI_VALID for the first histograms, VISI_CONFIGURED, and all their data so far.
  *
  * After VISI_END, each VISI_ASK_START or VISI_ASK_SHOW_PHASE that succeeds is followed by its data and, later than
  * its answer, by another VISI_END. So a visi without a window knows when it has everything. */
@@ -11,6 +11,7 @@
 
 const VISI_MAX_BINS = 100000;
 const VISI_MAX_WORD_BYTES = 800000; /* eight for each bucket */
+const VISI_MAX_DISTRIBUTION_BYTES = 8000000;
 const VISI_MAX_EVIDENCE = 16;
 
 struct visi_histogram {
@@ -83,15 +84,8 @@ enum visi_request_kind {
     VISI_ASK_PRECISION = 18   /* VISI_PRECISION */
 };
 
-#ifdef RPC_HDR
-enum visi_hierarchy { VISI_MACHINE = 0, VISI_PROCESS = 1, VISI_PROCEDURE = 2, VISI_OPCODE = 3 };
-#else
-%#include "common/wire/enum_codec.h"
-%WIRE_ENUM_CODEC(visi_hierarchy, VISI_OPCODE)
-#endif
-
 struct visi_place {
-    visi_hierarchy hierarchy;
+    wire_name hierarchy;
     wire_path path;
 };
 
@@ -139,15 +133,7 @@ case FROM_VISI_REQUEST: visi_request request;
 struct visi_run {
     wire_text title; /* the command, or what was attached to */
     bool recording;
-    bool opcodes; /* the Opcode hierarchy is defined */
-};
-
-struct visi_metric {
-    wire_name name;
-    wire_name units;
-    wire_text help;
-    bool level;
-    double scale;
+    bool traces_instructions;
 };
 
 /* Phase 0 is the whole run. */
@@ -180,6 +166,7 @@ struct visi_slice {
     bool narrow;
     opaque words<VISI_MAX_WORD_BYTES>;
     wire_span measured<VISI_MAX_BINS>;
+    opaque distributions<VISI_MAX_DISTRIBUTION_BYTES>; /* for each bucket, a length in LEB128 and that many bytes */
 };
 
 /* The slices sent since the last of these are complete, and lie within these buckets. */
@@ -251,7 +238,7 @@ struct visi_answer {
 enum to_visi_kind {
     VISI_HELLO = 0,
     VISI_RUN = 1,
-    VISI_METRICS = 2,
+    VISI_METRICS = 2, /* all of them, whenever a source adds one */
     VISI_PHASES = 3, /* all of them, whenever one starts */
     VISI_GRID = 4,
     VISI_VALID = 5,
@@ -271,13 +258,14 @@ enum to_visi_kind {
     VISI_STEPS = 19,
     VISI_MERGED = 20, /* an invalid histogram's data now belongs to the entry for ended processes */
     VISI_LISTED = 21, /* every procedure is known, so questions about them need not wait */
-    VISI_PRECISION = 22
+    VISI_PRECISION = 22,
+    VISI_HIERARCHIES = 23 /* all the further ones, whenever one is declared */
 };
 
 union to_visi switch (to_visi_kind kind) {
 case VISI_HELLO: wire_hello hello;
 case VISI_RUN: visi_run run;
-case VISI_METRICS: visi_metric metrics<WIRE_MAX_BATCH>;
+case VISI_METRICS: wire_metric metrics<WIRE_MAX_BATCH>;
 case VISI_PHASES: visi_phase phases<WIRE_MAX_BATCH>;
 case VISI_GRID: visi_grid grid;
 case VISI_VALID: visi_valid valid;
@@ -298,4 +286,5 @@ case VISI_STEPS: visi_step steps<WIRE_MAX_BATCH>;
 case VISI_MERGED: visi_histogram merged;
 case VISI_LISTED: void;
 case VISI_PRECISION: visi_precision precision;
+case VISI_HIERARCHIES: wire_hierarchy hierarchies<WIRE_MAX_BATCH>;
 };

@@ -28,10 +28,11 @@ std::unique_ptr<Store> Question::read(const std::string& path, SampleTimes sampl
             fail("--from is past the end of {}, whose run took {}", path, duration_text(to_seconds(store->complete())));
         limit_to_stretch(*store, stretch);
     }
-    if (names_metrics()) store->named.clear();
+    std::vector<Selection> named;
     for (const std::string& text : metrics_) {
         try {
-            const Selection& selection = store->named.emplace_back(parse_selection(store->metrics, text));
+            const Selection& selection =
+                named.emplace_back(parse_selection(store->metrics, text, store->hierarchies()));
             add_sampled_past(*store, selection);
             if (is_limited() && sampled_metric(selection.metric) && !is_measured(*store, selection))
                 require_sample_times(*store);
@@ -39,15 +40,16 @@ std::unique_ptr<Store> Question::read(const std::string& path, SampleTimes sampl
             fail("--metric {}: {}", text, error.what());
         }
     }
+    if (names_metrics()) store->set_named(std::move(named));
     return store;
 }
 
 void Question::require_answers(std::initializer_list<const Store*> stores) const {
     for (std::size_t index = 0; index < metrics_.size(); ++index) {
-        const auto answers = [&](const Store* store) { return is_measured(*store, store->named[index]); };
+        const auto answers = [&](const Store* store) { return is_measured(*store, store->named()[index]); };
         if (std::ranges::any_of(stores, answers)) continue;
         const Store& store = **stores.begin();
-        const Selection& selection = store.named[index];
+        const Selection& selection = store.named()[index];
         const bool can_tell = sampled_metric(selection.metric) || !store.select(selection).empty();
         fail("--metric {}: {}{}", metrics_[index], why_unmeasured(store, selection),
              can_tell ? "" : "\nOnly cpu, cpu_inclusive, sync_wait and io_wait can be asked for after the run.");
@@ -55,7 +57,7 @@ void Question::require_answers(std::initializer_list<const Store*> stores) const
 }
 
 void require_buckets(const Store& store) {
-    for (const Selection& selection : store.named)
+    for (const Selection& selection : store.named())
         for (const HistogramId id : store.select(selection))
             if (store.infos()[id].marks & total_only) require_sample_times(store);
 }

@@ -136,7 +136,7 @@ RunOptions RunArguments::checked(const std::string& default_visi) {
     std::vector<Selection> named;
     for (const Wanted& wanted : wanted_) {
         try {
-            Selection& selection = named.emplace_back(parse_selection(options.metrics, wanted.metric_and_focus));
+            Selection& selection = named.emplace_back(parse_early_selection(options.metrics, wanted.metric_and_focus));
             selection.function = wanted.function;
             check_measurable(options.metrics, selection, options.traces_instructions);
         } catch (const Error& error) {

@@ -17,7 +17,7 @@ int show(Store& store, const std::vector<std::string>& visis, bool gui) {
         else if (signal != SIGWINCH)
             server.hurry();
     };
-    for (const std::string& visi : visis) server.open(visi, {store.named});
+    for (const std::string& visi : visis) server.open(visi, {store.named()});
     server.close_when_done();
     loop.run();
     return server.any_failed() ? own_failure : 0;
@@ -39,7 +39,7 @@ int execute(Arguments& arguments) {
     require_buckets(*store);
     if (visis.empty() && (no_gui || !has_display()))
         fail("there is no display to show {0} on. Try pleat report {0}, or name a script with --visi", file);
-    if (visis.empty()) visis.emplace_back(store->opcodes ? "opcodes" : "workbench");
+    if (visis.empty()) visis.emplace_back(store->traces_instructions() ? "opcodes" : "workbench");
     for (const std::string& visi : visis) visi_command_line(visi, !no_gui);
     return show(*store, visis, !no_gui);
 }

@@ -325,16 +325,15 @@ void Consultant::publish() {
         return made;
     };
 
-    store_.findings.clear();
+    std::vector<Finding> findings;
     for (const Inquiry* inquiry : ranked_findings())
-        store_.findings.push_back(
-            {claim(inquiry->suspect, share_of_run(*inquiry)), *inquiry->verdict_at, inquiry->span,
-             describe(*inquiry, store_, shapes_, settings_, *consulted_, share_of_run(*inquiry))});
+        findings.push_back({claim(inquiry->suspect, share_of_run(*inquiry)), *inquiry->verdict_at, inquiry->span,
+                            describe(*inquiry, store_, shapes_, settings_, *consulted_, share_of_run(*inquiry))});
 
-    store_.search.clear();
+    std::vector<SearchStep> search;
     const bool early = !store_.ended() && (!consulted_ || consulted_->length() < time_for_waiting);
     for (HypothesisId id = 0; id < settings_.hypotheses.size(); ++id)
-        store_.search.push_back({claim({id}, latest_shares_[id]), -1, early ? Verdict::testing : Verdict::refuted});
+        search.push_back({claim({id}, latest_shares_[id]), -1, early ? Verdict::testing : Verdict::refuted});
     for (const auto& [key, inquiry] : inquiries_) {
         const Suspect& suspect = inquiry.suspect;
         const Verdict verdict = inquiry.holds                                ? Verdict::holds
@@ -346,9 +345,9 @@ void Consultant::publish() {
         for (auto frame = own.rbegin(); frame != own.rend() && *frame != suspect.procedure; ++frame)
             callers.push_back(store_.resources.path(*frame));
         const double share = verdict == Verdict::held ? share_of_run(inquiry) : inquiry.latest_share;
-        add_search_path(store_.search, static_cast<int>(key.first), callers, {claim(suspect, share), -1, verdict});
+        add_search_path(search, static_cast<int>(key.first), callers, {claim(suspect, share), -1, verdict});
     }
-    store_.notes_changed();
+    store_.set_findings(std::move(findings), std::move(search));
 }
 
 } // namespace pleat

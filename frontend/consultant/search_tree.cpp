@@ -20,7 +20,7 @@ void add_search_path(std::vector<SearchStep>& steps, int root_step, const std::v
     for (std::size_t index = 0; index < callers.size(); ++index)
         if (index < callers_at_each_end || index + callers_at_each_end >= callers.size())
             foci.push_back({.procedure = callers[index]});
-    const auto& [machine, process, procedure, opcode] = leaf.focus;
+    const auto& [machine, process, procedure, further] = leaf.focus;
     if (!procedure.empty()) foci.push_back({.procedure = procedure});
     if (!machine.empty()) foci.push_back({machine, {}, procedure});
     if (!process.empty()) foci.push_back({machine, {process.front()}, procedure});

@@ -33,7 +33,7 @@ void ConsultantSettings::add_hypothesis(const SectionFile::Section& section, con
     for (const SectionFile::Attribute& attribute : section.attributes) {
         if (attribute.key == "metric") {
             attribute.blame([&] {
-                added.measured = parse_selection(metrics, attribute.text());
+                added.measured = parse_selection(metrics, attribute.text(), {});
                 check_measurable(metrics, added.measured, false);
                 if (!added.measured.is_concrete()) fail("leave out the `*`; the consultant refines the focus itself");
             });

@@ -117,7 +117,7 @@ void Feedback::request_probes(const feedback::Contents& contents) {
 }
 
 void Feedback::survey() {
-    for (const ModuleRecord& module : store_.modules)
+    for (const ModuleRecord& module : store_.modules())
         if (module.executable) programs_.insert(module.name);
     double most = -1;
     for (const HistogramId id : store_.select({metric::cpu, {.process = {std::string(each_child)}}})) {
@@ -135,7 +135,7 @@ void Feedback::survey() {
     const std::vector<HistogramId> sampled = ranked_procedures(store_, metric::cpu);
     for (const HistogramId id : sampled) processor_seconds_ += store_.data(id).total();
     for (const HistogramId id : sampled) entry(id).share = store_.data(id).total() / processor_seconds_;
-    for (const Finding& finding : store_.findings)
+    for (const Finding& finding : store_.findings())
         if (!finding.focus.procedure.empty() && finding.share >= lasting_finding)
             seen_[finding.focus.procedure].in_finding = true;
 
@@ -175,7 +175,7 @@ bool Feedback::differs(double old_share, double share) const {
 
 void Feedback::update_libraries(SectionFile& file, const feedback::Contents& contents) {
     std::set<std::string_view> added;
-    for (const ModuleRecord& module : store_.modules) {
+    for (const ModuleRecord& module : store_.modules()) {
         if (module.executable || is_python_file(module.name) || !module.file.starts_with('/') ||
             !added.insert(module.file).second)
             continue;
@@ -241,7 +241,7 @@ void Feedback::add_procedures(SectionFile& file, const feedback::Contents& conte
 
 void Feedback::update_findings(SectionFile& file, const feedback::Contents& contents, bool consulted) {
     std::set<feedback::FindingKey> found;
-    for (const Finding& finding : store_.findings) {
+    for (const Finding& finding : store_.findings()) {
         const feedback::FindingKey key{finding.hypothesis, finding.focus.procedure};
         if ((!key.second.empty() && !is_named_procedure(key.second.back())) || !found.insert(key).second) continue;
         const auto old = contents.findings.find(key);

@@ -19,9 +19,7 @@ void Coverage::set(Missing what, bool is_missing) {
 }
 
 void Coverage::host_missed(const std::string& name) {
-    const NodeId node = store_.resources.child(root::machine, name);
-    store_.resources[node].state = WIRE_LOST;
-    store_.node_changed(node);
+    store_.add_host(name, WIRE_LOST);
     set(Missing::for_good);
 }
 

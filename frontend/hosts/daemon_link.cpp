@@ -2,6 +2,7 @@
 
 #include "common/error.hpp"
 #include "common/log.hpp"
+#include "frontend/report/json.hpp"
 
 #include <cmath>
 #include <utility>
@@ -19,7 +20,9 @@ namespace {
 DaemonLink::DaemonLink(const Context& context, Handlers handlers, std::size_t number, wire::Channel& channel,
                        std::string name, Nanos clock_offset, Nanos clock_tolerance)
     : context_(context), handlers_(std::move(handlers)), store_(context.store), number_(number), channel_(&channel),
-      name_(std::move(name)), offset_(clock_offset), clock_tolerance_(clock_tolerance) {}
+      name_(std::move(name)), offset_(clock_offset), clock_tolerance_(clock_tolerance) {
+    for (MetricId id = 0; id < metric::built_in_count; ++id) metrics_.push_back(id);
+}
 
 void DaemonLink::greet() {
     send({TO_DAEMON_HELLO, {.hello = wire::hello()}});
@@ -106,7 +109,7 @@ void DaemonLink::lost(const std::string& reason) {
     PLEAT_LOG("the link to the daemon on {} has ended: {}", name_, finished_ ? "all its data is in" : reason);
     for (const HistogramId id : std::exchange(series_, {})) {
         if (id == closed) continue;
-        store_.close_feed(id);
+        store_.series_closed(id);
         if (!finished_) context_.coverage.mark(id, partial);
     }
     if (!finished_) {
@@ -114,10 +117,7 @@ void DaemonLink::lost(const std::string& reason) {
         const Nanos time = reported_.value_or(0);
         for (const auto* tasks : {&threads_, &processes_})
             for (const auto& [id, task] : *tasks) store_.set_task_state(task, WIRE_LOST, time);
-        if (node_ != root::machine) {
-            store_.resources[node_].state = WIRE_LOST;
-            store_.node_changed(node_);
-        }
+        if (node_ != root::machine) store_.add_host(name_, WIRE_LOST);
         handlers_.notice(fmt::format("lost the daemon on {}: {}", name_, problem_));
         context_.coverage.set(Coverage::Missing::for_good);
     }
@@ -148,6 +148,9 @@ void DaemonLink::receive(std::string_view frame) {
         description_.release = body.hello.release;
         greeted_ = true;
         break;
+    case DAEMON_HIERARCHY: store_.declare(wire::from_wire(body.hierarchy)); break;
+    case DAEMON_METRIC: add_metric(body.metric); break;
+    case DAEMON_NODES: store_.add_nodes(wire::from_wire(body.nodes)); break;
     case DAEMON_HOST: name_host(body.host); break;
     case DAEMON_DONE: answered(body.done.token, body.done.error); break;
     case DAEMON_EMPTY:
@@ -157,12 +160,13 @@ void DaemonLink::receive(std::string_view frame) {
         break;
     case DAEMON_LOG: PLEAT_LOG("pleatd@{} {}", name_, body.log); break;
     case DAEMON_TASK: update_task(body.task); break;
-    case DAEMON_MODULE: add_module(body.module); break;
+    case DAEMON_MODULE:
+        store_.add_module({body.module.name, body.module.file, body.module.build_id, body.module.executable != 0});
+        break;
     case DAEMON_PROCEDURES: {
-        Resources& resources = store_.resources;
         const char* const module = body.procedures.module;
-        const NodeId parent = *module ? resources.child(root::procedure, module) : root::procedure;
-        for (const char* name : wire::items(body.procedures.names)) resources.child(parent, name);
+        const NodeId parent = *module ? store_.add_node(root::procedure, module) : root::procedure;
+        for (const char* name : wire::items(body.procedures.names)) store_.add_node(parent, name);
         break;
     }
     case DAEMON_SERIES: open_series(body.series); break;
@@ -176,13 +180,14 @@ void DaemonLink::receive(std::string_view frame) {
         if (histogram_of(body.closing.series) != closed)
             edges_[body.closing.series].until = run_time(body.closing.until);
         break;
+    case DAEMON_VALUES: take_values(body.values); break;
     case DAEMON_TICK: take_tick(body.tick); break;
     case DAEMON_FRAME:
-        frames_[body.frame.frame] = store_.resources.intern(root::procedure, wire::from_wire(body.frame.procedure));
+        frames_[body.frame.frame] = store_.add_path(root::procedure, wire::from_wire(body.frame.procedure));
         break;
     case DAEMON_TRACE:
         for (const wire_trace_row& row : wire::items(body.trace))
-            store_.trace.put(name_, {static_cast<TraceTable>(row.table), row.key, row.value, row.text, row.place});
+            store_.add_trace_row(name_, {static_cast<TraceTable>(row.table), row.key, row.value, row.text, row.place});
         break;
     case DAEMON_STACKS:
         for (const daemon_stack& stack : wire::items(body.stacks)) take_stack(stack);
@@ -194,26 +199,20 @@ void DaemonLink::receive(std::string_view frame) {
 
 void DaemonLink::name_host(const daemon_host& host) {
     name_ = host.name;
-    node_ = store_.resources.child(root::machine, name_);
-    store_.resources[node_].state = WIRE_RUNNING;
-    store_.node_changed(node_);
+    node_ = store_.add_host(name_, WIRE_RUNNING);
     description_.architecture = host.architecture;
     description_.caches = wire::from_wire(host.caches);
-    auto& facts = store_.facts["Machine/" + name_];
-    facts["architecture"] = description_.architecture;
-    facts["caches"] = description_.caches.summary();
-    facts["caches_json"] = description_.caches.json_members();
-    store_.notes_changed();
+    const std::string subject = "Machine/" + name_;
+    store_.set_fact(subject, "architecture", description_.architecture);
+    store_.set_fact(subject, "caches", description_.caches.summary());
+    store_.set_fact(subject, "caches_json", caches_as_json_members(description_.caches));
 }
 
 void DaemonLink::update_task(const daemon_task& task) {
     const Path path = wire::from_wire(task.path);
     if (path.empty()) fail("it described an impossible process");
     const NodeId id = store_.task_named(path, run_time(task.at));
-    Node& node = store_.resources[id];
-    node.host = node_;
-    node.system_id = task.id;
-    node.rank = task.rank;
+    store_.identify_task(id, node_, task.id, task.rank);
     store_.set_task_state(id, task.state, run_time(task.at));
 
     auto& living = path.size() == 1 ? processes_ : threads_;
@@ -229,26 +228,21 @@ void DaemonLink::update_task(const daemon_task& task) {
     store_.retire(id);
 }
 
-void DaemonLink::add_module(const daemon_module& module) {
-    if (!store_.modules.insert({module.name, module.file, module.build_id, module.executable != 0}).second) return;
-    store_.notes_changed();
-    if (module.executable) return;
-    const NodeId id = store_.resources.child(root::procedure, module.name);
-    store_.resources[id].library = true;
-    store_.node_changed(id);
+void DaemonLink::add_metric(const wire_metric& metric) {
+    if (metrics_.size() == MetricCatalog::most) fail("it defined too many metrics");
+    metrics_.push_back(store_.add_metric(wire::from_wire(metric)));
 }
 
 void DaemonLink::open_series(const daemon_series& series) {
-    if (series.metric >= store_.metrics.all().size() || series.series >= DAEMON_MAX_SERIES)
-        fail("it opened an impossible series");
+    if (series.metric >= metrics_.size() || series.series >= DAEMON_MAX_SERIES) fail("it opened an impossible series");
     if (series.series >= series_.size()) series_.resize(series.series + 1, closed);
     if (series_[series.series] != closed) fail("it opened series {} twice", series.series);
-    const auto id = store_.histogram({series.metric, store_.resources.intern(wire::from_wire(series.focus))});
+    const auto id = store_.histogram({metrics_[series.metric], store_.add_focus(wire::from_wire(series.focus))});
     if (!id) return handlers_.store_full();
     context_.coverage.histogram_opened(*id);
     series_[series.series] = *id;
     edges_[series.series].since = run_time(series.since);
-    store_.open_feed(*id);
+    store_.series_opened(*id);
     take_marks(series.series, series.marks);
 }
 
@@ -268,6 +262,7 @@ void DaemonLink::take_tick(const daemon_tick& tick) {
     const Nanos begin = reported_.value_or(run_time(tick.span.begin));
     const Span span{begin, std::max(run_time(tick.span.end), begin + 1)};
     store_.expect(span);
+    add_values(span);
 
     for (const unsigned series : unmeasured_) edges_.try_emplace(series);
     std::size_t next = 0;
@@ -278,7 +273,7 @@ void DaemonLink::take_tick(const daemon_tick& tick) {
     }
     add_steady_series(tick, span, next, series_.size());
     for (const auto& [task, call, activity, time, squares] : tick_stacks_)
-        store_.samples.add(store_.resources.exists(task) ? task : root::process, call, activity, span, time, squares);
+        store_.keep_sample(store_.resources.exists(task) ? task : root::process, call, activity, span, time, squares);
     tick_stacks_.clear();
     reported_ = span.end;
     handlers_.data_received(*this, span.end);
@@ -301,13 +296,32 @@ void DaemonLink::add_edged_series(const daemon_tick& tick, Span span, unsigned s
     const HistogramId id = series_[series];
     if (!unmeasured_.contains(series)) {
         if (edges.since) store_.add_quiet_past(id, {*edges.since, span.begin});
-        const Nanos from = std::clamp(edges.since.value_or(0), span.begin, span.end - 1);
-        store_.add(id, {from, std::clamp(edges.until, from + 1, span.end)}, wire::amount_of(tick, series));
+        store_.add(id, edges.part_of(span), wire::amount_of(tick, series));
     }
     if (edges.until == forever) return;
-    store_.close_feed(id);
+    store_.series_closed(id);
     series_[series] = closed;
     unmeasured_.erase(series);
+}
+
+void DaemonLink::take_values(const daemon_values& values) {
+    const HistogramId id = histogram_of(values.series);
+    if (id == closed) return;
+    const auto packed = wire::items(values.packed);
+    Distribution read = Distribution::unpack({packed.data(), packed.size()});
+    constexpr std::uint64_t most_in_tick = std::uint64_t{1} << 40;
+    if (store_.data(id).kind() != MetricKind::distribution || read.count() > most_in_tick)
+        fail("it sent impossible values");
+    tick_values_[values.series] = std::move(read);
+}
+
+void DaemonLink::add_values(Span span) {
+    for (const auto& [series, values] : tick_values_) {
+        if (unmeasured_.contains(series)) continue;
+        const auto edges = edges_.find(series);
+        store_.add(series_[series], edges == edges_.end() ? span : edges->second.part_of(span), values);
+    }
+    tick_values_.clear();
 }
 
 void DaemonLink::take_stack(const daemon_stack& stack) {
@@ -319,7 +333,7 @@ void DaemonLink::take_stack(const daemon_stack& stack) {
         if (procedure == frames_.end()) fail("it used frame {} without naming it", *frame);
         procedures.push_back(procedure->second);
     }
-    const CallId call = store_.stacks.stack(procedures, store_.resources);
+    const CallId call = store_.add_calls(procedures);
     NodeId task = root::process;
     if (const auto thread = threads_.find(stack.tid); thread != threads_.end())
         task = thread->second;

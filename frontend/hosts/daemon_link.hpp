@@ -90,6 +90,12 @@ private:
     struct Edges {
         std::optional<Nanos> since;
         Nanos until = forever;
+
+        /// Never empty.
+        Span part_of(Span tick) const {
+            const Nanos from = std::clamp(since.value_or(0), tick.begin, tick.end - 1);
+            return {from, std::clamp(until, from + 1, tick.end)};
+        }
     };
 
     void send_schedule();
@@ -97,12 +103,14 @@ private:
     HistogramId histogram_of(unsigned series) const;
     void name_host(const daemon_host& host);
     void update_task(const daemon_task& task);
-    void add_module(const daemon_module& module);
+    void add_metric(const wire_metric& metric);
     void open_series(const daemon_series& series);
     void take_marks(unsigned series, Marks marks);
     void take_tick(const daemon_tick& tick);
     void add_steady_series(const daemon_tick& tick, Span span, std::size_t first, std::size_t end);
     void add_edged_series(const daemon_tick& tick, Span span, unsigned series, Edges edges);
+    void take_values(const daemon_values& values);
+    void add_values(Span span);
     void take_stack(const daemon_stack& stack);
     void answered(unsigned token, const std::string& error);
 
@@ -127,6 +135,7 @@ private:
 
     unsigned last_token_ = 0;
     std::map<unsigned, Done> awaited_;
+    std::vector<MetricId> metrics_;   ///< by the daemon's numbers
     std::vector<HistogramId> series_; ///< the histogram that each feeds, or `closed`
     std::map<unsigned, Edges> edges_; ///< by series
     std::set<unsigned> unmeasured_;   ///< the series whose amounts do not count
@@ -144,6 +153,7 @@ private:
         double squares;
     };
     std::vector<TickStack> tick_stacks_;
+    std::map<unsigned, Distribution> tick_values_; ///< the same for distributions, by series
 };
 
 } // namespace pleat

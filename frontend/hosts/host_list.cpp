@@ -1,8 +1,12 @@
 #include "frontend/hosts/host_list.hpp"
 
 #include "common/text.hpp"
-#include "frontend/report/exports.hpp"
+#include "frontend/report/json.hpp"
 #include "frontend/report/presentation.hpp"
+
+#include "frontend/report/presentation.hpp"
+#include <cmath>
+#include <nlohmann/json.hpp>
 
 #include <fmt/core.h>
 
@@ -40,15 +44,21 @@ Entry describe(const Hosts& hosts, const RemoteHost& host) {
             clock.drift() * per_million};
 }
 
-std::string json(const Entry& entry) {
-    std::string text = fmt::format(R"({{"name": {}, "state": {})", json_string(entry.name), json_string(entry.state));
-    if (!entry.problem.empty()) text += R"(, "error": )" + json_string(entry.problem);
-    if (!entry.link) return text + ", " + CacheSystem().json_members() + "}";
-    const DaemonLink::Description& host = entry.link->description();
-    return text + fmt::format(R"(, "version": {}, "architecture": {}, "clock_offset": {:.6f}, )"
-                              R"("clock_uncertainty": {:.6f}, "clock_drift_ppm": {:.1f}, {}}})",
-                              json_string(host.release), json_string(host.architecture), entry.offset,
-                              entry.uncertainty, entry.drift, host.caches.json_members());
+Json json(const Entry& entry) {
+    Json host{{"name", entry.name}, {"state", entry.state}};
+    if (!entry.problem.empty()) host["error"] = entry.problem;
+    if (entry.link) {
+        const auto rounded = [](double number, double parts) {
+            return json_number(std::round(number * parts) / parts);
+        };
+        host["version"] = entry.link->description().release;
+        host["architecture"] = entry.link->description().architecture;
+        host["clock_offset"] = rounded(entry.offset, 1e6);
+        host["clock_uncertainty"] = rounded(entry.uncertainty, 1e6);
+        host["clock_drift_ppm"] = rounded(entry.drift, 10);
+    }
+    host.update(json_caches(entry.link ? entry.link->description().caches : CacheSystem()));
+    return host;
 }
 
 std::string text(const std::vector<Entry>& entries) {
@@ -86,9 +96,9 @@ std::string host_list(Hosts& hosts, Cluster& cluster, bool as_json) {
     for (const RemoteHost& host : cluster.members()) entries.push_back(describe(hosts, host));
     if (!as_json) return text(entries);
 
-    std::vector<std::string> objects;
+    Json objects = Json::array();
     for (const Entry& entry : entries) objects.push_back(json(entry));
-    return "[" + joined(objects, ",\n ") + "]\n";
+    return in_lines(objects) + "\n";
 }
 
 } // namespace pleat

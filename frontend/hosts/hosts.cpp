@@ -31,7 +31,7 @@ void send_metric(DaemonLink& link, const Metric& metric) {
             {{}, static_cast<u_int>(recipe.sum), wire::text(recipe.operand), wire::text(recipe.condition)});
         wire::lend(recipes.back().functions, names);
     }
-    daemon_metric message{wire::text(metric.name), wire::text(metric.units), metric.scale, {}};
+    daemon_metric message{wire::to_wire(metric), {}};
     wire::lend(message.recipes, recipes);
     link.send({TO_DAEMON_METRIC, {.metric = message}});
 }
@@ -75,7 +75,6 @@ Hosts::Hosts(EventLoop& loop, Store& run_store, CostLimit cost_limit, Events run
       cost_limit_(cost_limit), requests_(store), coverage_(store) {}
 
 DaemonLink& Hosts::add(wire::Channel& channel, std::string name, Nanos clock_offset, Nanos clock_tolerance) {
-    static const std::size_t built_in = MetricCatalog().all().size();
     const DaemonLink::Context context{store, requests_, coverage_, period, cost_limit_};
     DaemonLink::Handlers handlers{.message_received = std::bind_front(&Hosts::message_received, this),
                                   .data_received = std::bind_front(&Hosts::data_received, this),
@@ -86,17 +85,20 @@ DaemonLink& Hosts::add(wire::Channel& channel, std::string name, Nanos clock_off
                                            clock_offset, clock_tolerance);
     watermark_.add(std::max(watermark_.newest(), now() - origin));
     link.greet();
-    for (const Metric& metric : std::span(store.metrics.all()).subspan(built_in)) send_metric(link, metric);
+    // The user's metrics have recipes. Those that a source has added have none, and are that source's business.
+    for (const Metric& metric : std::span(store.metrics.all()).subspan(metric::built_in_count))
+        if (!metric.recipes.empty()) send_metric(link, metric);
     for (const auto& [id, request] : requests_.all()) send_request(link, id, request);
     for (const LinkObserver& observer : link_observers_) observer(link);
     return link;
 }
 
 void Hosts::send_request(DaemonLink& link, RequestId id, const RequestTable::Request& request) {
-    auto [metric, focus, function] = request.selection;
+    auto [metric, focus, function, typed_focus] = request.selection;
     focus.process = store.resources.first_names(focus.process);
-    link.send(
-        {TO_DAEMON_ENABLE, {.enable = {id, metric, wire::to_wire(focus), wire::text(function), request.optional}}});
+    link.send({TO_DAEMON_ENABLE,
+               {.enable = {id, wire::text(store.metrics[metric].name), wire::to_wire(focus), wire::text(function),
+                           request.optional, wire::text(typed_focus)}}});
 }
 
 RequestId Hosts::request(const Selection& selection, bool optional) {
@@ -133,8 +135,8 @@ void Hosts::list_procedures(std::function<void()> done) {
     const auto question = [](unsigned token) { return to_daemon{TO_DAEMON_LIST_PROCEDURES, {.list_token = token}}; };
     ask_all([&](DaemonLink& link, DaemonLink::Done answered) { link.ask(question, std::move(answered)); },
             answer_timeout,
-            [this, done = std::move(done), modules = store.modules.size()](const std::string&) {
-                procedures_listed_ = store.modules.size() == modules;
+            [this, done = std::move(done), modules = store.modules().size()](const std::string&) {
+                procedures_listed_ = store.modules().size() == modules;
                 done();
             });
 }

@@ -2,8 +2,7 @@
 
 #include "common/error.hpp"
 #include "common/text.hpp"
-
-#include <utility>
+#include "frontend/report/presentation.hpp"
 
 namespace pleat {
 namespace {
@@ -19,9 +18,10 @@ std::string escaped(std::string_view text) {
     return result;
 }
 
-/// Of a rate's total or a level's value; empty for a count.
+/// Of a rate's total, or of the other kinds' values; empty for a count.
 std::string_view unit_of(const Metric& metric) {
-    if (metric.kind == MetricKind::level) return metric.units == "bytes" ? "bytes" : "";
+    if (metric.kind == MetricKind::distribution && metric.units == "seconds") return "seconds";
+    if (metric.kind != MetricKind::rate) return metric.units == "bytes" ? "bytes" : "";
     if (metric.units == "bytes/sec") return "bytes";
     return metric.units == "CPUs" || metric.units == "threads" ? "seconds" : "";
 }
@@ -40,16 +40,17 @@ std::string heading(const MetricCatalog& metrics, MetricId family) {
     if (family == marks_family)
         return heading(marks_name, "gauge", "", "A figure that is estimated, or leaves something out");
     const Metric& metric = metrics[family];
-    return heading(family_name(metric), metric.kind == MetricKind::rate ? "counter" : "gauge", unit_of(metric),
+    constexpr std::array types{"counter", "gauge", "summary"};
+    return heading(family_name(metric), types.at(static_cast<std::size_t>(metric.kind)), unit_of(metric),
                    metric.help.empty() ? metric.name : metric.help);
 }
 
 std::string labels(const Store& store, HistogramId id) {
     const Focus focus = store.resources.focus(store.infos()[id].focus);
-    std::string result = "resource=\"" + escaped(focus.name(store.opcodes)) + '"';
-    for (const NodeId top : whole_program)
-        if (!focus[top].empty())
-            result += ',' + lower_case(hierarchy_names[top]) + "=\"" + escaped(joined(focus[top], "/")) + '"';
+    std::string result = "resource=\"" + escaped(store.resources.name(focus)) + '"';
+    for (const std::string_view hierarchy : focus.named_hierarchies())
+        if (const Path& path = focus.path(hierarchy); !path.empty())
+            result += ',' + lower_case(hierarchy) + "=\"" + escaped(joined(path, "/")) + '"';
     return result;
 }
 
@@ -58,22 +59,35 @@ std::optional<std::string> value_of(const Store& store, HistogramId id) {
     const HistogramInfo& info = store.infos()[id];
     const Metric& metric = store.metrics[info.metric];
     const Histogram& data = store.data(id);
-    if (metric.kind == MetricKind::rate) {
+    if (metric.kind != MetricKind::level) {
         // A negative counter would make the whole page invalid.
         if (data.last_bucket() < 0 || data.exact_total() < 0) return std::nullopt;
         return metric.scale == 1 ? std::to_string(data.exact_total()) : fmt::format("{}", data.total());
     }
     // The last bucket may have been begun by only some of the hosts.
     const int complete = store.phases().front().bucket_at(store.complete() - 1);
-    const std::optional<double> value = info.feeds > 0 ? data.value(complete) : std::nullopt;
+    const std::optional<double> value = info.open_series > 0 ? data.value(complete) : std::nullopt;
     if (!value) return std::nullopt;
     return fmt::format("{}", *value);
+}
+
+/// The lines of a summary, whose quantiles are of the whole run.
+void append_distribution(std::string& text, const std::string& name, const std::string& where, const Histogram& data,
+                         std::string_view sum) {
+    const Distribution values = data.distribution();
+    if (values.count() > 0)
+        for (const double percent : reported_percentiles)
+            text += fmt::format("{}{{{},quantile=\"{:g}\"}} {}\n", name, where, percent / 100,
+                                data.in_units(values.percentile(percent)));
+    text += fmt::format("{0}_count{{{1}}} {2}\n{0}_sum{{{1}}} {3}\n", name, where, values.count(), sum);
 }
 
 void append_samples(std::string& text, const Store& store, MetricId family, HistogramId id, std::string_view value) {
     const HistogramInfo& info = store.infos()[id];
     const Metric& metric = store.metrics[info.metric];
     const std::string where = labels(store, id);
+    if (family != marks_family && metric.kind == MetricKind::distribution)
+        return append_distribution(text, family_name(metric), where, store.data(id), value);
     if (family != marks_family) {
         text.append(family_name(metric)).append(metric.kind == MetricKind::rate ? "_total{" : "{");
         text.append(where).append("} ").append(value) += '\n';
@@ -102,19 +116,28 @@ std::string OpenMetricsPage::next_piece() {
         const std::optional<std::string> value =
             store_.infos()[id].serial == serial ? value_of(store_, id) : std::nullopt;
         if (!value) continue;
-        if (std::exchange(open_family_, family) != family) text += heading(store_.metrics, family);
+        if (open_family_ != family) text += heading(store_.metrics, family);
+        open_family_ = family;
         append_samples(text, store_, family, id, *value);
     }
-    if (next_ == entries_.size() && !std::exchange(ended_, true)) text += "# EOF\n";
+    if (next_ < entries_.size() || ended_) return text;
+    ended_ = true;
+    text += "# EOF\n";
     return text;
 }
 
 void check_family_names(const MetricCatalog& metrics) {
     std::set<std::string> taken{std::string(marks_name)};
-    for (const Metric& metric : metrics.all())
-        for (const char* suffix : {"", "_total", "_created"})
-            if (const std::string name = family_name(metric) + suffix; !taken.insert(name).second)
+    for (const Metric& metric : metrics.all()) {
+        std::vector<std::string> suffixes{"", "_total", "_created"};
+        if (metric.kind == MetricKind::distribution) suffixes.insert(suffixes.end(), {"_count", "_sum"});
+        for (const std::string& suffix : suffixes) {
+            const std::string name = family_name(metric) + suffix;
+            if (taken.contains(name))
                 fail("--prometheus would serve two figures as {}; give the metric {} another name", name, metric.name);
+            taken.insert(name);
+        }
+    }
 }
 
 } // namespace pleat

@@ -4,8 +4,9 @@
 
 namespace pleat {
 
-/// A store's histograms as OpenMetrics text: each rate's total as a counter, each level's latest value as a gauge.
-/// It comes in pieces, so that a large page takes neither much memory nor much time at once.
+/// A store's histograms as OpenMetrics text: each rate's total as a counter, each level's latest value as a gauge, and
+/// each distribution as a summary. It comes in pieces, so that a large page takes neither much memory nor much time at
+/// once.
 class OpenMetricsPage {
 public:
     explicit OpenMetricsPage(const Store& store);

@@ -42,7 +42,8 @@ public:
         if (encoder_.size() == 0) return;
         std::string data = encoder_.take();
         const std::uint32_t checksum = recording::checksum(data);
-        batch_.add("INSERT OR REPLACE INTO slices VALUES(?, ?, ?, ?, ?)", ++last_row_, index_, phase_.width, checksum,
+        ++last_row_;
+        batch_.add("INSERT OR REPLACE INTO slices VALUES(?, ?, ?, ?, ?)", last_row_, index_, phase_.width, checksum,
                    Statements::Blob{std::move(data)});
     }
 
@@ -77,11 +78,11 @@ void RecordingChanges::histogram_removing(HistogramId id) {
         removed_histograms_.push_back(serial);
 }
 
-void RecordingChanges::task_merging(NodeId task, NodeId heir) {
+void RecordingChanges::task_merging(NodeId task, NodeId into) {
     changed_nodes_.erase(task);
     for (const CallTree::Place& place : store_.stacks.places_of(task)) {
         changed_stacks_.erase(place);
-        changed_stacks_.insert({heir, place.phase, place.call});
+        changed_stacks_.insert({into, place.phase, place.call});
     }
     if (saved_nodes_.erase(task)) removed_tasks_.push_back(task);
 }
@@ -103,33 +104,61 @@ Statements RecordingChanges::take() {
         batch_.add("DELETE FROM stacks WHERE task = ?", task);
     }
     for (const NodeId id : std::exchange(changed_nodes_, {})) save_node(id);
+    if (names_stale_) save_names();
+    save_refinements();
     save_histograms();
     save_resolutions();
     save_stacks();
     save_samples();
     save_trace();
-    if (std::exchange(notes_stale_, false)) save_notes();
-    batch_.add("UPDATE run SET title = ?, opcodes = ?, finished = ?", store_.title, store_.opcodes, store_.ended());
+    if (notes_stale_) save_notes();
+    batch_.add("UPDATE run SET title = ?, traces_instructions = ?, finished = ?", store_.title(),
+               store_.traces_instructions(), store_.ended());
     return std::exchange(batch_, {});
 }
 
 /// Writes what never changes, and notes all that the store already holds as changed.
 void RecordingChanges::describe_run() {
     batch_.add("INSERT INTO run VALUES('', ?, ?, 0, 0, '" PLEAT_VERSION "')", store_.bins, store_.finest_width);
-    MetricId id = 0;
-    for (const Metric& metric : store_.metrics.all())
-        batch_.add("INSERT INTO metrics VALUES(?, ?, ?, ?, ?, ?)", id++, metric.name, metric.units, metric.help,
-                   metric.kind == MetricKind::level, metric.scale);
-    for (const Selection& selection : store_.named)
-        batch_.add("INSERT INTO named VALUES(?, ?, ?)", selection.metric, selection.focus.name(), selection.function);
 
     const Resources& resources = store_.resources;
     for (NodeId node = root::count; node < resources.size(); ++node)
-        if (resources.exists(node) && (resources.root_of(node) != root::procedure || resources[node].library))
+        if (resources.exists(node) && !resources.is_root(node) &&
+            (resources.root_of(node) != root::procedure || resources[node].library))
             changed_nodes_.insert(node);
     for (HistogramId histogram = 0; histogram < store_.infos().size(); ++histogram)
         if (store_.infos()[histogram].serial != 0) histogram_changed(histogram);
     for (const auto& [place, times] : store_.stacks.times()) changed_stacks_.insert(place);
+}
+
+void RecordingChanges::save_names() {
+    names_stale_ = false;
+    for (const char* emptying :
+         {"DELETE FROM metrics", "DELETE FROM hierarchies", "DELETE FROM hierarchy_metrics", "DELETE FROM named"})
+        batch_.add(emptying);
+    for (const Metric& metric : store_.metrics.all())
+        batch_.add("INSERT INTO metrics VALUES(?, ?, ?, ?, ?, ?)", &metric - store_.metrics.all().data(), metric.name,
+                   metric.units, metric.help, metric.kind, metric.scale);
+    for (const Hierarchy& hierarchy : store_.hierarchies().all()) {
+        const NodeId top = store_.resources.root_named(hierarchy.name);
+        batch_.add("INSERT INTO hierarchies VALUES(?, ?, ?, ?, ?)", top, hierarchy.name, hierarchy.flat,
+                   hierarchy.always_named, hierarchy.why_unmeasured);
+        for (const std::string& metric : hierarchy.metrics)
+            batch_.add("INSERT INTO hierarchy_metrics VALUES(?, ?)", top, metric);
+    }
+    for (const Selection& selection : store_.named())
+        if (selection.typed_focus.empty())
+            batch_.add("INSERT INTO named VALUES(?, ?, ?)", selection.metric, store_.resources.name(selection.focus),
+                       selection.function);
+}
+
+void RecordingChanges::save_refinements() {
+    for (; saved_refinements_ < store_.resources.refinement_count(); ++saved_refinements_) {
+        for (const NodeId node : store_.resources.refinement(saved_refinements_)) {
+            need_node(node);
+            batch_.add("INSERT INTO refinements VALUES(?, ?)", saved_refinements_, node);
+        }
+    }
 }
 
 void RecordingChanges::save_node(NodeId id) {
@@ -137,13 +166,14 @@ void RecordingChanges::save_node(NodeId id) {
     saved_nodes_.insert(id);
     need_node(node.parent);
     need_node(node.host);
-    batch_.add("INSERT OR REPLACE INTO resources VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", id, node.parent, node.name,
-               node.host, node.system_id, node.rank, node.state, node.library, node.life.begin, node.life.end);
+    batch_.add("INSERT OR REPLACE INTO resources VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", id, node.parent, node.name,
+               node.host, node.system_id, node.rank, node.state, node.library, node.life.begin, node.life.end,
+               store_.resources.depth(id));
 }
 
 /// Of a program's many procedures, only those that something refers to are recorded.
 void RecordingChanges::need_node(NodeId id) {
-    if (id >= root::count && !saved_nodes_.contains(id)) save_node(id);
+    if (!store_.resources.is_root(id) && !saved_nodes_.contains(id)) save_node(id);
 }
 
 void RecordingChanges::save_histograms() {
@@ -152,10 +182,10 @@ void RecordingChanges::save_histograms() {
     for (HistogramId id = 0; id < changed_since_.size(); ++id) {
         if (changed_since_[id] == forever) continue;
         const HistogramInfo& info = store_.infos()[id];
-        for (const NodeId node : info.focus) need_node(node);
-        const auto [machine, process, procedure, opcode] = info.focus;
+        for (const NodeId node : info.focus.basic) need_node(node);
+        const auto [machine, process, procedure] = info.focus.basic;
         batch_.add("INSERT OR REPLACE INTO histograms VALUES(?, ?, ?, ?, ?, ?, ?)", info.serial, info.metric, machine,
-                   process, procedure, opcode, info.marks);
+                   process, procedure, info.focus.refinement, info.marks);
         saved_serial_ = std::max(saved_serial_, info.serial);
     }
 
@@ -174,7 +204,8 @@ void RecordingChanges::save_histograms() {
 void RecordingChanges::save_resolutions() {
     std::size_t resolutions = 0;
     for (const auto& [function, procedures] : store_.resolutions()) resolutions += procedures.size();
-    if (std::exchange(saved_resolutions_, resolutions) == resolutions) return;
+    if (saved_resolutions_ == resolutions) return;
+    saved_resolutions_ = resolutions;
     batch_.add("DELETE FROM resolutions");
     for (const auto& [function, procedures] : store_.resolutions())
         for (const NodeId procedure : procedures) {
@@ -187,8 +218,8 @@ void RecordingChanges::save_slices(std::size_t index) {
     const Phase& phase = store_.phases()[index];
     const std::size_t histograms = phase.histograms.size();
     Log& log = logs_[index];
-    // The file keeps the greatest size that all phases' logs have had together. Past phases' logs grow too, as ended
-    // tasks are merged. With much waste allowed to each, ever rarer coincidences would go on raising that size.
+    // SQLite never shrinks the file, so its size is the peak of all phases' logs together. Past phases' logs grow too,
+    // as ended tasks are merged. Allowing each only a little waste keeps that peak from creeping up.
     const auto is_wasteful = [&] { return !log.sweep && log.words > log.needed + log.needed / 4 + least_waste; };
     if (is_wasteful()) log.needed = words_needed(phase);
     if (is_wasteful()) log = {0, log.needed, Log::Sweep{saved_rows_ + 1}};
@@ -262,46 +293,49 @@ void RecordingChanges::save_samples() {
 }
 
 void RecordingChanges::save_trace() {
-    for (const auto* entry : store_.trace.changed_since(std::exchange(saved_trace_, store_.trace.revision())))
+    for (const auto* entry : store_.trace.changed_since(saved_trace_))
         batch_.add("INSERT OR REPLACE INTO trace VALUES(?, ?, ?, ?, ?, ?)", entry->table, entry->machine, entry->key,
                    entry->value, entry->text, entry->place);
+    saved_trace_ = store_.trace.revision();
 }
 
 /// There can be thousands, of which one has a new count.
 void RecordingChanges::save_notices() {
-    saved_notices_.resize(store_.notices.size());
+    saved_notices_.resize(store_.notices().size());
     for (std::size_t row = 0; row < saved_notices_.size(); ++row) {
-        if (saved_notices_[row] == store_.notices[row]) continue;
-        saved_notices_[row] = store_.notices[row];
+        if (saved_notices_[row] == store_.notices()[row]) continue;
+        saved_notices_[row] = store_.notices()[row];
         batch_.add("INSERT OR REPLACE INTO notices(rowid, text) VALUES(?, ?)", row + 1, saved_notices_[row]);
     }
 }
 
 void RecordingChanges::save_notes() {
+    notes_stale_ = false;
     for (const char* emptying : {"DELETE FROM modules", "DELETE FROM facts", "DELETE FROM findings",
                                  "DELETE FROM search", "DELETE FROM evidence"})
         batch_.add(emptying);
-    for (const ModuleRecord& module : store_.modules)
+    for (const ModuleRecord& module : store_.modules())
         batch_.add("INSERT INTO modules VALUES(?, ?, ?, ?)", module.name, module.file, module.build_id,
                    module.executable);
-    for (const auto& [subject, facts] : store_.facts)
+    for (const auto& [subject, facts] : store_.facts())
         for (const auto& [key, value] : facts) batch_.add("INSERT INTO facts VALUES(?, ?, ?)", subject, key, value);
     save_notices();
 
     const auto save_evidence = [&](bool in_search, std::size_t owner, const std::vector<Evidence>& all) {
         for (const Evidence& evidence : all)
             batch_.add("INSERT INTO evidence VALUES(?, ?, ?, ?)", in_search, owner, evidence.metric,
-                       evidence.focus.name());
+                       store_.resources.name(evidence.focus));
     };
-    for (const Finding& finding : store_.findings) {
-        batch_.add("INSERT INTO findings VALUES(?, ?, ?, ?, ?, ?, ?)", finding.hypothesis, finding.focus.name(),
-                   finding.share, finding.at, finding.span.begin, finding.span.end, finding.text);
-        save_evidence(false, &finding - store_.findings.data(), finding.evidence);
+    for (const Finding& finding : store_.findings()) {
+        batch_.add("INSERT INTO findings VALUES(?, ?, ?, ?, ?, ?, ?)", finding.hypothesis,
+                   store_.resources.name(finding.focus), finding.share, finding.at, finding.span.begin,
+                   finding.span.end, finding.text);
+        save_evidence(false, &finding - store_.findings().data(), finding.evidence);
     }
-    for (const SearchStep& step : store_.search) {
-        batch_.add("INSERT INTO search VALUES(?, ?, ?, ?, ?)", step.parent, step.hypothesis, step.focus.name(),
-                   step.verdict, step.share);
-        save_evidence(true, &step - store_.search.data(), step.evidence);
+    for (const SearchStep& step : store_.search()) {
+        batch_.add("INSERT INTO search VALUES(?, ?, ?, ?, ?)", step.parent, step.hypothesis,
+                   store_.resources.name(step.focus), step.verdict, step.share);
+        save_evidence(true, &step - store_.search().data(), step.evidence);
     }
 }
 

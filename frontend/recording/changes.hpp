@@ -34,14 +34,17 @@ private:
     void histogram_changed(HistogramId id) override { histogram_merged(id, 0); }
     void histogram_merged(HistogramId id, Nanos since) override;
     void histogram_removing(HistogramId id) override;
+    void names_changed() override { names_stale_ = true; }
     void node_changed(NodeId id) override { changed_nodes_.insert(id); }
-    void task_merging(NodeId task, NodeId heir) override;
+    void task_merging(NodeId task, NodeId into) override;
     void stack_sampled(NodeId task, CallTree::Place counted_for, CallId call, const ActivityTimes& times) override;
     void data_arrived(Span span) override { stale_from_ = std::min(stale_from_, span.begin); }
     void folded(std::size_t phase) override;
     void notes_changed() override { notes_stale_ = true; }
 
     void describe_run();
+    void save_names();
+    void save_refinements();
     void save_node(NodeId id);
     void need_node(NodeId id);
     void save_histograms();
@@ -62,11 +65,13 @@ private:
     std::vector<std::uint64_t> removed_histograms_;
     std::vector<NodeId> removed_tasks_;
     Nanos stale_from_ = forever;
+    bool names_stale_ = true;
     bool notes_stale_ = true;
 
     std::unordered_set<NodeId> saved_nodes_;
     std::uint64_t saved_serial_ = 0; ///< the highest
     std::int64_t saved_rows_ = 0;
+    RefinementId saved_refinements_ = 0;
     std::size_t saved_calls_ = 1;
     std::uint64_t saved_generation_ = 0;                     ///< of the samples
     std::array<std::size_t, WIRE_IDLE + 1> saved_samples_{}; ///< by activity

@@ -7,12 +7,12 @@
 #include <string>
 #include <string_view>
 
-// Format 1 of recordings, as described in docs/recordings.md. Later releases may add tables and columns; any other
+// The format of recordings, as described in docs/recordings.md. Later releases may add tables and columns; any other
 // change needs a new number.
 namespace pleat::recording {
 
 constexpr int application_id = 0x706c6561;
-constexpr int format = 1;
+constexpr int format = 2;
 extern const char* const schema;
 
 /// Builds the data of a row of `slices`.
@@ -29,11 +29,13 @@ private:
     // What the slices of the open group have in common.
     int first_ = 0;
     std::size_t buckets_ = 0;
+    bool has_distributions_ = false;
     std::vector<Span> measured_;
 };
 
 /// Fails if the data is cut short.
-void decode_slices(std::string_view data, const std::function<void(std::uint64_t histogram, const Slice&)>& visit);
+void decode_slices(std::string_view data, int data_format,
+                   const std::function<void(std::uint64_t histogram, const Slice&)>& visit);
 /// A row's histograms are roughly in order, so those a little further on can be fetched from memory meanwhile.
 [[gnu::always_inline]] inline void prefetch_after(const std::vector<Histogram>& histograms, std::size_t index) {
     constexpr std::size_t lead = 8;

@@ -5,6 +5,15 @@
 
 #include <memory>
 
+// Recordings: a store in an SQLite file that is whole at every moment of a run.
+//
+// RecordingChanges notes what changes in the store, and turns that into statements. RecordingWriter runs them as one
+// transaction on a thread of its own. read_recording makes a store from a file of any format (format.hpp).
+//
+// Rules:
+// - The store holds all that the file does, so a file that falls behind or is locked costs no memory and loses nothing.
+// - The reader trusts no number in a file, and never writes to it.
+// - A released format stays readable. tests/fixtures has a file of each.
 namespace pleat {
 
 /// Keeps a recording up to date with a store. Each save is one transaction, so the file opens whenever the process

@@ -2,11 +2,12 @@
 
 #include "common/error.hpp"
 #include "common/text.hpp"
-#include "frontend/report/exports.hpp"
+#include "frontend/report/json.hpp"
 #include "frontend/report/presentation.hpp"
 
 #include <cmath>
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 namespace pleat {
 namespace {
@@ -57,7 +58,7 @@ std::string change_text(std::optional<double> before, std::optional<double> afte
 /// What the hosts of a run say of themselves under this key.
 std::vector<std::string> host_facts(const Store& store, const std::string& key) {
     std::set<std::string> values;
-    for (const auto& [subject, facts] : store.facts)
+    for (const auto& [subject, facts] : store.facts())
         if (subject.starts_with("Machine/") && facts.contains(key)) values.insert(facts.at(key));
     return {values.begin(), values.end()};
 }
@@ -69,6 +70,9 @@ Comparison::Comparison(const Store& before, const Store& after, Listing listing)
     std::map<std::string, std::map<Focus, Sides>> by_metric;
     for (std::size_t side = 0; side < runs_.size(); ++side) {
         const Store& store = *runs_[side];
+        for (const Hierarchy& hierarchy : store.hierarchies().all())
+            if (!hierarchies_.find(hierarchy.name))
+                hierarchies_.declare({.name = hierarchy.name, .flat = hierarchy.flat});
         const auto task_names = lasting_task_names(store.resources);
         for (const HistogramId id : listed_histograms(store, 0, listing)) {
             const HistogramInfo& info = store.infos()[id];
@@ -106,9 +110,11 @@ Comparison::Row Comparison::make_row(const Focus& focus, const Sides& sides, std
     for (std::size_t side = 0; side < sides.size(); ++side) {
         if (const std::optional<HistogramId> id = sides[side]) {
             const Store& store = *runs_[side];
-            const bool is_level = store.metrics[store.infos()[*id].metric].kind == MetricKind::level;
-            row.figures[side] = is_level ? store.data(*id).mean() : store.data(*id).total();
-            row.errors[side] = is_level ? errors[side].of_mean(*id) : errors[side].of_total(*id);
+            const Histogram& histogram = store.data(*id);
+            if (histogram.weight() == 0) continue;
+            const bool is_rate = histogram.kind() == MetricKind::rate;
+            row.figures[side] = is_rate ? histogram.total() : histogram.mean();
+            row.errors[side] = is_rate ? errors[side].of_total(*id) : errors[side].of_mean(*id);
         } else if (const HistogramKey& key = runs_[1 - side]->infos()[sides[1 - side].value_or(0)];
                    is_zero_if_absent(key, side)) {
             row.figures[side] = 0;
@@ -121,7 +127,8 @@ Comparison::Row Comparison::make_row(const Focus& focus, const Sides& sides, std
 // Every procedure is sampled, and every instruction traced.
 bool Comparison::is_zero_if_absent(const HistogramKey& key, std::size_t side) const {
     if (key.focus == whole_program || !covers_all_tasks(key.focus)) return false;
-    if (key.metric == metric::instructions) return runs_[side]->opcodes;
+    if (key.metric == metric::instructions) return runs_[side]->traces_instructions();
+    if (key.focus.refinement != unrefined) return false;
     const bool is_complete =
         key.metric <= metric::cpu_inclusive || (listing_ == Listing::named && sampled_metric(key.metric));
     return is_complete && runs_[side]->find({metric::cpu}).has_value();
@@ -130,7 +137,8 @@ bool Comparison::is_zero_if_absent(const HistogramKey& key, std::size_t side) co
 std::vector<std::string> Comparison::grown_by_more_than(double share) const {
     std::vector<std::string> grown;
     const auto check = [&](const Metric& metric, const Row& row) {
-        const std::string name = row.focus == Focus{} ? metric.name : metric.name + "@" + row.focus.brief_name();
+        const std::string name =
+            row.focus == Focus{} ? metric.name : metric.name + "@" + row.focus.brief_name(hierarchies_);
         const auto [before, after] = row.figures;
         if (!before || !after) fail("--fail-above: {} was measured in only one of the runs", name);
         if (row.change() - row.error() > share * std::abs(*before))
@@ -153,10 +161,11 @@ Marks Comparison::marks(const Sides& sides) const {
 std::vector<std::string> Comparison::cells(const Metric& metric, const Row& row, const std::string& name) const {
     const auto shown = [&](std::size_t side) -> std::string {
         if (!row.sides[side]) return row.figures[side] ? "0" : "not measured";
+        if (!row.figures[side]) return "no values";
         const Histogram& histogram = runs_[side]->data(*row.sides[side]);
         const Margin margin{row.errors[side]};
-        return metric.kind == MetricKind::level ? value_text(metric, histogram.mean(), margin)
-                                                : total_text(metric, histogram, margin);
+        return metric.kind != MetricKind::rate ? value_text(metric, histogram.mean(), margin)
+                                               : total_text(metric, histogram, margin);
     };
     std::string remarks = marks_text(marks(row.sides));
     for (std::size_t side = 0; side < runs_.size(); ++side) {
@@ -182,7 +191,7 @@ std::vector<std::string> Comparison::hardware_changes() const {
 
 std::string Comparison::text(const std::string& before_name, const std::string& after_name, bool all) const {
     std::string text = fmt::format("before  {}: {}\nafter   {}: {}\n", printable(before_name),
-                                   printable(runs_[0]->title), printable(after_name), printable(runs_[1]->title));
+                                   printable(runs_[0]->title()), printable(after_name), printable(runs_[1]->title()));
     const std::vector<std::string> hardware = hardware_changes();
     if (!hardware.empty()) text += "\nThe hardware differs\n";
     for (const std::string& change : hardware) text += "  " + printable(change) + "\n";
@@ -194,7 +203,7 @@ std::string Comparison::text(const std::string& before_name, const std::string& 
     };
     Table whole = table_with_heading();
     const auto elapsed = [](const Store* run) {
-        return to_seconds(run->stretch.overlap({0, run->complete()}).length());
+        return to_seconds(run->stretch().overlap({0, run->complete()}).length());
     };
     const double before = elapsed(runs_[0]), after = elapsed(runs_[1]);
     whole.add({"elapsed", duration_text(before), duration_text(after), change_text(before, after)});
@@ -207,7 +216,7 @@ std::string Comparison::text(const std::string& before_name, const std::string& 
         Table table = table_with_heading();
         const std::size_t shown = all ? group.parts.size() : std::min(group.parts.size(), most_parts_shown);
         for (const Row& row : std::span(group.parts).first(shown))
-            table.add(cells(*group.metric, row, row.focus.brief_name()));
+            table.add(cells(*group.metric, row, row.focus.brief_name(hierarchies_)));
         if (shown < group.parts.size()) table.add({fmt::format("and {} more (--all)", group.parts.size() - shown)});
         text += "\n" + printable(group.metric->name) + "\n" + table.text(all ? 0 : widest_table);
     }
@@ -215,27 +224,31 @@ std::string Comparison::text(const std::string& before_name, const std::string& 
 }
 
 std::string Comparison::json() const {
-    std::vector<std::string> entries, hardware;
+    std::vector<std::string> entries;
     const auto add = [&](const Metric& metric, const Row& row) {
-        const auto number = [&](std::size_t side) {
+        const auto figure = [&](std::size_t side) {
             if (row.sides[side] && metric.kind == MetricKind::rate)
                 return json_total(metric, runs_[side]->data(*row.sides[side]));
-            return json_number(row.figures[side]);
+            return json_number(row.figures[side].value_or(NAN));
         };
-        entries.push_back(
-            fmt::format(R"({{"metric": {}, "resource": {}, "before": {}, "after": {}, "estimated": {}, "partial": {}, )"
-                        R"("before_error": {}, "after_error": {}, "significant": {}}})",
-                        json_string(metric.name), json_string(row.focus.name()), number(0), number(1),
-                        (marks(row.sides) & estimated) != 0, (marks(row.sides) & partial) != 0,
-                        json_number(row.errors[0]), json_number(row.errors[1]), row.is_significant()));
+        Json entry;
+        entry["metric"] = metric.name;
+        entry["resource"] = row.focus.name(hierarchies_);
+        entry["before"] = figure(0);
+        entry["after"] = figure(1);
+        entry["estimated"] = (marks(row.sides) & estimated) != 0;
+        entry["partial"] = (marks(row.sides) & partial) != 0;
+        entry["before_error"] = json_number(row.errors[0]);
+        entry["after_error"] = json_number(row.errors[1]);
+        entry["significant"] = row.is_significant();
+        entries.push_back(one_line(entry));
     };
     for (const Group& group : groups_) {
         if (group.whole) add(*group.metric, *group.whole);
         for (const Row& row : group.parts) add(*group.metric, row);
     }
-    for (const std::string& change : hardware_changes()) hardware.push_back(json_string(change));
-    return fmt::format("{{\"format\": 1, \"hardware_changes\": [{}],\n \"histograms\": [\n  {}]}}\n",
-                       joined(hardware, ", "), joined(entries, ",\n  "));
+    const Json head{{"format", 1}, {"hardware_changes", hardware_changes()}};
+    return fmt::format("{{{},\n \"histograms\": [\n  {}]}}\n", members_of(head), joined(entries, ",\n  "));
 }
 
 } // namespace pleat

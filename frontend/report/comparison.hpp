@@ -8,7 +8,8 @@
 namespace pleat {
 
 /// Two runs side by side. Their processes and hosts differ, so unless others are named, only figures for the whole
-/// program are compared: by metric, procedure and opcode. A rate is compared by its total and a level by its mean.
+/// program are compared: by metric, procedure and further hierarchies. A rate is compared by its total, and the other
+/// kinds by their means.
 class Comparison {
 public:
     Comparison(const Store& before, const Store& after, Listing listing = Listing::all);
@@ -46,6 +47,7 @@ private:
     std::vector<std::string> hardware_changes() const;
 
     std::array<const Store*, 2> runs_;
+    Hierarchies hierarchies_; ///< of both, for names
     Listing listing_;
     std::vector<Group> groups_;
 };

@@ -1,85 +1,110 @@
 #include "frontend/report/exports.hpp"
 
 #include "common/text.hpp"
-#include "frontend/report/trace_report.hpp"
+#include "frontend/report/json.hpp"
 #include "frontend/store/sampling_errors.hpp"
 
 #include <charconv>
 #include <cmath>
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 namespace pleat {
 namespace {
 
-/// The shortest digits that read back the same, or `absent`.
-void append_number(std::string& text, std::optional<double> number, std::string_view absent) {
-    char digits[32];
-    if (!number || !std::isfinite(*number))
-        text += absent;
-    else if (*number == 0)
-        text += '0';
-    else
-        text.append(digits, std::to_chars(digits, std::end(digits), *number).ptr);
+Json json_seconds(Nanos time) { return json_number(to_seconds(time)); }
+
+Json json_focus(const Store& store, const Focus& focus) {
+    Json paths = Json::object();
+    for (const std::string_view hierarchy : focus.named_hierarchies(store.hierarchies()))
+        paths[std::string(hierarchy)] = focus.path(hierarchy);
+    return paths;
 }
 
-std::string json_seconds(Nanos time) { return json_number(to_seconds(time)); }
-
-template <class Range, class Convert>
-std::string json_array(const Range& items, std::string_view separator, Convert convert) {
-    std::vector<std::string> texts;
-    for (const auto& item : items) texts.push_back(convert(item));
-    return "[" + joined(texts, separator) + "]";
+void add_distribution(Json& entry, const Histogram& histogram) {
+    const Distribution values = histogram.distribution();
+    const auto at = [&](double percent) {
+        return values.count() > 0 ? json_number(histogram.in_units(values.percentile(percent))) : Json();
+    };
+    entry["count"] = values.count();
+    for (const double percent : reported_percentiles) entry["percentiles"][fmt::format("{}", percent)] = at(percent);
+    entry["max"] = at(100);
 }
 
-std::string json_focus(const Focus& focus, bool opcodes) {
-    std::vector<std::string> members;
-    for (const NodeId top : whole_program)
-        if (top != root::opcode || opcodes)
-            members.push_back(
-                fmt::format("\"{}\": {}", hierarchy_names[top], json_array(focus[top], ", ", json_string)));
-    return "{" + joined(members, ", ") + "}";
-}
-
-std::string json_histogram(const Store& store, HistogramId id, std::size_t phase, int last_bucket, double error) {
+/// All but its buckets.
+Json json_histogram(const Store& store, HistogramId id, const Histogram& histogram, double error) {
     const HistogramInfo& info = store.infos()[id];
     const Metric& measured = store.metrics[info.metric];
-    const Histogram& histogram = store.data(id, phase);
     const Focus focus = store.resources.focus(info.focus);
-    std::string text = fmt::format(
-        R"({{"metric": {}, "units": {}, "resource": {}, "focus": {}, "total": {}, "mean": {}, "estimated": {}, )"
-        R"("error": {}, "partial": {}, "values": [)",
-        json_string(measured.name), json_string(measured.units), json_string(focus.name(store.opcodes)),
-        json_focus(focus, store.opcodes), json_total(measured, histogram), json_number(histogram.mean()),
-        (info.marks & estimated) != 0, json_number(error), (info.marks & partial) != 0);
-    for (const double value : histogram.values(0, last_bucket)) {
-        append_number(text, info.marks & total_only ? NAN : value, "null");
-        text += ',';
-    }
-    text.pop_back();
-    const int rank = store.resources[info.focus[root::process]].rank;
-    return text += rank < 0 ? "]}" : fmt::format(R"(], "rank": {}}})", rank);
+    Json entry = Json::object();
+    // Growing would copy each member.
+    constexpr std::size_t most_members = 13;
+    entry.get_ref<Json::object_t&>().reserve(most_members);
+    entry["metric"] = measured.name;
+    entry["units"] = measured.units;
+    entry["resource"] = store.resources.name(focus);
+    entry["focus"] = json_focus(store, focus);
+    entry["total"] = json_total(measured, histogram);
+    entry["mean"] = json_number(histogram.weight() > 0 ? histogram.mean() : NAN);
+    entry["estimated"] = (info.marks & estimated) != 0;
+    entry["error"] = json_number(error);
+    entry["partial"] = (info.marks & partial) != 0;
+    if (measured.kind == MetricKind::distribution) add_distribution(entry, histogram);
+    if (const int rank = store.resources[info.focus[root::process]].rank; rank >= 0) entry["rank"] = rank;
+    return entry;
 }
 
-std::string json_finding(const Store& store, const Finding& finding) {
-    const std::string evidence = json_array(finding.evidence, ", ", [&](const Evidence& one) {
-        return fmt::format(R"({{"metric": {}, "resource": {}}})", json_string(one.metric),
-                           json_string(one.focus.name(store.opcodes)));
-    });
-    return fmt::format(R"({{"hypothesis": {}, "focus": {}, "share": {}, "at": {}, "from": {}, "to": {}, "text": {}, )"
-                       R"("evidence": {}}})",
-                       json_string(finding.hypothesis), json_focus(finding.focus, store.opcodes),
-                       json_number(finding.share), json_seconds(finding.at), json_seconds(finding.span.begin),
-                       json_seconds(finding.span.end), json_string(finding.text), evidence);
+Json json_findings(const Store& store) {
+    Json findings = Json::array();
+    for (const Finding& finding : store.findings()) {
+        Json evidence = Json::array();
+        for (const Evidence& one : finding.evidence)
+            evidence.push_back({{"metric", one.metric}, {"resource", store.resources.name(one.focus)}});
+        findings.push_back({{"hypothesis", finding.hypothesis},
+                            {"focus", json_focus(store, finding.focus)},
+                            {"share", json_number(finding.share)},
+                            {"at", json_seconds(finding.at)},
+                            {"from", json_seconds(finding.span.begin)},
+                            {"to", json_seconds(finding.span.end)},
+                            {"text", finding.text},
+                            {"evidence", evidence}});
+    }
+    return findings;
 }
 
-std::string json_facts(const Store& store) {
-    std::vector<std::string> subjects;
-    for (const auto& [subject, facts] : store.facts) {
-        std::vector<std::string> members;
-        for (const auto& [key, value] : facts) members.push_back(json_string(key) + ": " + json_string(value));
-        subjects.push_back(json_string(subject) + ": {" + joined(members, ", ") + "}");
+Json json_phases(const Store& store) {
+    Json phases = Json::array();
+    for (const Phase& phase : std::span(store.phases()).subspan(1)) {
+        const Nanos end = std::min(phase.span.end, std::max(store.complete(), phase.span.begin));
+        phases.push_back({{"name", phase.name}, {"from", json_seconds(phase.span.begin)}, {"to", json_seconds(end)}});
     }
-    return "{" + joined(subjects, ", ") + "}";
+    return phases;
+}
+
+std::string json_trace_rows(const TraceTables& tables, TraceTable table) {
+    Json rows = Json::array();
+    for (const TraceTables::Entry* entry : tables.ranked(table))
+        rows.push_back({{"machine", entry->machine},
+                        {"key", entry->key},
+                        {"value", entry->value},
+                        {"text", entry->text},
+                        {"place", entry->place}});
+    return in_lines(rows);
+}
+
+/// The shortest digits that read back the same; nothing for NaN.
+void append_csv_number(std::string& text, double number) {
+    std::array<char, 32> digits;
+    if (number == 0)
+        text += '0';
+    else if (std::isfinite(number))
+        text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
+}
+
+std::string csv_seconds(Nanos time) {
+    std::string text;
+    append_csv_number(text, to_seconds(time));
+    return text;
 }
 
 /// Quoted, and kept from being taken for a formula by a spreadsheet.
@@ -93,41 +118,42 @@ void write(std::string_view text, std::FILE* out) { std::fwrite(text.data(), 1, 
 
 } // namespace
 
-std::string json_number(std::optional<double> number) {
-    std::string text;
-    append_number(text, number, "null");
-    return text;
-}
-
-std::string json_total(const Metric& metric, const Histogram& histogram) {
-    const bool counted = metric.kind == MetricKind::rate && metric.scale == 1;
-    return counted ? std::to_string(histogram.exact_total()) : json_number(histogram.total());
-}
-
 void write_json(const Store& store, std::size_t phase, std::FILE* out, Listing listing) {
     HistogramErrors errors(store, phase);
     const std::vector<HistogramId> ids = listed_histograms(store, phase, listing);
     int last_bucket = -1;
     for (const HistogramId id : ids) last_bucket = std::max(last_bucket, store.data(id, phase).last_bucket());
-    write(fmt::format(R"({{"format": 1, "title": {}, "bin_width": {}, "bins": {}, "last_bucket": {},)"
-                      "\n \"histograms\": [",
-                      json_string(store.title), json_seconds(store.phases()[phase].width), store.bins, last_bucket),
-          out);
+    const Json run{{"format", 1},
+                   {"title", store.title()},
+                   {"bin_width", json_seconds(store.phases()[phase].width)},
+                   {"bins", store.bins},
+                   {"last_bucket", last_bucket}};
+    write(fmt::format("{{{},\n \"histograms\": [", members_of(run)), out);
+    Json buckets(last_bucket + 1, Json());
     for (const HistogramId id : ids) {
-        write(id == ids.front() ? "\n  " : ",\n  ", out);
-        write(json_histogram(store, id, phase, last_bucket, errors.of_total(id)), out);
+        const Histogram& histogram = store.data(id, phase);
+        const bool has_course = !(store.infos()[id].marks & total_only);
+        std::ranges::transform(histogram.values(0, last_bucket), buckets.get_ref<Json::array_t&>().begin(),
+                               [&](double value) { return json_number(has_course ? value : NAN); });
+        write(id == ids.front() ? "\n  {" : ",\n  {", out);
+        write(members_of(json_histogram(store, id, histogram, errors.of_total(id))), out);
+        // The buckets are most of a report, so they get no blanks.
+        write(", \"values\": ", out);
+        write(buckets.dump(), out);
+        write("}", out);
     }
-    const auto json_phase = [&](const Phase& one) {
-        return fmt::format(R"({{"name": {}, "from": {}, "to": {}}})", json_string(one.name),
-                           json_seconds(one.span.begin),
-                           json_seconds(std::min(one.span.end, std::max(store.complete(), one.span.begin))));
-    };
-    write(fmt::format("],\n \"findings\": {},\n \"phases\": {},\n \"facts\": {},\n \"notices\": {}{}}}\n",
-                      json_array(store.findings, ",\n  ", [&](const Finding& one) { return json_finding(store, one); }),
-                      json_array(std::span(store.phases()).subspan(1), ", ", json_phase), json_facts(store),
-                      json_array(store.notices, ",\n  ", json_string),
-                      store.opcodes ? ",\n \"trace\": " + trace_json(store.trace) : ""),
+    write(fmt::format("],\n \"findings\": {},\n \"phases\": {},\n \"facts\": {},\n \"notices\": {}",
+                      in_lines(json_findings(store)), one_line(json_phases(store)), one_line(store.facts()),
+                      in_lines(store.notices())),
           out);
+    if (store.traces_instructions()) {
+        std::vector<std::string> tables;
+        for (const char* const name : trace_table_names)
+            tables.push_back(
+                fmt::format("\"{}\": {}", name, json_trace_rows(store.trace, static_cast<TraceTable>(tables.size()))));
+        write(fmt::format(",\n \"trace\": {{{}}}", joined(tables, ",\n ")), out);
+    }
+    write("}\n", out);
 }
 
 void write_csv(const Store& store, std::size_t phase, std::FILE* out, Listing listing) {
@@ -135,9 +161,8 @@ void write_csv(const Store& store, std::size_t phase, std::FILE* out, Listing li
     const Phase& shown = store.phases()[phase];
     std::vector<std::string> bucket_and_start;
     for (int bucket = 0; bucket < store.bins; ++bucket)
-        bucket_and_start.push_back(
-            fmt::format("{},{},", bucket, json_seconds(shown.span.begin + bucket * shown.width)));
-    const std::string full_width = json_seconds(shown.width);
+        bucket_and_start.push_back(fmt::format("{},{},", bucket, csv_seconds(shown.span.begin + bucket * shown.width)));
+    const std::string full_width = csv_seconds(shown.width);
     std::string rows;
     for (const HistogramId id : listed_histograms(store, phase, listing)) {
         const HistogramInfo& info = store.infos()[id];
@@ -152,8 +177,9 @@ void write_csv(const Store& store, std::size_t phase, std::FILE* out, Listing li
             const Nanos time = histogram.measured(bucket);
             if (time == 0) continue;
             rows.append(names).append(bucket_and_start[bucket]);
-            rows += time == shown.width ? full_width : json_seconds(time);
-            append_number(rows += ',', values[bucket], "");
+            rows += time == shown.width ? full_width : csv_seconds(time);
+            rows += ',';
+            append_csv_number(rows, values[bucket]);
             rows += '\n';
         }
         write(rows, out);

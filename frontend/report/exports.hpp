@@ -4,7 +4,13 @@
 
 #include <cstdio>
 
-// Reports for other programs. Histograms in which nothing was measured are left out.
+// Reports turn a store into text: summary.hpp for people, comparison.hpp for two runs, and this file for programs.
+//
+// Rules:
+// - A report changes nothing, and a live run and its recording give the same one.
+// - People get no more digits than are known (presentation.hpp). Programs get all, with the error beside them.
+// - What was not measured is left out, or is null. It is never 0.
+// - A large report is written one histogram at a time.
 namespace pleat {
 
 void write_json(const Store& store, std::size_t phase, std::FILE* out, Listing listing = Listing::all);
@@ -12,11 +18,5 @@ void write_json(const Store& store, std::size_t phase, std::FILE* out, Listing l
 void write_csv(const Store& store, std::size_t phase, std::FILE* out, Listing listing = Listing::all);
 /// A line for each sampled stack: its frames from the outermost, joined by `;`, and its time in these activities in µs.
 void write_folded(const Store& store, std::size_t phase, std::FILE* out, ActivitySet activities = on_processor);
-
-/// With its quotes. Bytes that are not UTF-8 become U+FFFD.
-std::string json_string(std::string_view text);
-std::string json_number(std::optional<double> number);
-/// A count is an exact integer.
-std::string json_total(const Metric& metric, const Histogram& histogram);
 
 } // namespace pleat

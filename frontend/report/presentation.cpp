@@ -76,13 +76,15 @@ std::string percent_text(double share, Margin margin) {
 }
 
 std::string value_text(const Metric& metric, double value, Margin margin) {
+    if (metric.kind == MetricKind::distribution && metric.units == "seconds") return duration_text(value, margin);
     if (metric.units == "bytes") return size_text(value, margin);
     if (metric.units == "bytes/sec") return size_text(value, margin) + "/s";
-    return figures(value, margin, 1) + " " + metric.units;
+    return figures(value, margin, 1) + (metric.units.empty() ? "" : " ") + metric.units;
 }
 
 std::string total_text(const Metric& metric, const Histogram& histogram, Margin margin) {
     if (metric.kind == MetricKind::level) return {};
+    if (metric.kind == MetricKind::distribution) return value_text(metric, histogram.total(), margin);
     if (metric.units == "CPUs" || metric.units == "threads") return duration_text(histogram.total(), margin);
     if (metric.units == "bytes/sec") return size_text(histogram.total(), margin);
     if (metric.scale == 1 && margin.error == 0) return std::to_string(histogram.exact_total());
@@ -116,7 +118,7 @@ std::string sparkline(const Histogram& histogram, int first, int last, int colum
 std::vector<HistogramId> listed_histograms(const Store& store, std::size_t phase, Listing listing) {
     std::vector<bool> wanted(store.infos().size(), listing == Listing::all);
     if (listing == Listing::named)
-        for (const Selection& selection : store.named)
+        for (const Selection& selection : store.named())
             for (const HistogramId id : store.select(selection)) wanted[id] = true;
     std::vector<HistogramId> ids;
     for (HistogramId id = 0; id < wanted.size(); ++id)

@@ -22,13 +22,16 @@ std::string size_text(double bytes, Margin margin = {});
 std::string percent_text(double share, Margin margin = {});
 /// A bucket's value or a mean, with its units: "0.98 CPUs", "12.5 MiB/s".
 std::string value_text(const Metric& metric, double value, Margin margin = {});
-/// A rate's total: a time, a size, or a count. Nothing for a level.
+/// A rate's or a distribution's total: a time, a size, or a count. Nothing for a level.
 std::string total_text(const Metric& metric, const Histogram& histogram, Margin margin = {});
 /// "estimated", "partial", both or nothing.
 std::string marks_text(Marks marks);
 /// The buckets from `first` to `last` in at most `columns` characters, with blanks where nothing was measured.
 /// Neighbours whose difference the error explains get the same height.
 std::string sparkline(const Histogram& histogram, int first, int last, int columns, const Precision& precision = {});
+
+/// The percentiles that reports give of a distribution.
+inline constexpr std::array reported_percentiles{50.0, 90.0, 99.0, 99.9};
 
 /// Which histograms a report gives.
 enum class Listing : std::uint8_t { all, named };

@@ -82,7 +82,7 @@ std::optional<NodeId> StackTables::named_caller(NodeId procedure) {
 std::optional<Table> StackTables::python_functions(std::size_t most_rows) {
     const Resources& resources = store_.resources;
     const auto is_file = [](const ModuleRecord& module) { return is_python_file(module.name); };
-    if (std::none_of(store_.modules.begin(), store_.modules.end(), is_file)) return std::nullopt;
+    if (std::none_of(store_.modules().begin(), store_.modules().end(), is_file)) return std::nullopt;
 
     Nanos all = 0, in_python = 0;
     std::map<NodeId, Nanos> own;

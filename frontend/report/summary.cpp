@@ -7,7 +7,6 @@
 #include "frontend/store/sampling_errors.hpp"
 
 #include <fmt/core.h>
-#include <utility>
 
 namespace pleat {
 namespace {
@@ -41,16 +40,17 @@ void sort_by_total(const Store& store, std::vector<HistogramId>& ids, std::size_
 }
 
 Nanos length_of(const Store& store, const Phase& phase) {
-    return phase.span.overlap(store.stretch).overlap({0, store.complete()}).length();
+    return phase.span.overlap(store.stretch()).overlap({0, store.complete()}).length();
 }
 
 /// As short as it can be while it is still clear.
 std::string label(const Store& store, HistogramId id) {
     FocusNodes rest = store.infos()[id].focus;
-    const NodeId procedure = std::exchange(rest[root::procedure], root::procedure);
+    const NodeId procedure = rest[root::procedure];
+    rest[root::procedure] = root::procedure;
     if (rest != whole_program) {
         const int rank = store.resources[rest[root::process]].rank;
-        return store.resources.focus(store.infos()[id].focus).brief_name() +
+        return store.resources.brief_name(store.resources.focus(store.infos()[id].focus)) +
                (rank < 0 ? "" : fmt::format(" (rank {})", rank));
     }
     return procedure == root::procedure ? "whole program" : store.resources.procedure_label(procedure);
@@ -61,8 +61,8 @@ class Parts {
 public:
     Parts(const Store& store, std::size_t phase, int columns, std::size_t most)
         : store_(store), phase_(phase), columns_(columns), most_(most), stacks_(store, phase), errors_(store, phase),
-          first_bucket_(store.phases()[phase].bucket_at(store.stretch.begin)),
-          last_bucket_(store.phases()[phase].bucket_at(std::min(store.stretch.end, store.complete()) - 1)) {}
+          first_bucket_(store.phases()[phase].bucket_at(store.stretch().begin)),
+          last_bucket_(store.phases()[phase].bucket_at(std::min(store.stretch().end, store.complete()) - 1)) {}
 
     std::string whole_program() {
         Table table = histogram_table();
@@ -183,7 +183,8 @@ public:
         const bool one_host = store_.resources[root::machine].children.size() <= 1;
         for (HistogramId id = 0; id < store_.infos().size(); ++id) {
             const HistogramInfo& info = store_.infos()[id];
-            const bool sampled = info.metric <= metric::cpu_inclusive && info.focus[root::procedure] != root::procedure;
+            const bool sampled = info.metric <= metric::cpu_inclusive &&
+                                 info.focus[root::procedure] != root::procedure && info.focus.refinement == unrefined;
             if (!sampled && !shown_.contains(id) && !(one_host && info.focus[root::machine] != root::machine) &&
                 store_.data(id, phase_).total() != 0)
                 by_metric[info.metric].push_back(id);
@@ -193,13 +194,39 @@ public:
         return by_metric.empty() ? "" : part("In detail", table);
     }
 
+    /// The percentiles of the distributions that have been shown.
+    std::string distributions() const {
+        Table table("lnr" + std::string(reported_percentiles.size() + 1, 'r'));
+        std::vector<std::string> heading{"metric", "", "count"};
+        for (const double percent : reported_percentiles) heading.push_back(fmt::format("p{}", percent));
+        heading.emplace_back("max");
+        table.add(heading);
+        bool any = false;
+        for (const HistogramId id : shown_) {
+            const Histogram& histogram = store_.data(id, phase_);
+            const Distribution values = histogram.distribution();
+            if (values.count() == 0) continue;
+            const Metric& measured = store_.metrics[store_.infos()[id].metric];
+            const auto at = [&](double percent) {
+                return value_text(measured, histogram.in_units(values.percentile(percent)));
+            };
+            std::vector<std::string> row{measured.name, label(store_, id),
+                                         grouped(static_cast<std::int64_t>(values.count()))};
+            for (const double percent : reported_percentiles) row.push_back(at(percent));
+            row.push_back(at(100));
+            table.add(row);
+            any = true;
+        }
+        return any ? part("Distributions", table) : "";
+    }
+
     std::string findings() const {
         std::string text;
         int number = 0;
-        for (const Finding& finding : store_.findings)
+        for (const Finding& finding : store_.findings())
             text += fmt::format("  {}. {} {:.0f}%: {}\n", ++number, printable(finding.hypothesis), 100 * finding.share,
                                 printable(finding.text));
-        if (text.empty() && !store_.search.empty()) text = "  No bottleneck was found.\n";
+        if (text.empty() && !store_.search().empty()) text = "  No bottleneck was found.\n";
         return text.empty() ? "" : "\nFindings\n" + text;
     }
 
@@ -216,7 +243,7 @@ private:
             const auto whole = store_.find({id});
             if (!whole || !(store_.infos()[*whole].marks & withheld)) continue;
             const std::string& name = store_.metrics[id].name;
-            const bool named = std::ranges::count(store_.named, Selection{id}) > 0;
+            const bool named = std::ranges::count(store_.named(), Selection{id}) > 0;
             (named ? uncountable : unnamed).push_back(name);
             if (!named) options.push_back("--metric " + name);
         }
@@ -255,7 +282,9 @@ private:
     void add_row(Table& table, HistogramId id, const std::string& name) {
         const Metric& measured = store_.metrics[store_.infos()[id].metric];
         const Histogram& histogram = store_.data(id, phase_);
-        if (is_measured(store_, id, phase_))
+        if (is_measured(store_, id, phase_) && histogram.weight() == 0)
+            table.add({measured.name, name, "no values"});
+        else if (is_measured(store_, id, phase_))
             table.add(
                 {measured.name, name, total_of(id),
                  value_text(measured, histogram.mean(), {errors_.of_mean(id), measured.kind == MetricKind::level}),
@@ -313,7 +342,7 @@ std::string status_heading(const Store& store) {
 }
 
 std::string status_hottest(const Store& store) {
-    if (!store.findings.empty()) return store.findings.front().text;
+    if (!store.findings().empty()) return store.findings().front().text;
     const std::vector<HistogramId> ranked = ranked_procedures(store, metric::cpu);
     double all = 0;
     for (const HistogramId id : ranked) all += store.data(id).total();
@@ -332,7 +361,7 @@ std::vector<HistogramId> ranked_procedures(const Store& store, MetricId metric, 
     for (HistogramId id = 0; id < store.infos().size(); ++id) {
         const HistogramInfo& info = store.infos()[id];
         const NodeId procedure = info.focus[root::procedure];
-        if (info.metric == metric && info.focus == FocusNodes{root::machine, root::process, procedure, root::opcode} &&
+        if (info.metric == metric && info.focus == FocusNodes{root::machine, root::process, procedure} &&
             procedure != root::procedure && !store.resources[procedure].library && store.data(id, phase).total() > 0)
             ids.push_back(id);
     }
@@ -351,7 +380,8 @@ std::string summary(const Store& store, const std::string& recording, int column
     text += parts.hottest();
     text += parts.waits();
     text += trace_summary(store, 0, columns, 10);
-    text += parts.selected("Asked for", store.named);
+    text += parts.selected("Asked for", store.named());
+    text += parts.distributions();
     return text + parts.findings();
 }
 
@@ -363,12 +393,15 @@ std::string selections_summary(const Store& store, const std::string& heading, c
 std::string text_report(const Store& store, std::size_t phase, Listing listing) {
     const Phase& shown = store.phases()[phase];
     const auto length = [&](const Phase& one) { return to_seconds(length_of(store, one)); };
-    std::string text = fmt::format("{}\n{}: {} in buckets of {}\n", printable(store.title),
-                                   store.is_limited() ? fmt::format("from {} s", to_seconds(store.stretch.begin))
+    std::string text = fmt::format("{}\n{}: {} in buckets of {}\n", printable(store.title()),
+                                   store.is_limited() ? fmt::format("from {} s", to_seconds(store.stretch().begin))
                                                       : printable(shown.name),
                                    duration_text(length(shown)), duration_text(to_seconds(shown.width)));
-    if (listing == Listing::named)
-        return text + Parts(store, phase, 0, Store::most_histograms).selected("Asked for", store.named);
+    if (listing == Listing::named) {
+        Parts named(store, phase, 0, Store::most_histograms);
+        text += named.selected("Asked for", store.named());
+        return text + named.distributions();
+    }
     Parts parts(store, phase, 0, 40);
     text += parts.whole_program();
     text += parts.hosts_and_ranks();
@@ -376,8 +409,9 @@ std::string text_report(const Store& store, std::size_t phase, Listing listing) 
     text += parts.hottest();
     text += parts.waits();
     text += trace_summary(store, phase, 0, 40);
-    text += parts.selected("Asked for", store.named);
+    text += parts.selected("Asked for", store.named());
     text += parts.the_rest();
+    text += parts.distributions();
     text += parts.findings();
     if (store.phases().size() > 1) {
         Table table("nrr");
@@ -386,14 +420,14 @@ std::string text_report(const Store& store, std::size_t phase, Listing listing) 
             table.add({one.name, duration_text(to_seconds(one.span.begin)), duration_text(length(one))});
         text += "\nPhases\n" + table.text(0);
     }
-    if (!store.notices.empty()) text += "\nNotices\n";
-    for (const std::string& notice : store.notices) text += "  " + printable(notice) + "\n";
+    if (!store.notices().empty()) text += "\nNotices\n";
+    for (const std::string& notice : store.notices()) text += "  " + printable(notice) + "\n";
     return text;
 }
 
 std::vector<std::string> live_status(const Store& store, int columns) {
     std::vector<HistogramId> ids;
-    for (const Selection& selection : store.named) {
+    for (const Selection& selection : store.named()) {
         if (ids.size() >= most_status_histograms) break;
         for (const HistogramId id : store.select(selection)) ids.push_back(id);
     }

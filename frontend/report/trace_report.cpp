@@ -1,7 +1,7 @@
 #include "frontend/report/trace_report.hpp"
 
 #include "common/text.hpp"
-#include "frontend/report/exports.hpp"
+#include "frontend/report/presentation.hpp"
 #include "frontend/report/summary.hpp"
 
 #include <fmt/core.h>
@@ -17,18 +17,20 @@ public:
     TraceParts(const Store& store, std::size_t phase, int columns, std::size_t most, HistogramId whole)
         : store_(store), phase_(phase), columns_(columns), most_(most), all_(total(whole)) {}
 
-    std::string labels() const {
-        std::vector<HistogramId> ids = store_.select({metric::instructions, {.opcode = {std::string(each_child)}}});
+    /// The instructions of each node at the top of a further hierarchy.
+    std::string nodes_of(const std::string& hierarchy) const {
+        std::vector<HistogramId> ids =
+            store_.select({metric::instructions, Focus::of(hierarchy, {std::string(each_child)})});
         std::stable_sort(ids.begin(), ids.end(), [&](HistogramId a, HistogramId b) { return total(a) > total(b); });
         // A short list is the user's own, in which a zero is an answer.
         const std::size_t most = 2 * most_;
         if (ids.size() > most) std::erase_if(ids, [&](HistogramId id) { return total(id) == 0; });
         Table table("nrrl");
         for (const HistogramId id : std::span(ids).first(std::min(most, ids.size())))
-            table.add({store_.resources[store_.infos()[id].focus[root::opcode]].name, grouped(total(id)),
-                       share(total(id)), bar(total(id), total(ids.front()))});
+            table.add({store_.resources[store_.resources.refinement(store_.infos()[id].focus.refinement).front()].name,
+                       grouped(total(id)), share(total(id)), bar(total(id), total(ids.front()))});
         if (ids.size() > most) table.add({fmt::format("and {} more", ids.size() - most)});
-        return part("Opcodes", ids, table);
+        return part(hierarchy + "s", ids, table);
     }
 
     std::string routines() const {
@@ -99,25 +101,14 @@ std::string trace_summary(const Store& store, std::size_t phase, int columns, st
     const auto whole = store.find({metric::instructions});
     if (!whole) return {};
     const TraceParts parts(store, phase, columns, most, *whole);
-    const std::string text = parts.labels() + parts.routines();
+    std::string text;
+    for (const Hierarchy& hierarchy : store.hierarchies().all()) text += parts.nodes_of(hierarchy.name);
+    text += parts.routines();
     // The tables know nothing of phases.
     if (phase != 0) return text;
     const std::string addresses = parts.counts("Hot addresses", TraceTable::addresses);
     return text + (addresses.empty() ? parts.counts("Hot opcode words", TraceTable::opcodes) : addresses) +
            parts.registers();
-}
-
-std::string trace_json(const TraceTables& tables) {
-    std::vector<std::string> members;
-    for (const char* const name : trace_table_names) {
-        std::vector<std::string> rows;
-        for (const TraceTables::Entry* entry : tables.ranked(static_cast<TraceTable>(members.size())))
-            rows.push_back(fmt::format(R"({{"machine": {}, "key": {}, "value": {}, "text": {}, "place": {}}})",
-                                       json_string(entry->machine), entry->key, entry->value, json_string(entry->text),
-                                       json_string(entry->place)));
-        members.push_back(fmt::format("\"{}\": [{}]", name, joined(rows, ",\n  ")));
-    }
-    return "{" + joined(members, ",\n ") + "}";
 }
 
 } // namespace pleat

@@ -8,7 +8,4 @@ namespace pleat {
 /// into, or 0 for any.
 std::string trace_summary(const Store& store, std::size_t phase, int columns, std::size_t most);
 
-/// A JSON object with the rows of each trace table.
-std::string trace_json(const TraceTables& tables);
-
 } // namespace pleat

@@ -20,14 +20,12 @@ void define_metric(const Section& section, RunOptions& options) {
         expression.blame([&] { parse_recipe_expression(expression.text()); });
     });
     if (metric.recipes.empty()) section.fail("a metric needs a functions line or a sum line");
-    if (metric.kind == MetricKind::level) section.fail("what probes add up is a rate; remove the kind");
+    if (metric.kind != MetricKind::rate) section.fail("what probes add up is a rate; remove the kind");
     const auto too_long = [](const Recipe& recipe) { return recipe.functions.size() > WIRE_MAX_BATCH; };
     if (metric.recipes.size() > DAEMON_MAX_RECIPES ||
         std::any_of(metric.recipes.begin(), metric.recipes.end(), too_long))
         section.fail(
             fmt::format("a metric can have {} sums of {} functions at most", DAEMON_MAX_RECIPES, WIRE_MAX_BATCH));
-    if (options.metrics.all().size() == WIRE_MAX_BATCH)
-        section.fail(fmt::format("more than {} metrics", WIRE_MAX_BATCH));
     section.blame([&] { options.metrics.define(metric); });
 }
 
@@ -67,34 +65,35 @@ void add_program(const Section& section, RunOptions& options) {
 
 void add_histograms(const Section& section, RunOptions& options) {
     std::vector<MetricId> metrics;
-    std::vector<Focus> foci;
+    std::vector<Selection> foci;
     std::vector<std::string> functions;
     for (const Attribute& attribute : section.attributes) {
         if (attribute.key == "metric")
             for (const std::string& name : attribute.names())
                 metrics.push_back(attribute.blame([&] { return options.metrics.require(name); }));
         else if (attribute.key == "focus")
-            foci.push_back(attribute.blame([&] { return Focus::parse(attribute.text()); }));
+            foci.push_back(attribute.blame([&] { return early_selection({}, attribute.text()); }));
         else if (attribute.key == "function" || attribute.key == "functions")
             for (std::string& name : attribute.names()) functions.push_back(std::move(name));
         else
             attribute.reject({"metric", "focus", "functions"});
     }
     if (metrics.empty()) {
-        const Selection named = section.blame([&] { return parse_selection(options.metrics, section.name); });
+        const Selection named = section.blame([&] { return parse_early_selection(options.metrics, section.name); });
         metrics.push_back(named.metric);
-        if (foci.empty()) foci.push_back(named.focus);
+        if (foci.empty()) foci.push_back(named);
     }
     if (foci.empty()) foci.emplace_back();
     if (functions.empty()) functions.emplace_back();
     if (metrics.size() * foci.size() * functions.size() > Store::most_histograms) section.fail("too many histograms");
 
     for (const MetricId metric : metrics)
-        for (const Focus& focus : foci)
+        for (const Selection& place : foci)
             for (const std::string& function : functions) {
-                if (!function.empty() && !focus.procedure.empty())
+                if (!function.empty() && !place.focus.procedure.empty())
                     section.fail("name procedures either in the focus or as functions, not both");
-                const Selection& selection = options.histograms.emplace_back(Selection{metric, focus, function});
+                const Selection& selection =
+                    options.histograms.emplace_back(Selection{metric, place.focus, function, place.typed_focus});
                 section.blame([&] { check_measurable(options.metrics, selection, options.traces_instructions); });
             }
 }

@@ -18,7 +18,7 @@ void request_defaults(Hosts& hosts) {
 void request_instructions(Hosts& hosts) {
     const std::string each(each_child);
     for (const Focus& focus : {Focus{}, Focus{.machine = {each}}, Focus{.process = {each}}, Focus{.procedure = {each}},
-                               Focus{.procedure = {each, each}}, Focus{.opcode = {each}}})
+                               Focus{.procedure = {each, each}}})
         hosts.request({metric::instructions, focus}, true);
 }
 

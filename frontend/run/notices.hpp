@@ -1,7 +1,6 @@
 #pragma once
 
 #include "frontend/process/say.hpp"
-#include "frontend/run/notice_table.hpp"
 #include "frontend/store/store.hpp"
 
 namespace pleat {
@@ -9,7 +8,7 @@ namespace pleat {
 /// What a run has to tell the user beside its figures. The store keeps it for the recording and the visis.
 class Notices {
 public:
-    explicit Notices(Store& store) : store_(store), table_(store.notices) {}
+    explicit Notices(Store& store) : store_(store) {}
 
     /// Prints it, and keeps it.
     void tell(const std::string& text) {
@@ -17,14 +16,10 @@ public:
         keep(text, 1);
     }
 
-    void keep(const std::string& text, unsigned times) {
-        table_.add(text, times);
-        store_.notes_changed();
-    }
+    void keep(const std::string& text, unsigned times) { store_.add_notice(text, times); }
 
 private:
     Store& store_;
-    NoticeTable table_;
 };
 
 } // namespace pleat

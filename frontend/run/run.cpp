@@ -32,10 +32,13 @@ Run::Run(RunOptions options)
                                 .changed = [this] { check_soon(); },
                                 .repeated = std::bind_front(&Notices::keep, &notices_)}),
       duration_timer_(loop_), hint_timer_(loop_), check_timer_(loop_) {
-    store_.title = title_of(options_);
-    store_.named = options_.histograms;
-    store_.samples.set_budget(options_.sample_memory);
-    store_.opcodes = options_.traces_instructions;
+    store_.set_title(title_of(options_));
+    store_.set_named(options_.histograms);
+    store_.set_sample_budget(options_.sample_memory);
+    store_.set_traces_instructions(options_.traces_instructions);
+    hosts_.on_message([this](DaemonLink&, const from_daemon& message) {
+        if (message.kind == DAEMON_HOST && state_ < State::stopping) check_named_foci();
+    });
     children_.signalled = std::bind_front(&Run::take_signal, this);
 
     visis_ = std::make_unique<VisiServer>(loop_, children_, store_, static_cast<LiveRun*>(this), options_.gui,
@@ -74,6 +77,16 @@ int Run::execute() {
     check_soon();
     loop_.run();
     return exit_status_;
+}
+
+/// A daemon declares its hierarchies before it lets any program start.
+void Run::check_named_foci() {
+    try {
+        store_.read_typed_foci();
+    } catch (const Error& error) {
+        misnamed_ = true;
+        abandon(error.what());
+    }
 }
 
 void Run::enter_starting() {
@@ -127,7 +140,7 @@ void Run::enter_analysing() {
         if (link.is_open()) link.lost("it did not answer");
     if (options_.starts_programs()) {
         // A brief program can end before the news that it has begun.
-        if (!announced_ && !store_.resources[root::process].children.empty()) announce();
+        if (!announced_ && !misnamed_ && !store_.resources[root::process].children.empty()) announce();
         programs_->report_missing_ranks(exit_status_ == 0);
     }
     store_.end();
@@ -228,7 +241,7 @@ void Run::attach_to_targets() {
 
 /// Opens the recording, says that measuring has begun, and opens the visis.
 void Run::announce() {
-    if (!options_.starts_programs()) store_.title = title_after_attaching(store_);
+    if (!options_.starts_programs()) store_.set_title(title_after_attaching(store_));
     try {
         recording_->open_for_first_process();
     } catch (const Error& error) {
@@ -236,12 +249,12 @@ void Run::announce() {
     }
     announced_ = true;
     const bool runs_command = options_.starts_programs() || (options_.agent && options_.agent->task.empty());
-    say(fmt::format("measuring {}{}{}", shortened(store_.title, 200),
+    say(fmt::format("measuring {}{}{}", shortened(store_.title(), 200),
                     recording_->path().empty() ? "" : " into " + recording_->path(),
                     runs_command ? "" : "; Ctrl-C detaches"));
     for (const std::string& visi : options_.visis) {
         try {
-            visis_->open(visi, {store_.named});
+            visis_->open(visi, {store_.named()});
         } catch (const Error& error) {
             notices_.tell(error.what());
         }

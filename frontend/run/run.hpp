@@ -70,6 +70,7 @@ private:
     void attach_to_targets();
     void announce();
     void note_status(int status);
+    void check_named_foci();
     /// Says why, and stops with pleat's own failure.
     void abandon(const std::string& reason);
 
@@ -100,6 +101,7 @@ private:
 
     State state_ = State::starting;
     bool announced_ = false; ///< the user has been told that measuring has begun
+    bool misnamed_ = false;  ///< a focus that the user has named does not fit the daemons' hierarchies
     int exit_status_ = 0;
 };
 

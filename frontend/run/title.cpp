@@ -26,10 +26,10 @@ std::string title_of(const RunOptions& options) {
 
 std::string title_after_attaching(const Store& store) {
     const auto first = store.resources.first_process();
-    if (!first) return store.title;
+    if (!first) return store.title();
     const Node& process = store.resources[*first];
     if (store.resources[root::process].children.size() == 1) return process.name;
-    return store.title == std::to_string(process.system_id) ? process.name + " and its descendants" : store.title;
+    return store.title() == std::to_string(process.system_id) ? process.name + " and its descendants" : store.title();
 }
 
 } // namespace pleat

@@ -12,7 +12,7 @@ constexpr std::size_t most_reasons = 20;
 
 std::vector<Selection> unmeasured_selections(const Store& store) {
     std::vector<Selection> found;
-    for (const Selection& selection : store.named)
+    for (const Selection& selection : store.named())
         if (!is_measured(store, selection)) found.push_back(selection);
     return found;
 }

@@ -85,7 +85,7 @@ public:
     /// The place itself, or the one that stands in for it past the limit.
     Place with_room(Place place, Resources& resources);
     void add(Place place, const SampledTimes& times) { times_[place] += times; }
-    void clear_times() { times_.clear(); }
+    void replace_times(Times times) { times_ = std::move(times); }
     void merge_task(NodeId from, NodeId into);
     const Times& times() const { return times_; }
     std::vector<Place> places_of(NodeId task) const;

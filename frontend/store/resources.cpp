@@ -1,5 +1,8 @@
 #include "frontend/store/resources.hpp"
 
+#include "common/error.hpp"
+#include "common/text.hpp"
+
 namespace pleat {
 namespace {
 
@@ -9,7 +12,33 @@ constexpr std::size_t most_former_names = 8;
 } // namespace
 
 Resources::Resources() {
-    for (const std::string_view name : hierarchy_names) nodes_.push_back({std::string(name), size()});
+    for (const std::string_view name : basic_hierarchies) roots_.emplace(name, add_node(name));
+    intern_refinement({});
+}
+
+/// It is a root until it is given a parent.
+NodeId Resources::add_node(std::string_view name) {
+    NodeId id = size();
+    if (unused_.empty()) {
+        nodes_.emplace_back();
+    } else {
+        id = unused_.back();
+        unused_.pop_back();
+    }
+    nodes_[id] = {{}, std::string(name), id};
+    return id;
+}
+
+bool Resources::declare(const Hierarchy& hierarchy) {
+    if (!hierarchies_.declare(hierarchy)) return false;
+    if (!roots_.contains(hierarchy.name)) roots_.emplace(hierarchy.name, add_node(hierarchy.name));
+    return true;
+}
+
+NodeId Resources::root_named(std::string_view hierarchy) const {
+    const auto found = roots_.find(hierarchy);
+    if (found == roots_.end()) fail("\"{}\" is not a hierarchy", printable(hierarchy));
+    return found->second;
 }
 
 std::optional<NodeId> Resources::find_child(NodeId parent, std::string_view name) const {
@@ -22,28 +51,38 @@ std::optional<NodeId> Resources::find_child(NodeId parent, std::string_view name
 
 NodeId Resources::child(NodeId parent, std::string_view name) {
     if (const auto known = find_child(parent, name)) return *known;
-    NodeId id = size();
-    if (unused_.empty()) {
-        nodes_.emplace_back();
-    } else {
-        id = unused_.back();
-        unused_.pop_back();
-    }
-    nodes_[id] = {std::string(name), parent, nodes_[parent].host};
+    const NodeId id = add_node(name);
+    nodes_[id].parent = parent;
+    nodes_[id].host = nodes_[parent].host;
     nodes_[parent].children.emplace(nodes_[id].name, id);
     return id;
 }
 
 NodeId Resources::intern(NodeId root, const Path& path) {
+    if (path.size() > greatest_depth(root)) fail("a resource is nested too deep");
     NodeId id = root;
     for (const std::string& name : path) id = child(id, name);
     return id;
 }
 
 FocusNodes Resources::intern(const Focus& focus) {
-    FocusNodes nodes{};
-    for (const NodeId top : whole_program) nodes[top] = intern(top, focus[top]);
+    FocusNodes nodes;
+    for (const NodeId top : basic_roots) nodes[top] = intern(top, focus[top]);
+    std::vector<NodeId> further;
+    for (const auto& [hierarchy, path] : focus.further) {
+        const NodeId top = root_named(hierarchy);
+        if (top < root::count) fail("a focus names {} twice", hierarchy);
+        further.push_back(intern(top, path));
+    }
+    nodes.refinement = intern_refinement(std::move(further));
     return nodes;
+}
+
+RefinementId Resources::intern_refinement(std::vector<NodeId> nodes) {
+    std::ranges::sort(nodes);
+    const auto [entry, is_new] = refinement_ids_.try_emplace(nodes, refinement_count());
+    if (is_new) refinements_.push_back(std::move(nodes));
+    return entry->second;
 }
 
 std::optional<NodeId> Resources::find(NodeId root, const Path& path) const {
@@ -56,14 +95,35 @@ std::optional<NodeId> Resources::find(NodeId root, const Path& path) const {
     return id;
 }
 
+std::optional<std::vector<NodeId>> Resources::find_nodes(const Refinement& refinement) const {
+    std::vector<NodeId> nodes;
+    for (const auto& [hierarchy, path] : refinement) {
+        const auto top = roots_.find(hierarchy);
+        const auto node = top == roots_.end() ? std::nullopt : find(top->second, path);
+        if (!node) return std::nullopt;
+        nodes.push_back(*node);
+    }
+    std::ranges::sort(nodes);
+    return nodes;
+}
+
 std::optional<FocusNodes> Resources::find(const Focus& focus) const {
-    FocusNodes nodes{};
-    for (const NodeId top : whole_program) {
+    FocusNodes nodes;
+    for (const NodeId top : basic_roots) {
         const auto node = find(top, focus[top]);
         if (!node) return std::nullopt;
         nodes[top] = *node;
     }
+    const auto further = find_nodes(focus.further);
+    const auto refinement = further ? refinement_ids_.find(*further) : refinement_ids_.end();
+    if (refinement == refinement_ids_.end()) return std::nullopt;
+    nodes.refinement = refinement->second;
     return nodes;
+}
+
+bool Resources::has_nodes_of(const Focus& focus) const {
+    const auto is_found = [&](NodeId top) { return find(top, focus[top]).has_value(); };
+    return std::ranges::all_of(basic_roots, is_found) && find_nodes(focus.further);
 }
 
 void Resources::rename(NodeId id, const std::string& name) {
@@ -96,30 +156,45 @@ void Resources::remove(NodeId id) {
     if (const auto former = former_names_.extract(id))
         for (const std::string& name : former.mapped()) forget_name(id, name);
     nodes_[nodes_[id].parent].children.erase(nodes_[id].name);
-    nodes_[id] = {.parent = removed};
+    nodes_[id] = {{}, {}, removed};
     unused_.push_back(id);
 }
 
 NodeId Resources::root_of(NodeId id) const {
-    while (id >= root::count) id = nodes_[id].parent;
+    while (!is_root(id)) id = nodes_[id].parent;
     return id;
 }
 
+std::size_t Resources::depth(NodeId id) const {
+    std::size_t levels = 0;
+    for (; !is_root(id); id = nodes_[id].parent) ++levels;
+    return levels;
+}
+
 bool Resources::within(NodeId id, NodeId ancestor) const {
-    while (id != ancestor && id >= root::count) id = nodes_[id].parent;
+    while (id != ancestor && !is_root(id)) id = nodes_[id].parent;
     return id == ancestor;
 }
 
 Path Resources::path(NodeId id) const {
     Path names;
-    for (; id >= root::count; id = nodes_[id].parent) names.insert(names.begin(), nodes_[id].name);
+    for (; !is_root(id); id = nodes_[id].parent) names.insert(names.begin(), nodes_[id].name);
     return names;
 }
 
 Focus Resources::focus(const FocusNodes& nodes) const {
     Focus named;
-    for (const NodeId top : whole_program) named[top] = path(nodes[top]);
+    for (const NodeId top : basic_roots) named[top] = path(nodes[top]);
+    for (const NodeId node : refinements_[nodes.refinement]) named.further[nodes_[root_of(node)].name] = path(node);
     return named;
+}
+
+bool Resources::matches(const Refinement& pattern, RefinementId id) const {
+    const auto fits = [&](NodeId node) {
+        const auto wanted = pattern.find(nodes_[root_of(node)].name);
+        return wanted != pattern.end() && matches(wanted->second, node);
+    };
+    return pattern.size() == refinements_[id].size() && std::ranges::all_of(refinements_[id], fits);
 }
 
 bool Resources::matches(const Path& pattern, NodeId id) const {
@@ -127,8 +202,8 @@ bool Resources::matches(const Path& pattern, NodeId id) const {
         return name == nodes_[id].name || (former_names_.contains(id) && find_child(nodes_[id].parent, name) == id);
     };
     for (auto name = pattern.rbegin(); name != pattern.rend(); ++name, id = nodes_[id].parent)
-        if (id < root::count || (*name != each_child && !is_called(*name))) return false;
-    return id < root::count;
+        if (is_root(id) || (*name != each_child && !is_called(*name))) return false;
+    return is_root(id);
 }
 
 std::optional<NodeId> Resources::first_process() const {

@@ -16,11 +16,13 @@ std::optional<NodeId> matching_ancestor(const Resources& resources, const Path& 
 }
 
 std::optional<FocusNodes> task_focus(const Resources& resources, Focus pattern, NodeId task) {
+    // No kept sample has nodes of further hierarchies.
+    if (!pattern.further.empty()) return std::nullopt;
     FocusNodes focus = whole_program;
     focus[root::process] = task;
     focus[root::machine] = resources[task].host;
     pattern.procedure.clear();
-    for (const NodeId top : whole_program) {
+    for (const NodeId top : basic_roots) {
         const auto node = matching_ancestor(resources, pattern[top], focus[top]);
         if (!node) return std::nullopt;
         focus[top] = *node;
@@ -38,6 +40,10 @@ std::optional<SampledMetric> sampled_metric(MetricId metric) {
     case metric::io_wait: return SampledMetric{1U << WIRE_IO_WAIT, true};
     default: return std::nullopt;
     }
+}
+
+std::optional<SampledMetric> sampled_metric(const HistogramKey& key) {
+    return key.focus.refinement == unrefined ? sampled_metric(key.metric) : std::nullopt;
 }
 
 FocusMatcher::FocusMatcher(const Store& store, const Selection& selection)
@@ -77,7 +83,7 @@ Span lived_span(const Store& store, const KeptSamples::Estimate& sample) {
 
 void each_sample(const Store& store, Span stretch,
                  const std::function<void(NodeId, CallId, const SampledTimes&)>& visit) {
-    stretch = stretch.overlap(store.stretch);
+    stretch = stretch.overlap(store.stretch());
     for (std::size_t activity = 0; activity <= WIRE_IDLE; ++activity) {
         SampledTimes times{};
         store.samples.each(activity, stretch, [&](const KeptSamples::Estimate& sample) {
@@ -104,14 +110,16 @@ std::vector<SampledTimes> own_times_within(const Store& store, const FocusNodes&
 }
 
 void require_sample_times(const Store& store) {
-    if (!store.has_sample_times) fail("{}", no_sample_times);
+    if (!store.has_sample_times()) fail("{}", no_sample_times);
 }
 
 Selection selection_like(const Store& store, const HistogramKey& key) {
     Selection selection{key.metric};
-    for (const NodeId top : whole_program)
+    for (const NodeId top : basic_roots)
         for (NodeId node = key.focus[top]; node != top; node = store.resources[node].parent)
             selection.focus[top].emplace_back(each_child);
+    selection.focus.further = store.resources.focus(key.focus).further;
+    for (auto& [hierarchy, path] : selection.focus.further) path.assign(path.size(), std::string(each_child));
     return selection;
 }
 

@@ -15,6 +15,8 @@ struct SampledMetric {
 
 /// Nothing for a metric that does not.
 std::optional<SampledMetric> sampled_metric(MetricId metric);
+/// Nothing also for a focus that the stacks cannot tell apart from others.
+std::optional<SampledMetric> sampled_metric(const HistogramKey& key);
 
 /// Finds the foci of a selection under which a sample counts. The selection's metric must be sampled.
 class FocusMatcher {

@@ -42,11 +42,11 @@ public:
     PastFiller(Store& store, const Selection& selection, Missing missing)
         : store_(store), selection_(selection), missing_(missing), matcher_(store, selection),
           activities_(sampled_metric(selection.metric).value_or(SampledMetric{}).activities),
-          past_(store.stretch.overlap({0, store.complete()})) {}
+          past_(store.stretch().overlap({0, store.complete()})) {}
 
     void fill() {
         open_those_without_samples();
-        if (store_.has_sample_times)
+        if (store_.has_sample_times())
             add_samples();
         else
             add_totals();
@@ -136,7 +136,7 @@ private:
         std::vector<Span> gaps = sampled_spans(focus);
         if (id && store_.data(*id).last_bucket() >= 0) {
             const bool is_exact = !(store_.infos()[*id].marks & estimated);
-            if (is_exact || !store_.has_sample_times) return {};
+            if (is_exact || !store_.has_sample_times()) return {};
             gaps = without(gaps, measured_spans(store_.data(*id)));
         }
         if (gaps.empty()) return {};
@@ -170,11 +170,11 @@ private:
     }
 
     Marks marks_for(const FocusNodes& focus) const {
-        Marks marks = store_.has_sample_times ? estimated : estimated | total_only;
+        Marks marks = store_.has_sample_times() ? estimated : estimated | total_only;
         for (const MetricId metric : {MetricId{metric::cpu}, selection_.metric})
             if (const auto whole = default_histogram(metric, focus)) marks |= store_.infos()[*whole].marks & partial;
         if (store_.stacks.calls().size() >= CallTree::most_calls) marks |= partial;
-        if (!store_.has_sample_times && store_.stacks.times().size() >= CallTree::most_places) marks |= partial;
+        if (!store_.has_sample_times() && store_.stacks.times().size() >= CallTree::most_places) marks |= partial;
         for (std::size_t activity = 0; activity <= WIRE_IDLE; ++activity)
             if (contains(activities_, activity) && store_.samples.pool(activity).threshold > 0) marks |= thinned;
         return marks;
@@ -209,7 +209,7 @@ bool cut_histogram(Store& store, HistogramId id, Span stretch) {
     if (first < 0) return false;
     const HistogramInfo& info = store.infos()[id];
     const Metric& metric = store.metrics[info.metric];
-    const bool is_sampled = store.has_sample_times && (info.marks & estimated) && sampled_metric(info.metric);
+    const bool is_sampled = store.has_sample_times() && (info.marks & estimated) && sampled_metric(info);
     const Nanos width = whole.width();
     stretch = stretch.overlap({first * width, (last + 1) * width});
 
@@ -230,6 +230,12 @@ bool cut_histogram(Store& store, HistogramId id, Span stretch) {
             has_edges = true;
             if (is_sampled || inside == 0) continue;
             const double value = whole.value(bucket).value_or(0);
+            if (metric.kind == MetricKind::distribution) {
+                // Single values cannot be shared out, so they go with the greater part of their bucket.
+                if (2 * inside >= whole.measured(bucket)) cut.assign(edge, store.bins);
+                doubt.bound += value * whole.weight(bucket);
+                continue;
+            }
             for (const Span span : edge.measured) {
                 const Span part = span.overlap(stretch);
                 const double amount = metric.kind == MetricKind::level ? value : value * to_seconds(part.length());
@@ -239,10 +245,7 @@ bool cut_histogram(Store& store, HistogramId id, Span stretch) {
         }
     }
     store.assign(0, id, cut.slice(first, last));
-    if (doubt.bound > 0) {
-        store.cut_errors[id] = doubt;
-        store.mark(id, estimated);
-    }
+    if (doubt.bound > 0) store.set_cut_error(id, doubt);
     return is_sampled && has_edges;
 }
 
@@ -250,22 +253,24 @@ bool cut_histogram(Store& store, HistogramId id, Span stretch) {
 void recount_stacks(Store& store) {
     // Searching the call tree's ordered table for each sample would take most of the time.
     boost::unordered_flat_map<std::pair<NodeId, CallId>, SampledTimes> sums;
-    each_sample(store, store.stretch, [&](NodeId task, CallId call, const SampledTimes& times) {
+    each_sample(store, store.stretch(), [&](NodeId task, CallId call, const SampledTimes& times) {
         sums[{task, call}] += times;
     });
     std::vector<std::pair<NodeId, CallId>> places;
     for (const auto& [place, times] : sums) places.push_back(place);
     std::ranges::sort(places);
-    store.stacks.clear_times();
-    for (const auto& place : places) store.stacks.add({place.first, 0, place.second}, sums[place]);
+    CallTree::Times times;
+    for (const auto& place : places)
+        times.emplace_hint(times.end(), CallTree::Place{place.first, 0, place.second}, sums[place]);
+    store.replace_stack_times(std::move(times));
 }
 
 } // namespace
 
 bool has_sampled_past(const Store& store, const Selection& selection) {
-    return sampled_metric(selection.metric) && selection.function.empty() && selection.focus.opcode.empty() &&
-           (store.ended() || !is_counted(selection)) && store.stacks.calls().size() > 1 &&
-           (store.has_sample_times || !store.is_limited());
+    return sampled_metric(selection.metric) && selection.function.empty() && selection.focus.further.empty() &&
+           selection.typed_focus.empty() && (store.ended() || !is_counted(selection)) &&
+           store.stacks.calls().size() > 1 && (store.has_sample_times() || !store.is_limited());
 }
 
 void add_sampled_past(Store& store, const Selection& selection) {
@@ -273,8 +278,7 @@ void add_sampled_past(Store& store, const Selection& selection) {
 }
 
 void limit_to_stretch(Store& store, Span stretch) {
-    store.stretch = stretch;
-    store.forget_phases();
+    store.set_stretch(stretch);
     std::set<Selection> with_edges;
     for (HistogramId id = 0; id < store.infos().size(); ++id)
         if (store.infos()[id].serial != 0 && cut_histogram(store, id, stretch))
@@ -282,12 +286,9 @@ void limit_to_stretch(Store& store, Span stretch) {
     for (const Selection& selection : with_edges) PastFiller(store, selection, PastFiller::Missing::skip).fill();
 
     recount_stacks(store);
-    std::erase_if(store.findings, [&](const Finding& finding) { return finding.span.overlap(stretch).length() == 0; });
-    store.search.clear();
-    if (!store.has_sample_times)
-        store.notices.emplace_back(
-            "stacks are left out, since the release that made this recording kept no times for them");
-    if (store.opcodes) store.notices.emplace_back("the tables of instructions and addresses are for the whole run");
+    if (!store.has_sample_times())
+        store.add_notice("stacks are left out, since the release that made this recording kept no times for them");
+    if (store.traces_instructions()) store.add_notice("the tables of instructions and addresses are for the whole run");
 }
 
 } // namespace pleat

@@ -51,20 +51,19 @@ double error_of(const SampledTimes& part, const SampledTimes& all, ActivitySet a
 Precision HistogramErrors::precision(HistogramId id) {
     const HistogramInfo& info = store_.infos()[id];
     if (!(info.marks & estimated)) return {};
-    const auto cut = store_.cut_errors.find(id);
-    const bool is_cut = cut != store_.cut_errors.end();
+    const std::optional<Store::CutError> cut = store_.cut_error(id);
     Precision precision;
-    if (!is_cut || !cut->second.was_exact) {
-        const auto sampled = sampled_metric(info.metric);
+    if (!cut || !cut->was_exact) {
+        const auto sampled = sampled_metric(info);
         precision = sampled ? from_samples(id, sampled->activities) : from_scatter(id);
     }
-    if (is_cut) precision.least_variance += std::pow(cut->second.bound / Precision::deviations, 2);
+    if (cut) precision.least_variance += std::pow(cut->bound / Precision::deviations, 2);
     return precision;
 }
 
 double HistogramErrors::of_mean(HistogramId id) {
-    const Nanos measured = store_.data(id, phase_).measured();
-    return measured > 0 ? of_total(id) / to_seconds(measured) : 0;
+    const double weight = store_.data(id, phase_).weight();
+    return weight > 0 ? of_total(id) / weight : 0;
 }
 
 double HistogramErrors::of_unseen(MetricId metric) {
@@ -104,7 +103,7 @@ HistogramErrors::Sums HistogramErrors::sum(const Selection& selection, bool from
 Precision HistogramErrors::from_samples(HistogramId id, ActivitySet activities) {
     const HistogramInfo& info = store_.infos()[id];
     const bool is_thinned = (info.marks & thinned) != 0;
-    const bool from_kept_samples = store_.has_sample_times && (stretch_ || is_thinned);
+    const bool from_kept_samples = store_.has_sample_times() && (stretch_ || is_thinned);
     const Selection alike = selection_like(store_, info);
     Group& group = groups_[{alike, from_kept_samples}];
     if (!group.sums.parts.contains(id)) {
@@ -135,7 +134,7 @@ Precision HistogramErrors::from_scatter(HistogramId id) const {
     double differences = 0, size = 0, seconds = 0, pairs = 0;
     std::optional<std::pair<double, double>> earlier;
     for (int bucket = first; const double value : histogram.values(first, histogram.last_bucket())) {
-        const double time = to_seconds(histogram.measured(bucket++));
+        const double time = histogram.weight(bucket++);
         if (time == 0) continue;
         if (earlier) {
             differences += std::pow(value - earlier->first, 2) / (1 / time + 1 / earlier->second);

@@ -8,20 +8,18 @@
 namespace pleat {
 namespace {
 
-std::string full_name(NodeId top, const Path& path) {
-    Focus focus;
-    focus[top] = path;
-    return focus.brief_name();
+std::string full_name(const Resources& resources, NodeId top, const Path& path) {
+    return resources.brief_name(Focus::of(resources[top].name, path));
 }
 
 std::string with_hint(std::string text, const std::string& hint) { return hint.empty() ? text : text + ". " + hint; }
 
-/// The nodes of a hierarchy, by their own names.
+/// All the nodes below one, by their own names.
 std::vector<std::pair<std::string_view, NodeId>> nodes_by_name(const Resources& resources, NodeId top) {
     std::vector<std::pair<std::string_view, NodeId>> nodes;
     for (const auto& [name, id] : resources[top].children) {
         nodes.emplace_back(name, id);
-        nodes.insert(nodes.end(), resources[id].children.begin(), resources[id].children.end());
+        for (const auto& below : nodes_by_name(resources, id)) nodes.push_back(below);
     }
     return nodes;
 }
@@ -44,9 +42,10 @@ std::string only_sampled(const Store& store, const Selection& selection) {
         if (selection.metric == sampled) return {};
     const auto function = python_function_of(store.resources, selection);
     if (!function) return {};
-    return fmt::format("{} is a Python function, and those are only sampled, not counted or timed. Try --metric {}",
-                       store.resources[*function].name,
-                       shell_quoted("cpu_inclusive@" + full_name(root::procedure, store.resources.path(*function))));
+    return fmt::format(
+        "{} is a Python function, and those are only sampled, not counted or timed. Try --metric {}",
+        store.resources[*function].name,
+        shell_quoted("cpu_inclusive@" + full_name(store.resources, root::procedure, store.resources.path(*function))));
 }
 
 std::string unknown_function(const Store& store, const std::string& function) {
@@ -61,29 +60,61 @@ std::string unknown_function(const Store& store, const std::string& function) {
         did_you_mean(function, names));
 }
 
-} // namespace
-
-Selection parse_selection(const MetricCatalog& metrics, std::string_view text) {
+/// The metric of `NAME[@FOCUS]`, and the text of its focus.
+std::pair<MetricId, std::string_view> split_selection(const MetricCatalog& metrics, std::string_view text) {
     const std::size_t at = text.find('@');
-    Selection selection{metrics.require(trimmed(text.substr(0, at)))};
-    if (at != std::string_view::npos) selection.focus = Focus::parse(text.substr(at + 1));
-    return selection;
+    return {metrics.require(trimmed(text.substr(0, at))), at == text.npos ? std::string_view() : text.substr(at + 1)};
 }
 
-void check_measurable(const MetricCatalog& metrics, const Selection& selection, bool traced) {
+void check_sizes(const Selection& selection) {
+    for (const std::string_view hierarchy : selection.focus.named_hierarchies()) {
+        const Path& path = selection.focus.path(hierarchy);
+        if (path.size() > WIRE_MAX_DEPTH) fail("a resource can be at most {} levels deep", WIRE_MAX_DEPTH);
+        for (const std::string& name : path)
+            if (name.size() > WIRE_MAX_NAME) fail("a resource's name can be at most {} bytes long", WIRE_MAX_NAME);
+    }
+    if (selection.typed_focus.size() > WIRE_MAX_TEXT) fail("a focus can be at most {} bytes long", WIRE_MAX_TEXT);
+    if (selection.function.size() > WIRE_MAX_NAME)
+        fail("a function's name can be at most {} bytes long", WIRE_MAX_NAME);
+}
+
+void check_refinable(const Metric& metric, const std::string& name, const Hierarchies& declared) {
+    const Hierarchy* const hierarchy = declared.find(name);
+    if (hierarchy && hierarchy->metrics.empty() && !hierarchy->why_unmeasured.empty())
+        throw Error(hierarchy->why_unmeasured);
+    if (!hierarchy || hierarchy->metrics.empty()) fail("nothing is measured by {} in this run", name);
+    if (std::ranges::count(hierarchy->metrics, metric.name) == 0)
+        fail("{} is not measured by {}; only {} {}", metric.name, name, listed(hierarchy->metrics),
+             hierarchy->metrics.size() == 1 ? "is" : "are");
+}
+
+} // namespace
+
+Selection parse_selection(const MetricCatalog& metrics, std::string_view text, const Hierarchies& declared) {
+    const auto [metric, focus] = split_selection(metrics, text);
+    return {metric, Focus::parse(focus, declared)};
+}
+
+Selection parse_early_selection(const MetricCatalog& metrics, std::string_view text) {
+    const auto [metric, focus] = split_selection(metrics, text);
+    return early_selection(metric, focus);
+}
+
+Selection early_selection(MetricId metric, std::string_view focus) {
+    if (Focus::may_name_further_hierarchy(focus)) return {.metric = metric, .typed_focus = std::string(focus)};
+    return {metric, Focus::parse(focus)};
+}
+
+void check_measurable(const MetricCatalog& metrics, const Selection& selection, bool traced,
+                      const Hierarchies& declared) {
     const Metric& measured = metrics[selection.metric];
     const bool has_procedure = !selection.focus.procedure.empty() || !selection.function.empty();
     const auto is_any_of = [&](auto... ids) { return ((selection.metric == ids) || ...); };
 
-    for (const NodeId top : whole_program)
-        for (const std::string& name : selection.focus[top])
-            if (name.size() > WIRE_MAX_NAME) fail("a resource's name can be at most {} bytes long", WIRE_MAX_NAME);
-    if (selection.function.size() > WIRE_MAX_NAME)
-        fail("a function's name can be at most {} bytes long", WIRE_MAX_NAME);
-    if (!traced && (selection.metric == metric::instructions || !selection.focus.opcode.empty()))
-        fail("instructions and opcodes are counted only under pleat trace");
-    if (!selection.focus.opcode.empty() && selection.metric != metric::instructions)
-        fail("{} is not measured by opcode; only instructions is", measured.name);
+    check_sizes(selection);
+    if (!traced && selection.metric == metric::instructions) fail("instructions are counted only under pleat trace");
+    if (!selection.typed_focus.empty()) return;
+    for (const auto& [hierarchy, path] : selection.focus.further) check_refinable(measured, hierarchy, declared);
     if (has_procedure &&
         is_any_of(metric::context_switches, metric::memory, metric::active_processes, metric::active_threads))
         fail("{} is measured for machines and processes, not for procedures", measured.name);
@@ -102,12 +133,20 @@ std::string unknown_resource(const Resources& resources, NodeId top, const Path&
     const auto nodes = nodes_by_name(resources, top);
     std::vector<std::string> places, names;
     for (const auto& [name, id] : nodes) {
-        if (name == named.back()) places.push_back(full_name(top, resources.path(id)));
+        if (name == named.back()) places.push_back(full_name(resources, top, resources.path(id)));
         names.emplace_back(name);
     }
     places.resize(std::min<std::size_t>(places.size(), 3));
-    return with_hint(fmt::format("there is no {}", full_name(top, named)),
+    return with_hint(fmt::format("there is no {}", full_name(resources, top, named)),
                      places.empty() ? did_you_mean(named.back(), names) : "Did you mean " + listed(places, "or") + "?");
+}
+
+std::string unknown_resource(const Resources& resources, const Focus& focus) {
+    for (const std::string_view hierarchy : focus.named_hierarchies()) {
+        std::string unknown = unknown_resource(resources, resources.root_named(hierarchy), focus.path(hierarchy));
+        if (!unknown.empty()) return unknown;
+    }
+    return {};
 }
 
 bool is_measured(const Store& store, const Selection& selection) {
@@ -120,9 +159,7 @@ std::string why_unmeasured(const Store& store, const Selection& selection) {
     if (std::string reason = only_sampled(store, selection); !reason.empty()) return reason;
     if (!selection.function.empty() && !store.resolutions().contains(selection.function))
         return unknown_function(store, selection.function);
-    for (const NodeId top : whole_program)
-        if (std::string unknown = unknown_resource(store.resources, top, selection.focus[top]); !unknown.empty())
-            return unknown;
+    if (std::string unknown = unknown_resource(store.resources, selection.focus); !unknown.empty()) return unknown;
     const auto is_withheld = [&](HistogramId id) { return (store.infos()[id].marks & withheld) != 0; };
     if (std::ranges::any_of(store.select(selection), is_withheld))
         return fmt::format("{} is not measured for {}: some of the calls cannot be counted",

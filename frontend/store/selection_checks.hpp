@@ -5,13 +5,19 @@
 namespace pleat {
 
 /// Reads `NAME[@FOCUS]`. Fails with the cause.
-Selection parse_selection(const MetricCatalog& metrics, std::string_view text);
+Selection parse_selection(const MetricCatalog& metrics, std::string_view text, const Hierarchies& declared);
+/// The same before any daemon has declared its hierarchies. A focus that may name one is kept as it was typed.
+Selection parse_early_selection(const MetricCatalog& metrics, std::string_view text);
+Selection early_selection(MetricId metric, std::string_view focus);
 
 /// Fails with the reason if this metric has no meaning for such a focus. `traced`: the run traces instructions.
-void check_measurable(const MetricCatalog& metrics, const Selection& selection, bool traced);
+void check_measurable(const MetricCatalog& metrics, const Selection& selection, bool traced,
+                      const Hierarchies& declared = {});
 
 /// If the path names nothing that is known, says so, with the nearest names.
 std::string unknown_resource(const Resources& resources, NodeId top, const Path& path);
+/// The same for the first such path of a focus.
+std::string unknown_resource(const Resources& resources, const Focus& focus);
 
 /// Whether any of its histograms has data.
 bool is_measured(const Store& store, const Selection& selection);

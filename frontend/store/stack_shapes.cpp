@@ -119,8 +119,8 @@ void StackShapes::trim() {
 }
 
 bool StackShapes::is_installed(const std::string& library) const {
-    const auto module = store_.modules.lower_bound({library});
-    if (module == store_.modules.end() || module->name != library) return false;
+    const auto module = store_.modules().lower_bound({library});
+    if (module == store_.modules().end() || module->name != library) return false;
     const std::string& file = module->file;
     // A script in /usr/local/bin is somebody's program, and a package in a virtual environment is not.
     if (file.find("/lib/python") != file.npos || file.starts_with("<frozen")) return true;

@@ -7,31 +7,29 @@
 namespace pleat {
 namespace {
 
-/// Borrows the names.
-wire_path path_of(const Resources& resources, NodeId id) {
-    static const std::string none;
-    const Node& node = resources[id];
-    if (node.parent < root::count) return {1, {wire::text(node.name), wire::text(none)}};
-    return {2, {wire::text(resources[node.parent].name), wire::text(node.name)}};
-}
-
-/// Encodes `items` in messages of a size that names cannot take past the wire's limit.
+/// Encodes `items` in as many messages as their names need.
 template <class Item, class Array>
 std::string encode_batches(to_visi& message, Array& array, const std::vector<Item>& items) {
-    constexpr std::size_t batch = 256;
+    constexpr std::size_t largest_batch = 256;
     std::string records;
-    for (std::size_t at = 0; at < items.size(); at += batch) {
-        wire::lend(array, std::span(items).subspan(at, std::min(batch, items.size() - at)));
+    for (std::span rest(items); !rest.empty();) {
+        std::size_t batch = std::min(largest_batch, rest.size());
+        wire::lend(array, rest.first(batch));
+        if (!wire::fits(message)) batch = 1;
+        wire::lend(array, rest.first(batch));
         records += wire::encode(message);
+        rest = rest.subspan(batch);
     }
     return records;
 }
 
 std::string encode_nodes(const Resources& resources, const std::vector<NodeId>& ids) {
+    std::deque<Path> paths;
     std::vector<visi_node> nodes;
     for (const NodeId id : ids) {
         const Node& node = resources[id];
-        nodes.push_back({{static_cast<visi_hierarchy>(resources.root_of(id)), path_of(resources, id)},
+        paths.push_back(resources.path(id));
+        nodes.push_back({{wire::text(resources[resources.root_of(id)].name), wire::to_wire(paths.back())},
                          node.library || !node.children.empty(),
                          node.state,
                          node.rank});
@@ -76,7 +74,8 @@ std::string encode_matches(const Resources& resources, const char* text, std::si
     std::vector<std::tuple<bool, std::uint32_t, NodeId>> matches;
     for (NodeId id = root::count; id < resources.size(); ++id) {
         const std::string& name = resources[id].name;
-        const char* const found = resources.exists(id) ? strcasestr(name.c_str(), text) : nullptr;
+        const char* const found =
+            resources.exists(id) && !resources.is_root(id) ? strcasestr(name.c_str(), text) : nullptr;
         if (found) matches.emplace_back(found != name.data() && found[-1] != ':', name.size(), id);
     }
     return encode_nodes(resources, best_of(matches, limit));
@@ -107,17 +106,17 @@ std::string encode_stacks(const Store& store, const FocusNodes& focus, std::size
     const double least = std::max(question.least_share * static_cast<double>(whole), 1.0);
     std::vector<int> numbers(own.size(), -1);
     numbers[no_call] = 0;
-    const Path no_procedure;
-    std::vector<visi_call> calls{
-        {-1, wire::to_wire(no_procedure), whole, own[no_call], error_of(total[no_call], all, activities)}};
+    std::unordered_map<NodeId, Path> paths;
+    std::vector<visi_call> calls{{-1, {}, whole, own[no_call], error_of(total[no_call], all, activities)}};
     for (CallId call = 1; call < own.size(); ++call) {
         const int parent = numbers[store.stacks[call].parent];
         if (parent < 0) continue;
         const Nanos time = time_in(total[call], activities);
         if (static_cast<double>(time) < least) continue;
         numbers[call] = static_cast<int>(calls.size());
-        calls.push_back({parent, path_of(store.resources, store.stacks[call].procedure), time, own[call],
-                         error_of(total[call], all, activities)});
+        Path& procedure = paths[store.stacks[call].procedure];
+        if (procedure.empty()) procedure = store.resources.path(store.stacks[call].procedure);
+        calls.push_back({parent, wire::to_wire(procedure), time, own[call], error_of(total[call], all, activities)});
     }
     to_visi message{VISI_CALLS};
     return encode_batches(message, message.to_visi_u.calls, calls);
@@ -152,7 +151,7 @@ std::string encode_search(const std::vector<SearchStep>& search) {
 
 std::string encode_facts(const Store& store, const std::string& subject) {
     std::vector<visi_fact> facts;
-    if (const auto found = store.facts.find(subject); found != store.facts.end())
+    if (const auto found = store.facts().find(subject); found != store.facts().end())
         for (const auto& [key, value] : found->second) facts.push_back({wire::text(key), wire::text(value)});
     to_visi message{VISI_FACTS};
     return encode_batches(message, message.to_visi_u.facts, facts);

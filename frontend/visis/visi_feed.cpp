@@ -9,7 +9,9 @@ namespace pleat {
 namespace {
 
 constexpr std::size_t most_queued = 256 << 10;
-constexpr std::size_t words_per_message = 100'000;
+constexpr std::size_t bytes_per_message = 800'000;
+/// So many fit one message, whatever their values.
+constexpr int most_distributions_in_slice = 256;
 /// What one turn sends of histograms that go whole; the rest follow as the visi reads.
 constexpr std::size_t most_words_at_once = 4'000'000;
 
@@ -19,14 +21,14 @@ public:
     explicit SliceWriter(std::string& output) : output_(output) {}
 
     void add(HistogramId id, const Histogram& histogram, int first, int last) {
-        histogram.copy_slice(first, last, slice_);
-        visi_slice& sent = batch_.emplace_back(visi_slice{id, first});
-        Lent& lent = lent_.emplace_back();
-        for (const Span span : slice_.measured) lent.measured.push_back({span.begin, span.end});
-        wire::lend(sent.measured, lent.measured);
-        wire::lend_words(sent, slice_.words, lent.words);
-        words_ += slice_.words.size() + 2 * slice_.measured.size();
-        if (batch_.size() == WIRE_MAX_BATCH || words_ >= words_per_message) flush();
+        const int step = histogram.kind() == MetricKind::distribution ? most_distributions_in_slice : VISI_MAX_BINS;
+        for (; first <= last; first += step) {
+            histogram.copy_slice(first, std::min(last, first + step - 1), slice_);
+            const wire::EncodedSlice& encoded = encoded_.emplace_back(slice_);
+            batch_.push_back(encoded.lend(id));
+            bytes_ += encoded.bytes();
+            if (batch_.size() == WIRE_MAX_BATCH || bytes_ >= bytes_per_message) flush();
+        }
     }
 
     void flush() {
@@ -35,21 +37,16 @@ public:
         wire::lend(message.to_visi_u.slices, batch_);
         output_ += wire::encode(message);
         batch_.clear();
-        lent_.clear();
-        words_ = 0;
+        encoded_.clear();
+        bytes_ = 0;
     }
 
 private:
-    struct Lent {
-        std::string words;
-        std::vector<wire_span> measured;
-    };
-
     std::string& output_;
     Slice slice_;
     std::vector<visi_slice> batch_;
-    std::deque<Lent> lent_;
-    std::size_t words_ = 0;
+    std::deque<wire::EncodedSlice> encoded_;
+    std::size_t bytes_ = 0;
 };
 
 /// That of the process, also for one of its threads.
@@ -72,8 +69,7 @@ VisiFeed::~VisiFeed() {
 }
 
 void VisiFeed::greet(const std::vector<Selection>& first, std::size_t phase) {
-    put({VISI_RUN, {.run = {wire::text(store_.title), hosts_ == nullptr, store_.opcodes}}});
-    put_metrics();
+    put({VISI_RUN, {.run = {wire::text(store_.title()), hosts_ == nullptr, store_.traces_instructions()}}});
     phase_ = phase;
     for (const Selection& selection : first) start(selection);
     greeted_ = true;
@@ -86,10 +82,10 @@ void VisiFeed::start(const Selection& selection) {
     if (added && hosts_ && !store_.ended()) {
         entry->second = hosts_->request(selection, false);
         // It is valid at once, though the daemons open its series only when there is something to count.
-        if (const auto nodes = store_.resources.find(selection.focus); nodes && selection.is_concrete())
-            store_.histogram({selection.metric, *nodes});
+        if (selection.is_concrete() && store_.resources.has_nodes_of(selection.focus))
+            store_.histogram({selection.metric, store_.add_focus(selection.focus)});
     }
-    if (store_.ended() && store_.has_sample_times) add_sampled_past(store_, selection);
+    if (store_.ended() && store_.has_sample_times()) add_sampled_past(store_, selection);
     for (const HistogramId id : store_.select(selection)) {
         stopped_.erase(id);
         if (!valid_.contains(id)) note_change(id);
@@ -178,6 +174,11 @@ void VisiFeed::histogram_renaming(HistogramId id) {
     announce_again(id);
 }
 
+void VisiFeed::names_changed() {
+    names_changed_ = true;
+    catch_up_soon();
+}
+
 void VisiFeed::phase_started() {
     phases_changed_ = true;
     catch_up_soon();
@@ -192,31 +193,47 @@ bool VisiFeed::is_behind() const { return channel_.queued() > most_queued; }
 void VisiFeed::catch_up() {
     if (!greeted_ || is_behind()) return;
     const Phase& phase = store_.phases()[phase_];
-    if (std::exchange(phases_changed_, false)) put_phases();
+    if (names_changed_) {
+        names_changed_ = false;
+        put_metrics();
+        put_hierarchies();
+    }
+    if (phases_changed_) put_phases();
     if (width_ == 0) {
         width_ = phase.width;
-        stale_from_ = sent_up_to_ = 0;
+        stale_from_ = 0;
+        sent_up_to_ = 0;
         put({VISI_GRID, {.grid = {static_cast<u_int>(phase_), static_cast<u_int>(store_.bins), width_}}});
         for (const auto& [id, marks] : valid_) note_change(id);
     }
     for (; width_ < phase.width; width_ *= 2) put({VISI_FOLD});
     put_configuration();
     put_data();
-    if (store_.ended() && changed_.empty() && !std::exchange(end_sent_, true)) put({VISI_END});
+    if (store_.ended() && changed_.empty() && !end_sent_) {
+        end_sent_ = true;
+        put({VISI_END});
+    }
     if (!output_.empty()) channel_.send(std::exchange(output_, {}));
 }
 
 void VisiFeed::put_metrics() {
-    std::vector<visi_metric> metrics;
-    for (const Metric& metric : store_.metrics.all())
-        metrics.push_back({wire::text(metric.name), wire::text(metric.units), wire::text(metric.help),
-                           metric.kind == MetricKind::level, metric.scale});
+    std::vector<wire_metric> metrics;
+    for (const Metric& metric : store_.metrics.all()) metrics.push_back(wire::to_wire(metric));
     to_visi message{VISI_METRICS};
     wire::lend(message.to_visi_u.metrics, metrics);
     put(message);
 }
 
+void VisiFeed::put_hierarchies() {
+    std::vector<wire_hierarchy> hierarchies;
+    for (const Hierarchy& hierarchy : store_.hierarchies().all()) hierarchies.push_back(wire::to_wire(hierarchy));
+    to_visi message{VISI_HIERARCHIES};
+    wire::lend(message.to_visi_u.hierarchies, hierarchies);
+    put(message);
+}
+
 void VisiFeed::put_phases() {
+    phases_changed_ = false;
     std::vector<visi_phase> phases;
     for (const Phase& phase : store_.phases())
         phases.push_back({wire::text(phase.name), phase.span.begin, phase.span.end == forever ? -1 : phase.span.end});
@@ -228,7 +245,8 @@ void VisiFeed::put_phases() {
 bool VisiFeed::put_valid(HistogramId id) {
     const HistogramInfo& info = store_.infos()[id];
     const auto [known, added] = valid_.try_emplace(id, info.marks);
-    if (std::exchange(known->second, info.marks) == info.marks && !added) return false;
+    if (!added && known->second == info.marks) return false;
+    known->second = info.marks;
     const Focus focus = store_.resources.focus(info.focus);
     const int rank = rank_of(store_.resources, info.focus);
     put({VISI_VALID, {.valid = {id, info.metric, wire::to_wire(focus), rank, info.marks}}});
@@ -236,7 +254,8 @@ bool VisiFeed::put_valid(HistogramId id) {
 }
 
 void VisiFeed::put_configuration() {
-    bool changed = !std::exchange(configured_, true) || !invalid_.empty() || !merged_.empty();
+    bool changed = !configured_ || !invalid_.empty() || !merged_.empty();
+    configured_ = true;
     for (const HistogramId id : std::exchange(invalid_, {})) put({VISI_INVALID, {.invalid = id}});
     const auto put_gone = [this](const Selection& gone) {
         put({VISI_MERGED, {.merged = {wire::text(store_.metrics[gone.metric].name), wire::to_wire(gone.focus)}}});
@@ -246,8 +265,9 @@ void VisiFeed::put_configuration() {
         put_gone(merged);
         drop(merged);
     }
-    if (std::exchange(configuration_stale_, false))
+    if (configuration_stale_)
         for (const HistogramId id : change_order_) changed |= put_valid(id);
+    configuration_stale_ = false;
     if (changed) put({VISI_CONFIGURED});
 }
 
@@ -305,7 +325,9 @@ void VisiFeed::put_data() {
     if (!first && stale <= last && !store_.ended() && std::any_of(valid_.begin(), valid_.end(), has_begun))
         first = stale;
     if (first) put({VISI_BUCKETS, {.buckets = {*first, last}}});
-    if (stale <= last && std::exchange(resources_changed_, false)) put({VISI_RESOURCES_CHANGED});
+    if (stale > last || !resources_changed_) return;
+    resources_changed_ = false;
+    put({VISI_RESOURCES_CHANGED});
 }
 
 } // namespace pleat

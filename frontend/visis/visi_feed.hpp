@@ -34,6 +34,7 @@ private:
     void histogram_removing(HistogramId id) override;
     void histogram_emptying(HistogramId id) override { announce_again(id); }
     void histogram_renaming(HistogramId id) override;
+    void names_changed() override;
     void node_changed(NodeId) override { resources_changed_ = true; }
     void task_merging(NodeId, NodeId) override { resources_changed_ = true; }
     void data_arrived(Span span) override { stale_from_ = std::min(stale_from_, span.begin); }
@@ -52,6 +53,7 @@ private:
     void catch_up_soon();
     void put(const to_visi& message) { output_ += wire::encode(message); }
     void put_metrics();
+    void put_hierarchies();
     void put_phases();
     /// Unless the visi knows all that; returns whether it did.
     bool put_valid(HistogramId id);
@@ -85,6 +87,7 @@ private:
     Nanos stale_from_ = 0; ///< the visi has all data before this
     Nanos sent_up_to_ = 0;
     bool greeted_ = false;
+    bool names_changed_ = true;
     bool phases_changed_ = true;
     bool resources_changed_ = false;
     bool configured_ = false;

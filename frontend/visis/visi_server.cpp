@@ -105,7 +105,7 @@ void VisiServer::admit(Descriptor socket) {
     if (sessions_.size() >= most_visis) return;
     const auto started = started_.find(peer_of(socket));
     sessions_.push_back(std::make_shared<VisiSession>(
-        *this, std::move(socket), started == started_.end() ? VisiOpening{store.named} : started->second.opening));
+        *this, std::move(socket), started == started_.end() ? VisiOpening{store.named()} : started->second.opening));
 }
 
 void VisiServer::drop(const VisiSession& session, const std::string& reason) {

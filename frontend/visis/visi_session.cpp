@@ -6,8 +6,6 @@
 #include "frontend/visis/browsing.hpp"
 #include "frontend/visis/visi_server.hpp"
 
-#include <utility>
-
 namespace pleat {
 namespace {
 
@@ -34,7 +32,8 @@ VisiSession::VisiSession(VisiServer& server, Descriptor socket, VisiOpening open
 
 void VisiSession::receive(std::string_view frame) {
     const wire::Received<from_visi> message(frame);
-    if (std::exchange(greeted_, true) == (message->kind == FROM_VISI_HELLO)) fail("it must begin with one hello");
+    if (greeted_ == (message->kind == FROM_VISI_HELLO)) fail("it must begin with one hello");
+    greeted_ = true;
     if (message->kind == FROM_VISI_HELLO) {
         wire::check_hello(message->from_visi_u.hello, "the visi");
         return greet();
@@ -47,7 +46,8 @@ void VisiSession::receive(std::string_view frame) {
 void VisiSession::greet() {
     std::vector<Selection>& first = opening_.histograms;
     if (first.empty())
-        first.push_back({store_.opcodes && !store_.find({metric::cpu}) ? metric::instructions : metric::cpu});
+        first.push_back(
+            {store_.traces_instructions() && !store_.find({metric::cpu}) ? metric::instructions : metric::cpu});
     busy_ = true;
     const auto unknown = [&](const Selection& selection) { return names_unknown_procedure(selection); };
     with_procedures(std::any_of(first.begin(), first.end(), unknown), [this] {
@@ -58,7 +58,8 @@ void VisiSession::greet() {
 }
 
 void VisiSession::work() {
-    if (std::exchange(working_, true)) return;
+    if (working_) return;
+    working_ = true;
     while (!busy_ && !waiting_.empty() && !feed_.is_behind()) {
         const wire::Received<from_visi> message(waiting_.front());
         waiting_bytes_ -= waiting_.front().size();
@@ -117,7 +118,7 @@ void VisiSession::serve(const visi_question& question) {
         with_procedures(true, [this] { connection_.send(wire::encode(to_visi{VISI_LISTED})); });
         return answer();
     case VISI_ASK_CHILDREN: {
-        const auto top = static_cast<NodeId>(body.children.parent.hierarchy);
+        const auto top = store_.resources.root_named(body.children.parent.hierarchy);
         return with_procedures(top == root::procedure, [this, top, path = wire::from_wire(body.children.parent.path),
                                                         limit = body.children.limit] {
             connection_.send(encode_children(store_.resources, find_node(top, path), limit));
@@ -130,17 +131,18 @@ void VisiSession::serve(const visi_question& question) {
             answer();
         });
     case VISI_ASK_STACKS: {
-        const Focus focus = Focus::parse(body.stacks.focus);
-        FocusNodes nodes{};
-        for (const NodeId top : whole_program) nodes[top] = find_node(top, focus[top]);
+        const Focus focus = Focus::parse(body.stacks.focus, store_.hierarchies());
+        if (!focus.further.empty()) fail("stacks are not kept by {}", focus.further.begin()->first);
+        FocusNodes nodes;
+        for (const NodeId top : basic_roots) nodes[top] = find_node(top, focus[top]);
         connection_.send(encode_stacks(store_, nodes, feed_.phase(), body.stacks));
         return answer();
     }
     case VISI_ASK_PRECISION: send_precision(body.part); return answer();
     case VISI_ASK_TRACE: connection_.send(encode_trace(store_.trace, body.trace)); return answer();
     case VISI_ASK_CONSULT: live_run().consult(); return answer();
-    case VISI_ASK_FINDINGS: connection_.send(encode_findings(store_.findings)); return answer();
-    case VISI_ASK_HYPOTHESES: connection_.send(encode_search(store_.search)); return answer();
+    case VISI_ASK_FINDINGS: connection_.send(encode_findings(store_.findings())); return answer();
+    case VISI_ASK_HYPOTHESES: connection_.send(encode_search(store_.search())); return answer();
     case VISI_ASK_FACTS: connection_.send(encode_facts(store_, body.subject)); return answer();
     case VISI_ASK_NEW_PHASE: return start_phase(body.phase_name);
     case VISI_ASK_SHOW_PHASE: feed_.show_phase(body.phase); return answer();
@@ -162,8 +164,8 @@ LiveRun& VisiSession::live_run() const {
 }
 
 Selection VisiSession::read_selection(const visi_start& start) const {
-    Selection selection{store_.metrics.require(start.metric), Focus::parse(start.focus)};
-    check_measurable(store_.metrics, selection, store_.opcodes);
+    Selection selection{store_.metrics.require(start.metric), Focus::parse(start.focus, store_.hierarchies())};
+    check_measurable(store_.metrics, selection, store_.traces_instructions(), store_.hierarchies());
     return selection;
 }
 
@@ -181,20 +183,21 @@ NodeId VisiSession::find_node(NodeId top, const Path& path) const {
 void VisiSession::start(const Selection& selection, bool only_check) {
     std::string note;
     if (store_.ended()) {
-        if (store_.has_sample_times && !is_measured(store_, selection)) add_sampled_past(store_, selection);
+        if (store_.has_sample_times() && !is_measured(store_, selection)) add_sampled_past(store_, selection);
         std::string why = why_unmeasured(store_, selection);
-        if (!why.empty() && !store_.has_sample_times && sampled_metric(selection.metric)) {
+        if (!why.empty() && !store_.has_sample_times() && sampled_metric(selection.metric) &&
+            selection.focus.further.empty()) {
             why += fmt::format("; {}", no_sample_times);
             note = why;
         }
         if (!why.empty() && (only_check || (selection.is_concrete() && store_.select(selection).empty())))
             fail("{}", why);
     } else {
-        // A procedure may yet come with a library or a child process; a machine or process has to be there.
+        // A machine or process has to be there. Any other node may yet come, as a procedure does with its library.
         for (const NodeId top : {root::machine, root::process})
             if (const auto unknown = unknown_resource(store_.resources, top, selection.focus[top]); !unknown.empty())
                 fail("{}", unknown);
-        note = unknown_resource(store_.resources, root::procedure, selection.focus.procedure);
+        note = unknown_resource(store_.resources, selection.focus);
     }
     if (!only_check) feed_.start(selection);
     answer({}, note);
@@ -237,7 +240,7 @@ void VisiSession::open(const visi_open& open) {
     if (open.phase >= store_.phases().size()) fail("there is no phase {}", open.phase);
     VisiOpening opening{.phase = open.phase};
     for (const visi_start& start : wire::items(open.histograms)) opening.histograms.push_back(read_selection(start));
-    if (opening.histograms.empty()) opening.histograms = store_.named;
+    if (opening.histograms.empty()) opening.histograms = store_.named();
     server_.open(open.visi, std::move(opening));
     answer();
 }

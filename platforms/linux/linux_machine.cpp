@@ -35,6 +35,7 @@ public:
           proc_(tracer_, sink), memory_(tracer_, sink), uncounted_io_(tracer_, sink), counters_(tracer_, sink),
           inspector_(make_inspector(loop, inspection)), probes_(loop, tracer_, sink),
           descendants_(loop, tracer_, sink) {
+        declare_opcodes(sink, std::holds_alternative<TraceSettings>(inspection));
         // Stepping makes nonsense of sampled times, and would count the probes' instructions as the program's.
         if (!inspector_ || !inspector_->steps()) {
             sampler_.emplace(loop, tracer_, sink);
@@ -69,7 +70,7 @@ public:
             }
         }
         if (refusals.size() == pids.size()) fail("{}", refusals.front());
-        for (const std::string& refusal : refusals) sink_.process_missed(refusal);
+        for (const std::string& refusal : refusals) sink_.tasks().process_missed(refusal);
         if (with_descendants) descendants_.attach_below(pids);
         probes_.catch_up();
     }

@@ -89,6 +89,8 @@ proc actOnProcedure {rid action} {
 
 # ---- Hosts and processes
 
+proc isTraced {} {expr {![catch {Dg check instructions ""} reason] && $reason eq ""}}
+
 # By node name, the histogram of each node that fits a pattern such as Process/*.
 proc histogramsByNode {metric hierarchy} {
     set found {}
@@ -314,7 +316,7 @@ proc fillOpenMenu {menu} {
     } {
         pleat::menuItem $menu $label [list pleat::attempt Dg open $visi {*}$histograms]
     }
-    if {"Opcode" in [Dg hierarchies]} {pleat::menuItem $menu Opcodes {pleat::attempt Dg open opcodes}}
+    if {[isTraced]} {pleat::menuItem $menu Opcodes {pleat::attempt Dg open opcodes}}
 }
 
 proc buildBar {} {

@@ -44,17 +44,17 @@ namespace eval pleat {
     # At most `count` of them, the highest first.
     proc highest {histograms which count} {lrange [Dg sort $histograms $which decreasing] 0 $count-1}
 
-    proc IsLevel {mid} {
+    proc MetricKind {mid} {
         variable kinds
-        if {$kinds eq ""} {
+        if {![dict exists $kinds [Dg metricname $mid]]} {
             foreach metric [Dg metrics] {dict set kinds [dict get $metric name] [dict get $metric kind]}
         }
-        expr {[dict get $kinds [Dg metricname $mid]] eq "level"}
+        dict get $kinds [Dg metricname $mid]
     }
 
     proc StatisticUnits {mid which} {
         set units [Dg metricunits $mid]
-        if {$which ne "total" || [IsLevel $mid] || [regsub {/sec$} $units {} units]} {return $units}
+        if {$which ne "total" || [MetricKind $mid] ne "rate" || [regsub {/sec$} $units {} units]} {return $units}
         return seconds
     }
 

@@ -13,8 +13,17 @@ namespace eval pleat::picker {
     variable timer ""
     # Whether pleat has read the symbol tables, which can take a second.
     variable listed 0
+    # Those that the run had when the window opened: Machine, Process, Procedure, and any further ones.
+    variable hierarchies {}
+    variable furtherInColumn 3
 
-    proc Tree {name} {return .picker.body.[string tolower $name].tree}
+    proc Card {name} {
+        variable body
+        if {$name in {Metric Machine Process Procedure}} {return $body.[string tolower $name]}
+        return $body.further$name
+    }
+
+    proc Tree {name} {return [Card $name].tree}
 
     proc Open {metric resource} {
         variable body
@@ -22,8 +31,10 @@ namespace eval pleat::picker {
         variable query ""
         variable matches {}
         variable timer ""
+        variable hierarchies [Dg hierarchies]
         Dialog .picker "Add histograms"
-        wm geometry .picker [px 940]x[px 560]
+        set width [px [expr {940 + 260 * [llength [FurtherColumns]]}]]
+        wm geometry .picker [expr {min($width, [winfo screenwidth .])}]x[px 560]
         wm minsize .picker [px 640] [px 400]
         BuildLists
         FillMetrics $metric
@@ -50,13 +61,27 @@ namespace eval pleat::picker {
         Search
     }
 
+    # The further hierarchies, in a list for each column.
+    proc FurtherColumns {} {
+        variable hierarchies
+        variable furtherInColumn
+        set columns {}
+        for {set first 3} {$first < [llength $hierarchies]} {incr first $furtherInColumn} {
+            lappend columns [lrange $hierarchies $first [expr {$first + $furtherInColumn - 1}]]
+        }
+        return $columns
+    }
+
     proc BuildLists {} {
         variable body
+        variable hierarchies
         List Metric
         ttk::frame $body.find
         pack [ttk::label $body.find.label -text Search -padding [list 0 0 [px 8] 0]] -side left
         pack [ttk::entry $body.find.entry -textvariable pleat::picker::query] -fill x
-        foreach hierarchy [Dg hierarchies] {List $hierarchy}
+        set lastColumn 2
+        foreach column [FurtherColumns] {ttk::frame $body.column[incr lastColumn]}
+        foreach hierarchy $hierarchies {List $hierarchy}
         ttk::label $body.help -style Muted.TLabel
         ttk::frame $body.end
         ttk::label $body.end.verdict -wraplength [px 720]
@@ -66,19 +91,25 @@ namespace eval pleat::picker {
         pack $body.end.verdict -side left -fill x
 
         set gap [list -sticky nsew -padx [px 4] -pady [px 4]]
-        set opcodes [winfo exists $body.opcode]
-        grid $body.metric $body.find - {*}$gap
+        set rest [lrepeat $lastColumn -]
+        grid $body.metric $body.find {*}[lrange $rest 1 end] {*}$gap
         grid ^ $body.machine $body.procedure {*}$gap
-        grid ^ $body.process [expr {$opcodes ? "$body.opcode" : "^"}] {*}$gap
-        grid $body.help - - {*}$gap
-        grid $body.end - - {*}$gap
+        grid ^ $body.process ^ {*}$gap
+        grid $body.help {*}$rest {*}$gap
+        grid $body.end {*}$rest {*}$gap
+        set column 2
+        foreach names [FurtherColumns] {
+            set frame $body.column[incr column]
+            grid $frame -row 1 -rowspan 2 -column $column -sticky nsew
+            grid columnconfigure $body $column -weight 5 -uniform lists
+            foreach name $names {pack [Card $name] -in $frame -fill both -expand 1 -padx [px 4] -pady [px 4]}
+        }
         foreach column {0 1 2} weight {5 5 7} {grid columnconfigure $body $column -weight $weight -uniform lists}
         foreach row {1 2} weight {2 3} {grid rowconfigure $body $row -weight $weight -uniform lists}
     }
 
     proc List {name} {
-        variable body
-        set card [card $body.[string tolower $name] $name]
+        set card [card [Card $name] $name]
         set tree [ttk::treeview $card.tree -show tree -height 2 -yscrollcommand [list $card.scroll set]]
         pack [ttk::scrollbar $card.scroll -command [list $tree yview] -takefocus 0] -side right -fill y
         pack $tree -fill both -expand 1 -padx [list [px 4] 0]
@@ -189,12 +220,14 @@ namespace eval pleat::picker {
     # Shows the matches, or the trees if there is no query. What is selected stays.
     proc Search {} {
         variable query
+        variable hierarchies
         variable mostMatches
         variable listed
         variable timer ""
         set text [string trim $query]
         variable matches [expr {$text eq "" || !$listed ? "" : [Nodes search $text $mostMatches]}]
-        foreach hierarchy [Dg hierarchies] {
+        set matches [lmap node $matches {if {[dict get $node hierarchy] ni $hierarchies} continue; set node}]
+        foreach hierarchy $hierarchies {
             set tree [Tree $hierarchy]
             set kept [lsearch -all -inline -not -exact [Selected $tree] $hierarchy]
             foreach item $kept {$tree move $item {} end}
@@ -252,9 +285,10 @@ namespace eval pleat::picker {
     # Each {metric resource} chosen, or nothing if they are too many.
     proc Pairs {} {
         variable given
+        variable hierarchies
         variable mostPairs
         set resources [list [expr {[dict get $given resource] eq "*" ? "" : [dict get $given resource]}]]
-        foreach hierarchy [Dg hierarchies] {
+        foreach hierarchy $hierarchies {
             set nodes [Chosen $hierarchy]
             if {[llength $resources] * [llength $nodes] > $mostPairs} return
             if {$nodes eq ""} continue

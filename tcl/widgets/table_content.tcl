@@ -86,7 +86,7 @@ oo::class create pleat::HistogramContent {
             set metric [CsvField [Dg metricname $mid]]
             set units [CsvField [Dg metricunits $mid]]
             lassign {} totals totalUnits
-            if {![IsLevel $mid]} {
+            if {[MetricKind $mid] ne "level"} {
                 set totals [Dg statistics $histograms total]
                 set totalUnits [CsvField [StatisticUnits $mid total]]
             }
@@ -108,7 +108,7 @@ oo::class create pleat::ResourceRows {
     method Columns {} {
         set columns [lmap mid [dict keys $Groups] {
             set title [Dg metricname $mid]
-            if {$Statistic eq "total" && [IsLevel $mid]} {append title " (mean)"}
+            if {$Statistic eq "total" && [MetricKind $mid] eq "level"} {append title " (mean)"}
             dict create title $title kind number width 190
         }]
         # Spare room goes to the right, so that figures stay near their names.

@@ -59,10 +59,11 @@ void record_and_read(std::string_view input) {
         const HistogramInfo& info = store.infos()[id];
         if (info.serial == 0 || store.data(id).measured() == 0) continue;
         const auto nodes = copy->resources.find(store.resources.focus(info.focus));
-        const auto copied = nodes ? copy->find({info.metric, *nodes}) : std::nullopt;
+        const auto copied =
+            nodes ? copy->find({copy->metrics.require(store.metrics[info.metric].name), *nodes}) : std::nullopt;
         require(copied && copy->infos()[*copied].marks == info.marks);
         // A level's sum depends on the order in which it is added up.
-        if (store.metrics[info.metric].kind == MetricKind::rate)
+        if (store.metrics[info.metric].kind != MetricKind::level)
             require(copy->data(*copied).exact_total() == store.data(id).exact_total());
         require(copy->data(*copied).measured() == store.data(id).measured());
     }
@@ -77,9 +78,19 @@ std::string one_hosts_run(char* host, char* process) {
     std::array frames{0U, 1U};
     daemon_stack stack{1, 2, WIRE_IO_WAIT, millisecond, {2, frames.data()}};
     wire_trace_row row{WIRE_ADDRESSES, 0x1000, 7, "nop"_text, "f+2"_text};
+    Distribution delays;
+    delays.add(1000, 3);
+    delays.add(70'000);
+    const std::string packed = delays.pack();
+    daemon_values values{4};
+    wire::lend(values.packed, packed);
+    const Hierarchy loops{"Loop", {"cpu"}};
+    const Focus inner = Focus::of("Loop", {"f", "a.c:1", "a.c:2"});
     const wire_path thread = path(process, "t:2"_text);
     return from_messages<from_daemon>({
         {DAEMON_HELLO, {.hello = wire::hello()}},
+        {DAEMON_HIERARCHY, {.hierarchy = wire::to_wire(loops)}},
+        {DAEMON_METRIC, {.metric = {"delay"_text, "seconds"_text, ""_text, WIRE_DISTRIBUTION, 1e-9}}},
         {DAEMON_HOST, {.host = {host, "x86_64"_text, {1, 1, 1, {{0, 1, 32768, 64, 8}}}}}},
         {DAEMON_DONE, {.done = {1, ""_text}}},
         {DAEMON_TASK, {.task = {path(process), 1, 0, WIRE_RUNNING, 0}}},
@@ -89,6 +100,10 @@ std::string one_hosts_run(char* host, char* process) {
         {DAEMON_SERIES, {.series = {0, metric::procedure_calls, focus(path(), path("f"_text)), 0, 0}}},
         {DAEMON_SERIES, {.series = {1, metric::memory, focus(), 0, 0}}},
         {DAEMON_SERIES, {.series = {2, metric::cpu, focus(thread), 0, 0}}},
+        {DAEMON_NODES, {.nodes = wire::to_wire(inner.further)}},
+        {DAEMON_SERIES, {.series = {3, metric::cpu, wire::to_wire(inner), 0, 0}}},
+        {DAEMON_SERIES, {.series = {4, metric::built_in_count, focus(), 0, 0}}},
+        {DAEMON_VALUES, {.values = values}},
         {DAEMON_SERVES, {.serves = {1, 0}}},
         {DAEMON_LIVE, {}},
         {DAEMON_FRAME, {.frame = {0, path("libc.so"_text, "g"_text)}}},

@@ -1,4 +1,5 @@
 // Framing, and what pleatd does with the requests of the frontend.
+#include "common/trace.hpp"
 #include "daemon/daemon.hpp"
 #include "tests/fuzz/messages.hpp"
 
@@ -35,7 +36,7 @@ const Fuzzer framing("framing", cut_anywhere, [] {
 /// Has one process with one thread, which does a little of whatever is asked for.
 class PretendMachine final : public Machine, Source {
 public:
-    explicit PretendMachine(Sink& sink) : sink_(sink) {}
+    explicit PretendMachine(Sink& sink) : sink_(sink) { declare_opcodes(sink, true); }
 
     std::string name() const override { return "h"; }
     std::string architecture() const override { return "none"; }
@@ -46,10 +47,10 @@ public:
 
     void attach(const std::string& target, bool) override {
         if (process_ != whole_host) fail("there is no process {}", target);
-        process_ = sink_.process_started(1, target, -1);
-        thread_ = sink_.thread_started(process_, 2, target);
-        sink_.module_loaded({target, target, "", false, [] { return Inputs{"f", "g"}; }});
-        sink_.live();
+        process_ = sink_.tasks().process_started(1, target, -1);
+        thread_ = sink_.tasks().thread_started(process_, 2, target);
+        sink_.resources().module_loaded({target, target, "", false, [] { return Inputs{"f", "g"}; }});
+        sink_.tasks().live();
     }
     void adopt(int) override { attach("p", false); }
     void pause(int) override { enter(TaskState::paused); }
@@ -61,7 +62,7 @@ public:
 
     void enable(const Request& request) override {
         metrics_.insert(request.metric);
-        if (!request.function.empty()) sink_.resolved(request.id, sink_.procedure({"f"}));
+        if (!request.function.empty()) sink_.resources().resolved(request.id, sink_.resources().procedure({"f"}));
     }
 
     void collect() override {
@@ -71,14 +72,19 @@ public:
                 sink_.level(metric, thread_, 1);
                 continue;
             }
+            if (sink_.metrics()[metric].kind == MetricKind::distribution) {
+                Distribution values;
+                values.add(1000);
+                sink_.add_values(metric, {thread_}, values);
+            }
             sink_.add(metric, {thread_}, 1);
-            sink_.add(metric, {thread_, sink_.procedure({"f"}), sink_.opcode("NOP")}, 1, estimated);
+            sink_.add(metric, {thread_, sink_.resources().procedure({"f"}), number_opcode(sink_, "NOP")}, 1, estimated);
         }
     }
 
 private:
     void enter(TaskState state) {
-        if (process_ != whole_host) sink_.set_state(process_, state);
+        if (process_ != whole_host) sink_.tasks().set_state(process_, state);
     }
 
     Sink& sink_;
@@ -103,16 +109,16 @@ Inputs requests() {
     daemon_recipe recipe{{}, 2, "arg1"_text, "arg2 > 0"_text};
     const std::array functions{"f"_text};
     wire::lend(recipe.functions, functions);
-    const auto own_metric = static_cast<MetricId>(MetricCatalog().all().size());
     return {from_messages<to_daemon>({
         {TO_DAEMON_HELLO, {.hello = wire::hello()}},
         {TO_DAEMON_SCHEDULE, {.schedule = {0, microsecond, 0.05, 0}}},
-        {TO_DAEMON_METRIC, {.metric = {"own"_text, "bytes"_text, 1, {1, &recipe}}}},
+        {TO_DAEMON_METRIC, {.metric = {{"own"_text, "bytes"_text, ""_text, WIRE_DISTRIBUTION, 1}, {1, &recipe}}}},
         {TO_DAEMON_PRELOAD, {.preload = "libm.so"_text}},
-        {TO_DAEMON_ENABLE, {.enable = {1, metric::cpu, focus(path("*"_text, "*"_text)), ""_text, 0}}},
-        {TO_DAEMON_ENABLE, {.enable = {2, own_metric, focus(), "f"_text, 1}}},
+        {TO_DAEMON_ENABLE, {.enable = {1, "cpu"_text, focus(path("*"_text, "*"_text)), ""_text, 0, ""_text}}},
+        {TO_DAEMON_ENABLE, {.enable = {2, "own"_text, focus(), "f"_text, 1, ""_text}}},
+        {TO_DAEMON_ENABLE, {.enable = {4, "cpu"_text, focus(), ""_text, 0, "Procedure/f,Opcode/*"_text}}},
         {TO_DAEMON_ATTACH, {.attach = {1, "p"_text}}},
-        {TO_DAEMON_ENABLE, {.enable = {3, metric::memory, focus(), ""_text, 0}}},
+        {TO_DAEMON_ENABLE, {.enable = {3, "memory"_text, focus(), ""_text, 0, ""_text}}},
         {TO_DAEMON_LIST_PROCEDURES, {.list_token = 2}},
         {TO_DAEMON_DESCRIBE, {.describe = {3, path("f"_text), path("libc.so"_text, "g"_text)}}},
         {TO_DAEMON_DISABLE, {.request = 1}},

@@ -105,11 +105,12 @@ void trace_amiga_task(std::string_view input) {
 
     Outbox outbox;
     Collector sink(outbox, [] {});
+    declare_opcodes(sink, true);
     const Routines routines({{code_address, code_address + 8, "_f"}, {code_address + 8, code_address + 99, "_g"}});
-    const TaskId process = sink.process_started(1, short_name(task), -1);
+    const TaskId process = sink.tasks().process_started(1, short_name(task), -1);
     Profile profile(sink, {"templates", some_templates},
                     {process, routines, (how & 1) != 0, (how & 2) != 0, (how & 4) != 0});
-    const Request request{1, metric::instructions, {.procedure = {"*"}, .opcode = {"*"}}};
+    const Request request{1, metric::instructions, {.procedure = {"*"}, .further = {{"Opcode", {"*"}}}}};
     sink.series.add_request(request);
     profile.enable(request);
     while (agent.status().state == State::running) {

@@ -6,6 +6,8 @@
 #include "common/wire/framing.hpp"
 #include "tests/fuzz/fuzzer.hpp"
 
+#include <set>
+
 // For the fuzzers of the wire, whose inputs have a message in each piece.
 namespace pleat::fuzz {
 
@@ -13,11 +15,13 @@ namespace pleat::fuzz {
 inline char* operator""_text(const char* text, std::size_t) { return const_cast<char*>(text); }
 
 inline wire_path path(char* first = ""_text, char* below = ""_text) {
-    return {*below ? 2U : *first ? 1U : 0U, {first, below}};
+    static std::set<Path> kept;
+    const auto entry = kept.insert(*below ? Path{first, below} : *first ? Path{first} : Path{});
+    return wire::to_wire(*entry.first);
 }
 
 inline wire_focus focus(wire_path process = path(), wire_path procedure = path()) {
-    return {path(), process, procedure, path()};
+    return {path(), process, procedure, {}};
 }
 
 template <class Message>

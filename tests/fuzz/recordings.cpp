@@ -71,7 +71,7 @@ void bind_cell(sqlite3_stmt* row, int place, std::string_view cell) {
 }
 
 Inputs rows_of_fixture() {
-    Sqlite file(scratch_file("fixture", read_whole_file(fixture("format1.pleat"), 1 << 20)));
+    Sqlite file(scratch_file("fixture", read_whole_file(fixture("format2.pleat"), 1 << 20)));
     Inputs rows;
     const auto tables = file.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'");
     while (sqlite3_step(tables.get()) == SQLITE_ROW) {
@@ -159,8 +159,8 @@ void present(const Store& store) {
     for (OpenMetricsPage page(store); !page.next_piece().empty();) continue;
     encode_matches(store.resources, "", limit);
     encode_stacks(store, whole_program, 0, {.activities = ~0U});
-    encode_findings(store.findings);
-    encode_search(store.search);
+    encode_findings(store.findings());
+    encode_search(store.search());
 }
 
 } // namespace pleat::fuzz

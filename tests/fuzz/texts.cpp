@@ -103,17 +103,29 @@ const Fuzzer feedback_file("feedback", read_feedback, [] {
     return Inputs{read_whole_file(fixture("format1.feedback"), SectionFile::largest_file)};
 });
 
+const Hierarchies& declared() {
+    static const Hierarchies hierarchies = [] {
+        Hierarchies made;
+        made.declare(opcode_hierarchy(true));
+        made.declare({"Loop", {"cpu"}});
+        return made;
+    }();
+    return hierarchies;
+}
+
 void require_round_trip(const Focus& focus) {
-    for (const std::string& name : {focus.name(), focus.name(true), focus.brief_name()})
-        require(printable(name) == name && accepts([&] { require(Focus::parse(name) == focus); }));
+    for (const std::string& name : {focus.name(declared()), focus.brief_name(declared())})
+        require(printable(name) == name && accepts([&] { require(Focus::parse(name, declared()) == focus); }));
 }
 
 void read_typed_focus(std::string_view input) {
     static const MetricCatalog metrics;
     const std::string typed = without_nul(input);
-    const Selection selection = parse_selection(metrics, typed);
+    const Selection selection = parse_selection(metrics, typed, declared());
+    const Selection early = parse_early_selection(metrics, typed);
+    require(!early.typed_focus.empty() || early == selection);
     require_round_trip(selection.focus);
-    check_measurable(metrics, selection, true);
+    check_measurable(metrics, selection, true, declared());
 }
 
 const Fuzzer typed_focus("typed_focus", read_typed_focus, [] {
@@ -121,16 +133,21 @@ const Fuzzer typed_focus("typed_focus", read_typed_focus, [] {
                   "instructions@procedure/f\\,\\x01 , Opcode/*"};
 });
 
-/// Each line is a node: the host, the process and its thread, the library and its procedure, and the opcode.
+/// Each line is a node: the host, the process and its thread, the library and its procedure, the opcode, and three
+/// loops.
 void print_focus(std::string_view input) {
     const std::string text = without_nul(input);
     std::vector<std::string_view> nodes = pieces(text, "\n");
     Focus focus;
-    const std::array paths{&focus.machine,   &focus.process,   &focus.process,
-                           &focus.procedure, &focus.procedure, &focus.opcode};
+    Path opcode;
+    Path loop;
+    const std::array paths{&focus.machine, &focus.process, &focus.process, &focus.procedure, &focus.procedure, &opcode,
+                           &loop,          &loop,          &loop};
     nodes.resize(paths.size());
     for (std::size_t place = 0; place < paths.size(); ++place)
         if (!nodes[place].empty()) paths[place]->emplace_back(nodes[place]);
+    focus.set_path("Opcode", opcode);
+    focus.set_path("Loop", loop);
     require_round_trip(focus);
 }
 

@@ -68,7 +68,7 @@ std::string questions() {
     return from_messages<from_visi>({
         {FROM_VISI_HELLO, {.hello = wire::hello()}},
         request(1, {VISI_ASK_START, {.start = start}}),
-        request(2, {VISI_ASK_CHILDREN, {.children = {{VISI_PROCEDURE, path()}, 10}}}),
+        request(2, {VISI_ASK_CHILDREN, {.children = {{"Procedure"_text, path()}, 10}}}),
         request(3, {VISI_ASK_STACKS, {.stacks = {"Procedure/solve"_text, 1, 0}}}),
         request(4, {VISI_ASK_TRACE, {.trace = {WIRE_OPCODES, 10}}}),
         request(5, {VISI_ASK_FACTS, {.subject = "Machine/board"_text}}),
@@ -122,7 +122,7 @@ void use_library(std::string_view input) {
     reader.client = &client;
     client.start({"cpu", "Process/*"});
     client.dispatch();
-    client.children(VISI_PROCEDURE, {}, 10);
+    client.children("Procedure", {}, 10);
     client.stacks("Procedure/solve", 1);
     client.trace(visi::TraceTable::opcodes, 10);
     client.facts("Machine/board");

@@ -68,7 +68,7 @@ void MissedWork::report(const Totals& totals) {
     const Nanos time = excess(known_.children_time, totals.children_time);
     const std::int64_t faults = excess(known_.children_faults, totals.children_faults);
     if (children_ == whole_host && faults > 0)
-        children_ = sink_.process_started(process_.pid, process_name(process_.pid) + " (brief children)", -1);
+        children_ = sink_.tasks().process_started(process_.pid, process_name(process_.pid) + " (brief children)", -1);
     const TaskId task = children_ != whole_host ? children_ : process_.task;
     if (time > 0) {
         sink_.add(metric::cpu, {task}, time);
@@ -84,11 +84,11 @@ void MissedWork::report_thread_time(Nanos time) {
 }
 
 void MissedWork::finish() {
-    if (children_ != whole_host) sink_.set_state(children_, TaskState::ended);
+    if (children_ != whole_host) sink_.tasks().set_state(children_, TaskState::ended);
 }
 
 void MissedWork::report_unsampled(TaskId task, Nanos time) {
-    sink_.add(metric::cpu, {task, sink_.procedure({not_sampled})}, time, estimated);
+    sink_.add(metric::cpu, {task, sink_.resources().procedure({not_sampled})}, time, estimated);
     // The kernel keeps no sum of these.
     sink_.add(metric::context_switches, {task}, 0, partial);
     if (told_) return;

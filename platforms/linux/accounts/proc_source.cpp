@@ -134,7 +134,7 @@ void ProcSource::process_gone(int pid) {
     const TaskId task = entry.mapped().task;
     const Nanos used = entry.mapped().advance();
     sink_.add(metric::cpu, {task}, used);
-    sink_.add(metric::cpu, {task, sink_.procedure({"(exit)"})}, used);
+    sink_.add(metric::cpu, {task, sink_.resources().procedure({"(exit)"})}, used);
     if (const auto parent = processes_.find(entry.mapped().parent); parent != processes_.end())
         parent->second.missed.add_child_time(used);
 }

@@ -88,7 +88,9 @@ void UncountedIo::collect() {
 
 void UncountedIo::inspect(Account& account) {
     raise(account, counting_by_code(*account.process, true));
-    const auto is_probed = [&](const auto& entry) { return sink_.covers(entry.second.focus, account.process->task); };
+    const auto is_probed = [&](const auto& entry) {
+        return sink_.tasks().covers(entry.second.focus, account.process->task);
+    };
     const bool may_matter = account.counting == IoCounting::kernel ||
                             (account.counting == IoCounting::probes && std::ranges::any_of(probed_, is_probed));
     if (!may_matter) return;
@@ -135,7 +137,7 @@ void UncountedIo::withhold(const Account& account, TaskId task) {
     if (account.counting == IoCounting::kernel) return;
     for (const MetricId metric : {metric::io_ops, metric::io_bytes}) {
         const auto probes_it = [&](const auto& entry) {
-            return entry.second.metric == metric && sink_.covers(entry.second.focus, account.process->task);
+            return entry.second.metric == metric && sink_.tasks().covers(entry.second.focus, account.process->task);
         };
         if (account.counting == IoCounting::impossible || std::ranges::none_of(probed_, probes_it))
             sink_.add(metric, {task}, 0, withheld);

@@ -15,7 +15,8 @@ struct ProbeServices {
     Tracer& tracer;
     Sink& sink;
     FutexPage::OnWake on_wake;
-    Selection selection{{std::bind_front(&Sink::procedure, &sink), std::bind_front(&Sink::resolved, &sink)}};
+    Selection selection{{std::bind_front(&ResourceSink::procedure, &sink.resources()),
+                         std::bind_front(&ResourceSink::resolved, &sink.resources())}};
     CostLimiter limiter{sink};
     SlotReader reader{sink, limiter};
     Unwinder unwinder{tracer};

@@ -77,7 +77,7 @@ void Image::replan() {
     for (auto& [tid, waiter] : waiters_) waiter.is_planned = waiter.wanted <= WANT_LAST;
     std::vector<Request> requests;
     for (const auto& [id, request] : services_.requests)
-        if (services_.sink.covers(request.focus, process.task)) requests.push_back(request);
+        if (services_.sink.tasks().covers(request.focus, process.task)) requests.push_back(request);
     const AddressSpace space = process.space;
 
     planning_since_ = now();

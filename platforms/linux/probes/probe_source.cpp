@@ -99,7 +99,7 @@ struct ProbeSource::State {
         std::erase_if(starting, [&](int pid) {
             const auto image = images.find(pid);
             if (image != images.end() && (!image->second->is_settled() || image->second->is_loading())) return false;
-            services.sink.live();
+            services.sink.tasks().live();
             return true;
         });
     }
@@ -136,7 +136,7 @@ ProbeSource::~ProbeSource() = default;
 
 void ProbeSource::enable(const Request& request) {
     ProbeServices& services = state_->services;
-    if (services.sink.metrics()[request.metric].recipes.empty() || !request.focus.opcode.empty()) return;
+    if (services.sink.metrics()[request.metric].recipes.empty() || !request.focus.further.empty()) return;
     if (SocketCalls::concerns(request) && request.optional) return;
     services.requests[request.id] = request;
     services.process_requests += !request.focus.process.empty();
@@ -205,7 +205,7 @@ void ProbeSource::process_started(Process& process, Process* parent) {
         if (!process.attached) image->hold_until_updated();
         if (process.adopted) state.starting.insert(process.pid);
     } else if (process.adopted) {
-        state.services.sink.live();
+        state.services.sink.tasks().live();
     }
 }
 
@@ -226,7 +226,7 @@ void ProbeSource::process_ending(Process& process, Ending) {
         image->leave(process);
         if (image->pids().empty()) state_->fibers.spawn([image] { image->release(); });
     }
-    if (state_->starting.erase(process.pid) > 0) state_->services.sink.live();
+    if (state_->starting.erase(process.pid) > 0) state_->services.sink.tasks().live();
 }
 
 void ProbeSource::detaching(Process& process) {

@@ -67,10 +67,10 @@ void Profile::open_named_series(const Process& process) {
 }
 
 void Profile::open_series(const Request& request, const Process& process, const LoadedModule& loaded) {
-    if (!sink_.covers(request.focus, process.task)) return;
+    if (!sink_.tasks().covers(request.focus, process.task)) return;
     const auto open = [&](const Path& path) {
         const ProcedureId procedure = number(path);
-        if (!request.function.empty()) sink_.resolved(request.id, procedure);
+        if (!request.function.empty()) sink_.resources().resolved(request.id, procedure);
         sink_.add(request.metric, {process.task, procedure}, 0, estimated);
         if (request.focus.process.size() > 1)
             for (const auto& [tid, thread] : process.threads)
@@ -88,8 +88,8 @@ void Profile::open_series(const Request& request, const Process& process, const 
 }
 
 ProcedureId Profile::number(const Path& path) {
-    const ProcedureId procedure = sink_.procedure(path);
-    if (path.size() > 1) libraries_[procedure] = sink_.procedure({path.front()});
+    const ProcedureId procedure = sink_.resources().procedure(path);
+    if (path.size() > 1) libraries_[procedure] = sink_.resources().procedure({path.front()});
     return procedure;
 }
 

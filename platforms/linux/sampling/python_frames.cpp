@@ -4,7 +4,7 @@ namespace pleat {
 
 PythonFrames::PythonFrames(const Process& process, Profile& profile, Sink& sink)
     : process_(process), frames_(process.reader(), [&profile, &sink](const cpython::FunctionName& name) {
-          sink.module_loaded({.name = name.module, .file = name.file});
+          sink.resources().module_loaded({.name = name.module, .file = name.file});
           return profile.number({name.module, name.function});
       }) {}
 

@@ -37,7 +37,7 @@ void Inspector::failed(Process& process, const std::string& reason) {
 
 void Inspector::refuse(const std::string& reason) {
     sink_.notice(reason);
-    sink_.program_ended(own_failure);
+    sink_.tasks().program_ended(own_failure);
 }
 
 void Inspector::soon(Process& process, Thread* waiting, std::function<void(Process&)> work) {

@@ -14,18 +14,18 @@ InstructionTally::Routine InstructionTally::routine_at(const LoadedModule* loade
         const Function* const function = loaded->module->function_at(linked);
         if (!function) return overflow();
         const Path path = loaded->procedure_path(*function);
-        const ProcedureId procedure = sink_.procedure(path);
+        const ProcedureId procedure = sink_.resources().procedure(path);
         if (known_routines_.size() < most_routines) known_routines_.insert(procedure);
         if (!known_routines_.contains(procedure)) return overflow();
-        return Routine{procedure, loaded->executable ? any_procedure : sink_.procedure({path.front()}),
+        return Routine{procedure, loaded->executable ? any_procedure : sink_.resources().procedure({path.front()}),
                        function->role == Function::Role::entry && function->address == linked, path.back() == ".plt"};
     });
 }
 
 void InstructionTally::count(const Thread& thread, const Routine& routine, const Operation& operation,
                              std::uint64_t executions) {
-    OpcodeId& opcode = opcodes_[operation.mnemonic];
-    if (opcode == any_opcode) opcode = sink_.opcode(operation.label());
+    RefinementId& opcode = opcodes_[operation.mnemonic];
+    if (opcode == unrefined) opcode = number_opcode(sink_, operation.label());
     instructions_[{thread.task, routine.procedure, routine.library, opcode}] += executions;
     total_ += executions;
 
@@ -39,7 +39,7 @@ void InstructionTally::count(const Thread& thread, const Routine& routine, const
 }
 
 void InstructionTally::count_call(const Thread& thread, const Routine& routine) {
-    add(metric::procedure_calls, thread.task, routine.procedure, routine.library, any_opcode, 1, 0);
+    add(metric::procedure_calls, thread.task, routine.procedure, routine.library, unrefined, 1, 0);
 }
 
 void InstructionTally::show_registers(const Process& process, const Registers& registers) {
@@ -49,8 +49,8 @@ void InstructionTally::show_registers(const Process& process, const Registers& r
                               std::string_view(name) == arch::pc_name ? place_name(process, value) : ""});
 }
 
-void InstructionTally::add(MetricId metric, TaskId task, ProcedureId procedure, ProcedureId library, OpcodeId opcode,
-                           std::uint64_t amount, Marks marks) {
+void InstructionTally::add(MetricId metric, TaskId task, ProcedureId procedure, ProcedureId library,
+                           RefinementId opcode, std::uint64_t amount, Marks marks) {
     for (const ProcedureId place : std::set{procedure, library, any_procedure})
         sink_.add(metric, {task, place, opcode}, static_cast<std::int64_t>(amount), marks);
 }
@@ -59,7 +59,7 @@ void InstructionTally::flush() {
     for (const auto& [key, amount] : std::exchange(instructions_, {})) {
         const auto& [task, procedure, library, opcode] = key;
         add(metric::instructions, task, procedure, library, opcode, amount, marks_);
-        add(metric::instructions, task, procedure, library, any_opcode, amount, marks_);
+        add(metric::instructions, task, procedure, library, unrefined, amount, marks_);
     }
     std::vector<TraceRow> rows = std::exchange(registers_, {});
     for (auto& [address, counted] : by_address_) {

@@ -35,16 +35,16 @@ private:
         bool changed = false;
     };
 
-    Routine overflow() { return {sink_.procedure({"(other)"})}; }
-    void add(MetricId metric, TaskId task, ProcedureId procedure, ProcedureId library, OpcodeId opcode,
+    Routine overflow() { return {sink_.resources().procedure({"(other)"})}; }
+    void add(MetricId metric, TaskId task, ProcedureId procedure, ProcedureId library, RefinementId opcode,
              std::uint64_t amount, Marks marks);
 
     Sink& sink_;
     Marks marks_;
     ModuleMemo<Routine> routines_;
     std::set<ProcedureId> known_routines_;
-    std::unordered_map<std::uint16_t, OpcodeId> opcodes_;
-    std::map<std::tuple<TaskId, ProcedureId, ProcedureId, OpcodeId>, std::uint64_t> instructions_;
+    std::unordered_map<std::uint16_t, RefinementId> opcodes_;
+    std::map<std::tuple<TaskId, ProcedureId, ProcedureId, RefinementId>, std::uint64_t> instructions_;
     std::unordered_map<Address, AddressCount> by_address_;
     std::vector<TraceRow> registers_;
     std::uint64_t total_ = 0;

@@ -83,8 +83,8 @@ void InstructionTrace::search_modules(Process& process) {
     for (const LoadedModule& loaded : process.space.modules()) {
         for (const auto& [id, request] : naming_requests_) {
             for (const Function* function : loaded.module->find(request.function)) {
-                const ProcedureId procedure = sink_.procedure(loaded.procedure_path(*function));
-                sink_.resolved(id, procedure);
+                const ProcedureId procedure = sink_.resources().procedure(loaded.procedure_path(*function));
+                sink_.resources().resolved(id, procedure);
                 if (scope.kind != Scope::Kind::bursts) sink_.add(request.metric, {process.task, procedure}, 0);
             }
         }

@@ -134,7 +134,7 @@ struct ModuleCache::State {
         const Module& module = *entry.module;
         if (entry.announced) return entry.module;
         entry.announced = true;
-        sink.module_loaded(
+        sink.resources().module_loaded(
             {module.name(), module.file(), module.build_id(), executable, [weak = std::weak_ptr(entry.module)] {
                  const auto alive = weak.lock();
                  return alive ? alive->procedure_names() : std::vector<std::string>();

@@ -82,7 +82,8 @@ void Descendants::attach(int pid) {
     try {
         tracer_.attach(pid);
     } catch (const Error& error) {
-        if (has_living_thread(pid)) sink_.process_missed(fmt::format("a descendant is left out: {}", error.what()));
+        if (has_living_thread(pid))
+            sink_.tasks().process_missed(fmt::format("a descendant is left out: {}", error.what()));
     }
 }
 

@@ -50,9 +50,9 @@ void TaskNames::read(Named& named) {
     named.name = name;
     if (thread.tid == thread.process->pid) {
         name = process_name(thread.tid);
-        sink_.name_changed(thread.process->task, name);
+        sink_.tasks().name_changed(thread.process->task, name);
     }
-    sink_.name_changed(thread.task, name);
+    sink_.tasks().name_changed(thread.task, name);
 }
 
 } // namespace pleat

@@ -33,7 +33,7 @@ void Tracer::attach(int pid) {
 }
 
 void Tracer::adopt(int pid) {
-    if (state_->processes.contains(pid)) return state_->sink.live();
+    if (state_->processes.contains(pid)) return state_->sink.tasks().live();
     if (!seize(pid)) explain_refusal(pid, errno);
     State::Traced& traced = state_->add_process(pid);
     traced.measured = false;

@@ -139,7 +139,7 @@ void Tracer::pause(int pid) {
             tracee.no_interrupt_until = 0;
             if (!tracee.in_trap) state_->request_stop(tracee);
         }
-        if (traced.measured) state_->sink.set_state(traced.process->task, TaskState::paused);
+        if (traced.measured) state_->sink.tasks().set_state(traced.process->task, TaskState::paused);
     }
 }
 
@@ -147,7 +147,7 @@ void Tracer::resume(int pid) {
     for (const int id : state_->chosen(pid)) {
         State::Traced& traced = state_->processes.at(id);
         Hold pause = std::move(traced.pause);
-        if (pause && traced.measured) state_->sink.set_state(traced.process->task, TaskState::running);
+        if (pause && traced.measured) state_->sink.tasks().set_state(traced.process->task, TaskState::running);
     }
 }
 

@@ -145,7 +145,7 @@ void Tracer::State::follow_unseen_exec(Traced& traced) {
                   [&](int tid) { return !(tracees.at(tid).thread->traced || seize(tid)) || has_ended(tid); });
     const TaskId task = replace_program(traced);
     if (traced_ids.empty()) {
-        if (task != 0) sink.set_state(task, TaskState::detached);
+        if (task != 0) sink.tasks().set_state(task, TaskState::detached);
         processes.erase(pid);
         return;
     }

@@ -296,8 +296,8 @@ void Tracer::State::handle_exec(int pid) {
         }
         detach_thread(pid);
         processes.erase(pid);
-        if (task != 0) sink.set_state(task, TaskState::detached);
-        if (adopted) sink.live();
+        if (task != 0) sink.tasks().set_state(task, TaskState::detached);
+        if (adopted) sink.tasks().live();
         return;
     }
     traced.process->adopted = adopted;

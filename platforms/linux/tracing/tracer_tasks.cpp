@@ -70,7 +70,7 @@ void Tracer::State::start_process(Traced& traced, Process* parent, TaskId task) 
     if (!traced.measured) return;
     Process& process = *traced.process;
     if (traced.name.empty()) traced.name = process_name(process.pid);
-    process.task = task != 0 ? task : sink.process_started(process.pid, traced.name, traced.rank);
+    process.task = task != 0 ? task : sink.tasks().process_started(process.pid, traced.name, traced.rank);
     for (ProcessObserver* const observer : observers) observer->process_started(process, parent);
 }
 
@@ -81,7 +81,7 @@ Tracer::State::Tracee& Tracer::State::add_thread(Traced& traced, int tid, bool f
     Tracee& tracee = tracees[tid];
     tracee = {.traced = &traced, .thread = &thread};
     if (!traced.measured) return tracee;
-    thread.task = sink.thread_started(process.task, tid, tid == process.pid ? traced.name : thread_name(tid));
+    thread.task = sink.tasks().thread_started(process.task, tid, tid == process.pid ? traced.name : thread_name(tid));
     for (ProcessObserver* const observer : observers) observer->thread_started(thread);
     return tracee;
 }
@@ -91,7 +91,7 @@ void Tracer::State::end_thread(int tid, Ending ending) {
     Thread& thread = *tracee.thread;
     if (tracee.traced->measured) {
         for (ProcessObserver* const observer : observers) observer->thread_ending(thread, ending);
-        sink.set_state(thread.task, ending == Ending::detach ? TaskState::detached : TaskState::ended);
+        sink.tasks().set_state(thread.task, ending == Ending::detach ? TaskState::detached : TaskState::ended);
     }
     thread.process->threads.erase(tid);
     tracees.erase(tid);
@@ -100,7 +100,7 @@ void Tracer::State::end_thread(int tid, Ending ending) {
 void Tracer::State::end_process(Traced& traced, Ending ending) {
     if (!traced.measured) return;
     for (ProcessObserver* const observer : observers) observer->process_ending(*traced.process, ending);
-    sink.set_state(traced.process->task, ending == Ending::detach ? TaskState::detached : TaskState::ended);
+    sink.tasks().set_state(traced.process->task, ending == Ending::detach ? TaskState::detached : TaskState::ended);
 }
 
 TaskId Tracer::State::replace_program(Traced& traced) {
@@ -109,9 +109,9 @@ TaskId Tracer::State::replace_program(Traced& traced) {
     while (!old.threads.empty()) end_thread(old.threads.begin()->first, Ending::exec);
     traced.name = process_name(pid);
     traced.rank = process_rank(pid);
-    if (traced.rank >= 0 && !traced.leaving) sink.rank_started(traced.rank, process_job_size(pid));
+    if (traced.rank >= 0 && !traced.leaving) sink.tasks().rank_started(traced.rank, process_job_size(pid));
     // A process that is seen only between fork and exec is not worth an entry of its own.
-    const TaskId task = traced.measured && sink.rename(old.task, traced.name, traced.rank) ? old.task : 0;
+    const TaskId task = traced.measured && sink.tasks().rename(old.task, traced.name, traced.rank) ? old.task : 0;
     if (task != 0)
         for (ProcessObserver* const observer : observers) observer->process_ending(*traced.process, Ending::exec);
     else

@@ -337,8 +337,8 @@ void Watch::count(const Thread& thread, Address position, std::int64_t hits, Mar
     add(any_procedure);
     const LoadedModule* const loaded = thread.process->space.module_at(position);
     if (const Function* function = loaded ? loaded->function_at(position) : nullptr) {
-        add(sink_.procedure(loaded->procedure_path(*function)));
-        if (!loaded->executable) add(sink_.procedure({loaded->module->name()}));
+        add(sink_.resources().procedure(loaded->procedure_path(*function)));
+        if (!loaded->executable) add(sink_.resources().procedure({loaded->module->name()}));
     }
 }
 

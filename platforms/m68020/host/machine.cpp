@@ -37,6 +37,7 @@ class AgentMachine final : public Machine, Source {
 public:
     AgentMachine(EventLoop& loop, Sink& sink, TraceSettings settings)
         : loop_(loop), sink_(sink), settings_(std::move(settings)) {
+        declare_opcodes(sink, true);
         // The machine's name comes from the agent, and is wanted before any failure can be told.
         try {
             connect();
@@ -183,8 +184,8 @@ private:
                 std::unique_ptr<Guest> guest) {
         pid_ = static_cast<int>(pid);
         title_ = title;
-        task_ = sink_.process_started(pid_, title, -1);
-        sink_.module_loaded({title, file, "", true, [this] { return routines_.names(); }});
+        task_ = sink_.tasks().process_started(pid_, title, -1);
+        sink_.resources().module_loaded({title, file, "", true, [this] { return routines_.names(); }});
         profile_.emplace(sink_, *templates_,
                          Profile::Subject{task_, routines_, !plan.scope.empty(),
                                           (plan.options & option::by_address) != 0, plan.mode == Mode::flow});
@@ -195,7 +196,7 @@ private:
     void end_task(TaskState state) {
         if (pid_ == 0) return;
         pid_ = 0;
-        sink_.set_state(task_, state);
+        sink_.tasks().set_state(task_, state);
     }
 
     bool is_ours(int pid) const { return pid_ != 0 && (pid == 0 || pid == pid_); }
@@ -204,7 +205,7 @@ private:
         if (!is_ours(pid)) return;
         if (agent_->identity().system == System::amiga) fail("an AmigaOS task cannot be paused");
         session_->hold(held);
-        sink_.set_state(task_, held ? TaskState::paused : TaskState::running);
+        sink_.tasks().set_state(task_, held ? TaskState::paused : TaskState::running);
     }
 
     void tell_ending(const Guest::Ending& ending) {
@@ -213,7 +214,7 @@ private:
             sink_.notice(fmt::format("{}: {} at {:#x}{}", title_, strsignal(ending.signal), ending.address,
                                      routine ? " in " + routine->name : ""));
         }
-        sink_.program_ended(ending.status);
+        sink_.tasks().program_ended(ending.status);
     }
 
     EventLoop& loop_;

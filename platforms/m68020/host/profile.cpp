@@ -40,20 +40,20 @@ std::string disassemble(std::span<const u16> code, u32 address) {
 Profile::Profile(Sink& sink, Templates templates, Subject subject)
     : sink_(sink), templates_(std::move(templates)), subject_(std::move(subject)) {
     for (const auto& [text, needs_code] : templates_.labels()) {
-        labels_.push_back(sink_.opcode(text));
+        labels_.push_back(number_opcode(sink_, text));
         if (needs_code) code_labels_.insert(labels_.back());
     }
-    if (subject_.by_address && !subject_.routines.all().empty()) rest_ = sink_.procedure({rest_name});
+    if (subject_.by_address && !subject_.routines.all().empty()) rest_ = sink_.resources().procedure({rest_name});
     touch_all();
 }
 
 void Profile::enable(const Request& request) {
     if (request.metric != metric::instructions && request.metric != metric::procedure_calls) return;
     const Path& procedure = request.focus.procedure;
-    if (!procedure.empty() && !request.focus.opcode.empty()) labels_by_procedure_ = true;
+    if (!procedure.empty() && !request.focus.further.empty()) labels_by_procedure_ = true;
     if (rest_ != any_procedure && !request.function.empty())
         for (const Routine* routine : subject_.routines.find(request.function))
-            sink_.resolved(request.id, procedure_of(routine));
+            sink_.resources().resolved(request.id, procedure_of(routine));
     if (rest_ != any_procedure && procedure.size() == 1)
         for (const Routine& routine : subject_.routines.all())
             if (routine.name == procedure[0]) procedure_of(&routine);
@@ -62,13 +62,13 @@ void Profile::enable(const Request& request) {
 
 ProcedureId Profile::procedure_of(const Routine* routine) {
     if (rest_ == any_procedure) return any_procedure;
-    const ProcedureId procedure = routine ? sink_.procedure({routine->name}) : rest_;
+    const ProcedureId procedure = routine ? sink_.resources().procedure({routine->name}) : rest_;
     if (procedures_.insert(procedure).second && routine) add_calls(procedure, 0);
     return procedure;
 }
 
-std::vector<OpcodeId> Profile::labels_of(std::span<const u16> code) const {
-    std::vector<OpcodeId> labels;
+std::vector<RefinementId> Profile::labels_of(std::span<const u16> code) const {
+    std::vector<RefinementId> labels;
     for (const std::size_t place : templates_.match(code)) labels.push_back(labels_[place]);
     return labels;
 }
@@ -125,16 +125,16 @@ void Profile::add_signal_handler(u32 address) {
 
 void Profile::count(const Instruction& instruction, std::uint64_t amount) {
     const bool placed = instruction.procedure != any_procedure;
-    add_instructions(any_procedure, any_opcode, amount);
-    if (placed) add_instructions(instruction.procedure, any_opcode, amount);
-    for (const OpcodeId label : instruction.labels) {
+    add_instructions(any_procedure, unrefined, amount);
+    if (placed) add_instructions(instruction.procedure, unrefined, amount);
+    for (const RefinementId label : instruction.labels) {
         add_instructions(any_procedure, label, amount);
         if (placed && labels_by_procedure_) add_instructions(instruction.procedure, label, amount);
     }
     add_to_row(TraceTable::opcodes, instruction.code[0], instruction, amount);
 }
 
-void Profile::add_instructions(ProcedureId procedure, OpcodeId label, std::uint64_t amount) {
+void Profile::add_instructions(ProcedureId procedure, RefinementId label, std::uint64_t amount) {
     const bool needs_table = (procedure != any_procedure && procedure != rest_) || code_labels_.contains(label);
     const bool misses = subject_.flow_only || incomplete_ || (needs_table && (gaps_ & gap::table_full) != 0);
     sink_.add(metric::instructions, {subject_.task, procedure, label}, static_cast<std::int64_t>(amount),
@@ -184,14 +184,14 @@ void Profile::mark_incomplete() {
 }
 
 void Profile::touch_all() {
-    add_instructions(any_procedure, any_opcode, 0);
-    for (const OpcodeId label : labels_) add_instructions(any_procedure, label, 0);
+    add_instructions(any_procedure, unrefined, 0);
+    for (const RefinementId label : labels_) add_instructions(any_procedure, label, 0);
     for (const ProcedureId procedure : procedures_) {
-        add_instructions(procedure, any_opcode, 0);
+        add_instructions(procedure, unrefined, 0);
         if (procedure != rest_) add_calls(procedure, 0);
     }
     for (const Instruction& instruction : labels_by_procedure_ ? edges_ : std::span<const Instruction>())
-        for (const OpcodeId label : instruction.labels) add_instructions(instruction.procedure, label, 0);
+        for (const RefinementId label : instruction.labels) add_instructions(instruction.procedure, label, 0);
 }
 
 void Profile::send_rows() {

@@ -36,16 +36,16 @@ private:
     struct Instruction {
         u32 address = 0;
         std::vector<u16> code;
-        std::vector<OpcodeId> labels;
+        std::vector<RefinementId> labels;
         ProcedureId procedure = any_procedure;
         ProcedureId callee = any_procedure;
     };
 
     ProcedureId procedure_of(const Routine* routine);
-    std::vector<OpcodeId> labels_of(std::span<const u16> code) const;
+    std::vector<RefinementId> labels_of(std::span<const u16> code) const;
     void learn(Edge edge);
     void count(const Instruction& instruction, std::uint64_t amount);
-    void add_instructions(ProcedureId procedure, OpcodeId label, std::uint64_t amount);
+    void add_instructions(ProcedureId procedure, RefinementId label, std::uint64_t amount);
     void add_calls(ProcedureId procedure, std::uint64_t amount);
     void add_to_row(TraceTable table, u32 key, const Instruction& instruction, std::uint64_t amount);
     void note_gaps(u32 gaps);
@@ -55,9 +55,9 @@ private:
     Sink& sink_;
     Templates templates_;
     Subject subject_;
-    std::vector<OpcodeId> labels_;     ///< as in templates_
-    std::set<OpcodeId> code_labels_;   ///< those that look at extension words
-    std::set<ProcedureId> procedures_; ///< those that have run or been asked for
+    std::vector<RefinementId> labels_;   ///< as in templates_
+    std::set<RefinementId> code_labels_; ///< those that look at extension words
+    std::set<ProcedureId> procedures_;   ///< those that have run or been asked for
     ProcedureId rest_ = any_procedure;
     bool labels_by_procedure_ = false;
     u32 gaps_ = 0;

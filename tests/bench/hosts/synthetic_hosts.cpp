@@ -19,7 +19,8 @@ using namespace pleat;
 class SyntheticMachine final : public Machine, public Source {
 public:
     SyntheticMachine(Sink& sink, int procedures) : sink_(sink) {
-        for (int i = 0; i < procedures; ++i) procedures_.push_back(sink.procedure({fmt::format("procedure{}", i)}));
+        for (int i = 0; i < procedures; ++i)
+            procedures_.push_back(sink.resources().procedure({fmt::format("procedure{}", i)}));
     }
 
     std::string name() const override { return "synthetic"; }
@@ -29,10 +30,10 @@ public:
     void adopt(int) override {}
     void pause(int) override {}
     void resume(int) override {}
-    void detach(int) override { sink_.set_state(process_, TaskState::detached); }
+    void detach(int) override { sink_.tasks().set_state(process_, TaskState::detached); }
 
     void collect() override {
-        if (process_ == whole_host) process_ = sink_.process_started(1, "synthetic", -1);
+        if (process_ == whole_host) process_ = sink_.tasks().process_started(1, "synthetic", -1);
         for (const ProcedureId procedure : procedures_)
             sink_.add(metric::procedure_calls, {process_, procedure}, static_cast<std::int64_t>(random_() % 100'000));
     }

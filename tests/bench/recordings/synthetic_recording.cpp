@@ -19,7 +19,7 @@ constexpr std::size_t callees_per_procedure = 6;
 class SyntheticRun {
 public:
     SyntheticRun(int procedures, int threads) {
-        store.title = "synthetic";
+        store.set_title("synthetic");
         add_tasks(threads);
         add_procedures(procedures);
     }
@@ -55,7 +55,7 @@ private:
             times.squares[WIRE_COMPUTING] = static_cast<double>(time) * static_cast<double>(time);
             store.add_stack(thread, call, times, span.begin);
             const Span tick{span.begin + number * time, span.begin + (number + 1) * time};
-            store.samples.add(thread, call, WIRE_COMPUTING, tick, time, times.squares[WIRE_COMPUTING]);
+            store.keep_sample(thread, call, WIRE_COMPUTING, tick, time, times.squares[WIRE_COMPUTING]);
         }
     }
 
@@ -67,15 +67,14 @@ private:
     }
 
     NodeId add_task(NodeId parent, const std::string& name, int id, NodeId host) {
-        const NodeId task = store.resources.child(parent, name);
-        store.resources[task].host = host;
-        store.resources[task].system_id = id;
+        const NodeId task = store.add_node(parent, name);
+        store.identify_task(task, host, id, -1);
         store.set_task_state(task, WIRE_RUNNING, 0);
         return task;
     }
 
     void add_tasks(int threads) {
-        const NodeId host = store.resources.child(root::machine, "node1");
+        const NodeId host = store.add_node(root::machine, "node1");
         const NodeId process = add_task(root::process, "synthetic:1000@node1", 1000, host);
         for (const NodeId node : {NodeId{root::machine}, host, process}) {
             add_series(metric::cpu, node, 1);
@@ -94,14 +93,16 @@ private:
         for (int number = 0; number < procedures; ++number) {
             NodeId module = root::procedure;
             if (const int library = number / procedures_per_library; library > 0) {
-                module = store.resources.child(root::procedure, fmt::format("libpart{}.so", library));
-                store.resources[module].library = true;
+                module = store.add_node(root::procedure, fmt::format("libpart{}.so", library));
+                store.describe_node(module, {.library = true});
             }
-            const NodeId procedure = store.resources.child(module, fmt::format("app::Solver::step{}", number));
+            const NodeId procedure = store.add_node(module, fmt::format("app::Solver::step{}", number));
             const double share = 0.08 / (number + 1);
             add_series(metric::cpu, procedure, share);
             const CallId caller = calls.empty() ? no_call : calls[(calls.size() - 1) / callees_per_procedure];
-            calls.push_back(store.stacks.callee(caller, procedure));
+            std::vector<NodeId> frames = store.stacks.frames(caller);
+            frames.push_back(procedure);
+            calls.push_back(store.add_calls(frames));
             store.add_stack(threads_[number % threads_.size()], calls.back(),
                             {{static_cast<Nanos>(share * 100 * second)}}, 0);
         }

@@ -47,7 +47,7 @@ int main() {
     report("valid_entries", 3, [&] { grid.valid_entries(); });
     report("find by name", 100, [&] { grid.find("cpu", last.resource.focus); });
     report("values", 100, [&] { last.histogram.values(0, grid.last_bucket()); });
-    report("children", 3, [&] { visi->children(2, {}, 3000); });
+    report("children", 3, [&] { visi->children("Procedure", {}, 3000); });
     report("search", 3, [&] { visi->search("step12", 100); });
     report("stacks", 3, [&] { visi->stacks("", visi::Activities().set(), 0.001); });
     time_changes(grid);

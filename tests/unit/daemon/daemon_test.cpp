@@ -50,8 +50,10 @@ struct Rig final : wire::Channel {
     }
 
     RequestId enable(MetricId metric, const std::string& focus, const std::string& function = "") {
-        const Focus parsed = focus.empty() ? Focus{} : Focus::parse(focus);
-        tell({TO_DAEMON_ENABLE, {.enable = {++requests, metric, wire::to_wire(parsed), wire::text(function), 0}}});
+        const Focus parsed = focus.empty() ? Focus{} : Focus::parse(focus, declared);
+        tell({TO_DAEMON_ENABLE,
+              {.enable = {++requests, wire::text(sink->metrics()[metric].name), wire::to_wire(parsed),
+                          wire::text(function), 0, wire::text("")}}});
         return requests;
     }
 
@@ -80,6 +82,12 @@ struct Rig final : wire::Channel {
         case DAEMON_CLOSING: open.at(body.closing.series).span.end = body.closing.until; break;
         case DAEMON_SERVES: served[body.serves.request].insert(open.at(body.serves.series).name); break;
         case DAEMON_MARKS: marks[open.at(body.marks.series).name] = body.marks.marks; break;
+        case DAEMON_HIERARCHY: declared.declare(wire::from_wire(body.hierarchy)); break;
+        case DAEMON_VALUES: {
+            const auto packed = wire::items(body.values.packed);
+            values[open.at(body.values.series).name] += Distribution::unpack({packed.data(), packed.size()});
+            break;
+        }
         case DAEMON_TICK: take(body.tick); break;
         case DAEMON_TASK:
             news.push_back(wire::from_wire(body.task.path).back() + (body.task.state == WIRE_ENDED ? " ended" : ""));
@@ -113,6 +121,8 @@ struct Rig final : wire::Channel {
     std::map<unsigned, Series> open;
     std::map<std::string, std::int64_t> totals;
     std::map<std::string, double> integrals, times;
+    std::map<std::string, Distribution> values;
+    Hierarchies declared;
     std::map<std::string, Marks> marks;
     std::map<RequestId, std::set<std::string>> served;
     std::vector<std::string> news;
@@ -130,13 +140,13 @@ TEST_CASE("amounts are summed up the tasks, for each resource that a request fit
     Rig rig;
     for (const char* focus : {"", "Machine/*", "Machine/other", "Process/*", "Process/b:2@h/*", "Procedure/*"})
         rig.enable(metric::cpu, focus);
-    const TaskId a = rig.sink->process_started(1, "a", -1);
-    const TaskId b = rig.sink->process_started(2, "b", -1);
-    rig.sink->add(metric::cpu, {rig.sink->thread_started(a, 1, "t")}, 1);
-    rig.sink->add(metric::cpu, {rig.sink->thread_started(b, 3, "u")}, 10, estimated);
+    const TaskId a = rig.sink->tasks().process_started(1, "a", -1);
+    const TaskId b = rig.sink->tasks().process_started(2, "b", -1);
+    rig.sink->add(metric::cpu, {rig.sink->tasks().thread_started(a, 1, "t")}, 1);
+    rig.sink->add(metric::cpu, {rig.sink->tasks().thread_started(b, 3, "u")}, 10, estimated);
     rig.sink->add(metric::cpu, {b}, 100);
-    rig.sink->add(metric::cpu, {a, rig.sink->procedure({"main"})}, 1000);
-    rig.sink->add(metric::cpu, {a, rig.sink->procedure({"libc.so.6", "malloc"})}, 10000);
+    rig.sink->add(metric::cpu, {a, rig.sink->resources().procedure({"main"})}, 1000);
+    rig.sink->add(metric::cpu, {a, rig.sink->resources().procedure({"libc.so.6", "malloc"})}, 10000);
     rig.sink->add(metric::io_ops, {a}, 100000);
     rig.tick();
     CHECK(rig.totals == Totals{{whole, 111},
@@ -152,9 +162,9 @@ TEST_CASE("amounts are summed up the tasks, for each resource that a request fit
 TEST_CASE("requests that overlap share a series, which closes with the last of them") {
     Rig rig;
     const std::string name = "<Machine,Process,Procedure/f>";
-    const Place place{rig.sink->process_started(1, "a", -1), rig.sink->procedure({"f"})};
+    const Place place{rig.sink->tasks().process_started(1, "a", -1), rig.sink->resources().procedure({"f"})};
     const RequestId by_function = rig.enable(metric::procedure_calls, "", "f*");
-    rig.sink->resolved(by_function, place.procedure);
+    rig.sink->resources().resolved(by_function, place.procedure);
     rig.sink->add(metric::procedure_calls, place, 1);
     rig.tick();
     const RequestId by_focus = rig.enable(metric::procedure_calls, "Procedure/f");
@@ -175,12 +185,12 @@ TEST_CASE("a level counts for as long as its task lives") {
     Rig rig;
     rig.enable(metric::active_processes, "");
     rig.enable(metric::active_processes, "Process/*");
-    rig.sink->level(metric::active_processes, rig.sink->process_started(1, "long", -1), 1);
+    rig.sink->level(metric::active_processes, rig.sink->tasks().process_started(1, "long", -1), 1);
     rig.tick();
-    const TaskId brief = rig.sink->process_started(2, "brief", -1);
+    const TaskId brief = rig.sink->tasks().process_started(2, "brief", -1);
     rig.sink->level(metric::active_processes, brief, 1);
     usleep(300);
-    rig.sink->set_state(brief, TaskState::ended);
+    rig.sink->tasks().set_state(brief, TaskState::ended);
     rig.tick();
     rig.tick();
 
@@ -194,24 +204,24 @@ TEST_CASE("a level counts for as long as its task lives") {
 TEST_CASE("a task can be renamed until it is announced") {
     Rig rig;
     rig.enable(metric::cpu, "Process/*/*");
-    const TaskId process = rig.sink->process_started(1, "sh", -1);
-    rig.sink->add(metric::cpu, {rig.sink->thread_started(process, 1, "t")}, 5);
-    CHECK(rig.sink->rename(process, "ls", -1));
+    const TaskId process = rig.sink->tasks().process_started(1, "sh", -1);
+    rig.sink->add(metric::cpu, {rig.sink->tasks().thread_started(process, 1, "t")}, 5);
+    CHECK(rig.sink->tasks().rename(process, "ls", -1));
     rig.tick();
-    CHECK_FALSE(rig.sink->rename(process, "cat", -1));
+    CHECK_FALSE(rig.sink->tasks().rename(process, "cat", -1));
     CHECK(rig.news == News{"ls:1@h", "t:1"});
     CHECK(rig.totals == Totals{{"<Machine,Process/ls:1@h/t:1,Procedure>", 5}});
 }
 
 TEST_CASE("an exec under the same name is neither an end nor an empty host") {
     Rig rig;
-    const TaskId before = rig.sink->process_started(1, "a", -1);
+    const TaskId before = rig.sink->tasks().process_started(1, "a", -1);
     rig.tick();
-    rig.sink->set_state(before, TaskState::ended);
-    const TaskId after = rig.sink->process_started(1, "a", -1);
+    rig.sink->tasks().set_state(before, TaskState::ended);
+    const TaskId after = rig.sink->tasks().process_started(1, "a", -1);
     rig.tick();
     CHECK(rig.news == News{"a:1@h", "a:1@h"});
-    rig.sink->set_state(after, TaskState::ended);
+    rig.sink->tasks().set_state(after, TaskState::ended);
     rig.tick();
     rig.tick();
     CHECK(rig.news == News{"a:1@h", "a:1@h", "a:1@h ended", "empty"});
@@ -226,11 +236,11 @@ TEST_CASE("memory stays flat however many tasks come and go") {
     const auto memory_after = [&](int rounds) {
         for (int round = 0; round < rounds; ++round) {
             for (int i = 0; i < 50; ++i) {
-                const TaskId process = rig.sink->process_started(++pid, "p", -1);
-                const TaskId thread = rig.sink->thread_started(process, pid, "t");
+                const TaskId process = rig.sink->tasks().process_started(++pid, "p", -1);
+                const TaskId thread = rig.sink->tasks().thread_started(process, pid, "t");
                 rig.sink->add(metric::cpu, {thread}, 1);
                 rig.sink->level(metric::active_threads, thread, 1);
-                rig.sink->set_state(process, TaskState::ended);
+                rig.sink->tasks().set_state(process, TaskState::ended);
             }
             rig.tick();
             total += rig.totals[whole];
@@ -246,11 +256,12 @@ TEST_CASE("memory stays flat however many tasks come and go") {
 TEST_CASE("threads cost no memory by procedure until a request tells them apart") {
     Rig rig;
     rig.enable(metric::cpu, "Procedure/*");
-    const TaskId process = rig.sink->process_started(1, "p", -1);
+    const TaskId process = rig.sink->tasks().process_started(1, "p", -1);
     std::vector<TaskId> threads;
-    for (int tid = 1; tid <= 200; ++tid) threads.push_back(rig.sink->thread_started(process, tid, "t"));
+    for (int tid = 1; tid <= 200; ++tid) threads.push_back(rig.sink->tasks().thread_started(process, tid, "t"));
     const auto add_to = [&](TaskId task) {
-        for (int i = 0; i < 200; ++i) rig.sink->add(metric::cpu, {task, rig.sink->procedure({std::to_string(i)})}, 1);
+        for (int i = 0; i < 200; ++i)
+            rig.sink->add(metric::cpu, {task, rig.sink->resources().procedure({std::to_string(i)})}, 1);
     };
     add_to(process);
     rig.tick();
@@ -268,13 +279,13 @@ TEST_CASE("threads cost no memory by procedure until a request tells them apart"
 TEST_CASE("a later request finds the levels, and a forgotten task's amounts count for the host") {
     Rig rig;
     rig.enable(metric::cpu, "");
-    const TaskId process = rig.sink->process_started(1, "p", -1);
-    rig.sink->level(metric::active_threads, rig.sink->thread_started(process, 1, "t"), 1);
+    const TaskId process = rig.sink->tasks().process_started(1, "p", -1);
+    rig.sink->level(metric::active_threads, rig.sink->tasks().thread_started(process, 1, "t"), 1);
     rig.tick();
     rig.enable(metric::active_threads, "Process/*/*");
     rig.tick();
     CHECK(rig.totals["<Machine,Process/p:1@h/t:1,Procedure>"] > 0);
-    rig.sink->set_state(process, TaskState::ended);
+    rig.sink->tasks().set_state(process, TaskState::ended);
     rig.tick();
     rig.sink->add(metric::cpu, {process}, 5);
     rig.tick();
@@ -286,7 +297,6 @@ TEST_CASE("a refusal is an answer, and a broken protocol an error") {
     const std::string target = "nobody";
     rig.tell({TO_DAEMON_ATTACH, {.attach = {1, wire::text(target)}}});
     CHECK(rig.news == News{"there is no process nobody"});
-    CHECK_THROWS_AS(rig.enable(1000, ""), Error);
     CHECK_THROWS_AS(rig.tell({TO_DAEMON_SCHEDULE, {.schedule = {}}}), Error);
 }
 
@@ -294,8 +304,8 @@ TEST_CASE("a level's repeated part counts for its task, and not for the host") {
     Rig rig;
     rig.enable(metric::memory, "");
     rig.enable(metric::memory, "Process/*");
-    rig.sink->level(metric::memory, rig.sink->process_started(1, "a", -1), 100);
-    rig.sink->level(metric::memory, rig.sink->process_started(2, "b", -1), 80, 70);
+    rig.sink->level(metric::memory, rig.sink->tasks().process_started(1, "a", -1), 100);
+    rig.sink->level(metric::memory, rig.sink->tasks().process_started(2, "b", -1), 80, 70);
     rig.tick();
     rig.totals.clear();
     rig.tick();
@@ -307,12 +317,52 @@ TEST_CASE("a level's repeated part counts for its task, and not for the host") {
 TEST_CASE("a sum is refused until any of its places is measured, and partial from then on") {
     Rig rig;
     rig.enable(metric::wall_time, "Procedure/f");
-    const ProcedureId procedure = rig.sink->procedure({"f"});
+    const ProcedureId procedure = rig.sink->resources().procedure({"f"});
     const std::string name = "<Machine,Process,Procedure/f>";
-    rig.sink->add(metric::wall_time, {rig.sink->process_started(1, "a", -1), procedure}, 0, refused);
+    rig.sink->add(metric::wall_time, {rig.sink->tasks().process_started(1, "a", -1), procedure}, 0, refused);
     rig.tick();
     CHECK(rig.marks[name] == (refused | partial));
-    rig.sink->add(metric::wall_time, {rig.sink->process_started(2, "b", -1), procedure}, 0);
+    rig.sink->add(metric::wall_time, {rig.sink->tasks().process_started(2, "b", -1), procedure}, 0);
     rig.tick();
     CHECK(rig.marks[name] == partial);
+}
+
+TEST_CASE("an amount counts for exactly its nodes of further hierarchies") {
+    Rig rig;
+    ResourceSink& resources = rig.sink->resources();
+    CHECK_THROWS_WITH(resources.refinement({{"Peer", {"1"}}}), Catch::Contains("has not declared"));
+    resources.declare({"Peer", {"msgs"}});
+    resources.declare({"Sync", {"msgs"}});
+    rig.tick();
+    for (const char* focus : {"", "Peer/*", "Peer/*,Sync/Message/world/*"}) rig.enable(metric::msgs, focus);
+    const TaskId a = rig.sink->tasks().process_started(1, "a", -1);
+    const auto add = [&](const Refinement& nodes, int amount) {
+        rig.sink->add(metric::msgs, {a, any_procedure, resources.refinement(nodes)}, amount);
+    };
+    add({}, 1);
+    add({{"Peer", {"1"}}}, 2);
+    add({{"Peer", {"1"}}, {"Sync", {"Message", "world", "7"}}}, 4);
+    add({{"Peer", {"1"}}, {"Sync", {"Message", "self", "7"}}}, 8);
+    add({{"Sync", {"Message", "world", "7"}}}, 16);
+    rig.tick();
+    CHECK(rig.totals == Totals{{whole, 1},
+                               {"<Machine,Process,Procedure,Peer/1>", 2},
+                               {"<Machine,Process,Procedure,Peer/1,Sync/Message/world/7>", 4}});
+}
+
+TEST_CASE("a distribution's values are gathered up the tasks") {
+    Rig rig;
+    const MetricId delay = rig.sink->resources().define({.name = "delay", .kind = MetricKind::distribution});
+    for (const char* focus : {"", "Process/b:2@h"}) rig.enable(delay, focus);
+    const TaskId a = rig.sink->tasks().process_started(1, "a", -1);
+    const TaskId b = rig.sink->tasks().process_started(2, "b", -1);
+    for (const auto& [task, value] : {std::pair{a, 900}, {b, 20}, {rig.sink->tasks().thread_started(b, 3, "t"), 30}}) {
+        Distribution one;
+        one.add(value);
+        rig.sink->add_values(delay, {task}, one);
+    }
+    rig.tick();
+    const auto figures = [](const Distribution& all) { return std::array{all.count(), all.sum(), all.max()}; };
+    CHECK(figures(rig.values[whole]) == std::array<std::uint64_t, 3>{3, 950, 900});
+    CHECK(figures(rig.values["<Machine,Process/b:2@h,Procedure>"]) == std::array<std::uint64_t, 3>{2, 50, 30});
 }

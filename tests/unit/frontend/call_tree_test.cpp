@@ -12,8 +12,8 @@ struct Tree {
     CallId stack(const std::vector<std::string>& names) {
         std::vector<NodeId> procedures;
         procedures.reserve(names.size());
-        for (const std::string& name : names) procedures.push_back(store.resources.child(root::procedure, name));
-        return store.stacks.stack(procedures, store.resources);
+        for (const std::string& name : names) procedures.push_back(store.add_node(root::procedure, name));
+        return store.add_calls(procedures);
     }
 
     std::string text(CallId call) const {

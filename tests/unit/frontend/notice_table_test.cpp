@@ -1,4 +1,4 @@
-#include "frontend/run/notice_table.hpp"
+#include "frontend/store/notice_table.hpp"
 
 #include <catch2/catch.hpp>
 #include <fmt/core.h>

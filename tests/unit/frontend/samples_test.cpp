@@ -16,13 +16,13 @@ constexpr Nanos tick = 100 * millisecond;
 class SampledRun {
 public:
     explicit SampledRun(unsigned seed, std::size_t budget = KeptSamples::usual_budget) : random_(seed) {
-        store.samples.set_budget(budget);
+        store.set_sample_budget(budget);
         start_process();
     }
 
     void start_process() {
-        task = store.resources.child(root::process, "app:" + std::to_string(++pids_) + "@host");
-        store.resources[task].system_id = pids_;
+        task = store.add_node(root::process, "app:" + std::to_string(++pids_) + "@host");
+        store.identify_task(task, root::machine, pids_, -1);
         store.set_task_state(task, WIRE_RUNNING, store.complete());
     }
 
@@ -46,13 +46,12 @@ public:
 private:
     void add(const char* name, Span span, int samples, Nanos weight) {
         if (samples == 0) return;
-        const std::array frames{store.resources.child(root::procedure, "main"),
-                                store.resources.child(root::procedure, name)};
-        const CallId call = store.stacks.stack(frames, store.resources);
+        const std::array frames{store.add_node(root::procedure, "main"), store.add_node(root::procedure, name)};
+        const CallId call = store.add_calls(frames);
         SampledTimes times{{samples * weight}};
         times.squares[WIRE_COMPUTING] = samples * std::pow(weight, 2);
         store.add_stack(task, call, times, span.begin);
-        store.samples.add(task, call, WIRE_COMPUTING, span, times[WIRE_COMPUTING], times.squares[WIRE_COMPUTING]);
+        store.keep_sample(task, call, WIRE_COMPUTING, span, times[WIRE_COMPUTING], times.squares[WIRE_COMPUTING]);
     }
 
     std::mt19937 random_;
@@ -60,7 +59,7 @@ private:
 };
 
 HistogramId ask(Store& store, const std::string& procedure, MetricId metric = metric::cpu) {
-    store.resources.child(root::procedure, procedure);
+    store.add_node(root::procedure, procedure);
     const Selection selection{metric, {.procedure = {procedure}}};
     add_sampled_past(store, selection);
     return store.select(selection).at(0);
@@ -162,9 +161,9 @@ TEST_CASE("a recording has the same samples as its run, through thinning and the
 TEST_CASE("a recursion counts once, and a caller has no time of its own") {
     SampledRun run(1);
     run.run(10, 0.5, 1);
-    const NodeId main = run.store.resources.child(root::procedure, "main");
-    const CallId deep = run.store.stacks.stack(std::array{main, main, main}, run.store.resources);
-    run.store.samples.add(run.task, deep, WIRE_COMPUTING, {0, tick}, tick, 0);
+    const NodeId main = run.store.add_node(root::procedure, "main");
+    const CallId deep = run.store.add_calls(std::array{main, main, main});
+    run.store.keep_sample(run.task, deep, WIRE_COMPUTING, {0, tick}, tick, 0);
     CHECK(run.store.data(ask(run.store, "main", metric::cpu_inclusive)).total() == Approx(1.1));
     CHECK(run.store.data(ask(run.store, "main")).total() == Approx(0.1));
 }

@@ -29,13 +29,11 @@ public:
             add(whole_program, late);
         }
         for (; new_processes > 0; --new_processes) {
-            const NodeId process = store.resources.child(root::process, "job:" + std::to_string(++pids_) + "@host");
-            store.resources[process].system_id = pids_;
-            store.resources[process].host = store.resources.child(root::machine, "host");
+            const NodeId process = store.add_node(root::process, "job:" + std::to_string(++pids_) + "@host");
+            store.identify_task(process, store.add_node(root::machine, "host"), pids_, -1);
             store.set_task_state(process, WIRE_RUNNING, span.begin);
-            add({root::machine, process, root::procedure, root::opcode}, span);
-            store.add_stack(process, store.stacks.callee(no_call, store.resources.child(root::procedure, "main")),
-                            {{7}}, 0);
+            add({root::machine, process, root::procedure}, span);
+            store.add_stack(process, store.add_calls(std::array{store.add_node(root::procedure, "main")}), {{7}}, 0);
             store.set_task_state(process, WIRE_ENDED, span.end);
             store.retire(process);
         }
@@ -127,11 +125,9 @@ TEST_CASE("a process id that comes round again is another process, and one that 
     Store store(MetricCatalog(), 1000, second);
     const auto live = [&](Span life) {
         const NodeId process = store.task_named({"job:7@host"}, life.begin);
-        store.resources[process].system_id = 7;
-        store.resources[process].host = store.resources.child(root::machine, "host");
+        store.identify_task(process, store.add_node(root::machine, "host"), 7, -1);
         store.set_task_state(process, WIRE_RUNNING, life.begin);
-        const HistogramId id =
-            *store.histogram({metric::io_ops, {root::machine, process, root::procedure, root::opcode}});
+        const HistogramId id = *store.histogram({metric::io_ops, {root::machine, process, root::procedure}});
         store.expect(life);
         store.add(id, life, 5);
         store.set_task_state(process, WIRE_ENDED, life.end);
@@ -148,8 +144,8 @@ TEST_CASE("a long run's recording stays small, and holds the same buckets") {
     constexpr int histograms = 300, bins = 100;
     Store store(MetricCatalog(), bins, width);
     for (int number = 0; number < histograms; ++number) {
-        const NodeId procedure = store.resources.child(root::procedure, std::to_string(number));
-        store.histogram({metric::cpu, {root::machine, root::process, procedure, root::opcode}});
+        const NodeId procedure = store.add_node(root::procedure, std::to_string(number));
+        store.histogram({metric::cpu, {root::machine, root::process, procedure}});
     }
     Recorder recorder(store, path);
     for (int tick = 1; tick <= 1000; ++tick) {
@@ -170,12 +166,11 @@ TEST_CASE("processes that come and go leave a recording small") {
     Recorder recorder(store, path);
     for (int tick = 0; tick < 3000; ++tick) {
         const Span span{tick * width, (tick + 1) * width};
-        const NodeId process = store.resources.child(root::process, fmt::format("job:{}@host", tick));
-        store.resources[process].system_id = tick;
+        const NodeId process = store.add_node(root::process, fmt::format("job:{}@host", tick));
+        store.identify_task(process, root::machine, tick, -1);
         store.set_task_state(process, WIRE_RUNNING, span.begin);
         store.expect(span);
-        store.add(*store.histogram({metric::cpu, {root::machine, process, root::procedure, root::opcode}}), span,
-                  1 << 20);
+        store.add(*store.histogram({metric::cpu, {root::machine, process, root::procedure}}), span, 1 << 20);
         store.set_task_state(process, WIRE_ENDED, span.end + (tick < 600 ? second : 0));
         store.retire(process);
         store.advance(span.end);
@@ -197,12 +192,11 @@ TEST_CASE("a recording with many phases stays close to the size of its contents,
         const Span span{tick * width, (tick + 1) * width};
         store.expect(span);
         for (int number = 3 * tick; number < 3 * tick + 3; ++number) {
-            const NodeId process = store.resources.child(root::process, fmt::format("job:{}@host", number));
-            store.resources[process].system_id = number;
+            const NodeId process = store.add_node(root::process, fmt::format("job:{}@host", number));
+            store.identify_task(process, root::machine, number, -1);
             store.set_task_state(process, WIRE_RUNNING, span.begin);
             for (MetricId metric = 0; metric < 8; ++metric)
-                store.add(*store.histogram({metric, {root::machine, process, root::procedure, root::opcode}}), span,
-                          1 << 20);
+                store.add(*store.histogram({metric, {root::machine, process, root::procedure}}), span, 1 << 20);
             store.set_task_state(process, WIRE_ENDED, span.end + static_cast<Nanos>(random() % width));
             store.retire(process);
         }
@@ -243,7 +237,7 @@ TEST_CASE("a recording that others keep locking holds the same buckets as the st
 TEST_CASE("ranks that end together all keep their entries") {
     Store store(MetricCatalog(), 10, width);
     std::vector<NodeId> ranks;
-    for (int rank = 0; rank < 2000; ++rank) ranks.push_back(store.resources.child(root::process, std::to_string(rank)));
+    for (int rank = 0; rank < 2000; ++rank) ranks.push_back(store.add_node(root::process, std::to_string(rank)));
     for (const NodeId rank : ranks) store.set_task_state(rank, WIRE_RUNNING, 1);
     for (const NodeId rank : ranks) {
         store.set_task_state(rank, WIRE_ENDED, second);
@@ -256,8 +250,8 @@ TEST_CASE("tasks that ran one after another do not raise the limit, though one t
     Store store(MetricCatalog(), 10, width);
     std::vector<NodeId> jobs;
     for (Nanos job = 1; job <= 2000; ++job) {
-        jobs.push_back(store.resources.child(root::process, fmt::format("job:{}@host", job)));
-        store.resources[jobs.back()].system_id = static_cast<int>(job);
+        jobs.push_back(store.add_node(root::process, fmt::format("job:{}@host", job)));
+        store.identify_task(jobs.back(), root::machine, static_cast<int>(job), -1);
         store.set_task_state(jobs.back(), WIRE_RUNNING, 10 * job + 1);
     }
     for (const NodeId job : jobs) {
@@ -277,12 +271,12 @@ TEST_CASE("merged tasks' rates are taken over whole buckets, in every phase") {
         // The first ones live longest, so each of the others is merged as it ends.
         const Span life{task * step, task * step + (task <= 500 ? step : step / 10)};
         if (life.begin == phase_begin) store.start_phase("late", phase_begin);
-        const NodeId process = store.resources.child(root::process, fmt::format("job:{}@host", task + 1));
-        store.resources[process].system_id = task + 1;
+        const NodeId process = store.add_node(root::process, fmt::format("job:{}@host", task + 1));
+        store.identify_task(process, root::machine, task + 1, -1);
         store.set_task_state(process, WIRE_RUNNING, life.begin);
         store.expect({life.begin, life.begin + step});
         for (const MetricId id : {metric::io_ops, metric::memory})
-            store.add(*store.histogram({id, {root::machine, process, root::procedure, root::opcode}}), life, 2);
+            store.add(*store.histogram({id, {root::machine, process, root::procedure}}), life, 2);
         store.set_task_state(process, WIRE_ENDED, life.end);
         store.retire(process);
         store.advance(life.begin + step);

@@ -24,10 +24,12 @@ struct Tally {
 class RandomRun {
 public:
     RandomRun(Store& store, unsigned seed) : store_(store), random_(seed) {
+        std::vector<Selection> named;
         for (const MetricId id : {metric::procedure_calls, metric::page_faults, metric::memory}) {
             tallies.push_back({*store.histogram({id})});
-            store.named.push_back({id});
+            named.push_back({id});
         }
+        store.set_named(named);
     }
 
     void step() {

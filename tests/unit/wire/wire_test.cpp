@@ -108,11 +108,14 @@ TEST_CASE("nothing is sent after bytes that could not be") {
 }
 
 TEST_CASE("a focus crosses the wire") {
-    const Focus focus{{"a"}, {"p:1@a", "t:2"}, {"libc.so.6", "malloc"}, {}};
-    CHECK(from_wire(to_wire(focus)) == focus);
-    wire_path too_deep = to_wire(focus.process);
-    too_deep.depth = 3;
-    CHECK_THROWS_AS(from_wire(too_deep), Error);
+    Focus focus{{"a"}, {"p:1@a", "t:2"}, {"libc.so.6", "malloc"}, {{"Key", {"7"}}, {"Loop", {"f", "a.c:1", "a.c:2"}}}};
+    const auto record = [&] { return encode(from_daemon{DAEMON_SERIES, {.series = {0, 0, to_wire(focus)}}}); };
+    const std::string frame = record().substr(record_mark_size);
+    CHECK(from_wire(Received<from_daemon>(frame)->from_daemon_u.series.focus) == focus);
+    for (std::size_t length = 0; length < frame.size(); ++length)
+        REQUIRE_THROWS_AS(Received<from_daemon>(frame.substr(0, length)), Error);
+    focus.further["Loop"].resize(WIRE_MAX_DEPTH + 1, "x");
+    CHECK_THROWS_AS(record(), Error);
 }
 
 TEST_CASE("a hello of another protocol names both releases") {

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "common/source.hpp"
+#include "daemon/outbox.hpp"
+
+namespace pleat {
+
+/// This host's procedures and further hierarchies, by number. The roots are number 0.
+class ResourceTable {
+public:
+    explicit ResourceTable(Outbox& outbox);
+
+    /// These three are as in ResourceSink.
+    ProcedureId number_procedure(Path path);
+    void declare(const Hierarchy& hierarchy);
+    RefinementId number_refinement(Refinement nodes);
+
+    const Path& procedure(ProcedureId id) const { return procedures_[id]; }
+    std::size_t procedure_count() const { return procedures_.size(); }
+    const Refinement& refinement(RefinementId id) const { return refinements_[id]; }
+    const Hierarchies& hierarchies() const { return hierarchies_; }
+
+private:
+    /// Counts from 0 in order of first use.
+    template <class Value>
+    class Numbering {
+    public:
+        std::uint32_t number(Value value) {
+            const auto [entry, is_new] = numbers_.try_emplace(std::move(value), size());
+            if (is_new) values_.push_back(&entry->first);
+            return entry->second;
+        }
+        const Value& operator[](std::uint32_t number) const { return *values_[number]; }
+        std::uint32_t size() const { return static_cast<std::uint32_t>(values_.size()); }
+
+    private:
+        std::map<Value, std::uint32_t> numbers_;
+        std::vector<const Value*> values_;
+    };
+
+    Outbox& outbox_;
+    Hierarchies hierarchies_;
+    Numbering<Path> procedures_;
+    Numbering<Refinement> refinements_;
+};
+
+} // namespace pleat
