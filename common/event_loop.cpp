@@ -43,13 +43,17 @@ Timer::~Timer() { cancel(); }
 
 void Timer::at(Nanos time, std::function<void()> work) {
     const State::Clock::time_point expiry{std::chrono::nanoseconds(time)};
-    // One that is due keeps its turn. Otherwise, work that sets it on each turn of the loop would shut it out.
+    // Setting an expired timer again would requeue it. Work that does so on each turn of the loop would starve it.
     const bool stays_due = state_->work && std::max(expiry, state_->timer.expiry()) <= State::Clock::now();
     state_->work = std::move(work);
     if (stays_due) return;
     state_->timer.expires_at(expiry);
-    state_->timer.async_wait([state = state_, setting = ++state_->setting](error_code) {
-        if (setting == state->setting) std::exchange(state->work, nullptr)();
+    ++state_->setting;
+    state_->timer.async_wait([state = state_, setting = state_->setting](error_code) {
+        if (setting != state->setting) return;
+        // The work may set this timer again.
+        const std::function<void()> due = std::exchange(state->work, nullptr);
+        due();
     });
 }
 
@@ -64,7 +68,8 @@ struct DescriptorWatch::State : std::enable_shared_from_this<State>, asio::posix
 
     void when(wait_type ready, std::function<void()> work) {
         // Asio makes a descriptor non-blocking on first use, which would reach every process that shares it.
-        const int flags = std::exchange(used, true) ? -1 : fcntl(native_handle(), F_GETFL);
+        const int flags = used ? -1 : fcntl(native_handle(), F_GETFL);
+        used = true;
         async_wait(ready, [self = shared_from_this(), work = std::move(work)](error_code) {
             if (self->is_open()) work();
         });

@@ -75,7 +75,8 @@ private:
     }
 
     Expression unary() {
-        if (++nodes_ > Expression::max_nodes) complain(fmt::format("more than {} terms", Expression::max_nodes));
+        ++nodes_;
+        if (nodes_ > Expression::max_nodes) complain(fmt::format("more than {} terms", Expression::max_nodes));
         for (const char* sign : {"-", "!", "~"})
             if (take(sign)) return {.kind = Kind::unary, .text = sign, .operands = {unary()}};
         if (take("+")) return unary();

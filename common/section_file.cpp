@@ -128,7 +128,8 @@ std::vector<std::string> SectionFile::Attribute::words() const {
             between = true;
             continue;
         }
-        if (std::exchange(between, false)) words.emplace_back();
+        if (between) words.emplace_back();
+        between = false;
         if (const std::size_t end = closing_quote(value_, at); end != nowhere) {
             words.back() += unquoted(std::string_view(value_).substr(at, end + 1 - at));
             at = end;
@@ -242,7 +243,8 @@ void SectionFile::parse_source(Source& source, std::vector<const Source*>& inclu
             open->name = as_text(rest);
         } else if (word == "%end") {
             if (!open) line.fail("%end without a %begin");
-            std::exchange(open, nullptr)->end_line_ = begin;
+            open->end_line_ = begin;
+            open = nullptr;
         } else if (word == "%include") {
             if (open) open->fail(fmt::format("this section has no %end before the %include on line {}", line.number_));
             include(line, as_text(rest), including);

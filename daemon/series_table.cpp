@@ -288,7 +288,8 @@ void SeriesTable::close_ended(Nanos time) {
     closed_until_ = time;
     const auto ended = tasks_.ended_before(time);
     const std::vector<Task*> over(ended.begin(), ended.end());
-    // If the last process runs on unseen, the host's figures are not zero: they pause until the next one comes.
+    // If the last process was detached, it runs on unmeasured. The host's series then close, so that they show a gap
+    // and not zeros, and open again with the next process.
     Task& host = tasks_.host();
     const bool all_over = host.live_children == 0 && !over.empty() && over.size() == tasks_.ended_count();
     const bool host_pauses = all_over && over.back()->state == TaskState::detached;

@@ -27,8 +27,8 @@ std::vector<double> usual_values(Rows rows, int first, int last) {
 }
 
 /// For each bucket, the value of some rows that is farthest from the usual one.
-struct Oddest {
-    Oddest(Rows rows, int first, int last, const std::vector<double>& usual)
+struct Outliers {
+    Outliers(Rows rows, int first, int last, const std::vector<double>& usual)
         : values(usual.size()), distances(usual.size(), -1) {
         for (const Histogram* const row : rows) {
             const std::vector<double> candidates = row->values(first, last);
@@ -78,12 +78,12 @@ void draw_cells(Picture& picture, Rows rows, const View& view, int left, const P
     };
     for (int top = 0, bottom = 0; top < picture.height(); top = bottom) {
         while (row_at(bottom) == row_at(top)) ++bottom;
-        const Oddest oddest(rows.subspan(row_at(top), row_at(bottom) - row_at(top)), first, last, usual);
+        const Outliers outliers(rows.subspan(row_at(top), row_at(bottom) - row_at(top)), first, last, usual);
         for (int x = 0; x < picture.width(); ++x) {
             const int start = starts[static_cast<std::size_t>(x)];
             if (start < first || start > last) continue;
             const std::optional<double> value =
-                oddest.among(start - first, starts[static_cast<std::size_t>(x) + 1] - first);
+                outliers.among(start - first, starts[static_cast<std::size_t>(x) + 1] - first);
             if (!value) continue;
             const auto shade =
                 static_cast<std::size_t>(clamped(palette.scale.fraction(*value) * shades, 0, shades - 1));

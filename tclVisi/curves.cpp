@@ -140,9 +140,9 @@ void stroke(Picture& picture, const Line& line, Color color, float thickness) {
 }
 
 /// Paints curves from the front to the back, and so each pixel only once.
-class Crowd {
+class FrontToBackPainter {
 public:
-    Crowd(Picture& picture, const View& view, double bucket_seconds, int last_bucket)
+    FrontToBackPainter(Picture& picture, const View& view, double bucket_seconds, int last_bucket)
         : picture_(picture), view_(view), first_(clamped(view.from / bucket_seconds - 1, 0, last_bucket + 1)),
           last_(clamped(view.to / bucket_seconds + 1, first_ - 1, last_bucket)),
           words_per_column_(picture.height() / bits + 1), painted_(words_per_column_ * picture.width()),
@@ -263,8 +263,8 @@ void draw_crowd(Picture& picture, std::span<const Curve> curves, const View& vie
         return left.histogram.last_bucket() < right.histogram.last_bucket();
     };
     const Histogram& longest = std::max_element(curves.begin(), curves.end(), ends_earlier)->histogram;
-    Crowd crowd(picture, view, to_seconds(longest.width()), longest.last_bucket());
-    for (auto curve = curves.rbegin(); curve != curves.rend(); ++curve) crowd.add_behind(*curve);
+    FrontToBackPainter painter(picture, view, to_seconds(longest.width()), longest.last_bucket());
+    for (auto curve = curves.rbegin(); curve != curves.rend(); ++curve) painter.add_behind(*curve);
 }
 
 } // namespace pleat::dg

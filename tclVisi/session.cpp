@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <unistd.h>
-#include <utility>
 
 namespace pleat::dg {
 namespace {
@@ -142,8 +141,11 @@ void Session::after_waiting(void* session, int /*flags*/) {
 
 void Session::on_readable(void* session, int /*mask*/) {
     Session& self = *static_cast<Session*>(session);
-    if (std::exchange(self.in_turn_, true)) return;
-    Tcl_DeleteTimerHandler(std::exchange(self.exit_timer_, nullptr)); // or it could end a callback that waits
+    if (self.in_turn_) return;
+    self.in_turn_ = true;
+    // A callback may run the event loop, and the timer would then exit in the middle of it.
+    Tcl_DeleteTimerHandler(self.exit_timer_);
+    self.exit_timer_ = nullptr;
     const Preserved preserved(self.interp_);
     self.take_turn();
     self.in_turn_ = false;

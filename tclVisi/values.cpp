@@ -43,7 +43,8 @@ Tcl_Obj* RealLists::make(std::span<const double> values) {
         } else if (index >= ring_.size()) {
             elements[index] = real(values[index]);
         } else {
-            if (++next_ == ring_.size()) next_ = 0;
+            ++next_;
+            if (next_ == ring_.size()) next_ = 0;
             Tcl_Obj*& spare = ring_[next_];
             if (Tcl_IsShared(spare)) {
                 Tcl_DecrRefCount(spare);

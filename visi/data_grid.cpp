@@ -70,16 +70,21 @@ int DataGrid::place_resource(Resource resource) {
         resources_.at(*id).resource.rank = resource.rank;
         return *id;
     }
-    const Named& named = resources_[resource_count_] = {std::move(resource)};
-    resource_ids_.emplace(named.resource.focus, resource_count_);
-    return resource_count_++;
+    const int id = resource_count_;
+    ++resource_count_;
+    Named& named = resources_[id];
+    named.resource = std::move(resource);
+    resource_ids_.emplace(named.resource.focus, id);
+    return id;
 }
 
 void DataGrid::remove(Cell cell) {
     const auto place = places_.extract(cell);
     if (!place) return;
     entries_.erase(place.mapped());
-    if (--resources_.at(cell.resource).entries == 0) unused_.push_back(cell.resource);
+    Named& named = resources_.at(cell.resource);
+    --named.entries;
+    if (named.entries == 0) unused_.push_back(cell.resource);
     if (unused_.size() > unused_names_kept) forget_oldest_unused();
 }
 

@@ -38,11 +38,12 @@ bool Acceptor::take_waiting() {
         if (peer.ss_family == AF_UNIX && !peer_is_this_user(socket)) continue;
         // A new descriptor has the lowest number that is free.
         const long limit = sysconf(_SC_OPEN_MAX);
-        if (socket.get() + descriptors_kept_free < limit)
+        if (socket.get() + descriptors_kept_free < limit) {
             accepted_(std::move(socket));
-        else if (complain_)
-            std::exchange(complain_, nullptr)(
-                fmt::format("pleat may have only {} files open; raise the limit with `ulimit -n`", limit));
+        } else if (complain_) {
+            const auto complain_once = std::exchange(complain_, nullptr);
+            complain_once(fmt::format("pleat may have only {} files open; raise the limit with `ulimit -n`", limit));
+        }
     }
 }
 

@@ -8,8 +8,16 @@
 #include <string>
 #include <string_view>
 
-// Messages are rpcgen's C structures. One being sent borrows its strings and arrays (text, lend);
-// one received owns them until its Received goes.
+// The wire: how pleat talks to daemons, visis and its other commands, whatever their hosts' byte order.
+//
+// The *.x files define the messages in XDR, and rpcgen makes C structures and codecs of them. framing.hpp cuts a byte
+// stream into messages, and connection.hpp moves them over a socket.
+//
+// Rules:
+// - Every field has a bound, and a message that breaks one fails as a whole.
+// - A message being sent borrows its strings and arrays (text, lend). One received owns them until its Received goes.
+// - Each side begins with a hello. Both must have the same WIRE_VERSION.
+// - Sending never blocks.
 namespace pleat::wire {
 
 /// Each protocol's header specialises this with the `codec` of its messages.

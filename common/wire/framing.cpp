@@ -3,12 +3,12 @@
 #include "common/error.hpp"
 
 #include <arpa/inet.h>
-#include <utility>
 
 namespace pleat::wire {
 
 void FrameReader::feed(std::string_view bytes) {
-    buffer_.erase(0, std::exchange(consumed_, 0));
+    buffer_.erase(0, consumed_);
+    consumed_ = 0;
     buffer_ += bytes;
 }
 

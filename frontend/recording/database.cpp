@@ -81,19 +81,22 @@ void Database::run(const Statements& statements) {
         const auto* const text = std::get_if<const char*>(&*item);
         if (!text) continue;
         sqlite3_stmt* const statement = prepare(*text);
-        for (int index = 1; const auto& value : std::span(std::exchange(values, item + 1), item)) {
-            if (const auto* const integer = std::get_if<std::int64_t>(&value)) {
-                sqlite3_bind_int64(statement, index++, *integer);
-            } else if (const auto* const real = std::get_if<double>(&value)) {
-                sqlite3_bind_double(statement, index++, *real);
+        for (auto value = values; value != item; ++value) {
+            const auto index = static_cast<int>(value - values) + 1;
+            if (const auto* const integer = std::get_if<std::int64_t>(&*value)) {
+                sqlite3_bind_int64(statement, index, *integer);
+            } else if (const auto* const real = std::get_if<double>(&*value)) {
+                sqlite3_bind_double(statement, index, *real);
             } else {
-                const auto [place, is_text] = std::get<Statements::Bytes>(value);
+                const auto [place, is_text] = std::get<Statements::Bytes>(*value);
                 const std::string& bytes = statements.strings_[place];
-                is_text
-                    ? sqlite3_bind_text64(statement, index++, bytes.data(), bytes.size(), SQLITE_STATIC, SQLITE_UTF8)
-                    : sqlite3_bind_blob64(statement, index++, bytes.data(), bytes.size(), SQLITE_STATIC);
+                if (is_text)
+                    sqlite3_bind_text64(statement, index, bytes.data(), bytes.size(), SQLITE_STATIC, SQLITE_UTF8);
+                else
+                    sqlite3_bind_blob64(statement, index, bytes.data(), bytes.size(), SQLITE_STATIC);
             }
         }
+        values = item + 1;
         execute(statement, {});
     }
 }
@@ -111,8 +114,8 @@ sqlite3_stmt* Database::prepare(const char* statement) {
 
 void Database::execute(sqlite3_stmt* statement, const std::function<void(const Row&)>& visit) {
     const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> reset(statement, sqlite3_reset);
-    int result = SQLITE_OK;
-    while ((result = sqlite3_step(statement)) == SQLITE_ROW) visit(Row(statement));
+    int result = sqlite3_step(statement);
+    for (; result == SQLITE_ROW; result = sqlite3_step(statement)) visit(Row(statement));
     if (result != SQLITE_DONE) fail_with_cause();
 }
 

@@ -5,7 +5,7 @@
 namespace pleat {
 namespace {
 
-/// Each takes room on the disk, and a file system without leases never tells that its readers have gone.
+/// The most replaced files to keep open. Each takes disk space, and without leases we never learn that it is unused.
 constexpr std::size_t most_files = 8;
 /// As in SQLite's file format: the second byte of the lock-byte page.
 constexpr off_t reserved_byte = (off_t{1} << 30) + 1;

@@ -15,7 +15,7 @@
 namespace pleat {
 namespace {
 
-/// Each try may take what room is left on a disk that the program needs too.
+/// Tries are rare, since each may fill what is left of a disk that the measured program needs too.
 constexpr Nanos retry_interval = 10 * second;
 
 /// A journal belongs to its file, and would otherwise be applied to the next one of that name.

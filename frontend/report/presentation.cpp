@@ -16,9 +16,12 @@ bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
 std::size_t width_of(std::string_view text) { return std::count_if(text.begin(), text.end(), starts_character); }
 
 std::size_t offset_of_character(std::string_view text, std::size_t character) {
-    std::size_t offset = 0;
-    while (offset < text.size() && !(starts_character(text[offset]) && character-- == 0)) ++offset;
-    return offset;
+    for (std::size_t offset = 0; offset < text.size(); ++offset) {
+        if (!starts_character(text[offset])) continue;
+        if (character == 0) return offset;
+        --character;
+    }
+    return text.size();
 }
 
 /// Three figures, or all of the whole part.

@@ -18,7 +18,9 @@ std::size_t place_of(TraceTable table) {
 void TraceTables::put(const std::string& machine, TraceRow row) {
     Table& table = tables_[place_of(row.table)];
     const Table::key_type key{machine, row.key};
-    if (table.size() < most_rows || table.contains(key)) table[key] = {std::move(row), machine, ++revision_};
+    if (table.size() >= most_rows && !table.contains(key)) return;
+    ++revision_;
+    table[key] = {std::move(row), machine, revision_};
 }
 
 TraceTables::Entries TraceTables::ranked(TraceTable table, std::size_t limit) const {

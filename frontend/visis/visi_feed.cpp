@@ -145,7 +145,8 @@ bool VisiFeed::is_wanted(HistogramId id) const {
 
 void VisiFeed::note_change(HistogramId id) {
     configuration_stale_ = true;
-    if (changed_.insert(id).second) change_order_.push_back(id);
+    const bool is_new = changed_.insert(id).second;
+    if (is_new) change_order_.push_back(id);
 }
 
 void VisiFeed::forget_change(HistogramId id) {
@@ -213,7 +214,8 @@ void VisiFeed::catch_up() {
         end_sent_ = true;
         put({VISI_END});
     }
-    if (!output_.empty()) channel_.send(std::exchange(output_, {}));
+    std::string records = std::exchange(output_, {});
+    if (!records.empty()) channel_.send(std::move(records));
 }
 
 void VisiFeed::put_metrics() {
@@ -299,8 +301,13 @@ std::optional<int> VisiFeed::put_slices(int stale, int last) {
         slices.add(id, histogram, from, to);
     };
     if (stale <= last) {
-        for (const auto& [id, marks] : valid_)
-            if (!changed_.contains(id)) words < most_words_at_once ? send_from(id, stale) : note_change(id);
+        for (const auto& [id, marks] : valid_) {
+            if (changed_.contains(id)) continue;
+            if (words < most_words_at_once)
+                send_from(id, stale);
+            else
+                note_change(id);
+        }
     }
     for (; !change_order_.empty() && words < most_words_at_once; change_order_.pop_front()) {
         send_from(change_order_.front(), 0);

@@ -1,4 +1,12 @@
-# The pleat package: the widgets that the stock visis are made of. They draw as SVG where there is no Tk.
+# The pleat package: the widgets that the stock visis are made of.
+#
+# A window must stay quick with 100,000 histograms, and the same picture must be had without a display. So a widget
+# draws on a surface, which is a Tk canvas or SVG, and leaves each loop over many histograms to one call of Dg.
+#
+# Rules:
+# - Only the documented Dg is used, so a user's script can do all that a stock visi does.
+# - No widget knows a further hierarchy by name.
+# - Names come from the measured program, and are never evaluated.
 package require Dg
 
 namespace eval ::pleat {

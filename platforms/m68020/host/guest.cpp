@@ -100,7 +100,8 @@ bool Guest::serve(u32 number, Registers registers) {
     }
     written_ = 0;
     wake_time_ = 0;
-    if (pending_signal_ != 0) deliver(std::exchange(pending_signal_, 0), false, registers);
+    const auto pending = std::exchange(pending_signal_, 0);
+    if (pending != 0) deliver(pending, false, registers);
     if (!ending_) agent_.resume(registers);
     return true;
 }

@@ -116,7 +116,8 @@ void Link::take_as_text(u8 byte) {
         if (text_.size() < longest_text) text_ += static_cast<char>(byte);
         return;
     }
-    const std::string line(trimmed(std::exchange(text_, {})));
+    const std::string line(trimmed(text_));
+    text_.clear();
     if (line.starts_with(plain_refusal)) fail("{}: {}", name(), line.substr(std::size(plain_refusal) - 1));
     if (!line.empty()) last_text_ = line;
 }

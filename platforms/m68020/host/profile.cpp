@@ -63,7 +63,8 @@ void Profile::enable(const Request& request) {
 ProcedureId Profile::procedure_of(const Routine* routine) {
     if (rest_ == any_procedure) return any_procedure;
     const ProcedureId procedure = routine ? sink_.resources().procedure({routine->name}) : rest_;
-    if (procedures_.insert(procedure).second && routine) add_calls(procedure, 0);
+    const bool is_new = procedures_.insert(procedure).second;
+    if (is_new && routine) add_calls(procedure, 0);
     return procedure;
 }
 
