@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <hwloc.h>
 #include <memory>
+#include <sys/utsname.h>
 
 namespace pleat {
 namespace {
@@ -39,7 +40,12 @@ CacheSystem query() {
         if (hwloc_obj_type_is_cache(part->type)) system.caches.push_back(describe(part->attr->cache));
     std::ranges::sort(system.caches, {}, [](const Cache& cache) { return std::pair(cache.level, cache.kind); });
     if (!system.caches.empty()) system.levels = system.caches.back().level;
-    if (arch::has_coherent_instruction_cache) system.icache_coherent = true;
+    utsname names{};
+    uname(&names);
+    // A saved topology may be that of another processor.
+    const char* const processor = hwloc_obj_get_info_by_name(hwloc_get_root_obj(topology), "Architecture");
+    if (arch::has_coherent_instruction_cache && processor && std::string_view(processor) == names.machine)
+        system.icache_coherent = true;
     return system;
 }
 
