@@ -29,6 +29,7 @@ public:
     void stop();
     /// Closes it, and refuses to start again for a time that doubles.
     void give_up();
+    void allow_retry() { retry_at_ = 0; }
 
     /// The thread has used this much processor time.
     void expect(Nanos used);

@@ -32,6 +32,9 @@ constexpr Nanos time_worth_timer = 5 * millisecond;
 /// While the kernel samples a thread, its timer only stands by.
 constexpr Nanos standby_period = 5 * CpuTimers::usual_period;
 constexpr int stops_before_standby = 10;
+/// A timer that has given no sample for so many periods is not just unlucky.
+constexpr int periods_missed = 5;
+constexpr Nanos time_to_distrust_timer = 10 * second;
 constexpr std::size_t frames_sent = 512;
 /// A thread with less than one part in this many of a processor can be sampled more often than others.
 constexpr int light_load = 4;
@@ -100,6 +103,8 @@ void WatchedThread::count_time(Nanos time, const SchedulerCounts& counts) {
     counted_at_ = time;
     clock_samples_.expect(used);
     const bool is_covered = clock_samples_.active() || tools_.timers.period(thread_) != 0;
+    since_sample_.cpu_time += used;
+    since_sample_.switches += counts.switches - earlier.switches;
     uncovered_time_ = is_covered ? 0 : uncovered_time_ + used;
 }
 
@@ -132,7 +137,12 @@ WatchedThread::Finding WatchedThread::look(Nanos time) {
     const Nanos excess = static_cast<Nanos>(counts.switches - earlier.switches) * shortest_mean_turn - weight;
     switching_excess_ = std::clamp<Nanos>(switching_excess_ + excess, 0, 2 * tolerated_excess);
     note_load(counts.cpu_time - earlier.cpu_time, static_cast<Nanos>(counts.switches - earlier.switches), weight);
-    const bool restless = switching_excess_ > tolerated_excess;
+    if (timer_misses()) {
+        recent_.clear();
+        if (time > timer_distrusted_until_) clock_samples_.allow_retry();
+        timer_distrusted_until_ = time + time_to_distrust_timer;
+    }
+    const bool restless = switching_excess_ > tolerated_excess && time > timer_distrusted_until_;
     choose_sampling(restless || stack_is_deep_ || python_.present()); // Python's frames are not in the copy
     if (running && first_sample_) queued_time_.sample(last_sample_.stack, weight);
     return Finding::seen;
@@ -201,6 +211,15 @@ void WatchedThread::look_at_blocked(Nanos time, Nanos weight) {
 
 bool WatchedThread::can_have_timer() const {
     return tools_.timers.period(thread_) != 0 || (thread_.traced && !tools_.timers.refusal(thread_));
+}
+
+bool WatchedThread::timer_misses() const {
+    const Nanos period = tools_.timers.period(thread_);
+    if (period == 0 || clock_samples_.active()) return false;
+    // In a long system call the sample is only late.
+    const bool has_short_turns =
+        since_sample_.cpu_time < static_cast<Nanos>(since_sample_.switches) * CpuTimers::kernel_tick();
+    return has_short_turns && since_sample_.cpu_time > periods_missed * std::max(period, CpuTimers::usual_period);
 }
 
 void WatchedThread::choose_sampling(bool needs_stops) {
@@ -287,6 +306,7 @@ void WatchedThread::take(const Stack& stack, Nanos weight) {
     last_sample_ = {stack, static_cast<double>(weight)};
     if (!first_sample_) first_sample_ = stack;
     sampled_at_ = looked_at_;
+    since_sample_ = {};
     sampled_since_rest_ = true;
     parking_.note_entry(stack);
     parking_.note_work();
@@ -343,7 +363,7 @@ void WatchedThread::settle_shares(Nanos time) {
 }
 
 bool WatchedThread::is_beyond_samples() const {
-    return !clock_samples_.active() && !can_have_timer() && uncovered_time_ >= time_worth_timer;
+    return timer_misses() || (!clock_samples_.active() && !can_have_timer() && uncovered_time_ >= time_worth_timer);
 }
 
 bool WatchedThread::may_guess(Nanos time) const {

@@ -95,6 +95,8 @@ private:
     void start_clock_samples();
     void review_timer_period();
     bool can_have_timer() const;
+    /// Whether its turns keep clear of the kernel's ticks. On a crowded host, short turns tend to begin just after one.
+    bool timer_misses() const;
     Unwinder::Trace unwind(const KnownRegisters& registers, std::span<const std::uint64_t> copy = {});
     void name_stop_sample();
     void take(const Stack& stack, Nanos weight);
@@ -149,6 +151,8 @@ private:
     bool is_light_ = false; ///< since that count reached its top, and until it is 0 again
     std::vector<RecentSample> recent_;
     Nanos sampled_at_ = 0; ///< or its start
+    SchedulerCounts since_sample_;
+    Nanos timer_distrusted_until_ = 0;
     bool sampled_since_rest_ = false;
     bool told_unsampled_ = false;
     bool may_have_waited_before_ = true; ///< before the watching began
