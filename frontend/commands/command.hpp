@@ -1,3 +1,12 @@
+// pleat has a dozen commands, and each must check all that the user typed before it starts or touches a program.
+//
+// A command is one file with a Command in it, which commands.cpp lists. It declares its options on Arguments, parses
+// them, and hands the work to another folder. run_arguments has the options that all measuring commands share, and
+// question those of the commands that read a recording.
+//
+// Rules:
+// - Only arguments.cpp includes CLI11.
+// - A mistake is thrown as Error, whose text names the cause and the remedy. The exit status is then 125.
 #pragma once
 
 #include <functional>

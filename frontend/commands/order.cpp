@@ -24,7 +24,10 @@ int execute(Arguments& arguments) {
         if (!entry.hot && entry.probe != feedback::Procedure::Probe::pin) continue;
         if (!module.empty()) libraries.insert(module);
         for (const std::string& symbol : entry.symbols)
-            if (module == library && listed_already.insert(symbol).second) hottest.emplace(entry.share, symbol);
+            if (module == library && !listed_already.contains(symbol)) {
+                listed_already.insert(symbol);
+                hottest.emplace(entry.share, symbol);
+            }
     }
     if (hottest.empty())
         fail("{} has no hot procedures of {}. {}", path, library.empty() ? "an executable" : library,

@@ -5,6 +5,10 @@
 #include <algorithm>
 
 // The first half of a diagnosis: which time counts against which hypothesis.
+//
+// Each sample is first put into a class, by its activity and the call that it is in. Computing is `cpu_bound`, and
+// waiting for a lock is `sync_wait`. Other waits count only if they hold something up, which depends on the thread's
+// team: the threads of one program, or the ranks of a job. A wait for a member with more work is `imbalance`.
 namespace pleat {
 
 /// Some or all of a sample's time.
@@ -14,10 +18,10 @@ struct Charge {
     Nanos time = 0;
 };
 
-/// Threads or ranks that wait for their fellows.
+/// Threads or ranks that wait for others of their team, which have more work.
 struct Imbalance {
-    Workers overloaded;
-    Workers waiting;
+    SampledThreads overloaded;
+    SampledThreads waiting;
     std::size_t team_size = 0;
     std::vector<Charge> waits;
     /// The work of an overloaded one less that of a waiting one, so some times are negative.
@@ -37,6 +41,6 @@ auto largest(const Map& times) {
     return *std::max_element(times.begin(), times.end(), [](auto& a, auto& b) { return a.second < b.second; });
 }
 
-Blame assign_blame(StackShapes& shapes, const std::vector<Sample>& samples, Span span, const Clues& clues);
+Blame assign_blame(StackShapes& shapes, const std::vector<Sample>& samples, Span span, const ThreadMetrics& metrics);
 
 } // namespace pleat

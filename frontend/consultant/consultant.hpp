@@ -1,15 +1,32 @@
+// A profile says where the time goes, but not whether that is a fault. A thread that waits may be held up or merely
+// idle, and only what the other threads do meanwhile tells which.
+//
+// As Paradyn's Performance Consultant did, this tests hypotheses such as `sync_wait`, and narrows the focus of each one
+// that holds. It searches the stack samples, which cost nothing more, and uses probes only to measure what it has
+// found. About ten times a second it reviews the last two seconds:
+//
+//   window        keeps the samples of those seconds, by thread and step
+//   blame         charges each sample's time to a hypothesis, or to none if it is idle
+//   diagnosis     finds the suspects: the procedures that have enough of a hypothesis's time
+//   consultant    follows each suspect over the run in a SearchNode, which holds once it is clear of the noise
+//   experiment_runner   probes a suspect for a moment, for its calls, their time and the size of its transfers
+//   finding_text, search_tree   put the result into words and into a tree, for the store
+//
+// Rules:
+// - blame and diagnosis are functions of their arguments. Only Consultant keeps anything from review to review.
+// - What a frame is, and what it waits for, comes from the daemon with the frame. Nothing here goes by names.
+// - Reviews take about 1% of a processor at most, and probes stay within the cost limit.
 #pragma once
 
-#include "frontend/consultant/describer.hpp"
-#include "frontend/consultant/prober.hpp"
+#include "frontend/consultant/experiment_runner.hpp"
+#include "frontend/consultant/symbol_lookup.hpp"
 
 namespace pleat {
 
 /// Looks for bottlenecks for as long as it exists, and keeps the store's findings and search tree up to date.
-/// The sampled stacks name the suspects; probes then go in for a moment, to measure each one exactly.
 class Consultant : StoreObserver {
 public:
-    Consultant(EventLoop& loop, Hosts& hosts, Describer& describer, ConsultantSettings settings, double cost_limit);
+    Consultant(EventLoop& loop, Hosts& hosts, SymbolLookup& symbols, ConsultantSettings settings, double cost_limit);
     ~Consultant() override;
 
     /// Gives the last verdicts, once all data is in, and calls `done` when their source lines have come.
@@ -25,36 +42,39 @@ private:
     void advanced() override;
 
     void review();
-    Clues clues(Span span);
-    Transfers transfers_of(NodeId procedure, const Worker& worker, Span span);
-    Transfers transfers_of(const Worker& worker, Span span);
+    ThreadMetrics thread_metrics(Span span);
+    Transfers transfers_of(NodeId procedure, const SampledThread& thread, Span span);
+    Transfers transfers_of(const SampledThread& thread, Span span);
     std::optional<Suspect> test_users_own(HypothesisId id, Span span);
     TimeByStep steps_in(Span span) const;
-    void weigh(Suspect suspect, const Diagnosis& diagnosis, Span span);
-    void count_time(Inquiry& inquiry, const TimeByStep& times, const TimeByStep& whole, Span span,
+    void test_suspect(Suspect suspect, const Diagnosis& diagnosis, Span span);
+    void count_time(SearchNode& node, const TimeByStep& times, const TimeByStep& whole, Span span,
                     double least_share) const;
-    void give_verdict(Inquiry& inquiry);
+    void give_verdict(SearchNode& node);
     void ask_for_line(NodeId procedure, CallId stack, std::string& line);
-    void settle(Step before);
-    double share_of_run(const Inquiry& inquiry) const;
-    std::vector<const Inquiry*> ranked_findings() const;
+    void conclude_if_ready();
+    void close_steps(Step before);
+    void drop_lesser_nodes();
+    double share_of_run(const SearchNode& node) const;
+    std::vector<const SearchNode*> ranked_findings() const;
     void publish();
 
     Hosts& hosts_;
     Store& store_;
-    Describer& describer_;
+    SymbolLookup& symbols_;
     const ConsultantSettings settings_;
     StackShapes shapes_;
-    Prober prober_;
+    ExperimentRunner experiments_;
     Window window_;
     Timer timer_;
     /// From the first sample to the end of the last review.
     std::optional<Span> consulted_;
     Nanos next_review_ = 0;
 
-    std::map<Key, Inquiry> inquiries_;
+    std::map<Key, SearchNode> nodes_;
+    /// The time that shares are taken of, as in SearchNode.
     TimeByStep recent_whole_;
-    Nanos settled_whole_ = 0;
+    Nanos closed_whole_ = 0;
     std::vector<double> latest_shares_;                     ///< by hypothesis
     std::map<std::string, Transfers> transfers_by_process_; ///< in the window
     int lines_awaited_ = 0;

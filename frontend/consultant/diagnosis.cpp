@@ -41,35 +41,35 @@ CallId heaviest_stack(const std::vector<Charge>& charges) {
 std::vector<Charge> of_repeated_program(const std::vector<Charge>& charges) {
     Nanos all = 0;
     std::map<std::string_view, Nanos> programs{{"", 0}};
-    std::map<std::string_view, std::set<const Worker*>> brief_runs;
+    std::map<std::string_view, std::set<const SampledThread*>> brief_runs;
     for (const Charge& charge : charges) {
-        const Worker& worker = *charge.sample->worker;
+        const SampledThread& thread = *charge.sample->thread;
         all += charge.time;
-        programs[worker.program] += charge.time;
-        if (worker.is_main && worker.life.length() < brief_run) brief_runs[worker.program].insert(&worker);
+        programs[thread.program] += charge.time;
+        if (thread.is_main && thread.life.length() < brief_run) brief_runs[thread.program].insert(&thread);
     }
     const auto [program, time] = largest(programs);
     if (2 * time <= all || brief_runs[program].size() < many_runs) return {};
     std::vector<Charge> found;
     for (const Charge& charge : charges)
-        if (charge.sample->worker->program == program) found.push_back(charge);
+        if (charge.sample->thread->program == program) found.push_back(charge);
     return found;
 }
 
 /// The machines, processes and threads that take part, so that a focus is narrowed only where there is a choice.
-class Cast {
+class Participants {
 public:
-    void add(const Worker& worker) {
-        if (!worker.task.empty()) threads_[worker.host][worker.task[0]].insert(&worker);
+    void add(const SampledThread& thread) {
+        if (!thread.task.empty()) threads_[thread.host][thread.task[0]].insert(&thread);
     }
 
-    Focus narrowed(const std::unordered_map<const Worker*, Nanos>& times) const {
+    Focus narrowed(const std::unordered_map<const SampledThread*, Nanos>& times) const {
         Nanos all = 0;
         std::map<std::string_view, Nanos> hosts, processes;
-        for (const auto& [worker, time] : times) {
+        for (const auto& [thread, time] : times) {
             all += time;
-            hosts[worker->host] += time;
-            if (!worker->task.empty()) processes[worker->task[0]] += time;
+            hosts[thread->host] += time;
+            if (!thread->task.empty()) processes[thread->task[0]] += time;
         }
         const auto dominates = [&](const auto& leader) {
             return static_cast<double>(leader.second) >= dominant * static_cast<double>(all);
@@ -86,29 +86,29 @@ public:
     }
 
 private:
-    std::map<std::string_view, std::map<std::string_view, std::set<const Worker*>>> threads_;
+    std::map<std::string_view, std::map<std::string_view, std::set<const SampledThread*>>> threads_;
 };
 
-class Diagnostician {
+class SuspectFinder {
 public:
-    Diagnostician(const Resources& resources, const ConsultantSettings& settings, const std::vector<Sample>& samples,
+    SuspectFinder(const Resources& resources, const ConsultantSettings& settings, const std::vector<Sample>& samples,
                   const Blame& blame)
         : resources_(resources), settings_(settings) {
-        std::unordered_map<const Worker*, Nanos> by_worker;
+        std::unordered_map<const SampledThread*, Nanos> by_thread;
         const auto count = [&](HypothesisId id, const std::vector<Charge>& charges) {
             for (const Charge& charge : charges) {
                 result_.time[charge.sample->step] += charge.time;
                 if (id != hypothesis::imbalance) result_.time_by_hypothesis[id] += charge.time;
-                by_worker[charge.sample->worker.get()] += charge.time;
+                by_thread[charge.sample->thread.get()] += charge.time;
             }
         };
         for (HypothesisId id = 0; id < blame.charges.size(); ++id) count(id, blame.charges[id]);
         for (const Imbalance& imbalance : blame.imbalances) count(hypothesis::imbalance, imbalance.waits);
 
-        count_idle_time(samples, by_worker);
+        count_idle_time(samples, by_thread);
         total_ = sum_of(result_.time);
-        for (const auto& [worker, time] : by_worker)
-            if (time * 50 * std::ssize(by_worker) > total_) cast_.add(*worker);
+        for (const auto& [thread, time] : by_thread)
+            if (time * 50 * std::ssize(by_thread) > total_) participants_.add(*thread);
 
         for (HypothesisId id = 0; id < blame.charges.size(); ++id) follow_call_graph(id, blame.charges[id]);
         for (const Imbalance& imbalance : blame.imbalances) suspect(imbalance);
@@ -120,24 +120,28 @@ public:
 private:
     /// A program that mostly sleeps is not bound by the little that it does, so one thread's time always counts. So
     /// does the sleep of a thread that takes a real part.
-    void count_idle_time(const std::vector<Sample>& samples, std::unordered_map<const Worker*, Nanos> charged) {
-        std::unordered_map<const Worker*, Nanos> asleep;
+    void count_idle_time(const std::vector<Sample>& samples, std::unordered_map<const SampledThread*, Nanos> charged) {
+        std::unordered_map<const SampledThread*, Nanos> asleep;
         for (const Sample& sample : samples)
-            if (sample.activity == WIRE_IDLE) asleep[sample.worker.get()] += sample.time;
+            if (sample.activity == WIRE_IDLE) asleep[sample.thread.get()] += sample.time;
         for (const Sample& sample : samples)
-            if (sample.activity == WIRE_IDLE && 2 * charged[sample.worker.get()] > asleep[sample.worker.get()])
+            if (sample.activity == WIRE_IDLE && 2 * charged[sample.thread.get()] > asleep[sample.thread.get()])
                 result_.time[sample.step] += sample.time;
 
-        // An onlooker's time would not do: on a busy machine it passes while the others are kept from running.
-        // Under make, each compiler does little, so programs are compared as well as threads.
+        // That one thread must be among the busiest. An idle thread's time would be too long on a busy machine, where
+        // it passes while the others are in the run queue. Under make, each compiler does little, so programs are
+        // compared as well as threads.
         std::map<std::string_view, Nanos> programs{{"", 0}};
-        for (const auto& [worker, time] : charged) programs[worker->program] += time;
+        for (const auto& [thread, time] : charged) programs[thread->program] += time;
         const Nanos most = charged.empty() ? 0 : largest(charged).second, most_of_program = largest(programs).second;
-        std::map<std::pair<Step, const Worker*>, Nanos> own_time;
+        std::map<std::pair<Step, const SampledThread*>, Nanos> own_time;
         for (const Sample& sample : samples) {
             Nanos& time = result_.time[sample.step];
-            if (4 * charged[sample.worker.get()] >= most && 4 * programs[sample.worker->program] >= most_of_program)
-                time = std::max(time, own_time[{sample.step, sample.worker.get()}] += sample.time);
+            if (4 * charged[sample.thread.get()] < most || 4 * programs[sample.thread->program] < most_of_program)
+                continue;
+            Nanos& own = own_time[{sample.step, sample.thread.get()}];
+            own += sample.time;
+            time = std::max(time, own);
         }
     }
 
@@ -145,9 +149,9 @@ private:
         return std::max<Nanos>(static_cast<Nanos>(settings_.hypotheses[id].threshold * static_cast<double>(total_)), 1);
     }
 
-    Focus focus_on(NodeId procedure, std::unordered_map<const Worker*, Nanos> times) {
-        for (const auto& [worker, time] : times) cast_.add(*worker);
-        Focus focus = cast_.narrowed(times);
+    Focus focus_on(NodeId procedure, std::unordered_map<const SampledThread*, Nanos> times) {
+        for (const auto& [thread, time] : times) participants_.add(*thread);
+        Focus focus = participants_.narrowed(times);
         focus.procedure = resources_.path(procedure);
         return focus;
     }
@@ -176,8 +180,8 @@ private:
                 if (!charge.shape->own.empty() && charge.shape->own.front() == procedure) self += charge.time;
             }
             if (procedure == root::procedure || time < threshold(id)) continue;
-            // A caller's odds and ends are no finding beside a callee that is one, and say less than the name of a
-            // program that is run again and again.
+            // A caller whose time lies in many small callees is a suspect only if that time is well above what larger
+            // callees have claimed, and if no program is run again and again, whose name would say more.
             const Nanos claimed_below = inclusive.at(procedure) - time;
             if (self >= threshold(id) || (repeated.empty() && 2 * time > 3 * claimed_below))
                 suspect(id, procedure, own_charges);
@@ -205,17 +209,17 @@ private:
 
     void suspect(HypothesisId id, NodeId procedure, const std::vector<Charge>& charges) {
         Suspect& found = result_.suspects.emplace_back(Suspect{id, procedure});
-        std::unordered_map<const Worker*, Nanos> by_worker;
+        std::unordered_map<const SampledThread*, Nanos> by_thread;
         for (const Charge& charge : charges) {
             found.time[charge.sample->step] += charge.time;
-            if (!by_worker.contains(charge.sample->worker.get())) found.workers.push_back(charge.sample->worker);
-            by_worker[charge.sample->worker.get()] += charge.time;
+            if (!by_thread.contains(charge.sample->thread.get())) found.threads.push_back(charge.sample->thread);
+            by_thread[charge.sample->thread.get()] += charge.time;
         }
-        const Nanos most = largest(by_worker).second;
-        std::erase_if(found.workers, [&](const auto& worker) { return 10 * by_worker[worker.get()] < most; });
+        const Nanos most = largest(by_thread).second;
+        std::erase_if(found.threads, [&](const auto& thread) { return 10 * by_thread[thread.get()] < most; });
         found.stack = heaviest_stack(charges);
         found.chief_callee = chief_callee(charges, procedure);
-        found.focus = focus_on(procedure, std::move(by_worker));
+        found.focus = focus_on(procedure, std::move(by_thread));
     }
 
     /// The deepest procedure that has most of the extra work.
@@ -255,12 +259,12 @@ private:
             return;
         found.procedure = cause_of(imbalance, found.stack);
         found.chief_callee = chief_callee(imbalance.extra_work, found.procedure);
-        found.workers = imbalance.waiting;
+        found.threads = imbalance.waiting;
         found.overloaded = imbalance.overloaded;
         found.waiting_stack = heaviest_stack(imbalance.waits);
         found.waiting_share = imbalance.waiting_share;
-        std::unordered_map<const Worker*, Nanos> overloaded;
-        for (const auto& worker : imbalance.overloaded) overloaded[worker.get()] = 1;
+        std::unordered_map<const SampledThread*, Nanos> overloaded;
+        for (const auto& thread : imbalance.overloaded) overloaded[thread.get()] = 1;
         found.focus = focus_on(found.procedure, std::move(overloaded));
         result_.suspects.push_back(std::move(found));
     }
@@ -285,7 +289,7 @@ private:
     const ConsultantSettings& settings_;
     Diagnosis result_;
     Nanos total_ = 0;
-    Cast cast_;
+    Participants participants_;
 };
 
 } // namespace
@@ -297,8 +301,8 @@ Nanos sum_of(const TimeByStep& times) {
 }
 
 Diagnosis diagnose(const Resources& resources, StackShapes& shapes, const ConsultantSettings& settings,
-                   const std::vector<Sample>& samples, Span span, const Clues& clues) {
-    return Diagnostician(resources, settings, samples, assign_blame(shapes, samples, span, clues)).result();
+                   const std::vector<Sample>& samples, Span span, const ThreadMetrics& metrics) {
+    return SuspectFinder(resources, settings, samples, assign_blame(shapes, samples, span, metrics)).result();
 }
 
 } // namespace pleat

@@ -4,9 +4,10 @@
 
 #include <functional>
 
+// From the samples of one window to suspects. blame.hpp has the first half, and diagnosis.cpp the second.
 namespace pleat {
 
-using Workers = std::vector<std::shared_ptr<const Worker>>;
+using SampledThreads = std::vector<std::shared_ptr<const SampledThread>>;
 
 /// A focus is narrowed to whatever has this much of a suspect's time.
 constexpr double dominant = 0.85;
@@ -24,9 +25,9 @@ struct Suspect {
     /// What the procedure calls for most of that time, if anything.
     std::optional<NodeId> chief_callee;
     /// Those who spend the time. For an imbalance, those who wait.
-    Workers workers;
+    SampledThreads threads;
     /// For an imbalance: those who are waited for, and where the others wait.
-    Workers overloaded;
+    SampledThreads overloaded;
     CallId waiting_stack = no_call;
     double waiting_share = 0;
 };
@@ -40,18 +41,18 @@ struct Diagnosis {
     std::vector<NodeId> busiest;
 };
 
-/// What the stacks do not tell.
-struct Clues {
+/// What the stacks do not tell, from the histograms of the same time.
+struct ThreadMetrics {
     /// Whether this procedure's reads and writes are many and small.
-    std::function<bool(NodeId procedure, const Worker& worker)> small_transfers;
+    std::function<bool(NodeId procedure, const SampledThread& thread)> small_transfers;
     /// Whether its process reads or writes at all.
-    std::function<bool(const Worker& worker)> transfers;
+    std::function<bool(const SampledThread& thread)> transfers;
     /// Whether a thread wakes up now and then, though for too short a time to be sampled.
-    std::function<bool(const Worker& worker)> wakes_up;
+    std::function<bool(const SampledThread& thread)> wakes_up;
 };
 
 Diagnosis diagnose(const Resources& resources, StackShapes& shapes, const ConsultantSettings& settings,
-                   const std::vector<Sample>& samples, Span span, const Clues& clues);
+                   const std::vector<Sample>& samples, Span span, const ThreadMetrics& metrics);
 
 Nanos sum_of(const TimeByStep& times);
 

@@ -21,7 +21,7 @@ Experiment::~Experiment() {
     for (const RequestId request : requests_) hosts_.release(request);
 }
 
-bool Experiment::is_ripe() const {
+bool Experiment::is_complete() const {
     const Nanos age = hosts_.store.complete() - start_;
     if (hosts_.store.ended() || age >= longest_experiment) return true;
     for (std::size_t index = 0; index < selections_.size(); ++index)

@@ -16,7 +16,7 @@ public:
     Experiment& operator=(const Experiment&) = delete;
 
     /// It has had the time that it needs.
-    bool is_ripe() const;
+    bool is_complete() const;
     /// A selection's mean value since the start; nothing if it could not be measured.
     std::optional<double> rate(std::size_t selection) const;
 

@@ -35,7 +35,8 @@ void add_search_path(std::vector<SearchStep>& steps, int root_step, const std::v
         });
         const auto index = static_cast<int>(known - steps.begin());
         if (known == steps.end()) steps.push_back({{leaf.hypothesis, focus, 0, leaf.evidence}, parent, leaf.verdict});
-        SearchStep& step = steps[parent = index];
+        parent = index;
+        SearchStep& step = steps[index];
         step.share = std::min(step.share + leaf.share, 1.0);
         if (precedence(leaf.verdict) < precedence(step.verdict)) step.verdict = leaf.verdict;
     }

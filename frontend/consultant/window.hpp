@@ -8,7 +8,7 @@
 namespace pleat {
 
 /// A sampled thread. It has its own copy of its names, since the store may merge it away.
-struct Worker {
+struct SampledThread {
     Path task; ///< in the Process hierarchy
     std::string host;
     std::string program;
@@ -24,7 +24,7 @@ using Step = std::int64_t;
 using TimeByStep = std::map<Step, Nanos>;
 
 struct Sample {
-    std::shared_ptr<const Worker> worker;
+    std::shared_ptr<const SampledThread> thread;
     CallId call = no_call;
     wire_activity activity = WIRE_COMPUTING;
     Step step = 0;
@@ -44,7 +44,7 @@ public:
     void add(NodeId task, CallId call, const ActivityTimes& times);
     void tick(Span span);
     void task_changed(NodeId task);
-    void forget(NodeId task) { workers_.erase(task); }
+    void forget(NodeId task) { threads_.erase(task); }
 
     /// Drops what came before `span`, and returns the samples within it. A thread that has finished its part of a
     /// job, while those that started with it have not, appears in them as waiting with no stack.
@@ -55,7 +55,7 @@ private:
 
     const Store& store_;
     StackShapes& shapes_;
-    std::unordered_map<NodeId, std::shared_ptr<Worker>> workers_;
+    std::unordered_map<NodeId, std::shared_ptr<SampledThread>> threads_;
     std::vector<Sample> pending_;
     std::vector<Sample> samples_;
 };

@@ -25,7 +25,7 @@ constexpr double cold = 0.005;
 constexpr double least_change = 0.05;
 /// Of the run's time, for a finding that is new to the file.
 constexpr double lasting_finding = 0.1;
-/// For being hot, beside those that are pinned.
+/// Of the hot procedures. Those that are pinned come on top.
 constexpr std::size_t most_probed = 256;
 constexpr std::size_t most_preloaded = 1000;
 constexpr std::size_t most_changes_shown = 20;
@@ -52,7 +52,7 @@ void describe_in(Section& section, const ProcedureDescription& description) {
     if (!description.symbols.empty()) section.set_words("symbols", description.symbols);
 }
 
-/// Found out now, and not when the run's news would be lost.
+/// Checked at the start, since at the end the run's results would be lost.
 void check_replaceable(const std::string& path) {
     const std::string file = real_path(path), folder = file.substr(0, file.rfind('/') + 1);
     if (access(file.c_str(), W_OK) != 0) fail_errno("cannot write the feedback file {}", path);
@@ -65,9 +65,9 @@ std::string finding_name(const feedback::FindingKey& key) {
 
 } // namespace
 
-Feedback::Feedback(std::string path, Hosts& hosts, Describer& describer, double cost_limit,
+Feedback::Feedback(std::string path, Hosts& hosts, SymbolLookup& symbols, double cost_limit,
                    ConsultantSettings& consultant)
-    : path_(std::move(path)), hosts_(hosts), store_(hosts.store), describer_(describer), cost_limit_(cost_limit) {
+    : path_(std::move(path)), hosts_(hosts), store_(hosts.store), symbols_(symbols), cost_limit_(cost_limit) {
     if (access(path_.c_str(), F_OK) != 0) SectionFile::update(path_, [](SectionFile&) {});
     check_replaceable(path_);
     SectionFile file = SectionFile::read(path_);
@@ -116,7 +116,7 @@ void Feedback::request_probes(const feedback::Contents& contents) {
     probe_within_limit(hosts_, chosen, cost_limit_);
 }
 
-void Feedback::survey() {
+void Feedback::collect_results() {
     for (const ModuleRecord& module : store_.modules())
         if (module.executable) programs_.insert(module.name);
     double most = -1;
@@ -150,16 +150,17 @@ void Feedback::survey() {
 }
 
 void Feedback::gather(std::function<void()> done) {
-    survey();
+    collect_results();
     const auto awaited = std::make_shared<std::size_t>(1);
     const auto count_down = [awaited, done = std::move(done)] {
-        if (--*awaited == 0) done();
+        --*awaited;
+        if (*awaited == 0) done();
     };
     for (auto& [procedure, seen] : seen_) {
         if (seen.share < cold && !seen.in_finding && !seen.too_costly) continue;
         const auto node = store_.resources.find(root::procedure, procedure);
         ++*awaited;
-        describer_.describe(*node, root::procedure, [count_down, &kept = seen.description](const auto& description) {
+        symbols_.describe(*node, root::procedure, [count_down, &kept = seen.description](const auto& description) {
             kept = description;
             count_down();
         });
@@ -177,8 +178,9 @@ void Feedback::update_libraries(SectionFile& file, const feedback::Contents& con
     std::set<std::string_view> added;
     for (const ModuleRecord& module : store_.modules()) {
         if (module.executable || is_python_file(module.name) || !module.file.starts_with('/') ||
-            !added.insert(module.file).second)
+            added.contains(module.file))
             continue;
+        added.insert(module.file);
         const auto known = contents.libraries.find(module.file);
         Section& section =
             known == contents.libraries.end() ? file.add("library", module.file) : *known->second.section;
@@ -243,7 +245,8 @@ void Feedback::update_findings(SectionFile& file, const feedback::Contents& cont
     std::set<feedback::FindingKey> found;
     for (const Finding& finding : store_.findings()) {
         const feedback::FindingKey key{finding.hypothesis, finding.focus.procedure};
-        if ((!key.second.empty() && !is_named_procedure(key.second.back())) || !found.insert(key).second) continue;
+        if ((!key.second.empty() && !is_named_procedure(key.second.back())) || found.contains(key)) continue;
+        found.insert(key);
         const auto old = contents.findings.find(key);
         const bool held = old != contents.findings.end() && old->second.holds;
         if (held ? !differs(old->second.share, finding.share) : finding.share < lasting_finding) continue;

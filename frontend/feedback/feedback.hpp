@@ -1,7 +1,17 @@
+// Each run learns where a program's time goes, and the next run would have to learn it again before it could probe.
+//
+// A feedback file carries that over: the hot procedures, the findings and the libraries. feedback_file reads it,
+// Feedback acts on it and brings it up to date, and probe_budget keeps the probes that it calls for within the cost
+// limit.
+//
+// Rules:
+// - The file is the user's too. Their comments, pins and unknown sections stay as they are.
+// - It changes only when a figure has moved by more than the noise, so it can be kept in version control.
+// - Several runs may share it, so it is read again just before it is written.
 #pragma once
 
-#include "frontend/consultant/describer.hpp"
 #include "frontend/consultant/settings.hpp"
+#include "frontend/consultant/symbol_lookup.hpp"
 #include "frontend/feedback/feedback_file.hpp"
 
 namespace pleat {
@@ -10,7 +20,7 @@ namespace pleat {
 class Feedback {
 public:
     /// Reads the file, or creates it, and makes the requests that it calls for. Comes before any daemon is started.
-    Feedback(std::string path, Hosts& hosts, Describer& describer, double cost_limit, ConsultantSettings& consultant);
+    Feedback(std::string path, Hosts& hosts, SymbolLookup& symbols, double cost_limit, ConsultantSettings& consultant);
 
     /// Once all data is in: asks the daemons about the procedures to be recorded.
     void gather(std::function<void()> done);
@@ -27,7 +37,7 @@ private:
     };
 
     void request_probes(const feedback::Contents& contents);
-    void survey();
+    void collect_results();
     bool differs(double old_share, double share) const;
     bool is_this_programs(const std::string& program) const { return program.empty() || programs_.contains(program); }
     void update_libraries(SectionFile& file, const feedback::Contents& contents);
@@ -38,7 +48,7 @@ private:
     std::string path_;
     Hosts& hosts_;
     const Store& store_;
-    Describer& describer_;
+    SymbolLookup& symbols_;
     double cost_limit_;
 
     /// What the file held at the start. Only these can be found to have gone; the rest is another run's news.

@@ -38,10 +38,12 @@ public:
         double left = cost_limit_ * std::max(mean({metric::cpu}), 1.0);
         for (Probe& probe : probes_) {
             if (probe.request == 0) continue;
-            if (probe.cost > left)
-                hosts_.release(std::exchange(probe.request, 0));
-            else
+            if (probe.cost <= left) {
                 left -= probe.cost;
+                continue;
+            }
+            hosts_.release(probe.request);
+            probe.request = 0;
         }
     }
 
@@ -59,11 +61,13 @@ private:
         return store_.data(found.front()).mean();
     }
 
-    /// It goes on if the user has asked for it too.
+    /// A probe that was released stays in if the user has asked for it too, so this looks at whether data still comes.
     void mark_if_stopped(Probe& probe) {
-        for (const HistogramId id : store_.select(probe.selection))
-            if (const Nanos measured = store_.data(id).measured(); std::exchange(probe.measured, measured) == measured)
-                store_.mark(id, partial);
+        for (const HistogramId id : store_.select(probe.selection)) {
+            const Nanos measured = store_.data(id).measured();
+            if (measured == probe.measured) store_.mark(id, partial);
+            probe.measured = measured;
+        }
     }
 
     Hosts& hosts_;

@@ -7,14 +7,14 @@ namespace pleat {
 
 Analysis::Analysis(EventLoop& loop, Hosts& hosts, const RunOptions& options)
     : loop_(loop), hosts_(hosts), cost_limit_(options.cost_limit.slowdown), settings_(options.consultant),
-      describer_(hosts) {
+      symbols_(hosts) {
     // The feedback file adds to the consultant's settings, so it comes first.
-    if (!options.feedback.empty()) feedback_.emplace(options.feedback, hosts_, describer_, cost_limit_, settings_);
+    if (!options.feedback.empty()) feedback_.emplace(options.feedback, hosts_, symbols_, cost_limit_, settings_);
     if (settings_.enabled) start_consultant();
 }
 
 void Analysis::start_consultant() {
-    if (!consultant_) consultant_.emplace(loop_, hosts_, describer_, settings_, cost_limit_);
+    if (!consultant_) consultant_.emplace(loop_, hosts_, symbols_, settings_, cost_limit_);
 }
 
 void Analysis::conclude(std::function<void()> done) {

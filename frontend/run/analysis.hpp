@@ -25,7 +25,7 @@ private:
     Hosts& hosts_;
     double cost_limit_;
     ConsultantSettings settings_;
-    Describer describer_;
+    SymbolLookup symbols_;
     std::optional<Feedback> feedback_;
     std::optional<Consultant> consultant_;
 };

@@ -1,26 +1,26 @@
 #pragma once
 
-#include "frontend/consultant/inquiry.hpp"
+#include "frontend/consultant/search_node.hpp"
 
 namespace pleat {
 
-/// Takes an inquiry through its experiments, one at a time.
-class Prober {
+/// Takes a search node through its experiments, one at a time.
+class ExperimentRunner {
 public:
-    Prober(Hosts& hosts, StackShapes& shapes, const ConsultantSettings& settings, double cost_limit)
+    ExperimentRunner(Hosts& hosts, StackShapes& shapes, const ConsultantSettings& settings, double cost_limit)
         : hosts_(hosts), store_(hosts.store), shapes_(shapes), settings_(settings), cost_limit_(cost_limit) {}
 
     /// Starts the first experiment, if there is one to make. `busiest` is as in Diagnosis.
-    void begin(Inquiry& inquiry, const std::vector<NodeId>& busiest);
-    /// Reads an experiment that is ripe, and starts the next.
-    void advance(Inquiry& inquiry);
+    void begin(SearchNode& node, const std::vector<NodeId>& busiest);
+    /// Reads an experiment that is complete, and starts the next.
+    void advance(SearchNode& node);
     /// How often probes have gone in or out since `time`, which must not go back from call to call.
     std::size_t stops_since(Nanos time);
 
 private:
     bool may_probe(NodeId procedure) const;
-    void narrow(Inquiry& inquiry, const std::vector<NodeId>& busiest);
-    void start(Inquiry& inquiry, Inquiry::Stage stage, std::vector<Selection> selections);
+    void narrow(SearchNode& node, const std::vector<NodeId>& busiest);
+    void start(SearchNode& node, SearchNode::Stage stage, std::vector<Selection> selections);
 
     Hosts& hosts_;
     const Store& store_;

@@ -5,14 +5,14 @@
 
 namespace pleat {
 
-/// Reads and writes.
+/// Reads and writes: calls a second, and bytes a call.
 struct Transfers {
     double rate = 0;
     double mean_size = 0;
 };
 
-/// All that the consultant has learnt of one hypothesis in one procedure.
-struct Inquiry {
+/// One hypothesis in one procedure, and all that the consultant has learnt of it over the run.
+struct SearchNode {
     /// As it was when its share was greatest.
     Suspect suspect;
     double greatest_share = 0;
@@ -23,13 +23,14 @@ struct Inquiry {
 
     /// From the first to the last step in which it held.
     Span span;
-    /// The time that counts against it: of the steps still in the window, and of those before.
+    /// The time that is charged to it: by step while the steps are in the window and may change, and then as a sum.
     TimeByStep recent;
-    Nanos settled = 0;
+    Nanos closed = 0;
     /// The same for the time that shares are taken of, in the steps in which it held.
     TimeByStep recent_whole;
-    Nanos settled_whole = 0;
+    Nanos closed_whole = 0;
 
+    /// The experiment that is under way. Sizing measures reads and writes; narrowing is for the user's own hypotheses.
     enum class Stage : std::uint8_t { unprobed, sizing, counting, timing, narrowing, probed };
     Stage stage = Stage::unprobed;
     std::unique_ptr<Experiment> experiment;
@@ -40,20 +41,13 @@ struct Inquiry {
     std::optional<double> seconds_per_call;
     std::optional<Transfers> probed_transfers;
     Transfers transfers; ///< the same, or else those of its process
-    /// Such as `halo.c:88`: of the procedure, and of the call in which an imbalance is waited out.
+    /// Such as `halo.c:88`: of the procedure, and for an imbalance, of the call in which the others wait.
     std::string line;
     std::string waiting_line;
     /// What the threads that do not wait are running meanwhile.
     std::optional<NodeId> work_meanwhile;
 
-    Nanos time() const { return settled + sum_of(recent); }
+    Nanos time() const { return closed + sum_of(recent); }
 };
-
-/// The finding in plain words. `consulted` is all the time that the consultant has seen.
-std::string describe(const Inquiry& inquiry, const Store& store, StackShapes& shapes,
-                     const ConsultantSettings& settings, Span consulted, double share_of_run);
-
-/// The histograms that show it.
-std::vector<Selection> evidence_for(const Suspect& suspect, const ConsultantSettings& settings);
 
 } // namespace pleat

@@ -13,12 +13,12 @@ struct ProcedureDescription {
 };
 
 /// Asks the daemons what their symbol tables say of sampled procedures.
-class Describer {
+class SymbolLookup {
 public:
     /// Gets an empty description if no daemon knows the procedure.
     using Described = std::function<void(const ProcedureDescription&)>;
 
-    explicit Describer(Hosts& hosts);
+    explicit SymbolLookup(Hosts& hosts);
 
     /// The line is that of the call of `callee`, or the procedure's own if that is the root.
     void describe(NodeId procedure, NodeId callee, Described described);

@@ -1,13 +1,13 @@
-#include "frontend/consultant/describer.hpp"
+#include "frontend/consultant/symbol_lookup.hpp"
 
 namespace pleat {
 namespace {
 
-constexpr Nanos patience = 5 * second;
+constexpr Nanos timeout = 5 * second;
 
 } // namespace
 
-Describer::Describer(Hosts& hosts) : hosts_(hosts) {
+SymbolLookup::SymbolLookup(Hosts& hosts) : hosts_(hosts) {
     hosts_.on_message([this](DaemonLink&, const from_daemon& message) {
         if (message.kind != DAEMON_DESCRIPTION) return;
         const daemon_description& sent = message.from_daemon_u.description;
@@ -18,7 +18,7 @@ Describer::Describer(Hosts& hosts) : hosts_(hosts) {
     });
 }
 
-void Describer::describe(NodeId procedure, NodeId callee, Described described) {
+void SymbolLookup::describe(NodeId procedure, NodeId callee, Described described) {
     const Resources& resources = hosts_.store.resources;
     const auto answer = answers_.try_emplace({resources.path(procedure), resources.path(callee)}).first;
     const auto question = [&](unsigned token) {
@@ -26,7 +26,7 @@ void Describer::describe(NodeId procedure, NodeId callee, Described described) {
             TO_DAEMON_DESCRIBE,
             {.describe = {token, wire::to_wire(answer->first.first), wire::to_wire(answer->first.second)}}};
     };
-    hosts_.ask_all([&](DaemonLink& link, DaemonLink::Done done) { link.ask(question, std::move(done)); }, patience,
+    hosts_.ask_all([&](DaemonLink& link, DaemonLink::Done done) { link.ask(question, std::move(done)); }, timeout,
                    [answer, described = std::move(described)](const std::string&) { described(answer->second); });
 }
 

@@ -1,4 +1,4 @@
-#include "frontend/consultant/inquiry.hpp"
+#include "frontend/consultant/finding_text.hpp"
 
 #include "common/text.hpp"
 #include "frontend/report/presentation.hpp"
@@ -18,7 +18,7 @@ std::string ranges_of(const std::set<int>& numbers) {
     for (auto at = numbers.begin(); at != numbers.end() && ranges.size() < 8;) {
         const int first = *at;
         int last = first;
-        while (++at != numbers.end() && *at == last + 1) ++last;
+        for (++at; at != numbers.end() && *at == last + 1; ++at) ++last;
         ranges.push_back(first == last ? std::to_string(first) : fmt::format("{}–{}", first, last));
         if (ranges.size() == 8 && at != numbers.end()) ranges.back() += " and more";
     }
@@ -26,59 +26,58 @@ std::string ranges_of(const std::set<int>& numbers) {
 }
 
 /// A subject with its verb: "ranks 1–3 wait", "thread app:4121 spends".
-std::string subject(const Workers& workers, const Focus& focus, std::string_view verb) {
+std::string subject(const SampledThreads& threads, const Focus& focus, std::string_view verb) {
     std::set<int> ranks;
     std::set<std::string_view> processes, programs;
-    for (const auto& worker : workers) {
-        ranks.insert(worker->rank);
-        programs.insert(worker->program);
-        if (!worker->task.empty()) processes.insert(worker->task.front());
+    for (const auto& thread : threads) {
+        ranks.insert(thread->rank);
+        programs.insert(thread->program);
+        if (!thread->task.empty()) processes.insert(thread->task.front());
     }
     const auto one = [&](const std::string& who) { return fmt::format("{} {}s", who, verb); };
     const std::string where = focus.machine.empty() ? "" : " on " + focus.machine.front();
-    if (!ranks.empty() && *ranks.begin() >= 0 && ranks.size() == workers.size())
+    if (!ranks.empty() && *ranks.begin() >= 0 && ranks.size() == threads.size())
         return ranks.size() == 1 ? one("rank " + ranges_of(ranks) + where)
                                  : fmt::format("ranks {}{} {}", ranges_of(ranks), where, verb);
-    if (focus.process.size() == 2 && !workers.front()->is_main) return one("thread " + focus.process.back());
+    if (focus.process.size() == 2 && !threads.front()->is_main) return one("thread " + focus.process.back());
     if (focus.process.size() == 2) return one("the main thread of " + focus.process.front());
-    if (workers.size() > 1 && processes.size() == workers.size())
-        return fmt::format("{} processes{}{} {}", workers.size(),
-                           programs.size() == 1 ? " of " + workers.front()->program : "", where, verb);
-    if (workers.size() > 1)
-        return fmt::format("{} threads{} {}", workers.size(),
+    if (threads.size() > 1 && processes.size() == threads.size())
+        return fmt::format("{} processes{}{} {}", threads.size(),
+                           programs.size() == 1 ? " of " + threads.front()->program : "", where, verb);
+    if (threads.size() > 1)
+        return fmt::format("{} threads{} {}", threads.size(),
                            focus.process.empty() ? where : " of " + focus.process.front(), verb);
-    return one(focus.process.empty() ? workers.front()->program + where : "process " + focus.process.front());
+    return one(focus.process.empty() ? threads.front()->program + where : "process " + focus.process.front());
 }
 
-class Wording {
+class FindingText {
 public:
-    Wording(const Inquiry& inquiry, const Store& store, StackShapes& shapes)
-        : inquiry_(inquiry), suspect_(inquiry.suspect), store_(store), shapes_(shapes) {}
+    FindingText(const SearchNode& node, const Store& store, StackShapes& shapes)
+        : node_(node), suspect_(node.suspect), store_(store), shapes_(shapes) {}
 
     std::string built_in(double part_of_time) {
         const std::string share = percent(part_of_time);
         const bool waits = suspect_.hypothesis == hypothesis::sync_wait || suspect_.hypothesis == hypothesis::io_wait;
-        const std::string who = subject(suspect_.workers, suspect_.focus, waits ? "wait" : "spend");
+        const std::string who = subject(suspect_.threads, suspect_.focus, waits ? "wait" : "spend");
         switch (suspect_.hypothesis) {
         case hypothesis::cpu_bound:
             return fmt::format("{} {} of the time computing {}{}", who, share, own_place(), probed());
         case hypothesis::imbalance: return imbalance();
         case hypothesis::small_io:
             return fmt::format("{} {} of the time {}: {} calls a second, of {} on average", who, share,
-                               library_place(suspect_.stack, suspect_.procedure, inquiry_.line),
-                               grouped(std::llround(inquiry_.transfers.rate)),
-                               size_text(std::round(inquiry_.transfers.mean_size)));
+                               library_place(suspect_.stack, suspect_.procedure, node_.line),
+                               grouped(std::llround(node_.transfers.rate)),
+                               size_text(std::round(node_.transfers.mean_size)));
         default:
             return fmt::format("{} {} of the time {}{}{}", who, share,
-                               library_place(suspect_.stack, suspect_.procedure, inquiry_.line), probed(),
-                               inquiry_.work_meanwhile ? "; the work meanwhile is in " + name(*inquiry_.work_meanwhile)
-                                                       : "");
+                               library_place(suspect_.stack, suspect_.procedure, node_.line), probed(),
+                               node_.work_meanwhile ? "; the work meanwhile is in " + name(*node_.work_meanwhile) : "");
         }
     }
 
     std::string users_own(const Hypothesis& own) const {
         const Metric& metric = store_.metrics[own.measured.metric];
-        return fmt::format("{} is {}, above {}{}{}", metric.name, value_text(metric, inquiry_.value),
+        return fmt::format("{} is {}, above {}{}{}", metric.name, value_text(metric, node_.value),
                            value_text(metric, own.threshold),
                            suspect_.focus == Focus{} ? "" : ", mostly in " + suspect_.focus.brief_name(),
                            own.advice.empty() ? "" : "; " + own.advice);
@@ -104,8 +103,11 @@ private:
         std::vector<NodeId> seen{procedure};
         std::vector<std::string> names;
         for (auto frame = std::find(own.begin(), own.end(), procedure);
-             frame != own.end() && names.size() < most_callers; ++frame)
-            if (std::count(seen.begin(), seen.end(), *frame) == 0) names.push_back(name(seen.emplace_back(*frame)));
+             frame != own.end() && names.size() < most_callers; ++frame) {
+            if (std::count(seen.begin(), seen.end(), *frame) > 0) continue;
+            seen.push_back(*frame);
+            names.push_back(name(*frame));
+        }
         return joined(names, " ← ");
     }
 
@@ -114,7 +116,7 @@ private:
         if (suspect_.procedure == root::procedure) return "in many places, of which none stands out";
         const std::string from = callers(suspect_.stack, suspect_.procedure);
         const std::optional<NodeId> callee = suspect_.chief_callee;
-        return fmt::format("in {}{}{}", name(suspect_.procedure, inquiry_.line),
+        return fmt::format("in {}{}{}", name(suspect_.procedure, node_.line),
                            callee ? ", chiefly in its calls of " + name(*callee) : "",
                            from.empty() ? "" : ", called from " + from);
     }
@@ -136,26 +138,26 @@ private:
     std::string imbalance() {
         const std::vector<NodeId>& own = shapes_[suspect_.waiting_stack].own;
         Focus waiter;
-        if (suspect_.workers.size() == 1) waiter.process = suspect_.workers.front()->task;
+        if (suspect_.threads.size() == 1) waiter.process = suspect_.threads.front()->task;
         if (waiter.process.size() == 2 && suspect_.focus.process.size() == 1) waiter.process.pop_back();
         const std::string waiting =
             suspect_.waiting_stack == no_call
                 ? "with their part done"
                 : library_place(suspect_.waiting_stack, own.empty() ? root::procedure : own.front(),
-                                inquiry_.waiting_line);
-        return fmt::format("{} {} of the time {}; {} that time {}", subject(suspect_.workers, waiter, "wait"),
+                                node_.waiting_line);
+        return fmt::format("{} {} of the time {}; {} that time {}", subject(suspect_.threads, waiter, "wait"),
                            percent(suspect_.waiting_share), waiting,
                            subject(suspect_.overloaded, suspect_.focus, "spend"), own_place());
     }
 
     std::string probed() const {
-        if (!inquiry_.calls_per_second) return {};
-        return fmt::format(
-            "; probes saw {}{}", value_text(store_.metrics[metric::procedure_calls], *inquiry_.calls_per_second),
-            inquiry_.seconds_per_call ? " of " + duration_text(*inquiry_.seconds_per_call) + " each" : "");
+        if (!node_.calls_per_second) return {};
+        return fmt::format("; probes saw {}{}",
+                           value_text(store_.metrics[metric::procedure_calls], *node_.calls_per_second),
+                           node_.seconds_per_call ? " of " + duration_text(*node_.seconds_per_call) + " each" : "");
     }
 
-    const Inquiry& inquiry_;
+    const SearchNode& node_;
     const Suspect& suspect_;
     const Store& store_;
     StackShapes& shapes_;
@@ -163,18 +165,16 @@ private:
 
 } // namespace
 
-std::string describe(const Inquiry& inquiry, const Store& store, StackShapes& shapes,
+std::string describe(const SearchNode& node, const Store& store, StackShapes& shapes,
                      const ConsultantSettings& settings, Span consulted, double share_of_run) {
-    Wording wording(inquiry, store, shapes);
-    const HypothesisId id = inquiry.suspect.hypothesis;
-    const bool throughout = consulted.length() - inquiry.span.length() < second;
-    const double share =
-        throughout ? share_of_run : ratio(inquiry.time(), inquiry.settled_whole + sum_of(inquiry.recent_whole));
+    FindingText parts(node, store, shapes);
+    const HypothesisId id = node.suspect.hypothesis;
+    const bool throughout = consulted.length() - node.span.length() < second;
+    const double share = throughout ? share_of_run : ratio(node.time(), node.closed_whole + sum_of(node.recent_whole));
     const std::string text =
-        id < hypothesis::built_in ? wording.built_in(share) : wording.users_own(settings.hypotheses[id]);
+        id < hypothesis::built_in ? parts.built_in(share) : parts.users_own(settings.hypotheses[id]);
     if (throughout) return text;
-    return fmt::format("from {:.1f} s to {:.1f} s, {}", to_seconds(inquiry.span.begin), to_seconds(inquiry.span.end),
-                       text);
+    return fmt::format("from {:.1f} s to {:.1f} s, {}", to_seconds(node.span.begin), to_seconds(node.span.end), text);
 }
 
 std::vector<Selection> evidence_for(const Suspect& suspect, const ConsultantSettings& settings) {
@@ -189,9 +189,9 @@ std::vector<Selection> evidence_for(const Suspect& suspect, const ConsultantSett
     case hypothesis::small_io: return {{metric::io_ops}, {metric::io_bytes}};
     case hypothesis::imbalance: {
         if (suspect.overloaded.empty()) return {{metric::sync_wait, {.process = {each}}}};
-        const Path &heavy = suspect.overloaded.front()->task, &light = suspect.workers.front()->task;
-        const bool threads = heavy.size() == 2 && light.size() == 2 && heavy.front() == light.front();
-        const Path members = threads ? Path{heavy.front(), each} : Path{each};
+        const Path &heavy = suspect.overloaded.front()->task, &light = suspect.threads.front()->task;
+        const bool one_process = heavy.size() == 2 && light.size() == 2 && heavy.front() == light.front();
+        const Path members = one_process ? Path{heavy.front(), each} : Path{each};
         return {{metric::cpu_inclusive, {.process = members, .procedure = place.procedure}},
                 {metric::sync_wait, {.process = members}}};
     }
