@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/caches.hpp"
+#include "common/code_kind.hpp"
 #include "common/distribution.hpp"
 #include "common/focus.hpp"
 #include "common/metric.hpp"
@@ -178,6 +179,11 @@ public:
     virtual CacheSystem caches() const { return {}; }
     virtual std::vector<Source*> sources() = 0;
 
+    /// Asked once for each procedure and library that a source has numbered.
+    virtual CodeKind code_kind(const CodeName& name) const {
+        return {is_stand_in(name.function) ? CodeKind::Form::stand_in : CodeKind::Form::native};
+    }
+    virtual ProgramRole role(std::string_view /*program*/) const { return ProgramRole::ordinary; }
     /// Of a procedure that was sampled. The line is that of its usual call of `callee`, or else its first.
     virtual std::optional<ProcedureFacts> describe(ProcedureId /*procedure*/, ProcedureId /*callee*/) { return {}; }
     /// Reads a library's symbols before any process needs them.

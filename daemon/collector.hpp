@@ -25,7 +25,8 @@ public:
     int take_gone_live() { return std::exchange(gone_live_, 0); }
     /// Whether the last process has gone since the last call.
     bool take_emptied();
-    /// Sends the stacks and amounts up to `time`, and forgets the tasks that had ended by then.
+    /// Sends the stacks and amounts up to `time`, and forgets the tasks that had ended by then. The procedures must
+    /// have been announced.
     void tick(Nanos time);
 
     const MetricCatalog& metrics() const override { return catalog; }
@@ -67,7 +68,6 @@ private:
     std::set<std::tuple<std::string, std::string, bool>> recent_modules_;
     std::vector<ModuleInfo> unlisted_modules_;
     std::map<std::tuple<TaskId, Activity, std::vector<ProcedureId>>, SampledTime> stacks_;
-    std::vector<bool> named_frames_;
     std::map<std::string, unsigned> recent_notices_; ///< with the repeats that are yet to be sent
     RequestId next_default_request_ = ~RequestId{0}; ///< counts down, and the frontend counts up
     int gone_live_ = 0;

@@ -1,9 +1,13 @@
 #include "daemon/resource_table.hpp"
 
 #include "common/error.hpp"
+#include "common/fiber.hpp"
 
 namespace pleat {
 namespace {
+
+/// A program can make and load new libraries for ever.
+constexpr std::size_t max_library_files = 16384;
 
 void bound_names(Path& path) {
     for (std::string& node : path)
@@ -20,6 +24,27 @@ ResourceTable::ResourceTable(Outbox& outbox) : outbox_(outbox) {
 ProcedureId ResourceTable::number_procedure(Path path) {
     bound_names(path);
     return procedures_.number(std::move(path));
+}
+
+void ResourceTable::note_library(const std::string& name, const std::string& file) {
+    if (library_files_.size() < max_library_files) library_files_.try_emplace(name, file);
+}
+
+CodeName ResourceTable::name_of(const Path& path) const {
+    const auto library = library_files_.find(path.front());
+    const bool is_known = library != library_files_.end();
+    const std::string_view file = is_known ? std::string_view(library->second) : "";
+    if (path.size() > 1) return {path.front(), file, path.back()};
+    return is_known ? CodeName{path.front(), file} : CodeName{.function = path.front()};
+}
+
+void ResourceTable::announce_procedures(const Machine& machine) {
+    for (; announced_ < procedures_.size(); ++announced_) {
+        const Path& path = procedures_[announced_];
+        const CodeKind kind = machine.code_kind(name_of(path));
+        outbox_.put({DAEMON_FRAME, {.frame = {announced_, wire::to_wire(path), kind.pack()}}});
+        yield_if_due();
+    }
 }
 
 void ResourceTable::declare(const Hierarchy& hierarchy) {

@@ -15,8 +15,11 @@ public:
     void declare(const Hierarchy& hierarchy);
     RefinementId number_refinement(Refinement nodes);
 
+    void note_library(const std::string& name, const std::string& file);
+    /// Sends the name and the kind of each procedure that was numbered since the last call. It may yield.
+    void announce_procedures(const Machine& machine);
+
     const Path& procedure(ProcedureId id) const { return procedures_[id]; }
-    std::size_t procedure_count() const { return procedures_.size(); }
     const Refinement& refinement(RefinementId id) const { return refinements_[id]; }
     const Hierarchies& hierarchies() const { return hierarchies_; }
 
@@ -38,9 +41,13 @@ private:
         std::vector<const Value*> values_;
     };
 
+    CodeName name_of(const Path& path) const;
+
     Outbox& outbox_;
     Hierarchies hierarchies_;
     Numbering<Path> procedures_;
+    ProcedureId announced_ = 1; ///< the first that has not been
+    std::map<std::string, std::string> library_files_;
     Numbering<Refinement> refinements_;
 };
 

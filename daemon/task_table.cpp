@@ -116,7 +116,9 @@ void TaskTable::forget_ended_before(Nanos time) {
 }
 
 void TaskTable::tell(const Task& task, TaskState state, Nanos time) {
-    const daemon_task news{wire::to_wire(task.path), task.number, task.rank, static_cast<wire_state>(state), time};
+    const ProgramRole role = machine_ && !task.is_thread() ? machine_->role(task.name) : ProgramRole::ordinary;
+    const daemon_task news{wire::to_wire(task.path),       task.number, task.rank,
+                           static_cast<wire_state>(state), time,        static_cast<unsigned>(role)};
     outbox_.put({DAEMON_TASK, {.task = news}});
 }
 

@@ -34,6 +34,8 @@ public:
     explicit TaskTable(Outbox& outbox);
 
     void name_host(std::string name) { host_name_ = std::move(name); }
+    /// The machine must outlast every change to a task.
+    void take_roles_from(const Machine& machine) { machine_ = &machine; }
     const std::string& host_name() const { return host_name_; }
     /// Its life begins with that of its first process.
     Task& host() { return tasks_.at(whole_host); }
@@ -65,6 +67,7 @@ private:
     void tell(const Task& task, TaskState state, Nanos time);
 
     Outbox& outbox_;
+    const Machine* machine_ = nullptr;
     std::string host_name_;
     std::unordered_map<TaskId, Task> tasks_;
     TaskId last_id_ = whole_host;

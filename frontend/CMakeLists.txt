@@ -25,7 +25,7 @@ endfunction()
 
 frontend_folder(process)
 frontend_folder(store)
-frontend_folder(recording USES store LIBRARIES SQLite::SQLite3 ZLIB::ZLIB)
+frontend_folder(recording USES store LIBRARIES pleat_runtime_names SQLite::SQLite3 ZLIB::ZLIB)
 frontend_folder(report USES store LIBRARIES nlohmann_json::nlohmann_json)
 frontend_folder(prometheus USES store report)
 frontend_folder(hosts USES process store report LIBRARIES nlohmann_json::nlohmann_json pleat_tls)

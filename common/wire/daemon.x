@@ -122,6 +122,7 @@ struct daemon_task {
     int rank; /* -1: none */
     wire_state state;
     hyper at;
+    unsigned role; /* a ProgramRole, of common/code_kind.hpp */
 };
 
 /* A task has taken another name. Between daemon and frontend it goes on under the path that it was announced by. */
@@ -188,10 +189,11 @@ struct daemon_values {
     opaque packed<WIRE_MAX_TEXT>;
 };
 
-/* Names a procedure for the stacks that follow. */
+/* Names a procedure or library for the stacks that follow. It comes before the first tick with any data for it. */
 struct daemon_frame {
     unsigned frame;
     wire_path procedure;
+    unsigned kind; /* as from CodeKind::pack, of common/code_kind.hpp */
 };
 
 /* The time that a thread spent in one stack during the next tick. */

@@ -5,8 +5,6 @@
 namespace pleat {
 namespace {
 
-using Call = StackShape::Call;
-
 /// What a thread does with its time. `condition` is any wait for another thread that may be mere idleness.
 enum TimeClass : std::uint8_t {
     work,
@@ -31,23 +29,23 @@ constexpr double busy_enough = 0.2;
 constexpr double saturated = 0.8;
 
 TimeClass class_of(const Sample& sample, const StackShape& shape) {
-    if (shape.call == Call::start_up) return idle;
-    const bool at_lock = shape.call == Call::lock || shape.call == Call::interpreter_lock;
+    if (shape.wait == WaitReason::start_up) return idle;
+    const bool at_lock = shape.wait == WaitReason::lock || shape.wait == WaitReason::interpreter_lock;
     switch (sample.activity) {
     case WIRE_COMPUTING:
-        if (shape.call == Call::storage && shape.library_call && !shape.transfers) return storage;
+        if (shape.wait == WaitReason::storage && shape.library_call && !shape.transfers) return storage;
         return at_lock && shape.library_call ? locking : work;
     case WIRE_SYNC_WAIT:
     case WIRE_SYNC_SPIN:
         if (sample.call == no_call) return finished;
         if (shape.own.empty()) return condition;
         // A thread that spins in the user's own code is not merely idle, also while others have the processor.
-        if (shape.in_own_code && shape.call <= Call::condition) return lock;
-        return at_lock ? lock : shape.call == Call::barrier ? barrier : condition;
+        if (shape.in_own_code && shape.wait <= WaitReason::condition) return lock;
+        return at_lock ? lock : shape.wait == WaitReason::barrier ? barrier : condition;
     case WIRE_IO_WAIT:
-        if (shape.own.empty() || shape.call == Call::listen) return idle;
-        return shape.call == Call::storage ? storage : shape.call == Call::poll ? poll : stream;
-    default: return shape.own.empty() ? idle : shape.call == Call::condition ? condition : sleep;
+        if (shape.own.empty() || shape.wait == WaitReason::listen) return idle;
+        return shape.wait == WaitReason::storage ? storage : shape.wait == WaitReason::poll ? poll : stream;
+    default: return shape.own.empty() ? idle : shape.wait == WaitReason::condition ? condition : sleep;
     }
 }
 

@@ -89,9 +89,9 @@ private:
     std::string name(NodeId procedure) const {
         const Resources& resources = store_.resources;
         const std::string full =
-            is_python_function(resources, procedure) ? resources.procedure_label(procedure) : resources[procedure].name;
-        // MPI's functions go by their profiling aliases as well.
-        return shortened(std::string_view(full).substr(full.starts_with("PMPI_") ? 1 : 0), longest_name);
+            is_python(resources, procedure) ? resources.procedure_label(procedure) : resources[procedure].name;
+        const std::size_t prefix = std::min<std::size_t>(resources[procedure].code.alias_prefix, full.size());
+        return shortened(std::string_view(full).substr(prefix), longest_name);
     }
 
     std::string name(NodeId procedure, const std::string& line) const {
@@ -124,7 +124,7 @@ private:
     /// "in MPI_Allreduce, called from exchange (halo.c:88) ← main".
     std::string library_place(CallId stack, NodeId procedure, const std::string& line) {
         const StackShape& shape = shapes_[stack];
-        if (shape.call == StackShape::Call::interpreter_lock)
+        if (shape.wait == WaitReason::interpreter_lock)
             return "for Python's global interpreter lock" +
                    (procedure == root::procedure ? "" : ", in " + name(procedure));
         const std::optional<NodeId> callee = shape.library_call ? shape.library_call : shape.library;

@@ -1,7 +1,5 @@
 #include "frontend/consultant/window.hpp"
 
-#include "common/launchers.hpp"
-
 namespace pleat {
 namespace {
 
@@ -26,9 +24,10 @@ void Window::add(NodeId task, CallId call, const ActivityTimes& times) {
         thread = std::make_shared<SampledThread>(
             SampledThread{resources.path(task), resources[node.host].name, resources.program_name(process),
                           resources[process].rank, node.system_id == resources[process].system_id, node.life});
+        thread->is_launcher = resources[process].role == ProgramRole::launcher;
     }
-    // What these do while they start a job, or wait for it, is nothing that its author could mend.
-    if (is_launcher(thread->program)) return;
+    // The job's author cannot mend what a launcher does.
+    if (thread->is_launcher) return;
     thread->work += times[WIRE_COMPUTING];
     if (const StackShape& shape = shapes_[call]; !shape.own.empty()) thread->entry = shape.own.back();
     for (std::size_t activity = 0; activity < times.size(); ++activity)

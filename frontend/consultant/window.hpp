@@ -17,6 +17,7 @@ struct SampledThread {
     Span life;
     Nanos work = 0;              ///< all of its computing so far
     std::optional<NodeId> entry; ///< the outermost of the user's procedures in which it was last seen
+    bool is_launcher = false;
 };
 
 /// Time is judged in steps of about a tenth of a second, counted from the run's start.

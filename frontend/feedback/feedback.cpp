@@ -177,7 +177,7 @@ bool Feedback::differs(double old_share, double share) const {
 void Feedback::update_libraries(SectionFile& file, const feedback::Contents& contents) {
     std::set<std::string_view> added;
     for (const ModuleRecord& module : store_.modules()) {
-        if (module.executable || is_python_file(module.name) || !module.file.starts_with('/') ||
+        if (module.executable || is_python(store_, module) || !module.file.starts_with('/') ||
             added.contains(module.file))
             continue;
         added.insert(module.file);
@@ -245,7 +245,8 @@ void Feedback::update_findings(SectionFile& file, const feedback::Contents& cont
     std::set<feedback::FindingKey> found;
     for (const Finding& finding : store_.findings()) {
         const feedback::FindingKey key{finding.hypothesis, finding.focus.procedure};
-        if ((!key.second.empty() && !is_named_procedure(key.second.back())) || found.contains(key)) continue;
+        const auto node = store_.resources.find(root::procedure, key.second);
+        if ((node && !store_.resources[*node].code.has_name()) || found.contains(key)) continue;
         found.insert(key);
         const auto old = contents.findings.find(key);
         const bool held = old != contents.findings.end() && old->second.holds;

@@ -182,9 +182,7 @@ void DaemonLink::receive(std::string_view frame) {
         break;
     case DAEMON_VALUES: take_values(body.values); break;
     case DAEMON_TICK: take_tick(body.tick); break;
-    case DAEMON_FRAME:
-        frames_[body.frame.frame] = store_.add_path(root::procedure, wire::from_wire(body.frame.procedure));
-        break;
+    case DAEMON_FRAME: add_frame(body.frame); break;
     case DAEMON_TRACE:
         for (const wire_trace_row& row : wire::items(body.trace))
             store_.add_trace_row(name_, {static_cast<TraceTable>(row.table), row.key, row.value, row.text, row.place});
@@ -212,7 +210,7 @@ void DaemonLink::update_task(const daemon_task& task) {
     const Path path = wire::from_wire(task.path);
     if (path.empty()) fail("it described an impossible process");
     const NodeId id = store_.task_named(path, run_time(task.at));
-    store_.identify_task(id, node_, task.id, task.rank);
+    store_.identify_task(id, node_, task.id, task.rank, to_program_role(task.role));
     store_.set_task_state(id, task.state, run_time(task.at));
 
     auto& living = path.size() == 1 ? processes_ : threads_;
@@ -322,6 +320,12 @@ void DaemonLink::add_values(Span span) {
         store_.add(series_[series], edges == edges_.end() ? span : edges->second.part_of(span), values);
     }
     tick_values_.clear();
+}
+
+void DaemonLink::add_frame(const daemon_frame& frame) {
+    const NodeId procedure = store_.add_path(root::procedure, wire::from_wire(frame.procedure));
+    store_.set_code_kind(procedure, CodeKind::unpack(frame.kind));
+    frames_[frame.frame] = procedure;
 }
 
 void DaemonLink::take_stack(const daemon_stack& stack) {

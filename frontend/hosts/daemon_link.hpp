@@ -111,6 +111,7 @@ private:
     void add_edged_series(const daemon_tick& tick, Span span, unsigned series, Edges edges);
     void take_values(const daemon_values& values);
     void add_values(Span span);
+    void add_frame(const daemon_frame& frame);
     void take_stack(const daemon_stack& stack);
     void answered(unsigned token, const std::string& error);
 

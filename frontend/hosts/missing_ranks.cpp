@@ -45,7 +45,7 @@ MissingRanks::MissingRanks(EventLoop& loop, Hosts& hosts) : hosts_(hosts), timer
 }
 
 void MissingRanks::note_program(std::string_view name) {
-    if (!name.starts_with("mpirun") && !name.starts_with("mpiexec") && name != "srun") return;
+    if (!starts_parallel_job(name)) return;
     has_launcher_ = true;
     restart_timer();
 }

@@ -10,7 +10,7 @@ class MissingRanks {
 public:
     MissingRanks(EventLoop& loop, Hosts& hosts);
 
-    /// A program has been started. If it is mpirun, mpiexec or srun, a run without any rank has missed them all.
+    /// A program has been started. If it starts a parallel job, a run without any rank has missed them all.
     void note_program(std::string_view name);
     /// For the end of a run: the ranks that are missing now stay so. A launcher that failed has said why it has none.
     void conclude(bool programs_succeeded);

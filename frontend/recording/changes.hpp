@@ -36,6 +36,9 @@ private:
     void histogram_removing(HistogramId id) override;
     void names_changed() override { names_stale_ = true; }
     void node_changed(NodeId id) override { changed_nodes_.insert(id); }
+    void code_kind_set(NodeId id) override {
+        if (saved_nodes_.contains(id)) changed_nodes_.insert(id);
+    }
     void task_merging(NodeId task, NodeId into) override;
     void stack_sampled(NodeId task, CallTree::Place counted_for, CallId call, const ActivityTimes& times) override;
     void data_arrived(Span span) override { stale_from_ = std::min(stale_from_, span.begin); }

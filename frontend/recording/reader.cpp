@@ -1,6 +1,7 @@
 #include "common/error.hpp"
 #include "common/files.hpp"
 #include "frontend/recording/format.hpp"
+#include "frontend/recording/inferred_kinds.hpp"
 #include "frontend/recording/recorder.hpp"
 #include "frontend/store/sampling_errors.hpp"
 #include "wire/visi.h"
@@ -67,6 +68,7 @@ public:
         read_trace();
         read_notes();
         read_findings();
+        if (format_ <= 1) recording::infer_kinds(*store_);
         store_->end();
         return std::move(store_);
     }
@@ -129,9 +131,9 @@ private:
     void read_resources() {
         const Resources& resources = store_->resources;
         const char* const query =
-            by_format("SELECT id, parent, name, host, system_id, rank, state, library, start, stop "
+            by_format("SELECT id, parent, name, host, system_id, rank, state, library, start, stop, 0, 0 "
                       "FROM resources WHERE id > 3 ORDER BY parent",
-                      "SELECT id, parent, name, host, system_id, rank, state, library, start, stop "
+                      "SELECT id, parent, name, host, system_id, rank, state, library, start, stop, code_kind, role "
                       "FROM resources ORDER BY depth, parent");
         database_.each_row(query, [&](const Row& row) {
             const NodeId parent = nodes_(row.integer(1));
@@ -146,6 +148,8 @@ private:
                                    .rank = static_cast<int>(row.integer(5)),
                                    .state = static_cast<wire_state>(within(row.integer(6), WIRE_RUNNING, WIRE_LOST)),
                                    .library = row.integer(7) != 0,
+                                   .code = CodeKind::unpack(row.integer(10)),
+                                   .role = to_program_role(row.integer(11)),
                                    .life = {within(row.integer(8), 0, forever), within(row.integer(9), 0, forever)}});
         });
     }

@@ -1,6 +1,5 @@
 #include "frontend/report/stack_tables.hpp"
 
-#include "common/launchers.hpp"
 #include "frontend/store/sampling_errors.hpp"
 
 #include <fmt/core.h>
@@ -24,7 +23,7 @@ std::vector<std::pair<Key, Nanos>> longest(const std::map<Key, Nanos>& times, st
 std::string waiting_place(const Resources& resources, const StackShape& shape, NodeId innermost) {
     const std::optional<NodeId> caller = shape.own.empty() ? shape.library : shape.own.front();
     const std::string from = caller ? " ← " + resources.procedure_label(*caller) : "";
-    if (shape.call == StackShape::Call::interpreter_lock) return "Python's global interpreter lock" + from;
+    if (shape.wait == WaitReason::interpreter_lock) return "Python's global interpreter lock" + from;
     if (shape.in_own_code) return resources.procedure_label(innermost);
     if (shape.own.empty()) return resources[innermost].name + from;
     return resources[shape.library_call.value_or(shape.library.value_or(innermost))].name + from;
@@ -33,9 +32,8 @@ std::string waiting_place(const Resources& resources, const StackShape& shape, N
 /// The waits of the runtime's own threads, of a parked pool, and of a shell for its children tell nothing.
 bool is_standing_by(const Resources& resources, const StackShape& shape, wire_activity activity) {
     if (activity != WIRE_IDLE) return shape.own.empty() && !shape.library;
-    return shape.own.empty() || is_address(resources[shape.own.front()].name) ||
-           shape.call == StackShape::Call::condition ||
-           (shape.call == StackShape::Call::poll && !shape.passes_executable);
+    return shape.own.empty() || resources[shape.own.front()].code.form == CodeKind::Form::unnamed ||
+           shape.wait == WaitReason::condition || (shape.wait == WaitReason::poll && !shape.passes_executable);
 }
 
 /// By call. Such a program's polls for its children count as idle, and are no sleeps.
@@ -44,7 +42,7 @@ std::map<CallId, Nanos> idle_times_of_launchers(const Store& store, std::size_t 
     for (const auto& [place, times] : store.stacks.times()) {
         if (times[WIRE_IDLE] == 0 || place.task == root::process || (phase != 0 && place.phase != phase)) continue;
         const NodeId parent = store.resources[place.task].parent;
-        if (waits_for_children(store.resources.program_name(parent == root::process ? place.task : parent)))
+        if (store.resources[parent == root::process ? place.task : parent].role != ProgramRole::ordinary)
             idle[place.call] += times[WIRE_IDLE];
     }
     return idle;
@@ -73,7 +71,7 @@ std::optional<NodeId> StackTables::named_caller(NodeId procedure) {
         const StackShape& shape = shapes_[call];
         if (shape.own.empty()) continue;
         const NodeId caller = shape.library_call.value_or(shape.own.front());
-        if (is_named_procedure(store_.resources[caller].name)) callers[caller] += processor_time(times_[call]);
+        if (store_.resources[caller].code.has_name()) callers[caller] += processor_time(times_[call]);
     }
     if (callers.empty()) return std::nullopt;
     return longest(callers, 1).front().first;
@@ -81,8 +79,7 @@ std::optional<NodeId> StackTables::named_caller(NodeId procedure) {
 
 std::optional<Table> StackTables::python_functions(std::size_t most_rows) {
     const Resources& resources = store_.resources;
-    const auto is_file = [](const ModuleRecord& module) { return is_python_file(module.name); };
-    if (std::none_of(store_.modules().begin(), store_.modules().end(), is_file)) return std::nullopt;
+    if (!has_python(store_)) return std::nullopt;
 
     Nanos all = 0, in_python = 0;
     std::map<NodeId, Nanos> own;
@@ -94,8 +91,8 @@ std::optional<Table> StackTables::python_functions(std::size_t most_rows) {
         all += time;
         shapes_.trim();
         const StackShape& shape = shapes_[call];
-        const auto function = std::find_if(shape.own.begin(), shape.own.end(),
-                                           [&](NodeId one) { return is_python_function(resources, one); });
+        const auto function =
+            std::find_if(shape.own.begin(), shape.own.end(), [&](NodeId one) { return is_python(resources, one); });
         if (function == shape.own.end()) continue;
         in_python += time;
         for (const NodeId caller : std::set(function, shape.own.end())) inclusive[caller] += times_[call];
@@ -131,7 +128,7 @@ std::optional<Table> StackTables::waits(std::size_t most_rows, Nanos shortest) {
             shapes_.trim();
             const StackShape& shape = shapes_[call];
             if (is_standing_by(resources, shape, activity)) continue;
-            const bool polls_idly = activity == WIRE_IDLE && shape.call == StackShape::Call::poll;
+            const bool polls_idly = activity == WIRE_IDLE && shape.wait == WaitReason::poll;
             const Nanos time = times_[call][activity] - (polls_idly ? of_launchers[call] : 0);
             const std::pair place(waiting_place(resources, shape, store_.stacks[call].procedure),
                                   activity == WIRE_SYNC_SPIN ? WIRE_SYNC_WAIT : activity);

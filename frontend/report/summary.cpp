@@ -74,6 +74,8 @@ public:
         return part("Whole program", table) + why_io_is_withheld();
     }
 
+    bool is_unnamed(NodeId procedure) const { return store_.resources[procedure].code.form == CodeKind::Form::unnamed; }
+
     std::string hottest() {
         const std::vector<HistogramId> ranked = ranked_procedures(store_, metric::cpu, phase_);
         const auto is_sampled = [&](HistogramId id) { return label(store_, id) != not_sampled; };
@@ -82,7 +84,7 @@ public:
         Marks marks = 0;
         for (const HistogramId id : ranked) {
             all += store_.data(id, phase_).total();
-            if (is_address(store_.resources[procedure_of(id)].name)) nameless += store_.data(id, phase_).total();
+            if (is_unnamed(procedure_of(id))) nameless += store_.data(id, phase_).total();
             marks |= store_.infos()[id].marks;
         }
         Table table("rrrnl");
@@ -260,8 +262,7 @@ private:
 
     std::string label_with_caller(HistogramId id) {
         const NodeId procedure = procedure_of(id);
-        const auto caller =
-            is_address(store_.resources[procedure].name) ? stacks_.named_caller(procedure) : std::nullopt;
+        const auto caller = is_unnamed(procedure) ? stacks_.named_caller(procedure) : std::nullopt;
         return label(store_, id) + (caller ? " ← " + store_.resources[*caller].name : "");
     }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/code_kind.hpp"
 #include "common/focus.hpp"
 #include "common/time.hpp"
 #include "wire/shared.h"
@@ -45,6 +46,8 @@ struct NodeFacts {
     int rank = -1;
     wire_state state = WIRE_RUNNING;
     bool library = false;
+    CodeKind code;                            ///< of a procedure or library
+    ProgramRole role = ProgramRole::ordinary; ///< of a process
     Span life;
 };
 

@@ -64,9 +64,7 @@ private:
         const auto procedure = store_.resources.find(root::procedure, selection_.focus.procedure);
         if (!procedure) return;
         // Python's frames are never the innermost.
-        if (selection_.metric == metric::cpu && *procedure != root::procedure &&
-            is_python_file(selection_.focus.procedure.front()))
-            return;
+        if (selection_.metric == metric::cpu && is_python(store_.resources, *procedure)) return;
         for (NodeId task = 0; task < store_.resources.size(); ++task) {
             if (auto focus = matcher_.focus_of(task)) {
                 (*focus)[root::procedure] = *procedure;

@@ -27,7 +27,7 @@ std::vector<std::pair<std::string_view, NodeId>> nodes_by_name(const Resources& 
 /// The Python function that a selection names, as NAME, as FILE/NAME or in its focus.
 std::optional<NodeId> python_function_of(const Resources& resources, const Selection& selection) {
     for (const auto& [file, library] : resources[root::procedure].children) {
-        if (!is_python_file(file)) continue;
+        if (!is_python(resources, library)) continue;
         for (const auto& [name, id] : resources[library].children)
             if (selection.function == name || selection.function == fmt::format("{}/{}", file, name) ||
                 selection.focus.procedure == resources.path(id))

@@ -1,106 +1,78 @@
 #include "frontend/store/stack_shapes.hpp"
 
-#include "common/text.hpp"
-
-#include <fmt/core.h>
+#include <algorithm>
 
 namespace pleat {
 namespace {
 
-using Call = StackShape::Call;
+using Form = CodeKind::Form;
+using Owner = CodeKind::Owner;
 
 constexpr std::size_t most_shapes = 100'000;
 
-// Lists of words, with a blank on either side of each.
-constexpr std::string_view transfer_calls =
-    " read write readv writev pread pwrite pread64 pwrite64 preadv pwritev preadv2"
-    " pwritev2 preadv64 pwritev64 send sendto sendmsg recv recvfrom recvmsg ";
-constexpr std::string_view storage_calls = " fsync fdatasync sync syncfs msync sync_file_range pread pwrite pread64"
-                                           " pwrite64 ftruncate ftruncate64 fallocate unlink rename getdents64 ";
-constexpr std::string_view poll_calls = " poll ppoll select pselect ";
-constexpr std::string_view listening_calls = " epoll_wait epoll_pwait epoll_pwait2 accept accept4 ";
-/// What a static executable has of the C library, beside the calls above and names that start alike.
-constexpr std::string_view c_library =
-    " malloc calloc realloc free memcpy memmove memset memcmp strlen strcmp qsort"
-    " qsort_r printf fprintf vfprintf fputs fputc puts fwrite fread fflush fgets open"
-    " close usleep nanosleep clock_nanosleep sleep syscall sched_yield new_do_write"
-    " start_thread clone clone3 futex_wait flock fcntl ";
+/// From the most to the least likely to be what the user thinks of as the program.
+enum class Origin : std::uint8_t {
+    user,
+    installed_script,
+    main_function,
+    installed_library,
+    stripped_executable,
+    runtime_in_executable,
+    runtime
+};
 
-bool is_in(std::string_view list, std::string_view word) { return list.find(fmt::format(" {} ", word)) != list.npos; }
-
-bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> prefixes) {
-    return std::any_of(prefixes.begin(), prefixes.end(), [&](auto prefix) { return name.starts_with(prefix); });
+Origin origin_of(const Node& frame) {
+    const CodeKind& kind = frame.code;
+    if (kind.form == Form::python) return kind.owner == Owner::user ? Origin::user : Origin::installed_script;
+    if (frame.parent != root::procedure) {
+        if (kind.owner == Owner::runtime || !kind.has_name()) return Origin::runtime;
+        return kind.owner == Owner::user ? Origin::user : Origin::installed_library;
+    }
+    if (kind.form == Form::unnamed) return Origin::stripped_executable;
+    if (kind.form == Form::stand_in) return Origin::runtime;
+    if (kind.owner == Owner::runtime) return kind.is_entry ? Origin::runtime : Origin::runtime_in_executable;
+    return kind.is_entry ? Origin::main_function : Origin::user;
 }
 
-bool is_runtime_library(std::string_view name) {
-    return starts_with_any(name,
-                           {"libc.",  "libc-",    "libm.",     "libm-",      "libmvec",     "ld-",         "libpthread",
-                            "librt.", "libdl.",   "libstdc++", "libc++",     "libgcc_s",    "libgfortran", "libgomp",
-                            "libomp", "libiomp",  "libtbb",    "libatomic",  "libjemalloc", "libtcmalloc", "libstd-",
-                            "libmpi", "libopen-", "libpmi",    "mca_",       "libmca_",     "libuc",       "libfabric",
-                            "libpsm", "libevent", "libhwloc",  "linux-vdso", "[vdso]"});
-}
-
-/// `write` for `__GI___libc_write`.
-std::string_view without_decoration(std::string_view name) {
-    for (const std::string_view prefix : {"__GI_", "__", "libc_"})
-        if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
-    return name;
-}
-
-bool is_runtime_name(std::string_view name) {
-    return starts_with_any(name,
-                           {"__",       "_IO_",   "_int_",   "_dl_",     "_start",       "std::",          "core::",
-                            "alloc::",  "<std::", "<core::", "<alloc::", "runtime.",     "syscall.",       "sync.",
-                            "pthread_", "sem_",   "gomp_",   "GOMP_",    "operator new", "operator delete"}) ||
-           is_in(transfer_calls, name) || is_in(storage_calls, name) || is_in(poll_calls, name) ||
-           is_in(listening_calls, name) || is_in(c_library, name);
-}
-
-bool names_lock(std::string_view name) {
-    for (std::size_t at = name.find("lock"); at != name.npos; at = name.find("lock", at + 1))
-        if (at == 0 || (name[at - 1] != 'b' && name[at - 1] != 'c')) return true;
-    return name.find("mutex") != name.npos || name.find("critical") != name.npos;
-}
-
-/// Every thread starts in the runtime. This leaves those frames out.
+/// Every thread starts in a runtime's library. This leaves those frames out.
 std::span<const NodeId> past_runtime(const Resources& resources, std::span<const NodeId> frames) {
     const auto first = std::find_if_not(frames.begin(), frames.end(), [&](NodeId frame) {
-        return is_runtime_library(resources[resources[frame].parent].name);
+        return resources[resources[frame].parent].code.owner == Owner::runtime;
     });
     return {first, frames.end()};
 }
 
-/// `name` is in lower case.
-Call call_of(std::string_view name) {
-    const auto holds = [&](std::string_view part) { return name.find(part) != name.npos; };
-    if (holds("mpi_init") || holds("mpi_finalize")) return Call::start_up;
-    if (holds("barrier") || starts_with_any(name, {"mpi_", "pmpi_", "ompi_", "opal_"})) return Call::barrier;
-    if (is_in(listening_calls, name)) return Call::listen;
-    if (is_in(poll_calls, name)) return Call::poll;
-    if (is_in(storage_calls, name)) return Call::storage;
-    if (is_in(transfer_calls, name)) return Call::transfer;
-    if (holds("cond") || holds("join")) return Call::condition;
-    return names_lock(name) || is_in(" fcntl fcntl64 ", name) ? Call::lock : Call::other;
+/// Of a stack with interpreted functions, drops the interpreter's frames and all that led to the first function.
+/// Returns the last procedure of another module that the interpreter has called.
+std::optional<NodeId> remove_interpreter(const Resources& resources, std::vector<NodeId>& frames) {
+    const auto is_interpreted = [&](NodeId frame) { return is_python(resources, frame); };
+    const auto first = std::find_if(frames.begin(), frames.end(), is_interpreted);
+    const auto evaluator = std::find_if_not(first, frames.end(), is_interpreted);
+    if (evaluator == frames.end()) return std::nullopt;
+    const auto in_interpreter = [&, interpreter = resources[*evaluator].parent](NodeId frame) {
+        return resources[frame].parent == interpreter;
+    };
+    const auto last = std::find_if(frames.rbegin(), frames.rend(), in_interpreter);
+    const std::optional<NodeId> called = last == frames.rbegin() ? std::nullopt : std::optional(last[-1]);
+    frames.erase(frames.begin(), first);
+    std::erase_if(frames, in_interpreter);
+    return called;
 }
 
 } // namespace
 
-bool is_address(std::string_view name) { return name.find("+0x") != name.npos; }
-
-bool is_named_procedure(std::string_view name) {
-    return !is_address(name) && !name.starts_with(".plt") && !(name.starts_with('(') && name.ends_with(')'));
+bool has_python(const Store& store) {
+    return std::ranges::any_of(store.modules(), [&](const ModuleRecord& module) { return is_python(store, module); });
 }
 
-bool is_python_file(std::string_view name) { return name.ends_with(".py") || name.starts_with('<'); }
-
-bool is_python_function(const Resources& resources, NodeId procedure) {
-    return procedure != root::procedure && is_python_file(resources[resources[procedure].parent].name);
+bool is_python(const Store& store, const ModuleRecord& module) {
+    const auto node = store.resources.find(root::procedure, {module.name});
+    return !module.executable && node && is_python(store.resources, *node);
 }
 
 bool can_be_probed(const Resources& resources, NodeId procedure) {
-    return procedure != root::procedure && !resources[procedure].library &&
-           is_named_procedure(resources[procedure].name) && !is_python_function(resources, procedure);
+    const Node& node = resources[procedure];
+    return procedure != root::procedure && !node.library && node.code.has_name() && !is_python(resources, procedure);
 }
 
 std::optional<NodeId> callee_within(const StackShape& shape, NodeId procedure) {
@@ -118,98 +90,42 @@ void StackShapes::trim() {
     if (shapes_.size() > most_shapes) shapes_.clear();
 }
 
-bool StackShapes::is_installed(const std::string& library) const {
-    const auto module = store_.modules().lower_bound({library});
-    if (module == store_.modules().end() || module->name != library) return false;
-    const std::string& file = module->file;
-    // A script in /usr/local/bin is somebody's program, and a package in a virtual environment is not.
-    if (file.find("/lib/python") != file.npos || file.starts_with("<frozen")) return true;
-    return !is_python_file(library) && starts_with_any(file, {"/usr/", "/lib/", "/lib64/"});
-}
-
-StackShapes::Origin StackShapes::origin_of(NodeId procedure) const {
-    const Node& node = store_.resources[procedure];
-    if (node.parent != root::procedure) {
-        const std::string& library = store_.resources[node.parent].name;
-        if (is_python_file(library)) return is_installed(library) ? Origin::installed_script : Origin::program;
-        if (is_runtime_library(library) || !is_named_procedure(node.name) || is_runtime_name(node.name))
-            return Origin::runtime;
-        return is_installed(library) ? Origin::installed : Origin::program;
-    }
-    if (is_address(node.name)) return Origin::nameless_program;
-    if (node.name == "_start" || !is_named_procedure(node.name)) return Origin::runtime;
-    if (is_runtime_name(node.name)) return Origin::runtime_in_program;
-    return node.name == "main" ? Origin::launcher : Origin::program;
-}
-
-const StackShapes::Traits& StackShapes::traits_of(NodeId procedure) {
-    const auto [known, added] = traits_.try_emplace(procedure);
-    Traits& traits = known->second;
-    if (!added) return traits;
-    const std::string& name = store_.resources[procedure].name;
-    traits.origin = origin_of(procedure);
-    traits.named = is_named_procedure(name);
-    traits.python = is_python_function(store_.resources, procedure);
-    if (traits.python || !traits.named) return traits;
-    const std::string plain = lower_case(without_decoration(name));
-    traits.call = call_of(plain);
-    traits.transfers = is_in(transfer_calls, plain);
-    return traits;
-}
-
-/// Of a stack with Python functions, drops the interpreter's frames and all that led to the first function. Returns
-/// the last procedure of another module that the interpreter has called.
-std::optional<NodeId> StackShapes::remove_interpreter(std::vector<NodeId>& frames) {
-    const auto is_python = [&](NodeId frame) { return traits_of(frame).python; };
-    const auto first = std::find_if(frames.begin(), frames.end(), is_python);
-    const auto evaluator = std::find_if_not(first, frames.end(), is_python);
-    if (evaluator == frames.end()) return std::nullopt;
-    const auto in_interpreter = [&, interpreter = store_.resources[*evaluator].parent](NodeId frame) {
-        return store_.resources[frame].parent == interpreter;
-    };
-    const auto last = std::find_if(frames.rbegin(), frames.rend(), in_interpreter);
-    const std::optional<NodeId> called = last == frames.rbegin() ? std::nullopt : std::optional(last[-1]);
-    frames.erase(frames.begin(), first);
-    std::erase_if(frames, in_interpreter);
-    return called;
-}
-
-StackShape StackShapes::shape_of(CallId call) {
+StackShape StackShapes::shape_of(CallId call) const {
+    const Resources& resources = store_.resources;
     std::vector<NodeId> frames = store_.stacks.frames(call);
     StackShape shape;
-    shape.is_cut = !frames.empty() && store_.resources[frames.back()].name == CallTree::cut_name;
+    shape.is_cut = !frames.empty() && resources[frames.back()].name == CallTree::cut_name;
     if (shape.is_cut) frames.pop_back();
     shape.passes_executable = std::ranges::any_of(frames, [&](NodeId frame) {
-        const Node& node = store_.resources[frame];
-        return node.parent == root::procedure && !node.name.starts_with('(');
+        return resources[frame].parent == root::procedure && resources[frame].code.form != Form::stand_in;
     });
-    const std::optional<NodeId> called_by_python = remove_interpreter(frames);
+    const std::optional<NodeId> called_by_interpreter = remove_interpreter(resources, frames);
 
     // A program that is only a `main`, or is stripped, keeps its real procedures in an installed library.
-    Origin best = Origin::runtime_in_program;
-    for (const NodeId frame : frames) best = std::min(best, traits_of(frame).origin);
+    Origin best = Origin::runtime_in_executable;
+    for (const NodeId frame : frames) best = std::min(best, origin_of(resources[frame]));
     const auto is_own = [&](NodeId frame) {
-        const Origin origin = traits_of(frame).origin;
-        return origin == best || origin == Origin::launcher ||
-               (best == Origin::launcher && origin == Origin::installed);
+        const Origin origin = origin_of(resources[frame]);
+        return origin == best || origin == Origin::main_function ||
+               (best == Origin::main_function && origin == Origin::installed_library);
     };
 
     std::copy_if(frames.rbegin(), frames.rend(), std::back_inserter(shape.own), is_own);
     const std::span<const NodeId> inside =
-        shape.own.empty() ? past_runtime(store_.resources, frames)
+        shape.own.empty() ? past_runtime(resources, frames)
                           : std::span(std::find_if(frames.rbegin(), frames.rend(), is_own).base(), frames.end());
     shape.in_own_code = !shape.own.empty() && inside.empty() && !shape.is_cut;
-    if (!shape.own.empty()) shape.call = traits_of(shape.own.front()).call;
+    if (!shape.own.empty()) shape.wait = resources[shape.own.front()].code.wait;
     for (const NodeId frame : inside) {
-        const Traits& traits = traits_of(frame);
-        const NodeId library = store_.resources[frame].parent;
-        if (!shape.library && library != root::procedure) shape.library = library;
-        if (!shape.library_call && traits.named) shape.library_call = frame;
-        shape.call = std::max(shape.call, traits.call);
-        shape.transfers |= traits.transfers;
+        const Node& node = resources[frame];
+        if (!shape.library && node.parent != root::procedure) shape.library = node.parent;
+        if (!shape.library_call && node.code.has_name()) shape.library_call = frame;
+        shape.wait = std::max(shape.wait, node.code.wait);
+        shape.transfers |= node.code.transfers;
     }
     // The locks that scripts make are semaphores. Only the interpreter's own is a condition variable.
-    if (called_by_python && traits_of(*called_by_python).call == Call::condition) shape.call = Call::interpreter_lock;
+    if (called_by_interpreter && resources[*called_by_interpreter].code.wait == WaitReason::condition)
+        shape.wait = WaitReason::interpreter_lock;
     return shape;
 }
 

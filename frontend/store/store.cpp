@@ -137,6 +137,12 @@ void Store::describe_node(NodeId id, const NodeFacts& facts) {
     node_changed(id);
 }
 
+void Store::set_code_kind(NodeId procedure, CodeKind kind) {
+    if (procedure == root::procedure || resources_[procedure].code.form != CodeKind::Form::unknown) return;
+    resources_[procedure].code = kind;
+    tell(&StoreObserver::code_kind_set, procedure);
+}
+
 MetricId Store::add_metric(const Metric& metric) {
     if (const auto known = metrics_.find(metric.name)) {
         if (metrics_[*known].kind != metric.kind || metrics_[*known].scale != metric.scale)
@@ -402,11 +408,12 @@ void Store::rename_task(const Path& path, const std::string& name) {
     for (const HistogramId id : ids) tell(&StoreObserver::histogram_changed, id);
 }
 
-void Store::identify_task(NodeId task, NodeId host, int system_id, int rank) {
+void Store::identify_task(NodeId task, NodeId host, int system_id, int rank, ProgramRole role) {
     Node& node = resources_[task];
     node.host = host;
     node.system_id = system_id;
     node.rank = rank;
+    node.role = role;
     node_changed(task);
 }
 
@@ -451,6 +458,7 @@ NodeId Store::merged_node_for(NodeId task) {
     const NodeId into = resources_.child(
         node.parent, node.parent == root::process ? merged_process_name(resources_, task) : ended_name);
     resources_[into].host = node.host;
+    resources_[into].role = node.role;
     return into;
 }
 

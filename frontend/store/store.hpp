@@ -100,6 +100,8 @@ public:
     virtual void names_changed() {}
     /// A node has appeared or changed, other than that of a procedure.
     virtual void node_changed(NodeId) {}
+    /// A procedure or library has got its kind.
+    virtual void code_kind_set(NodeId) {}
     /// What it held has gone to `into`.
     virtual void task_merging(NodeId /*task*/, NodeId /*into*/) {}
     /// `counted_for` names the same task and call, unless the call tree is full.
@@ -178,6 +180,8 @@ public:
     FocusNodes add_focus(const Focus& focus) { return resources_.intern(focus); }
     NodeId add_host(std::string_view name, wire_state state);
     void describe_node(NodeId id, const NodeFacts& facts);
+    /// Where hosts disagree, the first one's word counts.
+    void set_code_kind(NodeId procedure, CodeKind kind);
 
     // ---- Histograms ----
 
@@ -281,7 +285,7 @@ public:
     NodeId task_named(const Path& path, Nanos time);
     /// Its histograms go on, and its former names still lead to it.
     void rename_task(const Path& path, const std::string& name);
-    void identify_task(NodeId task, NodeId host, int system_id, int rank);
+    void identify_task(NodeId task, NodeId host, int system_id, int rank, ProgramRole role = ProgramRole::ordinary);
     void set_task_state(NodeId task, wire_state state, Nanos time);
     /// No more will be heard of this ended task, so it may be merged with others, the shortest-lived first.
     void retire(NodeId task);

@@ -1,11 +1,30 @@
 #include "frontend/visis/browsing.hpp"
 
+#include "common/error.hpp"
 #include "frontend/store/sampling_errors.hpp"
+#include "frontend/store/stack_shapes.hpp"
 
 #include <cstring>
 
 namespace pleat {
 namespace {
+
+/// None unless the subject is `Procedure`, or a resource with a procedure or library of a known kind.
+std::map<std::string, std::string> facts_of_code(const Store& store, const std::string& subject) {
+    if (subject == store.resources[root::procedure].name) return {{"has_python", has_python(store) ? "1" : "0"}};
+    std::optional<NodeId> procedure;
+    try {
+        procedure = store.resources.find(root::procedure, Focus::parse(subject, store.hierarchies()).procedure);
+    } catch (const Error&) {
+        return {};
+    }
+    const CodeKind kind = procedure ? store.resources[*procedure].code : CodeKind{};
+    if (kind.form == CodeKind::Form::unknown) return {};
+    constexpr std::array forms{"", "native", "unnamed", "stand-in", "python"};
+    constexpr std::array owners{"user", "library", "runtime"};
+    return {{"form", forms.at(static_cast<std::size_t>(kind.form))},
+            {"owner", owners.at(static_cast<std::size_t>(kind.owner))}};
+}
 
 /// Encodes `items` in as many messages as their names need.
 template <class Item, class Array>
@@ -150,9 +169,10 @@ std::string encode_search(const std::vector<SearchStep>& search) {
 }
 
 std::string encode_facts(const Store& store, const std::string& subject) {
+    const auto noted = store.facts().find(subject);
+    const auto known = noted != store.facts().end() ? noted->second : facts_of_code(store, subject);
     std::vector<visi_fact> facts;
-    if (const auto found = store.facts().find(subject); found != store.facts().end())
-        for (const auto& [key, value] : found->second) facts.push_back({wire::text(key), wire::text(value)});
+    for (const auto& [key, value] : known) facts.push_back({wire::text(key), wire::text(value)});
     to_visi message{VISI_FACTS};
     return encode_batches(message, message.to_visi_u.facts, facts);
 }

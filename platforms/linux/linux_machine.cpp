@@ -16,6 +16,8 @@
 #include "platforms/linux/tracing/targets.hpp"
 #include "platforms/linux/tracing/task_names.hpp"
 #include "platforms/linux/watching/watch.hpp"
+#include "platforms/runtimes/names/code_kinds.hpp"
+#include "platforms/runtimes/names/launchers.hpp"
 
 #include <sys/utsname.h>
 
@@ -52,6 +54,8 @@ public:
     CacheSystem caches() const override { return host_caches(); }
     std::vector<Source*> sources() override { return sources_; }
 
+    CodeKind code_kind(const CodeName& name) const override { return code_kind_of(name); }
+    ProgramRole role(std::string_view program) const override { return role_of_program(program); }
     std::optional<ProcedureFacts> describe(ProcedureId procedure, ProcedureId callee) override {
         return sampler_ ? sampler_->describe(procedure, callee) : std::nullopt;
     }

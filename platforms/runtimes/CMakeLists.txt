@@ -14,7 +14,13 @@ add_custom_command(
 set_source_files_properties(mpi/injected_code.S PROPERTIES OBJECT_DEPENDS ${code}
                                                            COMPILE_DEFINITIONS INJECTED_CODE="${code}")
 
+# Apart, since the frontend needs it for recordings of format 1.
+add_library(pleat_runtime_names STATIC names/code_kinds.cpp)
+pleat_folder(pleat_runtime_names platforms/runtimes/names)
+target_link_libraries(pleat_runtime_names PUBLIC pleat_common)
+
 pleat_sources(sources)
+list(FILTER sources EXCLUDE REGEX "/runtimes/names/")
 add_library(pleat_runtimes STATIC ${sources} mpi/injected_code.S)
 pleat_folder(pleat_runtimes platforms/runtimes)
-target_link_libraries(pleat_runtimes PUBLIC pleat_elf)
+target_link_libraries(pleat_runtimes PUBLIC pleat_elf pleat_runtime_names)

@@ -35,18 +35,37 @@ proc procedureHistograms {metric} {
     }]
 }
 
-proc isPython {module} {regexp {\.py$|^<} $module}
+# The form of a resource's procedure, as in `Dg facts`. Empty until pleat knows it.
+proc formOf {rid} {
+    if {![info exists ::forms($rid)]} {
+        set facts [expr {[Dg state] eq "lost" ? {} : [Dg facts [Dg resourcename $rid]]}]
+        if {![dict exists $facts form]} return
+        set ::forms($rid) [dict get $facts form]
+    }
+    return $::forms($rid)
+}
+
+# One procedure of each file answers for the rest.
+proc isPython {rid} {
+    set file [lindex [Dg path $rid Procedure] end-1]
+    if {$file eq ""} {return 0}
+    if {![info exists ::firstIn($file)]} {set ::firstIn($file) $rid}
+    expr {[formOf $::firstIn($file)] eq "python"}
+}
 
 proc findProcedures {} {
     set ::sampled [procedureHistograms cpu]
     set ::ranked [expr {$::ranking eq "own" ? $::sampled : [procedureHistograms cpu_inclusive]}]
     if {$::ranking eq "python"} {
         set ::ranked [lmap histogram $::ranked {
-            if {![isPython [lindex [Dg path [lindex $histogram 1] Procedure] end-1]]} continue
+            if {![isPython [lindex $histogram 1]]} continue
             set histogram
         }]
     }
-    if {[llength [Dg filter $::sampled _PyEval_]]} {pack .body.top.procedures.ranking.python -side left}
+    set button .body.top.procedures.ranking.python
+    if {[winfo manager $button] eq "" && [Dg state] ne "lost" && [dict get [Dg facts Procedure] has_python]} {
+        pack $button -side left
+    }
 }
 
 proc changeRanking {} {
@@ -58,8 +77,8 @@ proc changeRanking {} {
     noteChange
 }
 
-# Python's functions, and stand-ins such as "(kernel)", have no code to put a probe in.
-proc canProbe {name module} {expr {![string match (*) $name] && ![isPython $module]}}
+# Python's functions, and stand-ins such as "(not sampled)", have no code to put a probe in.
+proc canProbe {rid} {expr {[formOf $rid] in {native unnamed}}}
 
 proc showProcedures {} {
     set whole [totalOf $::sampled]
@@ -68,7 +87,7 @@ proc showProcedures {} {
         set seconds [Dg sum {*}$histogram]
         if {$seconds <= 0 || $whole <= 0} break
         lassign [lreverse [Dg path $rid Procedure]] name module
-        set links [expr {[Dg state] eq "live" && [canProbe $name $module] ? {Plot Count Time} : "Plot"}]
+        set links [expr {[Dg state] eq "live" && [canProbe $rid] ? {Plot Count Time} : "Plot"}]
         if {[string first $module+ $name] == 0} {set module ""}
         set error [lindex [Dg errors [list $histogram] total] 0]
         if {$error ne ""} {set error [expr {100 * $error / $whole}]}

@@ -106,7 +106,7 @@ std::string one_hosts_run(char* host, char* process) {
         {DAEMON_VALUES, {.values = values}},
         {DAEMON_SERVES, {.serves = {1, 0}}},
         {DAEMON_LIVE, {}},
-        {DAEMON_FRAME, {.frame = {0, path("libc.so"_text, "g"_text)}}},
+        {DAEMON_FRAME, {.frame = {0, path("libc.so"_text, "g"_text), CodeKind{CodeKind::Form::python}.pack()}}},
         {DAEMON_FRAME, {.frame = {1, path("f"_text)}}},
         {DAEMON_STACKS, {.stacks = {1, &stack}}},
         {DAEMON_TICK, {.tick = first}},

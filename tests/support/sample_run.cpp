@@ -59,6 +59,9 @@ void add_sample_run(Store& store, const std::function<void()>& after_each_tick) 
     store.add_module({"libc.so.6", "/lib/libc.so.6", "c3d4", false});
     const std::array frames{store.add_path(root::procedure, {"solve"}),
                             store.add_path(root::procedure, {"libc.so.6", "malloc"})};
+    store.set_code_kind(frames[0], {CodeKind::Form::native, CodeKind::Owner::user});
+    for (const NodeId in_libc : {frames[1], store.resources[frames[1]].parent})
+        store.set_code_kind(in_libc, {CodeKind::Form::native, CodeKind::Owner::runtime});
     const CallId in_solve = store.add_calls(std::span(frames).first(1));
     const CallId in_malloc = store.add_calls(frames);
 

@@ -1,11 +1,11 @@
 #include "platforms/linux/sampling/watched_thread.hpp"
 
 #include "common/fiber.hpp"
-#include "common/launchers.hpp"
 #include "platforms/linux/tracing/blocking_calls.hpp"
 #include "platforms/linux/tracing/futex_page.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 #include "platforms/linux/tracing/waits.hpp"
+#include "platforms/runtimes/names/launchers.hpp"
 
 #include <fmt/core.h>
 

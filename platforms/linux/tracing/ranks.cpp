@@ -1,10 +1,10 @@
 #include "platforms/linux/tracing/ranks.hpp"
 
 #include "common/job_size.hpp"
-#include "common/launchers.hpp"
 #include "platforms/linux/tracing/process.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 #include "platforms/runtimes/mpi/environment.hpp"
+#include "platforms/runtimes/names/launchers.hpp"
 
 namespace pleat {
 namespace {

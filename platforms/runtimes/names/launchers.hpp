@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string_view>
+#include "common/code_kind.hpp"
 
 namespace pleat {
 
@@ -14,6 +14,11 @@ inline bool is_launcher(std::string_view program) {
 /// Whether a program of this name polls mostly for news of the processes that it has started.
 inline bool waits_for_children(std::string_view program) {
     return is_launcher(program) || program == "make" || program == "ninja";
+}
+
+inline ProgramRole role_of_program(std::string_view program) {
+    if (is_launcher(program)) return ProgramRole::launcher;
+    return waits_for_children(program) ? ProgramRole::build_tool : ProgramRole::ordinary;
 }
 
 } // namespace pleat

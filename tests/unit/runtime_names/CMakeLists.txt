@@ -1,0 +1,1 @@
+pleat_unit_test(runtime_names pleat_runtime_names)
