@@ -231,7 +231,8 @@ std::string Comparison::json() const {
                 return json_total(metric, runs_[side]->data(*row.sides[side]));
             return json_number(row.figures[side].value_or(NAN));
         };
-        Json entry;
+        constexpr std::size_t members = 9;
+        Json entry = json_object(members);
         entry["metric"] = metric.name;
         entry["resource"] = row.focus.name(hierarchies_);
         entry["before"] = figure(0);

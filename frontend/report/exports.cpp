@@ -36,10 +36,8 @@ Json json_histogram(const Store& store, HistogramId id, const Histogram& histogr
     const HistogramInfo& info = store.infos()[id];
     const Metric& measured = store.metrics[info.metric];
     const Focus focus = store.resources.focus(info.focus);
-    Json entry = Json::object();
-    // Growing would copy each member.
     constexpr std::size_t most_members = 13;
-    entry.get_ref<Json::object_t&>().reserve(most_members);
+    Json entry = json_object(most_members);
     entry["metric"] = measured.name;
     entry["units"] = measured.units;
     entry["resource"] = store.resources.name(focus);

@@ -13,6 +13,12 @@ Json or_null(const std::optional<Value>& value) {
 
 } // namespace
 
+Json json_object(std::size_t members) {
+    Json object = Json::object();
+    object.get_ref<Json::object_t&>().reserve(members);
+    return object;
+}
+
 Json json_number(double number) {
     constexpr double largest_exact_integer = 0x1p53;
     if (!(std::abs(number) <= largest_exact_integer)) return number;

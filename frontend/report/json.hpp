@@ -10,6 +10,8 @@ namespace pleat {
 
 using Json = nlohmann::ordered_json;
 
+/// An empty object with room for so many members. Growing one copies them all.
+Json json_object(std::size_t members);
 /// A whole number has no fraction, and NaN is null.
 Json json_number(double number);
 /// A count is an exact integer.

@@ -362,7 +362,7 @@ std::vector<HistogramId> ranked_procedures(const Store& store, MetricId metric, 
     for (HistogramId id = 0; id < store.infos().size(); ++id) {
         const HistogramInfo& info = store.infos()[id];
         const NodeId procedure = info.focus[root::procedure];
-        if (info.metric == metric && info.focus == FocusNodes{root::machine, root::process, procedure} &&
+        if (info.metric == metric && info.focus == FocusNodes{{root::machine, root::process, procedure}} &&
             procedure != root::procedure && !store.resources[procedure].library && store.data(id, phase).total() > 0)
             ids.push_back(id);
     }

@@ -99,6 +99,15 @@ foreach {size options} $sizes {
 puts "Microseconds with [join [dict keys $sizes] {, }]:"
 dict for {label row} $figures {puts "[join $row]  $label"}
 
+set job [startVisi "$timing\n$staying" view [syntheticRecording delays.pleat -mode delays] --metric delay]
+until {[info exists loaded]}
+set onDistribution {{percentile 0 0 99} {percentile 0 0 99 5 5} {distribution 0 0}}
+puts "Microseconds with 1,000 values in each of 1,000 buckets: [join [lmap command $onDistribution {
+    format "%s %.1f" $command [ask [list best $command]]
+}] {, }]"
+ask {rename exit {}; rename quit exit}
+puts -nonewline [endVisi $job]
+
 set other [spawn cat]
 set job [startVisi $timing run -o control.pleat -- cat]
 until {[Dg lastbucket] > 0}
@@ -108,7 +117,7 @@ puts "Microseconds in a live run: [join [lmap command $controlling {
     string cat [lindex $command 0] " " [ask [list once $command]]
 }] {, }]"
 regexp {must be (.*)} [lindex [refusal {Dg ?}] 1] - known
-set timed [concat $reading $changing $controlling]
+set timed [concat $reading $changing $onDistribution $controlling]
 foreach subcommand [string map {", or " " " , ""} $known] {
     if {[lsearch -exact -index 0 $timed $subcommand] < 0} {error "Dg $subcommand is not timed"}
 }

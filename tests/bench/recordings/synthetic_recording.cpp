@@ -24,6 +24,11 @@ public:
         add_procedures(procedures);
     }
 
+    /// The metric `delay`, which gets 1,000 values in each tick.
+    void add_distribution() {
+        delays_ = store.histogram({store.add_metric({"delay", "seconds", "", MetricKind::distribution, 1e-9})});
+    }
+
     Nanos width() const { return store.phases().front().width; }
 
     void tick(Nanos length) {
@@ -35,6 +40,7 @@ public:
             store.add(id, span, static_cast<std::int64_t>(amount));
         }
         add_samples(span);
+        if (delays_) add_delays(*delays_, span);
         const Nanos before = read_clock(CLOCK_THREAD_CPUTIME_ID);
         store.advance(span.end);
         longest_fold = std::max(longest_fold, read_clock(CLOCK_THREAD_CPUTIME_ID) - before);
@@ -45,6 +51,14 @@ public:
     double samples_in_second = 0;
 
 private:
+    void add_delays(HistogramId id, Span span) {
+        constexpr int values_in_tick = 1000;
+        std::lognormal_distribution<double> nanos(std::log(100.0 * microsecond), 0.5);
+        Distribution values;
+        for (int count = 0; count < values_in_tick; ++count) values.add(static_cast<std::uint64_t>(nanos(random_)));
+        store.add(id, span, values);
+    }
+
     void add_samples(Span span) {
         const auto count = static_cast<Nanos>(samples_in_second * to_seconds(span.length()));
         for (Nanos number = 0; number < count; ++number) {
@@ -108,6 +122,7 @@ private:
         }
     }
 
+    std::optional<HistogramId> delays_;
     std::vector<NodeId> threads_;
     std::vector<std::pair<HistogramId, double>> series_;
     std::minstd_rand random_{std::random_device()()};
@@ -139,13 +154,15 @@ void record_live(SyntheticRun& run, Recorder& recorder, Nanos length) {
 } // namespace
 
 int main(int count, char** words) {
-    if (count != 5 && count != 6) fail("usage: synthetic_recording FILE PROCEDURES THREADS SECONDS [live|sampled]");
+    if (count != 5 && count != 6)
+        fail("usage: synthetic_recording FILE PROCEDURES THREADS SECONDS [live|sampled|delays]");
     SyntheticRun run(std::stoi(words[2]), std::stoi(words[3]));
     const Nanos length = std::stoll(words[4]) * second;
     Recorder recorder(run.store, words[1]);
     const std::string mode = count == 6 ? words[5] : "";
     constexpr double many_samples = 3e6;
     if (mode == "sampled") run.samples_in_second = many_samples / to_seconds(length);
+    if (mode == "delays") run.add_distribution();
     if (mode == "live") record_live(run, recorder, length);
     while (run.store.complete() < length) run.tick(run.width());
     run.store.end();

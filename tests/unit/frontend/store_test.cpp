@@ -32,7 +32,7 @@ public:
             const NodeId process = store.add_node(root::process, "job:" + std::to_string(++pids_) + "@host");
             store.identify_task(process, store.add_node(root::machine, "host"), pids_, -1);
             store.set_task_state(process, WIRE_RUNNING, span.begin);
-            add({root::machine, process, root::procedure}, span);
+            add({{root::machine, process, root::procedure}}, span);
             store.add_stack(process, store.add_calls(std::array{store.add_node(root::procedure, "main")}), {{7}}, 0);
             store.set_task_state(process, WIRE_ENDED, span.end);
             store.retire(process);
@@ -127,7 +127,7 @@ TEST_CASE("a process id that comes round again is another process, and one that 
         const NodeId process = store.task_named({"job:7@host"}, life.begin);
         store.identify_task(process, store.add_node(root::machine, "host"), 7, -1);
         store.set_task_state(process, WIRE_RUNNING, life.begin);
-        const HistogramId id = *store.histogram({metric::io_ops, {root::machine, process, root::procedure}});
+        const HistogramId id = *store.histogram({metric::io_ops, {{root::machine, process, root::procedure}}});
         store.expect(life);
         store.add(id, life, 5);
         store.set_task_state(process, WIRE_ENDED, life.end);
@@ -145,7 +145,7 @@ TEST_CASE("a long run's recording stays small, and holds the same buckets") {
     Store store(MetricCatalog(), bins, width);
     for (int number = 0; number < histograms; ++number) {
         const NodeId procedure = store.add_node(root::procedure, std::to_string(number));
-        store.histogram({metric::cpu, {root::machine, root::process, procedure}});
+        store.histogram({metric::cpu, {{root::machine, root::process, procedure}}});
     }
     Recorder recorder(store, path);
     for (int tick = 1; tick <= 1000; ++tick) {
@@ -170,7 +170,7 @@ TEST_CASE("processes that come and go leave a recording small") {
         store.identify_task(process, root::machine, tick, -1);
         store.set_task_state(process, WIRE_RUNNING, span.begin);
         store.expect(span);
-        store.add(*store.histogram({metric::cpu, {root::machine, process, root::procedure}}), span, 1 << 20);
+        store.add(*store.histogram({metric::cpu, {{root::machine, process, root::procedure}}}), span, 1 << 20);
         store.set_task_state(process, WIRE_ENDED, span.end + (tick < 600 ? second : 0));
         store.retire(process);
         store.advance(span.end);
@@ -196,7 +196,7 @@ TEST_CASE("a recording with many phases stays close to the size of its contents,
             store.identify_task(process, root::machine, number, -1);
             store.set_task_state(process, WIRE_RUNNING, span.begin);
             for (MetricId metric = 0; metric < 8; ++metric)
-                store.add(*store.histogram({metric, {root::machine, process, root::procedure}}), span, 1 << 20);
+                store.add(*store.histogram({metric, {{root::machine, process, root::procedure}}}), span, 1 << 20);
             store.set_task_state(process, WIRE_ENDED, span.end + static_cast<Nanos>(random() % width));
             store.retire(process);
         }
@@ -276,7 +276,7 @@ TEST_CASE("merged tasks' rates are taken over whole buckets, in every phase") {
         store.set_task_state(process, WIRE_RUNNING, life.begin);
         store.expect({life.begin, life.begin + step});
         for (const MetricId id : {metric::io_ops, metric::memory})
-            store.add(*store.histogram({id, {root::machine, process, root::procedure}}), life, 2);
+            store.add(*store.histogram({id, {{root::machine, process, root::procedure}}}), life, 2);
         store.set_task_state(process, WIRE_ENDED, life.end);
         store.retire(process);
         store.advance(life.begin + step);
