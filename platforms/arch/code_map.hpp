@@ -84,6 +84,10 @@ public:
     /// The system calls that may run another program, add a seccomp filter, make a child or map code.
     virtual std::span<const SystemCallSite> system_calls() = 0;
 
+    /// Does the part of those searches that reads all of the code. Any thread may call these two.
+    virtual void scan_ahead(bool for_stack_cuts) = 0;
+    virtual bool is_scanned() const = 0;
+
 protected:
     ~Landmarks() = default;
 };
@@ -101,6 +105,8 @@ public:
     virtual Landmarks& landmarks() = 0;
 
     virtual const FunctionFlow& code(const Function& function) = 0;
+    /// Does the decoding that code() will need. Any thread may call this.
+    virtual void decode_ahead(const Function& function) = 0;
     /// The instruction that begins at an address, if anything reaches it.
     virtual const Instruction* reachable_at(LinkAddress address) = 0;
     /// The function and all that can go on in its frame, as far as the code tells.

@@ -30,6 +30,12 @@ std::vector<Value> sorted_once_each(std::vector<Value> values) {
     return values;
 }
 
+/// The namespaces and classes with which every name that it matches begins.
+std::string_view scope_of_glob(std::string_view glob) {
+    const std::size_t end = glob.substr(0, glob.find_first_of("*?[\\")).rfind("::");
+    return end == glob.npos ? std::string_view() : glob.substr(0, end + 2);
+}
+
 } // namespace
 
 /// A background thread may use symbols() and unwinding() once they have been called, and what is Lazy.
@@ -169,16 +175,25 @@ struct Module::Tables {
     }
 
     Functions matching(const std::string& glob) {
+        const std::string_view part = literal_part(scope_of_glob(glob));
+        if (!may_have_alias_with(part)) return {};
         Functions found;
         for (const Function& function : table().functions) {
             yield_if_due();
+            if (!part.empty() && !holds_part(table().procedure_alias(function), part)) continue;
             if (glob == "*" || fnmatch(glob.c_str(), make_name(function).c_str(), 0) == 0) found.push_back(&function);
         }
         return found;
     }
 
+    /// Demangling gives a `*` only to operators and types. Any other name with one stands as it is among the symbols.
+    bool can_only_be_glob(const std::string& pattern) {
+        return pattern.find('*') != pattern.npos && pattern.find_first_of("<({[ ") == pattern.npos &&
+               pattern.find("operator") == pattern.npos && !runtime && !mentions(pattern);
+    }
+
     Functions search(const std::string& pattern) {
-        if (pattern == "*") return matching(pattern);
+        if (pattern == "*" || can_only_be_glob(pattern)) return matching(pattern);
         Functions found = with_procedure_name(pattern);
         if (found.empty()) found = with_alias(pattern);
         if (found.empty() && pattern.find_first_of("*?[") != pattern.npos) found = matching(pattern);

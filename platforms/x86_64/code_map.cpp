@@ -85,6 +85,15 @@ Offset entry_past_data(const FunctionCode& code) {
     return std::ranges::count_if(code.instructions, leads_there) == 1 ? jump->target : begin;
 }
 
+std::vector<Instruction> instructions_of(const Module& module, const Function& function) {
+    const Bytes bytes = (function.address + function.size).value() >> 32 ? Bytes() : module.bytes_at(function.address);
+    const Function* const next = &function + 1;
+    const std::size_t size = std::min<std::size_t>(function.size, bytes.size());
+    std::size_t room = std::min(size + longest_padding, bytes.size());
+    if (next != std::to_address(module.functions().end())) room = std::min(room, next->address - function.address);
+    return decode_function(bytes, static_cast<Offset>(function.address), std::min(size, room), room);
+}
+
 } // namespace
 
 CodeMap::CodeMap(std::shared_ptr<const Module> module)
@@ -98,22 +107,37 @@ void CodeMap::read_tables() {
     module_->functions();
     module_->landing_pads();
     references();
+    has_tables_ = true;
+}
+
+LockFreeLazy<CodeMap::Entry>& CodeMap::entry_of(const Function& function) {
+    const std::span<const Function> functions = module_->functions();
+    auto& entries = entries_.get([&] { return std::vector<LockFreeLazy<Entry>>(functions.size()); });
+    return entries[static_cast<std::size_t>(&function - functions.data())];
 }
 
 CodeMap::Entry& CodeMap::decoded(const Function& function) {
-    if (entries_.empty()) entries_.resize(module_->functions().size());
-    std::unique_ptr<Entry>& entry = entries_[static_cast<std::size_t>(&function - module_->functions().data())];
-    if (entry) return *entry;
-    entry = std::make_unique<Entry>();
-    const Bytes bytes =
-        (function.address + function.size).value() >> 32 ? Bytes() : module_->bytes_at(function.address);
-    const Function* const next = &function + 1;
-    const std::size_t size = std::min<std::size_t>(function.size, bytes.size());
-    std::size_t room = std::min(size + longest_padding, bytes.size());
-    if (next != std::to_address(module_->functions().end())) room = std::min(room, next->address - function.address);
-    entry->code.instructions =
-        decode_function(bytes, static_cast<Offset>(function.address), std::min(size, room), room);
-    return *entry;
+    return entry_of(function).get([&] {
+        Entry entry;
+        entry.code.instructions = instructions_of(*module_, function);
+        return entry;
+    });
+}
+
+/// A call of the function's first byte needs no checking.
+void CodeMap::decode_sources(const Function& function, const Transfers& transfers) {
+    for (const auto [target, source] : transfers) {
+        if (target == function.address && module_->bytes_at(source)[0] == 0xe8) continue;
+        yield_if_due();
+        if (const Function* const other = module_->function_at(source)) decoded(*other);
+    }
+}
+
+void CodeMap::decode_ahead(const Function& function) {
+    if (entry_of(function).ready()) return;
+    decoded(function);
+    const auto begin = static_cast<Offset>(function.address);
+    if (references_.ready()) decode_sources(function, references().transfers_into(begin, begin + function.size));
 }
 
 bool CodeMap::leaves_frame(const FunctionCode& code, const Instruction& jump) const {
@@ -245,16 +269,16 @@ void CodeMap::mark_entries(const Function& function, Entry& entry, const Transfe
         add_roots(guessed_entries(*module_, function, code, entry.opaque), true);
     code.protect_data();
 
-    for (const Instruction& instruction : code.instructions) {
-        if (!instruction.reachable) continue;
-        if (instruction.is_call()) code.enter(instruction.end());
-        if (instruction.flow == Flow::call || instruction.takes_address) code.enter(instruction.target);
+    bool follows_call = false;
+    for (Instruction& instruction : code.instructions) {
+        if (follows_call) instruction.entered = true;
+        follows_call = instruction.reachable && instruction.is_call();
+        if (instruction.reachable && (instruction.flow == Flow::call || instruction.takes_address))
+            code.enter(instruction.target);
     }
     for (const Instruction& instruction : code.instructions) {
         if (!instruction.reachable || !instruction.is_direct_jump()) continue;
-        if (const Instruction* label = code.at(instruction.target); label && !label->entered)
-            code.local_labels.push_back(instruction.target);
-        code.enter(instruction.target);
+        if (code.enter(instruction.target)) code.local_labels.push_back(instruction.target);
         if (instruction.target == function.address && !follows_epilogue(*module_, code, instruction))
             code.loops.push_back(instruction.address);
     }
@@ -316,11 +340,7 @@ const FunctionCode& CodeMap::code(const Function& function) {
     if (!has_tables()) read_tables();
     const Transfers transfers =
         references().transfers_into(code.instructions.front().address, code.instructions.back().end());
-    for (const auto [target, source] : transfers) {
-        if (target == function.address && module_->bytes_at(source)[0] == 0xe8) continue;
-        yield_if_due();
-        if (const Function* const other = module_->function_at(source)) decoded(*other);
-    }
+    decode_sources(function, transfers);
     yield_if_due();
     if (!entry.analysed) analyse(function, entry, transfers);
     return code;

@@ -20,9 +20,12 @@ public:
 
     /// Reads the tables that the first function's analysis would have to wait for.
     void read_tables();
-    bool has_tables() const { return references_.ready(); }
+    bool has_tables() const { return has_tables_; }
+    /// Any thread may call this.
+    const References& references();
 
     const FunctionCode& code(const Function& function) override;
+    void decode_ahead(const Function& function) override;
     const Instruction* reachable_at(LinkAddress address) override;
     std::vector<const Function*> frame_users(const Function& function) override;
     /// The calls and jumps to the function, if nothing else can lead there.
@@ -40,7 +43,10 @@ private:
 
     using Transfers = std::vector<References::Transfer>;
 
+    LockFreeLazy<Entry>& entry_of(const Function& function);
+    /// Other threads may add entries, but only the daemon's own looks into them.
     Entry& decoded(const Function& function);
+    void decode_sources(const Function& function, const Transfers& transfers);
     const std::vector<Offset>& table_targets(const Function& function);
     bool read_table(const Function& function, Offset table, std::optional<Offset> base, std::vector<Offset>& targets);
     bool leaves_frame(const FunctionCode& code, const Instruction& jump) const;
@@ -50,13 +56,13 @@ private:
     void fix_sequences(FunctionCode& code);
     void find_exits(const Function& function, FunctionCode& code);
     bool flags_read_from(Offset address) const;
-    const References& references();
 
     std::shared_ptr<const Module> module_;
     bool go_;
     Landmarks landmarks_{*this};
     Lazy<References> references_;
-    std::vector<std::unique_ptr<Entry>> entries_; ///< in the order of the module's functions
+    bool has_tables_ = false;
+    LockFreeLazy<std::vector<LockFreeLazy<Entry>>> entries_; ///< in the order of the module's functions
 };
 
 } // namespace pleat::x86

@@ -59,20 +59,19 @@ public:
 
 private:
     void add_next(Offset at, std::vector<Instruction>& instructions) {
-        Instruction next = at < data_end_ ? Instruction{.address = at, .size = 1, .fixed = true}
-                                          : decode(bytes_.subspan(at - begin_), at);
-        if (next.end() > end_) next = {.address = at, .size = 1, .fixed = true};
-        next.fixed |= follows_prefix_;
+        const bool follows_branch = !instructions.empty() && instructions.back().flow == Flow::branch;
+        // It is changed where it stands, since compilers take a local one's bit fields apart and join them again.
+        Instruction& next = instructions.emplace_back(decode(bytes_.subspan(at - begin_), at));
+        if (at < data_end_ || next.end() > end_) next = {.address = at, .size = 1, .fixed = true};
+        if (follows_prefix_) next.fixed = true;
         follows_prefix_ = false;
         const Offset label = is_sure_ ? sure_labels_.next() : std::min(sure_labels_.next(), other_labels_.next());
-        if (label < next.end()) {
-            follows_prefix_ = !instructions.empty() && instructions.back().flow == Flow::branch;
-            next = {.address = at,
-                    .size = static_cast<std::uint8_t>(label - at),
-                    .flow = follows_prefix_ ? Flow::next : Flow::data,
-                    .fixed = true};
-        }
-        instructions.push_back(next);
+        if (label >= next.end()) return;
+        follows_prefix_ = follows_branch;
+        next = {.address = at,
+                .size = static_cast<std::uint8_t>(label - at),
+                .flow = follows_prefix_ ? Flow::next : Flow::data,
+                .fixed = true};
     }
 
     void follow(std::span<const Instruction> instructions) {
@@ -158,11 +157,13 @@ std::span<Instruction> FunctionCode::overlapping(Offset begin, Offset end) {
     return {first, std::find_if(first, instructions.end(), [&](const Instruction& one) { return one.address >= end; })};
 }
 
-void FunctionCode::enter(Offset address) {
-    if (address < instructions.front().address || address >= instructions.back().end()) return;
+bool FunctionCode::enter(Offset address) {
+    if (address < instructions.front().address || address >= instructions.back().end()) return false;
     Instruction& instruction = instructions[last_starting_by(instructions, address)];
+    const bool is_new = !instruction.entered && instruction.address == address;
     instruction.entered = true;
     if (instruction.address != address) instruction.fixed = true;
+    return is_new;
 }
 
 void FunctionCode::mark_reachable(std::vector<Offset> roots, bool may_be_data) {

@@ -28,8 +28,9 @@ struct FunctionCode : FunctionFlow {
     /// Those that hold any of the bytes.
     std::span<Instruction> overlapping(Offset begin, Offset end);
 
-    /// Marks an address as entered. If it is within an instruction, that one cannot be moved.
-    void enter(Offset address);
+    /// Marks an address as entered. If it is within an instruction, that one cannot be moved. Returns whether it
+    /// is the start of an instruction that was not entered before.
+    bool enter(Offset address);
     /// Marks what control can reach from the roots, if it is not marked yet.
     void mark_reachable(std::vector<Offset> roots, bool may_be_data);
     /// Keeps probes off the bytes that the code reads, and off what only looks like padding.

@@ -31,6 +31,17 @@ constexpr std::string_view long_jump_names[] = {"longjmp",       "_longjmp",    
 constexpr std::string_view gs_patterns[] = {"\x65\x48\x8b"sv, "\x65\x48\x89"sv, "\x65\x4c\x8b"sv, "\x65\x8b\x04"sv,
                                             "\xf3\x48\x0f\xae"sv};
 
+constexpr std::uint32_t watched_calls[] = {SYS_execve, SYS_execveat, SYS_prctl, SYS_seccomp, SYS_clone, SYS_mmap};
+
+std::vector<LinkAddress> places_of(const Module& module, std::span<const std::string_view> patterns) {
+    std::vector<LinkAddress> places;
+    for (const Segment& segment : module.segments()) {
+        if (!segment.executable) continue;
+        for (const std::size_t at : occurrences(segment.bytes, patterns)) places.push_back(segment.address + at);
+    }
+    return places;
+}
+
 /// A search may yield, and another fiber may finish the same one meanwhile and be using its result.
 template <class Value>
 const Value& first_found(std::optional<Value>& known, Value found) {
@@ -44,35 +55,47 @@ bool cuts_stack(Bytes code) {
                                [&](std::string_view one) { return as_text(code).starts_with(one); });
 }
 
-std::vector<const Instruction*> Landmarks::starting_with(std::span<const std::string_view> patterns) {
+std::vector<const Instruction*> Landmarks::reachable_among(std::span<const LinkAddress> places) {
     std::vector<const Instruction*> found;
-    for (const Segment& segment : map_.module().segments()) {
-        if (!segment.executable) continue;
-        for (const std::size_t at : occurrences(segment.bytes, patterns))
-            if (const Instruction* const instruction = map_.reachable_at(segment.address + at))
-                found.push_back(instruction);
-    }
+    for (const LinkAddress place : places)
+        if (const Instruction* const instruction = map_.reachable_at(place)) found.push_back(instruction);
     return found;
+}
+
+std::span<const LinkAddress> Landmarks::possible_stack_cuts() {
+    return possible_stack_cuts_.get([this] {
+        // Searching takes time, so it is kept to static programs, libc, and whatever has an unwinder of its own.
+        const SymbolTable names = map_.module().elf().dynamic_symbols();
+        const bool is_static = names.symbols.size() <= 3;
+        if (map_.is_go() || !(is_static || names.mentions("dl_iterate_phdr") || names.mentions("_dl_find_object")))
+            return std::vector<LinkAddress>();
+        std::vector patterns(std::begin(stack_cut_patterns), std::end(stack_cut_patterns));
+        std::ranges::copy(stack_switch_patterns, std::back_inserter(patterns));
+        return places_of(map_.module(), patterns);
+    });
+}
+
+std::span<const SystemCallSite> Landmarks::possible_system_calls() {
+    return possible_system_calls_.get([this] { return scan_for_system_calls(map_.module(), watched_calls); });
+}
+
+void Landmarks::scan_ahead(bool for_stack_cuts) {
+    // What is found gets checked by analysing its function. In a large module it is mostly chance, and needs no check.
+    if (!possible_system_calls().empty() && !map_.module().is_large()) map_.references();
+    if (for_stack_cuts) possible_stack_cuts();
 }
 
 bool Landmarks::uses_slot_register() {
     if (!uses_slot_register_)
-        uses_slot_register_ =
-            std::ranges::any_of(starting_with(gs_patterns), [](auto* one) { return one->uses_slot_register; });
+        uses_slot_register_ = std::ranges::any_of(reachable_among(places_of(map_.module(), gs_patterns)),
+                                                  [](auto* one) { return one->uses_slot_register; });
     return *uses_slot_register_;
 }
 
 std::span<const Offset> Landmarks::stack_cuts() {
     if (stack_cuts_) return *stack_cuts_;
-    // Searching takes time, so it is kept to static programs, libc, and whatever has an unwinder of its own.
-    const SymbolTable names = map_.module().elf().dynamic_symbols();
-    const bool is_static = names.symbols.size() <= 3;
-    if (map_.is_go() || !(is_static || names.mentions("dl_iterate_phdr") || names.mentions("_dl_find_object")))
-        return stack_cuts_.emplace();
     std::vector<Offset> cuts;
-    std::vector patterns(std::begin(stack_cut_patterns), std::end(stack_cut_patterns));
-    std::ranges::copy(stack_switch_patterns, std::back_inserter(patterns));
-    for (const Instruction* const cut : starting_with(patterns)) cuts.push_back(cut->address);
+    for (const Instruction* const cut : reachable_among(possible_stack_cuts())) cuts.push_back(cut->address);
     return first_found(stack_cuts_, std::move(cuts));
 }
 
@@ -89,8 +112,8 @@ Landmarks::LongJumps Landmarks::long_jumps() {
 }
 
 std::span<const SystemCallSite> Landmarks::system_calls() {
-    constexpr std::uint32_t numbers[] = {SYS_execve, SYS_execveat, SYS_prctl, SYS_seccomp, SYS_clone, SYS_mmap};
-    return system_calls_ ? *system_calls_ : first_found(system_calls_, find_system_calls(map_.module(), numbers));
+    if (system_calls_) return *system_calls_;
+    return first_found(system_calls_, confirm_system_calls(map_.module(), possible_system_calls(), watched_calls));
 }
 
 Offset Landmarks::longest_sequence() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "platforms/elf/module.hpp"
+#include "platforms/x86_64/lock_free_lazy.hpp"
 #include "platforms/x86_64/system_call_finder.hpp"
 
 namespace pleat::x86 {
@@ -20,13 +21,20 @@ public:
     bool switches_stacks(const Function& function) override;
     LongJumps long_jumps() override;
     std::span<const SystemCallSite> system_calls() override;
+    void scan_ahead(bool for_stack_cuts) override;
+    bool is_scanned() const override { return possible_system_calls_.ready(); }
     /// The size of the longest restartable sequence that the module declares, or 0.
     Offset longest_sequence();
 
 private:
-    std::vector<const Instruction*> starting_with(std::span<const std::string_view> patterns);
+    std::vector<const Instruction*> reachable_among(std::span<const LinkAddress> places);
+    /// These two go by the bytes alone.
+    std::span<const LinkAddress> possible_stack_cuts();
+    std::span<const SystemCallSite> possible_system_calls();
 
     CodeMap& map_;
+    LockFreeLazy<std::vector<LinkAddress>> possible_stack_cuts_;
+    LockFreeLazy<std::vector<SystemCallSite>> possible_system_calls_;
     std::optional<bool> uses_slot_register_;
     std::optional<std::vector<Offset>> stack_cuts_;
     std::optional<std::vector<SystemCallSite>> system_calls_;

@@ -140,7 +140,13 @@ bool has(Bytes code, std::string_view bytes) { return as_text(code).find(bytes) 
 /// a flag through rdi, and takes the number from rsi.
 bool is_cancellation_point(Bytes window) { return has(window, "\x8b\x07") && has(window, "\x48\x89\xf0"); }
 /// As in syscall(2).
-bool takes_number_as_argument(Bytes window) { return has(window, "\x48\x89\xf8"); }
+bool takes_number_as_argument(const Module& module, LinkAddress call) {
+    return std::ranges::any_of(module.segments(), [&](const Segment& segment) {
+        const std::size_t at = call - segment.address;
+        return at < segment.bytes.size() && segment.bytes.size() - at >= syscall_bytes.size() &&
+               has(window(segment.bytes, at, 2 * near_window), "\x48\x89\xf8");
+    });
+}
 
 void add_sites_of(const Function& function, const Module& module, Numbers numbers, std::vector<SystemCallSite>& sites) {
     const Bytes code = clipped(module.bytes_at(function.address), 0, function.size);
@@ -151,24 +157,31 @@ void add_sites_of(const Function& function, const Module& module, Numbers number
 
 } // namespace
 
-std::vector<SystemCallSite> find_system_calls(const Module& module, Numbers numbers) {
-    std::vector<SystemCallSite> sites;
-    const Function* searched = nullptr;
+std::vector<SystemCallSite> scan_for_system_calls(const Module& module, Numbers numbers) {
+    std::vector<SystemCallSite> possible;
     for (const Segment& segment : module.segments()) {
         if (!segment.executable) continue;
         for (const std::size_t at : occurrences(segment.bytes, syscall_bytes)) {
             auto number = number_at(segment.bytes, at, near_window, numbers);
             if (number && !may_be_among(*number, numbers)) continue;
             number = number_at(segment.bytes, at, far_window, numbers);
-            if (!number || !may_be_among(*number, numbers)) continue;
-
-            const Function* const function = module.function_at(segment.address + at);
-            if (function && function != searched) add_sites_of(*function, module, numbers, sites);
-            searched = function;
-            // What lies outside all functions may be data.
-            if (!function && (*number || takes_number_as_argument(window(segment.bytes, at, 2 * near_window))))
-                sites.push_back({static_cast<Offset>(segment.address + at), *number, nullptr});
+            if (number && may_be_among(*number, numbers))
+                possible.push_back({static_cast<Offset>(segment.address + at), *number});
         }
+    }
+    return possible;
+}
+
+std::vector<SystemCallSite> confirm_system_calls(const Module& module, std::span<const SystemCallSite> possible,
+                                                 Numbers numbers) {
+    std::vector<SystemCallSite> sites;
+    const Function* searched = nullptr;
+    for (const SystemCallSite& site : possible) {
+        const Function* const function = module.function_at(site.address);
+        if (function && function != searched) add_sites_of(*function, module, numbers, sites);
+        searched = function;
+        // What lies outside all functions may be data.
+        if (!function && (site.number || takes_number_as_argument(module, site.address))) sites.push_back(site);
     }
     return sites;
 }

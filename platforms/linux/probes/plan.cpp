@@ -2,27 +2,56 @@
 
 #include "common/text.hpp"
 #include "platforms/linux/probes/hooks.hpp"
+#include "platforms/linux/probes/read_ahead.hpp"
 #include "platforms/linux/probes/socket_calls.hpp"
 #include "platforms/runtimes/libc/libc.hpp"
 
 #include <algorithm>
 #include <fmt/core.h>
+#include <ranges>
 
 namespace pleat {
 namespace {
 
 constexpr std::size_t most_names_in_notice = 200;
+/// Fewer procedures are decoded in about the time that it takes to start a thread.
+constexpr std::size_t fewest_to_decode_ahead = 64;
 
 bool names_procedure(const Request& request) { return !request.function.empty() || !request.focus.procedure.empty(); }
 
 /// The timer that tells whether a thread is within the procedure.
 Accumulator::Key guard_of(ProcedureId procedure) { return {metric::wall_time, procedure, true}; }
 
+/// Visits each procedure, while other threads decode those that follow.
+void each_decoded(const std::vector<Selected>& selected, arch::CodeMap& map, const auto& visit) {
+    const auto decode = [&](std::size_t index) {
+        for (const Function* const function : selected[index].functions) map.decode_ahead(*function);
+    };
+    with_read_ahead(selected.size() < fewest_to_decode_ahead ? 0 : selected.size(), decode, [&] {
+        for (const auto& [procedure, functions] : selected) {
+            yield_if_due();
+            visit(procedure, functions);
+        }
+    });
+}
+
 } // namespace
 
 void Plan::update(const std::vector<Request>& requests, const AddressSpace& space, Patcher& patcher) {
     update_modules(space.modules(), patcher);
     update_mpi(requests, space);
+    const bool has_timers = std::ranges::any_of(requests, [&](const Request& request) {
+        return std::ranges::count((*metrics_)[request.metric].recipes, Recipe::Sum::time, &Recipe::sum) > 0;
+    });
+    // The other threads begin at the far end, so that few modules are scanned twice.
+    std::vector<arch::Landmarks*> unscanned;
+    for (const auto& [begin, module] : points_.modules() | std::views::reverse)
+        if (!requests.empty() && !module.map->landmarks().is_scanned()) unscanned.push_back(&module.map->landmarks());
+    const auto scan = [&](std::size_t index) { unscanned[index]->scan_ahead(has_timers); };
+    with_read_ahead(unscanned.size(), scan, [&] { update_requests(requests); });
+}
+
+void Plan::update_requests(const std::vector<Request>& requests) {
     std::map<RequestId, Progress> earlier = std::exchange(requests_, {});
     for (const Request& request : requests) {
         requests_.insert(earlier.extract(request.id));
@@ -104,21 +133,20 @@ ProbeKey Plan::key_of(const Request& request, Address module, ProcedureId proced
 void Plan::add_named_procedures(const Request& request, Progress& progress) {
     const std::vector<Recipe>& recipes = (*metrics_)[request.metric].recipes;
     if (!names_procedure(request)) progress.guards.insert(any_procedure);
-    for (const auto& [begin, module] : points_.modules()) {
+    for (const auto& entry : points_.modules()) {
+        const Address begin = entry.first;
+        const ModulePoints& module = entry.second;
         if (progress.selected_in.contains(begin)) continue;
         progress.selected_in.insert(begin);
         for (std::size_t i = 0; i < recipes.size(); ++i) {
             if (!recipes[i].functions.empty() && !names_procedure(request)) continue;
             const auto selected = selection_->of(request, module.loaded);
-            for (const auto& [procedure, functions] : *selected) {
-                yield_if_due();
-                if (recipes[i].functions.empty()) {
-                    add_probe(request.id, key_of(request, begin, procedure, i), recipes[i], functions, 0);
-                    continue;
-                }
+            each_decoded(*selected, *module.map, [&](ProcedureId procedure, const auto& functions) {
+                if (recipes[i].functions.empty())
+                    return add_probe(request.id, key_of(request, begin, procedure, i), recipes[i], functions, 0);
                 add_probe(request.id, {begin, guard_of(procedure), 0}, {.sum = Recipe::Sum::time}, functions, 0);
                 progress.guards.insert(procedure);
-            }
+            });
         }
     }
 }

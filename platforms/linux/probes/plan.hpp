@@ -69,6 +69,7 @@ private:
     void update_mpi(const std::vector<Request>& requests, const AddressSpace& space);
     void recompile_mpi_probes();
 
+    void update_requests(const std::vector<Request>& requests);
     void add_named_procedures(const Request& request, Progress& progress);
     void add_recipe_functions(const Request& request, Progress& progress);
     ProbeKey key_of(const Request& request, Address module, ProcedureId procedure, std::size_t recipe) const;

@@ -113,6 +113,11 @@ TEST_CASE("procedures are found however the program was linked") {
     CHECK(entries(*module, "_ZN3geo4areaEl") == 2);
     CHECK(entries(*module, "geo::Pair<int, long>::operator<") == 1);
     CHECK(entries(*module, "geo::Pair*") == 2);
+    CHECK(entries(*module, "geo::*") == 5);
+    CHECK(entries(*module, "geo::Pair<int, long>::*") == 2);
+    CHECK(entries(*module, "g?o::a*") == 2);
+    CHECK(entries(*module, "*::sum") == 1);
+    CHECK(entries(*module, "eo::*") == 0);
     CHECK(entries(*module, "scale") == 2);
     CHECK(entries(*module, "area") == 0);
     CHECK(module->find("geo::label").size() == 2);
