@@ -179,7 +179,7 @@ public:
     virtual CacheSystem caches() const { return {}; }
     virtual std::vector<Source*> sources() = 0;
 
-    /// Asked once for each procedure and library that a source has numbered.
+    /// Asked once for each procedure and library that has data.
     virtual CodeKind code_kind(const CodeName& name) const {
         return {is_stand_in(name.function) ? CodeKind::Form::stand_in : CodeKind::Form::native};
     }

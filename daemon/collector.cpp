@@ -81,7 +81,7 @@ void Collector::module_loaded(ModuleInfo module) {
     const std::string build_id = bounded(module.build_id);
     const daemon_module news{wire::text(module.name), wire::text(file), wire::text(build_id), module.executable};
     outbox_.put({DAEMON_MODULE, {.module = news}});
-    if (!module.executable) resource_table.note_library(module.name, file);
+    if (!module.executable) resource_table.announce_library(module.name, file);
     if (!module.procedures) return;
     // The program and its first libraries are the likeliest to be there still.
     if (unlisted_modules_.size() == max_recent_modules)
@@ -152,6 +152,7 @@ void Collector::send_stacks() {
         Task* const task = task_table.find(id);
         if (!task) continue;
         task_table.announce(*task);
+        for (const ProcedureId frame : frames) resource_table.announce(frame);
         const int pid = task->is_thread() ? task->parent->number : task->number;
         stacks.push_back({pid, task->number, static_cast<wire_activity>(activity), time.time, {}, time.squares});
         wire::lend(stacks.back().frames, frames);

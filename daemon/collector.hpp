@@ -25,8 +25,7 @@ public:
     int take_gone_live() { return std::exchange(gone_live_, 0); }
     /// Whether the last process has gone since the last call.
     bool take_emptied();
-    /// Sends the stacks and amounts up to `time`, and forgets the tasks that had ended by then. The procedures must
-    /// have been announced.
+    /// Sends the stacks and amounts up to `time`, and forgets the tasks that had ended by then.
     void tick(Nanos time);
 
     const MetricCatalog& metrics() const override { return catalog; }

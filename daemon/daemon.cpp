@@ -42,6 +42,7 @@ Daemon::Daemon(EventLoop& loop, wire::Channel& frontend, const MakeMachine& make
     outbox_.put({DAEMON_HELLO, {.hello = wire::hello()}});
     machine_ = make_machine(loop, collector_);
     collector_.task_table.take_roles_from(*machine_);
+    collector_.resource_table.take_kinds_from(*machine_);
     collector_.task_table.name_host(host_name.empty() ? machine_->name() : host_name);
     const std::string architecture = machine_->architecture();
     const daemon_host host{wire::text(collector_.task_table.host_name()), wire::text(architecture),
@@ -231,7 +232,6 @@ void Daemon::tick() {
     ticked_ = now();
     collect();
     const Yielding yielding(true);
-    collector_.resource_table.announce_procedures(*machine_);
     collector_.tick(ticked_);
 }
 

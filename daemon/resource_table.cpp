@@ -1,7 +1,6 @@
 #include "daemon/resource_table.hpp"
 
 #include "common/error.hpp"
-#include "common/fiber.hpp"
 
 namespace pleat {
 namespace {
@@ -26,8 +25,19 @@ ProcedureId ResourceTable::number_procedure(Path path) {
     return procedures_.number(std::move(path));
 }
 
-void ResourceTable::note_library(const std::string& name, const std::string& file) {
-    if (library_files_.size() < max_library_files) library_files_.try_emplace(name, file);
+void ResourceTable::announce(ProcedureId procedure) {
+    announced_.resize(procedures_.size());
+    if (!machine_ || procedure == any_procedure || announced_[procedure]) return;
+    announced_[procedure] = true;
+    const Path& path = procedures_[procedure];
+    const CodeKind kind = machine_->code_kind(name_of(path));
+    outbox_.put({DAEMON_FRAME, {.frame = {procedure, wire::to_wire(path), kind.pack()}}});
+}
+
+void ResourceTable::announce_library(const std::string& name, const std::string& file) {
+    if (library_files_.size() == max_library_files) return;
+    library_files_.try_emplace(name, file);
+    announce(number_procedure({name}));
 }
 
 CodeName ResourceTable::name_of(const Path& path) const {
@@ -36,15 +46,6 @@ CodeName ResourceTable::name_of(const Path& path) const {
     const std::string_view file = is_known ? std::string_view(library->second) : "";
     if (path.size() > 1) return {path.front(), file, path.back()};
     return is_known ? CodeName{path.front(), file} : CodeName{.function = path.front()};
-}
-
-void ResourceTable::announce_procedures(const Machine& machine) {
-    for (; announced_ < procedures_.size(); ++announced_) {
-        const Path& path = procedures_[announced_];
-        const CodeKind kind = machine.code_kind(name_of(path));
-        outbox_.put({DAEMON_FRAME, {.frame = {announced_, wire::to_wire(path), kind.pack()}}});
-        yield_if_due();
-    }
 }
 
 void ResourceTable::declare(const Hierarchy& hierarchy) {

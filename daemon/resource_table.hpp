@@ -15,9 +15,12 @@ public:
     void declare(const Hierarchy& hierarchy);
     RefinementId number_refinement(Refinement nodes);
 
-    void note_library(const std::string& name, const std::string& file);
-    /// Sends the name and the kind of each procedure that was numbered since the last call. It may yield.
-    void announce_procedures(const Machine& machine);
+    /// Nothing is announced before this. The machine must outlast every announcement.
+    void take_kinds_from(const Machine& machine) { machine_ = &machine; }
+    /// Sends a procedure's name and kind, unless they have been sent. Call it when a series or a stack refers to the
+    /// procedure. Having a number is not enough, since a name that the user has mistyped gets one too.
+    void announce(ProcedureId procedure);
+    void announce_library(const std::string& name, const std::string& file);
 
     const Path& procedure(ProcedureId id) const { return procedures_[id]; }
     const Refinement& refinement(RefinementId id) const { return refinements_[id]; }
@@ -46,7 +49,8 @@ private:
     Outbox& outbox_;
     Hierarchies hierarchies_;
     Numbering<Path> procedures_;
-    ProcedureId announced_ = 1; ///< the first that has not been
+    const Machine* machine_ = nullptr;
+    std::vector<bool> announced_; ///< by procedure
     std::map<std::string, std::string> library_files_;
     Numbering<Refinement> refinements_;
 };

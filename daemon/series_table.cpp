@@ -190,6 +190,7 @@ SeriesTable::SeriesId SeriesTable::open(Cell& cell, bool names_host, Nanos since
                    .level_scale = metric.kind == MetricKind::level ? metric.scale : 0};
 
     tasks_.announce(*cell.task);
+    resources_.announce(cell.key.procedure);
     const Path machine = names_host ? Path{tasks_.host_name()} : Path{};
     const wire_focus focus{wire::to_wire(machine), wire::to_wire(cell.task->path),
                            wire::to_wire(resources_.procedure(cell.key.procedure)),

@@ -20,9 +20,11 @@ Nanos parse_seconds(const std::string& text, double least, double most) {
 
 void spread_over_hosts(RunOptions& options) {
     if (options.hosts.empty()) return;
-    for (const auto& command : std::exchange(options.programs, {}))
+    const auto programs = std::exchange(options.programs, {});
+    for (const auto& command : programs)
         for (const std::string& host : options.hosts) options.remote_programs.push_back({host, command});
-    for (const std::string& target : std::exchange(options.targets, {})) {
+    const auto targets = std::exchange(options.targets, {});
+    for (const std::string& target : targets) {
         if (target.find(':') != std::string::npos)
             options.targets.push_back(target);
         else

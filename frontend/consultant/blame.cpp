@@ -5,19 +5,19 @@
 namespace pleat {
 namespace {
 
-/// What a thread does with its time. `condition` is any wait for another thread that may be mere idleness.
+/// What a thread does with its time.
 enum TimeClass : std::uint8_t {
     work,
-    locking,
-    lock,
-    barrier,
-    condition,
-    finished,
+    locking,   ///< computing within a lock's own code
+    lock,      ///< waiting for one
+    barrier,   ///< or a message
+    condition, ///< any wait for another thread that may be mere idleness
+    finished,  ///< it has ended, and the rest of its team has not
     storage,
-    stream,
+    stream, ///< a pipe, a socket or a terminal
     poll,
     sleep,
-    idle,
+    idle, ///< never charged
     class_count
 };
 

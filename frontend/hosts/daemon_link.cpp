@@ -107,11 +107,12 @@ void DaemonLink::lost(const std::string& reason) {
     channel_ = nullptr;
     finished_ |= is_idle();
     PLEAT_LOG("the link to the daemon on {} has ended: {}", name_, finished_ ? "all its data is in" : reason);
-    for (const HistogramId id : std::exchange(series_, {})) {
+    for (const HistogramId id : series_) {
         if (id == closed) continue;
         store_.series_closed(id);
         if (!finished_) context_.coverage.mark(id, partial);
     }
+    series_.clear();
     if (!finished_) {
         problem_ = reason;
         const Nanos time = reported_.value_or(0);
@@ -264,11 +265,12 @@ void DaemonLink::take_tick(const daemon_tick& tick) {
 
     for (const unsigned series : unmeasured_) edges_.try_emplace(series);
     std::size_t next = 0;
-    for (const auto& [series, edges] : std::exchange(edges_, {})) {
+    for (const auto& [series, edges] : edges_) {
         add_steady_series(tick, span, next, series);
         add_edged_series(tick, span, series, edges);
         next = series + std::size_t{1};
     }
+    edges_.clear();
     add_steady_series(tick, span, next, series_.size());
     for (const auto& [task, call, activity, time, squares] : tick_stacks_)
         store_.keep_sample(store_.resources.exists(task) ? task : root::process, call, activity, span, time, squares);
