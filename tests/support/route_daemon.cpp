@@ -27,8 +27,11 @@ public:
     void collect() override {
         if (server_ == whole_host) return;
         log_.clear();
-        for (std::string line; std::getline(log_, line);) {
-            std::istringstream words(line);
+        for (std::string part; std::getline(log_, part);) {
+            line_ += part;
+            if (log_.eof()) break; // the rest of the line is still being written
+            std::istringstream words(line_);
+            line_.clear();
             std::string route;
             std::uint64_t nanos = 0;
             words >> route >> nanos;
@@ -56,6 +59,7 @@ private:
     MetricId delay_;
     TaskId server_ = whole_host;
     std::ifstream log_{"access.log"};
+    std::string line_;
 };
 
 /// Follows one process, without tracing it.
@@ -78,7 +82,7 @@ public:
     void detach(int) override { end(TaskState::detached); }
 
     void collect() override {
-        if (kill(pid_, 0) != 0) end(TaskState::ended);
+        if (pid_ != 0 && kill(pid_, 0) != 0) end(TaskState::ended);
     }
 
 private:
