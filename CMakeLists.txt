@@ -29,7 +29,7 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME full)
 find_package(PkgConfig REQUIRED)
 
 # A folder is seen only through a link in an include directory of its own, so a target can include
-# "common/focus.hpp" only if it links that folder's library.
+# "common/model/focus.hpp" only if it links that folder's library.
 function(pleat_folder target folder)
     string(REPLACE / _ view_name ${folder})
     set(view ${PROJECT_BINARY_DIR}/views/${view_name})

@@ -2,7 +2,7 @@
 
 #include "common/error.hpp"
 #include "common/exit_status.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 #include <cstdio>
 #include <cstring>

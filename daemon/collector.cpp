@@ -3,8 +3,8 @@
 #include "common/descriptor.hpp"
 #include "common/fiber.hpp"
 #include "common/log.hpp"
-#include "common/text.hpp"
-#include "common/trace.hpp"
+#include "common/model/trace.hpp"
+#include "common/text/text.hpp"
 
 #include <fmt/core.h>
 

@@ -7,7 +7,7 @@
 
 // pleatd's core. A host may have thousands of threads, and the frontend wants one amount for each histogram and tick.
 //
-// The sources (common/source.hpp) give their amounts by thread to the Collector. Its tables number the tasks and
+// The sources (common/model/source.hpp) give their amounts by thread to the Collector. Its tables number the tasks and
 // resources, and sum the amounts into series. The Daemon passes requests to the sources, and sends a tick on schedule.
 //
 // Rules:

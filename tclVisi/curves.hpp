@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/histogram.hpp"
+#include "common/model/histogram.hpp"
 #include "tclVisi/picture.hpp"
 
 #include <span>

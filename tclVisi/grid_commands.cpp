@@ -1,5 +1,5 @@
 // The subcommands that read the data grid.
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "tclVisi/names.hpp"
 #include "tclVisi/session.hpp"
 

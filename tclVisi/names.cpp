@@ -1,6 +1,6 @@
 #include "tclVisi/names.hpp"
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 #include <algorithm>
 

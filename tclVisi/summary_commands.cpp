@@ -1,7 +1,7 @@
 // The subcommands that sum up, order and export histograms. Those on lists spare a window a Tcl loop over 100,000.
 #include "common/error.hpp"
-#include "common/plateaus.hpp"
-#include "common/text.hpp"
+#include "common/model/plateaus.hpp"
+#include "common/text/text.hpp"
 #include "tclVisi/names.hpp"
 #include "tclVisi/session.hpp"
 

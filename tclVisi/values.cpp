@@ -1,7 +1,7 @@
 #include "tclVisi/values.hpp"
 
 #include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -14,8 +14,9 @@ install(TARGETS pleat_visi EXPORT pleat LIBRARY DESTINATION lib)
 install(EXPORT pleat NAMESPACE pleat:: FILE pleatConfig.cmake DESTINATION lib/cmake/pleat)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/pleatConfigVersion.cmake DESTINATION lib/cmake/pleat)
 install(FILES data_grid.hpp visi.hpp DESTINATION include/pleat/visi)
-install(FILES ../common/boxed.hpp ../common/distribution.hpp ../common/finding.hpp ../common/focus.hpp
-        ../common/hierarchy.hpp ../common/histogram.hpp ../common/metric.hpp ../common/precision.hpp
-        ../common/span_set.hpp ../common/time.hpp ../common/word_array.hpp
-        DESTINATION include/pleat/common)
+set(model boxed.hpp distribution.hpp finding.hpp focus.hpp hierarchy.hpp histogram.hpp
+          metric.hpp precision.hpp span_set.hpp word_array.hpp)
+list(TRANSFORM model PREPEND ../common/model/)
+install(FILES ${model} DESTINATION include/pleat/common/model)
+install(FILES ../common/time.hpp DESTINATION include/pleat/common)
 install(DIRECTORY examples DESTINATION share/pleat)

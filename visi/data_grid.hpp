@@ -1,8 +1,8 @@
 #pragma once
 
-#include "common/focus.hpp"
-#include "common/histogram.hpp"
-#include "common/metric.hpp"
+#include "common/model/focus.hpp"
+#include "common/model/histogram.hpp"
+#include "common/model/metric.hpp"
 
 #include <deque>
 #include <list>

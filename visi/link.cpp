@@ -1,7 +1,7 @@
 #include "visi/link.hpp"
 
 #include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "common/wire/local_socket.hpp"
 
 #include <cstdlib>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/finding.hpp"
-#include "common/precision.hpp"
+#include "common/model/finding.hpp"
+#include "common/model/precision.hpp"
 #include "visi/data_grid.hpp"
 
 #include <bitset>

@@ -3,7 +3,7 @@
 #include "common/error.hpp"
 #include "common/link/tcp_asio.hpp"
 #include "common/link/tls_transport.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 #include <boost/asio/ssl/context.hpp>
 #include <boost/asio/ssl/stream.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/focus.hpp"
-#include "common/metric.hpp"
+#include "common/model/focus.hpp"
+#include "common/model/metric.hpp"
 #include "wire/shared.h"
 
 #include <span>

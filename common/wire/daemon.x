@@ -122,7 +122,7 @@ struct daemon_task {
     int rank; /* -1: none */
     wire_state state;
     hyper at;
-    unsigned role; /* a ProgramRole, of common/code_kind.hpp */
+    unsigned role; /* a ProgramRole, of common/model/code_kind.hpp */
 };
 
 /* A task has taken another name. Between daemon and frontend it goes on under the path that it was announced by. */
@@ -193,7 +193,7 @@ struct daemon_values {
 struct daemon_frame {
     unsigned frame;
     wire_path procedure;
-    unsigned kind; /* as from CodeKind::pack, of common/code_kind.hpp */
+    unsigned kind; /* as from CodeKind::pack, of common/model/code_kind.hpp */
 };
 
 /* The time that a thread spent in one stack during the next tick. */
@@ -206,7 +206,7 @@ struct daemon_stack {
     double squares;                   /* as in SampledTime */
 };
 
-/* As ProcedureFacts in common/source.hpp. */
+/* As ProcedureFacts in common/model/source.hpp. */
 struct daemon_description {
     wire_path procedure;
     wire_path callee;

@@ -30,7 +30,7 @@ struct wire_focus {
     wire_refinement further;
 };
 
-/* As in common/hierarchy.hpp. */
+/* As in common/model/hierarchy.hpp. */
 struct wire_hierarchy {
     wire_name name;
     wire_names metrics;
@@ -44,7 +44,7 @@ struct wire_span {
     hyper end;
 };
 
-/* As in common/caches.hpp. A figure of 0 is unknown. */
+/* As in common/model/caches.hpp. A figure of 0 is unknown. */
 struct wire_cache {
     unsigned kind;
     unsigned level;
@@ -74,7 +74,7 @@ enum wire_state { WIRE_RUNNING = 0, WIRE_PAUSED = 1, WIRE_ENDED = 2, WIRE_DETACH
 
 enum wire_control { WIRE_PAUSE = 0, WIRE_CONTINUE = 1, WIRE_DETACH = 2 };
 
-/* As MetricKind in common/metric.hpp. */
+/* As MetricKind in common/model/metric.hpp. */
 enum wire_metric_kind { WIRE_RATE = 0, WIRE_LEVEL = 1, WIRE_DISTRIBUTION = 2 };
 
 enum wire_trace_table { WIRE_OPCODES = 0, WIRE_ADDRESSES = 1, WIRE_REGISTERS = 2 };
@@ -87,7 +87,7 @@ enum wire_trace_table { WIRE_OPCODES = 0, WIRE_ADDRESSES = 1, WIRE_REGISTERS = 2
 %WIRE_ENUM_CODEC(wire_trace_table, WIRE_REGISTERS)
 #endif
 
-/* As in common/metric.hpp, without the recipes. */
+/* As in common/model/metric.hpp, without the recipes. */
 struct wire_metric {
     wire_name name;
     wire_name units;
@@ -96,7 +96,7 @@ struct wire_metric {
     double scale;
 };
 
-/* As TraceRow in common/trace.hpp. */
+/* As TraceRow in common/model/trace.hpp. */
 struct wire_trace_row {
     wire_trace_table table;
     unsigned hyper key;

@@ -191,7 +191,7 @@ struct visi_call {
     double error; /* of the total time, in seconds */
 };
 
-/* As in common/precision.hpp. */
+/* As in common/model/precision.hpp. */
 struct visi_precision {
     double dispersion;
     double least_variance;
@@ -208,7 +208,7 @@ struct visi_fact {
     wire_text value;
 };
 
-/* These three are as in common/finding.hpp. */
+/* These three are as in common/model/finding.hpp. */
 struct visi_claim {
     wire_name hypothesis;
     wire_focus focus;

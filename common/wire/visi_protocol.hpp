@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/histogram.hpp"
+#include "common/model/histogram.hpp"
 #include "common/wire/codec.hpp"
 #include "wire/visi.h"
 

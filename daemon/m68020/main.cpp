@@ -1,7 +1,7 @@
 // What `pleatd --agent SETTINGS...` becomes: the daemon of a 68020.
 #include "common/exit_status.hpp"
-#include "common/text.hpp"
-#include "common/trace.hpp"
+#include "common/model/trace.hpp"
+#include "common/text/text.hpp"
 #include "daemon/serve.hpp"
 #include "platforms/m68020/host/machine.hpp"
 

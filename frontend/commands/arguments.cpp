@@ -1,6 +1,6 @@
 #include "common/error.hpp"
-#include "common/nearest.hpp"
-#include "common/text.hpp"
+#include "common/text/nearest.hpp"
+#include "common/text/text.hpp"
 #include "frontend/commands/command.hpp"
 
 #include "common/log.hpp"

@@ -1,7 +1,7 @@
 #include "common/error.hpp"
 #include "common/exit_status.hpp"
 #include "common/files.hpp"
-#include "common/nearest.hpp"
+#include "common/text/nearest.hpp"
 #include "frontend/commands/command.hpp"
 #include "frontend/process/say.hpp"
 

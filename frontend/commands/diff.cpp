@@ -1,4 +1,4 @@
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "frontend/commands/question.hpp"
 #include "frontend/report/comparison.hpp"
 

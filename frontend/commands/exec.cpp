@@ -4,7 +4,7 @@
 #include "common/link/adoption_server.hpp"
 #include "common/link/invitation.hpp"
 #include "common/log.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "common/wire/local_socket.hpp"
 #include "frontend/commands/command.hpp"
 #include "frontend/process/say.hpp"

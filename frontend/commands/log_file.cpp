@@ -4,7 +4,7 @@
 #include "common/files.hpp"
 #include "common/link/invitation.hpp"
 #include "common/log.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "frontend/process/say.hpp"
 
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 #include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "frontend/commands/command.hpp"
 #include "frontend/feedback/feedback_file.hpp"
 

@@ -1,5 +1,5 @@
 #include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "frontend/commands/question.hpp"
 #include "frontend/report/exports.hpp"
 #include "frontend/report/summary.hpp"

@@ -1,7 +1,7 @@
 #include "frontend/commands/run_arguments.hpp"
 
 #include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "frontend/hosts/cluster.hpp"
 #include "frontend/report/presentation.hpp"
 #include "frontend/run/config.hpp"

@@ -1,4 +1,4 @@
-#include "common/watch.hpp"
+#include "common/model/watch.hpp"
 #include "common/error.hpp"
 #include "frontend/commands/run_arguments.hpp"
 #include "frontend/process/say.hpp"

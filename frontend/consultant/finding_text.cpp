@@ -1,6 +1,6 @@
 #include "frontend/consultant/finding_text.hpp"
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "frontend/report/presentation.hpp"
 
 #include <cmath>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/finding.hpp"
+#include "common/model/finding.hpp"
 
 namespace pleat {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/section_file.hpp"
+#include "common/text/section_file.hpp"
 #include "frontend/store/store.hpp"
 
 namespace pleat {

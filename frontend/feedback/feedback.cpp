@@ -2,7 +2,7 @@
 
 #include "common/error.hpp"
 #include "common/files.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "frontend/consultant/experiment.hpp"
 #include "frontend/feedback/probe_budget.hpp"
 #include "frontend/report/summary.hpp"

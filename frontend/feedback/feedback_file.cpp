@@ -1,7 +1,7 @@
 #include "frontend/feedback/feedback_file.hpp"
 
 #include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 namespace pleat::feedback {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/focus.hpp"
-#include "common/section_file.hpp"
+#include "common/model/focus.hpp"
+#include "common/text/section_file.hpp"
 
 #include <map>
 #include <optional>

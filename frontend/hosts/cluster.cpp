@@ -2,7 +2,7 @@
 
 #include "common/error.hpp"
 #include "common/log.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "common/wire/local_socket.hpp"
 
 namespace pleat {

@@ -1,7 +1,7 @@
 #include "frontend/hosts/control.hpp"
 
 #include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "common/wire/control_protocol.hpp"
 #include "common/wire/local_socket.hpp"
 #include "frontend/process/say.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/caches.hpp"
+#include "common/model/caches.hpp"
 #include "common/wire/channel.hpp"
 #include "common/wire/daemon_protocol.hpp"
 #include "frontend/hosts/coverage.hpp"

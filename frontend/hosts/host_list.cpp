@@ -1,6 +1,6 @@
 #include "frontend/hosts/host_list.hpp"
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "frontend/report/json.hpp"
 #include "frontend/report/presentation.hpp"
 

@@ -1,7 +1,7 @@
 #include "frontend/hosts/missing_ranks.hpp"
 
 #include "common/job_size.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "frontend/report/presentation.hpp"
 
 #include <cstdlib>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/source.hpp"
+#include "common/model/source.hpp"
 #include "frontend/store/store.hpp"
 
 namespace pleat {

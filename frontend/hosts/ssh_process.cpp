@@ -2,7 +2,7 @@
 
 #include "common/error.hpp"
 #include "common/files.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "common/wire/link_protocol.hpp"
 #include "common/wire/local_socket.hpp"
 

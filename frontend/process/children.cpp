@@ -3,7 +3,7 @@
 #include "common/error.hpp"
 #include "common/files.hpp"
 #include "common/log.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 #include <fcntl.h>
 #include <sys/signalfd.h>

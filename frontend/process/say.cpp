@@ -1,7 +1,7 @@
 #include "frontend/process/say.hpp"
 
 #include "common/log.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 #include <cstdio>
 

@@ -1,7 +1,7 @@
 #include "frontend/prometheus/open_metrics.hpp"
 
 #include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "frontend/report/presentation.hpp"
 
 namespace pleat {

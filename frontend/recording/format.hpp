@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/histogram.hpp"
+#include "common/model/histogram.hpp"
 #include "frontend/store/kept_samples.hpp"
 
 #include <functional>

@@ -1,7 +1,7 @@
 #include "frontend/report/comparison.hpp"
 
 #include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "frontend/report/json.hpp"
 #include "frontend/report/presentation.hpp"
 

@@ -1,6 +1,6 @@
 #include "frontend/report/exports.hpp"
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "frontend/report/json.hpp"
 #include "frontend/store/sampling_errors.hpp"
 

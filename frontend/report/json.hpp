@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/caches.hpp"
-#include "common/histogram.hpp"
+#include "common/model/caches.hpp"
+#include "common/model/histogram.hpp"
 
 #include <nlohmann/json_fwd.hpp>
 

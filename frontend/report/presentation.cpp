@@ -1,7 +1,7 @@
 #include "frontend/report/presentation.hpp"
 
-#include "common/plateaus.hpp"
-#include "common/text.hpp"
+#include "common/model/plateaus.hpp"
+#include "common/text/text.hpp"
 
 #include <cmath>
 #include <fmt/core.h>

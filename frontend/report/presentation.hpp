@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/precision.hpp"
+#include "common/model/precision.hpp"
 #include "frontend/store/store.hpp"
 
 // Figures and tables for people to read.

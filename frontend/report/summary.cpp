@@ -1,7 +1,7 @@
 #include "frontend/report/summary.hpp"
 
-#include "common/not_sampled.hpp"
-#include "common/text.hpp"
+#include "common/model/not_sampled.hpp"
+#include "common/text/text.hpp"
 #include "frontend/report/stack_tables.hpp"
 #include "frontend/report/trace_report.hpp"
 #include "frontend/store/sampling_errors.hpp"

@@ -1,6 +1,6 @@
 #include "frontend/report/trace_report.hpp"
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "frontend/report/presentation.hpp"
 #include "frontend/report/summary.hpp"
 

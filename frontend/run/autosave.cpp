@@ -1,6 +1,6 @@
 #include "frontend/run/autosave.hpp"
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "frontend/process/say.hpp"
 
 namespace pleat {

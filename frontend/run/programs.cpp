@@ -1,6 +1,6 @@
 #include "frontend/run/programs.hpp"
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "frontend/process/say.hpp"
 #include "frontend/report/presentation.hpp"
 

@@ -1,7 +1,7 @@
 #include "frontend/run/run.hpp"
 
 #include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "frontend/process/say.hpp"
 #include "frontend/prometheus/open_metrics.hpp"
 #include "frontend/prometheus/scrape_server.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/source.hpp"
+#include "common/model/source.hpp"
 #include "frontend/consultant/settings.hpp"
 #include "frontend/hosts/cluster_options.hpp"
 #include "frontend/store/store.hpp"

@@ -1,6 +1,6 @@
 #include "frontend/run/title.hpp"
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 namespace pleat {
 namespace {

@@ -1,7 +1,7 @@
 #include "frontend/store/resources.hpp"
 
 #include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 namespace pleat {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/code_kind.hpp"
-#include "common/focus.hpp"
+#include "common/model/code_kind.hpp"
+#include "common/model/focus.hpp"
 #include "common/time.hpp"
 #include "wire/shared.h"
 

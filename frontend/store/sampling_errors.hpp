@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/precision.hpp"
+#include "common/model/precision.hpp"
 #include "frontend/store/sample_queries.hpp"
 
 // The errors of estimates. The kernel counts a thread's time on a processor, and its time blocked. Samples only share

@@ -1,8 +1,8 @@
 #include "frontend/store/selection_checks.hpp"
 
 #include "common/error.hpp"
-#include "common/nearest.hpp"
-#include "common/text.hpp"
+#include "common/text/nearest.hpp"
+#include "common/text/text.hpp"
 #include "frontend/store/stack_shapes.hpp"
 
 namespace pleat {

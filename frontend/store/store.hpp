@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/finding.hpp"
-#include "common/histogram.hpp"
+#include "common/model/finding.hpp"
+#include "common/model/histogram.hpp"
 #include "frontend/store/kept_samples.hpp"
 #include "frontend/store/notice_table.hpp"
 #include "frontend/store/trace_tables.hpp"

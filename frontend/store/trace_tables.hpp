@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/trace.hpp"
+#include "common/model/trace.hpp"
 
 #include <array>
 #include <map>

@@ -2,8 +2,8 @@
 
 #include "common/error.hpp"
 #include "common/files.hpp"
-#include "common/nearest.hpp"
-#include "common/text.hpp"
+#include "common/text/nearest.hpp"
+#include "common/text/text.hpp"
 #include "common/wire/local_socket.hpp"
 #include "frontend/process/say.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/expression.hpp"
+#include "common/text/expression.hpp"
 #include "platforms/arch/probe_code.hpp"
 
 namespace pleat::arch {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/expression.hpp"
+#include "common/text/expression.hpp"
 #include "platforms/arch/registers.hpp"
 #include "platforms/elf/memory_reader.hpp"
 

@@ -1,7 +1,7 @@
 #include "platforms/elf/module.hpp"
 
 #include "common/fiber.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "platforms/elf/function_table.hpp"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/focus.hpp"
+#include "common/model/focus.hpp"
 #include "platforms/elf/address.hpp"
 #include "platforms/elf/frame_rule.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/caches.hpp"
+#include "common/model/caches.hpp"
 
 namespace pleat {
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "common/event_loop.hpp"
-#include "common/source.hpp"
-#include "common/trace.hpp"
-#include "common/watch.hpp"
+#include "common/model/source.hpp"
+#include "common/model/trace.hpp"
+#include "common/model/watch.hpp"
 
 #include <variant>
 

@@ -1,6 +1,6 @@
 #include "platforms/runtimes/purpose.hpp"
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // Framing, and what pleatd does with the requests of the frontend.
-#include "common/trace.hpp"
+#include "common/model/trace.hpp"
 #include "daemon/daemon.hpp"
 #include "tests/fuzz/messages.hpp"
 

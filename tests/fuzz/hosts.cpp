@@ -1,7 +1,7 @@
 // How hosts are named, invited, linked and asked about.
 #include "common/link/invitation.hpp"
 #include "common/link/session.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "common/wire/control_protocol.hpp"
 #include "common/wire/local_socket.hpp"
 #include "frontend/hosts/cluster_options.hpp"

@@ -1,6 +1,6 @@
 // All the fuzzers, in one program. tests/fuzz/run drives it.
 #include "common/files.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "tests/fuzz/fuzzer.hpp"
 
 #include <filesystem>

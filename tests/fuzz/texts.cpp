@@ -1,6 +1,6 @@
 // What users type and edit: section files, focus names and expressions.
 #include "common/files.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "frontend/feedback/feedback_file.hpp"
 #include "frontend/run/config.hpp"
 #include "frontend/store/selection_checks.hpp"

@@ -1,5 +1,5 @@
 // Both ends of the protocol between the frontend and a visi.
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "common/wire/local_socket.hpp"
 #include "frontend/visis/visi_server.hpp"
 #include "tests/fuzz/messages.hpp"

@@ -1,6 +1,6 @@
 #include "platforms/linux/accounts/missed_work.hpp"
 
-#include "common/not_sampled.hpp"
+#include "common/model/not_sampled.hpp"
 #include "platforms/linux/tracing/targets.hpp"
 
 #include <fmt/core.h>

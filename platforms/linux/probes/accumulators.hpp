@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/source.hpp"
+#include "common/model/source.hpp"
 #include "platforms/arch/probe_code.hpp"
 
 #include <map>

@@ -1,4 +1,4 @@
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "platforms/linux/probes/image.hpp"
 #include "platforms/linux/tracing/ptrace.hpp"
 

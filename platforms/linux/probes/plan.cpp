@@ -1,6 +1,6 @@
 #include "platforms/linux/probes/plan.hpp"
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "platforms/linux/probes/hooks.hpp"
 #include "platforms/linux/probes/read_ahead.hpp"
 #include "platforms/linux/probes/socket_calls.hpp"

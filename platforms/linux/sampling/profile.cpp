@@ -1,6 +1,6 @@
 #include "platforms/linux/sampling/profile.hpp"
 
-#include "common/not_sampled.hpp"
+#include "common/model/not_sampled.hpp"
 #include "platforms/arch/code_shapes.hpp"
 
 namespace pleat {

@@ -1,6 +1,6 @@
 #include "platforms/linux/stepping/disassembly.hpp"
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 #include <fmt/core.h>
 

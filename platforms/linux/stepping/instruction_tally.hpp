@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/trace.hpp"
+#include "common/model/trace.hpp"
 #include "platforms/linux/stepping/disassembly.hpp"
 #include "platforms/linux/symbols/module_memo.hpp"
 

@@ -2,7 +2,7 @@
 
 #include "common/error.hpp"
 #include "common/files.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "platforms/linux/proc/proc_file.hpp"
 #include "platforms/linux/symbols/process_memory.hpp"
 

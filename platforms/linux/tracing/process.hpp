@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/descriptor.hpp"
-#include "common/source.hpp"
+#include "common/model/source.hpp"
 #include "platforms/arch/registers.hpp"
 #include "platforms/elf/memory_reader.hpp"
 #include "platforms/linux/symbols/address_space.hpp"

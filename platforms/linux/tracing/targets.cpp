@@ -1,8 +1,8 @@
 #include "platforms/linux/tracing/targets.hpp"
 
 #include "common/error.hpp"
-#include "common/nearest.hpp"
-#include "common/text.hpp"
+#include "common/text/nearest.hpp"
+#include "common/text/text.hpp"
 #include "platforms/linux/tracing/process.hpp"
 
 #include <charconv>

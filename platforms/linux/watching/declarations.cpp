@@ -1,6 +1,6 @@
 #include "platforms/linux/watching/declarations.hpp"
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "platforms/arch/registers.hpp"
 #include "platforms/elf/elf_file.hpp"
 #include "platforms/elf/names.hpp"

@@ -1,7 +1,7 @@
 #include "platforms/linux/watching/value.hpp"
 
 #include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "platforms/arch/arch.hpp"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "platforms/linux/watching/variable.hpp"
 
-#include "common/nearest.hpp"
-#include "common/text.hpp"
+#include "common/text/nearest.hpp"
+#include "common/text/text.hpp"
 #include "platforms/linux/watching/variable_part.hpp"
 
 #include <cstring>

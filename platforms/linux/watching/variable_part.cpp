@@ -1,6 +1,6 @@
 #include "platforms/linux/watching/variable_part.hpp"
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 #include <algorithm>
 #include <cstring>

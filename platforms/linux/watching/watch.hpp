@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/watch.hpp"
+#include "common/model/watch.hpp"
 #include "platforms/linux/stepping/inspector.hpp"
 #include "platforms/linux/watching/call_check.hpp"
 #include "platforms/linux/watching/catch_report.hpp"

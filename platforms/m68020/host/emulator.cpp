@@ -1,7 +1,7 @@
 #include "common/error.hpp"
 #include "common/files.hpp"
 #include "common/held_child.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "platforms/m68020/host/line.hpp"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/descriptor.hpp"
-#include "common/trace.hpp"
+#include "common/model/trace.hpp"
 
 #include <memory>
 

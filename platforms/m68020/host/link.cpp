@@ -1,7 +1,7 @@
 #include "platforms/m68020/host/link.hpp"
 
 #include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 #include <poll.h>
 #include <sys/eventfd.h>

@@ -1,7 +1,7 @@
 #include "platforms/m68020/host/machine.hpp"
 
 #include "common/error.hpp"
-#include "common/nearest.hpp"
+#include "common/text/nearest.hpp"
 #include "platforms/m68020/host/profile.hpp"
 #include "platforms/m68020/host/session.hpp"
 #include "platforms/m68020/host/tasks.hpp"

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "common/event_loop.hpp"
-#include "common/source.hpp"
-#include "common/trace.hpp"
+#include "common/model/source.hpp"
+#include "common/model/trace.hpp"
 
 // A 68020 has no ptrace and no /proc. It has a trace exception, and a slow serial line that can lose bytes.
 //

@@ -1,7 +1,7 @@
 #include "platforms/m68020/host/profile.hpp"
 
 #include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 #include <capstone/capstone.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/source.hpp"
+#include "common/model/source.hpp"
 #include "platforms/m68020/host/agent.hpp"
 #include "platforms/m68020/host/routines.hpp"
 #include "platforms/m68020/host/templates.hpp"

@@ -1,8 +1,8 @@
 #include "platforms/m68020/host/tasks.hpp"
 
 #include "common/error.hpp"
-#include "common/nearest.hpp"
-#include "common/text.hpp"
+#include "common/text/nearest.hpp"
+#include "common/text/text.hpp"
 
 #include <charconv>
 

@@ -2,8 +2,8 @@
 
 #include "common/error.hpp"
 #include "common/files.hpp"
-#include "common/focus.hpp"
-#include "common/text.hpp"
+#include "common/model/focus.hpp"
+#include "common/text/text.hpp"
 #include "platforms/m68020/protocol.hpp"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/source.hpp"
+#include "common/model/source.hpp"
 #include "platforms/elf/loaded_module.hpp"
 #include "platforms/elf/memory_reader.hpp"
 

@@ -1,7 +1,7 @@
 // The functions of MPI 5.0 that send, from the prototypes of the standard's ABI.
 #include "platforms/runtimes/mpi/sends.hpp"
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 #include <algorithm>
 

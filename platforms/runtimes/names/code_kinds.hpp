@@ -6,7 +6,7 @@
 // What the lists lack counts as the user's code, or a library's if its file is installed, and as waiting for nothing.
 #pragma once
 
-#include "common/code_kind.hpp"
+#include "common/model/code_kind.hpp"
 
 namespace pleat {
 

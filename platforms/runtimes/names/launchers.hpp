@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/code_kind.hpp"
+#include "common/model/code_kind.hpp"
 
 namespace pleat {
 

@@ -1,5 +1,5 @@
 #include "common/error.hpp"
-#include "common/histogram.hpp"
+#include "common/model/histogram.hpp"
 
 #include <catch2/catch.hpp>
 #include <cmath>

@@ -1,5 +1,5 @@
 #include "common/error.hpp"
-#include "common/focus.hpp"
+#include "common/model/focus.hpp"
 
 #include <catch2/catch.hpp>
 #include <random>

@@ -1,6 +1,6 @@
 #include "frontend/store/stack_shapes.hpp"
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 #include <catch2/catch.hpp>
 

@@ -1,4 +1,4 @@
-#include "common/section_file.hpp"
+#include "common/text/section_file.hpp"
 
 #include <catch2/catch.hpp>
 #include <random>

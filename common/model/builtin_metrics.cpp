@@ -1,4 +1,4 @@
-#include "common/builtin_metrics.hpp"
+#include "common/model/builtin_metrics.hpp"
 
 namespace pleat {
 

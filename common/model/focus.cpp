@@ -1,7 +1,7 @@
-#include "common/focus.hpp"
+#include "common/model/focus.hpp"
 
 #include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 #include <algorithm>
 #include <charconv>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/metric.hpp"
-#include "common/section_file.hpp"
+#include "common/model/metric.hpp"
+#include "common/text/section_file.hpp"
 
 namespace pleat {
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "common/caches.hpp"
-#include "common/code_kind.hpp"
-#include "common/distribution.hpp"
-#include "common/focus.hpp"
-#include "common/metric.hpp"
+#include "common/model/caches.hpp"
+#include "common/model/code_kind.hpp"
+#include "common/model/distribution.hpp"
+#include "common/model/focus.hpp"
+#include "common/model/metric.hpp"
 #include "common/time.hpp"
 
 #include <functional>

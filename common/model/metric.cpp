@@ -1,8 +1,8 @@
-#include "common/builtin_metrics.hpp"
 #include "common/error.hpp"
-#include "common/metric_section.hpp"
-#include "common/nearest.hpp"
-#include "common/text.hpp"
+#include "common/model/builtin_metrics.hpp"
+#include "common/model/metric_section.hpp"
+#include "common/text/nearest.hpp"
+#include "common/text/text.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/histogram.hpp"
-#include "common/precision.hpp"
+#include "common/model/histogram.hpp"
+#include "common/model/precision.hpp"
 
 namespace pleat {
 

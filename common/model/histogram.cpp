@@ -1,4 +1,4 @@
-#include "common/histogram.hpp"
+#include "common/model/histogram.hpp"
 
 #include "common/error.hpp"
 

@@ -1,4 +1,4 @@
-#include "common/plateaus.hpp"
+#include "common/model/plateaus.hpp"
 
 namespace pleat {
 namespace {

@@ -1,7 +1,7 @@
-#include "common/caches.hpp"
+#include "common/model/caches.hpp"
 
 #include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "wire/shared.h"
 
 #include <algorithm>

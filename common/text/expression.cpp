@@ -1,7 +1,7 @@
-#include "common/expression.hpp"
+#include "common/text/expression.hpp"
 
 #include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 #include <algorithm>
 #include <optional>

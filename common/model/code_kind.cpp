@@ -1,4 +1,4 @@
-#include "common/code_kind.hpp"
+#include "common/model/code_kind.hpp"
 
 #include "common/error.hpp"
 

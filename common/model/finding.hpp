@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/focus.hpp"
+#include "common/model/focus.hpp"
 #include "common/time.hpp"
 
 namespace pleat {

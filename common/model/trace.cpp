@@ -1,7 +1,7 @@
-#include "common/trace.hpp"
+#include "common/model/trace.hpp"
 
 #include "common/error.hpp"
-#include "common/source.hpp"
+#include "common/model/source.hpp"
 
 #include <cstdlib>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/boxed.hpp"
+#include "common/model/boxed.hpp"
 #include "common/time.hpp"
 
 #include <span>

@@ -1,8 +1,8 @@
-#include "common/hierarchy.hpp"
+#include "common/model/hierarchy.hpp"
 
 #include "common/error.hpp"
-#include "common/nearest.hpp"
-#include "common/text.hpp"
+#include "common/text/nearest.hpp"
+#include "common/text/text.hpp"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/hierarchy.hpp"
+#include "common/model/hierarchy.hpp"
 
 #include <compare>
 #include <cstdint>

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "common/distribution.hpp"
-#include "common/metric.hpp"
-#include "common/span_set.hpp"
-#include "common/word_array.hpp"
+#include "common/model/distribution.hpp"
+#include "common/model/metric.hpp"
+#include "common/model/span_set.hpp"
+#include "common/model/word_array.hpp"
 
 #include <map>
 #include <optional>

@@ -1,4 +1,4 @@
-#include "common/distribution.hpp"
+#include "common/model/distribution.hpp"
 
 #include "common/leb128.hpp"
 

@@ -1,10 +1,10 @@
-#include "common/section_file.hpp"
+#include "common/text/section_file.hpp"
 
 #include "common/descriptor.hpp"
 #include "common/error.hpp"
 #include "common/files.hpp"
-#include "common/nearest.hpp"
-#include "common/text.hpp"
+#include "common/text/nearest.hpp"
+#include "common/text/text.hpp"
 
 #include <algorithm>
 #include <charconv>

@@ -1,4 +1,4 @@
-#include "common/span_set.hpp"
+#include "common/model/span_set.hpp"
 
 namespace pleat {
 namespace {

@@ -1,6 +1,6 @@
-#include "common/nearest.hpp"
+#include "common/text/nearest.hpp"
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 #include <algorithm>
 #include <numeric>

@@ -1,4 +1,4 @@
-#include "common/word_array.hpp"
+#include "common/model/word_array.hpp"
 
 #include <algorithm>
 
