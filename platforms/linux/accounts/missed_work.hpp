@@ -35,6 +35,9 @@ public:
     void add_child_time(Nanos time) { known_.children_time += time; }
 
     std::optional<Totals> read_totals();
+    bool has_unknown_io(const Totals& totals) const {
+        return totals.io.operations > known_.io.operations || totals.io.bytes > known_.io.bytes;
+    }
     void report(const Totals& totals);
     /// Processor time of the process's that none of its known threads has used.
     void report_thread_time(Nanos time);

@@ -67,6 +67,7 @@ void ProcSource::thread_started(Thread& thread) {
     sink_.level(metric::active_threads, thread.task, 1);
     account.threads.emplace(thread.tid, std::move(started));
     account.active.insert(thread.tid);
+    if (account.search.threads_left > 0) ++account.search.threads_left;
 }
 
 void ProcSource::thread_ending(Thread& thread, Ending ending) {
@@ -142,13 +143,14 @@ void ProcSource::process_gone(int pid) {
 void ProcSource::collect() {
     const Nanos time = now();
     for (auto& [pid, account] : processes_) {
-        if (read_process(account)) {
-            account.last_ran = time;
+        const bool has_run = read_process(account);
+        if (has_run) account.last_ran = time;
+        if (time - account.last_ran > longest_idling) account.stat_file.rest();
+        account.has_new_totals |= has_run;
+        if (account.search.threads_left == 0)
+            begin_search(account, has_run);
+        else if (has_run)
             read_threads(account);
-            read_missed_work(account);
-        } else if (time - account.last_ran > longest_idling) {
-            account.stat_file.rest();
-        }
         search_threads(account);
     }
 }
@@ -168,14 +170,23 @@ void ProcSource::read_threads(ProcessAccount& account) {
     std::erase_if(account.active, [&](int tid) { return read_thread(account, account.threads.at(tid), false) == 0; });
 }
 
+void ProcSource::begin_search(ProcessAccount& account, bool has_run) {
+    const bool needs_totals = account.has_new_totals && account.missed.is_possible();
+    account.has_new_totals = false;
+    const auto totals = needs_totals ? account.missed.read_totals() : std::nullopt;
+    if (has_run || totals) read_threads(account);
+    account.search = {account.search.last_tid, account.threads.size(), account.clock.time() - account.explained,
+                      totals};
+}
+
 void ProcSource::search_threads(ProcessAccount& account) {
     Search& search = account.search;
     const auto unexplained = [&] { return account.clock.time() - account.explained; };
-    if (search.threads_left == 0) search = {search.last_tid, account.threads.size(), unexplained()};
     for (std::size_t count = 0; count < threads_searched_in_tick && search.threads_left > 0; ++count) {
-        if (unexplained() <= 0 || account.threads.empty()) {
+        const bool seeks_io = search.totals && account.missed.has_unknown_io(*search.totals);
+        if ((unexplained() <= 0 && !seeks_io) || account.threads.empty()) {
             search.threads_left = 0;
-            return;
+            break;
         }
         auto next = account.threads.upper_bound(search.last_tid);
         if (next == account.threads.end()) next = account.threads.begin();
@@ -190,6 +201,9 @@ void ProcSource::search_threads(ProcessAccount& account) {
         account.explained += of_others;
         account.missed.report_thread_time(of_others);
     }
+    if (search.threads_left > 0 || !search.totals) return;
+    account.missed.report(*search.totals);
+    search.totals.reset();
 }
 
 Nanos ProcSource::read_thread(ProcessAccount& account, ThreadAccount& thread, bool even_if_idle) {

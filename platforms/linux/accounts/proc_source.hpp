@@ -64,6 +64,8 @@ private:
         int last_tid = 0;
         std::size_t threads_left = 0;
         Nanos sought = 0;
+        /// From before the turn. What they have beyond the threads' own counts at its end was missed.
+        std::optional<MissedWork::Totals> totals{};
     };
 
     struct ProcessAccount {
@@ -76,6 +78,7 @@ private:
         std::map<int, ThreadAccount> threads{};
         std::set<int> active{}; ///< the threads that ran between their last two reads
         Search search{};
+        bool has_new_totals = false; ///< it has run since a search last read them
         ProcFile stat_file;
         mutable MissedWork missed;
         bool has_forked = false;
@@ -87,6 +90,7 @@ private:
     void read_threads(ProcessAccount& account);
     /// Returns false if the process has gone.
     bool read_missed_work(ProcessAccount& account);
+    void begin_search(ProcessAccount& account, bool has_run);
     void search_threads(ProcessAccount& account);
     /// Returns the processor time that it has used.
     Nanos read_thread(ProcessAccount& account, ThreadAccount& thread, bool even_if_idle);

@@ -183,6 +183,7 @@ private:
     Marks marks_ = 0;                              ///< of all accumulators
     FunctionInstance inspected_;                   ///< where the next inspection goes on
     Nanos first_inspection_ = 0;
+    Nanos next_inspection_ = 0; ///< for collect(), once all patches have had their turn
     Nanos judged_ = now();
     Nanos filter_announced_ = 0;
     Nanos planning_since_ = 0;    ///< 0 unless it is planning

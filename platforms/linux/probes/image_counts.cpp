@@ -10,6 +10,7 @@ namespace {
 
 /// The time allowed for inspecting patches, in each collect() and when a process ends.
 constexpr Nanos inspection_time = 150 * microsecond;
+constexpr Nanos time_between_inspections = second / 2;
 constexpr std::size_t most_names_in_notice = 20;
 constexpr std::size_t series_in_step = 256;
 
@@ -133,7 +134,10 @@ void Image::stop_abandoned_timers(ProbedThread& probed) {
 void Image::collect() {
     siblings_read_ = false;
     if (members_.empty()) return;
-    inspect();
+    if (inspected_ != FunctionInstance{} || now() >= next_inspection_) {
+        inspect();
+        next_inspection_ = now() + time_between_inspections;
+    }
     for (const int tid : threads_.thread_ids()) {
         yield_if_due();
         const auto entry = threads_.all().find(tid);

@@ -14,6 +14,7 @@ constexpr Nanos calibration_interval = second;
 /// In ticks. If reading the clock takes longer, we were preempted, and the reading is of no use for calibrating.
 constexpr std::uint64_t longest_clock_reading = 5'000;
 constexpr std::size_t most_waiting_amounts = 1 << 20;
+constexpr std::size_t amounts_in_step = 32;
 
 /// Most threads call few of the probed functions, and nothing is kept for the rest.
 void each_used_accumulator(const Accumulators& accumulators, const SlotCopy& slot, const auto& visit) {
@@ -94,7 +95,7 @@ void SlotReader::pass_on_oldest() {
 void SlotReader::flush() {
     while (!amounts_.empty()) {
         pass_on_oldest();
-        yield_if_due();
+        if (amounts_.size() % amounts_in_step == 0) yield_if_due();
     }
 }
 
