@@ -107,7 +107,8 @@ void EventCounters::read(MetricId metric, Counter& counter) {
         positions.push_back(pc);
     });
     auto left = static_cast<std::int64_t>(positions.size());
-    for (const ProcedureId procedure : profile_.name(process.space, positions, Activity::idle).frames) {
+    for (const ProcedureId procedure :
+         profile_.name(process.space, {{positions.begin(), positions.end()}, {}}, Activity::idle).frames) {
         const std::int64_t share = counter.unshared / left;
         --left;
         counter.unshared -= share;

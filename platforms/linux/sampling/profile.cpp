@@ -30,6 +30,19 @@ void refine(Stack& stack, Purpose purpose) {
     stack.on_condition = purpose == Purpose::condition;
 }
 
+/// `native` has a procedure for each position.
+std::vector<ProcedureId> with_runtime_frames(std::span<const ProcedureId> native, const AddressSpace& space,
+                                             const RawFrames& raw) {
+    std::vector<ProcedureId> frames;
+    auto next = raw.runtime_frames.begin();
+    for (std::size_t depth = 0; depth < native.size(); ++depth) {
+        const auto is_here = [&] { return next != raw.runtime_frames.end() && next->native_frame == depth; };
+        if (!is_here() || space.module_at(raw.positions[depth])) frames.push_back(native[depth]);
+        for (; is_here(); ++next) frames.push_back(next->procedure);
+    }
+    return frames;
+}
+
 } // namespace
 
 void Profile::add_request(const Request& request) {
@@ -93,6 +106,11 @@ ProcedureId Profile::number(const Path& path) {
     return procedure;
 }
 
+ProcedureId Profile::number(const RuntimeFunction& function) {
+    sink_.resources().module_loaded({.name = function.procedure.front(), .file = function.file});
+    return number(function.procedure);
+}
+
 Profile::Site Profile::site_at(const LoadedModule& loaded, LinkAddress linked) {
     if (!loaded.executable) {
         if (library_names_.size() < most_libraries) library_names_.insert(loaded.module->name());
@@ -116,14 +134,15 @@ bool Profile::can_name(const AddressSpace& space, std::span<const Address> posit
     });
 }
 
-Stack Profile::name_if_quick(const AddressSpace& space, std::span<const Address> positions) {
-    if (can_name(space, positions)) return name(space, positions, Activity::computing);
+Stack Profile::name_if_quick(const AddressSpace& space, const RawFrames& raw) {
+    if (can_name(space, raw.positions)) return name(space, raw, Activity::computing);
     Stack stack = unsampled();
-    stack.unnamed = std::make_shared<UnnamedFrames>(UnnamedFrames{space, {positions.begin(), positions.end()}});
+    stack.unnamed = std::make_shared<UnnamedFrames>(UnnamedFrames{space, raw});
     return stack;
 }
 
-Stack Profile::name(const AddressSpace& space, std::span<const Address> positions, Activity activity) {
+Stack Profile::name(const AddressSpace& space, const RawFrames& raw, Activity activity) {
+    const std::vector<Address>& positions = raw.positions;
     Stack stack{activity, {}};
     std::vector<ProcedureId>& frames = stack.frames;
     frames.reserve(positions.size());
@@ -149,6 +168,7 @@ Stack Profile::name(const AddressSpace& space, std::span<const Address> position
     }
     if (stack.entry == any_procedure && frames.size() > frames_below_entry)
         stack.entry = frames.rbegin()[frames_below_entry];
+    if (!raw.runtime_frames.empty()) frames = with_runtime_frames(frames, space, raw);
     return stack;
 }
 

@@ -4,15 +4,22 @@
 #include "platforms/linux/symbols/module_memo.hpp"
 #include "platforms/linux/tracing/tracer.hpp"
 #include "platforms/runtimes/purpose.hpp"
+#include "platforms/runtimes/runtime.hpp"
 
 #include <unordered_set>
 
 namespace pleat {
 
+/// A stack as it was found, the innermost frame first.
+struct RawFrames {
+    std::vector<Address> positions;
+    std::vector<RuntimeFrame> runtime_frames;
+};
+
 /// Frames on a processor that lie in a module whose functions are still being read.
 struct UnnamedFrames {
     AddressSpace space;
-    std::vector<Address> positions;
+    RawFrames frames;
 };
 
 /// What a thread was found doing.
@@ -50,14 +57,15 @@ public:
     void forget(const Process& process) { searched_.erase(process.task); }
 
     /// `activity` is what the kernel says of the thread. The frames can tell better.
-    Stack name(const AddressSpace& space, std::span<const Address> positions, Activity activity);
+    Stack name(const AddressSpace& space, const RawFrames& raw, Activity activity);
     /// Whether that would not keep the daemon from its programs for long. If not, it soon will be so.
     static bool can_name(const AddressSpace& space, std::span<const Address> positions);
     /// For a sample on a processor. Its frames stay unnamed unless can_name().
-    Stack name_if_quick(const AddressSpace& space, std::span<const Address> positions);
+    Stack name_if_quick(const AddressSpace& space, const RawFrames& raw);
     /// Stands for processor time of which no sample tells.
     Stack unsampled();
     ProcedureId number(const Path& path);
+    ProcedureId number(const RuntimeFunction& function);
     const CallSites& call_sites() const { return call_sites_; }
 
     /// To the procedure and its library.

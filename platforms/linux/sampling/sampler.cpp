@@ -227,6 +227,7 @@ void Sampler::thread_ending(Thread& thread, Ending) {
 void Sampler::process_ending(Process& process, Ending) {
     state_->tools.profile.open_named_series(process);
     state_->tools.profile.forget(process);
+    state_->tools.runtimes.erase(process.task);
 }
 
 } // namespace pleat

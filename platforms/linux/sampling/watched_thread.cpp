@@ -81,7 +81,7 @@ Activity activity_in(const SystemCall& call, const Thread& thread, std::span<con
 WatchedThread::WatchedThread(Thread& thread, SamplingTools& tools)
     : thread_(thread), tools_(tools), schedstat_file_(thread.process->pid, thread.tid, "schedstat"),
       stat_file_(thread.process->pid, thread.tid, "stat"), syscall_file_(thread.process->pid, thread.tid, "syscall"),
-      python_(*thread.process, tools.profile, tools.sink), processor_time_(0), blocked_time_(blocked_reserve),
+      runtimes_(tools.runtimes_of(*thread.process)), processor_time_(0), blocked_time_(blocked_reserve),
       queued_time_(queued_reserve) {
     const Process& process = *thread.process;
     const bool is_new = process.found_late || (!process.attached && thread.tid != process.pid && !thread.found_late);
@@ -143,7 +143,7 @@ WatchedThread::Finding WatchedThread::look(Nanos time) {
         timer_distrusted_until_ = time + time_to_distrust_timer;
     }
     const bool restless = switching_excess_ > tolerated_excess && time > timer_distrusted_until_;
-    choose_sampling(restless || stack_is_deep_ || python_.present()); // Python's frames are not in the copy
+    choose_sampling(restless || stack_is_deep_ || runtimes_.needs_stops());
     if (running && first_sample_) queued_time_.sample(last_sample_.stack, weight);
     return Finding::seen;
 }
@@ -198,12 +198,10 @@ void WatchedThread::look_at_blocked(Nanos time, Nanos weight) {
     blocked_at_ = looked_at_;
     // A signal that it ignores may interrupt the call at any time, and then the rest of its timeout is needed.
     if (thread_.traced) note_wait(thread_, call, may_have_waited_before_ ? 0 : time - weight);
-    const auto trace = unwind({blocked->pc, blocked->sp});
+    const RawFrames raw = unwind({blocked->pc, blocked->sp}).first;
     const AddressSpace& space = thread_.process->space;
-    if (!Profile::can_name(space, trace.positions)) return; // a later look will
-    blocked_in_ = tools_.profile.name(space, trace.positions, activity_in(call, thread_, trace.positions));
-    python_.read(trace, blocked->sp);
-    python_.add_to(*blocked_in_);
+    if (!Profile::can_name(space, raw.positions)) return; // a later look will
+    blocked_in_ = tools_.profile.name(space, raw, activity_in(call, thread_, raw.positions));
     parking_.note_entry(*blocked_in_);
     if (parking_.waits_since_attach(*blocked_in_, call.arguments[0])) blocked_in_->activity = Activity::idle;
     blocked_time_.sample(*blocked_in_, weight);
@@ -263,40 +261,35 @@ void WatchedThread::review_timer_period() {
         tools_.timers.set_period(thread_, wanted);
 }
 
-Unwinder::Trace WatchedThread::unwind(const KnownRegisters& registers, std::span<const std::uint64_t> copy) {
-    Unwinder::Trace trace = tools_.unwinder.unwind(*thread_.process, registers, copy);
+std::pair<RawFrames, bool> WatchedThread::unwind(KnownRegisters registers, std::span<const std::uint64_t> copy) {
+    Unwinder::Trace trace = tools_.unwinder.unwind(*thread_.process, registers, copy, &runtimes_);
     const std::vector<Address>& ends = trace.frame_ends;
     stack_is_deep_ = !ends.empty() && ends.back() > ends.front() + ClockSamples::stack_bytes;
     depth_ = trace.positions.size();
     next_look_ = looked_at_ + std::ssize(trace.positions) * pause_for_frame;
-    return trace;
+    std::vector<RuntimeFrame> calls = runtimes_.read(thread_, trace, {*registers[dwarf_register::stack_pointer], copy});
+    return {{std::move(trace.positions), std::move(calls)}, !trace.outran_copy};
 }
 
 void WatchedThread::sample_stopped(const Registers& registers, int expirations) {
     if (!clock_samples_.active()) {
         name_stop_sample();
-        auto trace = unwind(KnownRegisters(registers));
-        python_.read(trace, registers.sp());
-        stop_ = {expirations * tools_.timers.period(thread_), std::move(trace.positions)};
+        stop_ = {expirations * tools_.timers.period(thread_), unwind(KnownRegisters(registers)).first};
     }
     review_timer_period();
 }
 
 void WatchedThread::name_stop_sample() {
-    if (stop_.positions.empty()) return;
-    const AddressSpace& space = thread_.process->space;
-    const std::vector<Address> positions = std::exchange(stop_.positions, {});
-    Stack stack = python_.present() ? tools_.profile.name(space, positions, Activity::computing)
-                                    : tools_.profile.name_if_quick(space, positions);
-    python_.add_to(stack);
-    take(stack, stop_.weight);
+    if (stop_.frames.positions.empty()) return;
+    const RawFrames raw = std::exchange(stop_.frames, {});
+    take(tools_.profile.name_if_quick(thread_.process->space, raw), stop_.weight);
 }
 
 void WatchedThread::drain() {
     clock_samples_.drain([this](const KnownRegisters& registers, std::span<const std::uint64_t> copy) {
-        const auto trace = unwind(registers, copy);
-        take(tools_.profile.name_if_quick(thread_.process->space, trace.positions), ClockSamples::period);
-        return !trace.outran_copy;
+        const auto [raw, is_within_copy] = unwind(registers, copy);
+        take(tools_.profile.name_if_quick(thread_.process->space, raw), ClockSamples::period);
+        return is_within_copy;
     });
     // The next look may be far off.
     if (stack_is_deep_ && clock_samples_.active() && can_have_timer()) clock_samples_.give_up();
@@ -402,6 +395,7 @@ void WatchedThread::finish(Nanos time, ReusedSample& likely) {
     send_held_stack();
     settle_unsampled(time, first_sample_ ? last_sample_ : likely);
     if (first_sample_) likely = {*first_sample_, last_sample_.weight};
+    runtimes_.thread_ended(thread_.task);
 }
 
 void WatchedThread::credit(const Stack& stack, SampledTime time) {
@@ -433,13 +427,17 @@ void SamplingTools::credit(TaskId thread, const Stack& stack, Activity activity,
     send_stack(thread, activity, stack.frames, sampled);
 }
 
+ProcessRuntimes& SamplingTools::runtimes_of(const Process& process) {
+    return runtimes.try_emplace(process.task, process, profile, sink).first->second;
+}
+
 void SamplingTools::credit_unnamed() {
     const Yielding yielding(true);
     for (const auto& [thread, frames, time] : std::exchange(unnamed, {})) {
         yield_if_due();
-        for (const Address position : frames->positions)
+        for (const Address position : frames->frames.positions)
             if (const LoadedModule* const loaded = frames->space.module_at(position)) loaded->module->functions();
-        const Stack stack = profile.name(frames->space, frames->positions, Activity::computing);
+        const Stack stack = profile.name(frames->space, frames->frames, Activity::computing);
         credit(thread, stack, stack.activity, time);
     }
 }

@@ -4,7 +4,7 @@
 #include "platforms/linux/sampling/clock_samples.hpp"
 #include "platforms/linux/sampling/cpu_timers.hpp"
 #include "platforms/linux/sampling/parking.hpp"
-#include "platforms/linux/sampling/python_frames.hpp"
+#include "platforms/linux/sampling/process_runtimes.hpp"
 #include "platforms/linux/sampling/time_shares.hpp"
 
 namespace pleat {
@@ -22,6 +22,7 @@ struct SamplingTools {
     void send_stack(TaskId thread, Activity activity, const std::vector<ProcedureId>& frames, SampledTime time);
     /// It may yield.
     void credit_unnamed();
+    ProcessRuntimes& runtimes_of(const Process& process);
 
     Sink& sink;
     Unwinder unwinder;
@@ -33,6 +34,7 @@ struct SamplingTools {
     /// So few threads are awake that lightly loaded ones take no perf event from a busy one.
     bool has_spare_events = false;
     std::vector<UnnamedTime> unnamed{};
+    std::map<TaskId, ProcessRuntimes> runtimes{}; ///< by process
 };
 
 /// A sample that also gets time which has no sample of its own.
@@ -74,7 +76,7 @@ private:
     /// A sample by its timer, until the frames are named.
     struct StopSample {
         Nanos weight = 0;
-        std::vector<Address> positions;
+        RawFrames frames;
     };
 
     /// One of the latest samples of a lightly loaded thread.
@@ -97,7 +99,8 @@ private:
     bool can_have_timer() const;
     /// Whether its turns keep clear of the kernel's ticks. On a crowded host, short turns tend to begin just after one.
     bool timer_misses() const;
-    Unwinder::Trace unwind(const KnownRegisters& registers, std::span<const std::uint64_t> copy = {});
+    /// Also tells whether the copy was long enough.
+    std::pair<RawFrames, bool> unwind(KnownRegisters registers, std::span<const std::uint64_t> copy = {});
     void name_stop_sample();
     void take(const Stack& stack, Nanos weight);
 
@@ -120,7 +123,7 @@ private:
     ProcFile schedstat_file_;
     ProcFile stat_file_;
     ProcFile syscall_file_;
-    PythonFrames python_;
+    ProcessRuntimes& runtimes_;
     ClockSamples clock_samples_;
     StopSample stop_;
     Parking parking_;

@@ -4,6 +4,7 @@
 #include "platforms/arch/unwinding.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 namespace pleat {
 namespace {
@@ -105,14 +106,26 @@ KnownRegisters::KnownRegisters(const Registers& registers) {
     std::ranges::copy(arch::by_dwarf_number(registers), values_.begin());
 }
 
+MemoryReader stack_reader(StackCopy copy, MemoryReader memory) {
+    return [copy, memory = std::move(memory)](Address address, std::span<std::uint8_t> bytes) {
+        const std::span<const std::byte> copied = std::as_bytes(copy.words);
+        const Address offset = address - copy.top;
+        if (offset >= copied.size() || bytes.size() > copied.size() - offset) return memory(address, bytes);
+        std::memcpy(bytes.data(), &copied[offset], bytes.size());
+        return bytes.size();
+    };
+}
+
 FrameRule StackWalker::rule_at(const LoadedModule* loaded, Address position) {
     if (!loaded) return arch::frame_pointer_rule;
     return rules_.at(*loaded, position, [&](LinkAddress linked) { return loaded->module->frame_rule(linked); })
         .value_or(arch::frame_pointer_rule);
 }
 
-StackWalker::Trace StackWalker::walk(UnwindTarget& target, KnownRegisters registers, StackCopy copy) {
+StackWalker::Trace StackWalker::walk(UnwindTarget& target, KnownRegisters registers, StackCopy copy,
+                                     GeneratedCode* generated) {
     StackMemory memory(target, copy);
+    const MemoryReader stack = stack_reader(copy, std::bind_front(&UnwindTarget::read, &target));
     Trace trace;
     bool interrupted = true;
     const LoadedModule* loaded = nullptr;
@@ -126,9 +139,15 @@ StackWalker::Trace StackWalker::walk(UnwindTarget& target, KnownRegisters regist
             if (!loaded && !trace.positions.empty() && !target.is_code(position)) break;
             rule = rule_at(loaded, position);
         }
+        if (!loaded && generated) {
+            const GeneratedFrame frame{position, *registers[stack_pointer], registers[frame_pointer], interrupted,
+                                       stack};
+            rule = generated->frame_rule(frame).value_or(arch::frame_pointer_rule);
+        }
         if (!rule.signal_frame || trace.positions.empty()) trace.positions.push_back(position);
         if (loaded && rule.cfa.base == frame_pointer && !registers[frame_pointer])
             registers[frame_pointer] = find_frame_pointer(target, *loaded, position, *registers[stack_pointer], memory);
+        trace.frame_pointers.resize(trace.positions.size(), registers[frame_pointer].value_or(0));
 
         // A signal frame that leads straight to another is damaged.
         if (rule.signal_frame && interrupted && trace.positions.size() > 1) break;

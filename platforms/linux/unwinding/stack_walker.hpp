@@ -2,6 +2,7 @@
 
 #include "platforms/linux/symbols/module_memo.hpp"
 #include "platforms/linux/tracing/process.hpp"
+#include "platforms/runtimes/runtime.hpp"
 
 // Samples, watch reports and the removal of probes all need a thread's callers, and most code keeps no frame pointer.
 //
@@ -41,11 +42,22 @@ public:
     virtual void leave_probe_code(Address& pc, Address& sp) const = 0;
 };
 
+/// Knows the frames of code that lies in no module.
+class GeneratedCode {
+public:
+    virtual ~GeneratedCode() = default;
+
+    virtual std::optional<FrameRule> frame_rule(const GeneratedFrame& frame) = 0;
+};
+
 /// The words of a stack from `top` upwards, as they were when the registers were taken.
 struct StackCopy {
     Address top = 0;
     std::span<const std::uint64_t> words;
 };
+
+/// Reads from the copy what lies within it, and anything else from `memory`.
+MemoryReader stack_reader(StackCopy copy, MemoryReader memory);
 
 class StackWalker {
 public:
@@ -54,11 +66,13 @@ public:
         std::vector<Address> positions;
         /// The stack pointer that each frame returns with, as far as the frames have callers.
         std::vector<Address> frame_ends;
+        /// Each frame's own; 0 where it is unknown.
+        std::vector<Address> frame_pointers;
         /// The copy of the stack was too short, and the rest was read as it is now.
         bool outran_copy = false;
     };
 
-    Trace walk(UnwindTarget& target, KnownRegisters registers, StackCopy copy);
+    Trace walk(UnwindTarget& target, KnownRegisters registers, StackCopy copy, GeneratedCode* generated = nullptr);
 
 private:
     FrameRule rule_at(const LoadedModule* loaded, Address position);

@@ -43,12 +43,13 @@ const LoadedModule* Unwinder::module_at(Process& process, Address address) {
     return process.space.module_at(address);
 }
 
-Unwinder::Trace Unwinder::unwind(Process& process, KnownRegisters registers, std::span<const std::uint64_t> copy) {
+Unwinder::Trace Unwinder::unwind(Process& process, KnownRegisters registers, std::span<const std::uint64_t> copy,
+                                 GeneratedCode* generated) {
     using namespace dwarf_register;
     const StackCopy stack{*registers[stack_pointer], copy};
     CallChain::leave(process, *registers[program_counter], *registers[stack_pointer]);
     LiveProcess target(*this, process);
-    return walker_.walk(target, registers, stack);
+    return walker_.walk(target, registers, stack, generated);
 }
 
 } // namespace pleat

@@ -13,7 +13,8 @@ public:
     using Trace = StackWalker::Trace;
 
     /// `copy` is the top of the stack as it was when the registers were taken, if the thread has run since.
-    Trace unwind(Process& process, KnownRegisters registers, std::span<const std::uint64_t> copy = {});
+    Trace unwind(Process& process, KnownRegisters registers, std::span<const std::uint64_t> copy = {},
+                 GeneratedCode* generated = nullptr);
     /// The module at an address of code, which may have been loaded since the maps were last read.
     const LoadedModule* module_at(Process& process, Address address);
 

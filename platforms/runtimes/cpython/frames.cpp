@@ -100,10 +100,8 @@ Address Frames::word_at(Address address) const {
     return memory_(address, {reinterpret_cast<std::uint8_t*>(&word), sizeof word}) == sizeof word ? word : 0;
 }
 
-bool Frames::find_interpreter(std::span<const LoadedModule> modules) {
-    if (layout_ || modules_searched_ == modules.size()) return layout_ != nullptr;
-    modules_searched_ = modules.size();
-    for (const LoadedModule& loaded : modules) {
+bool Frames::find() {
+    for (const LoadedModule& loaded : host_.modules()) {
         const Module& module = *loaded.module;
         if (!module.name().starts_with("python") && !module.name().starts_with("libpython")) continue;
         const auto version = module.symbol("Py_Version"), runtime = module.symbol("_PyRuntime");
@@ -120,17 +118,17 @@ bool Frames::find_interpreter(std::span<const LoadedModule> modules) {
     return layout_ != nullptr;
 }
 
-void Frames::read(const NativeStack& stack) {
-    calls_.clear();
-    if (!layout_ || stack.frame_ends.empty() || read_thread(thread_state_, stack)) return;
+void Frames::read(const NativeStack& stack, std::vector<RuntimeFrame>& frames) {
+    Address& last_state = thread_states_[stack.thread];
+    if (!stack.is_current || stack.frame_ends.empty() || read_thread(last_state, stack, frames)) return;
     if (std::ranges::none_of(stack.positions, [&](Address at) { return at >= begin_ && at < end_; })) return;
     Address interpreter = word_at(runtime_ + layout_->first_interpreter);
     for (std::size_t interpreters = 0, threads = 0; interpreter != 0 && interpreters < most_interpreters;
          ++interpreters, interpreter = word_at(interpreter + layout_->next_interpreter)) {
         for (Address state = word_at(interpreter + layout_->first_thread); state != 0 && ++threads < most_threads;
              state = word_at(state + next_thread)) {
-            if (!read_thread(state, stack)) continue;
-            thread_state_ = state;
+            if (!read_thread(state, stack, frames)) continue;
+            last_state = state;
             return;
         }
     }
@@ -138,8 +136,9 @@ void Frames::read(const NativeStack& stack) {
 
 /// Each C call of the interpreter keeps a record on the C stack. Its address tells whether the thread state is this
 /// thread's, in any pid namespace and after a fork, and which of the unwound frames runs those functions.
-bool Frames::read_thread(Address thread_state, const NativeStack& stack) {
+bool Frames::read_thread(Address thread_state, const NativeStack& stack, std::vector<RuntimeFrame>& frames) {
     if (thread_state == 0) return false;
+    const std::size_t earlier = frames.size();
     Address cframe = word_at(thread_state + layout_->current);
     Address frame = layout_->frame_in_cframe ? word_at(cframe + *layout_->frame_in_cframe) : cframe;
     Record record(memory_, frame, frame_owner + 1);
@@ -156,13 +155,13 @@ bool Frames::read_thread(Address thread_state, const NativeStack& stack) {
             if (on_stack < stack.sp || end == stack.frame_ends.end()) break;
             for (const Address code : codes)
                 if (const ProcedureId procedure = procedure_of(code); procedure != any_procedure)
-                    calls_.push_back({procedure, static_cast<std::size_t>(end - stack.frame_ends.begin())});
+                    frames.push_back({procedure, static_cast<std::size_t>(end - stack.frame_ends.begin())});
             codes.clear();
             if (layout_->is_entry) cframe = word_at(cframe + previous_cframe);
         }
         frame = record.at(layout_->previous);
     }
-    return !calls_.empty();
+    return frames.size() > earlier;
 }
 
 ProcedureId Frames::procedure_of(Address code) {
@@ -176,7 +175,7 @@ ProcedureId Frames::procedure_of(Address code) {
 
     const std::string file = text_of(record.at(code_file)), name = text_of(record.at(code_name));
     if (file.empty() || name.empty()) return any_procedure;
-    known = {identity, number_({module_name(file), file, name})};
+    known = {identity, host_.number({{module_name(file), name}, file, {CodeKind::Form::python}})};
     return known.procedure;
 }
 

@@ -1,0 +1,54 @@
+#include "platforms/linux/sampling/process_runtimes.hpp"
+
+namespace pleat {
+
+ProcessRuntimes::ProcessRuntimes(const Process& process, Profile& profile, Sink& sink)
+    : process_(process), profile_(profile), sink_(sink) {
+    for (auto& runtime : make_runtimes(*this)) candidates_.push_back({std::move(runtime)});
+}
+
+void ProcessRuntimes::search() {
+    if (modules_searched_ == modules().size()) return;
+    modules_searched_ = modules().size();
+    for (Candidate& candidate : candidates_) candidate.found = candidate.found || candidate.runtime->find();
+}
+
+bool ProcessRuntimes::needs_stops() {
+    search();
+    return std::ranges::any_of(candidates_,
+                               [](const Candidate& one) { return one.found && one.runtime->needs_stops(); });
+}
+
+std::optional<FrameRule> ProcessRuntimes::frame_rule(const GeneratedFrame& frame) {
+    search();
+    for (const Candidate& candidate : candidates_)
+        if (const auto rule = candidate.found ? candidate.runtime->frame_rule(frame) : std::nullopt) return rule;
+    return std::nullopt;
+}
+
+std::vector<RuntimeFrame> ProcessRuntimes::read(const Thread& thread, const Unwinder::Trace& trace, StackCopy copy) {
+    search();
+    const NativeStack stack{thread.task,          copy.top,
+                            trace.positions,      trace.frame_ends,
+                            trace.frame_pointers, stack_reader(copy, process_.reader()),
+                            copy.words.empty()};
+    std::vector<RuntimeFrame> frames;
+    for (const Candidate& candidate : candidates_) {
+        if (!candidate.found) continue;
+        const auto earlier = std::ssize(frames);
+        candidate.runtime->read(stack, frames);
+        const std::span<const RuntimeFrame> before(frames.data(), static_cast<std::size_t>(earlier));
+        const auto is_named = [&](const RuntimeFrame& frame) {
+            return std::ranges::binary_search(before, frame.native_frame, {}, &RuntimeFrame::native_frame);
+        };
+        frames.erase(std::remove_if(frames.begin() + earlier, frames.end(), is_named), frames.end());
+        std::ranges::inplace_merge(frames, frames.begin() + earlier, {}, &RuntimeFrame::native_frame);
+    }
+    return frames;
+}
+
+void ProcessRuntimes::thread_ended(TaskId thread) {
+    for (const Candidate& candidate : candidates_) candidate.runtime->thread_ended(thread);
+}
+
+} // namespace pleat
