@@ -5,4 +5,7 @@ namespace pleat {
 /// The procedure that gets the processor time of which no sample tells.
 constexpr const char* not_sampled = "(not sampled)";
 
+/// The outermost frame of a stack that could not be followed to where its thread began.
+constexpr const char* incomplete_stack = "(incomplete stack)";
+
 } // namespace pleat

@@ -23,6 +23,10 @@ struct FrameRule {
     std::array<Value, restored.size()> registers;
     /// The caller was interrupted, so its address is no return address.
     bool signal_frame = false;
+    /// The thread or coroutine began here, so there is no caller.
+    bool outermost = false;
+    /// The caller's frame may lie on another stack, and so at a lower address.
+    bool switches_stack = false;
 };
 
 } // namespace pleat

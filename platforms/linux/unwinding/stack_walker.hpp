@@ -70,6 +70,8 @@ public:
         std::vector<Address> frame_pointers;
         /// The copy of the stack was too short, and the rest was read as it is now.
         bool outran_copy = false;
+        /// The last position is where the thread or coroutine began.
+        bool complete = true;
     };
 
     Trace walk(UnwindTarget& target, KnownRegisters registers, StackCopy copy, GeneratedCode* generated = nullptr);
