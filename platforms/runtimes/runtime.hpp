@@ -51,6 +51,8 @@ struct GeneratedFrame {
     std::optional<Address> frame_pointer;
     bool interrupted = false; ///< it may be at any instruction, and not only at a call
     const MemoryReader& stack;
+    /// By DWARF number, as far as they are known.
+    std::span<const std::optional<Address>> registers{};
 };
 
 /// What a Runtime may ask of the process that it reads.
@@ -75,8 +77,11 @@ public:
     virtual bool find() = 0;
     /// Whether its frames lie outside the stack, so that a thread must be stopped or blocked while they are read.
     virtual bool needs_stops() const { return false; }
-    /// Nothing for code that is not this runtime's.
+    /// Nothing for code that is not this runtime's, and an empty rule for a frame whose caller cannot be told. It is
+    /// asked for each such frame of a stack, the innermost first, and then read() is called for that stack.
     virtual std::optional<FrameRule> frame_rule(const GeneratedFrame&) { return std::nullopt; }
+    /// Whether a call in this runtime's generated code returns to that address.
+    virtual bool is_return_address(Address) { return false; }
     /// Appends the calls on this stack, the innermost first.
     virtual void read(const NativeStack& stack, std::vector<RuntimeFrame>& frames) = 0;
     virtual void thread_ended(TaskId) {}
