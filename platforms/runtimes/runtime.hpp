@@ -42,6 +42,8 @@ struct NativeStack {
     MemoryReader memory;
     /// The thread is still where the sample found it, so its other memory is as it was too.
     bool is_current = false;
+    /// It reaches the start of its thread.
+    bool complete = true;
 };
 
 /// A frame whose code lies in no module.
@@ -75,6 +77,8 @@ public:
 
     /// Looks for it among the host's modules, whenever those have changed and until it has been found.
     virtual bool find() = 0;
+    /// Not while names that it will soon have are still being read.
+    virtual bool is_ready() { return true; }
     /// Whether its frames lie outside the stack, so that a thread must be stopped or blocked while they are read.
     virtual bool needs_stops() const { return false; }
     /// Nothing for code that is not this runtime's, and an empty rule for a frame whose caller cannot be told. It is
