@@ -12,8 +12,6 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::size_t longest_padding = 256;
-
 /// Unwinders know a signal frame by these bytes.
 constexpr std::string_view signal_return = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"sv;
 
@@ -83,15 +81,6 @@ Offset entry_past_data(const FunctionCode& code) {
         return begin;
     const auto leads_there = [&](const Instruction& one) { return one.reachable && one.target == jump->target; };
     return std::ranges::count_if(code.instructions, leads_there) == 1 ? jump->target : begin;
-}
-
-std::vector<Instruction> instructions_of(const Module& module, const Function& function) {
-    const Bytes bytes = (function.address + function.size).value() >> 32 ? Bytes() : module.bytes_at(function.address);
-    const Function* const next = &function + 1;
-    const std::size_t size = std::min<std::size_t>(function.size, bytes.size());
-    std::size_t room = std::min(size + longest_padding, bytes.size());
-    if (next != std::to_address(module.functions().end())) room = std::min(room, next->address - function.address);
-    return decode_function(bytes, static_cast<Offset>(function.address), std::min(size, room), room);
 }
 
 } // namespace
@@ -417,17 +406,7 @@ const Instruction* CodeMap::reachable_at(LinkAddress address) {
     return instruction->reachable ? instruction : nullptr;
 }
 
-std::optional<Offset> CodeMap::stub_slot(Offset address) const {
-    const Function* const function = module_->function_at(address);
-    if (function && function->role != Function::Role::stub) return std::nullopt;
-    for (int step = 0; step < 8; ++step) {
-        const Instruction instruction = decode(module_->bytes_at(address), address);
-        if (instruction.flow == Flow::indirect_jump && instruction.relative) return instruction.target;
-        if (instruction.flow != Flow::next && instruction.flow != Flow::jump) break;
-        address = instruction.flow == Flow::jump ? instruction.target : instruction.end();
-    }
-    return std::nullopt;
-}
+std::optional<Offset> CodeMap::stub_slot(Offset address) const { return slot_of_stub(*module_, address); }
 
 } // namespace pleat::x86
 

@@ -13,10 +13,11 @@ struct Decoded {
     std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands;
     bool valid;
 
-    explicit Decoded(const Operation& operation, bool with_operands = true) {
+    explicit Decoded(const Operation& operation, bool with_operands = true) : Decoded(operation.bytes, with_operands) {}
+
+    explicit Decoded(std::span<const std::uint8_t> bytes, bool with_operands = true) {
         ZydisDecoder decoder;
         ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-        const auto& bytes = operation.bytes;
         valid = ZYAN_SUCCESS(
             with_operands ? ZydisDecoderDecodeFull(&decoder, bytes.data(), bytes.size(), &instruction, operands.data())
                           : ZydisDecoderDecodeInstruction(&decoder, nullptr, bytes.data(), bytes.size(), &instruction));

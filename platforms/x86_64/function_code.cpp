@@ -1,5 +1,7 @@
 #include "platforms/x86_64/function_code.hpp"
 
+#include "platforms/elf/elf_file.hpp"
+
 #include <algorithm>
 #include <queue>
 
@@ -7,6 +9,7 @@ namespace pleat::x86 {
 namespace {
 
 constexpr Offset function_alignment = 16;
+constexpr std::size_t longest_padding = 256;
 constexpr Offset longest_opening_data = 128;
 /// The operands' sizes are not kept, so a read is taken to be of this many bytes.
 constexpr Offset longest_read = 64;
@@ -130,6 +133,27 @@ std::vector<Instruction> decode_function(std::span<const std::uint8_t> bytes, Of
     add_padding(bytes.subspan(size), begin + static_cast<Offset>(size), begin + static_cast<Offset>(room),
                 instructions);
     return instructions;
+}
+
+std::vector<Instruction> instructions_of(const Module& module, const Function& function) {
+    const Bytes bytes = (function.address + function.size).value() >> 32 ? Bytes() : module.bytes_at(function.address);
+    const Function* const next = &function + 1;
+    const std::size_t size = std::min<std::size_t>(function.size, bytes.size());
+    std::size_t room = std::min(size + longest_padding, bytes.size());
+    if (next != std::to_address(module.functions().end())) room = std::min(room, next->address - function.address);
+    return decode_function(bytes, static_cast<Offset>(function.address), std::min(size, room), room);
+}
+
+std::optional<Offset> slot_of_stub(const Module& module, Offset address) {
+    const Function* const function = module.function_at(address);
+    if (function && function->role != Function::Role::stub) return std::nullopt;
+    for (int step = 0; step < 8; ++step) {
+        const Instruction instruction = decode(module.bytes_at(address), address);
+        if (instruction.flow == Flow::indirect_jump && instruction.relative) return instruction.target;
+        if (instruction.flow != Flow::next && instruction.flow != Flow::jump) break;
+        address = instruction.flow == Flow::jump ? instruction.target : instruction.end();
+    }
+    return std::nullopt;
 }
 
 const Instruction* opening_jump(std::span<const Instruction> instructions, Offset end) {

@@ -41,6 +41,11 @@ struct FunctionCode : FunctionFlow {
 std::vector<Instruction> decode_function(std::span<const std::uint8_t> bytes, Offset begin, std::size_t size,
                                          std::size_t room);
 
+std::vector<Instruction> instructions_of(const Module& module, const Function& function);
+
+/// As CodeMap::stub_slot.
+std::optional<Offset> slot_of_stub(const Module& module, Offset address);
+
 /// The jump with which a function begins, if it leads forwards within the function. clang's -fsanitize=function and
 /// GHC put data behind one.
 const Instruction* opening_jump(std::span<const Instruction> instructions, Offset end);

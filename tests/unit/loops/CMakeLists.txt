@@ -1,0 +1,1 @@
+pleat_unit_test(loops assembled_library pleat_x86_64)
