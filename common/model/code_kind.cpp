@@ -27,8 +27,8 @@ std::uint32_t CodeKind::pack() const {
 
 CodeKind CodeKind::unpack(std::int64_t packed) {
     const CodeKind kind{
-        get(packed, 0, Form::python), get(packed, 1, Owner::runtime), get(packed, 2, WaitReason::start_up),
-        get(packed, 3, true),         get(packed, 4, true),           get<std::uint8_t>(packed, 5, UINT8_MAX)};
+        get(packed, 0, Form::inlined), get(packed, 1, Owner::runtime), get(packed, 2, WaitReason::start_up),
+        get(packed, 3, true),          get(packed, 4, true),           get<std::uint8_t>(packed, 5, UINT8_MAX)};
     if (kind.pack() != packed) fail("{} is no kind of code", packed);
     return kind;
 }

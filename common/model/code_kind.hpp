@@ -34,6 +34,9 @@ struct CodeKind {
         unnamed,  ///< machine code that is known only by its address
         stand_in, ///< no procedure: the PLT, or an entry such as `(not sampled)`
         python,
+        java,    ///< a method, below its class
+        jit,     ///< any other function that a JIT compiler has named
+        inlined, ///< a function of which its module has only inlined copies
     };
     enum class Owner : std::uint8_t {
         user,
@@ -52,6 +55,12 @@ struct CodeKind {
     std::uint8_t alias_prefix = 0;
 
     bool has_name() const { return form != Form::unnamed && form != Form::stand_in; }
+    /// It lies in no executable or library, and a language's runtime runs it.
+    bool is_runtime_function() const { return form == Form::python || form == Form::java || form == Form::jit; }
+    /// No probe can go into it.
+    bool is_only_sampled() const { return is_runtime_function() || form == Form::inlined; }
+    /// Whether `cpu` can be its own, and not only that of the procedure that runs or holds it.
+    bool has_own_code() const { return form != Form::python && form != Form::inlined; }
     bool operator==(const CodeKind&) const = default;
 
     /// As one number, with four bits for each member and the first member lowest.

@@ -89,7 +89,7 @@ private:
     std::string name(NodeId procedure) const {
         const Resources& resources = store_.resources;
         const std::string full =
-            is_python(resources, procedure) ? resources.procedure_label(procedure) : resources[procedure].name;
+            is_python(resources, procedure) ? resources.procedure_label(procedure) : frame_name(resources, procedure);
         const std::size_t prefix = std::min<std::size_t>(resources[procedure].code.alias_prefix, full.size());
         return shortened(std::string_view(full).substr(prefix), longest_name);
     }

@@ -177,7 +177,7 @@ bool Feedback::differs(double old_share, double share) const {
 void Feedback::update_libraries(SectionFile& file, const feedback::Contents& contents) {
     std::set<std::string_view> added;
     for (const ModuleRecord& module : store_.modules()) {
-        if (module.executable || is_python(store_, module) || !module.file.starts_with('/') ||
+        if (module.executable || code_of(store_, module).is_runtime_function() || !module.file.starts_with('/') ||
             added.contains(module.file))
             continue;
         added.insert(module.file);

@@ -3,6 +3,7 @@
 #include "common/text/text.hpp"
 #include "frontend/report/json.hpp"
 #include "frontend/store/sampling_errors.hpp"
+#include "frontend/store/stack_shapes.hpp"
 
 #include <charconv>
 #include <cmath>
@@ -191,7 +192,7 @@ void write_folded(const Store& store, std::size_t phase, std::FILE* out, Activit
         if (time <= 0) continue;
         std::vector<std::string> names;
         for (const NodeId procedure : store.stacks.frames(call)) {
-            std::string& name = names.emplace_back(printable(store.resources[procedure].name));
+            std::string& name = names.emplace_back(printable(frame_name(store.resources, procedure)));
             std::replace(name.begin(), name.end(), ';', ':');
         }
         write(fmt::format("{} {}\n", joined(names, ";"), time), out);

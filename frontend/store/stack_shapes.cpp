@@ -23,7 +23,10 @@ enum class Origin : std::uint8_t {
 
 Origin origin_of(const Node& frame) {
     const CodeKind& kind = frame.code;
-    if (kind.form == Form::python) return kind.owner == Owner::user ? Origin::user : Origin::installed_script;
+    if (kind.is_runtime_function()) {
+        if (kind.owner == Owner::runtime) return Origin::runtime;
+        return kind.owner == Owner::user ? Origin::user : Origin::installed_script;
+    }
     if (frame.parent != root::procedure) {
         if (kind.owner == Owner::runtime || !kind.has_name()) return Origin::runtime;
         return kind.owner == Owner::user ? Origin::user : Origin::installed_library;
@@ -59,20 +62,44 @@ std::optional<NodeId> remove_interpreter(const Resources& resources, std::vector
     return called;
 }
 
+/// Of a stack with the user's or a package's JIT-compiled functions, drops the native frames that led to the first:
+/// those are the virtual machine's. Returns the module that has called it, whose later frames are the machine's too.
+std::optional<NodeId> remove_virtual_machine(const Resources& resources, std::vector<NodeId>& frames) {
+    const auto first = std::ranges::find_if(frames, [&](NodeId frame) {
+        const CodeKind& kind = resources[frame].code;
+        return kind.is_runtime_function() && kind.owner != Owner::runtime;
+    });
+    if (first == frames.end() || is_python(resources, *first)) return std::nullopt;
+    const auto caller = std::find_if(std::make_reverse_iterator(first), frames.rend(), [&](NodeId frame) {
+        const CodeKind& kind = resources[frame].code;
+        return !kind.is_runtime_function() && kind.form != Form::stand_in;
+    });
+    const auto machine = caller == frames.rend() ? std::nullopt : std::optional(resources[*caller].parent);
+    frames.erase(frames.begin(), first);
+    return machine;
+}
+
 } // namespace
 
 bool has_python(const Store& store) {
-    return std::ranges::any_of(store.modules(), [&](const ModuleRecord& module) { return is_python(store, module); });
+    return std::ranges::any_of(store.modules(),
+                               [&](const ModuleRecord& module) { return code_of(store, module).form == Form::python; });
 }
 
-bool is_python(const Store& store, const ModuleRecord& module) {
+CodeKind code_of(const Store& store, const ModuleRecord& module) {
     const auto node = store.resources.find(root::procedure, {module.name});
-    return !module.executable && node && is_python(store.resources, *node);
+    return !module.executable && node ? store.resources[*node].code : CodeKind{};
+}
+
+std::string frame_name(const Resources& resources, NodeId procedure) {
+    const Node& node = resources[procedure];
+    const bool is_method = node.code.form == Form::java && node.parent != root::procedure;
+    return is_method ? resources[node.parent].name + "." + node.name : node.name;
 }
 
 bool can_be_probed(const Resources& resources, NodeId procedure) {
     const Node& node = resources[procedure];
-    return procedure != root::procedure && !node.library && node.code.has_name() && !is_python(resources, procedure);
+    return procedure != root::procedure && !node.library && node.code.has_name() && !node.code.is_only_sampled();
 }
 
 std::optional<NodeId> callee_within(const StackShape& shape, NodeId procedure) {
@@ -100,12 +127,16 @@ StackShape StackShapes::shape_of(CallId call) const {
         return resources[frame].parent == root::procedure && resources[frame].code.form != Form::stand_in;
     });
     const std::optional<NodeId> called_by_interpreter = remove_interpreter(resources, frames);
+    const std::optional<NodeId> virtual_machine = remove_virtual_machine(resources, frames);
+    const auto origin_here = [&](NodeId frame) {
+        return resources[frame].parent == virtual_machine ? Origin::runtime : origin_of(resources[frame]);
+    };
 
     // A program that is only a `main`, or is stripped, keeps its real procedures in an installed library.
     Origin best = Origin::runtime_in_executable;
-    for (const NodeId frame : frames) best = std::min(best, origin_of(resources[frame]));
+    for (const NodeId frame : frames) best = std::min(best, origin_here(frame));
     const auto is_own = [&](NodeId frame) {
-        const Origin origin = origin_of(resources[frame]);
+        const Origin origin = origin_here(frame);
         return origin == best || origin == Origin::main_function ||
                (best == Origin::main_function && origin == Origin::installed_library);
     };

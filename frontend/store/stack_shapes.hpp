@@ -46,7 +46,10 @@ private:
 inline bool is_python(const Resources& resources, NodeId procedure) {
     return resources[procedure].code.form == CodeKind::Form::python;
 }
-bool is_python(const Store& store, const ModuleRecord& module);
+/// The kind of a library's, script's or class's node. Unknown for an executable.
+CodeKind code_of(const Store& store, const ModuleRecord& module);
+/// What a stack calls a procedure: `com.shop.Cart.total` for a Java method, and else its own name.
+std::string frame_name(const Resources& resources, NodeId procedure);
 /// Whether any Python function has been sampled.
 bool has_python(const Store& store);
 /// Whether a node is a procedure of machine code with a name.

@@ -20,7 +20,7 @@ std::map<std::string, std::string> facts_of_code(const Store& store, const std::
     }
     const CodeKind kind = procedure ? store.resources[*procedure].code : CodeKind{};
     if (kind.form == CodeKind::Form::unknown) return {};
-    constexpr std::array forms{"", "native", "unnamed", "stand-in", "python"};
+    constexpr std::array forms{"", "native", "unnamed", "stand-in", "python", "java", "jit", "inlined"};
     constexpr std::array owners{"user", "library", "runtime"};
     return {{"form", forms.at(static_cast<std::size_t>(kind.form))},
             {"owner", owners.at(static_cast<std::size_t>(kind.owner))}};

@@ -1,5 +1,9 @@
 #include "platforms/linux/sampling/process_runtimes.hpp"
 
+#include "platforms/runtimes/function_names.hpp"
+
+#include <fmt/core.h>
+
 namespace pleat {
 
 ProcessRuntimes::ProcessRuntimes(const Process& process, Profile& profile, Sink& sink)
@@ -45,6 +49,15 @@ std::vector<RuntimeFrame> ProcessRuntimes::read(const Thread& thread, const Unwi
         std::ranges::inplace_merge(frames, frames.begin() + earlier, {}, &RuntimeFrame::native_frame);
     }
     return frames;
+}
+
+ProcedureId ProcessRuntimes::number(const RuntimeFunction& function) {
+    static FunctionNames names; // a name is kept for the whole run, also after its process has ended
+    if (const auto admitted = names.admit(function, names_added_)) return profile_.number(*admitted);
+    notice(fmt::format("pleat names at most {} interpreted or JIT-compiled functions in a process, and {} on a host; "
+                       "the rest are shown as {}",
+                       FunctionNames::most_of_process, FunctionNames::most_of_host, other_functions));
+    return profile_.number(Path{other_functions});
 }
 
 void ProcessRuntimes::thread_ended(TaskId thread) {

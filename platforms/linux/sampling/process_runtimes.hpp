@@ -20,7 +20,7 @@ public:
     int pid() const override { return process_.pid; }
     MemoryReader memory() const override { return process_.reader(); }
     std::span<const LoadedModule> modules() const override { return process_.space.modules(); }
-    ProcedureId number(const RuntimeFunction& function) override { return profile_.number(function); }
+    ProcedureId number(const RuntimeFunction& function) override;
     void notice(const std::string& text) override { sink_.notice(text); }
 
 private:
@@ -36,6 +36,7 @@ private:
     Sink& sink_;
     std::vector<Candidate> candidates_;
     std::size_t modules_searched_ = 0;
+    std::size_t names_added_ = 0;
 };
 
 } // namespace pleat

@@ -42,7 +42,9 @@ bool is_runtime_library(std::string_view name) {
                             "librt.", "libdl.",   "libstdc++", "libc++",     "libgcc_s",    "libgfortran", "libgomp",
                             "libomp", "libiomp",  "libtbb",    "libatomic",  "libjemalloc", "libtcmalloc", "libstd-",
                             "libmpi", "libopen-", "libpmi",    "mca_",       "libmca_",     "libuc",       "libfabric",
-                            "libpsm", "libevent", "libhwloc",  "linux-vdso", "[vdso]"});
+                            "libpsm", "libevent", "libhwloc",  "linux-vdso", "[vdso]"}) ||
+           starts_with_any(
+               name, {"libjvm.", "libjli.", "libjava.", "libnio.", "libnet.", "libnode.", "libcoreclr.", "libclrjit."});
 }
 
 /// `write` for `__GI___libc_write`.
