@@ -23,6 +23,10 @@ bool ProcessRuntimes::needs_stops() {
                                [](const Candidate& one) { return one.found && one.runtime->needs_stops(); });
 }
 
+bool ProcessRuntimes::is_ready() {
+    return std::ranges::all_of(candidates_, [](const Candidate& one) { return !one.found || one.runtime->is_ready(); });
+}
+
 std::optional<FrameRule> ProcessRuntimes::frame_rule(const GeneratedFrame& frame) {
     search();
     for (const Candidate& candidate : candidates_)
@@ -35,7 +39,7 @@ std::vector<RuntimeFrame> ProcessRuntimes::read(const Thread& thread, const Unwi
     const NativeStack stack{thread.task,          copy.top,
                             trace.positions,      trace.frame_ends,
                             trace.frame_pointers, stack_reader(copy, process_.reader()),
-                            copy.words.empty()};
+                            copy.words.empty(),   trace.complete};
     std::vector<RuntimeFrame> frames;
     for (const Candidate& candidate : candidates_) {
         if (!candidate.found) continue;

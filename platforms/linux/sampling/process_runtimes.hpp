@@ -12,6 +12,8 @@ public:
 
     /// As in Runtime, for any of them.
     bool needs_stops();
+    /// Whether the stack that was last read has all the names that it will get.
+    bool is_ready();
     std::optional<FrameRule> frame_rule(const GeneratedFrame& frame) override;
     /// The calls that belong to a stack which has just been unwound from the top of `copy`, the innermost first.
     std::vector<RuntimeFrame> read(const Thread& thread, const Unwinder::Trace& trace, StackCopy copy);
