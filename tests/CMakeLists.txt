@@ -21,6 +21,11 @@ pleat_folder(assembled_library tests)
 target_compile_options(assembled_library PRIVATE -O0)
 target_link_libraries(assembled_library PUBLIC pleat_elf)
 
+add_library(jvm_image STATIC support/jvm_image.cpp)
+pleat_folder(jvm_image tests)
+target_compile_options(jvm_image PRIVATE -O0)
+target_link_libraries(jvm_image PUBLIC pleat_runtimes)
+
 add_executable(route_daemon support/route_daemon.cpp)
 set_target_properties(route_daemon PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 target_link_libraries(route_daemon PRIVATE pleat_daemon)

@@ -3,6 +3,7 @@
 #include "common/model/source.hpp"
 #include "platforms/elf/loaded_module.hpp"
 #include "platforms/elf/memory_reader.hpp"
+#include "platforms/runtimes/purpose.hpp"
 
 // A native stack shows an interpreter and not the functions that it runs, and a JIT compiler's code lies in no module.
 //
@@ -88,6 +89,8 @@ public:
     virtual bool is_return_address(Address) { return false; }
     /// Appends the calls on this stack, the innermost first.
     virtual void read(const NativeStack& stack, std::vector<RuntimeFrame>& frames) = 0;
+    /// What a thread waits for, if it is blocked on a lock or a condition with the stack that was last read.
+    virtual Purpose purpose_of_wait() const { return Purpose::other; }
     virtual void thread_ended(TaskId) {}
 };
 

@@ -2,7 +2,7 @@ pleat_sources(sources)
 add_executable(fuzzers main.cpp ${sources})
 set_target_properties(fuzzers PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 target_compile_definitions(fuzzers PRIVATE TESTS="${PROJECT_SOURCE_DIR}/tests")
-target_link_libraries(fuzzers PRIVATE sample_run pleat_daemon pleat_linux pleat_m68020 pleat_visi sqlite3)
+target_link_libraries(fuzzers PRIVATE jvm_image sample_run pleat_daemon pleat_linux pleat_m68020 pleat_visi sqlite3)
 if(PLEAT_SANITIZER STREQUAL address)
     execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.fuzzer_no_main-x86_64.a
                     OUTPUT_VARIABLE libfuzzer OUTPUT_STRIP_TRAILING_WHITESPACE)

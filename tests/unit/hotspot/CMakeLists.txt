@@ -1,0 +1,1 @@
+pleat_unit_test(hotspot jvm_image)
