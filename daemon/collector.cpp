@@ -16,6 +16,8 @@ constexpr std::size_t max_recent_notices = 1000;
 constexpr std::size_t max_recent_modules = 4096;
 /// Keeps a batch of the longest names within one message.
 constexpr std::size_t names_in_batch = 512;
+/// The same for the deepest stacks.
+constexpr std::size_t stacks_in_batch = WIRE_MAX_BATCH / 2;
 constexpr std::size_t rows_in_batch = names_in_batch / 2;
 /// What the sources may open for a new process, and for a moment besides.
 constexpr int descriptors_needed_free = 5;
@@ -74,7 +76,7 @@ bool Collector::covers(const Focus& focus, TaskId process) const {
 
 void Collector::module_loaded(ModuleInfo module) {
     if (recent_modules_.size() == max_recent_modules) recent_modules_.clear();
-    if (!recent_modules_.emplace(module.file, module.build_id, module.executable).second) return;
+    if (!recent_modules_.emplace(module.name, module.file, module.build_id, module.executable).second) return;
     PLEAT_LOG("loaded {}, build id {}", module.file, module.build_id);
     module.name = bounded(module.name);
     const std::string file = bounded(module.file, WIRE_MAX_TEXT);
@@ -114,6 +116,11 @@ MetricId Collector::define(const Metric& metric) {
     return id;
 }
 
+std::vector<RefinementId> Collector::wanted_refinements(MetricId metric, bool by_procedure,
+                                                        std::span<const RefinementId> nodes) {
+    return series.refinement_demand().wanted(metric, by_procedure, nodes, resource_table);
+}
+
 void Collector::measure_by_default(MetricId metric, const Focus& focus) {
     series.add_request({next_default_request_, metric, focus, {}, true});
     --next_default_request_;
@@ -129,6 +136,7 @@ void Collector::add(MetricId metric, Place place, std::int64_t amount, Marks mar
     // size.
     const bool is_io = metric == metric::io_ops || metric == metric::io_bytes;
     if (is_io && place.procedure == any_procedure && (marks & (refused | partial))) marks = withheld;
+    if (resource_table.is_partial(place.refinement)) marks |= partial;
     series.add(metric, place, amount, marks);
 }
 
@@ -140,24 +148,29 @@ void Collector::level(MetricId metric, TaskId task, double value, double repeate
     series.set_level(metric, task, value, repeated);
 }
 
-void Collector::stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, SampledTime time) {
-    frames = frames.first(std::min<std::size_t>(frames.size(), WIRE_MAX_FRAMES));
-    stacks_[{thread, activity, {frames.begin(), frames.end()}}] += time;
+void Collector::stack(TaskId thread, SampledStack stack, SampledTime time) {
+    for (const ProcedureId frame : stack.frames) resource_table.note_frame(frame);
+    // The middle of a deep recursion says least.
+    constexpr std::size_t half = WIRE_MAX_FRAMES / 2;
+    for (std::vector<std::uint32_t>* const list : {&stack.frames, &stack.nodes})
+        if (list->size() > WIRE_MAX_FRAMES) list->erase(list->begin() + half, list->end() - half);
+    stacks_[{thread, std::move(stack)}] += time;
 }
 
 void Collector::send_stacks() {
     std::vector<daemon_stack> stacks;
     for (const auto& [key, time] : stacks_) {
-        const auto& [id, activity, frames] = key;
-        Task* const task = task_table.find(id);
+        const auto& [activity, frames, nodes] = key.second;
+        Task* const task = task_table.find(key.first);
         if (!task) continue;
         task_table.announce(*task);
-        for (const ProcedureId frame : frames) resource_table.announce(frame);
+        for (const ProcedureId frame : frames) resource_table.announce(frame & ~inlined_frame);
         const int pid = task->is_thread() ? task->parent->number : task->number;
         stacks.push_back({pid, task->number, static_cast<wire_activity>(activity), time.time, {}, time.squares});
         wire::lend(stacks.back().frames, frames);
+        wire::lend(stacks.back().nodes, nodes);
     }
-    in_batches(stacks, WIRE_MAX_BATCH, [&](std::span<const daemon_stack> batch) {
+    in_batches(stacks, stacks_in_batch, [&](std::span<const daemon_stack> batch) {
         from_daemon message{DAEMON_STACKS, {}};
         wire::lend(message.from_daemon_u.stacks, batch);
         outbox_.put(message);

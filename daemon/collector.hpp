@@ -34,7 +34,7 @@ public:
     void add(MetricId metric, Place place, std::int64_t amount, Marks marks) override;
     void add_values(MetricId metric, Place place, const Distribution& values, Marks marks) override;
     void level(MetricId metric, TaskId task, double value, double repeated) override;
-    void stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, SampledTime time) override;
+    void stack(TaskId thread, SampledStack stack, SampledTime time) override;
     void trace(const std::vector<TraceRow>& rows) override;
     void notice(const std::string& text) override;
 
@@ -52,10 +52,13 @@ private:
 
     void module_loaded(ModuleInfo module) override;
     ProcedureId procedure(const Path& path) override { return resource_table.number_procedure(path); }
+    void set_kind(ProcedureId procedure, CodeKind kind) override { resource_table.set_kind(procedure, kind); }
     void resolved(RequestId request, ProcedureId procedure) override;
     void declare(const Hierarchy& hierarchy) override { resource_table.declare(hierarchy); }
     MetricId define(const Metric& metric) override;
     RefinementId refinement(const Refinement& nodes) override { return resource_table.number_refinement(nodes); }
+    std::vector<RefinementId> wanted_refinements(MetricId metric, bool by_procedure,
+                                                 std::span<const RefinementId> nodes) override;
     void measure_by_default(MetricId metric, const Focus& focus) override;
 
     void check_descriptors();
@@ -64,9 +67,9 @@ private:
 
     Outbox& outbox_;
     std::function<void()> urgent_;
-    std::set<std::tuple<std::string, std::string, bool>> recent_modules_;
+    std::set<std::tuple<std::string, std::string, std::string, bool>> recent_modules_;
     std::vector<ModuleInfo> unlisted_modules_;
-    std::map<std::tuple<TaskId, Activity, std::vector<ProcedureId>>, SampledTime> stacks_;
+    std::map<std::pair<TaskId, SampledStack>, SampledTime> stacks_;
     std::map<std::string, unsigned> recent_notices_; ///< with the repeats that are yet to be sent
     RequestId next_default_request_ = ~RequestId{0}; ///< counts down, and the frontend counts up
     int gone_live_ = 0;

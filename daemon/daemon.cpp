@@ -28,7 +28,7 @@ std::string describe_system() {
 std::optional<Focus> focus_of(const daemon_enable& enable, const Hierarchies& declared) {
     if (*enable.typed_focus == 0) return wire::from_wire(enable.focus);
     try {
-        return Focus::parse(enable.typed_focus, declared);
+        return with_tails(Focus::parse(enable.typed_focus, declared), declared);
     } catch (const Error&) {
         return std::nullopt;
     }

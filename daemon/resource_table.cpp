@@ -2,6 +2,8 @@
 
 #include "common/error.hpp"
 
+#include <algorithm>
+
 namespace pleat {
 namespace {
 
@@ -25,13 +27,30 @@ ProcedureId ResourceTable::number_procedure(Path path) {
     return procedures_.number(std::move(path));
 }
 
+void ResourceTable::set_kind(ProcedureId procedure, CodeKind kind) { given_kinds_.try_emplace(procedure, kind); }
+
 void ResourceTable::announce(ProcedureId procedure) {
     announced_.resize(procedures_.size());
     if (!machine_ || procedure == any_procedure || announced_[procedure]) return;
     announced_[procedure] = true;
     const Path& path = procedures_[procedure];
-    const CodeKind kind = machine_->code_kind(name_of(path));
+    const auto given = given_kinds_.find(procedure);
+    CodeKind kind = given != given_kinds_.end() ? given->second : machine_->code_kind(name_of(path));
+    const bool is_inlined = procedure < seen_inlined_.size() && seen_inlined_[procedure] && !seen_with_code_[procedure];
+    if (is_inlined && kind.form == CodeKind::Form::native) kind.form = CodeKind::Form::inlined;
     outbox_.put({DAEMON_FRAME, {.frame = {procedure, wire::to_wire(path), kind.pack()}}});
+}
+
+void ResourceTable::note_frame(ProcedureId frame) {
+    for (std::vector<bool>* const flags : {&announced_, &seen_inlined_, &seen_with_code_})
+        flags->resize(procedures_.size());
+    const ProcedureId procedure = frame & ~inlined_frame;
+    if (frame & inlined_frame) {
+        seen_inlined_[procedure] = true;
+    } else if (!seen_with_code_[procedure]) {
+        seen_with_code_[procedure] = true;
+        if (seen_inlined_[procedure]) announced_[procedure] = false;
+    }
 }
 
 void ResourceTable::announce_library(const std::string& name, const std::string& file) {
@@ -59,11 +78,18 @@ RefinementId ResourceTable::number_refinement(Refinement nodes) {
         if (!hierarchy || hierarchy->name != name) fail("a source has not declared its hierarchy {}", name);
         if (path.size() > (hierarchy->flat ? 1 : WIRE_MAX_DEPTH)) fail("a node of {} is nested too deep", name);
         bound_names(path);
+        if (hierarchy->sampled && path.front() == unknown_node && std::ranges::count(partial_hierarchies_, name) == 0)
+            partial_hierarchies_.push_back(name);
     }
     const RefinementId next = refinements_.size();
     const RefinementId id = refinements_.number(std::move(nodes));
     if (id == next) outbox_.put({DAEMON_NODES, {.nodes = wire::to_wire(refinements_[id])}});
     return id;
+}
+
+bool ResourceTable::is_partial(RefinementId id) const {
+    return std::ranges::any_of(partial_hierarchies_,
+                               [&](const std::string& name) { return refinements_[id].contains(name); });
 }
 
 } // namespace pleat

@@ -10,8 +10,9 @@ class ResourceTable {
 public:
     explicit ResourceTable(Outbox& outbox);
 
-    /// These three are as in ResourceSink.
+    /// These four are as in ResourceSink.
     ProcedureId number_procedure(Path path);
+    void set_kind(ProcedureId procedure, CodeKind kind);
     void declare(const Hierarchy& hierarchy);
     RefinementId number_refinement(Refinement nodes);
 
@@ -20,11 +21,15 @@ public:
     /// Sends a procedure's name and kind, unless they have been sent. Call it when a series or a stack refers to the
     /// procedure. Having a number is not enough, since a name that the user has mistyped gets one too.
     void announce(ProcedureId procedure);
+    /// Until a procedure is seen with code of its own, its kind says that it is inlined.
+    void note_frame(ProcedureId frame);
     void announce_library(const std::string& name, const std::string& file);
 
     const Path& procedure(ProcedureId id) const { return procedures_[id]; }
     const Refinement& refinement(RefinementId id) const { return refinements_[id]; }
     const Hierarchies& hierarchies() const { return hierarchies_; }
+    /// Whether one of its hierarchies has an unknown_node.
+    bool is_partial(RefinementId id) const;
 
 private:
     /// Counts from 0 in order of first use.
@@ -50,8 +55,13 @@ private:
     Hierarchies hierarchies_;
     Numbering<Path> procedures_;
     const Machine* machine_ = nullptr;
-    std::vector<bool> announced_; ///< by procedure
+    /// These three are by procedure.
+    std::vector<bool> announced_;
+    std::vector<bool> seen_inlined_;
+    std::vector<bool> seen_with_code_;
+    std::map<ProcedureId, CodeKind> given_kinds_;
     std::map<std::string, std::string> library_files_;
+    std::vector<std::string> partial_hierarchies_;
     Numbering<Refinement> refinements_;
 };
 

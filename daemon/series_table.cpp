@@ -21,6 +21,7 @@ SeriesTable::SeriesTable(Outbox& outbox, TaskTable& tasks, ResourceTable& resour
 void SeriesTable::add_request(const Request& request) {
     const auto [entry, is_new] = requests_.try_emplace(request.id, RequestEntry{request, now(), {}});
     if (!is_new) fail("request {} was made twice", request.id);
+    refinement_demand_.add(request);
     const Path& procedure = request.focus.procedure;
     depths_.resize(metrics_.all().size());
     std::size_t& depth = depths_[request.metric][!procedure.empty() || !request.function.empty()];
@@ -52,6 +53,7 @@ void SeriesTable::remove_request(RequestId id) {
     for (const ProcedureId procedure : entry.procedures)
         std::erase(by_procedure_[{entry.request.metric, procedure}], &entry);
     std::erase(for_each_procedure_, &entry);
+    refinement_demand_.remove(entry.request);
     requests_.erase(id);
     for (SeriesId number = 0; number < series_.size(); ++number) {
         yield_if_due();

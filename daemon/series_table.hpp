@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/resource_table.hpp"
+#include "daemon/refinement_demand.hpp"
 #include "daemon/task_table.hpp"
 
 #include <array>
@@ -26,6 +26,7 @@ public:
     void resolve(RequestId id, ProcedureId procedure);
     /// Closes the series that no other request covers.
     void remove_request(RequestId id);
+    const RefinementDemand& refinement_demand() const { return refinement_demand_; }
 
     void add(MetricId metric, Place place, std::int64_t amount, Marks marks) {
         add_amount(metric, place, amount, marks);
@@ -121,6 +122,7 @@ private:
     std::map<RequestId, RequestEntry> requests_;
     std::map<std::pair<MetricId, ProcedureId>, std::vector<const RequestEntry*>> by_procedure_;
     std::vector<const RequestEntry*> for_each_procedure_;
+    RefinementDemand refinement_demand_;
     std::uint64_t changes_ = 1;
     std::uint64_t series_matched_at_ = 1;
 

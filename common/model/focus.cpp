@@ -94,7 +94,7 @@ private:
 };
 
 /// Where slashes separate a hierarchy's levels.
-enum class Levels : std::uint8_t { machine, process, procedure, one, any };
+enum class Levels : std::uint8_t { machine, process, procedure, one, file, any };
 
 struct Syntax {
     std::string_view hierarchy;
@@ -106,7 +106,7 @@ std::optional<Syntax> find_hierarchy(std::string_view word, const Hierarchies& d
         if (equal_in_any_case(word, basic_hierarchies[index]))
             return Syntax{basic_hierarchies[index], static_cast<Levels>(index)};
     if (const Hierarchy* const further = declared.find(word))
-        return Syntax{further->name, further->flat ? Levels::one : Levels::any};
+        return Syntax{further->name, further->flat ? Levels::one : further->of_files ? Levels::file : Levels::any};
     return std::nullopt;
 }
 
@@ -118,14 +118,23 @@ std::size_t end_of_nodes(Piece nodes, Levels levels, const Hierarchies& declared
         const Piece rest = nodes.part(comma + 1);
         const std::string_view word = first_word(rest).shape;
         const bool misspelt = is_hierarchy_name(word) && rest.trimmed().shape.substr(word.size()).starts_with('/');
-        if (find_hierarchy(word, declared) || (misspelt && levels != Levels::one)) return comma;
+        if (find_hierarchy(word, declared) || (misspelt && levels != Levels::one && levels != Levels::file))
+            return comma;
     }
     return nowhere;
+}
+
+/// The last slash, if a number or `*` follows it.
+std::size_t end_of_file(std::string_view shape) {
+    const std::size_t slash = shape.rfind('/');
+    const std::string_view last = trimmed(shape.substr(slash + 1));
+    return last == each_child || last.find_first_not_of("0123456789") == nowhere ? slash : nowhere;
 }
 
 /// The slash that ends the first of these nodes.
 std::size_t level_separator(std::string_view shape, Levels levels) {
     if (levels == Levels::machine || levels == Levels::one) return nowhere;
+    if (levels == Levels::file) return end_of_file(shape);
     const std::size_t slash = shape.find('/');
     if (slash == nowhere || shape.starts_with("*/")) return slash;
     if (levels == Levels::procedure) return after_operator(shape, slash) ? nowhere : slash;
@@ -193,7 +202,7 @@ std::string write(const Focus& focus, const Hierarchies& declared, bool in_full)
     return !doubtful || reads_as(plain, focus, declared) ? plain : join(escaped);
 }
 
-bool has_wildcard_node(const Path& path) { return std::ranges::find(path, each_child) != path.end(); }
+bool has_wildcard_node(const Path& path) { return std::ranges::any_of(path, is_wildcard); }
 
 std::size_t basic_place(std::string_view hierarchy) {
     return std::ranges::find(basic_hierarchies, hierarchy) - basic_hierarchies.begin();
@@ -277,11 +286,22 @@ void Focus::set_path(std::string_view hierarchy, Path path) {
         further.insert_or_assign(std::string(hierarchy), std::move(path));
 }
 
-bool matches(const Path& pattern, const Path& path) {
-    return std::equal(
-        pattern.begin(), pattern.end(), path.begin(), path.end(),
-        [](const std::string& wanted, const std::string& node) { return wanted == each_child || wanted == node; });
+Focus with_tails(Focus focus, const Hierarchies& declared) {
+    for (auto& [name, path] : focus.further) {
+        const Hierarchy* const hierarchy = declared.find(name);
+        std::string& file = path.front();
+        if (!hierarchy || !hierarchy->of_files || file.starts_with('/') || is_wildcard(file)) continue;
+        file = "*/" + file.substr(file.starts_with("./") ? 2 : 0);
+    }
+    return focus;
 }
+
+bool node_matches(std::string_view pattern, std::string_view node) {
+    if (pattern == each_child || pattern == node) return true;
+    return is_wildcard(pattern) && (node.ends_with(pattern.substr(1)) || node == pattern.substr(2));
+}
+
+bool matches(const Path& pattern, const Path& path) { return std::ranges::equal(pattern, path, node_matches); }
 
 bool matches(const Refinement& pattern, const Refinement& refinement) {
     return std::ranges::equal(pattern, refinement, [](const auto& wanted, const auto& node) {

@@ -64,7 +64,14 @@ struct Focus {
     auto operator<=>(const Focus&) const = default;
 };
 
-/// Whether `path` is as deep as `pattern` and equal to it but for `*` nodes.
+/// Lets each relative path of a file stand for all files whose paths end so. Such a node of a pattern begins with
+/// `*` and a slash.
+Focus with_tails(Focus focus, const Hierarchies& declared);
+/// Whether a node of a pattern is `*` or a tail.
+inline bool is_wildcard(std::string_view node) { return node == each_child || node.starts_with("*/"); }
+
+bool node_matches(std::string_view pattern, std::string_view node);
+/// Whether `path` is as deep as `pattern` and equal to it but for wildcards.
 bool matches(const Path& pattern, const Path& path);
 bool matches(const Refinement& pattern, const Refinement& refinement);
 bool matches(const Focus& pattern, const Focus& focus);

@@ -45,9 +45,11 @@ bool Hierarchies::declare(const Hierarchy& hierarchy) {
         all_.insert(std::ranges::upper_bound(all_, name, {}, &Hierarchy::name), std::move(added));
         return true;
     }
-    if (known->name != name || known->flat != hierarchy.flat) fail("the hierarchy {} is declared in two ways", name);
+    if (known->name != name || known->flat != hierarchy.flat || known->of_files != hierarchy.of_files)
+        fail("the hierarchy {} is declared in two ways", name);
     const Hierarchy before = *known;
     known->always_named |= hierarchy.always_named;
+    known->sampled |= hierarchy.sampled;
     add_metrics(*known, hierarchy.metrics);
     return *known != before;
 }

@@ -17,9 +17,15 @@ struct Hierarchy {
     std::string why_unmeasured;       ///< what to tell a user who asks for it while it has no metrics
     bool flat = false;                ///< it has one level, so a slash in a typed name belongs to the node
     bool always_named = false;        ///< full names show it also where it is not refined
+    bool sampled = false;             ///< stack samples carry its nodes, so it can be asked about afterwards
+    /// Its first level holds the paths of files, of which a tail may be typed. The second, if any, holds numbers.
+    bool of_files = false;
 
     bool operator==(const Hierarchy&) const = default;
 };
+
+/// A node of any sampled hierarchy's first level. Its time may belong to any of the others, which are then partial.
+inline constexpr std::string_view unknown_node = "(unknown)";
 
 /// The further hierarchies of a run, in order of their names.
 class Hierarchies {

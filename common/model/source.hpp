@@ -53,6 +53,20 @@ struct SampledTime {
     }
 };
 
+/// In a stack, this bit marks a frame whose code lies within that of its caller.
+constexpr ProcedureId inlined_frame = 1U << 31;
+
+/// What a sample found.
+struct SampledStack {
+    Activity activity = Activity::computing;
+    std::vector<ProcedureId> frames; ///< the innermost first
+    /// Its nodes of sampled hierarchies, such as a line and each loop around it. It counts for those above them too.
+    /// The store shares what lists begin with, so the nodes that vary least come first.
+    std::vector<RefinementId> nodes;
+
+    auto operator<=>(const SampledStack&) const = default;
+};
+
 struct Request {
     RequestId id = 0;
     MetricId metric = 0;
@@ -66,6 +80,8 @@ struct CostLimit {
     bool covers_all = false; ///< not only optional requests
 };
 
+struct SourceFile;
+struct SourceQuestion;
 struct TraceRow;
 
 struct ModuleInfo {
@@ -82,7 +98,7 @@ struct ProcedureFacts {
     std::uint32_t size = 0;
     std::string build_id;
     std::vector<std::string> symbols; ///< the linker names of its functions
-    std::string line;                 ///< `halo.c:88`; empty if unknown
+    std::string line;                 ///< `halo.c:88` or `halo.c:88, in inlined pack`; empty if unknown
 };
 
 /// Takes the lives of processes and threads.
@@ -117,6 +133,8 @@ public:
 
     virtual void module_loaded(ModuleInfo module) = 0;
     virtual ProcedureId procedure(const Path& path) = 0;
+    /// For a procedure or library whose names do not tell its kind. Call it before anything else refers to that.
+    virtual void set_kind(ProcedureId procedure, CodeKind kind) = 0;
     /// The request's `function` names this procedure, among others perhaps.
     virtual void resolved(RequestId request, ProcedureId procedure) = 0;
 
@@ -126,6 +144,10 @@ public:
     virtual MetricId define(const Metric& metric) = 0;
     /// Its hierarchies must have been declared. Its nodes appear in the picker.
     virtual RefinementId refinement(const Refinement& nodes) = 0;
+    /// The refinements that a sample with these nodes counts for, as far as requests for the metric could have them:
+    /// those that name procedures too, or those that do not.
+    virtual std::vector<RefinementId> wanted_refinements(MetricId metric, bool by_procedure,
+                                                         std::span<const RefinementId> nodes) = 0;
     /// Keeps the histograms that fit this focus although no user asks for them. No Source gets a request for them.
     virtual void measure_by_default(MetricId metric, const Focus& focus) = 0;
 };
@@ -148,8 +170,7 @@ public:
     /// The task's level, from the start of this tick until it is set again or the task ends. The sums above the
     /// task leave out `repeated`, a part that another task has too.
     virtual void level(MetricId metric, TaskId task, double value, double repeated = 0) = 0;
-    /// `frames` has the innermost first.
-    virtual void stack(TaskId thread, Activity activity, std::span<const ProcedureId> frames, SampledTime time) = 0;
+    virtual void stack(TaskId thread, SampledStack stack, SampledTime time) = 0;
     virtual void trace(const std::vector<TraceRow>& rows) = 0;
 
     virtual void notice(const std::string& text) = 0;
@@ -184,8 +205,11 @@ public:
         return {is_stand_in(name.function) ? CodeKind::Form::stand_in : CodeKind::Form::native};
     }
     virtual ProgramRole role(std::string_view /*program*/) const { return ProgramRole::ordinary; }
-    /// Of a procedure that was sampled. The line is that of its usual call of `callee`, or else its first.
+    /// Of a procedure that was sampled. The line is the one in which it spends most time calling `callee`, directly or
+    /// through libraries. With no callee, it is the one in which it computes most.
     virtual std::optional<ProcedureFacts> describe(ProcedureId /*procedure*/, ProcedureId /*callee*/) { return {}; }
+    /// Fills in what is asked of a file that this machine has named in the Source hierarchy.
+    virtual void read_source(const SourceQuestion&, SourceFile& /*answer*/) {}
     /// Reads a library's symbols before any process needs them.
     virtual void preload(const std::string& /*file*/) {}
 

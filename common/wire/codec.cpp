@@ -111,8 +111,9 @@ wire_focus to_wire(const Focus& focus) {
 }
 
 wire_hierarchy to_wire(const Hierarchy& hierarchy) {
-    return {text(hierarchy.name), to_wire(hierarchy.metrics), text(hierarchy.why_unmeasured), hierarchy.flat,
-            hierarchy.always_named};
+    return {text(hierarchy.name), to_wire(hierarchy.metrics), text(hierarchy.why_unmeasured),
+            hierarchy.flat,       hierarchy.always_named,     hierarchy.sampled,
+            hierarchy.of_files};
 }
 
 wire_metric to_wire(const Metric& metric) {
@@ -129,8 +130,9 @@ Focus from_wire(const wire_focus& focus) {
 }
 
 Hierarchy from_wire(const wire_hierarchy& hierarchy) {
-    return {hierarchy.name, from_wire(hierarchy.metrics), hierarchy.why_unmeasured, hierarchy.flat != 0,
-            hierarchy.always_named != 0};
+    return {hierarchy.name,         from_wire(hierarchy.metrics), hierarchy.why_unmeasured,
+            hierarchy.flat != 0,    hierarchy.always_named != 0,  hierarchy.sampled != 0,
+            hierarchy.of_files != 0};
 }
 
 Metric from_wire(const wire_metric& metric) {

@@ -202,8 +202,9 @@ struct daemon_stack {
     int tid;
     wire_activity activity;
     hyper time;
-    unsigned frames<WIRE_MAX_FRAMES>; /* innermost first */
+    unsigned frames<WIRE_MAX_FRAMES>; /* innermost first, as in SampledStack */
     double squares;                   /* as in SampledTime */
+    unsigned nodes<WIRE_MAX_FRAMES>;  /* by the order of DAEMON_NODES, from 1 */
 };
 
 /* As ProcedureFacts in common/model/source.hpp. */

@@ -37,6 +37,8 @@ struct wire_hierarchy {
     wire_text why_unmeasured;
     bool flat;
     bool always_named;
+    bool sampled;
+    bool of_files;
 };
 
 struct wire_span {

@@ -31,8 +31,10 @@ std::unique_ptr<Store> Question::read(const std::string& path, SampleTimes sampl
     std::vector<Selection> named;
     for (const std::string& text : metrics_) {
         try {
-            const Selection& selection =
-                named.emplace_back(parse_selection(store->metrics, text, store->hierarchies()));
+            Selection& selection = named.emplace_back(parse_selection(store->metrics, text, store->hierarchies()));
+            selection.focus = resolve_tails(store->resources, selection.focus);
+            if (!selection.focus.further.empty())
+                check_measurable(store->metrics, selection, store->traces_instructions(), store->hierarchies());
             add_sampled_past(*store, selection);
             if (is_limited() && sampled_metric(selection.metric) && !is_measured(*store, selection))
                 require_sample_times(*store);

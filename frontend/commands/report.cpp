@@ -37,7 +37,8 @@ int execute(Arguments& arguments) {
     if (format == "folded" && question.names_metrics()) fail("folded stacks take --activity, not --metric");
     if (question.is_limited() && phase_name != "0") fail("give either --phase, or --from and --to");
 
-    const std::unique_ptr<Store> store = question.read(file);
+    const std::unique_ptr<Store> store =
+        question.read(file, format == "text" ? SampleTimes::always : SampleTimes::if_needed);
     question.require_answers({store.get()});
     const std::size_t phase = find_phase(*store, phase_name);
     const Listing listing = question.names_metrics() ? Listing::named : Listing::all;

@@ -129,6 +129,7 @@ void Consultant::review() {
         if (is_first) test_suspect(suspect, diagnosis, span);
     }
     for (auto& [key, node] : nodes_) {
+        if (node.verdict_at) ask_for_lines(node);
         if (suspected.contains(key)) continue;
         node.holds = false;
         node.suspected_since.reset();
@@ -286,19 +287,37 @@ void Consultant::give_verdict(SearchNode& node) {
     node.verdict_at = store_.complete();
     const Suspect& suspect = node.suspect;
     for (const Selection& evidence : evidence_for(suspect, settings_)) hosts_.request(evidence, true);
-    ask_for_line(suspect.procedure, suspect.stack, node.line);
-    if (const auto& own = shapes_[suspect.waiting_stack].own; !own.empty())
-        ask_for_line(own.front(), suspect.waiting_stack, node.waiting_line);
 }
 
-void Consultant::ask_for_line(NodeId procedure, CallId stack, std::string& line) {
-    if (procedure == root::procedure) return;
-    const std::vector<NodeId> frames = store_.stacks.frames(stack);
-    const auto frame = std::find(frames.rbegin(), frames.rend(), procedure);
-    const NodeId callee = frame == frames.rbegin() || frame == frames.rend() ? root::procedure : frame[-1];
+/// The description of a suspect may change at any review, and its lines with it.
+void Consultant::ask_for_lines(SearchNode& node) {
+    const Suspect& suspect = node.suspect;
+    const std::vector<NodeId>& own = shapes_[suspect.stack].own;
+    SearchNode::Call call = library_call(suspect.procedure, suspect.stack);
+    if (suspect.hypothesis == hypothesis::cpu_bound || suspect.hypothesis == hypothesis::imbalance) {
+        call.second = suspect.chief_callee.value_or(root::procedure);
+        // No one line stands for time that is spread over many callees.
+        if (!suspect.chief_callee && !own.empty() && own.front() != suspect.procedure) call.first = root::procedure;
+    }
+    ask_for_line(call, node.line_call, node.line);
+    if (const auto& waiting = shapes_[suspect.waiting_stack].own; !waiting.empty())
+        ask_for_line(library_call(waiting.front(), suspect.waiting_stack), node.waiting_call, node.waiting_line);
+}
+
+SearchNode::Call Consultant::library_call(NodeId procedure, CallId stack) {
+    const StackShape& shape = shapes_[stack];
+    const NodeId innermost = shape.in_own_code ? root::procedure : store_.stacks[store_.stacks.holder(stack)].procedure;
+    return {procedure, callee_within(shape, procedure).value_or(innermost)};
+}
+
+void Consultant::ask_for_line(SearchNode::Call call, std::optional<SearchNode::Call>& asked, std::string& line) {
+    if (asked == call && !store_.ended()) return;
+    if (asked != call) line.clear();
+    asked = call;
+    if (call.first == root::procedure) return;
     ++lines_awaited_;
-    symbols_.describe(procedure, callee, [this, &line](const ProcedureDescription& description) {
-        line = description.line;
+    symbols_.describe(call.first, call.second, [this, call, &asked, &line](const ProcedureDescription& description) {
+        if (asked == call) line = description.line;
         publish();
         --lines_awaited_;
         conclude_if_ready();

@@ -51,7 +51,9 @@ private:
     void count_time(SearchNode& node, const TimeByStep& times, const TimeByStep& whole, Span span,
                     double least_share) const;
     void give_verdict(SearchNode& node);
-    void ask_for_line(NodeId procedure, CallId stack, std::string& line);
+    void ask_for_lines(SearchNode& node);
+    SearchNode::Call library_call(NodeId procedure, CallId stack);
+    void ask_for_line(SearchNode::Call call, std::optional<SearchNode::Call>& asked, std::string& line);
     void conclude_if_ready();
     void close_steps(Step before);
     void drop_lesser_nodes();

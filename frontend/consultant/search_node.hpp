@@ -41,9 +41,13 @@ struct SearchNode {
     std::optional<double> seconds_per_call;
     std::optional<Transfers> probed_transfers;
     Transfers transfers; ///< the same, or else those of its process
-    /// Such as `halo.c:88`: of the procedure, and for an imbalance, of the call in which the others wait.
+    /// Such as `halo.c:88`: where the procedure spends the time, and for an imbalance, where the others wait.
     std::string line;
     std::string waiting_line;
+    /// The procedure and the callee that each was last asked for.
+    using Call = std::pair<NodeId, NodeId>;
+    std::optional<Call> line_call;
+    std::optional<Call> waiting_call;
     /// What the threads that do not wait are running meanwhile.
     std::optional<NodeId> work_meanwhile;
 

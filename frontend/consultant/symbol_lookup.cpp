@@ -12,7 +12,7 @@ SymbolLookup::SymbolLookup(Hosts& hosts) : hosts_(hosts) {
         if (message.kind != DAEMON_DESCRIPTION) return;
         const daemon_description& sent = message.from_daemon_u.description;
         const auto awaited = answers_.find({wire::from_wire(sent.procedure), wire::from_wire(sent.callee)});
-        if (awaited == answers_.end() || !awaited->second.line.empty()) return;
+        if (awaited == answers_.end() || (*sent.line == 0 && !awaited->second.line.empty())) return;
         const auto symbols = wire::items(sent.symbols);
         awaited->second = {sent.address, sent.size, sent.build_id, {symbols.begin(), symbols.end()}, sent.line};
     });

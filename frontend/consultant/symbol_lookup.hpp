@@ -20,7 +20,7 @@ public:
 
     explicit SymbolLookup(Hosts& hosts);
 
-    /// The line is that of the call of `callee`, or the procedure's own if that is the root.
+    /// The line is the one that spends most time calling `callee`, or computing if that is the root.
     void describe(NodeId procedure, NodeId callee, Described described);
 
 private:

@@ -151,7 +151,7 @@ void DaemonLink::receive(std::string_view frame) {
         break;
     case DAEMON_HIERARCHY: store_.declare(wire::from_wire(body.hierarchy)); break;
     case DAEMON_METRIC: add_metric(body.metric); break;
-    case DAEMON_NODES: store_.add_nodes(wire::from_wire(body.nodes)); break;
+    case DAEMON_NODES: refinements_.push_back(store_.add_nodes(wire::from_wire(body.nodes))); break;
     case DAEMON_HOST: name_host(body.host); break;
     case DAEMON_DONE: answered(body.done.token, body.done.error); break;
     case DAEMON_EMPTY:
@@ -272,8 +272,9 @@ void DaemonLink::take_tick(const daemon_tick& tick) {
     }
     edges_.clear();
     add_steady_series(tick, span, next, series_.size());
-    for (const auto& [task, call, activity, time, squares] : tick_stacks_)
-        store_.keep_sample(store_.resources.exists(task) ? task : root::process, call, activity, span, time, squares);
+    for (const auto& [task, call, activity, time, squares, nodes] : tick_stacks_)
+        store_.keep_sample(store_.resources.exists(task) ? task : root::process, call, activity, span, time, squares,
+                           nodes);
     tick_stacks_.clear();
     reported_ = span.end;
     handlers_.data_received(*this, span.end);
@@ -330,14 +331,23 @@ void DaemonLink::add_frame(const daemon_frame& frame) {
     frames_[frame.frame] = procedure;
 }
 
+NodeListId DaemonLink::nodes_of(const daemon_stack& stack) {
+    std::vector<NodeId> nodes;
+    for (const unsigned number : wire::items(stack.nodes)) {
+        if (number >= refinements_.size()) fail("it used refinement {} without naming it", number);
+        nodes.insert(nodes.end(), refinements_[number].begin(), refinements_[number].end());
+    }
+    return store_.add_node_list(nodes);
+}
+
 void DaemonLink::take_stack(const daemon_stack& stack) {
     const auto frames = wire::items(stack.frames);
     std::vector<NodeId> procedures;
     procedures.reserve(frames.size());
     for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-        const auto procedure = frames_.find(*frame);
+        const auto procedure = frames_.find(*frame & ~inlined_frame);
         if (procedure == frames_.end()) fail("it used frame {} without naming it", *frame);
-        procedures.push_back(procedure->second);
+        procedures.push_back(procedure->second | (*frame & inlined_frame ? CallTree::inlined_bit : 0));
     }
     const CallId call = store_.add_calls(procedures);
     NodeId task = root::process;
@@ -349,7 +359,7 @@ void DaemonLink::take_stack(const daemon_stack& stack) {
     if (stack.time > longest || !(stack.squares >= 0 && stack.squares <= std::pow(longest, 2)))
         fail("it sent an impossible sample");
     if (tick_stacks_.size() == CallTree::most_places) fail("it sent too many stacks for one tick");
-    tick_stacks_.push_back({task, call, stack.activity, stack.time, stack.squares});
+    tick_stacks_.push_back({task, call, stack.activity, stack.time, stack.squares, nodes_of(stack)});
     SampledTimes times{};
     times[stack.activity] = stack.time;
     times.squares[stack.activity] = stack.squares;

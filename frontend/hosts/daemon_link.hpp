@@ -112,6 +112,7 @@ private:
     void take_values(const daemon_values& values);
     void add_values(Span span);
     void add_frame(const daemon_frame& frame);
+    NodeListId nodes_of(const daemon_stack& stack);
     void take_stack(const daemon_stack& stack);
     void answered(unsigned token, const std::string& error);
 
@@ -142,7 +143,8 @@ private:
     std::set<unsigned> unmeasured_;   ///< the series whose amounts do not count
     std::optional<Nanos> reported_;   ///< the end of the last tick
     std::unordered_map<unsigned, NodeId> frames_;
-    std::unordered_map<int, NodeId> processes_; ///< the living, by pid
+    std::vector<std::vector<NodeId>> refinements_{1}; ///< by the daemon's numbers
+    std::unordered_map<int, NodeId> processes_;       ///< the living, by pid
     std::unordered_map<int, NodeId> threads_;
 
     /// The stacks of the next tick, whose span is not yet known.
@@ -152,6 +154,7 @@ private:
         wire_activity activity;
         Nanos time;
         double squares;
+        NodeListId nodes;
     };
     std::vector<TickStack> tick_stacks_;
     std::map<unsigned, Distribution> tick_values_; ///< the same for distributions, by series

@@ -141,8 +141,8 @@ void RecordingChanges::save_names() {
                    metric.units, metric.help, metric.kind, metric.scale);
     for (const Hierarchy& hierarchy : store_.hierarchies().all()) {
         const NodeId top = store_.resources.root_named(hierarchy.name);
-        batch_.add("INSERT INTO hierarchies VALUES(?, ?, ?, ?, ?)", top, hierarchy.name, hierarchy.flat,
-                   hierarchy.always_named, hierarchy.why_unmeasured);
+        batch_.add("INSERT INTO hierarchies VALUES(?, ?, ?, ?, ?, ?, ?)", top, hierarchy.name, hierarchy.flat,
+                   hierarchy.always_named, hierarchy.why_unmeasured, hierarchy.sampled, hierarchy.of_files);
         for (const std::string& metric : hierarchy.metrics)
             batch_.add("INSERT INTO hierarchy_metrics VALUES(?, ?)", top, metric);
     }
@@ -250,7 +250,8 @@ void RecordingChanges::save_stacks() {
     for (; saved_calls_ < tree.calls().size(); ++saved_calls_) {
         const CallTree::Call& call = tree.calls()[saved_calls_];
         need_node(call.procedure);
-        batch_.add("INSERT OR REPLACE INTO calls VALUES(?, ?, ?)", saved_calls_, call.parent, call.procedure);
+        batch_.add("INSERT OR REPLACE INTO calls VALUES(?, ?, ?, ?)", saved_calls_, call.parent, call.procedure,
+                   call.inlined);
     }
     for (const CallTree::Place& place : std::exchange(changed_stacks_, {})) {
         const SampledTimes& times = tree.times().at(place);
@@ -263,6 +264,11 @@ void RecordingChanges::save_stacks() {
 }
 
 void RecordingChanges::save_samples() {
+    for (; saved_node_lists_ < store_.node_lists.entries().size(); ++saved_node_lists_) {
+        const auto [rest, last] = store_.node_lists.entries()[saved_node_lists_];
+        need_node(last);
+        batch_.add("INSERT INTO node_lists VALUES(?, ?, ?)", saved_node_lists_, rest, last);
+    }
     const KeptSamples& samples = store_.samples;
     if (saved_generation_ != samples.generation()) {
         batch_.add("DELETE FROM samples");

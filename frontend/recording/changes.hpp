@@ -76,6 +76,7 @@ private:
     std::int64_t saved_rows_ = 0;
     RefinementId saved_refinements_ = 0;
     std::size_t saved_calls_ = 1;
+    std::size_t saved_node_lists_ = 1;
     std::uint64_t saved_generation_ = 0;                     ///< of the samples
     std::array<std::size_t, WIRE_IDLE + 1> saved_samples_{}; ///< by activity
     std::vector<NodeId> saved_owners_;

@@ -19,7 +19,8 @@ bool can_share_spans(const Slice& slice) { return slice.measured.size() <= slice
 const char* const schema = R"(
 CREATE TABLE run(title TEXT, bins INT, width INT, traces_instructions INT, finished INT, release TEXT);
 CREATE TABLE metrics(id INTEGER PRIMARY KEY, name TEXT, units TEXT, help TEXT, kind INT, scale REAL);
-CREATE TABLE hierarchies(root INTEGER PRIMARY KEY, name TEXT, flat INT, always_named INT, why_unmeasured TEXT);
+CREATE TABLE hierarchies(root INTEGER PRIMARY KEY, name TEXT, flat INT, always_named INT, why_unmeasured TEXT,
+                         sampled INT, of_files INT);
 CREATE TABLE hierarchy_metrics(root INT, metric TEXT);
 CREATE TABLE resources(id INTEGER PRIMARY KEY, parent INT, name TEXT, host INT, system_id INT, rank INT, state INT,
                        library INT, start INT, stop INT, depth INT, code_kind INT, role INT);
@@ -28,7 +29,8 @@ CREATE TABLE histograms(id INTEGER PRIMARY KEY, metric INT, machine INT, process
                         marks INT);
 CREATE TABLE phases(id INTEGER PRIMARY KEY, name TEXT, start INT);
 CREATE TABLE slices(id INTEGER PRIMARY KEY, phase INT, width INT, checksum INT, data BLOB);
-CREATE TABLE calls(id INTEGER PRIMARY KEY, parent INT, procedure INT);
+CREATE TABLE calls(id INTEGER PRIMARY KEY, parent INT, procedure INT, inlined INT);
+CREATE TABLE node_lists(id INTEGER PRIMARY KEY, rest INT, node INT);
 CREATE TABLE stacks(task INT, phase INT, call INT, computing INT, sync_wait INT, sync_spin INT, io_wait INT, idle INT,
                     computing_squares REAL, sync_wait_squares REAL, sync_spin_squares REAL, io_wait_squares REAL,
                     idle_squares REAL, PRIMARY KEY(task, phase, call)) WITHOUT ROWID;
@@ -101,7 +103,7 @@ void decode_slices(std::string_view data, int data_format,
 }
 
 std::string encode_samples(const KeptSamples::Pool& pool, std::size_t block) {
-    constexpr std::size_t numbers_in_sample = 6;
+    constexpr std::size_t numbers_in_sample = 7;
     const std::size_t first = block * KeptSamples::block_size;
     const std::size_t end = std::min(first + KeptSamples::block_size, pool.samples.size());
     std::string data((end - first) * numbers_in_sample * leb128::longest, 0);
@@ -116,11 +118,12 @@ std::string encode_samples(const KeptSamples::Pool& pool, std::size_t block) {
             leb128::put(out, static_cast<std::uint64_t>(time));
         leb128::put(out, sample.owner);
         leb128::put(out, sample.call);
+        leb128::put(out, sample.nodes);
     }
     return data.substr(0, out - data.data());
 }
 
-void decode_samples(std::string_view data, const std::function<void(KeptSamples::Sample)>& visit) {
+void decode_samples(std::string_view data, int data_format, const std::function<void(KeptSamples::Sample)>& visit) {
     const auto take_time = [&] {
         const std::uint64_t time = leb128::take(data);
         if (time > longest_time) fail("a sample has an impossible time");
@@ -136,6 +139,7 @@ void decode_samples(std::string_view data, const std::function<void(KeptSamples:
         sample.weight = take_time();
         sample.owner = static_cast<std::uint32_t>(leb128::take(data));
         sample.call = static_cast<CallId>(leb128::take(data));
+        if (data_format > 1) sample.nodes = static_cast<NodeListId>(leb128::take(data));
         visit(sample);
     }
 }

@@ -44,8 +44,8 @@ void decode_slices(std::string_view data, int data_format,
 
 /// The data of a row of `samples`: one block of a pool.
 std::string encode_samples(const KeptSamples::Pool& pool, std::size_t block);
-/// Owners and calls have the recording's numbers. Fails if the data is cut short or impossible.
-void decode_samples(std::string_view data, const std::function<void(KeptSamples::Sample)>& visit);
+/// Owners, calls and lists of nodes have the recording's numbers. Fails if the data is cut short or impossible.
+void decode_samples(std::string_view data, int data_format, const std::function<void(KeptSamples::Sample)>& visit);
 
 std::uint32_t checksum(std::string_view data);
 

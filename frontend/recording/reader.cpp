@@ -62,8 +62,11 @@ public:
         read_refinements();
         read_histograms();
         read_stacks();
-        const auto is_thinned = [](const HistogramInfo& info) { return (info.marks & thinned) != 0; };
-        const bool wanted = sample_times == SampleTimes::always || std::ranges::any_of(store_->infos(), is_thinned);
+        const auto has_errors_from_samples = [&](const HistogramInfo& info) {
+            return (info.marks & thinned) || (info.focus.refinement != unrefined && sampled_metric(*store_, info));
+        };
+        const bool wanted =
+            sample_times == SampleTimes::always || std::ranges::any_of(store_->infos(), has_errors_from_samples);
         store_->restore_samples(has_samples_ && wanted ? std::optional(read_samples()) : std::nullopt);
         read_trace();
         read_notes();
@@ -112,12 +115,14 @@ private:
         if (format_ <= 1) {
             by_root[root_of_format_1] = opcode_hierarchy(store_->traces_instructions());
         } else {
-            const char* const query = "SELECT root, name, why_unmeasured, flat, always_named FROM hierarchies";
+            const char* const query =
+                "SELECT root, name, why_unmeasured, flat, always_named, sampled, of_files FROM hierarchies";
             database_.each_row(query, [&](const Row& row) {
                 within(std::ssize(row.bytes(1)), 0, WIRE_MAX_NAME);
                 within(std::ssize(row.bytes(2)), 0, WIRE_MAX_TEXT);
                 by_root[within(row.integer(0), root::count, INT64_MAX)] = {
-                    row.text(1), {}, row.text(2), row.integer(3) != 0, row.integer(4) != 0};
+                    row.text(1),        {}, row.text(2), row.integer(3) != 0, row.integer(4) != 0, row.integer(5) != 0,
+                    row.integer(6) != 0};
             });
             database_.each_row("SELECT root, metric FROM hierarchy_metrics ORDER BY rowid",
                                [&](const Row& row) { by_root[row.integer(0)].metrics.push_back(row.text(1)); });
@@ -168,7 +173,7 @@ private:
                 if (top == further || roots.contains(top)) fail("a resource is in the wrong hierarchy");
                 roots.insert(top);
             }
-            refinements_[id] = store_->restore_refinement(nodes);
+            refinements_[id] = store_->add_refinement(nodes);
         }
     }
 
@@ -214,8 +219,11 @@ private:
     void read_stacks() {
         CallTree tree;
         calls_[no_call] = no_call;
-        database_.each_row("SELECT id, parent, procedure FROM calls ORDER BY id", [&](const Row& row) {
-            const CallId call = tree.callee(calls_(row.integer(1)), node(row.integer(2), root::procedure));
+        const char* const calls = by_format("SELECT id, parent, procedure, 0 FROM calls ORDER BY id",
+                                            "SELECT id, parent, procedure, inlined FROM calls ORDER BY id");
+        database_.each_row(calls, [&](const Row& row) {
+            const NodeId procedure = node(row.integer(2), root::procedure);
+            const CallId call = tree.callee(calls_(row.integer(1)), procedure, row.integer(3) != 0);
             calls_[row.integer(0)] = call;
         });
         const char* const query =
@@ -237,7 +245,27 @@ private:
         store_->restore_stacks(std::move(tree));
     }
 
+    Renumbering<NodeListId> read_node_lists() {
+        Renumbering<NodeListId> numbers;
+        numbers[no_nodes] = no_nodes;
+        if (format_ <= 1) return numbers;
+        NodeLists lists;
+        std::vector<int> lengths(1);
+        database_.each_row("SELECT id, rest, node FROM node_lists ORDER BY id", [&](const Row& row) {
+            const NodeId last = nodes_(row.integer(2));
+            if (store_->resources.root_of(last) < root::count) fail("a resource is in the wrong hierarchy");
+            const NodeListId rest = numbers(row.integer(1));
+            const NodeListId id = lists.extend(rest, last);
+            lengths.resize(lists.entries().size());
+            lengths[id] = static_cast<int>(within(lengths[rest] + 1, 1, WIRE_MAX_FRAMES * Hierarchies::most));
+            numbers[row.integer(0)] = id;
+        });
+        store_->restore_node_lists(std::move(lists));
+        return numbers;
+    }
+
     KeptSamples read_samples() {
+        const Renumbering<NodeListId> node_lists = read_node_lists();
         KeptSamples kept;
         Renumbering<std::uint32_t> owners;
         database_.each_row("SELECT id, task FROM sample_owners", [&](const Row& row) {
@@ -248,9 +276,10 @@ private:
             const auto activity = within(row.integer(0), 0, WIRE_IDLE);
             const auto threshold = static_cast<float>(size_in(row, 1, static_cast<double>(longest_run)));
             if (recording::checksum(row.bytes(3)) != row.integer(2)) fail("a checksum is wrong");
-            recording::decode_samples(row.bytes(3), [&](KeptSamples::Sample sample) {
+            recording::decode_samples(row.bytes(3), format_, [&](KeptSamples::Sample sample) {
                 sample.owner = owners(sample.owner);
                 sample.call = calls_(sample.call);
+                sample.nodes = node_lists(sample.nodes);
                 kept.restore(activity, threshold, sample);
             });
         });

@@ -72,7 +72,7 @@ Comparison::Comparison(const Store& before, const Store& after, Listing listing)
         const Store& store = *runs_[side];
         for (const Hierarchy& hierarchy : store.hierarchies().all())
             if (!hierarchies_.find(hierarchy.name))
-                hierarchies_.declare({.name = hierarchy.name, .flat = hierarchy.flat});
+                hierarchies_.declare({.name = hierarchy.name, .flat = hierarchy.flat, .of_files = hierarchy.of_files});
         const auto task_names = lasting_task_names(store.resources);
         for (const HistogramId id : listed_histograms(store, 0, listing)) {
             const HistogramInfo& info = store.infos()[id];
@@ -128,7 +128,11 @@ Comparison::Row Comparison::make_row(const Focus& focus, const Sides& sides, std
 bool Comparison::is_zero_if_absent(const HistogramKey& key, std::size_t side) const {
     if (key.focus == whole_program || !covers_all_tasks(key.focus)) return false;
     if (key.metric == metric::instructions) return runs_[side]->traces_instructions();
-    if (key.focus.refinement != unrefined) return false;
+    const Store& other = *runs_[1 - side];
+    if (key.focus.refinement != unrefined) {
+        const Selection selection{key.metric, other.resources.focus(key.focus)};
+        return listing_ == Listing::named && sampled_metric(*runs_[side], selection).has_value();
+    }
     const bool is_complete =
         key.metric <= metric::cpu_inclusive || (listing_ == Listing::named && sampled_metric(key.metric));
     return is_complete && runs_[side]->find({metric::cpu}).has_value();

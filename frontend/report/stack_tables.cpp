@@ -67,7 +67,8 @@ std::string StackTables::time_text(const SampledTimes& times, ActivitySet activi
 std::optional<NodeId> StackTables::named_caller(NodeId procedure) {
     std::map<NodeId, Nanos> callers;
     for (CallId call = 1; call < times_.size(); ++call) {
-        if (store_.stacks[call].procedure != procedure || processor_time(times_[call]) == 0) continue;
+        if (store_.stacks[store_.stacks.holder(call)].procedure != procedure || processor_time(times_[call]) == 0)
+            continue;
         const StackShape& shape = shapes_[call];
         if (shape.own.empty()) continue;
         const NodeId caller = shape.library_call.value_or(shape.own.front());
@@ -130,7 +131,7 @@ std::optional<Table> StackTables::waits(std::size_t most_rows, Nanos shortest) {
             if (is_standing_by(resources, shape, activity)) continue;
             const bool polls_idly = activity == WIRE_IDLE && shape.wait == WaitReason::poll;
             const Nanos time = times_[call][activity] - (polls_idly ? of_launchers[call] : 0);
-            const std::pair place(waiting_place(resources, shape, store_.stacks[call].procedure),
+            const std::pair place(waiting_place(resources, shape, store_.stacks[store_.stacks.holder(call)].procedure),
                                   activity == WIRE_SYNC_SPIN ? WIRE_SYNC_WAIT : activity);
             places[place] += time;
             SampledTimes& sum = samples[place];

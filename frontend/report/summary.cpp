@@ -2,6 +2,7 @@
 
 #include "common/model/not_sampled.hpp"
 #include "common/text/text.hpp"
+#include "frontend/report/code_tables.hpp"
 #include "frontend/report/stack_tables.hpp"
 #include "frontend/report/trace_report.hpp"
 #include "frontend/store/sampling_errors.hpp"
@@ -379,6 +380,7 @@ std::string summary(const Store& store, const std::string& recording, int column
     text += parts.hosts_and_ranks();
     text += parts.programs();
     text += parts.hottest();
+    text += hottest_lines_and_loops(store, 0, columns, 6);
     text += parts.waits();
     text += trace_summary(store, 0, columns, 10);
     text += parts.selected("Asked for", store.named());
@@ -408,6 +410,7 @@ std::string text_report(const Store& store, std::size_t phase, Listing listing) 
     text += parts.hosts_and_ranks();
     text += parts.programs();
     text += parts.hottest();
+    text += hottest_lines_and_loops(store, phase, 0, 40);
     text += parts.waits();
     text += trace_summary(store, phase, 0, 40);
     text += parts.selected("Asked for", store.named());

@@ -12,7 +12,7 @@ CallId CallTree::stack(std::span<const NodeId> procedures, Resources& resources)
     for (const NodeId procedure : procedures) {
         if (calls_.size() >= most_calls && !callees_.contains(key_of(call, procedure)))
             return cut_below(call, resources);
-        call = callee(call, procedure);
+        call = callee(call, procedure & ~inlined_bit, (procedure & inlined_bit) != 0);
     }
     return call;
 }
@@ -24,10 +24,16 @@ CallId CallTree::cut_below(CallId caller, Resources& resources) {
     return calls_[caller].procedure == cut ? caller : callee(caller, cut);
 }
 
-CallId CallTree::callee(CallId caller, NodeId procedure) {
-    const auto [entry, added] = callees_.try_emplace(key_of(caller, procedure), static_cast<CallId>(calls_.size()));
-    if (added) calls_.push_back({caller, procedure});
+CallId CallTree::callee(CallId caller, NodeId procedure, bool inlined) {
+    const std::uint64_t key = key_of(caller, inlined ? procedure | inlined_bit : procedure);
+    const auto [entry, added] = callees_.try_emplace(key, static_cast<CallId>(calls_.size()));
+    if (added) calls_.push_back({caller, procedure, inlined});
     return entry->second;
+}
+
+CallId CallTree::holder(CallId id) const {
+    while (calls_[id].inlined && calls_[id].parent != no_call) id = calls_[id].parent;
+    return id;
 }
 
 std::vector<NodeId> CallTree::frames(CallId id) const {

@@ -62,7 +62,10 @@ public:
     struct Call {
         CallId parent = no_call;
         NodeId procedure = root::procedure;
+        bool inlined = false; ///< its code lies within that of its parent
     };
+    /// In the argument of stack(), this bit of a procedure marks such a call.
+    static constexpr NodeId inlined_bit = 1U << 31;
     /// What time is counted for. Here phase 0 is only the time before the first named phase.
     struct Place {
         NodeId task = root::process;
@@ -78,7 +81,9 @@ public:
     /// The stack of these procedures, outermost first.
     CallId stack(std::span<const NodeId> procedures, Resources& resources);
     /// Finds or adds one call, whatever the limit.
-    CallId callee(CallId caller, NodeId procedure);
+    CallId callee(CallId caller, NodeId procedure, bool inlined = false);
+    /// The call that holds the code of this one: itself, or the one that it is inlined into.
+    CallId holder(CallId id) const;
     /// The procedures on a stack, outermost first.
     std::vector<NodeId> frames(CallId id) const;
 

@@ -6,7 +6,8 @@ namespace pleat {
 
 void KeptSamples::set_budget(std::size_t bytes) { capacity_ = std::max(bytes / bytes_for_sample, block_size); }
 
-void KeptSamples::add(NodeId task, CallId call, wire_activity activity, Span tick, Nanos time, double squares) {
+void KeptSamples::add(NodeId task, CallId call, wire_activity activity, Span tick, Nanos time, double squares,
+                      NodeListId nodes) {
     if (time <= 0) return;
     Pool& pool = pools_[activity];
     const auto amount = static_cast<double>(time);
@@ -14,7 +15,7 @@ void KeptSamples::add(NodeId task, CallId call, wire_activity activity, Span tic
     if (priority <= pool.threshold) return;
     const auto length = static_cast<float>(std::max(tick.length(), time));
     const auto weight = static_cast<float>(squares / amount);
-    append(pool, {tick.end, length, static_cast<float>(time), weight, priority, owner_of(task), call});
+    append(pool, {tick.end, length, static_cast<float>(time), weight, priority, owner_of(task), call, nodes});
     if (size_ > capacity_) thin();
 }
 

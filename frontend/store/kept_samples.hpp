@@ -1,6 +1,7 @@
 #pragma once
 
 #include "frontend/store/call_tree.hpp"
+#include "frontend/store/node_lists.hpp"
 
 #include <random>
 
@@ -28,6 +29,7 @@ public:
         float priority = 0;
         std::uint32_t owner = 0; ///< its task's place in owners()
         CallId call = no_call;
+        NodeListId nodes = no_nodes;
     };
     /// The samples of one activity, in order of arrival.
     struct Pool {
@@ -39,6 +41,7 @@ public:
     struct Estimate {
         NodeId task;
         CallId call;
+        NodeListId nodes;
         Span span;
         double time;
         double weight;
@@ -47,7 +50,8 @@ public:
 
     void set_budget(std::size_t bytes);
     /// `squares` is as in SampledTime.
-    void add(NodeId task, CallId call, wire_activity activity, Span tick, Nanos time, double squares);
+    void add(NodeId task, CallId call, wire_activity activity, Span tick, Nanos time, double squares,
+             NodeListId nodes = no_nodes);
     void merge_task(NodeId from, NodeId into);
     std::size_t size() const { return size_; }
 
@@ -62,7 +66,7 @@ public:
                 const Span span = span_of(*sample);
                 if (span.overlap(stretch).length() == 0) continue;
                 const double time = std::max(sample->time, pool.threshold);
-                visit(Estimate{owners_[sample->owner], sample->call, span, time, sample->weight,
+                visit(Estimate{owners_[sample->owner], sample->call, sample->nodes, span, time, sample->weight,
                                time * (time - sample->time)});
             }
         }

@@ -103,7 +103,6 @@ std::optional<std::vector<NodeId>> Resources::find_nodes(const Refinement& refin
         if (!node) return std::nullopt;
         nodes.push_back(*node);
     }
-    std::ranges::sort(nodes);
     return nodes;
 }
 
@@ -115,10 +114,16 @@ std::optional<FocusNodes> Resources::find(const Focus& focus) const {
         nodes[top] = *node;
     }
     const auto further = find_nodes(focus.further);
-    const auto refinement = further ? refinement_ids_.find(*further) : refinement_ids_.end();
-    if (refinement == refinement_ids_.end()) return std::nullopt;
-    nodes.refinement = refinement->second;
+    const auto refinement = further ? find_refinement(*further) : std::nullopt;
+    if (!refinement) return std::nullopt;
+    nodes.refinement = *refinement;
     return nodes;
+}
+
+std::optional<RefinementId> Resources::find_refinement(std::vector<NodeId> nodes) const {
+    std::ranges::sort(nodes);
+    const auto found = refinement_ids_.find(nodes);
+    return found == refinement_ids_.end() ? std::nullopt : std::optional(found->second);
 }
 
 bool Resources::has_nodes_of(const Focus& focus) const {
@@ -199,10 +204,11 @@ bool Resources::matches(const Refinement& pattern, RefinementId id) const {
 
 bool Resources::matches(const Path& pattern, NodeId id) const {
     const auto is_called = [&](const std::string& name) {
-        return name == nodes_[id].name || (former_names_.contains(id) && find_child(nodes_[id].parent, name) == id);
+        return node_matches(name, nodes_[id].name) ||
+               (former_names_.contains(id) && find_child(nodes_[id].parent, name) == id);
     };
     for (auto name = pattern.rbegin(); name != pattern.rend(); ++name, id = nodes_[id].parent)
-        if (is_root(id) || (*name != each_child && !is_called(*name))) return false;
+        if (is_root(id) || !is_called(*name)) return false;
     return is_root(id);
 }
 
@@ -222,6 +228,7 @@ std::string Resources::program_name(NodeId process) const {
 std::string Resources::procedure_label(NodeId id) const {
     const Node& node = nodes_[id];
     if (node.parent < root::count || node.name.starts_with(nodes_[node.parent].name + "+0x")) return node.name;
+    if (node.code.form == CodeKind::Form::java) return nodes_[node.parent].name + "." + node.name;
     return node.name + " (" + nodes_[node.parent].name + ")";
 }
 

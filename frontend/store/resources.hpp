@@ -84,6 +84,7 @@ public:
     std::optional<NodeId> find(NodeId root, const Path& path) const;
     /// Nothing also for nodes of further hierarchies that were never interned together.
     std::optional<FocusNodes> find(const Focus& focus) const;
+    std::optional<RefinementId> find_refinement(std::vector<NodeId> nodes) const;
     /// Whether each of its nodes exists.
     bool has_nodes_of(const Focus& focus) const;
     /// No sibling may have the name. The node is still found by its first name, and by the last few.

@@ -3,6 +3,7 @@
 #include "common/error.hpp"
 
 #include <cmath>
+#include <utility>
 
 namespace pleat {
 namespace {
@@ -11,13 +12,11 @@ namespace {
 std::optional<NodeId> matching_ancestor(const Resources& resources, const Path& pattern, NodeId node) {
     for (;; node = resources[node].parent) {
         if (resources.matches(pattern, node)) return node;
-        if (node < root::count) return std::nullopt;
+        if (resources.is_root(node)) return std::nullopt;
     }
 }
 
 std::optional<FocusNodes> task_focus(const Resources& resources, Focus pattern, NodeId task) {
-    // No kept sample has nodes of further hierarchies.
-    if (!pattern.further.empty()) return std::nullopt;
     FocusNodes focus = whole_program;
     focus[root::process] = task;
     focus[root::machine] = resources[task].host;
@@ -28,6 +27,11 @@ std::optional<FocusNodes> task_focus(const Resources& resources, Focus pattern, 
         focus[top] = *node;
     }
     return focus;
+}
+
+bool is_sampled_by(const Store& store, MetricId metric, std::string_view name) {
+    const Hierarchy* const hierarchy = store.hierarchies().find(name);
+    return hierarchy && hierarchy->sampled && std::ranges::count(hierarchy->metrics, store.metrics[metric].name) > 0;
 }
 
 } // namespace
@@ -42,8 +46,16 @@ std::optional<SampledMetric> sampled_metric(MetricId metric) {
     }
 }
 
-std::optional<SampledMetric> sampled_metric(const HistogramKey& key) {
-    return key.focus.refinement == unrefined ? sampled_metric(key.metric) : std::nullopt;
+std::optional<SampledMetric> sampled_metric(const Store& store, const HistogramKey& key) {
+    for (const NodeId node : store.resources.refinement(key.focus.refinement))
+        if (!is_sampled_by(store, key.metric, store.resources[store.resources.root_of(node)].name)) return std::nullopt;
+    return sampled_metric(key.metric);
+}
+
+std::optional<SampledMetric> sampled_metric(const Store& store, const Selection& selection) {
+    for (const auto& [hierarchy, path] : selection.focus.further)
+        if (!is_sampled_by(store, selection.metric, hierarchy)) return std::nullopt;
+    return sampled_metric(selection.metric);
 }
 
 FocusMatcher::FocusMatcher(const Store& store, const Selection& selection)
@@ -63,15 +75,41 @@ FocusMatcher::FocusMatcher(const Store& store, const Selection& selection)
     visited_.resize(resources.size());
     nearest_.resize(stacks_.calls().size());
     for (CallId call = 1; call < nearest_.size(); ++call) {
-        const auto [parent, procedure] = stacks_[call];
+        const auto [parent, procedure, inlined] = stacks_[call];
         NodeId& counted = counted_as_[procedure];
         if (counted == unknown)
             counted = matching_ancestor(resources, selection.focus.procedure, procedure).value_or(root::procedure);
-        if (counted != root::procedure)
+        if (counted != root::procedure && (inclusive_ || !inlined))
             nearest_[call] = call;
-        else if (inclusive_)
+        else if (inclusive_ || inlined)
             nearest_[call] = nearest_[parent];
     }
+}
+
+RefinementMatcher::RefinementMatcher(const Store& store, const Refinement& pattern, Numbering numbering)
+    : store_(store), numbering_(std::move(numbering)),
+      ranges_(pattern.empty() ? 0 : store.node_lists.entries().size()) {
+    for (const auto& [hierarchy, path] : pattern) pattern_.emplace_back(store.resources.root_named(hierarchy), path);
+    if (!numbering_) numbering_ = std::bind_front(&Resources::find_refinement, &store.resources);
+}
+
+RefinementMatcher::Range RefinementMatcher::add_refinements(NodeListId nodes) {
+    const Resources& resources = store_.resources;
+    const std::vector<NodeId> listed = store_.node_lists.nodes(nodes);
+    std::vector<std::vector<NodeId>> combinations(1);
+    for (const auto& [top, path] : pattern_) {
+        std::set<NodeId> fitting;
+        for (const NodeId node : listed) {
+            const auto fit = resources.root_of(node) == top ? matching_ancestor(resources, path, node) : std::nullopt;
+            if (fit) fitting.insert(*fit);
+        }
+        for (const std::vector<NodeId>& begun : std::exchange(combinations, {}))
+            for (const NodeId node : fitting) combinations.emplace_back(begun).push_back(node);
+    }
+    const std::size_t first = found_.size();
+    for (std::vector<NodeId>& combination : combinations)
+        if (const auto id = numbering_(std::move(combination))) found_.push_back(*id);
+    return {first, found_.size() - first};
 }
 
 Span lived_span(const Store& store, const KeptSamples::Estimate& sample) {
@@ -82,7 +120,7 @@ Span lived_span(const Store& store, const KeptSamples::Estimate& sample) {
 }
 
 void each_sample(const Store& store, Span stretch,
-                 const std::function<void(NodeId, CallId, const SampledTimes&)>& visit) {
+                 const std::function<void(NodeId, CallId, NodeListId, const SampledTimes&)>& visit) {
     stretch = stretch.overlap(store.stretch());
     for (std::size_t activity = 0; activity <= WIRE_IDLE; ++activity) {
         SampledTimes times{};
@@ -94,7 +132,7 @@ void each_sample(const Store& store, Span stretch,
             times[activity] = std::llround(sample.time * share);
             times.squares[activity] = sample.weight * sample.time * share + doubtful * doubtful;
             times.thinning_variance = sample.variance * share * share;
-            visit(sample.task, sample.call, times);
+            visit(sample.task, sample.call, sample.nodes, times);
         });
     }
 }
@@ -103,10 +141,31 @@ std::vector<SampledTimes> own_times_within(const Store& store, const FocusNodes&
     require_sample_times(store);
     FocusMatcher matcher(store, {metric::cpu_inclusive, store.resources.focus(focus)});
     std::vector<SampledTimes> own(store.stacks.calls().size());
-    each_sample(store, stretch, [&](NodeId task, CallId call, const SampledTimes& times) {
+    each_sample(store, stretch, [&](NodeId task, CallId call, NodeListId, const SampledTimes& times) {
         if (matcher.focus_of(task)) matcher.each_procedure(call, [&](NodeId) { own[call] += times; });
     });
     return own;
+}
+
+TimesByNode times_by_node(const Store& store, const Selection& selection, Span stretch) {
+    TimesByNode sums;
+    if (!sampled_metric(store, selection)) return sums;
+    FocusMatcher matcher(store, selection);
+    // With one hierarchy, a node's number can stand for its refinement.
+    RefinementMatcher further(store, selection.focus.further, [](const std::vector<NodeId>& one) { return one.at(0); });
+    each_sample(store, stretch, [&](NodeId task, CallId call, NodeListId nodes, const SampledTimes& times) {
+        if (!matcher.focus_of(task)) return;
+        sums.all += times;
+        bool counts = false;
+        matcher.each_procedure(call, [&](NodeId) { counts = true; });
+        if (!counts) return;
+        for (const NodeId node : further.refinements(nodes)) sums.parts[node] += times;
+    });
+    return sums;
+}
+
+bool has_unknown_nodes(const Store& store, NodeId top) {
+    return store.node_lists.is_full() || store.resources[top].children.contains(unknown_node);
 }
 
 void require_sample_times(const Store& store) {

@@ -16,7 +16,8 @@ struct SampledMetric {
 /// Nothing for a metric that does not.
 std::optional<SampledMetric> sampled_metric(MetricId metric);
 /// Nothing also for a focus that the stacks cannot tell apart from others.
-std::optional<SampledMetric> sampled_metric(const HistogramKey& key);
+std::optional<SampledMetric> sampled_metric(const Store& store, const HistogramKey& key);
+std::optional<SampledMetric> sampled_metric(const Store& store, const Selection& selection);
 
 /// Finds the foci of a selection under which a sample counts. The selection's metric must be sampled.
 class FocusMatcher {
@@ -50,12 +51,51 @@ private:
     std::uint64_t visit_ = 0;
 };
 
+/// The same for the further hierarchies.
+class RefinementMatcher {
+public:
+    /// Gives the number of the refinement that has these nodes, or nothing to leave it out.
+    using Numbering = std::function<std::optional<RefinementId>(std::vector<NodeId>)>;
+
+    /// Without a numbering, it gives the refinements that the store has.
+    RefinementMatcher(const Store& store, const Refinement& pattern, Numbering numbering = {});
+
+    /// Those that a sample with these nodes counts for, each once. Valid until the next call.
+    std::span<const RefinementId> refinements(NodeListId nodes) {
+        if (pattern_.empty()) return {&unrefined, 1};
+        if (!ranges_[nodes]) ranges_[nodes] = add_refinements(nodes);
+        return std::span(found_).subspan(ranges_[nodes]->first, ranges_[nodes]->second);
+    }
+
+private:
+    /// The first place in found_, and the count.
+    using Range = std::pair<std::uint32_t, std::uint32_t>;
+
+    Range add_refinements(NodeListId nodes);
+
+    const Store& store_;
+    std::vector<std::pair<NodeId, Path>> pattern_; ///< with the roots
+    Numbering numbering_;
+    std::vector<std::optional<Range>> ranges_; ///< by list
+    std::vector<RefinementId> found_;
+};
+
 /// The sample's span within its task's life, since a tick can be longer than that.
 Span lived_span(const Store& store, const KeptSamples::Estimate& sample);
 
-/// Visits the task, the call and the times of each kept sample's part within the stretch.
+/// Visits the task, the call, the further nodes and the times of each kept sample's part within the stretch.
 void each_sample(const Store& store, Span stretch,
-                 const std::function<void(NodeId, CallId, const SampledTimes&)>& visit);
+                 const std::function<void(NodeId, CallId, NodeListId, const SampledTimes&)>& visit);
+
+struct TimesByNode {
+    std::unordered_map<NodeId, SampledTimes> parts;
+    SampledTimes all{}; ///< of the same tasks, wherever they were
+};
+/// The kept samples' times for each node that fits the selection, which must refine one further hierarchy. It makes
+/// no histograms.
+TimesByNode times_by_node(const Store& store, const Selection& selection, Span stretch = {0, forever});
+/// Whether samples may lack their nodes of the hierarchy with this root.
+bool has_unknown_nodes(const Store& store, NodeId top);
 
 /// As CallTree::own_times, for a stretch of the run. Fails if the store has no samples with times.
 std::vector<SampledTimes> own_times_within(const Store& store, const FocusNodes& focus, Span stretch);

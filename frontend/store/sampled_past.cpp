@@ -1,7 +1,6 @@
 #include "frontend/store/sampled_past.hpp"
 
 #include "frontend/store/sample_queries.hpp"
-#include "frontend/store/stack_shapes.hpp"
 
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <cmath>
@@ -31,7 +30,7 @@ std::vector<Span> without(const std::vector<Span>& spans, const std::vector<Span
 
 /// The kernel counts a task's processor time. Samples stand in for that only where nobody asked for it.
 bool is_counted(const Selection& selection) {
-    return selection.metric == metric::cpu && selection.focus.procedure.empty();
+    return selection.metric == metric::cpu && selection.focus.procedure.empty() && selection.focus.further.empty();
 }
 
 /// Fills the gaps in the histograms of one selection.
@@ -41,6 +40,7 @@ public:
 
     PastFiller(Store& store, const Selection& selection, Missing missing)
         : store_(store), selection_(selection), missing_(missing), matcher_(store, selection),
+          further_(store, selection.focus.further, std::bind_front(&Store::add_refinement, &store)),
           activities_(sampled_metric(selection.metric).value_or(SampledMetric{}).activities),
           past_(store.stretch().overlap({0, store.complete()})) {}
 
@@ -61,25 +61,29 @@ private:
     /// A task that was never seen in a procedure that is named has a figure too: 0.
     void open_those_without_samples() {
         for (const HistogramId id : store_.select(selection_)) target(store_.infos()[id].focus);
-        const auto procedure = store_.resources.find(root::procedure, selection_.focus.procedure);
-        if (!procedure) return;
-        // Python's frames are never the innermost.
-        if (selection_.metric == metric::cpu && is_python(store_.resources, *procedure)) return;
+        const Focus place{.procedure = selection_.focus.procedure, .further = selection_.focus.further};
+        if (!store_.resources.has_nodes_of(place)) return;
+        const FocusNodes named = store_.add_focus(place);
+        if (selection_.metric == metric::cpu && !store_.resources[named[root::procedure]].code.has_own_code()) return;
         for (NodeId task = 0; task < store_.resources.size(); ++task) {
             if (auto focus = matcher_.focus_of(task)) {
-                (*focus)[root::procedure] = *procedure;
+                (*focus)[root::procedure] = named[root::procedure];
+                focus->refinement = named.refinement;
                 target(*focus);
             }
         }
     }
 
     template <class Visit>
-    void each_target(NodeId task, CallId call, Visit visit) {
+    void each_target(NodeId task, CallId call, NodeListId nodes, Visit visit) {
         std::optional<FocusNodes> focus = matcher_.focus_of(task);
         if (!focus) return;
         matcher_.each_procedure(call, [&](NodeId procedure) {
             (*focus)[root::procedure] = procedure;
-            if (const Target& found = target(*focus); !found.gaps.empty()) visit(found);
+            for (const RefinementId refinement : further_.refinements(nodes)) {
+                focus->refinement = refinement;
+                if (const Target& found = target(*focus); !found.gaps.empty()) visit(found);
+            }
         });
     }
 
@@ -87,7 +91,8 @@ private:
         for (std::size_t activity = 0; activity <= WIRE_IDLE; ++activity) {
             if (!contains(activities_, activity)) continue;
             store_.samples.each(activity, past_, [&](const KeptSamples::Estimate& sample) {
-                each_target(sample.task, sample.call, [&](const Target& found) { add_sample(found, sample); });
+                each_target(sample.task, sample.call, sample.nodes,
+                            [&](const Target& found) { add_sample(found, sample); });
             });
         }
     }
@@ -108,7 +113,9 @@ private:
             const CallTree::Place& place = entry.first;
             const Nanos time = time_in(entry.second, activities_);
             if (time == 0 || place.phase >= store_.phases().size()) continue;
-            each_target(place.task, place.call, [&](const Target& found) { totals[{found.id, place.phase}] += time; });
+            each_target(place.task, place.call, no_nodes, [&](const Target& found) {
+                totals[{found.id, place.phase}] += time;
+            });
         }
         for (const auto& [key, time] : totals) {
             const auto [id, phase] = key;
@@ -172,6 +179,8 @@ private:
         for (const MetricId metric : {MetricId{metric::cpu}, selection_.metric})
             if (const auto whole = default_histogram(metric, focus)) marks |= store_.infos()[*whole].marks & partial;
         if (store_.stacks.calls().size() >= CallTree::most_calls) marks |= partial;
+        for (const NodeId node : store_.resources.refinement(focus.refinement))
+            if (has_unknown_nodes(store_, store_.resources.root_of(node))) marks |= partial;
         if (!store_.has_sample_times() && store_.stacks.times().size() >= CallTree::most_places) marks |= partial;
         for (std::size_t activity = 0; activity <= WIRE_IDLE; ++activity)
             if (contains(activities_, activity) && store_.samples.pool(activity).threshold > 0) marks |= thinned;
@@ -182,6 +191,7 @@ private:
     const Selection& selection_;
     Missing missing_;
     FocusMatcher matcher_;
+    RefinementMatcher further_;
     ActivitySet activities_;
     Span past_;
     boost::unordered_flat_map<FocusNodes, Target> targets_;
@@ -207,7 +217,7 @@ bool cut_histogram(Store& store, HistogramId id, Span stretch) {
     if (first < 0) return false;
     const HistogramInfo& info = store.infos()[id];
     const Metric& metric = store.metrics[info.metric];
-    const bool is_sampled = store.has_sample_times() && (info.marks & estimated) && sampled_metric(info);
+    const bool is_sampled = store.has_sample_times() && (info.marks & estimated) && sampled_metric(store, info);
     const Nanos width = whole.width();
     stretch = stretch.overlap({first * width, (last + 1) * width});
 
@@ -251,7 +261,7 @@ bool cut_histogram(Store& store, HistogramId id, Span stretch) {
 void recount_stacks(Store& store) {
     // Searching the call tree's ordered table for each sample would take most of the time.
     boost::unordered_flat_map<std::pair<NodeId, CallId>, SampledTimes> sums;
-    each_sample(store, store.stretch(), [&](NodeId task, CallId call, const SampledTimes& times) {
+    each_sample(store, store.stretch(), [&](NodeId task, CallId call, NodeListId, const SampledTimes& times) {
         sums[{task, call}] += times;
     });
     std::vector<std::pair<NodeId, CallId>> places;
@@ -266,9 +276,9 @@ void recount_stacks(Store& store) {
 } // namespace
 
 bool has_sampled_past(const Store& store, const Selection& selection) {
-    return sampled_metric(selection.metric) && selection.function.empty() && selection.focus.further.empty() &&
-           selection.typed_focus.empty() && (store.ended() || !is_counted(selection)) &&
-           store.stacks.calls().size() > 1 && (store.has_sample_times() || !store.is_limited());
+    return sampled_metric(store, selection) && selection.function.empty() && selection.typed_focus.empty() &&
+           (store.ended() || !is_counted(selection)) && store.stacks.calls().size() > 1 &&
+           (store.has_sample_times() || !store.is_limited());
 }
 
 void add_sampled_past(Store& store, const Selection& selection) {

@@ -54,7 +54,7 @@ Precision HistogramErrors::precision(HistogramId id) {
     const std::optional<Store::CutError> cut = store_.cut_error(id);
     Precision precision;
     if (!cut || !cut->was_exact) {
-        const auto sampled = sampled_metric(info);
+        const auto sampled = sampled_metric(store_, info);
         precision = sampled ? from_samples(id, sampled->activities) : from_scatter(id);
     }
     if (cut) precision.least_variance += std::pow(cut->bound / Precision::deviations, 2);
@@ -78,7 +78,8 @@ HistogramErrors::Sums HistogramErrors::sum(const Selection& selection, bool from
     for (const HistogramId id : store_.select(selection)) sums.parts[id] = {};
     const ActivitySet activities = sampled_metric(selection.metric).value_or(SampledMetric{}).activities;
     FocusMatcher matcher(store_, selection);
-    const auto add = [&](NodeId task, CallId call, const SampledTimes& times) {
+    RefinementMatcher further(store_, selection.focus.further);
+    const auto add = [&](NodeId task, CallId call, NodeListId nodes, const SampledTimes& times) {
         const std::optional<FocusNodes>& focus = matcher.focus_of(task);
         if (!focus) return;
         sums.wholes[*focus] += times;
@@ -86,7 +87,10 @@ HistogramErrors::Sums HistogramErrors::sum(const Selection& selection, bool from
         HistogramKey key{selection.metric, *focus};
         matcher.each_procedure(call, [&](NodeId procedure) {
             key.focus[root::procedure] = procedure;
-            if (const auto id = store_.find(key)) sums.parts[*id] += times;
+            for (const RefinementId refinement : further.refinements(nodes)) {
+                key.focus.refinement = refinement;
+                if (const auto id = store_.find(key)) sums.parts[*id] += times;
+            }
         });
     };
     if (from_kept_samples) {
@@ -95,7 +99,7 @@ HistogramErrors::Sums HistogramErrors::sum(const Selection& selection, bool from
         each_sample(store_, asked.overlap(phase), add);
     } else {
         for (const auto& [place, times] : store_.stacks.times())
-            if (phase_ == 0 || place.phase == phase_) add(place.task, place.call, times);
+            if (phase_ == 0 || place.phase == phase_) add(place.task, place.call, no_nodes, times);
     }
     return sums;
 }
@@ -103,7 +107,8 @@ HistogramErrors::Sums HistogramErrors::sum(const Selection& selection, bool from
 Precision HistogramErrors::from_samples(HistogramId id, ActivitySet activities) {
     const HistogramInfo& info = store_.infos()[id];
     const bool is_thinned = (info.marks & thinned) != 0;
-    const bool from_kept_samples = store_.has_sample_times() && (stretch_ || is_thinned);
+    const bool is_refined = info.focus.refinement != unrefined;
+    const bool from_kept_samples = store_.has_sample_times() && (stretch_ || is_thinned || is_refined);
     const Selection alike = selection_like(store_, info);
     Group& group = groups_[{alike, from_kept_samples}];
     if (!group.sums.parts.contains(id)) {
@@ -113,6 +118,7 @@ Precision HistogramErrors::from_samples(HistogramId id, ActivitySet activities) 
     }
     FocusNodes tasks = info.focus;
     tasks[root::procedure] = root::procedure;
+    tasks.refinement = unrefined;
     SampledTimes part = group.sums.parts[id];
     // A histogram that the daemons have fed rests on all samples, and those that are kept only tell their weights.
     if (!is_thinned) part.thinning_variance = 0;

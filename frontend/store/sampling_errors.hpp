@@ -35,7 +35,7 @@ private:
     /// The samples behind some histograms of one metric.
     struct Sums {
         std::unordered_map<HistogramId, SampledTimes> parts;
-        std::map<FocusNodes, SampledTimes> wholes; ///< by the focus without its procedure
+        std::map<FocusNodes, SampledTimes> wholes; ///< by the focus without its procedure and refinement
     };
     struct Group {
         int questions = 0;

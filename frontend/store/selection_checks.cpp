@@ -60,6 +60,23 @@ std::string unknown_function(const Store& store, const std::string& function) {
         did_you_mean(function, names));
 }
 
+/// Empty if a file fits, and has the rest of the path.
+std::string unknown_file(const Resources& resources, NodeId top, const Path& path) {
+    const std::string_view typed = std::string_view(path.front()).substr(is_wildcard(path.front()) ? 2 : 0);
+    std::vector<std::string> names;
+    bool has_file = false;
+    for (const auto& [name, id] : resources[top].children) {
+        names.emplace_back(name.substr(name.rfind('/') + 1));
+        if (!node_matches(path.front(), name)) continue;
+        if (resources.find(id, {path.begin() + 1, path.end()})) return {};
+        has_file = true;
+    }
+    if (has_file) return fmt::format("no sample has been in line {} of {}", printable(path.back()), printable(typed));
+    const std::string hint = did_you_mean(std::string(typed.substr(typed.rfind('/') + 1)), names);
+    return with_hint(fmt::format("no sample has been in a file named {}", printable(typed)),
+                     hint.empty() ? "Lines are known only where there is debug information (-g)." : hint);
+}
+
 /// The metric of `NAME[@FOCUS]`, and the text of its focus.
 std::pair<MetricId, std::string_view> split_selection(const MetricCatalog& metrics, std::string_view text) {
     const std::size_t at = text.find('@');
@@ -105,6 +122,28 @@ Selection early_selection(MetricId metric, std::string_view focus) {
     return {metric, Focus::parse(focus)};
 }
 
+Focus resolve_tails(const Resources& resources, const Focus& focus) {
+    constexpr std::size_t most_listed = 5;
+    Focus resolved = with_tails(focus, resources.hierarchies());
+    for (auto& [hierarchy, path] : resolved.further) {
+        const std::string& typed = focus.path(hierarchy).front();
+        if (typed == path.front()) continue;
+        const auto& known = resources[resources.root_named(hierarchy)].children;
+        std::vector<std::string> files;
+        for (const auto& [name, id] : known)
+            if (node_matches(path.front(), name)) files.emplace_back(name);
+        if (known.contains(typed)) files = {typed};
+        if (files.size() == 1) path.front() = files.front();
+        if (files.size() <= 1) continue;
+        if (files.size() > most_listed) {
+            files.resize(most_listed);
+            files.back() = "others";
+        }
+        fail("{} could be {}; give more of its path", printable(typed), printable(listed(files, "or")));
+    }
+    return resolved;
+}
+
 void check_measurable(const MetricCatalog& metrics, const Selection& selection, bool traced,
                       const Hierarchies& declared) {
     const Metric& measured = metrics[selection.metric];
@@ -128,6 +167,8 @@ void check_measurable(const MetricCatalog& metrics, const Selection& selection, 
 std::string unknown_resource(const Resources& resources, NodeId top, const Path& path) {
     const Path named(path.begin(), std::find(path.begin(), path.end(), each_child));
     if (resources.find(top, named)) return {};
+    const Hierarchy* const further = resources.hierarchies().find(resources[top].name);
+    if (further && further->of_files) return unknown_file(resources, top, named);
 
     // A name that is right but in the wrong place, such as a procedure without its library, is the best hint.
     const auto nodes = nodes_by_name(resources, top);

@@ -10,6 +10,10 @@ Selection parse_selection(const MetricCatalog& metrics, std::string_view text, c
 Selection parse_early_selection(const MetricCatalog& metrics, std::string_view text);
 Selection early_selection(MetricId metric, std::string_view focus);
 
+/// Gives each file that is named by a tail its full path, and fails if several have that tail. If none has it yet,
+/// the tail stays as a pattern.
+Focus resolve_tails(const Resources& resources, const Focus& focus);
+
 /// Fails with the reason if this metric has no meaning for such a focus. `traced`: the run traces instructions.
 void check_measurable(const MetricCatalog& metrics, const Selection& selection, bool traced,
                       const Hierarchies& declared = {});

@@ -37,6 +37,26 @@ Origin origin_of(const Node& frame) {
     return kind.is_entry ? Origin::main_function : Origin::user;
 }
 
+/// A stack without the functions that are inlined into machine code, the outermost first. Where a runtime's procedure
+/// holds the user's code, as one of C++'s or Rust's holds a thread's, the first of the user's stays.
+std::vector<NodeId> procedures_with_code(const Store& store, CallId call) {
+    std::vector<NodeId> frames;
+    NodeId users = root::procedure;
+    for (; call != no_call; call = store.stacks[call].parent) {
+        const NodeId procedure = store.stacks[call].procedure;
+        const CodeKind& kind = store.resources[procedure].code;
+        if (store.stacks[call].inlined && !kind.is_runtime_function()) {
+            if (kind.owner != Owner::runtime) users = procedure;
+            continue;
+        }
+        if (users != root::procedure && kind.owner == Owner::runtime) frames.push_back(users);
+        users = root::procedure;
+        frames.push_back(procedure);
+    }
+    std::ranges::reverse(frames);
+    return frames;
+}
+
 /// Every thread starts in a runtime's library. This leaves those frames out.
 std::span<const NodeId> past_runtime(const Resources& resources, std::span<const NodeId> frames) {
     const auto first = std::find_if_not(frames.begin(), frames.end(), [&](NodeId frame) {
@@ -119,7 +139,7 @@ void StackShapes::trim() {
 
 StackShape StackShapes::shape_of(CallId call) const {
     const Resources& resources = store_.resources;
-    std::vector<NodeId> frames = store_.stacks.frames(call);
+    std::vector<NodeId> frames = procedures_with_code(store_, call);
     StackShape shape;
     shape.is_cut = !frames.empty() && resources[frames.back()].name == CallTree::cut_name;
     if (shape.is_cut) frames.pop_back();

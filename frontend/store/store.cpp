@@ -80,8 +80,8 @@ void Store::read_typed_foci() {
     for (Selection& selection : named_) {
         if (selection.typed_focus.empty()) continue;
         try {
-            const Selection read{selection.metric, Focus::parse(selection.typed_focus, hierarchies()),
-                                 selection.function};
+            const Focus focus = with_tails(Focus::parse(selection.typed_focus, hierarchies()), hierarchies());
+            const Selection read{selection.metric, focus, selection.function};
             check_measurable(metrics, read, traces_instructions_, hierarchies());
             selection = read;
         } catch (const Error& error) {
@@ -121,8 +121,15 @@ void Store::declare(const Hierarchy& hierarchy) {
     if (resources_.declare(hierarchy)) tell(&StoreObserver::names_changed);
 }
 
-void Store::add_nodes(const Refinement& refinement) {
-    for (const auto& [hierarchy, path] : refinement) node_changed(add_path(resources_.root_named(hierarchy), path));
+std::vector<NodeId> Store::add_nodes(const Refinement& refinement) {
+    std::vector<NodeId> nodes;
+    for (const auto& [hierarchy, path] : refinement) {
+        const NodeId top = resources_.root_named(hierarchy);
+        if (top < root::count) fail("{} is no further hierarchy", hierarchy);
+        nodes.push_back(add_path(top, path));
+        node_changed(nodes.back());
+    }
+    return nodes;
 }
 
 NodeId Store::add_host(std::string_view name, wire_state state) {
@@ -138,7 +145,8 @@ void Store::describe_node(NodeId id, const NodeFacts& facts) {
 }
 
 void Store::set_code_kind(NodeId procedure, CodeKind kind) {
-    if (procedure == root::procedure || resources_[procedure].code.form != CodeKind::Form::unknown) return;
+    const CodeKind::Form known = resources_[procedure].code.form;
+    if (procedure == root::procedure || (known != CodeKind::Form::unknown && known != CodeKind::Form::inlined)) return;
     resources_[procedure].code = kind;
     tell(&StoreObserver::code_kind_set, procedure);
 }

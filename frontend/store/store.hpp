@@ -133,6 +133,7 @@ public:
     const Resources& resources = resources_;
     const CallTree& stacks = stacks_;
     const KeptSamples& samples = samples_;
+    const NodeLists& node_lists = node_lists_;
     const TraceTables& trace = trace_;
 
     void observe(StoreObserver& observer) { observers_.push_back(&observer); }
@@ -176,11 +177,12 @@ public:
     void declare(const Hierarchy& hierarchy);
     NodeId add_node(NodeId parent, std::string_view name) { return resources_.child(parent, name); }
     NodeId add_path(NodeId root, const Path& path) { return resources_.intern(root, path); }
-    void add_nodes(const Refinement& refinement);
+    std::vector<NodeId> add_nodes(const Refinement& refinement);
+    RefinementId add_refinement(std::vector<NodeId> nodes) { return resources_.intern_refinement(std::move(nodes)); }
     FocusNodes add_focus(const Focus& focus) { return resources_.intern(focus); }
     NodeId add_host(std::string_view name, wire_state state);
     void describe_node(NodeId id, const NodeFacts& facts);
-    /// Where hosts disagree, the first one's word counts.
+    /// Where hosts disagree, the first one's word counts, unless it has seen the procedure only inlined.
     void set_code_kind(NodeId procedure, CodeKind kind);
 
     // ---- Histograms ----
@@ -238,9 +240,11 @@ public:
     CallId add_calls(std::span<const NodeId> procedures) { return stacks_.stack(procedures, resources_); }
     /// Adds to the call tree's totals, for the phase that was going on at `time`.
     void add_stack(NodeId task, CallId call, const SampledTimes& times, Nanos time);
+    NodeListId add_node_list(std::span<const NodeId> nodes) { return node_lists_.number(nodes); }
     /// As KeptSamples::add.
-    void keep_sample(NodeId task, CallId call, wire_activity activity, Span tick, Nanos time, double squares) {
-        samples_.add(task, call, activity, tick, time, squares);
+    void keep_sample(NodeId task, CallId call, wire_activity activity, Span tick, Nanos time, double squares,
+                     NodeListId nodes = no_nodes) {
+        samples_.add(task, call, activity, tick, time, squares, nodes);
     }
     void set_sample_budget(std::size_t bytes) { samples_.set_budget(bytes); }
     /// Not so for a recording from before samples were kept, or one that was read without them.
@@ -257,9 +261,7 @@ public:
     void widen(std::size_t phase, Nanos width);
     /// Replaces buckets.
     void assign(std::size_t phase, HistogramId id, const Slice& slice);
-    RefinementId restore_refinement(std::vector<NodeId> nodes) {
-        return resources_.intern_refinement(std::move(nodes));
-    }
+    void restore_node_lists(NodeLists lists) { node_lists_ = std::move(lists); }
     void restore_stacks(CallTree tree) { stacks_ = std::move(tree); }
     /// Nothing if their times are not known.
     void restore_samples(std::optional<KeptSamples> kept);
@@ -319,6 +321,7 @@ private:
     Resources resources_;
     CallTree stacks_;
     KeptSamples samples_;
+    NodeLists node_lists_;
     bool has_sample_times_ = true;
     TraceTables trace_;
 

@@ -164,7 +164,8 @@ LiveRun& VisiSession::live_run() const {
 }
 
 Selection VisiSession::read_selection(const visi_start& start) const {
-    Selection selection{store_.metrics.require(start.metric), Focus::parse(start.focus, store_.hierarchies())};
+    Selection selection{store_.metrics.require(start.metric),
+                        resolve_tails(store_.resources, Focus::parse(start.focus, store_.hierarchies()))};
     check_measurable(store_.metrics, selection, store_.traces_instructions(), store_.hierarchies());
     return selection;
 }

@@ -41,7 +41,8 @@ public:
         // Stepping makes nonsense of sampled times, and would count the probes' instructions as the program's.
         if (!inspector_ || !inspector_->steps()) {
             sampler_.emplace(loop, tracer_, sink);
-            sources_.insert(sources_.end(), {&*sampler_, &counters_, &probes_});
+            // The sampler comes last, since it may wait for debug information.
+            sources_.insert(sources_.end(), {&counters_, &probes_, &*sampler_});
         }
         if (inspector_)
             sources_.push_back(inspector_.get());

@@ -1,7 +1,10 @@
 #include "platforms/linux/sampling/profile.hpp"
 
+#include "common/model/code_hierarchies.hpp"
 #include "common/model/not_sampled.hpp"
 #include "platforms/arch/code_shapes.hpp"
+#include "platforms/runtimes/names/code_kinds.hpp"
+#include "platforms/runtimes/names/toolchains.hpp"
 
 namespace pleat {
 namespace {
@@ -12,6 +15,9 @@ const char* const unknown_code = "(unknown code)";
 constexpr std::size_t most_libraries = 4096;
 /// A thread's own first procedure lies above the C library's clone and start_thread.
 constexpr std::size_t frames_below_entry = 2;
+/// Any program may be caught there as it starts, and unpacking the C library's debug information takes 10 MB.
+constexpr int samples_before_reading_runtime = 2;
+constexpr std::size_t most_runtime_places = 1 << 15;
 
 bool names_procedure(const Request& request) {
     return about_procedures(request) && std::ranges::count(request.focus.procedure, each_child) == 0;
@@ -30,17 +36,25 @@ void refine(Stack& stack, Purpose purpose) {
     stack.on_condition = purpose == Purpose::condition;
 }
 
-/// `native` has a procedure for each position.
-std::vector<ProcedureId> with_runtime_frames(std::span<const ProcedureId> native, const AddressSpace& space,
-                                             const RawFrames& raw) {
-    std::vector<ProcedureId> frames;
-    auto next = raw.runtime_frames.begin();
-    for (std::size_t depth = 0; depth < native.size(); ++depth) {
-        const auto is_here = [&] { return next != raw.runtime_frames.end() && next->native_frame == depth; };
-        if (!is_here() || space.module_at(raw.positions[depth])) frames.push_back(native[depth]);
-        for (; is_here(); ++next) frames.push_back(next->procedure);
+template <class Test>
+const CodePlace* innermost(const CodePlaces& places, Test test) {
+    const auto found = std::ranges::find_if(places, [&](const auto& place) { return place && test(*place); });
+    return found == places.end() ? nullptr : found->get();
+}
+
+/// A thread that computes is at the line of its instruction, unless that only serves a line of a runtime's function.
+/// One that waits does so in some library, and is at the user's line that has led there.
+RefinementId line_of(const Stack& stack) {
+    if (stack.activity != Activity::computing) {
+        const CodePlace* place = innermost(stack.places, [](const CodePlace& one) { return one.has_users_line; });
+        if (!place) place = innermost(stack.places, [](const CodePlace& one) { return one.own_line != unrefined; });
+        return place ? place->own_line : unrefined;
     }
-    return frames;
+    const CodePlace* const leaf = stack.places.empty() ? nullptr : stack.places.front().get();
+    if (leaf && leaf->has_users_line) return leaf->line;
+    const CodePlace* const served =
+        innermost(stack.places, [](const CodePlace& one) { return one.is_runtime_function && one.line != unrefined; });
+    return served ? served->line : leaf ? leaf->line : unrefined;
 }
 
 } // namespace
@@ -107,8 +121,18 @@ ProcedureId Profile::number(const Path& path) {
 }
 
 ProcedureId Profile::number(const RuntimeFunction& function) {
-    sink_.resources().module_loaded({.name = function.procedure.front(), .file = function.file});
-    return number(function.procedure);
+    const Path& path = function.procedure;
+    const ProcedureId procedure = number(path);
+    CodeKind kind = function.kind;
+    if (kind.form == CodeKind::Form::unknown) {
+        kind = code_kind_of({path.front(), function.file, path.back()});
+    } else {
+        sink_.resources().set_kind(procedure, kind);
+        if (path.size() > 1) sink_.resources().set_kind(libraries_.at(procedure), {kind.form, kind.owner});
+    }
+    if (path.size() > 1) sink_.resources().module_loaded({.name = path.front(), .file = function.file});
+    runtime_sources_[procedure] = {function.file, kind.owner};
+    return procedure;
 }
 
 Profile::Site Profile::site_at(const LoadedModule& loaded, LinkAddress linked) {
@@ -119,7 +143,57 @@ Profile::Site Profile::site_at(const LoadedModule& loaded, LinkAddress linked) {
     const Function* const function = loaded.module->function_at(linked);
     if (!function) return {number(loaded.executable ? Path{unknown_code} : Path{loaded.module->name(), unknown_code})};
     const Path path = loaded.procedure_path(*function);
-    return {number(path), purpose_of(path.back())};
+    const CodeName library{loaded.executable ? "" : std::string_view(path.front()), loaded.module->file()};
+    const CodePlace place{.procedure = number(path),
+                          .owner = code_kind_of({library.library, library.file, path.back()}).owner,
+                          .module = loaded.module,
+                          .address = linked,
+                          .is_in_executable = loaded.executable,
+                          .is_in_runtime_library = code_kind_of(library).owner == CodeKind::Owner::runtime};
+    call_sites_.note_procedure(place);
+    return {place.procedure, purpose_of(path.back()), std::make_shared<CodePlace>(place)};
+}
+
+bool Profile::is_worth_reading(const CodePlace& place, const LoadedModule& loaded, bool computes_here) {
+    if (!place.is_in_runtime_library) return true;
+    if (!computes_here) return false;
+    int& samples = samples_in_runtime_libraries_[loaded.module->name()];
+    samples = std::min(samples, samples_before_reading_runtime) + 1;
+    return samples > samples_before_reading_runtime;
+}
+
+std::shared_ptr<CodePlace> Profile::place_of(const RuntimeFrame& frame, int pid) {
+    const auto source = runtime_sources_.find(frame.procedure);
+    if (source == runtime_sources_.end()) return nullptr;
+    if (runtime_places_.size() == most_runtime_places) runtime_places_.clear();
+    std::shared_ptr<CodePlace>& place = runtime_places_[std::uint64_t{frame.procedure} << 32 | frame.line];
+    if (place) return place;
+    place = std::make_shared<CodePlace>(CodePlace{
+        .procedure = frame.procedure, .owner = source->second.owner, .pid = pid, .is_runtime_function = true});
+    reader_.read(*place, source->second.file, frame.line);
+    return place;
+}
+
+/// The stack has a frame for each position. The lines and loops of an interpreter are left out.
+void Profile::add_runtime_frames(Stack& stack, const AddressSpace& space, const RawFrames& raw) {
+    const std::vector<ProcedureId> procedures = std::exchange(stack.frames, {});
+    const CodePlaces places = std::exchange(stack.places, {});
+    const std::size_t runner = raw.runtime_frames.front().native_frame;
+    const LoadedModule* const interpreter =
+        runner < procedures.size() ? space.module_at(raw.positions[runner]) : nullptr;
+    auto next = raw.runtime_frames.begin();
+    for (std::size_t depth = 0; depth < procedures.size(); ++depth) {
+        const auto is_here = [&] { return next != raw.runtime_frames.end() && next->native_frame == depth; };
+        const LoadedModule* const loaded = space.module_at(raw.positions[depth]);
+        if (!is_here() || loaded) {
+            stack.frames.push_back(procedures[depth]);
+            stack.places.push_back(loaded == interpreter ? nullptr : places[depth]);
+        }
+        for (; is_here(); ++next) {
+            stack.frames.push_back(next->procedure | (next->inlined ? inlined_frame : 0));
+            stack.places.push_back(place_of(*next, raw.pid));
+        }
+    }
 }
 
 bool Profile::spins_at(const LoadedModule& loaded, Address position) {
@@ -146,11 +220,13 @@ Stack Profile::name(const AddressSpace& space, const RawFrames& raw, Activity ac
     Stack stack{activity, {}};
     std::vector<ProcedureId>& frames = stack.frames;
     frames.reserve(positions.size());
+    stack.places.resize(positions.size());
     const bool on_cpu = stack.on_cpu();
     for (std::size_t depth = 0; depth < positions.size(); ++depth) {
         const Address position = positions[depth];
         if (depth >= 2 && position == positions[depth - 1] && position == positions[depth - 2]) { // more recursion
             frames.push_back(frames.back());
+            stack.places[depth] = stack.places[depth - 1];
             continue;
         }
         const LoadedModule* const loaded = space.module_at(position);
@@ -158,42 +234,99 @@ Stack Profile::name(const AddressSpace& space, const RawFrames& raw, Activity ac
             frames.push_back(number({unknown_code}));
             continue;
         }
-        const Site site = sites_.at(*loaded, position, [&](LinkAddress linked) { return site_at(*loaded, linked); });
+        const Site& site = sites_.at(*loaded, position, [&](LinkAddress linked) { return site_at(*loaded, linked); });
         if (on_cpu && depth == 0 && (site.purpose == Purpose::busy_waiting || spins_at(*loaded, position)))
             stack.activity = Activity::sync_spin;
         refine(stack, site.purpose);
         if (loaded->executable) stack.entry = site.procedure;
-        call_sites_.note(site.procedure, frames.empty() ? any_procedure : frames.back(), *loaded, position);
         frames.push_back(site.procedure);
+        if (depth > 0 && stack.places[depth - 1] && is_openmp_library(loaded->module->name()))
+            stack.places[depth - 1]->is_called_by_openmp = true;
+        const bool computes_here = depth == 0 && stack.activity == Activity::computing && raw.runtime_frames.empty();
+        if (!site.place || !is_worth_reading(*site.place, *loaded, computes_here)) continue;
+        site.place->pid = raw.pid;
+        stack.places[depth] = site.place;
     }
     if (stack.entry == any_procedure && frames.size() > frames_below_entry)
         stack.entry = frames.rbegin()[frames_below_entry];
-    if (!raw.runtime_frames.empty()) frames = with_runtime_frames(frames, space, raw);
+    if (!raw.runtime_frames.empty()) add_runtime_frames(stack, space, raw);
+    if (!raw.complete) frames.push_back(number({incomplete_stack}));
+    stack.places.resize(frames.size());
     return stack;
 }
 
-Stack Profile::unsampled() { return {Activity::computing, {number({not_sampled})}}; }
+Stack Profile::unsampled() { return {Activity::computing, {number({not_sampled})}, CodePlaces(1)}; }
 
-void Profile::credit_own(MetricId metric, TaskId task, ProcedureId procedure, std::int64_t amount) {
-    if (!wanted_by_procedure(metric)) return;
-    const Marks marks = demand_.at(metric).marks;
-    sink_.add(metric, {task, procedure}, amount, marks);
-    if (const auto library = libraries_.find(procedure); library != libraries_.end())
-        sink_.add(metric, {task, library->second}, amount, marks);
+SampledStack Profile::in_full(const Stack& stack) {
+    SampledStack full{stack.activity};
+    bool is_read = true;
+    for (std::size_t depth = 0; depth < stack.frames.size(); ++depth) {
+        if (const CodePlace* const place = stack.places[depth].get()) {
+            is_read &= place->state == CodePlace::State::read;
+            for (const ProcedureId inlined : place->inlined) full.frames.push_back(inlined | inlined_frame);
+            if (stack.on_cpu() && place->loop != unrefined && std::ranges::count(full.nodes, place->loop) == 0)
+                full.nodes.push_back(place->loop);
+        }
+        full.frames.push_back(stack.frames[depth]);
+    }
+    std::ranges::reverse(full.nodes);
+    if (!is_read && stack.on_cpu()) full.nodes.push_back(reader_.node(loop_hierarchy, {std::string(unknown_node)}));
+    // A computing thread's line does not depend on its callers.
+    const bool lacks_line = stack.activity == Activity::computing && !stack.places.empty()
+                                ? stack.places.front() && stack.places.front()->state != CodePlace::State::read
+                                : !is_read;
+    const RefinementId line = lacks_line ? unrefined : line_of(stack);
+    full.nodes.push_back(line != unrefined
+                             ? line
+                             : reader_.node(source_hierarchy, {std::string(lacks_line ? unknown_node : no_source)}));
+    return full;
 }
 
-void Profile::credit_inclusive(MetricId metric, TaskId task, std::span<const ProcedureId> frames, std::int64_t amount) {
-    if (!wanted(metric)) return;
-    sink_.add(metric, {task}, amount, estimated);
+void Profile::credit(TaskId thread, const Stack& stack, Nanos time) {
+    const Activity activity = stack.activity;
+    if (activity == Activity::idle) return;
+    call_sites_.note_stack(stack.frames, stack.places, activity == Activity::computing, time);
+    const SampledStack full = in_full(stack);
+    if (activity == Activity::sync_wait || activity == Activity::sync_spin)
+        credit_inclusive(metric::sync_wait, thread, full, time);
+    if (activity == Activity::io_wait) credit_inclusive(metric::io_wait, thread, full, time);
+    if (!stack.on_cpu()) return;
+    const auto holder = std::ranges::find_if(full.frames, [](ProcedureId frame) { return !(frame & inlined_frame); });
+    if (holder != full.frames.end()) credit_own(metric::cpu, thread, *holder, time, full.nodes);
+    credit_inclusive(metric::cpu_inclusive, thread, full, time);
+}
+
+void Profile::credit_places(MetricId metric, TaskId task, std::span<const ProcedureId> procedures,
+                            std::span<const RefinementId> nodes, std::int64_t amount) {
+    const Marks marks = demand_.at(metric).marks;
+    for (const RefinementId refinement : sink_.resources().wanted_refinements(metric, false, nodes))
+        sink_.add(metric, {task, any_procedure, refinement}, amount, marks);
     if (!wanted_by_procedure(metric)) return;
     std::vector<ProcedureId> places;
-    std::ranges::unique_copy(frames, std::back_inserter(places));
-    for (std::size_t i = 0, count = places.size(); i < count; ++i)
-        if (const auto library = libraries_.find(places[i]); library != libraries_.end())
+    for (const ProcedureId frame : procedures) {
+        const ProcedureId procedure = frame & ~inlined_frame;
+        if (!places.empty() && places.back() == procedure) continue;
+        if (const auto library = libraries_.find(procedure); library != libraries_.end())
             places.push_back(library->second);
+        places.push_back(procedure);
+    }
     std::ranges::sort(places);
     places.erase(std::unique(places.begin(), places.end()), places.end());
-    for (const ProcedureId place : places) sink_.add(metric, {task, place}, amount, estimated);
+    std::vector<RefinementId> refinements = sink_.resources().wanted_refinements(metric, true, nodes);
+    refinements.push_back(unrefined);
+    for (const ProcedureId place : places)
+        for (const RefinementId refinement : refinements) sink_.add(metric, {task, place, refinement}, amount, marks);
+}
+
+void Profile::credit_own(MetricId metric, TaskId task, ProcedureId procedure, std::int64_t amount,
+                         std::span<const RefinementId> nodes) {
+    if (wanted(metric)) credit_places(metric, task, {&procedure, 1}, nodes, amount);
+}
+
+void Profile::credit_inclusive(MetricId metric, TaskId task, const SampledStack& stack, std::int64_t amount) {
+    if (!wanted(metric)) return;
+    sink_.add(metric, {task}, amount, estimated);
+    credit_places(metric, task, stack.frames, stack.nodes, amount);
 }
 
 } // namespace pleat

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "platforms/linux/sampling/call_sites.hpp"
+#include "platforms/linux/sampling/place_reader.hpp"
 #include "platforms/linux/symbols/module_memo.hpp"
 #include "platforms/linux/tracing/tracer.hpp"
 #include "platforms/runtimes/purpose.hpp"
@@ -14,6 +15,8 @@ namespace pleat {
 struct RawFrames {
     std::vector<Address> positions;
     std::vector<RuntimeFrame> runtime_frames;
+    bool complete = true; ///< it reaches the start of its thread
+    int pid = 0;
 };
 
 /// Frames on a processor that lie in a module whose functions are still being read.
@@ -25,7 +28,9 @@ struct UnnamedFrames {
 /// What a thread was found doing.
 struct Stack {
     Activity activity = Activity::computing;
-    std::vector<ProcedureId> frames; ///< the innermost first
+    /// The innermost first. Those that are inlined into machine code are missing until their places have been read.
+    std::vector<ProcedureId> frames;
+    CodePlaces places;
     /// It waits on a condition variable, and no frame's name says what for.
     bool on_condition = false;
     /// The outermost procedure of the executable, or else the one that the thread began with.
@@ -44,7 +49,9 @@ inline bool about_procedures(const Request& request) {
 /// Names sampled addresses, and credits amounts to the procedures and libraries that requests ask about.
 class Profile {
 public:
-    Profile(Tracer& tracer, Sink& sink) : tracer_(tracer), sink_(sink) {}
+    Profile(Tracer& tracer, Sink& sink)
+        : tracer_(tracer), sink_(sink), reader_(sink, [this](const Path& path) { return number(path); }) {}
+    Profile(const Profile&) = delete;
 
     void add_request(const Request& request);
     void remove_request(const Request& request);
@@ -67,16 +74,27 @@ public:
     ProcedureId number(const Path& path);
     ProcedureId number(const RuntimeFunction& function);
     const CallSites& call_sites() const { return call_sites_; }
+    PlaceReader& reader() { return reader_; }
+    /// With its inlined frames, its loops and its line, as far as its places have been read.
+    SampledStack in_full(const Stack& stack);
 
-    /// To the procedure and its library.
-    void credit_own(MetricId metric, TaskId task, ProcedureId procedure, std::int64_t amount);
+    /// To each sampled metric that the stack counts for.
+    void credit(TaskId thread, const Stack& stack, Nanos time);
+    /// To the procedure and its library, and to the nodes of further hierarchies.
+    void credit_own(MetricId metric, TaskId task, ProcedureId procedure, std::int64_t amount,
+                    std::span<const RefinementId> nodes = {});
     /// To the task, and once to each procedure and library on the stack.
-    void credit_inclusive(MetricId metric, TaskId task, std::span<const ProcedureId> frames, std::int64_t amount);
+    void credit_inclusive(MetricId metric, TaskId task, const SampledStack& stack, std::int64_t amount);
 
 private:
     struct Site {
         ProcedureId procedure = any_procedure;
         Purpose purpose = Purpose::other;
+        std::shared_ptr<CodePlace> place{};
+    };
+    struct RuntimeSource {
+        std::string file;
+        CodeKind::Owner owner = CodeKind::Owner::user;
     };
     struct Demand {
         int requests = 0;
@@ -86,6 +104,11 @@ private:
 
     bool spins_at(const LoadedModule& loaded, Address position);
     Site site_at(const LoadedModule& loaded, LinkAddress linked);
+    bool is_worth_reading(const CodePlace& place, const LoadedModule& loaded, bool computes_here);
+    std::shared_ptr<CodePlace> place_of(const RuntimeFrame& frame, int pid);
+    void add_runtime_frames(Stack& stack, const AddressSpace& space, const RawFrames& raw);
+    void credit_places(MetricId metric, TaskId task, std::span<const ProcedureId> procedures,
+                       std::span<const RefinementId> nodes, std::int64_t amount);
     void open_series(const Request& request, const Process& process, const LoadedModule& loaded);
 
     Tracer& tracer_;
@@ -93,6 +116,10 @@ private:
     ModuleMemo<Site> sites_;
     ModuleMemo<bool> spin_loops_;
     CallSites call_sites_;
+    PlaceReader reader_;
+    std::unordered_map<ProcedureId, RuntimeSource> runtime_sources_;
+    std::unordered_map<std::uint64_t, std::shared_ptr<CodePlace>> runtime_places_; ///< by procedure and line
+    std::unordered_map<std::string, int> samples_in_runtime_libraries_;
     std::unordered_map<ProcedureId, ProcedureId> libraries_; ///< of the procedures that are in one
     std::unordered_set<std::string> library_names_;
     std::map<MetricId, Demand> demand_;

@@ -150,6 +150,7 @@ struct Sampler::State {
 Sampler::Sampler(EventLoop& loop, Tracer& tracer, Sink& sink)
     : state_(new State{tracer, {sink, Unwinder(tracer), Profile(tracer, sink), CpuTimers(tracer)}, Timer(loop)}) {
     tracer.observe(*this);
+    PlaceReader::declare_hierarchies(sink);
     ask_for_short_turns();
     ClockSamples::are_ready();
 }
@@ -179,11 +180,15 @@ void Sampler::collect() {
     for (WatchedThread* const watched : resting) watched->report(time, patience);
     for (const Pace pace : {Pace::running, Pace::waking})
         for (WatchedThread& watched : state_->queue(pace)) watched.report(time, 0);
-    state_->tools.credit_unnamed();
+    state_->tools.settle_pending();
 }
 
 std::optional<ProcedureFacts> Sampler::describe(ProcedureId procedure, ProcedureId callee) const {
     return state_->tools.profile.call_sites().describe(procedure, callee);
+}
+
+std::vector<SourceOrigin> Sampler::source_origins(const std::string& file) const {
+    return state_->tools.profile.reader().origins(file);
 }
 
 void Sampler::process_started(Process& process, Process*) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "platforms/linux/sampling/place_reader.hpp"
 #include "platforms/linux/tracing/tracer.hpp"
 
 // The kernel knows how long each thread has run and waited, but not in which procedures.
@@ -26,6 +27,8 @@ public:
 
     /// As in Machine.
     std::optional<ProcedureFacts> describe(ProcedureId procedure, ProcedureId callee) const;
+    /// As PlaceReader::origins.
+    std::vector<SourceOrigin> source_origins(const std::string& file) const;
 
     void process_started(Process& process, Process* parent) override;
     void thread_started(Thread& thread) override;

@@ -1,6 +1,5 @@
 #include "platforms/linux/sampling/watched_thread.hpp"
 
-#include "common/fiber.hpp"
 #include "platforms/linux/tracing/blocking_calls.hpp"
 #include "platforms/linux/tracing/futex_page.hpp"
 #include "platforms/linux/tracing/targets.hpp"
@@ -35,7 +34,6 @@ constexpr int stops_before_standby = 10;
 /// A timer that has given no sample for so many periods is not just unlucky.
 constexpr int periods_missed = 5;
 constexpr Nanos time_to_distrust_timer = 10 * second;
-constexpr std::size_t frames_sent = 512;
 /// A thread with less than one part in this many of a processor can be sampled more often than others.
 constexpr int light_load = 4;
 constexpr Nanos light_period = 4 * millisecond;
@@ -268,7 +266,7 @@ std::pair<RawFrames, bool> WatchedThread::unwind(KnownRegisters registers, std::
     depth_ = trace.positions.size();
     next_look_ = looked_at_ + std::ssize(trace.positions) * pause_for_frame;
     std::vector<RuntimeFrame> calls = runtimes_.read(thread_, trace, {*registers[dwarf_register::stack_pointer], copy});
-    return {{std::move(trace.positions), std::move(calls)}, !trace.outran_copy};
+    return {{std::move(trace.positions), std::move(calls), trace.complete, thread_.process->pid}, !trace.outran_copy};
 }
 
 void WatchedThread::sample_stopped(const Registers& registers, int expirations) {
@@ -348,7 +346,7 @@ void WatchedThread::settle_shares(Nanos time) {
     for (const auto& [stack, share] : blocked_time_.settle()) credit(stack, share);
     // One that spins is waiting also while others have the processor.
     for (const auto& [stack, share] : queued_time_.settle())
-        if (stack.activity == Activity::sync_spin) credit({Activity::sync_wait, stack.frames}, share);
+        if (stack.activity == Activity::sync_spin) credit({Activity::sync_wait, stack.frames, stack.places}, share);
     queued_time_.write_off_excess();
     // Being stopped, or robbed by a hypervisor, looks like being blocked.
     if (pace_ == Pace::running || (!blocked_in_ && looked_at_ > time - blocked_reserve))
@@ -398,57 +396,22 @@ void WatchedThread::finish(Nanos time, ReusedSample& likely) {
     runtimes_.thread_ended(thread_.task);
 }
 
-void WatchedThread::credit(const Stack& stack, SampledTime time) {
-    const Activity activity = !stack.on_cpu() && parking_.is_parked_in(stack) ? Activity::idle : stack.activity;
-    tools_.credit(thread_.task, stack, activity, time);
-    if (stack.on_cpu()) return;
-    if (activity != held_stack_.activity || stack.frames != held_stack_.frames) {
-        send_held_stack();
-        held_stack_ = {activity, stack.frames};
+void WatchedThread::credit(Stack stack, SampledTime time) {
+    if (!stack.on_cpu() && parking_.is_parked_in(stack)) stack.activity = Activity::idle;
+    if (!stack.on_cpu()) {
+        if (stack != held_stack_) {
+            send_held_stack();
+            held_stack_ = stack;
+        }
+        held_time_ += time;
     }
-    held_time_ += time;
+    if (stack.activity != Activity::idle) tools_.credit(thread_.task, std::move(stack), time);
 }
 
 void WatchedThread::send_held_stack() {
     if (held_time_.time <= 0) return;
-    tools_.send_stack(thread_.task, held_stack_.activity, held_stack_.frames, held_time_);
+    tools_.send_stack(thread_.task, held_stack_, held_time_);
     held_time_ = {};
-}
-
-void SamplingTools::credit(TaskId thread, const Stack& stack, Activity activity, SampledTime sampled) {
-    if (stack.unnamed) return unnamed.push_back({thread, stack.unnamed, sampled});
-    const Nanos time = sampled.time;
-    if (activity == Activity::sync_wait || activity == Activity::sync_spin)
-        profile.credit_inclusive(metric::sync_wait, thread, stack.frames, time);
-    if (activity == Activity::io_wait) profile.credit_inclusive(metric::io_wait, thread, stack.frames, time);
-    if (!stack.on_cpu()) return;
-    profile.credit_own(metric::cpu, thread, stack.frames.front(), time);
-    profile.credit_inclusive(metric::cpu_inclusive, thread, stack.frames, time);
-    send_stack(thread, activity, stack.frames, sampled);
-}
-
-ProcessRuntimes& SamplingTools::runtimes_of(const Process& process) {
-    return runtimes.try_emplace(process.task, process, profile, sink).first->second;
-}
-
-void SamplingTools::credit_unnamed() {
-    const Yielding yielding(true);
-    for (const auto& [thread, frames, time] : std::exchange(unnamed, {})) {
-        yield_if_due();
-        for (const Address position : frames->frames.positions)
-            if (const LoadedModule* const loaded = frames->space.module_at(position)) loaded->module->functions();
-        const Stack stack = profile.name(frames->space, frames->frames, Activity::computing);
-        credit(thread, stack, stack.activity, time);
-    }
-}
-
-void SamplingTools::send_stack(TaskId thread, Activity activity, const std::vector<ProcedureId>& frames,
-                               SampledTime time) {
-    if (frames.size() <= frames_sent) return sink.stack(thread, activity, frames, time);
-    // The middle of a deep recursion says least.
-    std::vector<ProcedureId> ends(frames.begin(), frames.begin() + frames_sent / 2);
-    ends.insert(ends.end(), frames.end() - frames_sent / 2, frames.end());
-    sink.stack(thread, activity, ends, time);
 }
 
 } // namespace pleat

@@ -2,40 +2,11 @@
 
 #include "platforms/linux/proc/proc_file.hpp"
 #include "platforms/linux/sampling/clock_samples.hpp"
-#include "platforms/linux/sampling/cpu_timers.hpp"
 #include "platforms/linux/sampling/parking.hpp"
-#include "platforms/linux/sampling/process_runtimes.hpp"
+#include "platforms/linux/sampling/sampling_tools.hpp"
 #include "platforms/linux/sampling/time_shares.hpp"
 
 namespace pleat {
-
-/// What all watched threads work with.
-struct SamplingTools {
-    struct UnnamedTime {
-        TaskId thread;
-        std::shared_ptr<const UnnamedFrames> frames;
-        SampledTime time;
-    };
-
-    /// To the metrics that the stack counts for. A stack on a processor is also sent.
-    void credit(TaskId thread, const Stack& stack, Activity activity, SampledTime sampled);
-    void send_stack(TaskId thread, Activity activity, const std::vector<ProcedureId>& frames, SampledTime time);
-    /// It may yield.
-    void credit_unnamed();
-    ProcessRuntimes& runtimes_of(const Process& process);
-
-    Sink& sink;
-    Unwinder unwinder;
-    Profile profile;
-    CpuTimers timers;
-    Nanos processor_time = 0; ///< of all threads, as counted since the last round
-    /// Longer than usual where so many threads run at once that their stops would keep us busy.
-    Nanos timer_period = CpuTimers::usual_period;
-    /// So few threads are awake that lightly loaded ones take no perf event from a busy one.
-    bool has_spare_events = false;
-    std::vector<UnnamedTime> unnamed{};
-    std::map<TaskId, ProcessRuntimes> runtimes{}; ///< by process
-};
 
 /// A sample that also gets time which has no sample of its own.
 struct ReusedSample {
@@ -115,7 +86,7 @@ private:
     bool awaits_sample(Nanos time) const;
     /// Gives out the processor time that no sample has claimed, so that it does not turn up in a later bucket.
     void settle_unsampled(Nanos time, ReusedSample& guess);
-    void credit(const Stack& stack, SampledTime time);
+    void credit(Stack stack, SampledTime time);
     void send_held_stack();
 
     Thread& thread_;

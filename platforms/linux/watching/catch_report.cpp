@@ -17,7 +17,8 @@ std::vector<std::string> source_places(const Process& process, Address address) 
     const Function* const function = loaded ? loaded->function_at(address) : nullptr;
     if (!function) return {place_name(process, address)};
     std::vector<std::string> places;
-    for (const auto& [inlined, line] : source_lines(*loaded->module, address - loaded->bias)) {
+    for (const SourceLine& source : SourceLines::of(loaded->module)->at(address - loaded->bias)) {
+        const std::string &inlined = source.inlined, line = source.place();
         const std::string& name = inlined.empty() ? loaded->module->procedure_name(*function) : inlined;
         places.push_back(line.empty() ? place_name(process, address)
                                       : fmt::format("{} at {}{}", name, line, inlined.empty() ? "" : " (inlined)"));

@@ -147,7 +147,7 @@ TEST_CASE("a recording has the same samples as its run, through thinning and the
 
     const auto by_process = [](const Store& store) {
         std::map<std::string, Nanos> times;
-        each_sample(store, {0, forever}, [&](NodeId task, CallId, const SampledTimes& sample) {
+        each_sample(store, {0, forever}, [&](NodeId task, CallId, NodeListId, const SampledTimes& sample) {
             times[store.resources[task].name] += sample[WIRE_COMPUTING];
         });
         return times;

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "platforms/linux/sampling/code_place.hpp"
+
+#include <set>
+#include <unordered_map>
+
+namespace pleat {
+
+/// Where the code of a source file was sampled.
+struct SourceOrigin {
+    std::weak_ptr<const Module> module; ///< none for a runtime's functions
+    int pid = 0;                        ///< of one process
+    std::set<const Function*> functions;
+};
+
+/// Finds the lines, inlined functions and loops of sampled places, and names them as nodes of Source and Loop.
+///
+/// Debug information can be huge, packed or on a server. So places are queued as samples come, and read at the next
+/// tick, by a thread for each module. The tick waits for them, but not for ever.
+class PlaceReader {
+public:
+    /// `number` gives a procedure its number.
+    PlaceReader(Sink& sink, std::function<ProcedureId(const Path&)> number);
+    ~PlaceReader();
+
+    static void declare_hierarchies(Sink& sink);
+
+    /// Returns whether all have been read, and queues the others.
+    bool are_read(const CodePlaces& places);
+    /// Reads what is queued, in a fiber. What a module has not given by the deadline stays unread, and is not waited
+    /// for again.
+    void read_queued(Nanos deadline);
+    /// Reads the place of a runtime's function, which takes no time.
+    void read(CodePlace& place, const std::string& file, std::uint32_t line);
+
+    /// Past a limit on new nodes, it gives the unknown one.
+    RefinementId node(std::string_view hierarchy, Path path);
+    /// None if no node of Source has this file.
+    std::vector<SourceOrigin> origins(const std::string& file) const;
+
+private:
+    struct Reading;
+    struct Facts;
+    struct Job;
+
+    void start(Reading& reading);
+    void take_results(Reading& reading);
+    void take_result(CodePlace& place, const std::shared_ptr<const Module>& module, const Facts& facts);
+    /// Also notes the file's origin.
+    RefinementId line_node(const CodePlace& place, const std::string& file, std::uint32_t line,
+                           const Function* function);
+
+    Sink& sink_;
+    std::function<ProcedureId(const Path&)> number_;
+    std::map<std::weak_ptr<const Module>, std::unique_ptr<Reading>, std::owner_less<>> readings_;
+    std::unordered_map<std::size_t, RefinementId> nodes_; ///< by the hash of their names
+    std::map<std::string, std::vector<SourceOrigin>> origins_;
+};
+
+} // namespace pleat

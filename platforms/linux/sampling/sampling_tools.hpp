@@ -1,0 +1,42 @@
+#pragma once
+
+#include "platforms/linux/sampling/cpu_timers.hpp"
+#include "platforms/linux/sampling/process_runtimes.hpp"
+
+namespace pleat {
+
+/// What all watched threads work with.
+struct SamplingTools {
+    /// Time that waits for its stack to be named or its places to be read.
+    struct PendingTime {
+        TaskId thread = 0;
+        Stack stack;
+        SampledTime time;
+        bool is_credited = false; ///< so it is only to be sent
+    };
+
+    /// To the metrics that the stack counts for. A stack on a processor is also sent.
+    void credit(TaskId thread, Stack stack, SampledTime time) { take({thread, std::move(stack), time}); }
+    void send_stack(TaskId thread, Stack stack, SampledTime time) { take({thread, std::move(stack), time, true}); }
+    /// Names and reads what those two have put off. It may yield.
+    void settle_pending();
+    ProcessRuntimes& runtimes_of(const Process& process);
+
+    Sink& sink;
+    Unwinder unwinder;
+    Profile profile;
+    CpuTimers timers;
+    Nanos processor_time = 0; ///< of all threads, as counted since the last round
+    /// Longer than usual where so many threads run at once that their stops would keep us busy.
+    Nanos timer_period = CpuTimers::usual_period;
+    /// So few threads are awake that lightly loaded ones take no perf event from a busy one.
+    bool has_spare_events = false;
+    std::vector<PendingTime> pending{};
+    std::map<TaskId, ProcessRuntimes> runtimes{}; ///< by process
+
+private:
+    void take(PendingTime time);
+    void settle(const PendingTime& time);
+};
+
+} // namespace pleat
