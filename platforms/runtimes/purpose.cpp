@@ -44,7 +44,8 @@ Purpose purpose_of(std::string_view procedure) {
     if (name.starts_with("runtime.futex")) return Purpose::parking;
     if (name.starts_with("pthread_cond_") || contains_any(name, {"::condvar::wait", "::thread::park"}))
         return Purpose::condition;
-    return contains_any(name, {"barrier", "latch", "future", "mutex", "rwlock", "__kmp_suspend"})
+    return contains_any(name,
+                        {"barrier", "latch", "future", "mutex", "rwlock", "__kmp_suspend", "objectmonitor::enter"})
                ? Purpose::synchronising
                : Purpose::other;
 }

@@ -34,6 +34,18 @@ std::optional<FrameRule> ProcessRuntimes::frame_rule(const GeneratedFrame& frame
     return std::nullopt;
 }
 
+bool ProcessRuntimes::is_return_address(Address address) {
+    search();
+    return std::ranges::any_of(
+        candidates_, [&](const Candidate& one) { return one.found && one.runtime->is_return_address(address); });
+}
+
+Purpose ProcessRuntimes::purpose_of_wait() const {
+    for (const Candidate& candidate : candidates_)
+        if (const Purpose purpose = candidate.runtime->purpose_of_wait(); purpose != Purpose::other) return purpose;
+    return Purpose::other;
+}
+
 std::vector<RuntimeFrame> ProcessRuntimes::read(const Thread& thread, const Unwinder::Trace& trace, StackCopy copy) {
     search();
     const NativeStack stack{thread.task,          copy.top,
