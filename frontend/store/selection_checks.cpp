@@ -24,27 +24,32 @@ std::vector<std::pair<std::string_view, NodeId>> nodes_by_name(const Resources& 
     return nodes;
 }
 
-/// The Python function that a selection names, as NAME, as FILE/NAME or in its focus.
-std::optional<NodeId> python_function_of(const Resources& resources, const Selection& selection) {
+/// The interpreted or JIT-compiled function that a selection names, as NAME, as FILE/NAME or in its focus.
+std::optional<NodeId> runtime_function_of(const Resources& resources, const Selection& selection) {
     for (const auto& [file, library] : resources[root::procedure].children) {
-        if (!is_python(resources, library)) continue;
+        if (!resources[library].code.is_runtime_function()) continue;
         for (const auto& [name, id] : resources[library].children)
             if (selection.function == name || selection.function == fmt::format("{}/{}", file, name) ||
-                selection.focus.procedure == resources.path(id))
+                selection.function == frame_name(resources, id) || selection.focus.procedure == resources.path(id))
                 return id;
     }
     return std::nullopt;
 }
 
-/// Empty unless the selection asks of a Python function what its samples cannot give.
+/// Empty unless the selection asks of such a function what its samples cannot give.
 std::string only_sampled(const Store& store, const Selection& selection) {
     for (const MetricId sampled : {metric::cpu_inclusive, metric::sync_wait, metric::io_wait})
         if (selection.metric == sampled) return {};
-    const auto function = python_function_of(store.resources, selection);
+    const auto function = runtime_function_of(store.resources, selection);
     if (!function) return {};
+    const CodeKind& kind = store.resources[*function].code;
+    if (selection.metric == metric::cpu && kind.has_own_code()) return {};
+    const char* const noun = kind.form == CodeKind::Form::python ? "Python function"
+                             : kind.form == CodeKind::Form::java ? "Java method"
+                                                                 : "JIT-compiled function";
     return fmt::format(
-        "{} is a Python function, and those are only sampled, not counted or timed. Try --metric {}",
-        store.resources[*function].name,
+        "{} is a {}, and those are only sampled, not counted or timed. Try --metric {}",
+        frame_name(store.resources, *function), noun,
         shell_quoted("cpu_inclusive@" + full_name(store.resources, root::procedure, store.resources.path(*function))));
 }
 

@@ -2,10 +2,10 @@
 oo::class create pleat::Flame {
     superclass pleat::Chart
     # Trail names the frames down to the one zoomed into. Boxes has, by depth, each {left right trail node} drawn.
-    variable Canvas Surface Width Height Tree Stale Problem Trail Boxes Scroll Libraries Errors
+    variable Canvas Surface Width Height Tree Stale Problem Trail Boxes Scroll Libraries LibraryOf Errors
 
     constructor {args} {
-        lassign {{} 1 "" {} {} 0} Tree Stale Problem Trail Boxes Scroll Libraries Errors
+        lassign {{} 1 "" {} {} 0} Tree Stale Problem Trail Boxes Scroll Libraries LibraryOf Errors
         next {*}$args
     }
 
@@ -103,18 +103,30 @@ oo::class create pleat::Flame {
     }
 
     # The executable has the first colour, the root has the last, and libraries take those between in turn.
-    method Color {path} {
+    method Color {path name} {
         set colors [color frames]
         if {[llength $path] < 2} {return [lindex $colors [expr {$path eq "" ? "end" : 0}]]}
-        if {[lindex $path 0] ni $Libraries} {lappend Libraries [lindex $path 0]}
-        lindex $colors [expr {1 + [lsearch -exact $Libraries [lindex $path 0]] % ([llength $colors] - 2)}]
+        set library [my Library $path $name]
+        if {$library ni $Libraries} {lappend Libraries $library}
+        lindex $colors [expr {1 + [lsearch -exact $Libraries $library] % ([llength $colors] - 2)}]
+    }
+
+    # Scripts and classes are far more than colours. Those of one language and one owner count as one library.
+    method Library {path name} {
+        set parent [lindex $path 0]
+        if {![dict exists $LibraryOf $parent]} {
+            set facts [try {Dg facts $name} trap {DG REFUSED} {} list]
+            set isShared [expr {[dict exists $facts form] && [dict get $facts form] in {python java jit}}]
+            dict set LibraryOf $parent [expr {$isShared ? $facts : $parent}]
+        }
+        dict get $LibraryOf $parent
     }
 
     method DrawFrame {surface left right trail node top bottom} {
         set path [lindex $node 0]
         set label [lindex $path end]
         if {$path eq ""} {set label "all · [quantity [lindex $node 2] seconds estimated]"}
-        set fill [my Color $path]
+        set fill [my Color $path [lindex $node 1]]
         set ink [color text]
         set search [string tolower [my cget -search]]
         if {$search ne "" && [string first $search [string tolower [lindex $path end]]] >= 0} {

@@ -198,7 +198,7 @@ void WatchedThread::look_at_blocked(Nanos time, Nanos weight) {
     if (thread_.traced) note_wait(thread_, call, may_have_waited_before_ ? 0 : time - weight);
     const RawFrames raw = unwind({blocked->pc, blocked->sp}).first;
     const AddressSpace& space = thread_.process->space;
-    if (!Profile::can_name(space, raw.positions)) return; // a later look will
+    if (!Profile::can_name(space, raw.positions) || !runtimes_.is_ready()) return; // a later look will
     blocked_in_ = tools_.profile.name(space, raw, activity_in(call, thread_, raw.positions));
     parking_.note_entry(*blocked_in_);
     if (parking_.waits_since_attach(*blocked_in_, call.arguments[0])) blocked_in_->activity = Activity::idle;

@@ -14,6 +14,8 @@ namespace {
 constexpr std::size_t most_codes = 8192, most_ranges = 1 << 20;
 /// A code object that has stayed the same so often is known by its header, and read in full only now and then.
 constexpr std::uint64_t times_until_trusted = 4, times_between_checks = 32;
+/// Later not even its header is read each time, while its frame stays at one instruction, as most callers do.
+constexpr std::uint64_t times_until_settled = 16, times_between_looks = 8;
 
 /// Empty if it cannot be read.
 std::string working_folder(int pid) {
@@ -24,12 +26,21 @@ std::string working_folder(int pid) {
 } // namespace
 
 std::optional<RuntimeFrame> CodeObjects::frame_of(const Call& call, MemoryView& memory) {
-    const Code* const code = code_of(call, memory);
+    if (const auto known = codes_.find(call.code); known != codes_.end()) {
+        Code& code = known->second;
+        if (!code.is_transient && code.last_instruction == call.instruction && code.procedure != any_procedure &&
+            code.times_unchanged >= times_until_settled && code.times_unchanged % times_between_looks != 0) {
+            ++code.times_unchanged;
+            return RuntimeFrame{code.procedure, call.native_frame, code.last_line};
+        }
+    }
+    Code* const code = code_of(call, memory);
     if (!code || code->procedure == any_procedure) return std::nullopt;
     // A frame that has not begun is at its function's first line.
     const bool has_begun = layout_.version >= 11 || call.instruction >= 0;
-    return RuntimeFrame{code->procedure, call.native_frame,
-                        has_begun ? code->lines.line_at(bytecode_offset(call, memory)) : code->header.first_line};
+    code->last_instruction = call.instruction;
+    code->last_line = has_begun ? code->lines.line_at(bytecode_offset(call, memory)) : code->header.first_line;
+    return RuntimeFrame{code->procedure, call.native_frame, code->last_line};
 }
 
 std::uint64_t CodeObjects::bytecode_offset(const Call& call, MemoryView& memory) const {
@@ -41,7 +52,7 @@ std::uint64_t CodeObjects::bytecode_offset(const Call& call, MemoryView& memory)
     return instruction - memory.at(copies + sizeof(Address) * (Address{1} + call.bytecode_copy));
 }
 
-const CodeObjects::Code* CodeObjects::code_of(const Call& call, MemoryView& memory) {
+CodeObjects::Code* CodeObjects::code_of(const Call& call, MemoryView& memory) {
     Objects objects(layout_, memory);
     const Address type = memory.at(call.code + layout_.object.type);
     if (code_type_ == 0 && objects.is_type_named(type, "code")) code_type_ = type;
@@ -56,7 +67,7 @@ const CodeObjects::Code* CodeObjects::code_of(const Call& call, MemoryView& memo
     }
     Code& code = codes_[call.code];
     const bool looks_the_same = code.header == header && code.times_unchanged > 0;
-    if (looks_the_same && !code.changes_unseen && code.times_unchanged >= times_until_trusted &&
+    if (looks_the_same && !code.is_transient && code.times_unchanged >= times_until_trusted &&
         code.times_unchanged % times_between_checks != 0) {
         ++code.times_unchanged;
         return &code;
@@ -76,12 +87,13 @@ const CodeObjects::Code* CodeObjects::code_of(const Call& call, MemoryView& memo
     const PythonFile source = name_file(file, entries, working_folder(host_.pid()), layout_.version);
     // From 3.13 the interpreter puts a frame of its own before each call of `__init__`.
     const bool is_shim = file == "__init__" && name == file;
+    const bool is_generated = file.starts_with('<') && !file.starts_with("<frozen ");
     const CodeKind kind{CodeKind::Form::python, code_kind_of({source.node, source.path}).owner};
     ranges_kept_ -= code.lines.size();
     code = {header,
             digest,
             1,
-            code.changes_unseen || looks_the_same,
+            looks_the_same || code.is_transient || is_generated,
             is_shim ? any_procedure : host_.number({{source.node, name}, source.path, kind}),
             table ? LineTable(layout_.version, *table, header.first_line) : LineTable()};
     ranges_kept_ += code.lines.size();

@@ -28,12 +28,15 @@ private:
         Header header;
         std::size_t digest = 0; ///< of what the header points to
         std::uint64_t times_unchanged = 0;
-        bool changes_unseen = false; ///< its digest has changed under one header
+        /// `exec` has made it, or its digest has changed under one header. It is read in full each time.
+        bool is_transient = false;
         ProcedureId procedure = any_procedure;
         LineTable lines;
+        std::int64_t last_instruction = 0;
+        std::uint32_t last_line = 0;
     };
 
-    const Code* code_of(const Call& call, MemoryView& memory);
+    Code* code_of(const Call& call, MemoryView& memory);
     std::uint64_t bytecode_offset(const Call& call, MemoryView& memory) const;
     std::vector<std::string> search_path(Address interpreter, MemoryView& memory);
 

@@ -14,6 +14,8 @@ constexpr std::uint8_t owned_by_c_stack = 3;
 constexpr Address reference_tags = 3;
 /// So many calls of the interpreter in a row may belong to other thread states.
 constexpr std::size_t most_skipped_evaluators = 16;
+/// Between one thread's frames and another's lies all the unused stack of one of them.
+constexpr Address nearest_other_stack = 64 * 1024;
 
 } // namespace
 
@@ -41,9 +43,14 @@ std::optional<std::size_t> FrameChains::native_frame_at(Address address, std::si
     return std::nullopt;
 }
 
+bool FrameChains::lies_beyond(Address record, bool is_ours) const {
+    const Address top = stack_.frame_ends.empty() ? stack_.sp : stack_.frame_ends.back();
+    return !stack_.complete && record >= top && (is_ours || record - top < nearest_other_stack);
+}
+
 std::vector<Call> FrameChains::calls_by_entry_records(Address current, bool was_ours) {
     const bool has_cframes = layout_.version <= 12, marks_first_frame = layout_.version == 11;
-    if (has_cframes && !was_ours && !native_frame_at(current, 0)) return {};
+    if (has_cframes && !native_frame_at(current, 0) && !lies_beyond(current, was_ours)) return {};
     Address cframe = current;
     Address frame = has_cframes ? memory_.at(cframe + layout_.cframe.current) : current;
 
@@ -65,9 +72,8 @@ std::vector<Call> FrameChains::calls_by_entry_records(Address current, bool was_
         if (is_entry) {
             const Address record = marks_first_frame ? cframe : frame;
             const auto native_frame = native_frame_at(record, next_native);
-            const bool is_beyond = !stack_.complete && record > stack_.sp && (was_ours || next_native > 0);
-            if (!native_frame && !is_beyond) break;
-            place(native_frame.value_or(stack_.positions.size() - 1));
+            if (!native_frame && !lies_beyond(record, was_ours || next_native > 0)) break;
+            place(native_frame.value_or(stack_.positions.size()));
             if (marks_first_frame) cframe = memory_.at(cframe + layout_.cframe.previous);
         }
         frame = memory_.at(frame + layout_.frame.previous);
@@ -126,7 +132,7 @@ std::vector<Call> FrameChains::calls_by_frame_addresses(Address innermost, bool 
     if (is_cut) left = left.first(std::min(left.size(), frames.size()));
     std::optional<std::size_t> native_frame;
     if (is_cut && !left.empty()) native_frame = left.back();
-    if (!stack_.complete) native_frame = stack_.positions.size() - 1;
+    if (!stack_.complete) native_frame = stack_.positions.size();
     for (std::size_t index = frames.size(); index-- > 0;) {
         const std::size_t most_tries = native_frame ? most_skipped_evaluators : left.size();
         for (std::size_t tries = 1; calls[index].code != 0 && tries <= std::min(most_tries, left.size()); ++tries) {

@@ -36,6 +36,8 @@ private:
     std::vector<Call> calls_by_entry_records(Address current, bool was_ours);
     std::vector<Call> calls_by_frame_addresses(Address innermost, bool was_ours);
     std::optional<std::size_t> native_frame_at(Address address, std::size_t from) const;
+    /// Whether a record is in the part of this thread's stack that could not be unwound.
+    bool lies_beyond(Address record, bool is_ours) const;
     /// Whether a word of the native frames from `first` to `last` has this value.
     bool holds(std::size_t first, std::size_t last, Address value);
 

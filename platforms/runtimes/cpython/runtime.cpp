@@ -97,7 +97,7 @@ public:
     void read(const NativeStack& stack, std::vector<RuntimeFrame>& frames) override {
         // Once its code runs, its data are mapped too.
         const auto runs_it = [&](Address position) { return binary_.placement.module.contains(position); };
-        if (version_ == 0 && std::ranges::any_of(stack.positions, runs_it)) start();
+        if (version_ == 0 && (!stack.complete || std::ranges::any_of(stack.positions, runs_it))) start();
         if (reader_) count(reader_->read(stack, frames));
     }
 

@@ -84,7 +84,7 @@ bool StackReader::is_worth_search(const Sample& sample, Thread& thread) const {
     if (!sample.calls.empty()) return false;
     // With no evaluator to be seen, the thread is likely one of those that never run Python.
     const auto in_module = [&](Address position) { return placement_.module.contains(position); };
-    if (std::ranges::none_of(sample.stack.positions, in_module)) return false;
+    if (sample.stack.complete && std::ranges::none_of(sample.stack.positions, in_module)) return false;
     ++thread.vain_searches;
     return std::has_single_bit(thread.vain_searches) || thread.vain_searches % 32 == 0;
 }

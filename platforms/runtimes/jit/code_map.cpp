@@ -17,7 +17,9 @@ std::size_t bytes_of(const Code& code) {
 
 std::uint32_t Code::line_at(std::uint64_t offset, const std::string& file) const {
     const auto next = std::ranges::upper_bound(lines, offset, std::less<std::uint64_t>(), &Line::offset);
-    return next != lines.begin() && files[next[-1].file] == file ? next[-1].number : 0;
+    if (next == lines.begin()) return 0;
+    const std::string& its_file = files[next[-1].file];
+    return !its_file.empty() && file.ends_with(its_file) ? next[-1].number : 0;
 }
 
 std::optional<CodeMap::Found> CodeMap::at(Address address) const {

@@ -17,8 +17,8 @@ struct Code {
     };
 
     std::string name;
-    std::vector<std::string> files{};
-    std::vector<Line> lines{}; ///< by offset
+    std::vector<std::string> files{}; ///< their paths, or the ends of those
+    std::vector<Line> lines{};        ///< by offset
 
     /// 0 unless the instruction there comes from `file`.
     std::uint32_t line_at(std::uint64_t offset, const std::string& file) const;

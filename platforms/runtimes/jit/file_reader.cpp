@@ -23,6 +23,7 @@ constexpr int search_spacing = 100;
 
 struct FileReader::Shared {
     int pid = 0;
+    Address streams = 0;
     FollowedFile perf_map{[](int) -> std::unique_ptr<Parser> { return std::make_unique<PerfMapParser>(); }};
     FollowedFile jitdump{[](int own) -> std::unique_ptr<Parser> { return std::make_unique<JitdumpParser>(own); }};
 
@@ -43,6 +44,8 @@ struct FileReader::Shared {
             const ProcessFiles process(pid);
             perf_map.open(process, process.perf_map());
             if (const std::string path = process.jitdump(); !path.empty()) jitdump.open(process, path);
+            perf_map.find_buffer(pid, streams);
+            jitdump.find_buffer(pid, streams);
         } catch (const Error&) { // NOLINT(bugprone-empty-catch): it has ended, and its open files still serve
         }
         next_search = now() + std::max(search_interval, (read_clock(CLOCK_THREAD_CPUTIME_ID) - used) * search_spacing);
@@ -72,7 +75,10 @@ struct FileReader::Shared {
     }
 };
 
-FileReader::FileReader(int pid) : shared_(std::make_shared<Shared>()) { shared_->pid = pid; }
+FileReader::FileReader(int pid, Address streams) : shared_(std::make_shared<Shared>()) {
+    shared_->pid = pid;
+    shared_->streams = streams;
+}
 
 FileReader::~FileReader() {
     {

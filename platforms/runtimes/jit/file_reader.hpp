@@ -7,7 +7,8 @@ namespace pleat::jit {
 /// Keeps up with one process's two files, on a thread of its own, since a file system can take any time to answer.
 class FileReader {
 public:
-    explicit FileReader(int pid);
+    /// `streams` is as for StreamBuffer, or 0.
+    FileReader(int pid, Address streams);
     /// It does not wait for the thread.
     ~FileReader();
     FileReader(const FileReader&) = delete;

@@ -36,6 +36,7 @@ void FollowedFile::open(const ProcessFiles& process, const std::string& path) tr
 
 void FollowedFile::start_over() {
     file_ = Descriptor();
+    buffer_.reset();
     offset_ = 0;
     last_bytes_.clear();
     CodeMap old; // freed without the lock
@@ -57,19 +58,32 @@ void FollowedFile::catch_up(const std::atomic<bool>& cancelled) {
     is_behind_ = false;
 }
 
+void FollowedFile::find_buffer(int pid, Address streams) {
+    if (file_ && !buffer_ && streams != 0) buffer_ = StreamBuffer::find(pid, streams, file_.get());
+}
+
+std::optional<std::string> FollowedFile::read_chunk(off_t offset) const {
+    std::array<char, chunk_size> room;
+    const ssize_t size = pread(file_.get(), room.data(), room.size(), offset);
+    if (size < 0) fail_errno("it cannot be read");
+    std::string bytes(room.data(), static_cast<std::size_t>(size));
+    if (!buffer_ || bytes.size() == chunk_size) return bytes;
+    const auto unflushed = buffer_->read(file_.get(), offset + size, chunk_size - bytes.size());
+    return unflushed ? std::optional(bytes + *unflushed) : std::nullopt;
+}
+
 void FollowedFile::read_to_end(const std::atomic<bool>& cancelled) {
-    std::array<char, chunk_size> buffer;
     while (!cancelled) {
-        const ssize_t size = pread(file_.get(), buffer.data(), buffer.size(), offset_ - std::ssize(last_bytes_));
-        if (size < 0) fail_errno("it cannot be read");
-        const std::string_view bytes(buffer.data(), static_cast<std::size_t>(size));
+        const auto chunk = read_chunk(offset_ - std::ssize(last_bytes_));
+        if (!chunk) return;
+        const std::string_view bytes = *chunk;
         if (!bytes.starts_with(last_bytes_)) return start_over();
         const std::string_view added = bytes.substr(last_bytes_.size());
         if (added.empty()) return;
-        const bool has_more = bytes.size() == buffer.size();
+        const bool has_more = bytes.size() == chunk_size;
         if (struct stat status{}; has_more && fstat(file_.get(), &status) == 0) {
             if (status.st_size - offset_ > largest_backlog) fail("it has more than {} GiB", largest_backlog >> 30);
-            if (status.st_size - offset_ > std::ssize(buffer) * 8) is_behind_ = true;
+            if (status.st_size - offset_ > off_t{8 * chunk_size}) is_behind_ = true;
         }
         offset_ += std::ssize(added);
         last_bytes_ = bytes.substr(bytes.size() - std::min(bytes.size(), remembered_bytes));

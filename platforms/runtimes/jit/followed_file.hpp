@@ -2,6 +2,7 @@
 
 #include "platforms/runtimes/jit/code_map.hpp"
 #include "platforms/runtimes/jit/process_files.hpp"
+#include "platforms/runtimes/jit/stream_buffer.hpp"
 
 #include <atomic>
 #include <mutex>
@@ -21,6 +22,8 @@ public:
 
     /// Takes the file that now has this path, unless it is the one that it has. One that was removed is kept.
     void open(const ProcessFiles& process, const std::string& path);
+    /// From now on, also reads what the process has not yet flushed, if it writes through one of these streams.
+    void find_buffer(int pid, Address streams);
     /// Reads what has been added, until `cancelled`. A file that has been written anew is dropped, for open() to find.
     void catch_up(const std::atomic<bool>& cancelled);
     bool is_open() const { return static_cast<bool>(file_); }
@@ -34,12 +37,15 @@ public:
 
 private:
     void start_over();
+    /// Nothing if that cannot be told just now.
+    std::optional<std::string> read_chunk(off_t offset) const;
     void read_to_end(const std::atomic<bool>& cancelled);
     void complain(std::string_view problem);
 
     MakeParser make_parser_;
     std::string path_;
     Descriptor file_;
+    std::optional<StreamBuffer> buffer_;
     std::pair<dev_t, ino_t> identity_;
     std::unique_ptr<Parser> parser_; ///< null once it has failed
     off_t offset_ = 0;

@@ -57,6 +57,22 @@ Record start_of(std::string_view bytes) {
 
 std::string_view string_at(std::string_view bytes) { return bytes.substr(0, bytes.find('\0')); }
 
+/// Takes a line's file off the front. The V8 of Node.js 20 writes a string's header, with its zeros, in place of the
+/// first bytes. So a name ends only where the next line of this code begins, and of such a one the end is given.
+std::string_view take_file(std::string_view& rest, Address code, bool is_last) {
+    constexpr std::size_t v8_string_header = 16;
+    std::size_t size = string_at(rest).size();
+    const auto line_follows = [&] {
+        if (is_last) return rest.find_first_not_of('\0', size) >= v8_string_header;
+        return size >= rest.size() || start_of<Line>(rest.substr(size + 1)).address - code <= UINT32_MAX;
+    };
+    while (size < std::min(v8_string_header, rest.size()) && !line_follows())
+        size += 1 + string_at(rest.substr(size + 1)).size();
+    const std::string_view name = rest.substr(0, size);
+    rest.remove_prefix(std::min(rest.size(), size + 1));
+    return name.find('\0') == name.npos ? name : name.substr(std::min(name.size(), v8_string_header));
+}
+
 } // namespace
 
 std::size_t JitdumpParser::wanted() const {
@@ -121,8 +137,8 @@ void JitdumpParser::take_lines() {
     std::uint32_t file = 0;
     for (std::uint64_t left = record.count; left > 0 && rest.size() > sizeof(Line); --left) {
         const auto line = start_of<Line>(rest);
-        const std::string_view name = string_at(rest.substr(sizeof line));
-        rest.remove_prefix(std::min(rest.size(), sizeof line + name.size() + 1));
+        rest.remove_prefix(sizeof line);
+        const std::string_view name = take_file(rest, record.code_address, left == 1);
         if (code.files.empty() || name.size() != 1 || static_cast<unsigned char>(name[0]) != same_file) {
             file = static_cast<std::uint32_t>(std::ranges::find(code.files, name) - code.files.begin());
             if (file == most_files || name.size() > longest_name) return;

@@ -3,6 +3,7 @@
 #include "platforms/runtimes/jit/file_reader.hpp"
 #include "platforms/runtimes/jit/hints.hpp"
 #include "platforms/runtimes/jit/names.hpp"
+#include "platforms/runtimes/libc/libc.hpp"
 
 #include <unordered_map>
 
@@ -14,6 +15,15 @@ constexpr std::uint64_t samples_worth_notice = 30, share_worth_notice = 10;
 constexpr std::size_t most_known = 16384;
 /// For so long a blocked thread's stack is put off until its names have been read.
 constexpr Nanos longest_delay = 5 * second;
+
+/// 0 without glibc.
+Address stream_list(std::span<const LoadedModule> modules) {
+    for (const LoadedModule& loaded : modules) {
+        if (!libc::is_glibc(*loaded.module)) continue;
+        if (const auto list = loaded.symbol("_IO_list_all")) return *list;
+    }
+    return 0;
+}
 
 class NamedCode final : public Runtime {
 public:
@@ -28,7 +38,7 @@ public:
         ++samples_;
         const std::vector<std::size_t> generated = generated_frames(stack, frames);
         if (generated.empty()) return;
-        if (!files_) files_.emplace(host_.pid());
+        if (!files_) files_.emplace(host_.pid(), stream_list(host_.modules()));
         const bool is_reliable = files_->refresh();
         for (FollowedFile* const file : {&files_->perf_map(), &files_->jitdump()})
             for (const std::string& complaint : file->take_complaints()) host_.notice(complaint);
@@ -71,7 +81,7 @@ private:
     }
 
     std::optional<RuntimeFrame> frame_at(Address position, std::size_t index, bool has_functions) {
-        // Compilers write each line of a perf map at once, but may buffer a jitdump file for long.
+        // Where the two differ, the jitdump file is the likelier to lag.
         const auto mapped = files_->perf_map().at(position), dumped = files_->jitdump().at(position);
         const bool agree =
             mapped && dumped && mapped->begin == dumped->begin && mapped->code->name == dumped->code->name;
