@@ -26,7 +26,7 @@ struct RuntimeFunction {
 struct RuntimeFrame {
     ProcedureId procedure = any_procedure;
     /// The index of the native frame that runs it. It takes the place of one that lies in no module, and stands as
-    /// the caller of any other.
+    /// the caller of any other. One past the last is for a call in the part of a stack that could not be unwound.
     std::size_t native_frame = 0;
     std::uint32_t line = 0; ///< that is being run, in the function's file; 0 if unknown
     bool inlined = false;   ///< into the next frame
