@@ -2,6 +2,7 @@
 
 #include "common/error.hpp"
 #include "common/log.hpp"
+#include "common/wire/source_codec.hpp"
 
 #include <sys/utsname.h>
 
@@ -38,7 +39,7 @@ std::optional<Focus> focus_of(const daemon_enable& enable, const Hierarchies& de
 
 Daemon::Daemon(EventLoop& loop, wire::Channel& frontend, const MakeMachine& make_machine, const std::string& host_name)
     : loop_(loop), frontend_(frontend), tick_timer_(loop), news_timer_(loop),
-      collector_(outbox_, [this] { announce_news(); }), listings_(loop), work_(loop) {
+      collector_(outbox_, [this] { announce_news(); }), listings_(loop), source_reads_(loop), work_(loop) {
     outbox_.put({DAEMON_HELLO, {.hello = wire::hello()}});
     machine_ = make_machine(loop, collector_);
     collector_.task_table.take_roles_from(*machine_);
@@ -97,6 +98,7 @@ void Daemon::act_on(std::string_view frame) {
     case TO_DAEMON_CONTROL: answer(body.control.token, [&] { control(body.control); }); break;
     case TO_DAEMON_LIST_PROCEDURES: list_procedures(body.list_token); break;
     case TO_DAEMON_DESCRIBE: answer(body.describe.token, [&] { describe(body.describe); }); break;
+    case TO_DAEMON_SOURCE: read_source(body.source); break;
     case TO_DAEMON_PRELOAD: preload(body.preload); break;
     case TO_DAEMON_FINISH: answer(body.finish_token, [&] { let_go(); }); break;
     }
@@ -206,6 +208,22 @@ void Daemon::describe(const daemon_describe& question) {
         wire::text(facts->line)};
     wire::lend(description.symbols, symbols);
     outbox_.put({DAEMON_DESCRIPTION, {.description = description}});
+}
+
+void Daemon::read_source(const daemon_read_source& request) {
+    source_reads_.push([this, token = request.token, question = wire::from_wire(request.question)] {
+        answer(token, [&] {
+            SourceFile file;
+            machine_->read_source(question, file);
+            std::string packed;
+            in_background([&] { packed = file.pack(); });
+            for (const wire_source_part& part : wire::parts_of(packed)) {
+                outbox_.put({DAEMON_SOURCE, {.source = {token, part}}});
+                yield_if_due();
+            }
+        });
+        in_turn([] {});
+    });
 }
 
 void Daemon::collect() {

@@ -46,6 +46,7 @@ private:
     void list_procedures(unsigned token);
     void preload(const std::string& file);
     void describe(const daemon_describe& question);
+    void read_source(const daemon_read_source& request);
     /// Does the work and tells the frontend how it went.
     void answer(unsigned token, const std::function<void()>& work);
     /// A source that fails costs only its own data.
@@ -79,6 +80,7 @@ private:
     Nanos own_cpu_time_ = 0;
     bool news_is_due_ = false;
     WorkQueue listings_; ///< nothing else waits for these
+    WorkQueue source_reads_;
     WorkQueue work_;
 };
 

@@ -1,5 +1,6 @@
 #include "tclVisi/names.hpp"
 
+#include "common/model/code_hierarchies.hpp"
 #include "common/text/text.hpp"
 
 #include <algorithm>
@@ -10,7 +11,12 @@ std::string short_name(const visi::Resource& resource) {
     const auto& [machine, process, procedure, further] = resource.focus;
     std::string name;
     const auto add = [&](std::string_view word) { name.append(name.empty() ? "" : " · ").append(word); };
-    for (const auto& [hierarchy, path] : further) std::for_each(path.rbegin(), path.rend(), add);
+    for (const auto& [hierarchy, path] : further) {
+        if (hierarchy == source_hierarchy)
+            add(path.front().substr(path.front().rfind('/') + 1) + (path.size() > 1 ? ":" + path.back() : ""));
+        else
+            std::for_each(path.rbegin(), path.rend(), add);
+    }
     std::for_each(procedure.rbegin(), procedure.rend(), add);
     if (process.size() > 1) add(process.back());
     if (resource.rank) add("rank " + std::to_string(*resource.rank));

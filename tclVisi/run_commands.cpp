@@ -1,4 +1,5 @@
 // The subcommands that ask about the run, or ask something of it.
+#include "common/error.hpp"
 #include "tclVisi/session.hpp"
 
 #include <climits>
@@ -63,6 +64,21 @@ Tcl_Obj* focus(Session& session, Arguments words) {
     for (const std::string_view hierarchy : session.hierarchy_names())
         entries.insert(entries.end(), {text(hierarchy), list_of(parsed.path(hierarchy), text)});
     return list(entries);
+}
+
+Tcl_Obj* resource(Session& session, Arguments words) {
+    const Arguments entries = to_list(session.interp(), words[0]);
+    if (entries.size() % 2 != 0) raise(session.interp(), {"VALUE"}, "expected a dict of hierarchies and paths");
+    const std::vector<std::string_view> known = session.hierarchy_names();
+    Focus named;
+    for (std::size_t index = 0; index < entries.size(); index += 2) {
+        const std::string hierarchy = to_text(entries[index]);
+        if (std::ranges::count(known, hierarchy) == 0) fail("this run has no hierarchy named {}", hierarchy);
+        Path path;
+        for (Tcl_Obj* const node : to_list(session.interp(), entries[index + 1])) path.push_back(to_text(node));
+        named.set_path(hierarchy, std::move(path));
+    }
+    return text(session.full_name(named));
 }
 
 Tcl_Obj* combine(Session& session, Arguments words) {
@@ -151,7 +167,8 @@ Tcl_Obj* stack_error(Session& session, Arguments words) {
     return real(found->error);
 }
 
-/// Each node is {path name total own callees}, and the root stands for all stacks.
+/// Each node is {path name total own callees ?inlined?}, and the root stands for all stacks.
+template <bool with_inlining>
 Tcl_Obj* stacks(Session& session, Arguments words) {
     const std::vector<visi::Call> calls = ask_stacks(session, words);
     std::vector<std::vector<std::size_t>> callees(calls.size());
@@ -167,6 +184,7 @@ Tcl_Obj* stacks(Session& session, Arguments words) {
         nodes[index] = list({list_of(call.procedure, text), text(session.brief_name({.procedure = call.procedure})),
                              real(to_seconds(call.total_time)), real(to_seconds(call.own_time)),
                              list_of(callees[index], [&](std::size_t callee) { return nodes[callee]; })});
+        if (with_inlining) Tcl_ListObjAppendElement(nullptr, nodes[index], integer(call.inlined));
     }
     return nodes.front();
 }
@@ -274,6 +292,7 @@ Tcl_Obj* hypotheses(Session& session, Arguments) {
 
 constexpr Subcommand subcommands[] = {
     {"attach", "target", attach},
+    {"calls", "resource activities ?share? ?from to?", stacks<true>},
     {"check", "metric resource",
      [](Session& s, Arguments words) { return message(s.visi().check(named_histogram(words))); }},
     {"children", "node ?limit?", children},
@@ -293,11 +312,12 @@ constexpr Subcommand subcommands[] = {
     {"pause", "?process?", control<visi::Control::pause>},
     {"phase", "", [](Session& s, Arguments) { return integer(static_cast<Tcl_WideInt>(s.visi().shown_phase())); }},
     {"phases", "", phases},
+    {"resource", "paths", resource},
     {"run", "program ?arg ...?", launch},
     {"search", "text ?limit?", search},
     {"showphase", "phase", show_phase},
     {"stackerror", "names resource activities ?share? ?from to?", stack_error},
-    {"stacks", "resource activities ?share? ?from to?", stacks},
+    {"stacks", "resource activities ?share? ?from to?", stacks<false>},
     {"start", "metric resource", start},
     {"state", "", state},
     {"stop", "mid rid", stop},

@@ -116,6 +116,7 @@ struct Subcommand {
 std::span<const Subcommand> grid_subcommands();
 std::span<const Subcommand> summary_subcommands();
 std::span<const Subcommand> run_subcommands();
+std::span<const Subcommand> source_subcommands();
 std::span<const Subcommand> picture_subcommands();
 
 } // namespace pleat::dg

@@ -36,7 +36,8 @@ Message take_first(std::deque<Message>& messages) {
 
 bool is_reply(to_visi_kind kind) {
     return kind == VISI_ANSWER || kind == VISI_NODES || kind == VISI_CALLS || kind == VISI_TRACE ||
-           kind == VISI_FACTS || kind == VISI_FINDINGS || kind == VISI_STEPS || kind == VISI_PRECISION;
+           kind == VISI_FACTS || kind == VISI_FINDINGS || kind == VISI_STEPS || kind == VISI_PRECISION ||
+           kind == VISI_SOURCE || kind == VISI_HOT_LINE;
 }
 
 } // namespace

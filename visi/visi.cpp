@@ -1,6 +1,7 @@
 #include "visi/visi.hpp"
 
 #include "common/error.hpp"
+#include "common/wire/source_codec.hpp"
 #include "visi/link.hpp"
 
 #include <limits>
@@ -290,11 +291,11 @@ std::vector<Call> Visi::stacks(const std::string& focus, Activities activities, 
                                stretch.has_value(), to_wire(stretch)};
     state_->demand({VISI_ASK_STACKS, {.stacks = question}}, [&](const to_visi& list) {
         if (list.kind != VISI_CALLS) return;
-        for (const auto& [parent, procedure, total_time, own_time, error] : wire::items(list.to_visi_u.calls)) {
+        for (const auto& [parent, procedure, total_time, own_time, error, inlined] : wire::items(list.to_visi_u.calls)) {
             if (parent >= std::ssize(calls) || (parent < 0) != calls.empty())
                 fail("pleat sent a call before its caller");
             calls.push_back({parent < 0 ? std::nullopt : std::optional<std::size_t>(parent), wire::from_wire(procedure),
-                             total_time, own_time, error});
+                             total_time, own_time, error, inlined != 0});
         }
     });
     if (calls.empty()) fail("pleat sent no stacks");
@@ -334,6 +335,24 @@ std::map<std::string, std::string> Visi::facts(const std::string& subject) {
         for (const auto& [key, value] : wire::items(list.to_visi_u.facts)) facts[key] = value;
     });
     return facts;
+}
+
+SourceFile Visi::source(const SourceQuestion& question) {
+    std::string packed;
+    state_->demand({VISI_ASK_SOURCE, {.source = wire::to_wire(question)}}, [&](const to_visi& list) {
+        if (list.kind == VISI_SOURCE) wire::append_part(packed, list.to_visi_u.source);
+    });
+    return SourceFile::unpack(packed);
+}
+
+HotLine Visi::hottest_line(const Choice& choice) {
+    HotLine hot;
+    const visi_start question{wire::text(choice.metric), wire::text(choice.focus)};
+    state_->demand({VISI_ASK_HOT_LINE, {.hot_line = question}}, [&](const to_visi& list) {
+        const visi_hot_line& sent = list.to_visi_u.hot_line;
+        if (list.kind == VISI_HOT_LINE) hot = {sent.file, sent.line, sent.in_callee != 0};
+    });
+    return hot;
 }
 
 void Visi::consult() { state_->demand({VISI_ASK_CONSULT, {}}); }

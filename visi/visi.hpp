@@ -2,6 +2,7 @@
 
 #include "common/model/finding.hpp"
 #include "common/model/precision.hpp"
+#include "common/model/source_file.hpp"
 #include "visi/data_grid.hpp"
 
 #include <bitset>
@@ -82,6 +83,13 @@ struct Call {
     Nanos total_time = 0; ///< with its callees
     Nanos own_time = 0;
     double error = 0; ///< half the width of the total time's 95% interval, in seconds
+    bool inlined = false; ///< its code lies within that of its caller
+};
+
+struct HotLine {
+    std::string file;
+    std::uint32_t line = 0;
+    bool in_callee = false; ///< the procedure's own code has no sample with a line
 };
 
 /// What a run that traces instructions knows beyond its histograms.
@@ -155,6 +163,10 @@ public:
     std::vector<TraceRow> trace(TraceTable table, unsigned limit);
     /// What else is known of a subject such as `Machine/HOST`: its `architecture` and `caches`, for example.
     std::map<std::string, std::string> facts(const std::string& subject);
+    /// The file may be named by a tail. A text that cannot be had is `missing`; loops and instructions fail.
+    SourceFile source(const SourceQuestion& question);
+    /// The line with most of a sampled metric, within the focus.
+    HotLine hottest_line(const Choice& choice);
     /// Starts the search for bottlenecks, unless it is going on already.
     void consult();
     /// The most important first.

@@ -1,6 +1,7 @@
 /* Between the frontend and pleatd. Times are on the daemon's monotonic clock; the frontend converts them. */
 
 %#include "wire/shared.h"
+%#include "wire/sources.h"
 
 const DAEMON_MAX_SERIES = 1000000;
 const DAEMON_MAX_AMOUNT_BYTES = 8000000;
@@ -67,6 +68,12 @@ struct daemon_describe {
     wire_path callee;
 };
 
+/* Answered by DAEMON_SOURCE for each part, and then by DAEMON_DONE. */
+struct daemon_read_source {
+    unsigned token;
+    wire_source_question question;
+};
+
 enum to_daemon_kind {
     TO_DAEMON_HELLO = 0,
     TO_DAEMON_SCHEDULE = 1,
@@ -81,7 +88,8 @@ enum to_daemon_kind {
     TO_DAEMON_DESCRIBE = 10,
     TO_DAEMON_PRELOAD = 11,        /* read the symbols of this file now, if it is there */
     TO_DAEMON_LOG = 12,            /* send DAEMON_LOG from now on */
-    TO_DAEMON_TRUST_SANDBOXES = 13 /* before any process */
+    TO_DAEMON_TRUST_SANDBOXES = 13, /* before any process */
+    TO_DAEMON_SOURCE = 14
 };
 
 union to_daemon switch (to_daemon_kind kind) {
@@ -99,6 +107,7 @@ case TO_DAEMON_DESCRIBE: daemon_describe describe;
 case TO_DAEMON_PRELOAD: wire_text preload;
 case TO_DAEMON_LOG: void;
 case TO_DAEMON_TRUST_SANDBOXES: void;
+case TO_DAEMON_SOURCE: daemon_read_source source;
 };
 
 /* ---- Data ---- */
@@ -218,6 +227,11 @@ struct daemon_description {
     wire_text line;
 };
 
+struct daemon_source {
+    unsigned token;
+    wire_source_part part;
+};
+
 /* A notice that was sent before has come up this many more times. */
 struct daemon_repeats {
     wire_text notice;
@@ -251,7 +265,8 @@ enum from_daemon_kind {
     DAEMON_HIERARCHY = 23,
     DAEMON_NODES = 24, /* a source has named these nodes of further hierarchies */
     DAEMON_VALUES = 25,
-    DAEMON_METRIC = 26 /* a source's or the user's */
+    DAEMON_METRIC = 26, /* a source's or the user's */
+    DAEMON_SOURCE = 27
 };
 
 union from_daemon switch (from_daemon_kind kind) {
@@ -282,4 +297,5 @@ case DAEMON_HIERARCHY: wire_hierarchy hierarchy;
 case DAEMON_NODES: wire_refinement nodes;
 case DAEMON_VALUES: daemon_values values;
 case DAEMON_METRIC: wire_metric metric;
+case DAEMON_SOURCE: daemon_source source;
 };

@@ -8,6 +8,7 @@
  * its answer, by another VISI_END. So a visi without a window knows when it has everything. */
 
 %#include "wire/shared.h"
+%#include "wire/sources.h"
 
 const VISI_MAX_BINS = 100000;
 const VISI_MAX_WORD_BYTES = 800000; /* eight for each bucket */
@@ -81,7 +82,9 @@ enum visi_request_kind {
     VISI_ASK_FINDINGS = 15,  /* VISI_FINDINGS, most important first */
     VISI_ASK_HYPOTHESES = 16, /* VISI_STEPS, parents first */
     VISI_ASK_LISTING = 17,    /* answered at once; VISI_LISTED follows */
-    VISI_ASK_PRECISION = 18   /* VISI_PRECISION */
+    VISI_ASK_PRECISION = 18,  /* VISI_PRECISION */
+    VISI_ASK_SOURCE = 19,     /* VISI_SOURCE */
+    VISI_ASK_HOT_LINE = 20    /* VISI_HOT_LINE */
 };
 
 struct visi_place {
@@ -114,6 +117,8 @@ case VISI_ASK_FINDINGS: void;
 case VISI_ASK_HYPOTHESES: void;
 case VISI_ASK_LISTING: void;
 case VISI_ASK_PRECISION: visi_part part;
+case VISI_ASK_SOURCE: wire_source_question source;
+case VISI_ASK_HOT_LINE: visi_start hot_line;
 };
 
 struct visi_request {
@@ -189,6 +194,14 @@ struct visi_call {
     hyper total_time;
     hyper own_time;
     double error; /* of the total time, in seconds */
+    bool inlined; /* its code lies within that of its parent */
+};
+
+/* As HotLine in frontend/store/source_queries.hpp. */
+struct visi_hot_line {
+    wire_name file;
+    unsigned line;
+    bool in_callee;
 };
 
 /* As in common/model/precision.hpp. */
@@ -259,7 +272,9 @@ enum to_visi_kind {
     VISI_MERGED = 20, /* an invalid histogram's data now belongs to the entry for ended processes */
     VISI_LISTED = 21, /* every procedure is known, so questions about them need not wait */
     VISI_PRECISION = 22,
-    VISI_HIERARCHIES = 23 /* all the further ones, whenever one is declared */
+    VISI_HIERARCHIES = 23, /* all the further ones, whenever one is declared */
+    VISI_SOURCE = 24,
+    VISI_HOT_LINE = 25
 };
 
 union to_visi switch (to_visi_kind kind) {
@@ -287,4 +302,6 @@ case VISI_MERGED: visi_histogram merged;
 case VISI_LISTED: void;
 case VISI_PRECISION: visi_precision precision;
 case VISI_HIERARCHIES: wire_hierarchy hierarchies<WIRE_MAX_BATCH>;
+case VISI_SOURCE: wire_source_part source;
+case VISI_HOT_LINE: visi_hot_line hot_line;
 };

@@ -72,6 +72,15 @@ void Arguments::option(const std::string& name, const std::string& value_name, c
     option(name, value_name, help, [&value](const std::string& given) { value = given; });
 }
 
+void Arguments::option(const std::string& name, const std::string& value_name, const std::string& help,
+                       std::optional<std::string>& value) {
+    const auto take = [&value](const CLI::results_t& given) {
+        value = given.empty() ? "" : given.back();
+        return true;
+    };
+    app_->add_option(name, take, help)->type_name("[" + value_name + "]")->expected(0, 1);
+}
+
 void Arguments::choice(const std::string& name, std::vector<std::string> choices, const std::string& help,
                        std::string& value) {
     const std::string value_name = joined(choices, "|");

@@ -11,6 +11,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,9 @@ public:
     /// `take` is called each time the option is given, in the order of the command line.
     void option(const std::string& name, const std::string& value_name, const std::string& help, Take take);
     void option(const std::string& name, const std::string& value_name, const std::string& help, std::string& value);
+    /// One whose value may be left out, and is then empty.
+    void option(const std::string& name, const std::string& value_name, const std::string& help,
+                std::optional<std::string>& value);
     /// `value` must be one of `choices`, in any letter case.
     void choice(const std::string& name, std::vector<std::string> choices, const std::string& help, std::string& value);
     void operand(const std::string& name, const std::string& help, std::string& value);

@@ -1,6 +1,7 @@
 #include "common/error.hpp"
 #include "common/text/text.hpp"
 #include "frontend/commands/question.hpp"
+#include "frontend/report/annotated_source.hpp"
 #include "frontend/report/exports.hpp"
 #include "frontend/report/summary.hpp"
 #include "frontend/store/sample_queries.hpp"
@@ -31,10 +32,16 @@ int execute(Arguments& arguments) {
     arguments.option("--phase", "NAME|NUMBER", "Only this phase, at its own bucket width", phase_name);
     arguments.choice("--activity", {"cpu", "waiting", "all"}, "The time that folded stacks count (default cpu)",
                      activity);
+    std::optional<std::string> source;
+    bool instructions = false;
+    arguments.option("--source", "FILE", "This source file, or the hottest, with each line's share", source);
+    arguments.flag("--instructions", "With --source, also each sampled line's instructions", instructions);
     Question question(arguments, "Give only this; a sampled metric may have any focus");
     arguments.parse();
     if (format != "folded" && !activity.empty()) fail("--activity is for --format folded");
     if (format == "folded" && question.names_metrics()) fail("folded stacks take --activity, not --metric");
+    if (source && format != "text") fail("--source gives text; for data, try --metric 'cpu@Source/*/*'");
+    if (instructions && !source) fail("--instructions is for --source");
     if (question.is_limited() && phase_name != "0") fail("give either --phase, or --from and --to");
 
     const std::unique_ptr<Store> store =
@@ -42,7 +49,11 @@ int execute(Arguments& arguments) {
     question.require_answers({store.get()});
     const std::size_t phase = find_phase(*store, phase_name);
     const Listing listing = question.names_metrics() ? Listing::named : Listing::all;
-    if (format == "text") {
+    if (source) {
+        if (listing == Listing::named && store->named().size() > 1) fail("--source takes one --metric");
+        const Selection selection = listing == Listing::named ? store->named().front() : Selection{metric::cpu};
+        fmt::print("{}", annotated_source(*store, {*source, selection, phase, instructions}));
+    } else if (format == "text") {
         fmt::print("{}", text_report(*store, phase, listing));
     } else if (format == "json") {
         write_json(*store, phase, stdout, listing);
@@ -61,6 +72,7 @@ int execute(Arguments& arguments) {
 extern const Command report_command{"report", "FILE [--format text|json|csv|folded]", "Print a recording", R"(
   pleat report app.4121.pleat
   pleat report app.4121.pleat --metric 'cpu@Process/*,Procedure/solve' --from 10 --to 20
+  pleat report app.4121.pleat --source solve.c --instructions
   pleat report app.4121.pleat --format json > app.json
   pleat report app.4121.pleat --format folded | flamegraph.pl > app.svg)",
                                     execute};

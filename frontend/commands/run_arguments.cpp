@@ -88,6 +88,7 @@ RunArguments::RunArguments(Arguments& arguments) {
                      [this](const std::string& visi) { options.visis.push_back(visi); });
     arguments.flag("--no-gui", "Open no window; scripts run without Tk", no_gui_);
     arguments.option("-o,--output", "FILE", "The recording (default PROGRAM.PID.pleat)", options.output);
+    arguments.flag("--no-source", "Keep no source text or instructions in the recording", no_source_);
     arguments.option("--bins", "N", "Buckets in a histogram (default 1000)",
                      [this](const std::string& text) { options.bins = parse_integer(text, 2, VISI_MAX_BINS); });
     arguments.option("--bin-width", "SECONDS", "A bucket's width until the first fold (default 0.1)",
@@ -127,6 +128,7 @@ RunArguments::RunArguments(Arguments& arguments) {
 
 RunOptions RunArguments::checked(const std::string& default_visi) {
     options.gui = !no_gui_;
+    options.keeps_source = !no_source_;
     if (!options.agent && trace.agent.empty() != trace.task.empty()) fail("give --agent and --task together");
     if (!options.agent && !trace.agent.empty()) options.agent = trace;
     if (options.agent) options.agent->patience = static_cast<unsigned>(options.cluster.patience / second);

@@ -33,6 +33,7 @@ private:
     std::vector<Wanted> wanted_;
     std::string config_;
     bool no_gui_ = false;
+    bool no_source_ = false;
 };
 
 } // namespace pleat

@@ -111,6 +111,7 @@ Statements RecordingChanges::take() {
     save_stacks();
     save_samples();
     save_trace();
+    save_sources();
     if (notes_stale_) save_notes();
     batch_.add("UPDATE run SET title = ?, traces_instructions = ?, finished = ?", store_.title(),
                store_.traces_instructions(), store_.ended());
@@ -303,6 +304,14 @@ void RecordingChanges::save_trace() {
         batch_.add("INSERT OR REPLACE INTO trace VALUES(?, ?, ?, ?, ?, ?)", entry->table, entry->machine, entry->key,
                    entry->value, entry->text, entry->place);
     saved_trace_ = store_.trace.revision();
+}
+
+void RecordingChanges::save_sources() {
+    for (const auto& [name, entry] : store_.sources.entries())
+        if (entry.revision > saved_sources_)
+            batch_.add("INSERT OR REPLACE INTO sources VALUES(?, ?, ?)", name, entry.bytes,
+                       Statements::Blob{recording::deflated(entry.file.pack())});
+    saved_sources_ = store_.sources.revision();
 }
 
 /// There can be thousands, of which one has a new count.

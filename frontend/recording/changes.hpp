@@ -56,6 +56,7 @@ private:
     void save_stacks();
     void save_samples();
     void save_trace();
+    void save_sources();
     void save_notes();
     void save_notices();
 
@@ -82,6 +83,7 @@ private:
     std::vector<NodeId> saved_owners_;
     std::size_t saved_resolutions_ = 0;
     std::uint64_t saved_trace_ = 0;
+    std::uint64_t saved_sources_ = 0;
     std::vector<std::string> saved_notices_;
     std::vector<Log> logs_;
 };

@@ -42,6 +42,7 @@ CREATE TABLE named(metric INT, focus TEXT, function TEXT);
 CREATE TABLE resolutions(function TEXT, procedure INT);
 CREATE TABLE modules(name TEXT, file TEXT, build_id TEXT, executable INT);
 CREATE TABLE facts(subject TEXT, key TEXT, value TEXT);
+CREATE TABLE sources(file TEXT PRIMARY KEY, size INT, data BLOB);
 CREATE TABLE notices(text TEXT);
 CREATE TABLE findings(hypothesis TEXT, focus TEXT, share REAL, at INT, start INT, stop INT, text TEXT);
 CREATE TABLE search(parent INT, hypothesis TEXT, focus TEXT, verdict INT, share REAL);
@@ -142,6 +143,25 @@ void decode_samples(std::string_view data, int data_format, const std::function<
         if (data_format > 1) sample.nodes = static_cast<NodeListId>(leb128::take(data));
         visit(sample);
     }
+}
+
+std::string deflated(std::string_view bytes) {
+    uLongf size = compressBound(bytes.size());
+    std::string data(size, 0);
+    if (compress2(reinterpret_cast<Bytef*>(data.data()), &size, reinterpret_cast<const Bytef*>(bytes.data()),
+                  bytes.size(), Z_BEST_SPEED) != Z_OK)
+        throw std::bad_alloc();
+    data.resize(size);
+    return data;
+}
+
+std::string inflated(std::string_view data, std::size_t size) {
+    std::string bytes(size, 0);
+    uLongf filled = size;
+    const int status = uncompress(reinterpret_cast<Bytef*>(bytes.data()), &filled,
+                                  reinterpret_cast<const Bytef*>(data.data()), data.size());
+    if (status != Z_OK || filled != size) fail("a source file is damaged");
+    return bytes;
 }
 
 std::uint32_t checksum(std::string_view data) {

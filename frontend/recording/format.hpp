@@ -47,6 +47,10 @@ std::string encode_samples(const KeptSamples::Pool& pool, std::size_t block);
 /// Owners, calls and lists of nodes have the recording's numbers. Fails if the data is cut short or impossible.
 void decode_samples(std::string_view data, int data_format, const std::function<void(KeptSamples::Sample)>& visit);
 
+/// For the data of a row of `sources`. The second fails unless the data is whole and gives that size.
+std::string deflated(std::string_view bytes);
+std::string inflated(std::string_view data, std::size_t size);
+
 std::uint32_t checksum(std::string_view data);
 
 } // namespace pleat::recording

@@ -69,6 +69,7 @@ public:
             sample_times == SampleTimes::always || std::ranges::any_of(store_->infos(), has_errors_from_samples);
         store_->restore_samples(has_samples_ && wanted ? std::optional(read_samples()) : std::nullopt);
         read_trace();
+        read_sources();
         read_notes();
         read_findings();
         if (format_ <= 1) recording::infer_kinds(*store_);
@@ -291,6 +292,17 @@ private:
             store_->add_trace_row(row.text(1),
                                   {static_cast<TraceTable>(row.integer(0)), static_cast<std::uint64_t>(row.integer(2)),
                                    static_cast<std::uint64_t>(row.integer(3)), row.text(4), row.text(5)});
+        });
+    }
+
+    void read_sources() {
+        bool has_table = false;
+        database_.each_row("SELECT 1 FROM sqlite_master WHERE name = 'sources'", [&](const Row&) { has_table = true; });
+        if (!has_table) return;
+        std::int64_t room = SourceFiles::most_bytes;
+        database_.each_row("SELECT size, data FROM sources", [&](const Row& row) {
+            room -= within(row.integer(0), 0, room);
+            store_->keep_source(SourceFile::unpack(recording::inflated(row.bytes(1), row.integer(0))));
         });
     }
 

@@ -144,7 +144,7 @@ void Run::enter_analysing() {
         programs_->report_missing_ranks(exit_status_ == 0);
     }
     store_.end();
-    const auto next = [this] { loop_.post([this] { enter_closing(); }); };
+    const auto next = [this] { sources_.conclude([this] { loop_.post([this] { enter_closing(); }); }); };
     analysis_->conclude([this, next] {
         if (announced_)
             report_unmeasured(hosts_, next);

@@ -76,6 +76,7 @@ private:
 
     // LiveRun.
     Hosts& daemons() override { return hosts_; }
+    SourceFetcher& sources() override { return sources_; }
     void consult() override;
     void start_program(const std::vector<std::string>& command, DaemonLink::Done done) override;
     void attach(const std::string& target, DaemonLink::Done done) override;
@@ -87,6 +88,7 @@ private:
     Store store_;
     Notices notices_;
     Hosts hosts_;
+    SourceFetcher sources_{loop_, hosts_, options_.keeps_source};
     Timer duration_timer_, hint_timer_, check_timer_;
 
     // The constructor and the destructor give the order of these.

@@ -36,6 +36,7 @@ struct RunOptions {
     bool trusts_sandboxes = false;
     bool attaches_descendants = true; ///< those that the targets already have
     bool awaits_descendants = false;  ///< that outlive the programs
+    bool keeps_source = true;
     bool summarises = true;
     bool traces_instructions = false;
     std::optional<TraceSettings> agent; ///< a program on another processor, which joins the run

@@ -4,6 +4,7 @@
 #include "common/model/histogram.hpp"
 #include "frontend/store/kept_samples.hpp"
 #include "frontend/store/notice_table.hpp"
+#include "frontend/store/source_files.hpp"
 #include "frontend/store/trace_tables.hpp"
 
 #include <limits>
@@ -135,6 +136,7 @@ public:
     const KeptSamples& samples = samples_;
     const NodeLists& node_lists = node_lists_;
     const TraceTables& trace = trace_;
+    const SourceFiles& sources = sources_;
 
     void observe(StoreObserver& observer) { observers_.push_back(&observer); }
     void forget(StoreObserver& observer) { std::erase(observers_, &observer); }
@@ -168,6 +170,8 @@ public:
     const std::vector<Finding>& findings() const { return findings_; }
     const std::vector<SearchStep>& search() const { return search_; }
     void set_findings(std::vector<Finding> findings, std::vector<SearchStep> search);
+    /// As SourceFiles::put.
+    void keep_source(SourceFile file) { sources_.put(std::move(file)); }
     void add_trace_row(const std::string& machine, TraceRow row) { trace_.put(machine, std::move(row)); }
 
     // ---- Hierarchies. Those that add nodes also find them. ----
@@ -324,6 +328,7 @@ private:
     NodeLists node_lists_;
     bool has_sample_times_ = true;
     TraceTables trace_;
+    SourceFiles sources_;
 
     std::string title_;
     bool traces_instructions_ = false;

@@ -26,6 +26,12 @@ std::map<std::string, std::string> facts_of_code(const Store& store, const std::
             {"owner", owners.at(static_cast<std::size_t>(kind.owner))}};
 }
 
+std::map<std::string, std::string> facts_of_run(const Store& store) {
+    if (!store.is_limited()) return {};
+    const Span stretch = store.stretch().overlap({0, store.complete()});
+    return {{"from", fmt::format("{}", to_seconds(stretch.begin))}, {"to", fmt::format("{}", to_seconds(stretch.end))}};
+}
+
 /// Encodes `items` in as many messages as their names need.
 template <class Item, class Array>
 std::string encode_batches(to_visi& message, Array& array, const std::vector<Item>& items) {
@@ -135,7 +141,8 @@ std::string encode_stacks(const Store& store, const FocusNodes& focus, std::size
         numbers[call] = static_cast<int>(calls.size());
         Path& procedure = paths[store.stacks[call].procedure];
         if (procedure.empty()) procedure = store.resources.path(store.stacks[call].procedure);
-        calls.push_back({parent, wire::to_wire(procedure), time, own[call], error_of(total[call], all, activities)});
+        calls.push_back({parent, wire::to_wire(procedure), time, own[call], error_of(total[call], all, activities),
+                         store.stacks[call].inlined});
     }
     to_visi message{VISI_CALLS};
     return encode_batches(message, message.to_visi_u.calls, calls);
@@ -170,7 +177,9 @@ std::string encode_search(const std::vector<SearchStep>& search) {
 
 std::string encode_facts(const Store& store, const std::string& subject) {
     const auto noted = store.facts().find(subject);
-    const auto known = noted != store.facts().end() ? noted->second : facts_of_code(store, subject);
+    const auto known = noted != store.facts().end() ? noted->second
+                       : subject == "Run"           ? facts_of_run(store)
+                                                    : facts_of_code(store, subject);
     std::vector<visi_fact> facts;
     for (const auto& [key, value] : known) facts.push_back({wire::text(key), wire::text(value)});
     to_visi message{VISI_FACTS};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontend/hosts/hosts.hpp"
+#include "frontend/hosts/source_fetcher.hpp"
 
 namespace pleat {
 
@@ -10,6 +10,7 @@ public:
     virtual ~LiveRun() = default;
 
     virtual Hosts& daemons() = 0;
+    virtual SourceFetcher& sources() = 0;
     /// Starts the consultant, unless it is at work already.
     virtual void consult() = 0;
     virtual void start_program(const std::vector<std::string>& command, DaemonLink::Done done) = 0;

@@ -1,6 +1,7 @@
 #include "frontend/visis/visi_session.hpp"
 
 #include "common/error.hpp"
+#include "common/wire/source_codec.hpp"
 #include "frontend/store/sampled_past.hpp"
 #include "frontend/store/selection_checks.hpp"
 #include "frontend/visis/browsing.hpp"
@@ -139,6 +140,8 @@ void VisiSession::serve(const visi_question& question) {
         return answer();
     }
     case VISI_ASK_PRECISION: send_precision(body.part); return answer();
+    case VISI_ASK_SOURCE: return send_source(wire::from_wire(body.source));
+    case VISI_ASK_HOT_LINE: return send_hot_line(read_place(body.hot_line));
     case VISI_ASK_TRACE: connection_.send(encode_trace(store_.trace, body.trace)); return answer();
     case VISI_ASK_CONSULT: live_run().consult(); return answer();
     case VISI_ASK_FINDINGS: connection_.send(encode_findings(store_.findings())); return answer();
@@ -163,9 +166,13 @@ LiveRun& VisiSession::live_run() const {
     return *server_.live;
 }
 
+Selection VisiSession::read_place(const visi_start& start) const {
+    return {store_.metrics.require(start.metric),
+            resolve_tails(store_.resources, Focus::parse(start.focus, store_.hierarchies()))};
+}
+
 Selection VisiSession::read_selection(const visi_start& start) const {
-    Selection selection{store_.metrics.require(start.metric),
-                        resolve_tails(store_.resources, Focus::parse(start.focus, store_.hierarchies()))};
+    Selection selection = read_place(start);
     check_measurable(store_.metrics, selection, store_.traces_instructions(), store_.hierarchies());
     return selection;
 }

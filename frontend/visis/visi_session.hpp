@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/model/source_file.hpp"
 #include "common/wire/connection.hpp"
 #include "frontend/store/sampling_errors.hpp"
 #include "frontend/visis/visi_feed.hpp"
@@ -34,11 +35,15 @@ private:
     void with_procedures(bool needed, std::function<void()> then);
 
     LiveRun& live_run() const;
+    /// The second also fails unless it can be measured.
+    Selection read_place(const visi_start& start) const;
     Selection read_selection(const visi_start& start) const;
     bool names_unknown_procedure(const Selection& selection) const;
     NodeId find_node(NodeId top, const Path& path) const;
     void start(const Selection& selection, bool only_check);
     void send_precision(const visi_part& part);
+    void send_source(SourceQuestion question);
+    void send_hot_line(const Selection& selection);
     void start_phase(const std::string& name);
     void control(const visi_control& control);
     void open(const visi_open& open);

@@ -34,6 +34,7 @@ public:
         return number;
     }
 
+    std::string_view bytes(std::size_t size) { return take(size).rest_; }
     std::uint8_t byte() { return static_cast<std::uint8_t>(fixed(1)); }
     std::uint64_t number() { return leb128::take(rest_); }
 
@@ -121,6 +122,7 @@ private:
                 const auto [text, number] = read_field(header, form);
                 if (content == DW_LNCT_path) entry.name = text;
                 if (content == DW_LNCT_directory_index) entry.folder = number;
+                if (content == DW_LNCT_MD5) entry.md5 = text;
             }
         }
         return names;
@@ -136,7 +138,7 @@ private:
         case DW_FORM_data2: return {{}, header.fixed(2)};
         case DW_FORM_data4: return {{}, header.fixed(4)};
         case DW_FORM_data8: return {{}, header.fixed(8)};
-        case DW_FORM_data16: return {{}, header.fixed(16)};
+        case DW_FORM_data16: return {header.bytes(16), 0};
         case DW_FORM_block: return {{}, header.fixed(header.number())};
         default: fail("a line table has a field of an unknown form");
         }
@@ -243,12 +245,22 @@ LineTable::Row LineTable::row_at(LinkAddress address) const {
 
 std::string LineTable::path(std::uint64_t file) const {
     if (file >= files_.size() || files_[file].name.empty()) return {};
-    const auto [name, folder] = files_[file];
+    const auto [name, folder, md5] = files_[file];
     // DWARF 5 lists the unit's own folder too, which is relative in Debian's packages.
     const std::string_view own_folder = folder < folders_.size() ? folders_[folder].name : "";
     const bool repeats_unit = !unit_folder_.starts_with('/') && own_folder == unit_folder_;
     const std::filesystem::path base(repeats_unit ? "" : unit_folder_);
     return (base / own_folder / name).lexically_normal();
+}
+
+/// An assembler writes zeros for the files whose sums it was not given.
+Bytes LineTable::md5_of(const std::string& wanted) const {
+    for (std::size_t file = 0; file < files_.size(); ++file) {
+        const std::string_view md5 = files_[file].md5;
+        if (md5.find_first_not_of('\0') != md5.npos && path(file) == wanted)
+            return {reinterpret_cast<const std::uint8_t*>(md5.data()), md5.size()};
+    }
+    return {};
 }
 
 } // namespace pleat

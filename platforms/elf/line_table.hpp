@@ -38,12 +38,15 @@ public:
     Row row_at(LinkAddress address) const;
     /// The file's full path, as far as the table tells. Empty if there is no such file.
     std::string path(std::uint64_t file) const;
+    /// Of the file with this full path. Empty if the table has none.
+    Bytes md5_of(const std::string& path) const;
     std::size_t bytes_used() const { return rows_.size() * sizeof(Row) + files_.size() * sizeof(File); }
 
 private:
     struct File {
         std::string_view name;
         std::uint64_t folder = 0;
+        std::string_view md5{};
     };
     class Reader;
 

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 #include <dwarf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gelf.h>
 #include <mutex>
 
@@ -194,11 +194,39 @@ std::vector<SourceLine> SourceLines::first_line(std::span<const LinkRange> code,
     Position first = positions.front();
     for (const Position& position : positions)
         while (!is_within(position.call, first.call)) first = first.outer();
+    std::uint32_t last_line = 0;
     for (Position position : positions) {
         while (position.call != first.call) position = position.outer();
+        if (position.file == first.file) last_line = std::max(last_line, position.line);
         if (position.file == first.file && position.line != 0 && position.line < first.line) first = position;
     }
-    return unit->with_callers(first);
+    std::vector<SourceLine> chain = unit->with_callers(first);
+    chain.front().last_line = last_line;
+    return chain;
+}
+
+std::vector<SourceLines::Stretch> SourceLines::code_of(const std::string& file, const Function& function) {
+    const std::scoped_lock lock(state_->mutex);
+    const Unit* const unit = state_->unit_at(function.address);
+    if (!unit) return {};
+    const LinkAddress end = function.address + function.size;
+    const std::span<const LineTable::Row> rows = unit->lines.rows(function.address, end);
+    std::map<std::uint32_t, bool> is_wanted;
+    std::vector<Stretch> stretches;
+    for (std::size_t index = 0; index < rows.size(); ++index) {
+        const LineTable::Row& row = rows[index];
+        const auto [wanted, is_new] = is_wanted.try_emplace(row.file);
+        if (is_new) wanted->second = unit->lines.path(row.file) == file;
+        const LinkAddress next = index + 1 < rows.size() ? rows[index + 1].address : end;
+        if (wanted->second) stretches.push_back({{std::max(row.address, function.address), next}, row.line});
+    }
+    return stretches;
+}
+
+std::string SourceLines::md5_of(const std::string& file, LinkAddress address) {
+    const std::scoped_lock lock(state_->mutex);
+    const Unit* const unit = state_->unit_at(address);
+    return unit ? fmt::format("{:02x}", fmt::join(unit->lines.md5_of(file), "")) : "";
 }
 
 } // namespace pleat

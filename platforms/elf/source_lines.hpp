@@ -10,6 +10,8 @@ struct SourceLine {
     /// The full path; empty if unknown.
     std::string file;
     std::uint32_t line = 0; ///< 0 if unknown
+    /// Where the code ends that first_line() was asked about; 0 in any other, and in its callers.
+    std::uint32_t last_line = 0;
 
     /// `halo.c:88`; empty if unknown.
     std::string place() const;
@@ -34,6 +36,15 @@ public:
     /// The first line of some code of one function, such as a loop, and the calls by which that is inlined. It is the
     /// first line in the innermost function that has all of the code's statements and all of `branches`.
     std::vector<SourceLine> first_line(std::span<const LinkRange> code, std::span<const LinkAddress> branches);
+
+    struct Stretch {
+        LinkRange code;
+        std::uint32_t line = 0;
+    };
+    /// The parts of the function whose innermost lines lie in this file, by address.
+    std::vector<Stretch> code_of(const std::string& file, const Function& function);
+    /// The file's MD5 sum in hexadecimal, as the unit that holds the address has it. Empty if that has none.
+    std::string md5_of(const std::string& file, LinkAddress address);
 
 private:
     struct State;

@@ -8,6 +8,7 @@
 #include "platforms/linux/probes/probe_source.hpp"
 #include "platforms/linux/sampling/event_counters.hpp"
 #include "platforms/linux/sampling/sampler.hpp"
+#include "platforms/linux/sampling/source_reader.hpp"
 #include "platforms/linux/stepping/instruction_trace.hpp"
 #include "platforms/linux/tracing/descendants.hpp"
 #include "platforms/linux/tracing/discovery.hpp"
@@ -59,6 +60,9 @@ public:
     ProgramRole role(std::string_view program) const override { return role_of_program(program); }
     std::optional<ProcedureFacts> describe(ProcedureId procedure, ProcedureId callee) override {
         return sampler_ ? sampler_->describe(procedure, callee) : std::nullopt;
+    }
+    void read_source(const SourceQuestion& question, SourceFile& answer) override {
+        if (sampler_) read_from_origins(question, sampler_->source_origins(question.file), answer);
     }
     void preload(const std::string& file) override { modules_.preload(file); }
 

@@ -13,7 +13,7 @@ proc meaning {hypothesis} {
     expr {[dict exists $::meanings $hypothesis] ? [dict get $::meanings $hypothesis] : $hypothesis}
 }
 
-proc percent {claim} {list [expr {100.0 * [dict get $claim share]}] % estimated}
+proc percent {claim} {list [expr {round(100 * [dict get $claim share])}] % estimated}
 
 proc place {resource} {
     set procedure [lindex [dict get [Dg focus $resource] Procedure] end]
@@ -54,7 +54,10 @@ proc showSearch {steps} {
         dict lappend children [dict get [lindex $steps $index] parent] $index
     }
     $::search configure -rows [treeRows $steps $children -1 search 0]
-    if {$steps eq "" && [Dg state] ne "live"} {
+    if {[pleat::stretchText] ne ""} {
+        $::search configure -empty "The search is shown only for the whole run."
+        $::findings configure -empty "No finding touches this stretch."
+    } elseif {$steps eq "" && [Dg state] ne "live"} {
         $::findings configure -empty "This run was not consulted.\nRun it again with --consult."
     } elseif {[Dg state] ne "live" || [pleat::elapsed] > 3} {
         $::findings configure -empty "No bottleneck [expr {[Dg state] eq "live" ? "so far" : "was found"}]."
@@ -66,7 +69,8 @@ proc showFindings {found} {
         dict with finding {}
         set id [list finding $hypothesis [dict get [Dg focus $resource] Procedure]]
         set ::claims($id) $finding
-        list $id [list "$hypothesis in [place $resource]"] [list $from seconds] [list $to seconds] [percent $finding]
+        list $id [list "$hypothesis in [place $resource]"] [list $from seconds] [list $to seconds] [percent $finding] \
+            [expr {[pleat::hasSource] ? "Source" : ""}]
     }]
     $::findings configure -rows $rows
     if {!$::chosen && $rows ne ""} {
@@ -96,6 +100,13 @@ proc choose {id other} {
     set ::chosen 1
     $other selection ""
     select $id
+}
+
+proc showSource {id link} {
+    set claim $::claims($id)
+    set metric [string map {small_io io_wait} [dict get $claim hypothesis]]
+    choose $id $::search
+    pleat::openSource [pleat::lineMetrics $metric] [dict get $claim resource]
 }
 
 proc refresh {} {
@@ -135,9 +146,10 @@ pack [ttk::label .bar.title -text " [string range [Dg title] 0 299]" -width 1 -s
 pleat::card .body.findings Findings
 pack [set findings [pleat::table .body.findings.table -width 100 -height 110 -empty "Searching…" -columns {
     {title Bottleneck kind name} {title From kind number width 66} {title To kind number width 66}
-    {title "Share of the run" kind bar width 150}
+    {title "Share of the run" kind bar width 150} {kind links width 58}
 }]] -fill both -expand 1
-pack [set search [pleat::table [pleat::card .body.search "The search"].table -width 100 -height 100 -columns {
+pack [set search [pleat::table [pleat::card .body.search "The search"].table -width 100 -height 100 \
+        -empty "No hypothesis has been tested." -columns {
     {title Hypothesis kind name} {title Verdict kind status width 96} {title Share kind bar width 120}
 }]] -fill both -expand 1
 pleat::card .body.evidence Evidence
@@ -153,6 +165,7 @@ pleat::hint "Click a finding or a step to plot its evidence"
 
 bind .body.evidence.words <Configure> {%W configure -wraplength [expr {%w - [pleat::px 24]}]}
 bind $findings <<Select>> {choose %d $search}
+bind $findings <<Link>> {showSource {*}%d}
 bind $search <<Select>> {choose %d $findings}
 foreach event {data end} {Dg listen $event refreshSoon}
 refresh

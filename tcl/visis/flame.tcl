@@ -16,6 +16,13 @@ proc fillResourceMenu {menu} {
     }
 }
 
+proc showSource {procedure} {
+    set activities [$::flame cget -activities]
+    set metrics [expr {"sync_wait" ni $activities ? "cpu" : "computing" in $activities ? {cpu sync_wait io_wait} :
+        {sync_wait io_wait}}]
+    pleat::openSource $metrics [Dg combine [$::flame cget -resource] $procedure]
+}
+
 # Opened on one host or process, it shows that one's stacks.
 set first [expr {[llength [Dg histograms]] == 1 ? [Dg resourcename 0] : ""}]
 if {[dict get [Dg focus $first] Procedure] ne ""} {set first ""}
@@ -28,4 +35,6 @@ pleat::choice $flame -activities {
 }
 pleat::searchControl $flame
 showResource $first
-pleat::hint "Click a frame to zoom · Escape shows all · colours are libraries"
+pleat::control right [ttk::button .bar.source -text Source -command {showSource [$::flame selection]}]
+bind $flame <<Activate>> {showSource %d}
+pleat::hint "Click a frame to zoom, right-click for its source · Escape shows all · colours are libraries, pale is inlined"

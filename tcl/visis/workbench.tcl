@@ -1,6 +1,7 @@
 # What the program is doing, with no clicks; and one click from there to counting, timing or another visi.
 package require pleat
 namespace import pleat::px
+source -encoding utf-8 [file join [file dirname [info script]] workbench hottest.tcl]
 
 # What the panels show, as {metric resource}. Whatever else is valid was asked for by the user.
 set background {
@@ -21,90 +22,6 @@ proc matching {pairs} {concat {*}[lmap pair $pairs {Dg histograms {*}$pair}]}
 proc rate {} {expr {[pleat::isGrowing] ? "recent" : "average"}}
 
 proc totalOf {histograms} {tcl::mathop::+ {*}[lsearch -all -inline -not -exact [Dg statistics $histograms total] ""]}
-
-# ---- Hottest procedures
-
-# A metric's histograms for single procedures, without those for whole libraries.
-proc procedureHistograms {metric} {
-    set inLibraries [Dg histograms $metric Procedure/*/*]
-    set libraries {}
-    foreach histogram $inLibraries {dict set libraries [lindex [Dg path [lindex $histogram 1] Procedure] 0] {}}
-    concat $inLibraries [lmap histogram [Dg histograms $metric Procedure/*] {
-        if {[dict exists $libraries [lindex [Dg path [lindex $histogram 1] Procedure] 0]]} continue
-        set histogram
-    }]
-}
-
-# The form of a resource's procedure, as in `Dg facts`. Empty until pleat knows it.
-proc formOf {rid} {
-    if {![info exists ::forms($rid)]} {
-        set facts [expr {[Dg state] eq "lost" ? {} : [Dg facts [Dg resourcename $rid]]}]
-        if {![dict exists $facts form]} return
-        set ::forms($rid) [dict get $facts form]
-    }
-    return $::forms($rid)
-}
-
-# One procedure of each file answers for the rest.
-proc isPython {rid} {
-    set file [lindex [Dg path $rid Procedure] end-1]
-    if {$file eq ""} {return 0}
-    if {![info exists ::firstIn($file)]} {set ::firstIn($file) $rid}
-    expr {[formOf $::firstIn($file)] eq "python"}
-}
-
-proc findProcedures {} {
-    set ::sampled [procedureHistograms cpu]
-    set ::ranked [expr {$::ranking eq "own" ? $::sampled : [procedureHistograms cpu_inclusive]}]
-    if {$::ranking eq "python"} {
-        set ::ranked [lmap histogram $::ranked {
-            if {![isPython [lindex $histogram 1]]} continue
-            set histogram
-        }]
-    }
-    set button .body.top.procedures.ranking.python
-    if {[winfo manager $button] eq "" && [Dg state] ne "lost" && [dict get [Dg facts Procedure] has_python]} {
-        pack $button -side left
-    }
-}
-
-proc changeRanking {} {
-    set inclusive {{cpu_inclusive Procedure/*} {cpu_inclusive Procedure/*/*}}
-    if {$::ranking ne "own" && [lindex $inclusive 0] ni $::background} {
-        lappend ::background {*}$inclusive
-        startQuietly $inclusive
-    }
-    noteChange
-}
-
-# Python's functions, and stand-ins such as "(not sampled)", have no code to put a probe in.
-proc canProbe {rid} {expr {[formOf $rid] in {native unnamed}}}
-
-proc showProcedures {} {
-    set whole [totalOf $::sampled]
-    $::tables(procedures) configure -rows [lmap histogram [pleat::highest $::ranked total $::mostRows] {
-        set rid [lindex $histogram 1]
-        set seconds [Dg sum {*}$histogram]
-        if {$seconds <= 0 || $whole <= 0} break
-        lassign [lreverse [Dg path $rid Procedure]] name module
-        set links [expr {[Dg state] eq "live" && [canProbe $rid] ? {Plot Count Time} : "Plot"}]
-        if {[string first $module+ $name] == 0} {set module ""}
-        set error [lindex [Dg errors [list $histogram] total] 0]
-        if {$error ne ""} {set error [expr {100 * $error / $whole}]}
-        set share [list [expr {100 * $seconds / $whole}] % [pleat::marksWithError $histogram $error]]
-        list $rid [list $name $module] $share $histogram $links
-    }]
-}
-
-proc actOnProcedure {rid action} {
-    set resource [Dg resourcename $rid]
-    if {$action eq "Plot"} {
-        return [pleat::openVisi timeplot [lsearch -all -inline -exact -integer -index 1 [Dg histograms] $rid]]
-    }
-    foreach metric [dict get {Count procedure_calls Time {procedure_calls wall_time}} $action] {
-        if {![pleat::attempt Dg start $metric $resource]} break
-    }
-}
 
 # ---- Hosts and processes
 
@@ -156,7 +73,12 @@ proc figureOf {metric node which} {
 
 proc nodeRow {node label links} {
     set cpu [figureOf cpu $node [rate]]
-    if {[lindex $cpu 0] ne ""} {set cpu [list [expr {100 * [lindex $cpu 0]}] % [lindex $cpu 2]]}
+    if {[lindex $cpu 0] ne ""} {
+        set marks [lmap mark [lindex $cpu 2] {
+            expr {[string match ±* $mark] ? "±[expr {100 * [string range $mark 1 end]}]" : $mark}
+        }]
+        set cpu [list [expr {100.0 * [lindex $cpu 0]}] % $marks]
+    }
     list [dict get $node name] $label [stateCell $node] $cpu [figureOf cpu $node total] [figureOf memory $node [rate]] \
         [expr {[Dg state] eq "live" ? $links : ""}]
 }
@@ -214,6 +136,14 @@ proc withoutForks {processes} {
     }
 }
 
+# Once the run is over, the figures get the room of the links.
+proc processColumns {} {
+    lassign [expr {[Dg state] eq "live" ? {76 82 88 108} : {96 116 116 0}}] cpu time memory links
+    list {title Name kind name} {title State kind status width 86} [list title CPU kind number width $cpu] \
+        [list title "CPU time" kind number width $time] [list title Memory kind number width $memory] \
+        [list kind links width $links]
+}
+
 proc showProcesses {} {
     set byHost {}
     foreach node [withoutForks $::nodes(Process)] {
@@ -225,7 +155,7 @@ proc showProcesses {} {
         lappend rows [nodeRow $node [list $host [describeHost $host]] {}]
         if {[dict exists $byHost $host]} {lappend rows {*}[processRows [dict get $byHost $host]]}
     }
-    $::tables(processes) configure -rows $rows
+    $::tables(processes) configure -columns [processColumns] -rows $rows
     set states [lmap node $::nodes(Process) {dict get $node state}]
     .bar.pause configure -text [expr {"paused" in $states && "running" ni $states ? "Continue" : "Pause"}]
 }
@@ -335,6 +265,7 @@ proc fillOpenMenu {menu} {
     } {
         pleat::menuItem $menu $label [list pleat::attempt Dg open $visi {*}$histograms]
     }
+    if {[pleat::hasSource]} {pleat::menuItem $menu Source {pleat::attempt Dg open source {cpu {}}}}
     if {[isTraced]} {pleat::menuItem $menu Opcodes {pleat::attempt Dg open opcodes}}
 }
 
@@ -383,15 +314,6 @@ proc addTable {path name title action args} {
     return $path.$name
 }
 
-proc addRankingChoice {card} {
-    place [ttk::frame $card.ranking] -relx 1 -x -[px 8] -y [px 5] -anchor ne
-    foreach {name text} {own "Own code" callees "With callees" python Python} {
-        ttk::radiobutton $card.ranking.$name -text $text -value $name -variable ::ranking -style Small.Toolbutton \
-            -command changeRanking
-    }
-    pack $card.ranking.own $card.ranking.callees -side left
-}
-
 proc buildPanels {} {
     set top [ttk::frame .body.top]
     pack $top -fill both -expand 1
@@ -399,19 +321,13 @@ proc buildPanels {} {
     pack [pleat::plot $top.time.plot -histograms {{cpu {}} {sync_wait {}} {io_wait {}}} -width 100 -height 60 \
         -interval [expr {$::refreshInterval / 2}]] -fill both -expand 1
     addTable $top procedures "Hottest procedures" actOnProcedure -sort 1 \
-        -empty "No procedure has been seen using the processor." -columns {
-            {title Procedure kind name} {title "Share of CPU" kind bar width 170} {title History kind spark width 84}
-            {kind links width 118}
-        }
+        -empty "No procedure has been seen using the processor." -columns [hottestColumns procedures]
     addRankingChoice $top.procedures
     addTable $top processes "Hosts and processes" actOnProcess \
-        -empty "No process yet.\nPress Start… or Attach…" -columns {
-            {title Name kind name} {title State kind status width 86} {title CPU kind number width 70}
-            {title "CPU time" kind number width 76} {title Memory kind number width 80} {kind links width 110}
-        }
+        -empty "No process yet.\nPress Start… or Attach…" -columns [processColumns]
     addTable $top asked "Your measurements" actOnAsked \
         -empty "Press Count or Time beside a procedure,\nor Measure… for anything else." -columns {
-            {title Resource kind name} {title Metric width 118} {title Rate kind number width 116}
+            {title Resource kind name} {title Metric width 118} {title Rate kind number width 136}
             {title Total kind number width 132} {kind links width 56}
         }
     grid $top.time $top.processes -sticky nsew -pady [list [px 8] 0]

@@ -1,11 +1,11 @@
-# The sampled stacks, callers above callees, each as wide as its time. A node is as `Dg stacks` gives it.
+# The sampled stacks, callers above callees, each as wide as its time. A node is as `Dg calls` gives it.
 oo::class create pleat::Flame {
     superclass pleat::Chart
     # Trail names the frames down to the one zoomed into. Boxes has, by depth, each {left right trail node} drawn.
-    variable Canvas Surface Width Height Tree Stale Problem Trail Boxes Scroll Libraries LibraryOf Errors
+    variable Canvas Surface Width Height Tree Stale Problem Trail Boxes Scroll Libraries Errors Facts
 
     constructor {args} {
-        lassign {{} 1 "" {} {} 0} Tree Stale Problem Trail Boxes Scroll Libraries LibraryOf Errors
+        lassign {{} 1 "" {} {} 0} Tree Stale Problem Trail Boxes Scroll Libraries Errors Facts
         next {*}$args
     }
 
@@ -36,7 +36,7 @@ oo::class create pleat::Flame {
     # Once pleat has gone, the last stacks stay.
     method Stacks {leastShare} {
         set Errors {}
-        try {Dg stacks [my cget -resource] [my cget -activities] $leastShare} trap {DG REFUSED} Problem {set Tree}
+        try {Dg calls [my cget -resource] [my cget -activities] $leastShare} trap {DG REFUSED} Problem {set Tree}
     }
 
     # The part of all time that the frame zoomed into has, or 0 if it is not known.
@@ -103,41 +103,62 @@ oo::class create pleat::Flame {
     }
 
     # The executable has the first colour, the root has the last, and libraries take those between in turn.
-    method Color {path name} {
+    method Color {node} {
+        set path [lindex $node 0]
         set colors [color frames]
         if {[llength $path] < 2} {return [lindex $colors [expr {$path eq "" ? "end" : 0}]]}
-        set library [my Library $path $name]
+        set library [my Library $node]
         if {$library ni $Libraries} {lappend Libraries $library}
         lindex $colors [expr {1 + [lsearch -exact $Libraries $library] % ([llength $colors] - 2)}]
     }
 
     # Scripts and classes are far more than colours. Those of one language and one owner count as one library.
-    method Library {path name} {
-        set parent [lindex $path 0]
-        if {![dict exists $LibraryOf $parent]} {
-            set facts [try {Dg facts $name} trap {DG REFUSED} {} list]
-            set isShared [expr {[dict exists $facts form] && [dict get $facts form] in {python java jit}}]
-            dict set LibraryOf $parent [expr {$isShared ? $facts : $parent}]
+    method Library {node} {expr {[my Form $node] in {python java jit} ? [my Facts $node] : [lindex $node 0 0]}}
+
+    # As `Dg facts` gives them. One procedure of each library or class answers for the rest.
+    method Facts {node} {
+        lassign $node path name
+        if {[llength $path] < 2} return
+        if {![dict exists $Facts [lindex $path 0]]} {
+            dict set Facts [lindex $path 0] [try {Dg facts $name} trap {DG REFUSED} {} list]
         }
-        dict get $LibraryOf $parent
+        dict get $Facts [lindex $path 0]
+    }
+
+    method Form {node} {dict get [dict merge {form ""} [my Facts $node]] form}
+
+    # A Java method has its class, and its package too if there is room.
+    method Label {node room} {
+        set path [lindex $node 0]
+        if {$path eq ""} {return [fit small "all · [quantity [lindex $node 2] seconds estimated]" $room]}
+        set longer {}
+        if {[my Form $node] eq "java"} {
+            lappend longer [join $path .] [lindex [split [lindex $path 0] .] end].[lindex $path end]
+        }
+        if {[lindex $node 5]} {set longer [list "[lindex [list {*}$longer [lindex $path end]] 0] (inlined)" {*}$longer]}
+        foreach label $longer {
+            if {[fit small $label $room] eq $label} {return $label}
+        }
+        FitName small [lindex $path end] $room
     }
 
     method DrawFrame {surface left right trail node top bottom} {
         set path [lindex $node 0]
-        set label [lindex $path end]
-        if {$path eq ""} {set label "all · [quantity [lindex $node 2] seconds estimated]"}
-        set fill [my Color $path [lindex $node 1]]
+        set fill [my Color $node]
         set ink [color text]
         set search [string tolower [my cget -search]]
-        if {$search ne "" && [string first $search [string tolower [lindex $path end]]] >= 0} {
+        set name [expr {$search ne "" && [my Form $node] eq "java" ? [join $path .] : [lindex $path end]}]
+        if {$search ne "" && [string first $search [string tolower $name]] >= 0} {
             lassign [list [color accent] [color onAccent]] fill ink
         } elseif {$search ne "" || [llength $trail] < [llength $Trail]} {
             set fill [Mix $fill [color panel] 0.55]
         }
-        $surface box $left $top [expr {$right - 1}] [expr {$bottom - 1}] $fill
+        # An inlined frame is paler, and joined to the one that holds its code.
+        if {[lindex $node 5] && $ink eq [color text]} {set fill [Mix $fill [color panel] 0.35]}
+        $surface box $left [expr {$top - [lindex $node 5]}] [expr {$right - 1}] [expr {$bottom - 1}] $fill
         set room [expr {$right - $left - [px 9]}]
         if {$room < [px 16]} return
-        $surface text [expr {$left + [px 4]}] [expr {($top + $bottom) / 2}] [FitName small $label $room] $ink w small
+        $surface text [expr {$left + [px 4]}] [expr {($top + $bottom) / 2}] [my Label $node $room] $ink w small
     }
 
     method BoxAt {x y} {
@@ -162,7 +183,7 @@ oo::class create pleat::Flame {
             set share [quantity [expr {$seconds * $percent}] % ±[expr {$margin * $percent}]]
             list $label "[quantity $seconds seconds [list estimated ±$margin]]   $share"
         }]
-        my Tip $x $y [join [lreverse $path] " · "] $lines
+        my Tip $x $y [join [lreverse $path] " · "][expr {[lindex $node 5] ? " (inlined)" : ""}] $lines
     }
 
     # Of a frame's total time; 0 if that is not known.
@@ -178,6 +199,11 @@ oo::class create pleat::Flame {
     method Press {x y} {
         lassign [my BoxAt $x $y] left - trail
         if {$left ne ""} {my zoom $trail}
+    }
+
+    method Grab {x y} {
+        lassign [my BoxAt $x $y] left - trail
+        if {$left ne ""} {my Announce <<Activate>> [lindex $trail end]}
     }
 
     method Wheel {steps x} {
@@ -200,7 +226,7 @@ oo::class create pleat::Flame {
         set pending [lmap node [lindex [my Stacks 0] 4] {list $node ""}]
         for {set next 0} {$next < [llength $pending]} {incr next} {
             lassign [lindex $pending $next] node stack
-            append stack [lindex $node 0 end]
+            append stack [expr {[my Form $node] eq "java" ? [join [lindex $node 0] .] : [lindex $node 0 end]}]
             if {[lindex $node 3] > 0} {{*}$sink [CsvField $stack],[lindex $node 3]\n}
             foreach callee [lindex $node 4] {lappend pending [list $callee "$stack;"]}
         }

@@ -24,6 +24,14 @@ namespace eval pleat {
         list {*}[marks $histogram] ±$error
     }
 
+    # {percent % marks} of the histogram's total, as a part of `whole`.
+    proc share {histogram whole} {
+        if {$whole <= 0} {return {"" %}}
+        set error [lindex [Dg errors [list $histogram] total] 0]
+        if {$error ne ""} {set error [expr {100.0 * $error / $whole}]}
+        list [expr {100.0 * [Dg sum {*}$histogram] / $whole}] % [marksWithError $histogram $error]
+    }
+
     # For the value of one bucket. Once pleat has gone, it has no error.
     proc BucketMarks {histogram bucket} {
         set seconds [Dg measured {*}$histogram $bucket $bucket]
@@ -66,6 +74,13 @@ namespace eval pleat {
 
     # Whether more buckets are to come: the run is live, and the phase shown is not over.
     proc isGrowing {} {expr {[Dg state] eq "live" && [dict get [lindex [Dg phases] [Dg phase]] end] eq ""}}
+
+    # Such as "0.35 s to 1.65 s" if only that stretch of a recording is shown; else nothing.
+    proc stretchText {} {
+        variable stretch
+        if {![info exists stretch]} {set stretch [try {Dg facts Run} trap {DG REFUSED} {} list]}
+        if {[dict exists $stretch from]} {format "%g s to %g s" [dict get $stretch from] [dict get $stretch to]}
+    }
 
     # The seconds that the buckets reach to.
     proc elapsed {} {expr {([Dg lastbucket] + 1) * [Dg binwidth]}}

@@ -15,8 +15,8 @@ namespace eval ::pleat {
 
 apply {folder {
     foreach part {
-        units names theme surface export chart time_chart plot heatmap table_content table flame window picker
-        terminal_picker
+        units names theme surface export chart time_chart plot heatmap table_content table listing flame window
+        picker terminal_picker
     } {
         uplevel #0 [list source -encoding utf-8 [file join $folder $part.tcl]]
     }

@@ -198,6 +198,10 @@ namespace eval pleat::picker {
     }
 
     proc PlaceNode {tree parent node words} {
+        # A file's name comes before its folder, for which there may be no room.
+        if {[dict get $node hierarchy] eq "Source"} {
+            set words [lmap word $words {regsub {^(.+)/([^/]+)$} $word {\2 · \1}}]
+        }
         set label [join $words " · "]
         if {[dict get $node rank] ne ""} {set label "rank [dict get $node rank] · $label"}
         if {[dict get $node state] ne "running"} {append label " ([dict get $node state])"}

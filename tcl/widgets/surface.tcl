@@ -81,8 +81,9 @@ oo::class create pleat::SvgSurface {
     method text {x y text color {anchor w} {font normal}} {
         lassign [dict get $::pleat::fonts $font] size weight
         set size [pleat::px $size]
+        set fixed [expr {$font eq "code" ? {font-family "DejaVu Sans Mono, monospace" xml:space preserve} : ""}]
         my Tag text [list x $x y [expr {round($y + 0.35 * $size)}] fill $color font-size $size font-weight $weight \
-            text-anchor [dict get {w start center middle e end} $anchor]] ">[my Escape $text]</text>"
+            text-anchor [dict get {w start center middle e end} $anchor] {*}$fixed] ">[my Escape $text]</text>"
     }
 
     method picture {x y ppm} {

@@ -86,17 +86,20 @@ oo::class create pleat::Table {
         set y $pitch
         for {set index $First} {$index < [$Content count] && $y < $Height} {incr index} {
             set cells [lassign [$Content row $index] id]
-            set background [color [expr {[list $id] eq $Selected ? "selected" : "panel"}]]
-            if {[list $id] eq $Selected} {$surface box 0 $y $Width [expr {$y + $pitch}] $background}
+            set background [my Background $id]
+            if {$background ne [color panel]} {$surface box 0 $y $Width [expr {$y + $pitch}] $background}
             foreach column $Columns edges $Edges cell [lrange $cells 0 [llength $Columns]-1] {
                 my DrawCell $surface $column $cell {*}$edges [expr {$y + $pitch / 2}] $background $index
             }
             incr y $pitch
-            $surface line [list 0 $y $Width $y] [color grid]
+            my DrawRule $surface $y
         }
         my DrawHeader $surface
         if {[$Content count] > [my Capacity]} {my DrawThumb $surface}
     }
+
+    method Background {id} {color [expr {[list $id] eq $Selected ? "selected" : "panel"}]}
+    method DrawRule {surface y} {$surface line [list 0 $y $Width $y] [color grid]}
 
     method DrawThumb {surface} {
         set track [expr {$Height - [my Pitch]}]
@@ -112,7 +115,7 @@ oo::class create pleat::Table {
             lassign $edges left right
             set title [dict get $column title]
             if {$index eq [my cget -sort]} {append title [expr {[my cget -order] eq "increasing" ? " ▴" : " ▾"}]}
-            set numeric [expr {[dict get $column kind] eq "number"}]
+            set numeric [expr {[dict get $column kind] in {number line}}]
             $surface text [expr {$numeric ? $right : $left}] [expr {[my Pitch] / 2}] \
                 [fit small $title [expr {$right - $left}]] [color muted] [expr {$numeric ? "e" : "w"}] small
             incr index
@@ -146,6 +149,7 @@ oo::class create pleat::Table {
         set room [expr {$right - $left}]
         switch -- [dict get $column kind] {
             text {$surface text $left $y [FitName normal $cell $room] [color text]}
+            code {$surface text $left $y [fit code $cell $room] [color text] w code}
             name {my DrawName $surface $cell $left $right $y}
             status {
                 if {$cell ne ""} {
@@ -169,7 +173,7 @@ oo::class create pleat::Table {
                     set left [expr {$end + [px 5]}]
                 }
             }
-            default {Choose kind [dict get $column kind] {text name status number bar spark links}}
+            default {Choose kind [dict get $column kind] {text code name status number bar spark links}}
         }
     }
 
@@ -265,7 +269,7 @@ oo::class create pleat::Table {
         set cell [lindex [$Content row $index] $column+1]
         set room [expr {[lindex $Edges $column 1] - [lindex $Edges $column 0]}]
         switch -- [dict get [lindex $Columns $column] kind] {
-            text {set whole $cell}
+            text - code {set whole $cell}
             name {set whole [join [lrange $cell 0 1] "  "]}
             number {set whole [my Figure [lindex $Columns $column] $cell]}
             default return

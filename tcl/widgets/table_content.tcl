@@ -23,7 +23,7 @@ oo::class create pleat::GivenRows {
 
     method sort {column order} {
         set kind [dict get [lindex $Columns $column] kind]
-        set place [expr {$kind eq "text" ? $column + 1 : [list [expr {$column + 1}] 0]}]
+        set place [expr {$kind in {text code} ? $column + 1 : [list [expr {$column + 1}] 0]}]
         lassign {} known unknown
         foreach row $Keys {lappend [expr {[lindex $row {*}$place] eq "" ? "unknown" : "known"}] $row}
         set comparison [expr {$kind in {number bar} ? "-real" : "-dictionary"}]
@@ -51,7 +51,7 @@ oo::class create pleat::GivenRows {
             set column [lindex $Columns $place-1]
             dict with column {}
             if {$kind in {spark links}} continue
-            lappend fields [expr {$kind eq "text" ? $place : [list $place 0]}]
+            lappend fields [expr {$kind in {text code} ? $place : [list $place 0]}]
             lappend titles $title
             if {$kind in {number bar} && [join [lmap row $Keys {lindex $row $place 2}] ""] ne ""} {
                 lappend fields [list $place 2]

@@ -19,7 +19,7 @@ namespace eval pleat {
     }
     variable heatStops {#440154 #472d7b #3b528b #2c728e #21918c #28ae80 #5ec962 #addc30 #fde725}
     # By role: the size in pixels and the weight.
-    variable fonts {normal {13 normal} small {11 normal} bold {13 bold} large {21 normal}}
+    variable fonts {normal {13 normal} small {11 normal} bold {13 bold} large {21 normal} code {12 normal}}
     variable theme ""
     variable scale 1.0
 
@@ -61,7 +61,7 @@ namespace eval pleat {
     proc TextWidth {role text} {
         variable fonts
         if {[hasDisplay]} {return [font measure pleat-$role $text]}
-        expr {round([string length $text] * [lindex [dict get $fonts $role] 0] * 0.58)}
+        expr {round([string length $text] * [lindex [dict get $fonts $role] 0] * ($role eq "code" ? 0.602 : 0.58))}
     }
 
     # The text, cut short with an ellipsis if it is wider than `room`.
@@ -133,8 +133,8 @@ namespace eval pleat {
         # Tk closes a font that nothing uses, and opening it again at each redraw costs more than the drawing.
         canvas .pleatFonts
         dict for {role look} $fonts {
-            font create pleat-$role -family [font configure TkDefaultFont -family] -size -[px [lindex $look 0]] \
-                -weight [lindex $look 1]
+            set family [font configure [expr {$role eq "code" ? "TkFixedFont" : "TkDefaultFont"}] -family]
+            font create pleat-$role -family $family -size -[px [lindex $look 0]] -weight [lindex $look 1]
             .pleatFonts create text 0 0 -font pleat-$role
         }
         foreach name {TkDefaultFont TkTextFont TkMenuFont TkHeadingFont} {font configure $name -size -[px 13]}

@@ -33,7 +33,7 @@ namespace eval pleat {
     proc Magnitude {value units} {
         switch -glob -- $units {
             seconds {duration $value}
-            % {return [format %.1f%% $value]}
+            % {return [format [expr {[string is entier -strict $value] ? "%d%%" : "%.1f%%"}] $value]}
             bytes {Prefixed $value 1024 {" B" " KiB" " MiB" " GiB" " TiB" " PiB"}}
             bytes/sec {return [Magnitude $value bytes]/s}
             default {
@@ -74,7 +74,9 @@ namespace eval pleat {
 
     # Short of room, a figure loses its spaces and then its error, before any of its digits.
     proc FitFigure {font text room} {
-        foreach form [list $text [string map {"≈ " "" " ± " ±} $text] [regsub { ± [\d.,]+} $text {}]] {
+        set plain [regsub { ± [\d.,]+} $text {}]
+        set tight [expr {$plain eq $text ? $text : [string map {"≈ " "" " ± " ±} $text]}]
+        foreach form [list $text $tight $plain [string map {"≈ " ≈} $plain]] {
             if {[TextWidth $font $form] <= $room} {return $form}
         }
         fit $font $form $room

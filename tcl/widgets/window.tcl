@@ -4,6 +4,7 @@ namespace eval pleat {
 
     proc window {title {width 1040} {height 600}} {
         theme
+        if {[stretchText] ne ""} {append title ", [stretchText]"}
         wm title . "$title – [string range [Dg title] 0 99] – pleat"
         resize $width $height
         ttk::frame .bar -padding [px 8]
@@ -70,13 +71,14 @@ namespace eval pleat {
         set looks {live {Live Good} ended {Ended Muted} recording {Recording Muted} lost {"pleat has gone" Bad}}
         lassign [dict get $looks [Dg state]] word style
         set seconds [expr {[Dg state] eq "live" ? int([elapsed]) : [elapsed]}]
-        set time "[duration $seconds] in buckets of [duration [Dg binwidth]]"
+        set span [expr {[stretchText] eq "" ? [duration $seconds] : "Only [stretchText] of the run,"}]
+        set time "$span in buckets of [duration [Dg binwidth]]"
         if {[.status.state cget -text] ne "● $word"} {.status.state configure -text "● $word" -style $style.TLabel}
         if {[.status.time cget -text] ne $time} {.status.time configure -text $time}
     }
 
     proc phaseName {index} {
-        if {$index == 0} {return "Whole run"}
+        if {$index == 0} {return [expr {[stretchText] eq "" ? "Whole run" : [stretchText]}]}
         dict get [lindex [Dg phases] $index] name
     }
 
@@ -155,6 +157,9 @@ namespace eval pleat {
         choice $widget -statistic {Current current Average average Total total}
         choice $widget -names {Short short "Full names" full}
         searchControl $widget
+        if {[hasSource]} {
+            control right [ttk::button .bar.source -text Source -command [list pleat::OpenSourceOfRow $widget $histogramsOf]]
+        }
         hint "Click a heading to sort · double-click a row to plot it · Delete removes it"
         bind $widget <<Delete>> "pleat::remove \[$histogramsOf %d\]"
         bind $widget <<Activate>> "pleat::openVisi timeplot \[$histogramsOf %d\]"
@@ -188,6 +193,29 @@ namespace eval pleat {
         attempt Dg open $name {*}[lmap histogram $histograms {
             list [Dg metricname [lindex $histogram 0]] [Dg resourcename [lindex $histogram 1]]
         }]
+    }
+
+    proc hasSource {} {expr {"Source" in [Dg hierarchies]}}
+
+    # Opens the source visi on the line at which the resource has most of the first of the metrics that has one.
+    proc openSource {metrics resource} {
+        foreach metric $metrics {
+            if {[catch {Dg hotline $metric $resource} hot]} continue
+            set place [dict filter [Dg focus $resource] key Machine Process]
+            dict set place Source [list [dict get $hot file] [dict get $hot line]]
+            if {![dict get $hot own]} {hint "It has no line of its own in the samples, so one of a callee is shown"}
+            return [attempt Dg open source [list $metric [Dg resource $place]]]
+        }
+        attempt Dg hotline [lindex $metrics 0] $resource
+    }
+
+    # The metrics by line that tell most about this one.
+    proc lineMetrics {metric} {expr {$metric in {sync_wait io_wait} ? $metric : {cpu sync_wait io_wait}}}
+
+    proc OpenSourceOfRow {widget histogramsOf} {
+        if {[$widget selection] eq ""} {return [notice "Select a row first."]}
+        lassign [lindex [{*}$histogramsOf {*}[$widget selection]] 0] mid rid
+        if {$mid ne ""} {openSource [lineMetrics [Dg metricname $mid]] [Dg resourcename $rid]}
     }
 
     proc remove {histograms} {

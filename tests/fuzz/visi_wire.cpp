@@ -13,15 +13,18 @@ namespace {
 
 class PretendRun final : public LiveRun {
 public:
-    PretendRun(EventLoop& loop, Store& store) : hosts_(loop, store, {}, {[](const std::string&) {}, [] {}, [] {}}) {}
+    PretendRun(EventLoop& loop, Store& store)
+        : hosts_(loop, store, {}, {[](const std::string&) {}, [] {}, [] {}}), sources_(loop, hosts_, false) {}
 
     Hosts& daemons() override { return hosts_; }
+    SourceFetcher& sources() override { return sources_; }
     void consult() override {}
     void start_program(const std::vector<std::string>&, DaemonLink::Done done) override { done("not here"); }
     void attach(const std::string&, DaemonLink::Done done) override { done("not here"); }
 
 private:
     Hosts hosts_;
+    SourceFetcher sources_;
 };
 
 bool names_a_file_elsewhere(const std::string& record) {

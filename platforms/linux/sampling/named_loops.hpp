@@ -16,6 +16,7 @@ public:
     NamedLoops(const std::shared_ptr<const Module>& module, const Function& function);
 
     const arch::LoopNest& nest() const { return nest_; }
+    bool is_region() const { return is_region_; }
     const Name& name_of(std::uint32_t loop);
     /// The nodes of the loops around an instruction, the outermost first. An OpenMP region is a loop around all of its
     /// function. A loop that has the name of the one around it is part of that, as when the compiler has split one.

@@ -62,6 +62,7 @@ struct PlaceReader::Reading {
     CodePlaces in_job;
     std::shared_ptr<Job> job = std::make_shared<Job>();
     bool is_late = false;
+    std::optional<FileAccess> access{};
 };
 
 PlaceReader::PlaceReader(Sink& sink, std::function<ProcedureId(const Path&)> number)
@@ -87,6 +88,7 @@ bool PlaceReader::are_read(const CodePlaces& places) {
         if (!reading) reading = std::make_unique<Reading>();
         if (reading->is_late && !reading->job->is_done) continue;
         reading->module = place->module.lock();
+        if (!reading->access && reading->queued.empty()) reading->access = FileAccess::of(place->pid);
         reading->queued.push_back(place);
         place->state = State::queued;
     }
@@ -196,7 +198,9 @@ RefinementId PlaceReader::line_node(const CodePlace& place, const std::string& f
         std::erase_if(origins, [](const SourceOrigin& one) { return one.module.expired() && !one.functions.empty(); });
         auto origin = std::ranges::find(origins, module, [](const SourceOrigin& one) { return one.module.lock(); });
         if (origin == origins.end()) origin = origins.insert(origin, {module});
-        origin->pid = place.pid;
+        // A module's lines are read later, when the process may have ended or got other rights.
+        if (origin->access.tid == 0)
+            origin->access = (module ? readings_.at(module)->access : FileAccess::of(place.pid)).value_or(FileAccess());
         if (function) origin->functions.insert(function);
     }
     return node(source_hierarchy, line == 0 ? Path{file} : Path{file, std::to_string(line)});

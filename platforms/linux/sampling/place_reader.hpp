@@ -1,6 +1,7 @@
 #pragma once
 
 #include "platforms/linux/sampling/code_place.hpp"
+#include "platforms/linux/tracing/file_access.hpp"
 
 #include <set>
 #include <unordered_map>
@@ -10,7 +11,7 @@ namespace pleat {
 /// Where the code of a source file was sampled.
 struct SourceOrigin {
     std::weak_ptr<const Module> module; ///< none for a runtime's functions
-    int pid = 0;                        ///< of one process
+    FileAccess access;                  ///< of the first process that was there, as it was then
     std::set<const Function*> functions;
 };
 
