@@ -99,6 +99,17 @@ std::optional<NodeId> remove_virtual_machine(const Resources& resources, std::ve
     return machine;
 }
 
+/// A JVM makes its locks and sleeps of the C library's condition variables too. Its own outermost frame that waits
+/// tells which this is.
+WaitReason wait_in_jvm(const Resources& resources, std::span<const NodeId> frames, std::optional<NodeId> machine) {
+    for (const NodeId frame : frames) {
+        const Node& node = resources[frame];
+        if ((node.code.form == Form::java || node.parent == machine) && node.code.wait != WaitReason::other)
+            return node.code.wait;
+    }
+    return WaitReason::other;
+}
+
 } // namespace
 
 bool has_python(const Store& store) {
@@ -174,6 +185,9 @@ StackShape StackShapes::shape_of(CallId call) const {
         shape.wait = std::max(shape.wait, node.code.wait);
         shape.transfers |= node.code.transfers;
     }
+    if (shape.wait == WaitReason::condition && !shape.own.empty() &&
+        resources[shape.own.front()].code.form == Form::java)
+        shape.wait = wait_in_jvm(resources, inside, virtual_machine);
     // The locks that scripts make are semaphores. Only the interpreter's own is a condition variable.
     if (called_by_interpreter && resources[*called_by_interpreter].code.wait == WaitReason::condition)
         shape.wait = WaitReason::interpreter_lock;

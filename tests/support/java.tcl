@@ -100,17 +100,22 @@ proc testJdk {name jdk} {
     set ::java [javaOf $jdk]
 
     test methods-$name "$name: a JVM started with no flag shows Svc.hotHash below its thread's first method" -body {
-        run $::pleat run --no-gui -o svc.pleat -- {*}$::java Svc 3
+        run $::pleat run --no-gui --consult -o svc.pleat --metric sync_wait@Procedure/Svc -- {*}$::java Svc 3
         set stacks [stacksOf svc.pleat]
         atLeast 0.5 [secondsIn $stacks {;java.lang.Thread.run;.*;Svc.hotHash}] [secondsIn $stacks {}]
     } -result ok
 
     test idle-$name "$name: only the user's threads wait, and the finding names the user's method" -body {
         set report [report svc.pleat]
-        set waits [lmap method {slowBackend main} {total $report sync_wait Svc $method}]
-        list [atLeast 0.9 [tcl::mathop::+ {*}$waits] [total $report sync_wait]] \
-            [dict get [lindex [dict get $report findings] 0] focus Procedure]
-    } -result {ok {Svc slowBackend}}
+        set finding [lindex [dict get $report findings] 0]
+        list [atLeast 0.9 [total $report sync_wait Svc] [total $report sync_wait]] \
+            [dict get $finding hypothesis] {*}[dict get $finding focus Procedure]
+    } -result {ok sync_wait Svc slowBackend}
+
+    test line-$name "$name: the hottest line is that of hotHash's loop" -body {
+        set report [json::json2dict [exec $::pleat report svc.pleat --format json --metric cpu@Source/Svc.java/11]]
+        atLeast 0.8 [dict get [lindex [dict get $report histograms] 0] total] [secondsIn [stacksOf svc.pleat] Svc.hotHash]
+    } -result ok
 
     testCart $name $::java {}
     testCart $name-timers $::java $::deny

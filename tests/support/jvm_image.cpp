@@ -281,7 +281,7 @@ std::vector<std::string> Reader::walk(bool interrupted) {
     std::vector<std::string> names;
     for (const RuntimeFrame& frame : frames) {
         const Path& path = functions.at(frame.procedure - 1).procedure;
-        std::string name = path.front() == "libjvm.so" ? path.back() : path.front() + "." + path.back();
+        std::string name = path.front() == hotspot::generated_code ? path.back() : path.front() + "." + path.back();
         if (frame.line != 0) name += fmt::format(":{}", frame.line);
         names.push_back(frame.inlined ? "[" + name + "]" : name);
     }

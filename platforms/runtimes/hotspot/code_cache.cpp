@@ -207,7 +207,7 @@ const std::vector<Call>& CodeCache::calls_at(const Blob& blob, std::optional<Add
     if (scope != 0)
         calls = read_scopes(blob, scope);
     else if (blob.kind != Blob::Kind::compiled)
-        calls = {{host_.number({{"libjvm.so", blob.name}, "", {CodeKind::Form::jit, CodeKind::Owner::runtime}})}};
+        calls = {{host_.number({{generated_code, blob.name}, "", {CodeKind::Form::jit, CodeKind::Owner::runtime}})}};
     else if (const Method* const method = methods_.at(blob.method))
         calls = {method->call};
     bytes_kept_ += bytes_per_note + calls.capacity() * sizeof(Call);

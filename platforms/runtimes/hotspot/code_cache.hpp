@@ -6,6 +6,9 @@
 
 namespace pleat::hotspot {
 
+/// Stands for a library, and holds the blobs that are no method's.
+constexpr const char* generated_code = "[jvm]";
+
 /// One piece of generated code: a `CodeBlob`.
 struct Blob {
     enum class Kind : std::uint8_t { stub, adapter, interpreter, compiled };

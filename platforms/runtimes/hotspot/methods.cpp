@@ -18,6 +18,13 @@ Purpose purpose_in_jdk(std::string_view holder, std::string_view name) {
     return purpose_of(holder.substr(holder.rfind('.') + 1));
 }
 
+WaitReason wait_in_jdk(std::string_view holder, std::string_view name) {
+    if (holder.starts_with("java.util.concurrent.locks.") && name.starts_with("lock")) return WaitReason::lock;
+    const bool is_condition =
+        (holder == "java.lang.Object" && name == "wait") || (holder == "jdk.internal.misc.Unsafe" && name == "park");
+    return is_condition ? WaitReason::condition : WaitReason::other;
+}
+
 } // namespace
 
 void Methods::forget() {
@@ -43,7 +50,8 @@ std::optional<Method> Methods::read(Address address) {
     if (holder.name.empty()) return std::nullopt;
 
     const bool is_runtimes = is_runtime_class(holder.name);
-    const CodeKind kind{CodeKind::Form::java, is_runtimes ? CodeKind::Owner::runtime : CodeKind::Owner::user};
+    const CodeKind kind{CodeKind::Form::java, is_runtimes ? CodeKind::Owner::runtime : CodeKind::Owner::user,
+                        wait_in_jdk(holder.name, name)};
     const Call call{host_.number({{holder.name, name}, holder.file, kind}), 0, is_runtimes,
                     purpose_in_jdk(holder.name, name)};
     Method method{call, start + fields.size, header[fields.code_size]};

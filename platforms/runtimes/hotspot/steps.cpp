@@ -107,6 +107,7 @@ bool Steps::leads_to_caller(const Frame& frame, const FrameRule& rule, Callers c
     }
     // An old return address may lie anywhere in a frame, but seldom with another at just the right distance.
     if (caller->kind != Blob::Kind::compiled || !frame.interrupted) return true;
+    if (frame.blob.kind == Blob::Kind::stub && code_.next_described(*caller, *pc) != pc) return true;
     const std::optional<Address> next = values.word_at(*sp + caller->frame_size - word);
     return next && code_.contains(*next);
 }
@@ -131,14 +132,14 @@ std::optional<FrameRule> Steps::from_compiled(Frame& frame) {
     const auto is_whole = [&] { return blob.frame_size > 0 && leads_to_caller(frame, whole); };
     // A descriptor tells of the code that ends at its address.
     std::optional<Address> described = code_.next_described(blob, frame.pc + (frame.interrupted ? 1 : 0));
-    if (!frame.interrupted) {
-        has_approximated_ |= described && described != frame.pc;
+    // Around a call that the compiler has not described, there may be arguments or saved registers on the stack.
+    if (!frame.interrupted && described == frame.pc) {
         name(frame, described);
         if (is_whole()) return whole;
     }
 
     const std::optional<WayOut> way = way_out(frame, few_instructions, blob.frame_size);
-    if (frame.interrupted) {
+    if (frame.interrupted || described != frame.pc) {
         // Past a return lies code that this path does not reach.
         const bool returns_first = way && way->kind == WayOut::Kind::returns && frame.pc <= way->address &&
                                    way->address < described.value_or(0);
@@ -147,7 +148,7 @@ std::optional<FrameRule> Steps::from_compiled(Frame& frame) {
         name(frame, described);
     }
     if (way && leads_to_caller(frame, way->rule)) return way->rule;
-    if (frame.interrupted && is_whole()) return whole;
+    if (is_whole()) return whole;
     // The wrappers of native methods keep a frame pointer, and some of them move the stack pointer.
     return blob.name == "native nmethod" ? by_frame_pointer(frame) : std::nullopt;
 }

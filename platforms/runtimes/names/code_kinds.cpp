@@ -25,6 +25,10 @@ constexpr std::string_view c_library =
     " close usleep nanosleep clock_nanosleep sleep syscall sched_yield new_do_write"
     " start_thread clone clone3 futex_wait flock fcntl ";
 
+/// Whole names: libzip.so.4 is another library.
+constexpr std::string_view jdk_libraries = " libzip.so libjimage.so libverify.so libmanagement.so libextnet.so"
+                                           " libsunec.so libjsvml.so libsimdsort.so libawt.so libinstrument.so ";
+
 bool is_in(std::string_view list, std::string_view word) {
     if (word.empty() || word.find(' ') != word.npos) return false;
     for (std::size_t at = list.find(word); at != list.npos; at = list.find(word, at + 1))
@@ -43,8 +47,9 @@ bool is_runtime_library(std::string_view name) {
                             "libomp", "libiomp",  "libtbb",    "libatomic",  "libjemalloc", "libtcmalloc", "libstd-",
                             "libmpi", "libopen-", "libpmi",    "mca_",       "libmca_",     "libuc",       "libfabric",
                             "libpsm", "libevent", "libhwloc",  "linux-vdso", "[vdso]"}) ||
-           starts_with_any(
-               name, {"libjvm.", "libjli.", "libjava.", "libnio.", "libnet.", "libnode.", "libcoreclr.", "libclrjit."});
+           starts_with_any(name, {"libjvm.", "libjli.", "libjava.", "libnio.", "libnet.", "libnode.", "libcoreclr.",
+                                  "libclrjit."}) ||
+           is_in(jdk_libraries, name);
 }
 
 /// `write` for `__GI___libc_write`.
@@ -66,7 +71,8 @@ bool is_runtime_name(std::string_view name) {
 bool names_lock(std::string_view name) {
     for (std::size_t at = name.find("lock"); at != name.npos; at = name.find("lock", at + 1))
         if (at == 0 || (name[at - 1] != 'b' && name[at - 1] != 'c')) return true;
-    return name.find("mutex") != name.npos || name.find("critical") != name.npos;
+    return name.find("mutex") != name.npos || name.starts_with("objectmonitor::enter") ||
+           name.find("critical") != name.npos;
 }
 
 /// `name` is in lower case.

@@ -29,7 +29,7 @@ public class Cart {
     static native void readPipe();
 
     static long price(long x) {
-        for (long i = 0; i < 20000; i++) x = x * 6364136223846793005L + (x >>> 29); // the line of price
+        for (long i = 0; i < 20000; i++) x = x * 6364136223846793005L + (x >>> 29);
         return x;
     }
 
