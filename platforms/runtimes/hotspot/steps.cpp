@@ -71,7 +71,22 @@ std::optional<FrameRule> Steps::step(const GeneratedFrame& generated, std::vecto
                                           : blob->kind == Blob::Kind::interpreter ? from_interpreter(frame)
                                                                                   : from_stub(frame);
     if (calls.size() == earlier) name(frame);
+    const bool is_java = blob->kind == Blob::Kind::compiled || blob->kind == Blob::Kind::interpreter;
+    if (rule && is_java && !calls_java(frame.values.of(rule->registers[0]).value_or(0))) return FrameRule{};
     return rule.value_or(FrameRule{});
+}
+
+/// A virtual thread that has left its outer frames on the heap returns to a stub which fetches them. Above that lie its
+/// carrier's frames, which are not its callers.
+bool Steps::calls_java(Address pc) {
+    const Blob* const caller = code_.at(pc - 1);
+    if (!caller) return false;
+    return caller->kind != Blob::Kind::stub || pc == call_stub_return() || caller->name.starts_with("upcall");
+}
+
+Address Steps::call_stub_return() {
+    if (call_stub_return_ == 0) call_stub_return_ = read_field(memory_, layout_.call_stub_return_address);
+    return call_stub_return_;
 }
 
 void Steps::name(const Frame& frame, std::optional<Address> described) {
@@ -154,9 +169,8 @@ std::optional<FrameRule> Steps::from_compiled(Frame& frame) {
 }
 
 std::optional<FrameRule> Steps::from_stub(const Frame& frame) {
-    if (call_stub_return_ == 0) call_stub_return_ = read_field(memory_, layout_.call_stub_return_address);
     const std::optional<Address> address = frame.values.of({.base = frame_pointer});
-    if (frame.pc == call_stub_return_ && address && *address - frame.sp < largest_frame)
+    if (frame.pc == call_stub_return() && address && *address - frame.sp < largest_frame)
         return rule_for_frame_pointer(*address, frame.sp);
 
     const FrameRule whole = rule_for_size(frame.blob.frame_size);

@@ -47,6 +47,9 @@ private:
     bool leads_to_caller(const Frame& frame, const FrameRule& rule, Callers callers = Callers::generated);
     std::optional<WayOut> way_out(const Frame& frame, std::size_t most_instructions,
                                   std::uint32_t frame_size = 0) const;
+    /// Whether a Java method's true caller can be at that return address.
+    bool calls_java(Address pc);
+    Address call_stub_return();
     void name(const Frame& frame, std::optional<Address> described = {});
 
     MemoryReader memory_;

@@ -114,6 +114,13 @@ TEST_CASE("where no return address is to be found, no caller is given") {
     CHECK(walk(shop) == Names{"shop.Cart.total", "?"});
 }
 
+TEST_CASE("a virtual thread whose outer frames are on the heap does not get its carrier's as callers") {
+    Shop shop(21);
+    const Address barrier = shop.stub("StubRoutines (continuation stubs)", {0xff, 0xd1, 0xc3}) + 2; // call; ret
+    shop.stop_at(shop.total_code + 18, {barrier, shop.in_main});
+    CHECK(walk(shop) == Names{"shop.Cart.total", "?"});
+}
+
 TEST_CASE("classes and code that take the place of unloaded ones get their own names") {
     Shop shop;
     shop.stop_at(shop.total_code, {shop.in_main});
