@@ -46,7 +46,7 @@ struct FileReader::Shared {
             if (const std::string path = process.jitdump(); !path.empty()) jitdump.open(process, path);
             perf_map.find_buffer(pid, streams);
             jitdump.find_buffer(pid, streams);
-        } catch (const Error&) { // NOLINT(bugprone-empty-catch): it has ended, and its open files still serve
+        } catch (const Error&) { // it has ended, and its open files still serve
         }
         next_search = now() + std::max(search_interval, (read_clock(CLOCK_THREAD_CPUTIME_ID) - used) * search_spacing);
         search_interval = std::min(2 * search_interval, longest_search_interval);

@@ -11,7 +11,7 @@ struct FileHeader {
     std::uint32_t magic, version, size, machine, padding, pid;
     std::uint64_t time, flags;
 };
-enum class Type : std::uint32_t { load, move, lines }; // NOLINT(performance-enum-size): as in the file
+enum class Type : std::uint32_t { load, move, lines };
 struct RecordHeader {
     Type type;
     std::uint32_t size;

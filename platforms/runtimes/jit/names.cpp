@@ -23,7 +23,7 @@ bool starts_with_any(Text text, std::initializer_list<Text> prefixes) {
 Text base_name(Text file) { return file.substr(file.rfind('/') + 1); }
 
 /// Takes `:12` off the end.
-bool take_number(Text& text) {
+bool drop_position(Text& text) {
     const std::size_t colon = text.find_last_not_of("0123456789");
     if (colon == text.npos || colon + 1 == text.size() || text[colon] != ':') return false;
     text = text.substr(0, colon);
@@ -40,8 +40,8 @@ std::optional<RuntimeFunction> of_v8(Text text) {
     text.remove_prefix(text.find(':') + 1);
     text.remove_prefix(std::min(text.find_first_not_of("~^+*'"), text.size()));
     const Text with_position = text;
-    if (!take_number(text)) return function(without_file, text, "", Owner::user); // WebAssembly
-    take_number(text);
+    if (!drop_position(text)) return function(without_file, text, "", Owner::user); // WebAssembly
+    drop_position(text);
 
     // Both the name and the file can hold blanks.
     std::size_t blank = std::min({text.find(" /"), text.find(" file://"), text.find(" node:")});

@@ -32,7 +32,7 @@ struct Stream {
 };
 
 Stream stream_at(int pid, Address address) {
-    FILE file; // NOLINT(misc-non-copyable-objects)
+    FILE file;
     if (!copy_from(pid, address, &file, offsetof(FILE, _flags2))) return {};
     return {reinterpret_cast<Address>(file._IO_write_base), reinterpret_cast<Address>(file._IO_write_ptr),
             reinterpret_cast<Address>(file._chain), file._fileno};
