@@ -44,7 +44,15 @@ proc agrees {report seconds args} {
     dict with entry {near $total $seconds [expr {0.05 + 2 * $error / $seconds}]}
 }
 
-proc tallies {output} {concat {*}[lmap {- name seconds} [regexp -all -inline -line {^time (\S+) (\S+)$} $output] {list $name $seconds}]}
+proc atLine {recording metric line} {
+    set report [json::json2dict [exec $::pleat report $recording --format json --metric $metric@Source/$line]]
+    dict get [lindex [dict get $report histograms] 0] total
+}
+
+# A dict of the seconds that a program has counted.
+proc tallies {output} {
+    concat {*}[lmap {- name seconds} [regexp -all -inline -line {^time (\S+) (\S+)$} $output] {list $name $seconds}]
+}
 
 # Attaches to Cart once its threads wait, and returns its output.
 proc measureCart {java recording args} {
@@ -58,9 +66,9 @@ proc measureCart {java recording args} {
     return $output
 }
 
-# The waiting stacks that the JVM has printed and pleat lacks. The JVM leaves out some frames of lambdas.
+# The waiting stacks that the JVM has printed and pleat lacks. The JVM hides some of its methods.
 proc missingStacks {recording output} {
-    set methods {{stack} {lsearch -all -inline -not -regexp [lsearch -all -inline -regexp $stack {^\w+\.\S+$}] {\$\$Lambda}}}
+    set methods {{stack} {lsearch -all -inline -regexp $stack {^(?!.*\$\$Lambda|.*Thread.runWith)[a-z]+\.\S+$}}}
     set sampled [lmap stack [dict keys [stacksOf $recording all]] {apply $methods $stack}]
     set printed [lmap {- stack} [regexp -all -inline -line {^stack (.*)$} $output] {apply $methods [split $stack]}]
     if {[llength $printed] != 4} {error "Cart has not printed its stacks: $output"}
@@ -94,6 +102,13 @@ proc testCart {name java launcher} {
     test blocked-$name "$name: threads that wait in a socket, JNI, a monitor and a sleep have the JVM's own stacks" -body {
         missingStacks cart.pleat $::output
     } -result {}
+
+    test waits-$name "$name: those that do not sleep wait at the lines that the JVM gives" -body {
+        set lines [lrange [lmap {- line} [regexp -all -inline -line {^line (\d+)$} $::output] {set line}] 0 2]
+        lmap metric {io_wait io_wait sync_wait} line $lines {
+            atLeast 0.9 [atLine cart.pleat $metric Cart.java/$line] [tcl::mathop::+ {*}[dict values [tallies $::output]]]
+        }
+    } -result {ok ok ok}
 }
 
 proc testJdk {name jdk} {
@@ -113,8 +128,7 @@ proc testJdk {name jdk} {
     } -result {ok sync_wait Svc slowBackend}
 
     test line-$name "$name: the hottest line is that of hotHash's loop" -body {
-        set report [json::json2dict [exec $::pleat report svc.pleat --format json --metric cpu@Source/Svc.java/11]]
-        atLeast 0.8 [dict get [lindex [dict get $report histograms] 0] total] [secondsIn [stacksOf svc.pleat] Svc.hotHash]
+        atLeast 0.8 [atLine svc.pleat cpu Svc.java/11] [secondsIn [stacksOf svc.pleat] Svc.hotHash]
     } -result ok
 
     testCart $name $::java {}

@@ -89,6 +89,17 @@ public class Cart {
         return 1;
     }
 
+    /** Its stack from the outermost method, and the innermost line of this file in it. */
+    static void print(Thread thread) {
+        String stack = "";
+        int line = -1;
+        for (StackTraceElement frame : thread.getStackTrace()) {
+            stack = frame.getClassName() + "." + frame.getMethodName() + " " + stack;
+            if (line < 0 && "Cart.java".equals(frame.getFileName())) line = frame.getLineNumber();
+        }
+        System.out.println("stack " + stack + "\nline " + line);
+    }
+
     public static void main(String[] arguments) throws Exception {
         System.load(arguments[0]);
         List<Thread> waiters = new ArrayList<>();
@@ -117,12 +128,7 @@ public class Cart {
             spend("exchange", Cart::exchange);
             spend("sign", Cart::sign);
             spend("levy", Cart::levy);
-            for (Thread thread : waiters) {
-                String stack = "";
-                for (StackTraceElement frame : thread.getStackTrace())
-                    stack = frame.getClassName() + "." + frame.getMethodName() + " " + stack;
-                System.out.println("stack " + stack);
-            }
+            waiters.forEach(Cart::print);
             System.exit(0);
         }
     }
