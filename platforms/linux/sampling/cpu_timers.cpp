@@ -153,6 +153,13 @@ const char* CpuTimers::refusal(const Thread& thread) const {
     return found == threads_.end() || found->second.refusal.empty() ? nullptr : found->second.refusal.c_str();
 }
 
+/// The signal comes at the tick after the expiry. Skipping a random number of whole ticks makes each of a thread's
+/// first moments as likely to be sampled as any later one.
+Nanos CpuTimers::first_expiry() {
+    const Nanos skipped = std::uniform_int_distribution<Nanos>(0, usual_period - 1)(random_) / kernel_tick();
+    return skipped * kernel_tick() + 1;
+}
+
 /// A thread at its birth is in no call and has a stack, so it makes its timer without another stop.
 void CpuTimers::thread_created(Thread& thread) {
     Process& process = *thread.process;
@@ -168,13 +175,9 @@ void CpuTimers::thread_created(Thread& thread) {
             calls.check(call);
             chain.add({.call = call, .goes_on_if = 0, .keeps_error = false, .output_argument = output});
         };
-        // The signal comes at the tick after the expiry. Skipping a random number of whole ticks makes each moment of
-        // a brief thread as likely to be sampled as any later one.
-        const Nanos skipped = std::uniform_int_distribution<Nanos>(0, usual_period - 1)(random_) / kernel_tick();
-        const Nanos first = skipped * kernel_tick() + 1;
         if (calls.must_ignore_signal()) add({SYS_rt_sigaction, to_ignore(chain.place(ignore))});
         add({SYS_timer_create, {CLOCK_THREAD_CPUTIME_ID, chain.place(calls.event)}}, 2);
-        add({SYS_timer_settime, {0, 0, chain.place(schedule(first, usual_period))}});
+        add({SYS_timer_settime, {0, 0, chain.place(schedule(first_expiry(), usual_period))}});
         if (const auto stale = stale_.find(process.pid); stale != stale_.end() && stale->second >= stale_batch) {
             for (const ListedTimer one : stale_timers(thread)) add({SYS_timer_delete, {one.id}});
             stale->second -= std::min(stale->second, 2 * stale_batch);
@@ -252,8 +255,9 @@ void CpuTimers::set_in_trap(Thread& thread, Nanos period) {
         RemoteSyscalls remote(tracer_, thread);
         if (SignalAction action = ignore; calls.must_ignore_signal())
             checked(remote.call(SYS_rt_sigaction, action, to_ignore));
+        const Nanos first = timer.id ? usual_period : first_expiry();
         if (!timer.id) timer.id = create_timer(remote, thread, calls);
-        itimerspec times = schedule(std::min(period, usual_period), period);
+        itimerspec times = schedule(std::min(period, first), period);
         checked(remote.call(SYS_timer_settime, times, [&](Address at) {
             return SystemCall::Arguments{static_cast<std::uint64_t>(*timer.id), 0, at};
         }));

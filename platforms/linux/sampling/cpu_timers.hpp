@@ -54,6 +54,7 @@ private:
         std::string refusal;
     };
 
+    Nanos first_expiry();
     void set_in_trap(Thread& thread, Nanos period);
     /// Deletes the timer, and takes back its pending signal.
     void withdraw(Thread& thread);

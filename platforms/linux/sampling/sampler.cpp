@@ -31,7 +31,7 @@ constexpr std::array<int, 2> effort_for{1, 4};
 constexpr long threads_at_usual_period = 8;
 /// So many take at most half of a round.
 constexpr std::size_t few_busy_threads = 4;
-/// With more threads, those that rest report their time in turns.
+/// With more threads, those that rest report their time in turns, and the others once they have been looked at.
 constexpr std::size_t threads_in_report = 1024;
 /// The more threads rest, the less often each one's stack is sent.
 constexpr std::size_t resting_stacks_in_second = 200;
@@ -178,8 +178,10 @@ void Sampler::collect() {
     const std::vector<WatchedThread*> resting = state_->resting_threads_due();
     state_->find_pools(resting);
     for (WatchedThread* const watched : resting) watched->report(time, patience);
+    const bool are_many = state_->threads.size() - state_->queue(Pace::resting).size() > threads_in_report;
     for (const Pace pace : {Pace::running, Pace::waking})
-        for (WatchedThread& watched : state_->queue(pace)) watched.report(time, 0);
+        for (WatchedThread& watched : state_->queue(pace))
+            if (!are_many || watched.was_seen_since_report()) watched.report(time, 0);
     state_->tools.settle_pending();
 }
 

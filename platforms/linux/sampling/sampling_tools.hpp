@@ -2,6 +2,7 @@
 
 #include "platforms/linux/sampling/cpu_timers.hpp"
 #include "platforms/linux/sampling/process_runtimes.hpp"
+#include "platforms/linux/sampling/thread_pools.hpp"
 
 namespace pleat {
 
@@ -31,6 +32,7 @@ struct SamplingTools {
     Nanos timer_period = CpuTimers::usual_period;
     /// So few threads are awake that lightly loaded ones take no perf event from a busy one.
     bool has_spare_events = false;
+    ThreadPools pools{};
     std::vector<PendingTime> pending{};
     std::map<TaskId, ProcessRuntimes> runtimes{}; ///< by process
 

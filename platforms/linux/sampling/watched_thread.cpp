@@ -28,6 +28,8 @@ constexpr Nanos tolerated_excess = 10 * shortest_mean_turn;
 constexpr Nanos pause_for_frame = 3 * microsecond;
 /// A thread that has no timer is stopped once to get one, when it has run so long without samples.
 constexpr Nanos time_worth_timer = 5 * millisecond;
+/// So is one whose pool has, if so many looks have found it to have run. A brief thread is not worth the stop.
+constexpr int looks_worth_timer = 3;
 /// While the kernel samples a thread, its timer only stands by.
 constexpr Nanos standby_period = 5 * CpuTimers::usual_period;
 constexpr int stops_before_standby = 10;
@@ -88,6 +90,7 @@ WatchedThread::WatchedThread(Thread& thread, SamplingTools& tools)
     counted_at_ = now();
     looked_at_ = counted_at_;
     sampled_at_ = counted_at_;
+    settled_at_ = counted_at_;
 }
 
 void WatchedThread::count_time(Nanos time, const SchedulerCounts& counts) {
@@ -104,6 +107,7 @@ void WatchedThread::count_time(Nanos time, const SchedulerCounts& counts) {
     since_sample_.cpu_time += used;
     since_sample_.switches += counts.switches - earlier.switches;
     uncovered_time_ = is_covered ? 0 : uncovered_time_ + used;
+    if (pool_) pool_->count(used, is_covered);
 }
 
 WatchedThread::Finding WatchedThread::look(Nanos time) {
@@ -127,6 +131,7 @@ WatchedThread::Finding WatchedThread::look(Nanos time) {
     const bool running = status.state == 'R';
     running_looks_ = running ? running_looks_ + 1 : 0;
     active_looks_ = std::min(active_looks_ + 1, steady_looks);
+    looks_after_runs_ = std::min(looks_after_runs_ + 1, looks_worth_timer);
     pace_ = running ? Pace::running : Pace::waking;
     if (status.state == 'S' || status.state == 'D') look_at_blocked(time, weight);
 
@@ -200,6 +205,7 @@ void WatchedThread::look_at_blocked(Nanos time, Nanos weight) {
     const AddressSpace& space = thread_.process->space;
     if (!Profile::can_name(space, raw.positions) || !runtimes_.is_ready()) return; // a later look will
     blocked_in_ = tools_.profile.name(space, raw, activity_in(call, thread_, raw.positions));
+    pool_ = tools_.pools.of(thread_.process->task, *blocked_in_);
     parking_.note_entry(*blocked_in_);
     if (parking_.waits_since_attach(*blocked_in_, call.arguments[0])) blocked_in_->activity = Activity::idle;
     blocked_time_.sample(*blocked_in_, weight);
@@ -231,7 +237,9 @@ void WatchedThread::choose_sampling(bool needs_stops) {
     } else if (!can_have_timer() || (!needs_stops && (is_busy || is_steady))) {
         start_clock_samples();
     }
-    if (clock_samples_.active() || has_timer || uncovered_time_ < time_worth_timer) return;
+    const bool is_pool_worth_it =
+        looks_after_runs_ == looks_worth_timer && pool_ && pool_->uncovered_time() >= time_worth_timer;
+    if (clock_samples_.active() || has_timer || (uncovered_time_ < time_worth_timer && !is_pool_worth_it)) return;
     if (thread_.traced) tools_.timers.set_period(thread_, tools_.timer_period);
     if (const char* const refusal = tools_.timers.refusal(thread_); refusal && !told_unsampled_) {
         tools_.sink.notice(fmt::format("{} is not sampled while it runs: it has no perf event, and {}",
@@ -299,6 +307,8 @@ void WatchedThread::take(const Stack& stack, Nanos weight) {
     sampled_at_ = looked_at_;
     since_sample_ = {};
     sampled_since_rest_ = true;
+    sampled_in_tick_ = true;
+    if (pool_) pool_->note_sample();
     parking_.note_entry(stack);
     parking_.note_work();
     if (is_light_) return recent_.push_back({stack, light_sample_weight(weight)});
@@ -311,8 +321,15 @@ void WatchedThread::report(Nanos time, Nanos patience) {
     name_stop_sample();
     drain();
     if (pace_ != Pace::resting) count_time(time, read_counts());
+    const Nanos used = processor_time_.owed();
     settle_shares(time);
+    if (pool_ && sampled_in_tick_ && used < CpuTimers::usual_period)
+        pool_->share({last_sample_.stack, static_cast<double>(used)});
+    sampled_in_tick_ = false;
+    if (pace_ != Pace::running) settle_by_pool();
     if (!awaits_sample(time)) settle_unsampled(time, last_sample_);
+    if (processor_time_.owed() <= 0) settled_at_ = time;
+    reported_at_ = time;
     if (pace_ == Pace::resting) { // until a look says otherwise
         rest_until(time);
         credit_rested_time();
@@ -363,19 +380,32 @@ bool WatchedThread::may_guess(Nanos time) const {
 
 bool WatchedThread::awaits_sample(Nanos time) const {
     if (is_beyond_samples()) return false;
+    const bool has_waited_enough = time - settled_at_ > longest_guess || (pool_ && !pool_->may_await_sample());
+    if (pace_ != Pace::running && has_waited_enough) return false;
     return pace_ == Pace::resting ? !first_sample_ && may_guess(time) : !sampled_since_rest_;
 }
 
 void WatchedThread::settle_unsampled(Nanos time, ReusedSample& guess) {
     const Nanos owed = processor_time_.owed();
     if (owed <= 0) return;
-    const bool guesses = may_guess(time) && !guess.stack.frames.empty();
-    processor_time_.sample(guesses ? guess.stack : tools_.profile.unsampled(), owed);
+    if (may_guess(time) && !guess.stack.frames.empty()) return settle_by(guess);
+    processor_time_.sample(tools_.profile.unsampled(), owed);
+    for (const auto& [stack, share] : processor_time_.settle()) credit(stack, share);
+}
+
+void WatchedThread::settle_by_pool() {
+    const Nanos owed = processor_time_.owed();
+    // After a longer turn without a sample, it may have done anything.
+    if (!pool_ || owed <= 0 || owed >= CpuTimers::usual_period || is_beyond_samples()) return;
+    if (ReusedSample* const sample = pool_->next_sample()) settle_by(*sample);
+}
+
+void WatchedThread::settle_by(ReusedSample& guess) {
+    processor_time_.sample(guess.stack, processor_time_.owed());
     for (auto [stack, share] : processor_time_.settle()) {
-        if (guesses) { // no new sample, but more weight for an old one
-            share.squares += 2 * guess.weight * static_cast<double>(share.time);
-            guess.weight += static_cast<double>(share.time);
-        }
+        // No new sample, but more weight for an old one.
+        share.squares += 2 * guess.weight * static_cast<double>(share.time);
+        guess.weight += static_cast<double>(share.time);
         credit(stack, share);
     }
 }
@@ -391,6 +421,7 @@ void WatchedThread::finish(Nanos time, ReusedSample& likely) {
     settle_shares(time);
     if (rested_time_ > 0) credit(*blocked_in_, {rested_time_});
     send_held_stack();
+    settle_by_pool();
     settle_unsampled(time, first_sample_ ? last_sample_ : likely);
     if (first_sample_) likely = {*first_sample_, last_sample_.weight};
     runtimes_.thread_ended(thread_.task);

@@ -8,12 +8,6 @@
 
 namespace pleat {
 
-/// A sample that also gets time which has no sample of its own.
-struct ReusedSample {
-    Stack stack;
-    double weight = 0; ///< all that it has stood for, which its error grows with
-};
-
 /// The samples of one thread, and the kernel's account of its time to which they are scaled.
 class WatchedThread {
 public:
@@ -37,6 +31,7 @@ public:
     /// Takes the samples that the kernel has made.
     void drain();
 
+    bool was_seen_since_report() const { return looked_at_ > reported_at_ || clock_samples_.active(); }
     /// Hands the time up to now to the sink. The stack in which it is blocked may be put off for up to `patience`.
     void report(Nanos time, Nanos patience);
     /// Likewise for the last time. Processor time that is left over goes to `likely` if it was too short for a sample.
@@ -86,6 +81,9 @@ private:
     bool awaits_sample(Nanos time) const;
     /// Gives out the processor time that no sample has claimed, so that it does not turn up in a later bucket.
     void settle_unsampled(Nanos time, ReusedSample& guess);
+    /// The same, if its pool has a sample to give it to.
+    void settle_by_pool();
+    void settle_by(ReusedSample& guess);
     void credit(Stack stack, SampledTime time);
     void send_held_stack();
 
@@ -124,6 +122,11 @@ private:
     int light_looks_ = 0;   ///< up for each look that finds short bursts and little load, and down for any other
     bool is_light_ = false; ///< since that count reached its top, and until it is 0 again
     std::vector<RecentSample> recent_;
+    std::shared_ptr<ThreadPool> pool_; ///< of the stack in which it last blocked
+    int looks_after_runs_ = 0;         ///< up to looks_worth_timer
+    bool sampled_in_tick_ = false;
+    Nanos settled_at_ = 0; ///< when all of its processor time had last been given out
+    Nanos reported_at_ = 0;
     Nanos sampled_at_ = 0; ///< or its start
     SchedulerCounts since_sample_;
     Nanos timer_distrusted_until_ = 0;
