@@ -118,7 +118,7 @@ private:
         const Histogram& data = store_.data(id, options_.phase);
         const Phase& phase = store_.phases()[options_.phase];
         const Span span = store_.stretch().overlap({0, store_.complete()});
-        return {share_text(id), total_text(metric_, data, {errors_->of_total(id), false}),
+        return {share_text(id), total_text(metric_, data, {errors_->of_total(id)}),
                 sparkline(data, phase.bucket_at(span.begin), phase.bucket_at(span.end - 1), history_columns,
                           errors_->precision(id))};
     }

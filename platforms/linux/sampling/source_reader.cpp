@@ -34,10 +34,18 @@ std::vector<std::string> places_of(const std::string& file, const Module* module
 std::optional<Nanos> time_of_build(const Module& module, const FileAccess& access) {
     try {
         const FileContents start = access.read({module.file()}, identifying_bytes);
-        if (start.bytes == arch::as_text(clipped(module.elf().bytes(), 0, identifying_bytes))) return start.modified;
+        // Only the notes are compared, since libelf changes other parts of our copy.
+        const auto is_same = [&](const Elf64_Phdr& part) {
+            const Bytes there = clipped(arch::code_bytes(start.bytes), part.p_offset, part.p_filesz);
+            return part.p_type != PT_NOTE ||
+                   std::ranges::equal(there, clipped(module.elf().bytes(), part.p_offset, there.size()));
+        };
+        const bool same = start.size == module.elf().bytes().size() &&
+                          std::ranges::all_of(module.elf().program_headers(), is_same);
+        return same ? std::optional(start.modified) : std::nullopt;
     } catch (const Error&) {
+        return std::nullopt;
     }
-    return std::nullopt;
 }
 
 /// In hexadecimal.
