@@ -63,7 +63,9 @@ Tcl_Obj* resource_name(Session& session, Arguments words) {
     return text(session.full_name(resource_of(session, words[0]).focus));
 }
 
-Tcl_Obj* label(Session& session, Arguments words) { return text(short_name(resource_of(session, words[0]))); }
+Tcl_Obj* label(Session& session, Arguments words) {
+    return text(short_name(resource_of(session, words[0]), session.visi().hierarchies()));
+}
 
 Tcl_Obj* path(Session& session, Arguments words) {
     const Focus& focus = resource_of(session, words[0]).focus;
@@ -79,7 +81,8 @@ Tcl_Obj* path(Session& session, Arguments words) {
 Tcl_Obj* short_name_command(Session& session, Arguments words) {
     const Focus focus = session.focus(words[0]);
     const std::optional<int> known = session.grid().find_resource(focus);
-    return text(short_name(known ? session.grid().resource(*known) : visi::Resource{focus}));
+    return text(
+        short_name(known ? session.grid().resource(*known) : visi::Resource{focus}, session.visi().hierarchies()));
 }
 
 Tcl_Obj* first_bucket(Session& session, Arguments words) {

@@ -7,15 +7,19 @@
 
 namespace pleat::dg {
 
-std::string short_name(const visi::Resource& resource) {
+std::string short_name(const visi::Resource& resource, const Hierarchies& declared) {
     const auto& [machine, process, procedure, further] = resource.focus;
     std::string name;
     const auto add = [&](std::string_view word) { name.append(name.empty() ? "" : " · ").append(word); };
-    for (const auto& [hierarchy, path] : further) {
-        if (hierarchy == source_hierarchy)
-            add(path.front().substr(path.front().rfind('/') + 1) + (path.size() > 1 ? ":" + path.back() : ""));
-        else
+    for (const auto& [name_of_hierarchy, path] : further) {
+        const Hierarchy* const hierarchy = declared.find(name_of_hierarchy);
+        if (!hierarchy || !hierarchy->of_files || path.front() == each_child) {
             std::for_each(path.rbegin(), path.rend(), add);
+            continue;
+        }
+        const std::size_t slash = path.front().rfind('/');
+        add(path.front().substr(slash + 1) + (path.size() > 1 ? ":" + path.back() : ""));
+        if (slash != std::string::npos && slash > 0) add(path.front().substr(0, slash));
     }
     std::for_each(procedure.rbegin(), procedure.rend(), add);
     if (process.size() > 1) add(process.back());

@@ -212,7 +212,8 @@ std::vector<std::size_t> order_by_name(const Session& session, std::span<const v
     std::vector<std::string> keys;
     for (const visi::Cell cell : cells) {
         const visi::Resource& resource = session.grid().resource(cell.resource);
-        keys.push_back(dictionary_key(key == Key::short_name ? short_name(resource) : resource.focus.name()));
+        keys.push_back(dictionary_key(key == Key::short_name ? short_name(resource, session.visi().hierarchies())
+                                                             : resource.focus.name()));
     }
     std::vector<std::size_t> order(cells.size());
     std::iota(order.begin(), order.end(), 0);
@@ -244,7 +245,8 @@ Tcl_Obj* select(const Session& session, Tcl_Obj* histograms, Test test) {
 Tcl_Obj* filter(Session& session, Arguments words) {
     const std::string wanted = lower_case(to_text(words[1]));
     return select(session, words[0], [&](visi::Cell cell) {
-        return lower_case(short_name(session.grid().resource(cell.resource))).find(wanted) != std::string::npos;
+        return lower_case(short_name(session.grid().resource(cell.resource), session.visi().hierarchies()))
+                   .find(wanted) != std::string::npos;
     });
 }
 

@@ -95,7 +95,12 @@ private:
     }
 
     std::string name(NodeId procedure, const std::string& line) const {
-        return line.empty() ? name(procedure) : fmt::format("{} ({})", name(procedure), line);
+        if (line.empty()) return name(procedure);
+        // The line names a script's file too.
+        const bool is_script = is_python(store_.resources, procedure);
+        return fmt::format("{} ({})",
+                           is_script ? shortened(store_.resources[procedure].name, longest_name) : name(procedure),
+                           shortened(line, longest_name));
     }
 
     std::string callers(CallId stack, NodeId procedure) {

@@ -36,6 +36,14 @@ CallId CallTree::holder(CallId id) const {
     return id;
 }
 
+std::vector<CallId> CallTree::first_alike() const {
+    std::vector<CallId> first(calls_.size());
+    std::unordered_map<std::uint64_t, CallId> seen;
+    for (CallId id = 1; id < calls_.size(); ++id)
+        first[id] = seen.try_emplace(key_of(first[calls_[id].parent], calls_[id].procedure), id).first->second;
+    return first;
+}
+
 std::vector<NodeId> CallTree::frames(CallId id) const {
     std::vector<NodeId> procedures;
     for (; id != no_call; id = calls_[id].parent) procedures.push_back(calls_[id].procedure);

@@ -84,6 +84,8 @@ public:
     CallId callee(CallId caller, NodeId procedure, bool inlined = false);
     /// The call that holds the code of this one: itself, or the one that it is inlined into.
     CallId holder(CallId id) const;
+    /// For each call, the first with the same procedures. Those differ only in what is inlined, and are shown as one.
+    std::vector<CallId> first_alike() const;
     /// The procedures on a stack, outermost first.
     std::vector<NodeId> frames(CallId id) const;
 

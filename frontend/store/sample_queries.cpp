@@ -139,10 +139,13 @@ void each_sample(const Store& store, Span stretch,
 
 std::vector<SampledTimes> own_times_within(const Store& store, const FocusNodes& focus, Span stretch) {
     require_sample_times(store);
-    FocusMatcher matcher(store, {metric::cpu_inclusive, store.resources.focus(focus)});
+    const Focus named = store.resources.focus(focus);
+    FocusMatcher matcher(store, {metric::cpu_inclusive, named});
+    RefinementMatcher further(store, named.further);
     std::vector<SampledTimes> own(store.stacks.calls().size());
-    each_sample(store, stretch, [&](NodeId task, CallId call, NodeListId, const SampledTimes& times) {
-        if (matcher.focus_of(task)) matcher.each_procedure(call, [&](NodeId) { own[call] += times; });
+    each_sample(store, stretch, [&](NodeId task, CallId call, NodeListId nodes, const SampledTimes& times) {
+        if (!matcher.focus_of(task) || further.refinements(nodes).empty()) return;
+        matcher.each_procedure(call, [&](NodeId) { own[call] += times; });
     });
     return own;
 }
