@@ -65,7 +65,7 @@ figure "perf report --sort srcline" [timeAndMemory 1 perf report --stdio --sort 
 
 # Both sample the same run of zlib's `enough`, and perf often enough for its own error to be small.
 exec gcc -O2 -g -o enough /usr/share/doc/zlib1g-dev/examples/enough.c
-run {*}$sample -F 3000 -o enough.perf $pleat run --no-gui -o enough.pleat -- ./enough 286 11 19
+run {*}$sample -F 3000 -o enough.perf $pleat run --no-gui -o enough.pleat -- ./enough 286 10 17
 set ours [dict get [json::json2dict [exec $pleat report enough.pleat --format json --metric cpu@Source/enough.c/*]] histograms]
 set theirs [exec perf report --stdio --comms enough --dsos enough --sort srcline --fields period,srcline -i enough.perf 2> /dev/null]
 set theirs [lsort -stride 3 -index 1 -integer -decreasing [regexp -all -inline -line {^ *(\d+) +enough.c:(\d+)} $theirs]]
