@@ -36,6 +36,7 @@ public:
 
     Tcl_Interp* interp() const { return interp_; }
     visi::Visi& visi() { return visi_; }
+    const visi::Visi& visi() const { return visi_; }
     const visi::DataGrid& grid() const { return grid_; }
 
     /// Returns a token for unlisten.

@@ -64,6 +64,7 @@ void add_sample_run(Store& store, const std::function<void()>& after_each_tick) 
         store.set_code_kind(in_libc, {CodeKind::Form::native, CodeKind::Owner::runtime});
     const CallId in_solve = store.add_calls(std::span(frames).first(1));
     const CallId in_malloc = store.add_calls(frames);
+    const NodeListId in_cart = store.add_node_list(store.add_nodes({{"Route", {"shop", "cart"}}}));
 
     const auto open = [&](MetricId metric, const Focus& focus, Marks marks = 0) {
         const HistogramId id = *store.histogram({metric, store.add_focus(focus)});
@@ -98,7 +99,7 @@ void add_sample_run(Store& store, const std::function<void()>& after_each_tick) 
         store.add(delay, span, delays);
         store.add_stack(thread, in_solve, {{tick, 0, 0, 0, 0}}, span.begin);
         store.add_stack(thread, in_malloc, {{1, 2, 3, 4, 5}}, span.begin);
-        store.keep_sample(thread, in_solve, WIRE_COMPUTING, span, tick, 1e7 * tick);
+        store.keep_sample(thread, in_solve, WIRE_COMPUTING, span, tick, 1e7 * tick, in_cart);
         store.advance(span.end);
         after_each_tick();
     }
