@@ -177,6 +177,7 @@ void Hosts::data_received(const DaemonLink& link, Nanos until) {
     coverage_.set(Coverage::Missing::late_host, watermark_.slowest() < overdue);
     store.advance(std::max(watermark_.slowest(), overdue));
     add_sampled_pasts();
+    coverage_.review_stacks(watermark_.slowest() == forever);
     if (links_.size() >= many_hosts) batch_ticks();
 }
 

@@ -1,5 +1,6 @@
 #include "frontend/store/sampled_past.hpp"
 
+#include "frontend/store/incomplete_stacks.hpp"
 #include "frontend/store/sample_queries.hpp"
 
 #include <boost/unordered/unordered_flat_map.hpp>
@@ -282,7 +283,9 @@ bool has_sampled_past(const Store& store, const Selection& selection) {
 }
 
 void add_sampled_past(Store& store, const Selection& selection) {
-    if (has_sampled_past(store, selection)) PastFiller(store, selection, PastFiller::Missing::make).fill();
+    if (!has_sampled_past(store, selection)) return;
+    PastFiller(store, selection, PastFiller::Missing::make).fill();
+    if (store.ended()) mark_lacking_callers(store);
 }
 
 void limit_to_stretch(Store& store, Span stretch) {
@@ -294,6 +297,7 @@ void limit_to_stretch(Store& store, Span stretch) {
     for (const Selection& selection : with_edges) PastFiller(store, selection, PastFiller::Missing::skip).fill();
 
     recount_stacks(store);
+    mark_lacking_callers(store);
     if (!store.has_sample_times())
         store.add_notice("stacks are left out, since the release that made this recording kept no times for them");
     if (store.traces_instructions()) store.add_notice("the tables of instructions and addresses are for the whole run");

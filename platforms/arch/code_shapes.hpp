@@ -11,9 +11,6 @@ bool in_spin_loop(const Module& module, LinkAddress address);
 /// How far the function's first instructions move the stack pointer.
 std::uint64_t fixed_frame_size(const Module& module, const Function& function);
 
-/// Where the call that returns to `address` leads: 0 if through a pointer, nothing if no call ends there.
-std::optional<LinkAddress> call_before(const Module& module, LinkAddress address);
-
 /// Whether the code seems to make one of these system calls by its number: with the instruction itself, or through
 /// the C library's `syscall`, whose address the loader puts at `syscall_slot`. Nothing is decoded, so chance can say
 /// yes, and a number that is computed is not found.

@@ -9,6 +9,8 @@ std::array<Address, dwarf_register::cfa> by_dwarf_number(const Registers& regist
 
 /// For a function that keeps a frame pointer.
 extern const FrameRule frame_pointer_rule;
+/// For one that has `size` bytes below its return address, of which the first hold the caller's frame pointer.
+FrameRule fixed_frame_rule(std::uint32_t size);
 
 /// One that a perf event can record with each sample.
 struct SampledRegister {

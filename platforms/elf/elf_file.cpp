@@ -15,7 +15,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/user.h>
-#include <zlib.h>
 
 namespace pleat {
 namespace {
@@ -159,6 +158,14 @@ std::unique_ptr<ElfFile> ElfFile::from_memory(const MemoryReader& read, Address 
     return parse(image, bias);
 }
 
+std::unique_ptr<ElfFile> ElfFile::from_bytes(std::size_t size,
+                                             const std::function<bool(std::span<std::uint8_t>)>& fill) {
+    const std::span<std::uint8_t> image = map_image(size, -1);
+    if (image.empty() || fill(image)) return parse(image, {});
+    munmap(image.data(), image.size());
+    return nullptr;
+}
+
 std::unique_ptr<ElfFile> ElfFile::parse(std::span<std::uint8_t> image, Bias applied_bias) {
     if (image.empty()) return nullptr;
     std::unique_ptr<ElfFile> file(new ElfFile(image, applied_bias));
@@ -279,7 +286,7 @@ std::vector<LinkAddress> ElfFile::relocation_targets() const {
         if (is_code(target)) targets.push_back(target);
     };
     const auto symbols = dynamic_symbols().symbols;
-    for (const Elf64_Rela& relocation : records<Elf64_Rela>(dynamic_table(DT_RELA, DT_RELASZ))) {
+    for (const Elf64_Rela& relocation : relocations()) {
         const auto type = ELF64_R_TYPE(relocation.r_info);
         const auto symbol = ELF64_R_SYM(relocation.r_info);
         const auto addend = static_cast<std::uint64_t>(relocation.r_addend);
@@ -346,28 +353,6 @@ void ElfFile::release_pages() const {
         madvise(&image_[at], std::min(piece, before - at), MADV_DONTNEED);
     }
     if (after < image_.size()) madvise(&image_[after], image_.size() - after, MADV_DONTNEED);
-}
-
-std::unique_ptr<ElfFile> find_debug_file(const ElfFile& file, const std::string& path, const std::string& root) {
-    const std::string id = file.build_id();
-    std::vector<std::string> places;
-    if (id.size() > 2)
-        places.push_back(fmt::format("/usr/lib/debug/.build-id/{}/{}.debug", id.substr(0, 2), id.substr(2)));
-    GElf_Word checksum = 0;
-    if (const char* const link = file.elf() ? dwelf_elf_gnu_debuglink(file.elf(), &checksum) : nullptr) {
-        const std::string folder = path.substr(0, path.rfind('/') + 1);
-        places.insert(places.end(), {folder + link, folder + ".debug/" + link, "/usr/lib/debug" + folder + link});
-    }
-    for (const std::string& place : places) {
-        for (const std::string& candidate : {root + place, place}) {
-            auto debug = ElfFile::open(candidate);
-            if (!debug || (debug->static_symbols().symbols.empty() && !debug->section(".debug_info"))) continue;
-            if (id.empty() ? crc32_z(0, debug->bytes().data(), debug->bytes().size()) == checksum
-                           : debug->build_id() == id)
-                return debug;
-        }
-    }
-    return nullptr;
 }
 
 } // namespace pleat

@@ -52,6 +52,9 @@ public:
     static std::unique_ptr<ElfFile> open(const std::string& path);
     /// Puts together the loaded part of a file whose header is at `header`.
     static std::unique_ptr<ElfFile> from_memory(const MemoryReader& read, Address header);
+    /// `fill` gets so many zeros to write the file into, and tells whether it could.
+    static std::unique_ptr<ElfFile> from_bytes(std::size_t size,
+                                               const std::function<bool(std::span<std::uint8_t>)>& fill);
     ~ElfFile();
 
     Elf* elf() const { return elf_; }
@@ -71,6 +74,8 @@ public:
     std::string_view soname() const;
     SymbolTable dynamic_symbols() const;
     SymbolTable static_symbols() const;
+    /// Those that the loader applies at once.
+    std::span<const Elf64_Rela> relocations() const { return records<Elf64_Rela>(dynamic_table(DT_RELA, DT_RELASZ)); }
     /// The code addresses that dynamic relocations store, in no order.
     std::vector<LinkAddress> relocation_targets() const;
     /// Those of the named functions that it imports.
@@ -102,8 +107,5 @@ private:
     std::vector<std::uint8_t> identity_; ///< what follows the ELF header, up to the end of the notes
     bool from_file_ = false;
 };
-
-/// The separate debug file of `file`, by build id or debuglink, looked for under `root` and then on this host.
-std::unique_ptr<ElfFile> find_debug_file(const ElfFile& file, const std::string& path, const std::string& root);
 
 } // namespace pleat

@@ -15,6 +15,8 @@ struct FrameRule {
         bool stored = false;
         std::int16_t addend = 0;
         std::int32_t offset = 0;
+
+        bool operator==(const Value&) const = default;
     };
 
     static constexpr auto restored = dwarf_register::restored;

@@ -56,7 +56,7 @@ std::vector<Candidate> gather_candidates(const ElfFile& file, std::span<const Sy
 
     for (const SymbolTable& table : symbols) add_symbols(file, table, dialect, candidates);
     if (runtime && file.static_symbols().symbols.empty())
-        for (const auto& [address, size, name] : runtime->read(file)) candidates.push_back({address, name, size});
+        for (const auto& [address, size, name] : runtime->functions()) candidates.push_back({address, name, size});
     for (const FrameRange& range : ranges) {
         const Role role = range.signal_return ? Role::stub : range.inherits_frame ? Role::cold : Role::entry;
         candidates.push_back({range.begin, {}, narrowed(range.size), Candidate::Kind::frame, role});
@@ -184,6 +184,20 @@ void rename_derived_functions(FunctionTable& table) {
     }
 }
 
+void number_closures(FunctionTable& table) {
+    using Numbers = std::map<std::string_view, std::size_t>; // by the stem, which a closure's pieces share
+    std::unordered_map<std::string_view, Numbers> families;
+    for (const Function& function : table.functions) {
+        const std::string_view name = table.linker_name(function), family = closure_family(name);
+        if (family.empty()) continue;
+        Numbers& numbers = families[family];
+        table.ordinals[&function] = numbers.emplace(stem_of(name), numbers.size() + 1).first->second;
+    }
+    std::erase_if(table.ordinals, [&](const auto& entry) {
+        return families[closure_family(table.linker_name(*entry.first))].size() == 1;
+    });
+}
+
 } // namespace
 
 FunctionTable::FunctionTable(const ElfFile& file, std::span<const SymbolTable> symbols, const UnwindTables& unwinding,
@@ -193,6 +207,7 @@ FunctionTable::FunctionTable(const ElfFile& file, std::span<const SymbolTable> s
     if (!runtime && hides_functions(file, candidates)) add_tail_called_functions(file, functions);
     name_functions(*this, file, candidates);
     if (dialect != Dialect::go) rename_derived_functions(*this);
+    number_closures(*this);
 }
 
 std::string_view FunctionTable::procedure_alias(const Function& function) const {

@@ -1,23 +1,11 @@
 #pragma once
 
-#include "platforms/elf/names.hpp"
+#include "platforms/elf/runtime_table.hpp"
 #include "platforms/elf/unwind_tables.hpp"
 
 #include <map>
 
 namespace pleat {
-
-/// A table of functions that a language's runtime keeps in the file, and that stripping leaves.
-struct RuntimeTable {
-    struct Entry {
-        LinkAddress address{};
-        std::uint32_t size = 0;
-        std::string_view name;
-    };
-
-    Dialect dialect;
-    std::vector<Entry> (*read)(const ElfFile& file);
-};
 
 /// A file's code, cut into functions by its symbols and unwind tables.
 struct FunctionTable {
@@ -46,6 +34,8 @@ struct FunctionTable {
     std::vector<std::uint32_t> best_aliases;
     /// The clones and pieces that the compiler named after another alias than the best, each with that best alias.
     std::map<const Function*, std::string_view> renamed;
+    /// The closures that would share a name with others, each with its number among those, from 1.
+    std::map<const Function*, std::size_t> ordinals;
 };
 
 } // namespace pleat

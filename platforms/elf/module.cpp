@@ -2,16 +2,17 @@
 
 #include "common/fiber.hpp"
 #include "common/text/text.hpp"
+#include "platforms/elf/debuginfod.hpp"
 #include "platforms/elf/function_table.hpp"
 
 #include <algorithm>
 #include <charconv>
-#include <elfutils/libdw.h>
 #include <fmt/core.h>
 #include <fnmatch.h>
 #include <map>
 #include <set>
 #include <thread>
+#include <unistd.h>
 
 namespace pleat {
 namespace {
@@ -22,6 +23,8 @@ constexpr std::size_t remembered_searches = 4096;
 constexpr std::size_t large_code = 2 << 20;
 constexpr std::size_t large_names = 256 << 10;
 constexpr std::size_t huge_file = 3 << 20;
+/// Of MiniDebugInfo or .debug_frame: more takes over a millisecond to read.
+constexpr std::size_t large_section = 16 << 10;
 
 template <class Value>
 std::vector<Value> sorted_once_each(std::vector<Value> values) {
@@ -38,30 +41,77 @@ std::string_view scope_of_glob(std::string_view glob) {
 
 } // namespace
 
-/// A background thread may use symbols() and unwinding() once they have been called, and what is Lazy.
+/// A background thread may use unwinding() once it has been called, and what is Lazy.
 struct Module::Tables {
-    std::unique_ptr<ElfFile> file;
+    std::shared_ptr<const ElfFile> file;
     std::string path;
     std::string root;
     std::string name;
-    const RuntimeTable* runtime = nullptr;
+    std::shared_ptr<const RuntimeTable> runtime;
 
     const ElfFile* debug_file() {
         return debug_file_.get(false, [this] { return find_debug_file(*file, path, root); }).get();
     }
 
     std::span<const SymbolTable> symbols() {
-        if (symbols_.empty()) {
-            symbols_ = {file->dynamic_symbols(), file->static_symbols()};
-            if (symbols_.back().symbols.empty() && debug_file()) symbols_.back() = debug_file()->static_symbols();
-        }
-        return symbols_;
+        return symbols_.get(false, [this] {
+            std::vector tables{file->dynamic_symbols(), file->static_symbols()};
+            if (tables.back().symbols.empty() && debug_file()) tables.back() = debug_file()->static_symbols();
+            return tables;
+        });
     }
 
+    /// With those of the MiniDebugInfo, which may take long.
+    std::vector<SymbolTable> function_symbols() {
+        std::vector tables(symbols().begin(), symbols().end());
+        if (!tables.back().symbols.empty()) return tables;
+        const auto& mini = mini_debug_info_.get(false, [this] { return unpack_mini_debug_info(*file); });
+        if (mini) tables.back() = mini->static_symbols();
+        return tables;
+    }
+
+    const ElfFile* holder_of(std::string_view section) { return file->section(section) ? file.get() : debug_file(); }
+
     Dwarf* dwarf() {
-        const ElfFile* const holder = file->section(".debug_info") ? file.get() : debug_file();
-        if (!dwarf_ && holder) dwarf_.reset(dwarf_begin_elf(holder->elf(), DWARF_C_READ, nullptr));
-        return dwarf_.get();
+        return dwarf_.get(false, [this] { return DebugInformation(holder_of(".debug_info")); }).get();
+    }
+
+    const DebugFrames& debug_frames() {
+        // A runtime's own table says the same.
+        return debug_frames_.get(false,
+                                 [&] { return DebugFrames(runtime ? nullptr : holder_of(DebugFrames::section)); });
+    }
+
+    bool lacks_symbols() { return !runtime && symbols().back().symbols.empty(); }
+
+    /// The same tables with a debug file from a debuginfod server; null if none has come in time. Functions keep their
+    /// identity, and take from there only their names.
+    Tables* fetch(const std::stop_token& stop = {}) {
+        const auto ask = [&]() -> std::unique_ptr<Tables> {
+            auto fetched_file = debug_file() ? nullptr : fetch_debug_file(file->build_id(), stop);
+            if (!fetched_file) return nullptr;
+            auto tables = std::make_unique<Tables>();
+            tables->file = file;
+            tables->name = name;
+            tables->runtime = runtime;
+            tables->debug_file_.get(false, [&] { return std::move(fetched_file); });
+            if (lacks_symbols()) tables->table();
+            return tables;
+        };
+        return has_debuginfod_servers() ? fetched_.get(true, ask).get() : nullptr;
+    }
+
+    Tables* fetched() { return fetched_.ready() ? fetch() : nullptr; }
+    Tables* fetched_names() { return fetched() && lacks_symbols() ? fetched() : nullptr; }
+
+    /// Has another thread ask the server.
+    bool awaits_names() {
+        if (!has_debuginfod_servers() || fetched_.ready() || !lacks_symbols()) return false;
+        return fetcher_.joinable() || start(fetcher_, [this](const std::stop_token& stop) { fetch(stop); });
+    }
+
+    bool has_large(std::string_view section) const {
+        return file->section(section) && file->section(section)->bytes.size() > large_section;
     }
 
     bool mentions(std::string_view text) {
@@ -74,8 +124,11 @@ struct Module::Tables {
         });
     }
 
+    bool has_large_frames() const { return !runtime && has_large(DebugFrames::section); }
+
     bool has_many_names() {
-        return std::ranges::any_of(symbols(), [](const SymbolTable& one) { return one.strings.size() > large_names; });
+        return has_large(mini_debug_section) ||
+               std::ranges::any_of(symbols(), [](const SymbolTable& one) { return one.strings.size() > large_names; });
     }
 
     /// Runs a search of the names, in the background if they are many.
@@ -90,7 +143,7 @@ struct Module::Tables {
 
     Dialect dialect() {
         return dialect_.get(!dialect_.ready() && has_many_names(), [this] {
-            return runtime ? runtime->dialect : mentions("_gfortran_") ? Dialect::fortran : Dialect::c;
+            return runtime ? runtime->dialect() : mentions("_gfortran_") ? Dialect::fortran : Dialect::c;
         });
     }
 
@@ -98,28 +151,49 @@ struct Module::Tables {
     bool has_table() const { return table_.ready(); }
 
     const FunctionTable& table() {
-        const bool takes_long = !has_table() && (has_many_names() || has_much_code());
+        const bool takes_long = !has_table() && (has_many_names() || has_much_code() || has_large_frames());
         const UnwindTables& frames = unwinding();
-        return table_.get(takes_long, [&] { return FunctionTable(*file, symbols(), frames, dialect(), runtime); });
+        return table_.get(takes_long, [&] {
+            debug_frames();
+            return FunctionTable(*file, function_symbols(), frames, dialect(), runtime.get());
+        });
     }
 
     /// Returns false if we can have no more threads.
-    bool read_table_ahead() {
-        if (has_table() || reader_.joinable()) return true;
-        symbols();
-        unwinding();
+    static bool start(std::jthread& thread, const auto& work) {
         try {
-            reader_ = std::jthread([this] { table(); });
+            thread = std::jthread(work);
             return true;
         } catch (const std::system_error&) {
             return false;
         }
     }
 
-    bool has_table_soon() { return has_table() || file->bytes().size() < huge_file || !read_table_ahead(); }
+    bool read_table_ahead() {
+        if (has_table() || reader_.joinable()) return true;
+        unwinding();
+        return start(reader_, [this] { table(); });
+    }
+
+    bool has_table_soon() {
+        if (has_table()) return true;
+        const bool is_quick = file->bytes().size() < huge_file && !has_large(mini_debug_section) && !has_large_frames();
+        return is_quick || !read_table_ahead();
+    }
+
+    /// Empty if no symbol names it.
+    std::string source_name_of(const Function& function) {
+        Tables* const other = function.named ? nullptr : fetched_names();
+        if (const Function* const same = other ? other->table().at(function.address) : nullptr)
+            return other->source_name_of(*same);
+        if (!function.named) return {};
+        std::string text = source_name(table().procedure_alias(function), dialect());
+        const auto ordinal = table().ordinals.find(&function);
+        return ordinal == table().ordinals.end() ? text : fmt::format("{}#{}", text, ordinal->second);
+    }
 
     std::string make_name(const Function& function) {
-        std::string text = function.named ? source_name(table().procedure_alias(function), dialect()) : "";
+        std::string text = source_name_of(function);
         return text.empty() ? fmt::format("{}+{:#x}", name, function.address.value()) : text;
     }
 
@@ -134,7 +208,7 @@ struct Module::Tables {
     /// Most modules have no such symbol, and their function tables then stay unread.
     bool may_have_alias_with(std::string_view part) {
         if (part.empty() || has_table() || dialect() == Dialect::go) return true;
-        return std::ranges::any_of(symbols(), [&](const SymbolTable& table) {
+        return std::ranges::any_of(function_symbols(), [&](const SymbolTable& table) {
             return table.mentions(part) && std::ranges::any_of(table.symbols, [&](const Elf64_Sym& symbol) {
                        return symbol.st_shndx != SHN_UNDEF && holds_part(table.name(symbol), part);
                    });
@@ -204,6 +278,16 @@ struct Module::Tables {
         return found;
     }
 
+    /// Those that begin where the fetched symbols have such a function.
+    Functions search_fetched(const std::string& pattern) {
+        Functions found;
+        for (const Function* const other : fetched_names()->search(pattern)) {
+            const Function* const own = table().at(other->address);
+            if (own && own->address == other->address && own->role == other->role) found.push_back(own);
+        }
+        return found;
+    }
+
     std::optional<LinkAddress> symbol(std::string_view linker_name) {
         std::optional<LinkAddress> old_version;
         for (const SymbolTable& table : symbols()) {
@@ -229,13 +313,16 @@ struct Module::Tables {
 
 private:
     Lazy<std::unique_ptr<ElfFile>> debug_file_;
-    std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf_{nullptr, dwarf_end};
-    std::vector<SymbolTable> symbols_;
+    Lazy<std::unique_ptr<ElfFile>> mini_debug_info_;
+    Lazy<DebugInformation> dwarf_;
+    Lazy<DebugFrames> debug_frames_;
+    Lazy<std::vector<SymbolTable>> symbols_;
+    Lazy<std::unique_ptr<Tables>> fetched_;
     Lazy<Dialect> dialect_;
     std::optional<UnwindTables> unwinding_;
     Lazy<FunctionTable> table_;
     std::vector<std::unique_ptr<std::string>> procedure_names_; ///< in the order of the functions
-    std::jthread reader_;                                       ///< last, so that it ends first
+    std::jthread reader_, fetcher_;                             ///< last, so that they end first
 };
 
 Module::Module(std::unique_ptr<ElfFile> file, std::string path, std::string root, FindRuntimeTable find_table)
@@ -258,8 +345,7 @@ std::shared_ptr<const Module> Module::open(const std::string& path, FindRuntimeT
 const std::string& Module::name() const { return tables_->name; }
 const std::string& Module::file() const { return tables_->path; }
 const ElfFile& Module::elf() const { return *tables_->file; }
-Dwarf* Module::dwarf() const { return tables_->dwarf(); }
-std::span<const SymbolTable> Module::symbol_tables() const { return tables_->symbols(); }
+const RuntimeTable* Module::runtime_table() const { return tables_->runtime.get(); }
 std::string Module::build_id() const { return elf().build_id(); }
 LinkAddress Module::entry_point() const { return elf().entry_point(); }
 bool Module::has_section(std::string_view name) const { return elf().section(name) != nullptr; }
@@ -268,13 +354,46 @@ Bytes Module::bytes_at(LinkAddress address) const { return elf().bytes_at(addres
 bool Module::is_large() const { return tables_->has_much_code(); }
 void Module::read_functions_ahead() const { tables_->read_table_ahead(); }
 bool Module::has_functions_soon() const { return tables_->has_table_soon(); }
+bool Module::has_names_soon() const { return !tables_->awaits_names() && has_functions_soon(); }
 std::span<const Function> Module::functions() const { return tables_->table().functions; }
 const Function* Module::function_at(LinkAddress address) const { return tables_->table().at(address); }
 const std::string& Module::procedure_name(const Function& function) const { return tables_->procedure_name(function); }
 
 std::string_view Module::linker_name(const Function& function) const { return tables_->table().linker_name(function); }
 
+Dwarf* Module::dwarf() const {
+    if (Dwarf* const own = tables_->dwarf()) return own;
+    Tables* const fetched = gettid() == getpid() ? tables_->fetched() : tables_->fetch();
+    return fetched ? fetched->dwarf() : nullptr;
+}
+
+std::span<const SymbolTable> Module::symbol_tables() const {
+    return tables_->fetched_names() ? tables_->fetched_names()->symbols() : tables_->symbols();
+}
+
+bool Module::is_stripped() const {
+    return tables_->lacks_symbols() && !has_section(mini_debug_section) && !tables_->fetched();
+}
+
+void Module::await_debug_file() const {
+    if (!has_section(".debug_info")) tables_->fetch();
+}
+
+void Module::await_names() const {
+    if (tables_->lacks_symbols()) tables_->fetch();
+    functions();
+}
+
 Functions Module::find(const std::string& pattern) const {
+    Functions found = find_by_own_symbols(pattern);
+    if (found.empty() && tables_->fetched_names()) {
+        functions();
+        in_background([&] { found = sorted_once_each(tables_->search_fetched(pattern)); });
+    }
+    return found;
+}
+
+Functions Module::find_by_own_symbols(const std::string& pattern) const {
     if (const auto known = tables_->searches.find(pattern); known != tables_->searches.end()) return known->second;
     Functions found = tables_->search_names([&] { return sorted_once_each(tables_->search(pattern)); });
     std::erase_if(found, [](const Function* function) { return function->role == Function::Role::stub; });
@@ -288,7 +407,8 @@ std::vector<std::string> Module::procedure_names() const {
         std::vector<std::string> names;
         for (const Function& function : functions()) {
             yield_if_due();
-            if (function.named && function.role != Function::Role::stub) names.push_back(tables_->make_name(function));
+            std::string name = function.role == Function::Role::stub ? "" : tables_->source_name_of(function);
+            if (!name.empty()) names.push_back(std::move(name));
         }
         return sorted_once_each(std::move(names));
     });
@@ -310,6 +430,10 @@ std::span<const LinkAddress> Module::relocation_targets() const {
 void Module::release_pages() const { tables_->release_pages(); }
 
 std::optional<FrameRule> Module::frame_rule(LinkAddress address) const { return tables_->unwinding().rule_at(address); }
+
+std::optional<FrameRule> Module::debug_frame_rule(LinkAddress address) const {
+    return tables_->debug_frames().rule_at(address);
+}
 
 std::optional<bool> Module::return_address_on_top(LinkAddress address) const {
     const auto rule = frame_rule(address);

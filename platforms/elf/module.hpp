@@ -45,11 +45,11 @@ struct Segment {
 };
 
 class ElfFile;
-struct RuntimeTable;
+class RuntimeTable;
 struct SymbolTable;
 
 /// Gives null for a file without such a table.
-using FindRuntimeTable = const RuntimeTable* (*)(const ElfFile& file);
+using FindRuntimeTable = std::unique_ptr<RuntimeTable> (*)(const ElfFile& file);
 
 /// An executable or library, shared by all the processes that map it. Tables are read when first needed: for
 /// a fiber that may yield, those of a large module are read in the background.
@@ -65,8 +65,12 @@ public:
     const std::string& name() const;
     const std::string& file() const;
     const ElfFile& elf() const;
-    /// From the file or its separate debug file, like the symbols. Null if there is none.
+    /// From the file or its separate debug file, like the symbols. Null if there is none. Any thread may call this;
+    /// all but the daemon's own wait a while for a debuginfod server.
     Dwarf* dwarf() const;
+    const RuntimeTable* runtime_table() const;
+    /// Whether it has names only for the functions that it exports.
+    bool is_stripped() const;
     std::span<const SymbolTable> symbol_tables() const;
     std::string build_id() const;
     LinkAddress entry_point() const;
@@ -81,6 +85,12 @@ public:
     void read_functions_ahead() const;
     /// Whether the functions can be had within a few milliseconds. If not, another thread starts to read them.
     bool has_functions_soon() const;
+    /// The same, but false also while a debuginfod server is being asked for their names, which this sets going.
+    bool has_names_soon() const;
+    /// Yields until the functions have been read, and the server has answered or has had its time.
+    void await_names() const;
+    /// The same for a module that lacks symbols or debug information, without the functions.
+    void await_debug_file() const;
     /// By address; they do not overlap.
     std::span<const Function> functions() const;
     const Function* function_at(LinkAddress address) const;
@@ -99,7 +109,10 @@ public:
     std::span<const LinkAddress> landing_pads() const;
     /// The code addresses that dynamic relocations store into data, such as computed-goto labels, sorted.
     std::span<const LinkAddress> relocation_targets() const;
+    /// By .eh_frame.
     std::optional<FrameRule> frame_rule(LinkAddress address) const;
+    /// By .debug_frame, which is read with the functions.
+    std::optional<FrameRule> debug_frame_rule(LinkAddress address) const;
     /// Whether the return address is on top of the stack before the instruction at `address`; nothing if the
     /// unwind tables do not say.
     std::optional<bool> return_address_on_top(LinkAddress address) const;
@@ -109,6 +122,9 @@ public:
 
 private:
     struct Tables;
+
+    std::vector<const Function*> find_by_own_symbols(const std::string& pattern) const;
+
     std::unique_ptr<Tables> tables_;
 };
 

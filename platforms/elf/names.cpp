@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <charconv>
 
 #define HAVE_DECL_BASENAME 1 // or libiberty declares it against glibc's own
 #include <libiberty/demangle.h>
@@ -18,14 +19,67 @@ constexpr std::string_view split_suffixes[] = {".part.", "._omp_", ".omp_outline
 /// What runs when a coroutine is resumed or destroyed. GCC has the first two, LLVM all but the first.
 constexpr std::string_view coroutine_suffixes[] = {".actor", ".destroy", ".resume", ".cleanup", ".__await_suspend"};
 
-/// Where suffixes such as `.constprop.0` begin. Rust names and Fortran submodules have dots of their own.
+constexpr std::string_view digits = "0123456789";
+constexpr std::string_view ocaml_prefix = "caml";
+
+/// A module's name follows the prefix. The runtime's own functions go on with an underscore.
+bool is_ocaml(std::string_view name) {
+    return name.starts_with(ocaml_prefix) && name.size() > ocaml_prefix.size() &&
+           std::isupper(static_cast<unsigned char>(name[ocaml_prefix.size()])) &&
+           (name.find("__") != none || name.find_first_of(".$") != none);
+}
+
+/// Without the number that OCaml adds to each function's name.
+std::string_view without_stamp(std::string_view name) {
+    const std::size_t last = name.find_last_not_of(digits);
+    return last + 1 < name.size() && name[last] == '_' ? name.substr(0, last) : name;
+}
+
+/// `Series.fib` for `camlSeries__fib_267`, and for `camlSeries.fib_267` and `camlSeries$fib_267` of later releases.
+std::string ocaml_name(std::string_view name) {
+    name = without_stamp(name).substr(ocaml_prefix.size());
+    std::string text;
+    bool in_module = true; // the names of modules start with a capital
+    while (!name.empty()) {
+        unsigned code = 0;
+        const std::string_view escape = name.substr(name.starts_with("$$") ? 2 : 1, 2);
+        const bool is_escaped = name[0] == '$' && escape.size() == 2 &&
+                                std::from_chars(escape.begin(), escape.end(), code, 16).ptr == escape.end() &&
+                                code < 0x80 && std::ispunct(static_cast<int>(code));
+        if (is_escaped) {
+            text += static_cast<char>(code);
+            name.remove_prefix(static_cast<std::size_t>(escape.end() - name.begin()));
+        } else if (name[0] == '$' || name[0] == '.' || (in_module && name.starts_with("__"))) {
+            text += '.';
+            name.remove_prefix(name[0] == '_' ? 2 : 1);
+            // dune puts a program's modules into Dune__exe.
+            in_module = !name.empty() && (std::isupper(static_cast<unsigned char>(name[0])) || text == "Dune.");
+        } else {
+            text += name[0];
+            name.remove_prefix(1);
+        }
+    }
+    constexpr std::string_view dune = "Dune.exe.";
+    return text.starts_with(dune) ? text.substr(dune.size()) : text;
+}
+
+/// Where the hash of a name in Rust's older mangling begins.
+std::size_t rust_hash_start(std::string_view name) {
+    constexpr std::size_t length = 19; // "17h" and sixteen digits, before the closing E
+    const std::size_t hash = name.rfind("17h");
+    const bool fits = name.starts_with("_ZN") && hash != none && hash + length < name.size();
+    return fits && name[hash + length] == 'E' ? hash : none;
+}
+
+/// Where suffixes such as `.constprop.0` begin. Rust, OCaml, Fortran's submodules and GCC's unnamed types have dots of
+/// their own.
 std::size_t suffix_start(std::string_view name) {
-    if (name.find('.') == none) return name.size();
-    constexpr std::size_t rust_hash = 19; // "17h" and sixteen digits, before the closing E
+    if (name.find('.') == none || is_ocaml(name)) return name.size();
     std::size_t stem = 1;
-    if (const auto hash = name.rfind("17h");
-        name.starts_with("_ZN") && hash != none && hash + rust_hash < name.size() && name[hash + rust_hash] == 'E')
+    if (const auto hash = rust_hash_start(name); hash != none)
         stem = hash;
+    else if (const auto unnamed = name.rfind("._anon_"); name.starts_with("_Z") && unnamed != none)
+        stem = unnamed + 1;
     else if (const auto separator = name.find(fortran_module); name.starts_with("__") && separator != none)
         stem = separator;
     return std::min(name.find('.', stem), name.size());
@@ -57,6 +111,7 @@ std::string source_name(std::string_view linker_name, Dialect dialect) {
     linker_name = linker_name.substr(0, longest_name);
     if (dialect == Dialect::go) return std::string(linker_name);
     linker_name = linker_name.substr(0, linker_name.find('@', 1));
+    if (is_ocaml(linker_name)) return ocaml_name(linker_name);
     std::string name(stem_of(linker_name));
     if (auto text = demangled(name)) return std::move(*text);
     if (const auto separator = name.find(fortran_module, 2); name.starts_with("__") && separator != none)
@@ -80,6 +135,12 @@ Function::Role role_of(std::string_view linker_name, Dialect dialect) {
 
 std::string_view stem_of(std::string_view linker_name) { return linker_name.substr(0, suffix_start(linker_name)); }
 
+std::string_view closure_family(std::string_view linker_name) {
+    if (is_ocaml(linker_name)) return without_stamp(linker_name);
+    if (!linker_name.starts_with("_ZN") || linker_name.find("$u7b$$u7b$") == none) return {}; // {{
+    return linker_name.substr(0, rust_hash_start(linker_name));
+}
+
 int obscurity(std::string_view linker_name) {
     if (linker_name.starts_with("_Z")) return 0;
     for (const std::string_view twin : {"PMPI_", "pmpi_", "ompi_"}) // MPI's own names are the weak aliases
@@ -92,6 +153,8 @@ std::string_view literal_part(std::string_view name) {
     constexpr std::array<std::string_view, 10> abbreviated{"std",      "allocator",     "string",  "basic_string",
                                                            "istream",  "basic_istream", "ostream", "basic_ostream",
                                                            "iostream", "basic_iostream"};
+    if (const auto last = name.find_last_not_of(digits); last != none && name[last] == '#') // a closure's number
+        name = name.substr(0, last);
     std::string_view part;
     int depth = 0;
     for (std::size_t at = 0; at < name.size();) {

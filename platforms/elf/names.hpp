@@ -16,6 +16,10 @@ Function::Role role_of(std::string_view linker_name, Dialect dialect);
 /// The name without those suffixes: that of the function from which a clone or a piece was made.
 std::string_view stem_of(std::string_view linker_name);
 
+/// Rust's and OCaml's closures differ only in a hash or a number that source_name() drops. This gives what they share,
+/// and nothing for any other name.
+std::string_view closure_family(std::string_view linker_name);
+
 /// Lower for the alias that a programmer is likelier to write: `malloc` before `__libc_malloc`.
 int obscurity(std::string_view linker_name);
 

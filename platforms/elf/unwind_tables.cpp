@@ -180,6 +180,32 @@ bool has_index_last(const ElfFile& file) {
            file.section(".eh_frame_hdr") > entries;
 }
 
+std::optional<FrameRule> rule_in(Dwarf_CFI* rules, LinkAddress address) {
+    Dwarf_Frame* frame = nullptr;
+    if (!rules || dwarf_cfi_addrframe(rules, address.value(), &frame) != 0) return std::nullopt;
+    const std::unique_ptr<Dwarf_Frame, decltype(&std::free)> owner(frame, std::free);
+
+    FrameRule rule;
+    Dwarf_Op* operations = nullptr;
+    std::size_t count = 0;
+    if (dwarf_frame_info(frame, nullptr, nullptr, &rule.signal_frame) < 0 ||
+        dwarf_frame_cfa(frame, &operations, &count) != 0)
+        return std::nullopt;
+    rule.cfa = reduce({operations, count}, address, false);
+    for (std::size_t i = 0; i < FrameRule::restored.size(); ++i) {
+        const std::uint8_t number = FrameRule::restored[i];
+        Dwarf_Op room[3];
+        if (dwarf_frame_register(frame, number, room, &operations, &count) != 0) continue;
+        if (count > 0)
+            rule.registers[i] = reduce({operations, count}, address, true);
+        else if (number != dwarf_register::program_counter)
+            rule.registers[i].base = number; // callee-saved and untouched
+        else
+            rule.outermost = true;
+    }
+    return rule;
+}
+
 } // namespace
 
 UnwindTables::UnwindTables(const ElfFile& file)
@@ -233,28 +259,16 @@ std::vector<LinkAddress> UnwindTables::landing_pads() const {
     return pads;
 }
 
-std::optional<FrameRule> UnwindTables::rule_at(LinkAddress address) const {
-    Dwarf_Frame* frame = nullptr;
-    if (!rules_ || dwarf_cfi_addrframe(rules_, address.value(), &frame) != 0) return std::nullopt;
-    const std::unique_ptr<Dwarf_Frame, decltype(&std::free)> owner(frame, std::free);
+std::optional<FrameRule> UnwindTables::rule_at(LinkAddress address) const { return rule_in(rules_, address); }
 
-    FrameRule rule;
-    Dwarf_Op* operations = nullptr;
-    std::size_t count = 0;
-    if (dwarf_frame_info(frame, nullptr, nullptr, &rule.signal_frame) < 0 ||
-        dwarf_frame_cfa(frame, &operations, &count) != 0)
-        return std::nullopt;
-    rule.cfa = reduce({operations, count}, address, false);
-    for (std::size_t i = 0; i < FrameRule::restored.size(); ++i) {
-        const std::uint8_t number = FrameRule::restored[i];
-        Dwarf_Op room[3];
-        if (dwarf_frame_register(frame, number, room, &operations, &count) != 0) continue;
-        if (count > 0)
-            rule.registers[i] = reduce({operations, count}, address, true);
-        else if (number != dwarf_register::program_counter)
-            rule.registers[i].base = number; // callee-saved and untouched
-    }
-    return rule;
+DebugFrames::DebugFrames(const ElfFile* file)
+    : file_(file ? unpack_sections(*file, [](std::string_view name) { return name == section; }) : nullptr),
+      dwarf_(file_.get()) {
+    if (dwarf_.get()) rules_ = dwarf_getcfi(dwarf_.get());
+    // libdw keeps the entries that it passes in a search.
+    rule_at(LinkAddress(UINT64_MAX));
 }
+
+std::optional<FrameRule> DebugFrames::rule_at(LinkAddress address) const { return rule_in(rules_, address); }
 
 } // namespace pleat

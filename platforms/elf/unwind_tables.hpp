@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platforms/elf/elf_file.hpp"
+#include "platforms/elf/debug_files.hpp"
 
 struct Dwarf_CFI_s;
 
@@ -32,6 +32,22 @@ private:
     const ElfFile& file_;
     Elf* without_sections_;
     Dwarf_CFI_s* rules_;
+};
+
+/// A file's .debug_frame, which has no index. So all of it is read at once.
+class DebugFrames {
+public:
+    static constexpr std::string_view section = ".debug_frame";
+
+    /// The file may be null.
+    explicit DebugFrames(const ElfFile* file);
+
+    std::optional<FrameRule> rule_at(LinkAddress address) const;
+
+private:
+    std::unique_ptr<ElfFile> file_;
+    DebugInformation dwarf_;
+    Dwarf_CFI_s* rules_ = nullptr;
 };
 
 } // namespace pleat

@@ -1,4 +1,5 @@
 #include "platforms/runtimes/cpython/runtime.hpp"
+#include "platforms/runtimes/go/stack_switches.hpp"
 #include "platforms/runtimes/hotspot/frames.hpp"
 #include "platforms/runtimes/jit/runtime.hpp"
 
@@ -9,6 +10,7 @@ std::vector<std::unique_ptr<Runtime>> make_runtimes(RuntimeHost& host) {
     runtimes.push_back(cpython::make_runtime(host));
     runtimes.push_back(std::make_unique<hotspot::Frames>(host));
     runtimes.push_back(jit::make_runtime(host));
+    runtimes.push_back(std::make_unique<go::Goroutines>(host));
     return runtimes;
 }
 

@@ -56,13 +56,4 @@ std::uint64_t fixed_frame_size(const Module& module, const Function& function) {
     return size;
 }
 
-std::optional<LinkAddress> call_before(const Module& module, LinkAddress address) {
-    for (const unsigned length : {5, 2, 3, 4, 6, 7}) {
-        const auto instruction = decode_at(module, address - length);
-        if (instruction && instruction->mnemonic == ZYDIS_MNEMONIC_CALL && instruction->length == length)
-            return direct_target(*instruction, address - length).value_or(LinkAddress());
-    }
-    return std::nullopt;
-}
-
 } // namespace pleat::arch

@@ -1,6 +1,7 @@
 #include "platforms/x86_64/instruction.hpp"
 
-#include <Zydis/Decoder.h>
+#include "platforms/x86_64/decoding.hpp"
+
 #include <array>
 #include <cstring>
 #include <memory>
@@ -19,21 +20,6 @@ const ZydisDecoder decoder = [] {
 std::uint8_t packed(ZydisAccessedFlagsMask flags) {
     return static_cast<std::uint8_t>((flags & 1) | (flags >> 1 & 2) | (flags >> 2 & 4) | (flags >> 3 & 24) |
                                      (flags >> 6 & 32));
-}
-
-Flow flow_of(const ZydisDecodedInstruction& decoded) {
-    const bool direct = decoded.raw.imm[0].is_relative;
-    switch (decoded.mnemonic) {
-    case ZYDIS_MNEMONIC_CALL: return direct ? Flow::call : Flow::indirect_call;
-    case ZYDIS_MNEMONIC_JMP: return direct ? Flow::jump : Flow::indirect_jump;
-    case ZYDIS_MNEMONIC_RET: return Flow::ret;
-    case ZYDIS_MNEMONIC_UD0:
-    case ZYDIS_MNEMONIC_UD1:
-    case ZYDIS_MNEMONIC_UD2:
-    case ZYDIS_MNEMONIC_HLT:
-    case ZYDIS_MNEMONIC_INT3: return Flow::stop;
-    default: return direct ? Flow::branch : Flow::next;
-    }
 }
 
 /// A thread waits in a system call, and is cancelled, cloned and restarted there; traps report their address.

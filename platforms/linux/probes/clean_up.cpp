@@ -34,14 +34,8 @@ bool lies_in(const std::vector<Mapping>& mappings, Address address) {
 bool is_left_over(const Position& position, Process& process, Unwinder& unwinder) {
     if (position.saved_at == 0) return false;
     const Unwinder::Trace trace = unwinder.unwind(process, KnownRegisters(registers_of(position.tid)));
-    std::optional<FrameRule> rule;
-    for (const Address at : trace.positions) {
-        const LoadedModule* const loaded = process.space.module_at(at);
-        rule = loaded ? loaded->module->frame_rule(at - loaded->bias) : std::nullopt;
-        if (!rule) return false;
-    }
     const Address context = arch::handler_frame_end(position.saved_at);
-    return rule && rule->registers.front().base == dwarf_register::none &&
+    return trace.complete && trace.by_unwind_tables &&
            std::ranges::find(trace.frame_ends, context) == trace.frame_ends.end();
 }
 

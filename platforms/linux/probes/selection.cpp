@@ -67,6 +67,8 @@ std::vector<Selected> Selection::by_procedure(const LoadedModule& loaded, const 
 
 std::vector<Selected> Selection::select(const Request& request, const LoadedModule& loaded) {
     if (!request.function.empty()) {
+        if (loaded.executable && !request.optional && loaded.module->find(request.function).empty())
+            loaded.module->await_names();
         std::vector<Selected> selected = by_procedure(loaded, request.function);
         for (const Selected& one : selected) {
             yield_if_due();

@@ -204,7 +204,7 @@ bool Profile::spins_at(const LoadedModule& loaded, Address position) {
 bool Profile::can_name(const AddressSpace& space, std::span<const Address> positions) {
     return std::ranges::all_of(positions, [&](Address position) {
         const LoadedModule* const loaded = space.module_at(position);
-        return !loaded || loaded->module->has_functions_soon();
+        return !loaded || loaded->module->has_names_soon();
     });
 }
 

@@ -38,7 +38,7 @@ void SamplingTools::settle_pending() {
             if (const std::shared_ptr<const UnnamedFrames> unnamed = time.stack.unnamed) {
                 for (const Address position : unnamed->frames.positions)
                     if (const LoadedModule* const loaded = unnamed->space.module_at(position))
-                        loaded->module->functions();
+                        loaded->module->await_names();
                 time.stack = profile.name(unnamed->space, unnamed->frames, Activity::computing);
                 profile.reader().are_read(time.stack.places);
             }

@@ -1,9 +1,11 @@
 #include "platforms/linux/stepping/instruction_trace.hpp"
 
 #include "common/error.hpp"
+#include "common/fiber.hpp"
 #include "common/files.hpp"
 #include "common/text/nearest.hpp"
 #include "common/text/text.hpp"
+#include "platforms/elf/missing_function.hpp"
 
 #include <sys/syscall.h>
 
@@ -72,8 +74,9 @@ void InstructionTrace::process_ready(Process& process, const Process* parent) {
     if (scope.kind != function || function_found_) return;
     if (executable && procedures_seen_.size() < most_names_kept)
         std::ranges::copy(executable->module->procedure_names(), std::back_inserter(procedures_seen_));
-    if (process.attached)
-        fail("there is no function \"{}\". {}", settings_.function, did_you_mean(settings_.function, procedures_seen_));
+    const Yielding while_process_is_held(false);
+    if (executable) why_missing_ = why_missing(*executable->module, settings_.function);
+    if (process.attached) fail("there is no function \"{}\". {}", settings_.function, hint_for_function());
 }
 
 /// For the function to trace, and for those that requests name.
@@ -246,8 +249,11 @@ void InstructionTrace::process_ending(Process& process, Ending ending) {
     scopes_.erase(process.pid);
     if (scopes_.empty() && ending != Ending::exec && !settings_.function.empty() && !function_found_ &&
         !process.attached)
-        refuse(fmt::format("no function \"{}\" ever turned up. {}", settings_.function,
-                           did_you_mean(settings_.function, procedures_seen_)));
+        refuse(fmt::format("no function \"{}\" ever turned up. {}", settings_.function, hint_for_function()));
+}
+
+std::string InstructionTrace::hint_for_function() const {
+    return std::string(trimmed(did_you_mean(settings_.function, procedures_seen_) + ' ' + why_missing_));
 }
 
 } // namespace pleat

@@ -52,6 +52,7 @@ private:
     void list(const Thread& thread, const Step& step);
     void print_listing();
     void start_bursts();
+    std::string hint_for_function() const;
 
     const TraceSettings settings_;
     InstructionTally tally_;
@@ -61,6 +62,7 @@ private:
     std::map<RequestId, Request> naming_requests_;
     bool function_found_ = false;
     std::vector<std::string> procedures_seen_; ///< in executables without the function
+    std::string why_missing_;                  ///< from the latest of those
     std::vector<std::string> listed_routines_;
     std::string listing_;
     bool registers_wanted_ = true;

@@ -4,7 +4,8 @@
 #include "common/error.hpp"
 #include "common/fiber.hpp"
 #include "common/files.hpp"
-#include "platforms/elf/elf_file.hpp"
+#include "platforms/elf/debuginfod.hpp"
+#include "platforms/elf/missing_function.hpp"
 #include "platforms/linux/symbols/auxiliary_vector.hpp"
 #include "platforms/linux/symbols/process_memory.hpp"
 #include "platforms/runtimes/go/function_table.hpp"
@@ -103,6 +104,7 @@ struct ModuleCache::State {
         std::uint64_t last_use = 0;
         bool worth_keeping = true;
         bool announced = false;
+        bool executable = false; ///< some process has run it
     };
 
     Sink& sink;
@@ -131,6 +133,7 @@ struct ModuleCache::State {
 
     std::shared_ptr<const Module> use(Entry& entry, bool executable) {
         entry.last_use = ++uses;
+        entry.executable |= executable;
         const Module& module = *entry.module;
         if (entry.announced) return entry.module;
         entry.announced = true;
@@ -201,7 +204,25 @@ std::shared_ptr<const Module> ModuleCache::module_of(int tid, const MappedCode& 
     return entry ? state_->use(*entry, executable) : nullptr;
 }
 
+std::string ModuleCache::why_missing(const std::string& function) const {
+    constexpr std::size_t most_programs = 8;
+    std::vector<State::Entry> programs;
+    for (const auto& [key, entry] : state_->entries)
+        if (entry.executable) programs.push_back(entry);
+    // A launcher such as a shell is mostly stripped, and is not what the user means.
+    std::ranges::sort(programs, std::greater(), &State::Entry::last_use);
+    programs.resize(std::min(programs.size(), most_programs));
+    std::string reason;
+    for (const State::Entry& program : programs) {
+        if (!program.module->is_stripped()) return pleat::why_missing(*program.module, function);
+        if (reason.empty()) reason = pleat::why_missing(*program.module, function);
+    }
+    return reason;
+}
+
 void ModuleCache::collect() {
+    if (has_debuginfod_servers())
+        for (const std::string& problem : take_debuginfod_problems()) state_->sink.notice(problem);
     if (now() < state_->next_release) return;
     state_->next_release = now() + state_->release_interval;
     state_->release_interval = std::min(2 * state_->release_interval, longest_release_interval);

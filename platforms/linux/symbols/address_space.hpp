@@ -24,6 +24,8 @@ public:
 
     /// Reads a file's functions now. The sink hears of it only once a process maps it.
     void preload(const std::string& path);
+    /// As pleat::why_missing, for the program that the user most likely means.
+    std::string why_missing(const std::string& function) const;
     /// Has no data, but now and then gives back the memory that reading the files has taken.
     void collect() override;
 

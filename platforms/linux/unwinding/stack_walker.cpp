@@ -1,99 +1,303 @@
 #include "platforms/linux/unwinding/stack_walker.hpp"
 
+#include "common/fiber.hpp"
 #include "platforms/arch/code_shapes.hpp"
 #include "platforms/arch/unwinding.hpp"
+#include "platforms/elf/elf_file.hpp"
+#include "platforms/runtimes/go/stack_switches.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 namespace pleat {
 namespace {
 
 using namespace dwarf_register;
+using Before = FrameRules::ReturnSite::Kind;
+using RuntimeKind = RuntimeTable::Frame::Kind;
 
 constexpr std::size_t deepest_stack = 300'000; // more than the usual 8 MiB can hold
+constexpr int most_stack_switches = 256;
 constexpr Address word = sizeof(Address);
 /// How far past a frame's fixed part its return address is looked for.
 constexpr Address longest_search = 64 * 1024;
+/// Generated code can change, so it is decoded anew for each sample.
+constexpr int most_generated_instructions = 150;
 
-class StackMemory {
+/// Where a rule comes from, which decides what the return address that it gives must look like.
+enum class Evidence : std::uint8_t { unwind_table, runtime, instructions, convention };
+
+struct Frame {
+    KnownRegisters registers;
+    bool interrupted = false;     ///< its pc is no return address
+    bool ends_handler = false;    ///< its pc is where a signal handler returns to
+    bool is_first = false;        ///< its pc is the start of a function that the thread or coroutine will end in
+    bool by_unwind_table = false; ///< that is how it was found
+
+    Address pc() const { return *registers[program_counter]; }
+    Address sp() const { return *registers[stack_pointer]; }
+    /// A call may be its function's last instruction.
+    Address position() const { return pc() - (interrupted || is_first ? 0 : 1); }
+};
+
+/// One walk of one stack.
+class Walk {
 public:
-    StackMemory(const UnwindTarget& target, StackCopy copy) : target_(target), top_(copy.top), copy_(copy.words) {}
+    Walk(FrameRules& rules, UnwindTarget& target, StackCopy copy, GeneratedCode* generated)
+        : rules_(rules), target_(target), copy_(copy), generated_(generated),
+          memory_(copy, std::bind_front(&UnwindTarget::read, &target)) {}
 
-    bool outran_copy = false;
-
-    std::optional<Address> at(Address address) {
-        if (address % word != 0) return std::nullopt;
-        if ((address - top_) / word < copy_.size()) return copy_[(address - top_) / word];
-        if ((address - window_start_) / word >= window_size_) {
-            window_start_ = address;
-            const std::size_t words = next_read_;
-            next_read_ = std::min(2 * next_read_, window_.size());
-            window_size_ =
-                target_.read(address, {reinterpret_cast<std::uint8_t*>(window_.data()), words * word}) / word;
-            if (window_size_ == 0) return std::nullopt;
+    StackWalker::Trace run(const KnownRegisters& registers) {
+        frame_ = {registers, true};
+        leave_probe_code(frame_);
+        while (trace_.positions.size() < deepest_stack) {
+            is_signal_frame_ = false;
+            const std::optional<Frame> caller = step_out();
+            if (!is_signal_frame_ || trace_.positions.empty()) {
+                trace_.positions.push_back(frame_.position());
+                trace_.frame_pointers.push_back(frame_.registers[frame_pointer].value_or(0));
+                if (caller) trace_.frame_ends.push_back(*frame_.registers[cfa]);
+            }
+            if (!caller) break;
+            if (*frame_.registers[cfa] <= frame_.sp()) ++stack_switches_;
+            trace_.by_unwind_tables &= caller->by_unwind_table;
+            frame_ = *caller;
         }
-        outran_copy = true;
-        return window_[(address - window_start_) / word];
+        trace_.outran_copy |= memory_.outran_copy();
+        return std::move(trace_);
     }
 
 private:
-    const UnwindTarget& target_;
-    Address top_;
-    std::span<const std::uint64_t> copy_;
-    std::array<std::uint64_t, 4096> window_;
-    std::size_t next_read_ = 512; ///< in words; most stacks end within the first
-    Address window_start_ = 0;
-    std::size_t window_size_ = 0;
+    /// Returns whether it was in any.
+    bool leave_probe_code(Frame& frame) const {
+        const Address pc = frame.pc();
+        target_.leave_probe_code(*frame.registers[program_counter], *frame.registers[stack_pointer]);
+        return frame.pc() != pc;
+    }
+
+    /// A copy, since looking up another address may change the list of modules.
+    const LoadedModule* module_at(Address address) {
+        if (!module_ || address < module_->begin || address >= module_->end) {
+            const LoadedModule* const found = target_.module_at(address);
+            if (!found) return nullptr;
+            module_ = *found;
+        }
+        return &*module_;
+    }
+
+    std::optional<Frame> step_out() {
+        if (frame_.is_first) return reach_start(Evidence::convention);
+        const LoadedModule* const loaded = module_at(frame_.position());
+        return loaded ? out_of_module(*loaded) : out_of_generated_code();
+    }
+
+    std::optional<Frame> reach_start(Evidence evidence) {
+        trace_.complete = true;
+        trace_.by_unwind_tables &= evidence == Evidence::unwind_table;
+        return std::nullopt;
+    }
+
+    std::optional<Frame> out_of_module(const LoadedModule& loaded) {
+        const Address position = frame_.position();
+        const FrameRules::Stated stated = rules_.stated(loaded, position, frame_.interrupted);
+        if (stated.rule && stated.rule->signal_frame) return apply(*stated.rule, Evidence::unwind_table);
+        if (frame_.ends_handler) {
+            const auto rule = arch::signal_return_rule(loaded.module->bytes_at(frame_.pc() - loaded.bias));
+            return rule ? apply(*rule, Evidence::instructions) : std::nullopt;
+        }
+        if (stated.runtime_kind == RuntimeKind::switches_stack) return out_of_stack_switch(loaded);
+        if (stated.runtime_kind)
+            return apply(*stated.rule, Evidence::runtime, stated.runtime_kind == RuntimeKind::injected);
+
+        if (stated.correction)
+            if (auto caller = apply_in(loaded, *stated.correction, Evidence::instructions)) return caller;
+        if (stated.rule)
+            if (auto caller = apply_in(loaded, *stated.rule, Evidence::unwind_table); caller || trace_.complete)
+                return caller;
+        if (const auto rule = rules_.derived(loaded, position, frame_.interrupted))
+            if (auto caller = apply_in(loaded, *rule, Evidence::instructions); caller || trace_.complete) return caller;
+        if (stated.rule) return std::nullopt;
+
+        // A JIT compiler's built-in routines lie in a module, but share the frames of the code around them.
+        auto caller = apply(arch::frame_pointer_rule, Evidence::convention);
+        const LoadedModule* const callers = caller ? target_.known_module_at(caller->position()) : nullptr;
+        return callers && rules_.stated(*callers, caller->position(), false).rule ? std::nullopt : caller;
+    }
+
+    std::optional<Frame> out_of_stack_switch(const LoadedModule& loaded) {
+        const auto frame = loaded.module->runtime_table()->frame_at(frame_.position() - loaded.bias);
+        const auto called_before = [&](Address address) -> std::optional<Address> {
+            if (address < loaded.begin || address >= loaded.end) return std::nullopt;
+            const FrameRules::ReturnSite site = rules_.return_site(loaded, address);
+            return site.kind == Before::direct_call ? std::optional(loaded.bias + site.callee) : std::nullopt;
+        };
+        if (!frame) return std::nullopt;
+        std::optional<FrameRule> rule = rules_.derived(loaded, frame_.position(), frame_.interrupted);
+        if (rule && rule->outermost) return std::nullopt;
+        if (!rule || rule->cfa.base != stack_pointer) {
+            frame_.registers[cfa] = go::end_on_goroutine({loaded, *frame, frame_.sp(), frame_.registers[frame_pointer],
+                                                          std::bind_front(&StackMemory::at, &memory_), called_before});
+            if (frame_.registers[cfa]) {
+                rule = arch::fixed_frame_rule(frame->size);
+                rule->cfa = {.base = cfa};
+            }
+        }
+        if (!rule) return std::nullopt;
+        rule->switches_stack = true;
+        return apply(*rule, Evidence::instructions);
+    }
+
+    std::optional<Frame> out_of_generated_code() {
+        if (generated_) {
+            const MemoryReader stack = std::bind_front(&StackMemory::read, &memory_);
+            const auto rule = generated_->frame_rule({frame_.position(), frame_.sp(), frame_.registers[frame_pointer],
+                                                      frame_.interrupted, stack, frame_.registers.all()});
+            if (rule) return apply(*rule, Evidence::runtime);
+        }
+        // An interrupted function may have no frame yet, or never make one.
+        std::optional<arch::DerivedRule> derived;
+        if (frame_.interrupted) derived = derive_from_memory();
+        if (derived && derived->certain)
+            if (auto caller = apply(derived->rule, Evidence::instructions)) return caller;
+        if (auto caller = apply(arch::frame_pointer_rule, Evidence::convention)) return caller;
+        if (!frame_.interrupted) derived = derive_from_memory();
+        return derived ? apply(derived->rule, Evidence::instructions) : std::nullopt;
+    }
+
+    arch::CodeReader live_code() {
+        return [this](LinkAddress wanted) -> std::span<const std::uint8_t> {
+            constexpr std::size_t lookahead = 32;
+            const Address address = Bias() + wanted;
+            if (address - code_start_ >= code_size_ || address - code_start_ + lookahead > code_.size()) {
+                code_start_ = address;
+                code_size_ = target_.is_code(address) ? target_.read(address, code_) : 0;
+            }
+            return std::span(code_).first(code_size_).subspan(address - code_start_);
+        };
+    }
+
+    std::optional<arch::DerivedRule> derive_from_memory() {
+        arch::KnownRules known;
+        return arch::rule_from_return(live_code(), frame_.pc() - Bias(), !frame_.interrupted,
+                                      most_generated_instructions, known);
+    }
+
+    std::optional<Frame> apply_in(const LoadedModule& loaded, const FrameRule& rule, Evidence evidence) {
+        if (rule.cfa.base == frame_pointer && !frame_.registers[frame_pointer])
+            frame_.registers[frame_pointer] = find_frame_pointer(loaded);
+        return apply(rule, evidence);
+    }
+
+    /// Of a blocked thread the kernel shows no frame pointer. It points just below the function's return address, which
+    /// is the first word past the frame's fixed part that follows a call that could have led here.
+    std::optional<Address> find_frame_pointer(const LoadedModule& loaded) {
+        const Function* const function =
+            loaded.module->has_functions_soon() ? loaded.function_at(frame_.position()) : nullptr;
+        if (!function) return std::nullopt;
+        const Address expected = frame_.sp() + arch::fixed_frame_size(*loaded.module, *function);
+        for (Address slot = expected; slot < expected + longest_search; slot += word) {
+            const auto value = memory_.at(slot);
+            if (!value) break;
+            const LoadedModule* const caller = target_.known_module_at(*value);
+            if (!caller && generated_ && generated_->is_return_address(*value)) return slot - word;
+            if (!caller || !caller->module->elf().is_code(*value - caller->bias)) continue;
+            const FrameRules::ReturnSite site = rules_.return_site(*caller, *value);
+            if (site.kind == Before::none) continue;
+            if (slot == expected || site.kind != Before::direct_call) return slot - word;
+            if (!caller->module->has_functions_soon()) break;
+            const Function* const callee = caller->module->function_at(site.callee);
+            if (!callee || callee == function || callee->role == Function::Role::stub) return slot - word;
+        }
+        return std::nullopt;
+    }
+
+    std::optional<Address> evaluate(const FrameRule::Value& value) {
+        const std::optional<Address> base = frame_.registers[value.base];
+        if (!base) return std::nullopt;
+        const Address sum = *base + static_cast<Address>(value.offset);
+        if (!value.stored) return sum;
+        const auto stored = memory_.at(sum);
+        return stored ? std::optional(*stored + static_cast<Address>(value.addend)) : std::nullopt;
+    }
+
+    bool can_end_at(Address end, const FrameRule& rule) {
+        // A signal handler may have a stack of its own.
+        if (!rule.signal_frame && !rule.switches_stack)
+            return end > frame_.sp() || (end == frame_.sp() && frame_.interrupted);
+        // What was on another stack at the time of a copy may be long gone.
+        const bool is_lost = !copy_.words.empty() && !copy_.holds(end - word) && end - frame_.sp() > longest_search;
+        trace_.outran_copy |= is_lost;
+        return end != frame_.sp() && stack_switches_ < most_stack_switches && !is_lost;
+    }
+
+    /// Nothing if the stack ends here, or if the rule does not lead to a caller.
+    std::optional<Frame> apply(const FrameRule& rule, Evidence evidence, bool interrupts_caller = false) {
+        if (rule.outermost) return reach_start(evidence);
+        is_signal_frame_ = rule.signal_frame;
+        // A signal frame that leads straight to another is damaged.
+        if (rule.signal_frame && frame_.interrupted && !trace_.positions.empty()) return std::nullopt;
+        const std::optional<Address> end = evaluate(rule.cfa);
+        if (!end || !can_end_at(*end, rule)) return std::nullopt;
+        frame_.registers[cfa] = end;
+
+        Frame caller{.registers = {0, *end}, .interrupted = rule.signal_frame || interrupts_caller};
+        for (std::size_t i = 0; i < FrameRule::restored.size(); ++i) {
+            const FrameRule::Value& saved = rule.registers[i];
+            const std::uint8_t number = FrameRule::restored[i];
+            // An epilogue's rules still point at the places from which it has popped registers.
+            const bool popped = saved.base == cfa && saved.stored && !rule.switches_stack &&
+                                *end + static_cast<Address>(saved.offset) < frame_.sp();
+            caller.registers[number] = popped && number != program_counter ? frame_.registers[number] : evaluate(saved);
+        }
+        if (!caller.registers[program_counter]) return std::nullopt;
+        caller.by_unwind_table = evidence == Evidence::unwind_table;
+        return leave_probe_code(caller) || is_plausible(caller, evidence) ? std::optional(caller) : std::nullopt;
+    }
+
+    /// Whether the present frame can return to the caller's pc. It notes in `caller` what kind of place that is.
+    bool is_plausible(Frame& caller, Evidence evidence) {
+        const Address pc = caller.pc();
+        const bool is_in_own_module = module_ && pc >= module_->begin && pc < module_->end;
+        const LoadedModule* const loaded = is_in_own_module ? &*module_ : pc == 0 ? nullptr : target_.module_at(pc);
+        if (!loaded) {
+            // The maps may be older than the code.
+            if (generated_ && generated_->is_return_address(pc)) return true;
+            if (!target_.is_code(pc)) return false;
+            return evidence != Evidence::instructions || caller.interrupted ||
+                   arch::call_before(live_code(), pc - Bias());
+        }
+        if (!loaded->module->elf().is_code(pc - loaded->bias)) return false;
+        if (caller.interrupted) return true;
+        switch (rules_.return_site(*loaded, pc).kind) {
+        case Before::signal_handler: caller.ends_handler = true; return true;
+        case Before::indirect_call: return true;
+        // Compiled code reaches generated code through a pointer. Else this frame pointer is an outer frame's.
+        case Before::direct_call:
+            return evidence != Evidence::convention || !rules_.stated(*loaded, pc - 1, false).rule;
+        default:
+            // makecontext has a coroutine's function return to the start of one that ends it.
+            const bool may_be_first = evidence == Evidence::unwind_table && loaded->module->has_functions_soon();
+            const Function* const function = may_be_first ? loaded->function_at(pc) : nullptr;
+            caller.is_first = function && loaded->bias + function->address == pc;
+            return caller.is_first;
+        }
+    }
+
+    FrameRules& rules_;
+    UnwindTarget& target_;
+    StackCopy copy_;
+    GeneratedCode* generated_;
+    StackMemory memory_;
+
+    Frame frame_{{0, 0}};
+    bool is_signal_frame_ = false;
+    int stack_switches_ = 0;
+    std::optional<LoadedModule> module_; ///< of the latest frame that had one
+    StackWalker::Trace trace_;
+
+    std::array<std::uint8_t, 1024> code_; ///< a window on generated code
+    Address code_start_ = 0;
+    std::size_t code_size_ = 0;
 };
-
-std::optional<Address> evaluate(const FrameRule::Value& value, KnownRegisters& registers, StackMemory& memory) {
-    const std::optional<Address> base = registers[value.base];
-    if (!base) return std::nullopt;
-    const Address sum = *base + static_cast<Address>(value.offset);
-    if (!value.stored) return sum;
-    const auto stored = memory.at(sum);
-    return stored ? std::optional(*stored + static_cast<Address>(value.addend)) : std::nullopt;
-}
-
-/// Of a blocked thread the kernel shows no frame pointer. It points just below the function's return address, which
-/// is the first word past the frame's fixed part that follows a call that could have led here.
-std::optional<Address> find_frame_pointer(const UnwindTarget& target, const LoadedModule& loaded, Address position,
-                                          Address sp, StackMemory& memory) {
-    const Function* const function = loaded.function_at(position);
-    if (!function) return std::nullopt;
-    const Address expected = sp + arch::fixed_frame_size(*loaded.module, *function);
-    for (Address slot = expected; slot < expected + longest_search; slot += word) {
-        const auto value = memory.at(slot);
-        if (!value) break;
-        const LoadedModule* const caller = target.known_module_at(*value);
-        if (!caller || !caller->function_at(*value - 1)) continue;
-        const auto called = arch::call_before(*caller->module, *value - caller->bias);
-        if (!called) continue;
-        const Function* const callee = caller->module->function_at(*called);
-        if (slot == expected || !callee || callee == function || callee->role == Function::Role::stub)
-            return slot - word;
-    }
-    return std::nullopt;
-}
-
-/// The caller's registers; nothing where the stack ends or is damaged.
-std::optional<KnownRegisters> step_out(const FrameRule& rule, KnownRegisters& registers, StackMemory& memory) {
-    const std::optional<Address> frame_end = evaluate(rule.cfa, registers, memory);
-    registers[cfa] = frame_end;
-    const Address sp = *registers[stack_pointer];
-    // A signal handler may have a stack of its own.
-    if (!frame_end || *frame_end == sp || (*frame_end < sp && !rule.signal_frame)) return std::nullopt;
-    KnownRegisters caller(0, *frame_end);
-    for (std::size_t i = 0; i < FrameRule::restored.size(); ++i) {
-        const FrameRule::Value& saved = rule.registers[i];
-        const std::uint8_t number = FrameRule::restored[i];
-        // An epilogue's rules still point at the places from which it has popped registers.
-        const bool popped = saved.base == cfa && saved.stored && *frame_end + static_cast<Address>(saved.offset) < sp;
-        caller[number] = popped && number != program_counter ? registers[number] : evaluate(saved, registers, memory);
-    }
-    return caller[program_counter].value_or(0) == 0 ? std::nullopt : std::optional(caller);
-}
 
 } // namespace
 
@@ -106,59 +310,10 @@ KnownRegisters::KnownRegisters(const Registers& registers) {
     std::ranges::copy(arch::by_dwarf_number(registers), values_.begin());
 }
 
-MemoryReader stack_reader(StackCopy copy, MemoryReader memory) {
-    return [copy, memory = std::move(memory)](Address address, std::span<std::uint8_t> bytes) {
-        const std::span<const std::byte> copied = std::as_bytes(copy.words);
-        const Address offset = address - copy.top;
-        if (offset >= copied.size() || bytes.size() > copied.size() - offset) return memory(address, bytes);
-        std::memcpy(bytes.data(), &copied[offset], bytes.size());
-        return bytes.size();
-    };
-}
-
-FrameRule StackWalker::rule_at(const LoadedModule* loaded, Address position) {
-    if (!loaded) return arch::frame_pointer_rule;
-    return rules_.at(*loaded, position, [&](LinkAddress linked) { return loaded->module->frame_rule(linked); })
-        .value_or(arch::frame_pointer_rule);
-}
-
-StackWalker::Trace StackWalker::walk(UnwindTarget& target, KnownRegisters registers, StackCopy copy,
+StackWalker::Trace StackWalker::walk(UnwindTarget& target, const KnownRegisters& registers, StackCopy copy,
                                      GeneratedCode* generated) {
-    StackMemory memory(target, copy);
-    const MemoryReader stack = stack_reader(copy, std::bind_front(&UnwindTarget::read, &target));
-    Trace trace;
-    bool interrupted = true;
-    const LoadedModule* loaded = nullptr;
-    FrameRule rule;
-    while (trace.positions.size() < deepest_stack) {
-        target.leave_probe_code(*registers[program_counter], *registers[stack_pointer]);
-        // A call may be its function's last instruction.
-        const Address position = *registers[program_counter] - (interrupted ? 0 : 1);
-        if (trace.positions.empty() || position != trace.positions.back() || rule.signal_frame) {
-            loaded = target.module_at(position);
-            if (!loaded && !trace.positions.empty() && !target.is_code(position)) break;
-            rule = rule_at(loaded, position);
-        }
-        if (!loaded && generated) {
-            const GeneratedFrame frame{position, *registers[stack_pointer], registers[frame_pointer], interrupted,
-                                       stack};
-            rule = generated->frame_rule(frame).value_or(arch::frame_pointer_rule);
-        }
-        if (!rule.signal_frame || trace.positions.empty()) trace.positions.push_back(position);
-        if (loaded && rule.cfa.base == frame_pointer && !registers[frame_pointer])
-            registers[frame_pointer] = find_frame_pointer(target, *loaded, position, *registers[stack_pointer], memory);
-        trace.frame_pointers.resize(trace.positions.size(), registers[frame_pointer].value_or(0));
-
-        // A signal frame that leads straight to another is damaged.
-        if (rule.signal_frame && interrupted && trace.positions.size() > 1) break;
-        const auto caller = step_out(rule, registers, memory);
-        if (!caller) break;
-        if (trace.frame_ends.size() < trace.positions.size()) trace.frame_ends.push_back(*registers[cfa]);
-        registers = *caller;
-        interrupted = rule.signal_frame;
-    }
-    trace.outran_copy = memory.outran_copy;
-    return trace;
+    const Yielding while_stack_is_read(false);
+    return Walk(rules_, target, copy, generated).run(registers);
 }
 
 } // namespace pleat

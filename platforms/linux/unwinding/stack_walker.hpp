@@ -1,17 +1,20 @@
 #pragma once
 
-#include "platforms/linux/symbols/module_memo.hpp"
 #include "platforms/linux/tracing/process.hpp"
+#include "platforms/linux/unwinding/frame_rules.hpp"
+#include "platforms/linux/unwinding/stack_memory.hpp"
 #include "platforms/runtimes/runtime.hpp"
 
 // Samples, watch reports and the removal of probes all need a thread's callers, and most code keeps no frame pointer.
 //
-// Each step takes the rule that the module's unwind tables give for an address, and computes the caller's registers
-// from it. Code without tables is assumed to keep a frame pointer. The kernel shows only the pc and the stack pointer
-// of a blocked thread, so there a frame pointer is searched for on the stack.
+// Each step takes a rule for the frame's address, and computes the caller's registers from it. The rule comes from the
+// module's tables, or else from the function's own instructions (frame_rules). Generated code has its runtime's rule,
+// or a frame pointer. The kernel shows only the pc and the stack pointer of a blocked thread, so there a frame pointer
+// is searched for on the stack.
 //
-// Nothing read from a stack is trusted. A walk ends at an address that is not code, and at a frame that does not lie
-// above its callee's, unless that is a signal frame. StackWalker knows no live process; Unwinder applies it to one.
+// Nothing read from a stack is trusted. A caller counts only if its address follows a call, and its frame lies above
+// its callee's or the rule says that stacks change there. Otherwise the walk ends, and the trace is not complete.
+// StackWalker knows no live process; Unwinder applies it to one.
 namespace pleat {
 
 /// The registers that unwinding uses, by DWARF number, as far as they are known.
@@ -21,6 +24,8 @@ public:
     explicit KnownRegisters(const Registers& registers);
 
     std::optional<Address>& operator[](std::size_t number) { return values_[number]; }
+    const std::optional<Address>& operator[](std::size_t number) const { return values_[number]; }
+    std::span<const std::optional<Address>> all() const { return values_; }
 
 private:
     std::array<std::optional<Address>, dwarf_register::none + 1> values_;
@@ -47,17 +52,10 @@ class GeneratedCode {
 public:
     virtual ~GeneratedCode() = default;
 
+    /// As in Runtime.
     virtual std::optional<FrameRule> frame_rule(const GeneratedFrame& frame) = 0;
+    virtual bool is_return_address(Address) { return false; }
 };
-
-/// The words of a stack from `top` upwards, as they were when the registers were taken.
-struct StackCopy {
-    Address top = 0;
-    std::span<const std::uint64_t> words;
-};
-
-/// Reads from the copy what lies within it, and anything else from `memory`.
-MemoryReader stack_reader(StackCopy copy, MemoryReader memory);
 
 class StackWalker {
 public:
@@ -71,15 +69,16 @@ public:
         /// The copy of the stack was too short, and the rest was read as it is now.
         bool outran_copy = false;
         /// The last position is where the thread or coroutine began.
-        bool complete = true;
+        bool complete = false;
+        /// .eh_frame gave each step.
+        bool by_unwind_tables = true;
     };
 
-    Trace walk(UnwindTarget& target, KnownRegisters registers, StackCopy copy, GeneratedCode* generated = nullptr);
+    Trace walk(UnwindTarget& target, const KnownRegisters& registers, StackCopy copy,
+               GeneratedCode* generated = nullptr);
 
 private:
-    FrameRule rule_at(const LoadedModule* loaded, Address position);
-
-    ModuleMemo<std::optional<FrameRule>> rules_;
+    FrameRules rules_;
 };
 
 } // namespace pleat

@@ -30,12 +30,18 @@ Address from_thread_pointer(const Module& executable, Address offset) {
     return 0;
 }
 
+/// Whether the operand is an index into .debug_addr.
+bool is_indexed(std::uint8_t operation) {
+    return operation == DW_OP_addrx || operation == DW_OP_GNU_addr_index || operation == DW_OP_constx ||
+           operation == DW_OP_GNU_const_index;
+}
+
 /// Cheaper than decoding the location, which libdw would also keep.
 bool has_address(Dwarf_Die& die) {
     Dwarf_Attribute location;
     Dwarf_Block block;
     return dwarf_formblock(dwarf_attr(&die, DW_AT_location, &location), &block) == 0 && block.length > 0 &&
-           (block.data[0] == DW_OP_addr || block.data[0] == DW_OP_addrx || block.data[0] == DW_OP_const8u);
+           (block.data[0] == DW_OP_addr || is_indexed(block.data[0]) || block.data[0] == DW_OP_const8u);
 }
 
 class UnitSearch {
@@ -104,15 +110,15 @@ private:
         const std::uint8_t first = count > 0 ? operations[0].atom : 0,
                            last = count > 0 ? operations[count - 1].atom : 0;
         Dwarf_Addr linked = count > 0 ? operations[0].number : 0;
-        if (Dwarf_Attribute indexed;
-            first == DW_OP_addrx && dwarf_getlocation_attr(&location, operations, &indexed) == 0)
-            dwarf_formaddr(&indexed, &linked);
+        if (Dwarf_Attribute indexed; is_indexed(first) && dwarf_getlocation_attr(&location, operations, &indexed) == 0)
+            if (dwarf_formaddr(&indexed, &linked) != 0) dwarf_formudata(&indexed, &linked);
         declaration.per_thread = last == DW_OP_form_tls_address || last == DW_OP_GNU_push_tls_address;
-        if (declaration.per_thread && loaded_.executable && (first == DW_OP_const8u || first == DW_OP_const4u))
+        if (declaration.per_thread && loaded_.executable &&
+            (first == DW_OP_const8u || first == DW_OP_const4u || is_indexed(first)))
             declaration.address = from_thread_pointer(*loaded_.module, linked);
         else if (declaration.per_thread)
             declaration.problem = "is thread-local, and only the executable's own such variables can be watched";
-        else if (first != DW_OP_addr && first != DW_OP_addrx)
+        else if (first != DW_OP_addr && !is_indexed(first))
             declaration.problem = "lives on a stack or in a register; only what has a fixed address can be watched";
         else if (linked != 0 && (count == 1 || (count == 2 && last == DW_OP_plus_uconst)))
             declaration.address = loaded_.bias + LinkAddress(linked) + (count == 2 ? operations[1].number : 0);
@@ -142,11 +148,16 @@ private:
 Declarations search_debug_information(const AddressSpace& space, const LoadedModule& loaded,
                                       const std::string& wanted) {
     Declarations found;
-    Dwarf_Die unit;
+    Dwarf_Die unit, split;
+    std::uint8_t type = 0;
     for (Dwarf_CU* next = nullptr;
-         dwarf_get_units(loaded.module->dwarf(), next, &next, nullptr, nullptr, &unit, nullptr) == 0;)
-        if (unit.addr) [[maybe_unused]]
-            const UnitSearch search(space, loaded, unit, wanted, found);
+         dwarf_get_units(loaded.module->dwarf(), next, &next, nullptr, &type, &unit, &split) == 0;) {
+        // With split DWARF the file has only a skeleton, and libdw finds the rest in a .dwo file.
+        Dwarf_Die& top = type == DW_UT_skeleton ? split : unit;
+        found.lacks_split_units |= type == DW_UT_skeleton && !split.addr;
+        if (top.addr) [[maybe_unused]]
+            const UnitSearch search(space, loaded, top, wanted, found);
+    }
     return found;
 }
 

@@ -22,6 +22,7 @@ struct Declaration {
 struct Declarations {
     std::vector<Declaration> matching;
     std::vector<std::string> other_names;
+    bool lacks_split_units = false; ///< some .dwo file was not found
 };
 
 /// `wanted` may leave out outer scopes, and may start with the end of a source file's path, as in `cache.c::hits`.

@@ -56,8 +56,9 @@ Declaration find_declaration(const Process& process, const std::string& wanted, 
     std::ranges::stable_partition(modules, &LoadedModule::executable);
     std::vector<std::string> own_names;
     std::optional<Declaration> without_address;
-    bool has_debug_information = false;
+    const char* remedy = "";
     for (const LoadedModule& loaded : modules) {
+        if (loaded.executable) loaded.module->await_debug_file();
         Declarations symbols = search_symbols(loaded, wanted);
         if (by_symbol && !symbols.matching.empty()) return choose(symbols.matching, wanted);
         Declarations described;
@@ -66,15 +67,18 @@ Declaration find_declaration(const Process& process, const std::string& wanted, 
         if (std::ranges::any_of(described.matching, &Declaration::address)) return choose(described.matching, wanted);
         if (!symbols.matching.empty()) return choose(symbols.matching, wanted);
         if (!loaded.executable) continue;
-        has_debug_information = loaded.module->dwarf() != nullptr;
-        own_names = has_debug_information ? described.other_names : symbols.other_names;
+        const bool has_debug_information = loaded.module->dwarf() != nullptr;
+        if (!has_debug_information)
+            remedy = " It has no debug information: build with -g, or write symbol+offset:type.";
+        if (described.lacks_split_units)
+            remedy = " Some of its .dwo files are not where the compiler wrote them: put them there, uncompressed, or "
+                     "write symbol+offset:type.";
+        own_names = has_debug_information && !described.lacks_split_units ? described.other_names : symbols.other_names;
         if (!described.matching.empty()) without_address = described.matching.front();
     }
     const std::string hint = did_you_mean(wanted, own_names);
     if (without_address)
         fail("{} {}{}{}", without_address->name, without_address->problem, hint.empty() ? "" : ". ", hint);
-    const char* const remedy =
-        has_debug_information ? "" : " It has no debug information: build with -g, or write symbol+offset:type.";
     throw UnknownVariable(fmt::format("there is no variable {}.{}{}{}", wanted, hint.empty() ? "" : " ", hint, remedy),
                           !hint.empty());
 }

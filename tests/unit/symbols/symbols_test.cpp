@@ -90,6 +90,13 @@ TEST_CASE("linker names become what a programmer writes") {
         {"_ZN46_$LT$app..cold..Ice$u20$as$u20$app..Matter$GT$4melt17h0123456789abcdefE",
          "<app::cold::Ice as app::Matter>::melt", Role::entry},
         {"_RNvCs1234_3app5parse", "app::parse", Role::entry},
+        {"_ZZ4mainENKUliE0_clEi.constprop.0", "main::{lambda(int)#2}::operator()", Role::entry},
+        {"_ZNK8._anon_7clEv.cold", "._anon_7::operator()", Role::cold},
+        {"camlSeries__fib_267", "Series.fib", Role::entry},
+        {"camlStdlib__List.map_1034", "Stdlib.List.map", Role::entry},
+        {"camlDune__exe__Main$run__all_12", "Main.run__all", Role::entry},
+        {"camlStdlib__$40_196", "Stdlib.@", Role::entry},
+        {"caml_alloc_shr", "caml_alloc_shr", Role::entry},
         {"_Znot_mangled", "_Znot_mangled", Role::entry},
     }));
     CHECK(source_name(linker, Dialect::c) == source);

@@ -4,6 +4,7 @@
 
 #include <catch2/catch.hpp>
 #include <cstring>
+#include <sys/ucontext.h>
 
 using namespace pleat;
 
@@ -46,6 +47,32 @@ constexpr const char* source = R"(
         push rbp; mov rbp, rsp
         call leaf; after_without_tables: pop rbp; ret
         .size without_tables, . - without_tables
+    # As OpenBLAS's kernels: the stack is aligned, and its old pointer is in a register.
+    function realigned
+        push rbx; mov rbx, rsp; sub rsp, 64; and rsp, -64
+        in_realigned: vfmadd231pd ymm0, ymm1, ymm2; dec rdi; jnz in_realigned
+        mov rsp, rbx; pop rbx; ret
+        .size realigned, . - realigned
+    # As FFmpeg's: the old pointer is on the new stack.
+    function spilled
+        mov rax, rsp; and rsp, -32; sub rsp, 16; mov [rsp + 8], rax
+        in_spilled: xor eax, eax; mov rsp, [rsp + 8]; ret
+        .size spilled, . - spilled
+    function untruthful
+        .cfi_startproc
+        sub rsp, 8
+        in_untruthful: add rsp, 8; ret
+        .cfi_endproc; .size untruthful, . - untruthful
+    # Neither a symbol nor a table covers these, and the first never returns.
+    .Lhidden: sub rsp, 24; call [rdi]; after_hidden:
+    .Lhelper: dec rdi; in_helper: ret
+    .Lframeless: call .Lhelper; after_frameless: call .Lhelper; ret
+    function thread_start
+        xor ebp, ebp; call .Lhidden; after_thread_start: hlt
+        .size thread_start, . - thread_start
+    function bare_restorer
+        mov eax, 15; syscall
+    .globl in_realigned, in_spilled, in_untruthful, in_helper, after_hidden, after_frameless, after_thread_start
     # A signal frame of two words: the interrupted pc, and padding.
         .cfi_startproc; .cfi_signal_frame; .cfi_def_cfa_offset 16; .cfi_offset rip, -16
         nop
@@ -121,6 +148,8 @@ TEST_CASE("the tables lead to the outermost frame, past stale return addresses")
         RecordedProcess({at("after_fixed"), stale, stale, stale, at("after_start"), stale}).walk(in_leaf());
     CHECK(trace.positions == Addresses{at("leaf"), in_call("after_fixed"), in_call("after_start")});
     CHECK(trace.frame_ends == Addresses{top + 8, top + 40});
+    CHECK(trace.complete);
+    CHECK(trace.by_unwind_tables);
 }
 
 TEST_CASE("a call that ends its function belongs to that function, not to the next") {
@@ -138,10 +167,58 @@ TEST_CASE("a frame of variable size is left by its frame pointer, which is searc
     CHECK(process.walk(in_leaf()).positions == expected);
 }
 
-TEST_CASE("code without tables is assumed to keep a frame pointer") {
+TEST_CASE("code without tables is left as its instructions say") {
     RecordedProcess process({at("after_without_tables"), junk, at("after_start")});
-    CHECK(process.walk(in_leaf(top + 8)).positions ==
-          Addresses{at("leaf"), in_call("after_without_tables"), in_call("after_start")});
+    const auto trace = process.walk(in_leaf(top + 8));
+    CHECK(trace.positions == Addresses{at("leaf"), in_call("after_without_tables"), in_call("after_start")});
+    CHECK(trace.complete);
+    CHECK(!trace.by_unwind_tables);
+}
+
+TEST_CASE("a stack pointer that has been aligned is found in the register or the word that keeps it") {
+    const Address stale = at("after_framed");
+    KnownRegisters registers(at("in_realigned"), top);
+    registers[dwarf_register::restored[2]] = top + 16;
+    CHECK(RecordedProcess({stale, stale, junk, at("after_start")}).walk(registers).positions ==
+          Addresses{at("in_realigned"), in_call("after_start")});
+    CHECK(RecordedProcess({stale, top + 24, stale, at("after_start")}).walk({at("in_spilled"), top}).positions ==
+          Addresses{at("in_spilled"), in_call("after_start")});
+}
+
+TEST_CASE("without that register the stack is incomplete, whatever lies on it") {
+    const Address stale = at("after_start");
+    const auto trace = RecordedProcess({stale, stale, stale, stale}).walk({at("in_realigned"), top});
+    CHECK(trace.positions == Addresses{at("in_realigned")});
+    CHECK(!trace.complete);
+}
+
+TEST_CASE("a table entry that leaves out the function's frame is overruled") {
+    CHECK(RecordedProcess({at("after_start_2"), at("after_start")}).walk({at("in_untruthful"), top}).positions ==
+          Addresses{at("in_untruthful"), in_call("after_start")});
+}
+
+TEST_CASE("assembly may call a routine of its own without making a frame") {
+    CHECK(RecordedProcess({at("after_frameless"), at("after_start")}).walk({at("in_helper"), top}).positions ==
+          Addresses{at("in_helper"), in_call("after_frameless"), in_call("after_start")});
+}
+
+TEST_CASE("the return of the next function is not taken for that of one which never returns") {
+    const Address stale = at("after_start");
+    const auto trace =
+        RecordedProcess({at("after_hidden"), stale, stale, stale, at("after_thread_start"), stale}).walk(in_leaf());
+    CHECK(trace.positions == Addresses{at("leaf"), in_call("after_hidden"), in_call("after_thread_start")});
+    CHECK(trace.complete);
+}
+
+TEST_CASE("a signal frame needs no table") {
+    Addresses words(1 + sizeof(ucontext_t) / 8, junk);
+    words.front() = at("bare_restorer");
+    auto* const saved = &words[1 + offsetof(ucontext_t, uc_mcontext.gregs) / 8];
+    saved[REG_RIP] = at("fixed");
+    saved[REG_RSP] = top + 8 * words.size();
+    words.push_back(at("after_start"));
+    CHECK(RecordedProcess(words).walk(in_leaf()).positions ==
+          Addresses{at("leaf"), at("fixed"), in_call("after_start")});
 }
 
 TEST_CASE("a signal frame is left out, and the interrupted address is taken as it is") {
@@ -169,6 +246,11 @@ TEST_CASE("the copy of the stack is preferred to memory, and running past it is 
 TEST_CASE("a damaged stack ends without an invented caller") {
     CHECK(RecordedProcess(Addresses{}).walk(in_leaf()).positions == Addresses{at("leaf")});
     CHECK(RecordedProcess({junk, at("after_start")}).walk(in_leaf()).positions == Addresses{at("leaf")});
+
+    // An address in the code that follows no call is no caller.
+    const auto cut = RecordedProcess({at("in_spilled"), at("after_start")}).walk(in_leaf());
+    CHECK(cut.positions == Addresses{at("leaf")});
+    CHECK(!cut.complete);
 
     // The saved frame pointer points at itself.
     RecordedProcess circular({at("after_framed"), top + 8, at("after_framed")});
