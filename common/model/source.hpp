@@ -26,7 +26,7 @@ constexpr ProcedureId any_procedure = 0;
 
 using RequestId = std::uint32_t;
 
-/// As wire_activity.
+/// What a sampled thread was doing. The values are those of wire_activity, so they are cast to and fro.
 enum class Activity : std::uint8_t { computing, sync_wait, sync_spin, io_wait, idle };
 
 /// As wire_state.

@@ -1,6 +1,7 @@
 #include "frontend/commands/question.hpp"
 
 #include "frontend/report/presentation.hpp"
+#include "frontend/store/lasting_names.hpp"
 #include "frontend/store/sample_queries.hpp"
 #include "frontend/store/sampled_past.hpp"
 #include "frontend/store/selection_checks.hpp"
@@ -33,6 +34,7 @@ std::unique_ptr<Store> Question::read(const std::string& path, SampleTimes sampl
         try {
             Selection& selection = named.emplace_back(parse_selection(store->metrics, text, store->hierarchies()));
             selection.focus = resolve_tails(store->resources, selection.focus);
+            selection.focus.process = resolve_lasting_names(store->resources, selection.focus.process);
             if (!selection.focus.further.empty())
                 check_measurable(store->metrics, selection, store->traces_instructions(), store->hierarchies());
             add_sampled_past(*store, selection);

@@ -6,6 +6,7 @@
 #include "frontend/hosts/coverage.hpp"
 #include "frontend/hosts/request_table.hpp"
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <functional>
 
 namespace pleat {
@@ -142,7 +143,7 @@ private:
     std::map<unsigned, Edges> edges_; ///< by series
     std::set<unsigned> unmeasured_;   ///< the series whose amounts do not count
     std::optional<Nanos> reported_;   ///< the end of the last tick
-    std::unordered_map<unsigned, NodeId> frames_;
+    boost::unordered_flat_map<unsigned, NodeId> frames_;
     std::vector<std::vector<NodeId>> refinements_{1}; ///< by the daemon's numbers
     std::unordered_map<int, NodeId> processes_;       ///< the living, by pid
     std::unordered_map<int, NodeId> threads_;

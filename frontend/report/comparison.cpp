@@ -4,6 +4,7 @@
 #include "common/text/text.hpp"
 #include "frontend/report/json.hpp"
 #include "frontend/report/presentation.hpp"
+#include "frontend/store/lasting_names.hpp"
 
 #include <cmath>
 #include <fmt/core.h>
@@ -14,30 +15,6 @@ namespace {
 
 constexpr std::size_t most_parts_shown = 15;
 constexpr int widest_table = 140;
-
-/// Names that the tasks of two runs can share: `rank 3`, or else the program or thread without its id, with `#2` for
-/// the second of that name.
-std::unordered_map<NodeId, std::string> lasting_task_names(const Resources& resources) {
-    std::unordered_map<NodeId, std::string> names;
-    for (std::vector<NodeId> parents{root::process}; !parents.empty();) {
-        std::vector<NodeId> tasks;
-        for (const auto& [name, task] : resources[parents.back()].children) tasks.push_back(task);
-        parents.pop_back();
-        std::ranges::sort(
-            tasks, {}, [&](NodeId task) { return std::pair(resources[task].life.begin, resources[task].system_id); });
-        std::map<std::string, int> seen;
-        for (const NodeId task : tasks) {
-            const Node& node = resources[task];
-            const std::string name = node.parent != root::process ? node.name.substr(0, node.name.rfind(':'))
-                                     : node.rank >= 0             ? fmt::format("rank {}", node.rank)
-                                                                  : resources.program_name(task);
-            const int count = ++seen[name];
-            names[task] = count == 1 ? name : fmt::format("{} #{}", name, count);
-            parents.push_back(task);
-        }
-    }
-    return names;
-}
 
 bool covers_all_tasks(const FocusNodes& focus) {
     return focus[root::machine] == root::machine && focus[root::process] == root::process;

@@ -9,6 +9,9 @@
 namespace pleat {
 namespace {
 
+/// A series that was asked for from the start can begin somewhat later than its task.
+constexpr Nanos shortest_gap = 200 * millisecond;
+
 std::vector<Span> measured_spans(const Histogram& histogram) {
     const int first = histogram.first_bucket();
     return first < 0 ? std::vector<Span>() : histogram.slice(first, histogram.last_bucket()).measured;
@@ -29,7 +32,7 @@ std::vector<Span> without(const std::vector<Span>& spans, const std::vector<Span
     return rest;
 }
 
-/// The kernel counts a task's processor time. Samples stand in for that only where nobody asked for it.
+/// The kernel counts a task's processor time. Samples stand in for that only while nobody asked for it.
 bool is_counted(const Selection& selection) {
     return selection.metric == metric::cpu && selection.focus.procedure.empty() && selection.focus.further.empty();
 }
@@ -138,12 +141,16 @@ private:
     Target open(const FocusNodes& focus) {
         const HistogramKey key{selection_.metric, focus};
         std::optional<HistogramId> id = store_.find(key);
-        if (!id && missing_ == Missing::skip) return {};
+        // While the run goes on, a counted histogram that is not there yet is still to come from its daemon.
+        if (!id && (missing_ == Missing::skip || (is_counted(selection_) && !store_.ended()))) return {};
         std::vector<Span> gaps = sampled_spans(focus);
         if (id && store_.data(*id).last_bucket() >= 0) {
-            const bool is_exact = !(store_.infos()[*id].marks & estimated);
-            if (is_exact || !store_.has_sample_times()) return {};
-            gaps = without(gaps, measured_spans(store_.data(*id)));
+            const std::vector<Span> unmeasured = without(gaps, measured_spans(store_.data(*id)));
+            if (!is_worth_filling(*id, unmeasured)) return {};
+            if (store_.has_sample_times())
+                gaps = unmeasured;
+            else
+                store_.empty(*id);
         }
         if (gaps.empty()) return {};
         id = store_.histogram(key);
@@ -151,6 +158,14 @@ private:
         store_.mark(*id, marks_for(focus));
         for (const Span gap : gaps) store_.add_quiet_past(*id, gap);
         return {*id, std::move(gaps)};
+    }
+
+    /// Filling costs an exact histogram its exactness, and one without the samples' times its buckets.
+    bool is_worth_filling(HistogramId id, const std::vector<Span>& gaps) const {
+        const bool is_exact = !(store_.infos()[id].marks & estimated);
+        if (!is_exact && store_.has_sample_times()) return true;
+        if (is_exact && !is_counted(selection_)) return false;
+        return std::ranges::any_of(gaps, [&](Span gap) { return gap.length() >= shortest_gap; });
     }
 
     /// The histogram of the focus's process or machine, else that of the whole program.
@@ -278,8 +293,7 @@ void recount_stacks(Store& store) {
 
 bool has_sampled_past(const Store& store, const Selection& selection) {
     return sampled_metric(store, selection) && selection.function.empty() && selection.typed_focus.empty() &&
-           (store.ended() || !is_counted(selection)) && store.stacks.calls().size() > 1 &&
-           (store.has_sample_times() || !store.is_limited());
+           store.stacks.calls().size() > 1 && (store.has_sample_times() || !store.is_limited());
 }
 
 void add_sampled_past(Store& store, const Selection& selection) {

@@ -58,6 +58,8 @@ Precision HistogramErrors::precision(HistogramId id) {
         precision = sampled ? from_samples(id, sampled->activities) : from_scatter(id);
     }
     if (cut) precision.least_variance += std::pow(cut->bound / Precision::deviations, 2);
+    if (sampled_metric(info.metric))
+        precision.largest_total = std::min(precision.largest_total, seconds_lived(info.focus));
     return precision;
 }
 
@@ -94,9 +96,7 @@ HistogramErrors::Sums HistogramErrors::sum(const Selection& selection, bool from
         });
     };
     if (from_kept_samples) {
-        const Span phase = store_.phases()[phase_].span;
-        const Span asked = stretch_ ? Span{phase.begin + stretch_->begin, phase.begin + stretch_->end} : phase;
-        each_sample(store_, asked.overlap(phase), add);
+        each_sample(store_, asked(), add);
     } else {
         for (const auto& [place, times] : store_.stacks.times())
             if (phase_ == 0 || place.phase == phase_) add(place.task, place.call, no_nodes, times);
@@ -130,6 +130,28 @@ Precision HistogramErrors::from_samples(HistogramId id, ActivitySet activities) 
         precision.largest_total = INFINITY;
     }
     return precision;
+}
+
+Span HistogramErrors::asked() const {
+    const Span phase = store_.phases()[phase_].span;
+    return (stretch_ ? Span{phase.begin + stretch_->begin, phase.begin + stretch_->end} : phase).overlap(phase);
+}
+
+double HistogramErrors::seconds_lived(const FocusNodes& tasks) {
+    const auto [known, is_new] = seconds_lived_.try_emplace({tasks[root::machine], tasks[root::process]});
+    if (!is_new) return known->second;
+    const Span span = asked().overlap(store_.stretch());
+    const auto add = [&](const auto& self, NodeId id) -> void {
+        const Node& task = store_.resources[id];
+        if (id != root::process && tasks[root::machine] != root::machine && task.host != tasks[root::machine]) return;
+        for (const auto& [name, child] : task.children) self(self, child);
+        if (!task.children.empty()) return;
+        // An entry for merged tasks, or a process whose threads are not known, stands for any number of threads.
+        const bool is_one_thread = task.parent != root::process && task.system_id != 0 && task.life.length() > 0;
+        known->second += is_one_thread ? to_seconds(task.life.overlap(span).length()) : INFINITY;
+    };
+    add(add, tasks[root::process]);
+    return known->second;
 }
 
 // For an estimate that does not come from stacks. Whatever differs between neighbouring buckets is taken for noise (von

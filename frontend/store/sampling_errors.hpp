@@ -45,12 +45,17 @@ private:
     Sums sum(const Selection& selection, bool from_kept_samples) const;
     Precision from_samples(HistogramId id, ActivitySet activities);
     Precision from_scatter(HistogramId id) const;
+    /// In the run's time.
+    Span asked() const;
+    /// The time that the threads of this focus had, which no sampled total can exceed.
+    double seconds_lived(const FocusNodes& tasks);
 
     const Store& store_;
     std::size_t phase_;
     std::optional<Span> stretch_;
     std::map<std::pair<Selection, bool>, Group> groups_;
     std::optional<SampledTimes> whole_program_;
+    std::map<std::pair<NodeId, NodeId>, double> seconds_lived_; ///< by machine and task
 };
 
 } // namespace pleat

@@ -201,14 +201,16 @@ void Store::unmark(HistogramId id, Marks marks) {
     tell(&StoreObserver::histogram_changed, id);
 }
 
+void Store::empty(HistogramId id) {
+    tell(&StoreObserver::histogram_emptying, id);
+    infos_[id].serial = ++last_serial_;
+    for (Phase& phase : phases_) phase.histograms[id] = empty_histogram(infos_[id].metric, phase.width);
+}
+
 void Store::withhold(HistogramId id, bool past_is_whole) {
     if (withheld_[id]) return;
     withheld_[id] = true;
-    if (!past_is_whole && data(id).last_bucket() >= 0) {
-        tell(&StoreObserver::histogram_emptying, id);
-        infos_[id].serial = ++last_serial_;
-        for (Phase& phase : phases_) phase.histograms[id] = empty_histogram(infos_[id].metric, phase.width);
-    }
+    if (!past_is_whole && data(id).last_bucket() >= 0) empty(id);
     infos_[id].marks |= withheld;
     tell(&StoreObserver::histogram_changed, id);
 

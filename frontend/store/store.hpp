@@ -36,9 +36,9 @@ struct HistogramKey {
 };
 
 struct HistogramInfo : HistogramKey {
-    Marks marks = 0;
-    std::uint32_t open_series = 0; ///< how many of the daemons' series add to it
-    std::uint64_t serial = 0;      ///< never used again; 0 once removed
+    Marks marks : 8 = 0;
+    std::uint32_t open_series : 24 = 0; ///< how many of the daemons' series add to it
+    std::uint64_t serial = 0;           ///< never used again; 0 once removed
 };
 
 /// The mean value in these buckets; nothing if they have none.
@@ -202,6 +202,8 @@ public:
     std::string focus_name(HistogramId id) const { return resources_.name(resources_.focus(infos_[id].focus)); }
     void mark(HistogramId id, Marks marks);
     void unmark(HistogramId id, Marks marks);
+    /// Drops its data in all phases. The caller goes on to mark it.
+    void empty(HistogramId id);
     /// It takes no more amounts, as they would be only a part. What it has is dropped, unless that is known to be
     /// whole.
     void withhold(HistogramId id, bool past_is_whole = false);

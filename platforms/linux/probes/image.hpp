@@ -140,9 +140,9 @@ private:
     void stop_at_clone(Thread& thread);
     ProbePoints::WordReader word_reader() const;
     void follow_jumps();
-    /// Lets those go on whose probes are in.
+    /// Answers the threads that wait for probes which are now in place.
     void answer_planned_waiters();
-    /// Lets them go on without their probes.
+    /// Answers waiting threads although their probes are not in place.
     void release_waiters(bool only_jumps);
     /// Also enters the targets of their tail calls in the process's table, so that they do not ask again.
     void answer(const Rendezvous::Waiters& waiters, bool probes_are_in);

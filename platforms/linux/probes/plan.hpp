@@ -59,7 +59,8 @@ public:
 private:
     /// How far a request has been matched against the modules, which are named by where they begin.
     struct Progress {
-        /// The procedures whose running restricts its sums over a recipe's own functions, or any_procedure.
+        /// For a recipe that names its own functions: the procedures in the request's focus. It sums only while one of
+        /// them runs. any_procedure if the focus has none.
         std::set<ProcedureId> guards;
         std::set<Address> selected_in;
         std::set<std::pair<Address, ProcedureId>> searched_in;

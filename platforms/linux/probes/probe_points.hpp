@@ -32,8 +32,8 @@ struct ModulePoints {
     LoadedModule loaded;
     std::shared_ptr<arch::CodeMap> map;
     bool has_helpers = false;
-    bool has_timers = false; ///< or has had, or other probes that follow frames
-    bool cuts_planned = false;
+    bool has_timers = false;   ///< it has, or has had, a probe that follows frames, such as a timer
+    bool cuts_planned = false; ///< its longjmp and the like, which leave frames without a return, have probes
 };
 
 /// Where probes go in one address space, and which functions have yet to be changed for that. It knows of a probe only

@@ -42,9 +42,9 @@ public:
     /// Makes the request a user of the probe. Returns null if the probe was there already. It may yield.
     Probe* add(RequestId request, ProbeKey key, const Recipe& recipe, std::vector<const Function*> functions,
                arch::Cell guard, arch::CodeMap& map);
-    /// Also for a probe whose MPI libraries have changed.
+    /// Generates the probe's code. That is done again when its MPI libraries change.
     void compile(Probe& probe, ProbeKey key, const Recipe& recipe, arch::CodeMap& map);
-    /// Returns the next one.
+    /// Returns the probe after it, as erase() does.
     Probes::iterator remove(Probes::iterator probe);
     /// These two may yield.
     void forget_module(Address begin);
