@@ -2,6 +2,8 @@
 
 #include "frontend/store/resources.hpp"
 
+#include <unordered_map>
+
 namespace pleat {
 
 /// Names that the tasks of two runs can share: `rank 3`, or else the program or thread without its id, with `#2` for

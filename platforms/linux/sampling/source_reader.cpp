@@ -2,7 +2,7 @@
 
 #include "common/error.hpp"
 #include "common/fiber.hpp"
-#include "platforms/arch/code_shapes.hpp"
+#include "platforms/arch/frame_analysis.hpp"
 #include "platforms/arch/stepping.hpp"
 #include "platforms/elf/elf_file.hpp"
 #include "platforms/linux/sampling/named_loops.hpp"
@@ -40,8 +40,8 @@ std::optional<Nanos> time_of_build(const Module& module, const FileAccess& acces
             return part.p_type != PT_NOTE ||
                    std::ranges::equal(there, clipped(module.elf().bytes(), part.p_offset, there.size()));
         };
-        const bool same = start.size == module.elf().bytes().size() &&
-                          std::ranges::all_of(module.elf().program_headers(), is_same);
+        const bool same =
+            start.size == module.elf().bytes().size() && std::ranges::all_of(module.elf().program_headers(), is_same);
         return same ? std::optional(start.modified) : std::nullopt;
     } catch (const Error&) {
         return std::nullopt;
@@ -111,6 +111,7 @@ struct FoundInstruction {
 /// For any thread.
 void disassemble(const Module& module, const Function& function, const SourceLines::Stretch& stretch,
                  std::vector<FoundInstruction>& found) {
+    const arch::CodeReader code = [&](LinkAddress at) { return module.bytes_at(at); };
     for (LinkAddress at = stretch.code.first; at < stretch.code.second && found.size() < most_instructions;) {
         arch::Operation operation{.address = at.value()};
         const Bytes bytes = clipped(module.bytes_at(at), 0, operation.bytes.size());
@@ -118,8 +119,7 @@ void disassemble(const Module& module, const Function& function, const SourceLin
         operation.decode(bytes.size());
         if (operation.size == 0) return;
         at += operation.size;
-        const auto target =
-            operation.kind == arch::Operation::Kind::call ? arch::call_before(module, at) : std::nullopt;
+        const auto target = operation.kind == arch::Operation::Kind::call ? arch::call_before(code, at) : std::nullopt;
         found.push_back({stretch.line,
                          &function,
                          target ? module.function_at(*target) : nullptr,
