@@ -43,6 +43,7 @@ private:
     TaskId thread_started(TaskId process, int tid, const std::string& name) override;
     bool rename(TaskId task, const std::string& name, int rank) override;
     void name_changed(TaskId task, const std::string& name) override;
+    void title_changed(TaskId process, const std::string& title) override { task_table.change_title(process, title); }
     void process_missed(const std::string& reason) override;
     void rank_started(int rank, int job_size) override;
     void set_state(TaskId task, TaskState state) override;

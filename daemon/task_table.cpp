@@ -58,6 +58,14 @@ void TaskTable::change_name(TaskId id, const std::string& name) {
     outbox_.put({DAEMON_RENAMED, {.renamed = {wire::to_wire(task->path), wire::text(node)}}});
 }
 
+void TaskTable::change_title(TaskId id, const std::string& title) {
+    Task* const task = find(id);
+    if (!task) return;
+    announce(*task);
+    const std::string text = bounded(title, DAEMON_MAX_TITLE);
+    outbox_.put({DAEMON_TITLE, {.title = {wire::to_wire(task->path), wire::text(text)}}});
+}
+
 void TaskTable::set_state(TaskId id, TaskState state) {
     Task* const task = find(id);
     if (!task || task->is_over() || task->state == state) return;

@@ -47,6 +47,7 @@ public:
     TaskId start(TaskId parent, int number, const std::string& name, int rank);
     bool rename(TaskId id, const std::string& name, int rank);
     void change_name(TaskId id, const std::string& name);
+    void change_title(TaskId id, const std::string& title);
     void set_state(TaskId id, TaskState state);
 
     void announce(Task& task);

@@ -97,7 +97,8 @@ Tcl_Obj* describe_node(const Session& session, const visi::Node& node) {
                  {"path", list_of(node.path, text)},
                  {"children", integer(node.has_children)},
                  {"state", text(state_names[static_cast<std::size_t>(node.state)])},
-                 {"rank", node.rank ? integer(*node.rank) : Tcl_NewObj()}});
+                 {"rank", node.rank ? integer(*node.rank) : Tcl_NewObj()},
+                 {"title", text(node.title)}});
 }
 
 Tcl_Obj* describe_nodes(const Session& session, const std::vector<visi::Node>& nodes) {

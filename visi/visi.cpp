@@ -189,7 +189,7 @@ std::vector<Node> Visi::State::demand_nodes(const visi_question& question) {
             Path path = wire::from_wire(node.place.path);
             if (path.empty()) fail("pleat sent an impossible resource");
             nodes.push_back({node.place.hierarchy, std::move(path), node.has_children != 0,
-                             static_cast<NodeState>(node.state), to_rank(node.rank)});
+                             static_cast<NodeState>(node.state), to_rank(node.rank), node.title});
         }
     });
     return nodes;
@@ -291,7 +291,8 @@ std::vector<Call> Visi::stacks(const std::string& focus, Activities activities, 
                                stretch.has_value(), to_wire(stretch)};
     state_->demand({VISI_ASK_STACKS, {.stacks = question}}, [&](const to_visi& list) {
         if (list.kind != VISI_CALLS) return;
-        for (const auto& [parent, procedure, total_time, own_time, error, inlined] : wire::items(list.to_visi_u.calls)) {
+        for (const auto& [parent, procedure, total_time, own_time, error, inlined] :
+             wire::items(list.to_visi_u.calls)) {
             if (parent >= std::ssize(calls) || (parent < 0) != calls.empty())
                 fail("pleat sent a call before its caller");
             calls.push_back({parent < 0 ? std::nullopt : std::optional<std::size_t>(parent), wire::from_wire(procedure),

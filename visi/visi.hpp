@@ -67,6 +67,7 @@ struct Node {
     bool has_children = false;
     NodeState state = NodeState::running; ///< of a machine, process or thread
     std::optional<int> rank;
+    std::string title; ///< what a process has written over its arguments, if anything
 };
 
 /// What a thread can be doing when its stack is sampled.
@@ -82,7 +83,7 @@ struct Call {
     Path procedure;
     Nanos total_time = 0; ///< with its callees
     Nanos own_time = 0;
-    double error = 0; ///< half the width of the total time's 95% interval, in seconds
+    double error = 0;     ///< half the width of the total time's 95% interval, in seconds
     bool inlined = false; ///< its code lies within that of its caller
 };
 

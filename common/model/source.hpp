@@ -112,6 +112,8 @@ public:
     virtual bool rename(TaskId task, const std::string& name, int rank) = 0;
     /// The task has taken this name, at any time. Its histograms go on under it.
     virtual void name_changed(TaskId task, const std::string& name) = 0;
+    /// The process now describes itself so, in place of its arguments.
+    virtual void title_changed(TaskId process, const std::string& title) = 0;
     /// A process that belongs to the run cannot be measured, so all sums over this host's processes are partial.
     virtual void process_missed(const std::string& reason) = 0;
     /// A program has started as a rank of an MPI or Slurm job.

@@ -134,6 +134,14 @@ struct daemon_task {
     unsigned role; /* a ProgramRole, of common/model/code_kind.hpp */
 };
 
+const DAEMON_MAX_TITLE = 200;
+
+/* A process has written a title over its arguments. */
+struct daemon_title {
+    wire_path path;
+    string title<DAEMON_MAX_TITLE>;
+};
+
 /* A task has taken another name. Between daemon and frontend it goes on under the path that it was announced by. */
 struct daemon_renamed {
     wire_path path;
@@ -266,7 +274,8 @@ enum from_daemon_kind {
     DAEMON_NODES = 24, /* a source has named these nodes of further hierarchies */
     DAEMON_VALUES = 25,
     DAEMON_METRIC = 26, /* a source's or the user's */
-    DAEMON_SOURCE = 27
+    DAEMON_SOURCE = 27,
+    DAEMON_TITLE = 28
 };
 
 union from_daemon switch (from_daemon_kind kind) {
@@ -293,6 +302,7 @@ case DAEMON_RANK: daemon_rank rank;
 case DAEMON_LOG: wire_text log;
 case DAEMON_REPEATS: daemon_repeats repeats;
 case DAEMON_RENAMED: daemon_renamed renamed;
+case DAEMON_TITLE: daemon_title title;
 case DAEMON_HIERARCHY: wire_hierarchy hierarchy;
 case DAEMON_NODES: wire_refinement nodes;
 case DAEMON_VALUES: daemon_values values;

@@ -185,6 +185,7 @@ struct visi_node {
     bool has_children;
     wire_state state; /* of a machine, process or thread */
     int rank;         /* -1: none */
+    wire_name title;  /* of a process; may be empty */
 };
 
 /* A node of the tree of sampled stacks. Parents come first; nodes count from 0 through the whole answer. */

@@ -177,6 +177,10 @@ void DaemonLink::receive(std::string_view frame) {
         break;
     case DAEMON_MARKS: take_marks(body.marks.series, body.marks.marks); break;
     case DAEMON_RENAMED: store_.rename_task(wire::from_wire(body.renamed.path), body.renamed.name); break;
+    case DAEMON_TITLE:
+        if (const auto task = store_.resources.find(root::process, wire::from_wire(body.title.path)))
+            store_.set_task_title(*task, body.title.title);
+        break;
     case DAEMON_CLOSING:
         if (histogram_of(body.closing.series) != closed)
             edges_[body.closing.series].until = run_time(body.closing.until);

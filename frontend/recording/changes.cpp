@@ -167,9 +167,10 @@ void RecordingChanges::save_node(NodeId id) {
     saved_nodes_.insert(id);
     need_node(node.parent);
     need_node(node.host);
-    batch_.add("INSERT OR REPLACE INTO resources VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", id, node.parent,
+    batch_.add("INSERT OR REPLACE INTO resources VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", id, node.parent,
                node.name, node.host, node.system_id, node.rank, node.state, node.library, node.life.begin,
-               node.life.end, store_.resources.depth(id), node.code.pack(), static_cast<int>(node.role));
+               node.life.end, store_.resources.depth(id), node.code.pack(), static_cast<int>(node.role),
+               store_.resources.title(id));
 }
 
 /// Of a program's many procedures, only those that something refers to are recorded.

@@ -23,7 +23,7 @@ CREATE TABLE hierarchies(root INTEGER PRIMARY KEY, name TEXT, flat INT, always_n
                          sampled INT, of_files INT);
 CREATE TABLE hierarchy_metrics(root INT, metric TEXT);
 CREATE TABLE resources(id INTEGER PRIMARY KEY, parent INT, name TEXT, host INT, system_id INT, rank INT, state INT,
-                       library INT, start INT, stop INT, depth INT, code_kind INT, role INT);
+                       library INT, start INT, stop INT, depth INT, code_kind INT, role INT, title TEXT);
 CREATE TABLE refinements(id INT, node INT, PRIMARY KEY(id, node)) WITHOUT ROWID;
 CREATE TABLE histograms(id INTEGER PRIMARY KEY, metric INT, machine INT, process INT, procedure INT, refinement INT,
                         marks INT);

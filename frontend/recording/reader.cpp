@@ -137,10 +137,10 @@ private:
     void read_resources() {
         const Resources& resources = store_->resources;
         const char* const query =
-            by_format("SELECT id, parent, name, host, system_id, rank, state, library, start, stop, 0, 0 "
+            by_format("SELECT id, parent, name, host, system_id, rank, state, library, start, stop, 0, 0, '' "
                       "FROM resources WHERE id > 3 ORDER BY parent",
-                      "SELECT id, parent, name, host, system_id, rank, state, library, start, stop, code_kind, role "
-                      "FROM resources ORDER BY depth, parent");
+                      "SELECT id, parent, name, host, system_id, rank, state, library, start, stop, code_kind, role, "
+                      "title FROM resources ORDER BY depth, parent");
         database_.each_row(query, [&](const Row& row) {
             const NodeId parent = nodes_(row.integer(1));
             if (resources.depth(parent) >= Resources::greatest_depth(resources.root_of(parent)))
@@ -157,6 +157,8 @@ private:
                                    .code = CodeKind::unpack(row.integer(10)),
                                    .role = to_program_role(row.integer(11)),
                                    .life = {within(row.integer(8), 0, forever), within(row.integer(9), 0, forever)}});
+            if (const std::string title(row.bytes(12).substr(0, WIRE_MAX_NAME)); !title.empty())
+                store_->set_task_title(id, title);
         });
     }
 

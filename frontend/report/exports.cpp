@@ -50,6 +50,8 @@ Json json_histogram(const Store& store, HistogramId id, const Histogram& histogr
     entry["partial"] = (info.marks & partial) != 0;
     if (measured.kind == MetricKind::distribution) add_distribution(entry, histogram);
     if (const int rank = store.resources[info.focus[root::process]].rank; rank >= 0) entry["rank"] = rank;
+    if (const std::string& title = store.resources.title(info.focus[root::process]); !title.empty())
+        entry["title"] = title;
     return entry;
 }
 

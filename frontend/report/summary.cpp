@@ -51,8 +51,9 @@ std::string label(const Store& store, HistogramId id) {
     rest[root::procedure] = root::procedure;
     if (rest != whole_program) {
         const int rank = store.resources[rest[root::process]].rank;
+        const std::string& title = store.resources.title(rest[root::process]);
         return store.resources.brief_name(store.resources.focus(store.infos()[id].focus)) +
-               (rank < 0 ? "" : fmt::format(" (rank {})", rank));
+               (rank < 0 ? "" : fmt::format(" (rank {})", rank)) + (title.empty() ? "" : " (" + title + ")");
     }
     return procedure == root::procedure ? "whole program" : store.resources.procedure_label(procedure);
 }
@@ -146,19 +147,24 @@ public:
                (any_merged ? "  + means more processes than that: the briefest were merged, and count as one.\n" : "");
     }
 
-    /// The busiest hosts, where there are several, and the busiest ranks.
+    /// The busiest hosts, where there are several, the busiest ranks, and the busiest of the processes with titles.
     std::string hosts_and_ranks() {
-        std::vector<HistogramId> hosts, ranks;
+        std::vector<HistogramId> hosts, ranks, titled;
         for (const HistogramId id : store_.select({metric::cpu, {.machine = {std::string(each_child)}}}))
             if (store_.resources[root::machine].children.size() > 1) hosts.push_back(id);
-        for (const HistogramId id : store_.select({metric::cpu, {.process = {std::string(each_child)}}}))
-            if (store_.resources[store_.infos()[id].focus[root::process]].rank >= 0) ranks.push_back(id);
+        for (const HistogramId id : store_.select({metric::cpu, {.process = {std::string(each_child)}}})) {
+            const NodeId process = store_.infos()[id].focus[root::process];
+            if (store_.resources[process].rank >= 0)
+                ranks.push_back(id);
+            else if (!store_.resources.title(process).empty())
+                titled.push_back(id);
+        }
         const auto busiest = [this](const std::string& heading, std::vector<HistogramId>& ids) {
             Table table = histogram_table();
             add_rows(table, ids, most_);
             return ids.empty() ? "" : part(heading, table);
         };
-        return busiest("Hosts", hosts) + busiest("Ranks", ranks);
+        return busiest("Hosts", hosts) + busiest("Ranks", ranks) + busiest("Processes", titled);
     }
 
     std::string selected(const std::string& heading, const std::vector<Selection>& selections) {

@@ -162,7 +162,14 @@ void Resources::remove(NodeId id) {
         for (const std::string& name : former.mapped()) forget_name(id, name);
     nodes_[nodes_[id].parent].children.erase(nodes_[id].name);
     nodes_[id] = {{}, {}, removed};
+    titles_.erase(id);
     unused_.push_back(id);
+}
+
+const std::string& Resources::title(NodeId id) const {
+    static const std::string none;
+    const auto found = titles_.find(id);
+    return found == titles_.end() ? none : found->second;
 }
 
 NodeId Resources::root_of(NodeId id) const {

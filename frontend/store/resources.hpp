@@ -89,6 +89,9 @@ public:
     bool has_nodes_of(const Focus& focus) const;
     /// No sibling may have the name. The node is still found by its first name, and by the last few.
     void rename(NodeId id, const std::string& name);
+    /// What a process last wrote over its arguments. It is no part of its name. Empty if there is none.
+    const std::string& title(NodeId id) const;
+    void set_title(NodeId id, std::string title) { titles_[id] = std::move(title); }
     /// A path of the Process hierarchy, by the names that its nodes had at first.
     Path first_names(Path path) const;
     /// The node must have no children.
@@ -128,6 +131,7 @@ private:
     std::deque<Node> nodes_;
     std::map<NodeId, std::vector<std::string>> former_names_;         ///< oldest first
     std::map<std::pair<NodeId, std::string>, NodeId> by_former_name_; ///< with the parent
+    std::map<NodeId, std::string> titles_;
     std::vector<NodeId> unused_;
     Hierarchies hierarchies_;
     std::map<std::string, NodeId, std::less<>> roots_;

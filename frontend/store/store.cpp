@@ -418,6 +418,11 @@ void Store::rename_task(const Path& path, const std::string& name) {
     for (const HistogramId id : ids) tell(&StoreObserver::histogram_changed, id);
 }
 
+void Store::set_task_title(NodeId process, std::string title) {
+    resources_.set_title(process, std::move(title));
+    node_changed(process);
+}
+
 void Store::identify_task(NodeId task, NodeId host, int system_id, int rank, ProgramRole role) {
     Node& node = resources_[task];
     node.host = host;

@@ -293,6 +293,7 @@ public:
     NodeId task_named(const Path& path, Nanos time);
     /// Its histograms go on, and its former names still lead to it.
     void rename_task(const Path& path, const std::string& name);
+    void set_task_title(NodeId process, std::string title);
     void identify_task(NodeId task, NodeId host, int system_id, int rank, ProgramRole role = ProgramRole::ordinary);
     void set_task_state(NodeId task, wire_state state, Nanos time);
     /// No more will be heard of this ended task, so it may be merged with others, the shortest-lived first.

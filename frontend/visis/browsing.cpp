@@ -57,7 +57,8 @@ std::string encode_nodes(const Resources& resources, const std::vector<NodeId>& 
         nodes.push_back({{wire::text(resources[resources.root_of(id)].name), wire::to_wire(paths.back())},
                          node.library || !node.children.empty(),
                          node.state,
-                         node.rank});
+                         node.rank,
+                         wire::text(resources.title(id))});
     }
     to_visi message{VISI_NODES};
     return encode_batches(message, message.to_visi_u.nodes, nodes);

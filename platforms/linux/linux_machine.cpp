@@ -3,6 +3,7 @@
 #include "common/error.hpp"
 #include "platforms/linux/accounts/memory_source.hpp"
 #include "platforms/linux/accounts/proc_source.hpp"
+#include "platforms/linux/accounts/title_source.hpp"
 #include "platforms/linux/accounts/uncounted_io.hpp"
 #include "platforms/linux/host_caches.hpp"
 #include "platforms/linux/probes/probe_source.hpp"
@@ -35,8 +36,8 @@ class LinuxMachine final : public Machine {
 public:
     LinuxMachine(EventLoop& loop, Sink& sink, const Inspection& inspection)
         : sink_(sink), modules_(sink), tracer_(loop, sink, modules_), discovery_(tracer_), names_(tracer_, sink),
-          proc_(tracer_, sink), memory_(tracer_, sink), uncounted_io_(tracer_, sink), counters_(tracer_, sink),
-          inspector_(make_inspector(loop, inspection)), probes_(loop, tracer_, sink),
+          proc_(tracer_, sink), memory_(tracer_, sink), titles_(tracer_, sink), uncounted_io_(tracer_, sink),
+          counters_(tracer_, sink), inspector_(make_inspector(loop, inspection)), probes_(loop, tracer_, sink),
           descendants_(loop, tracer_, sink) {
         declare_opcodes(sink, std::holds_alternative<TraceSettings>(inspection));
         // Stepping makes nonsense of sampled times, and would count the probes' instructions as the program's.
@@ -111,6 +112,7 @@ private:
     TaskNames names_;
     ProcSource proc_;
     MemorySource memory_;
+    TitleSource titles_;
     UncountedIo uncounted_io_;
     EventCounters counters_;
     std::unique_ptr<Inspector> inspector_; ///< before the probes, so that its traps are gone when they are taken out
@@ -118,7 +120,7 @@ private:
     Descendants descendants_;
     std::optional<Sampler> sampler_;
     std::optional<LeakChecks> leak_checks_;
-    std::vector<Source*> sources_{&discovery_, &names_, &proc_, &memory_, &uncounted_io_, &modules_};
+    std::vector<Source*> sources_{&discovery_, &names_, &proc_, &memory_, &titles_, &uncounted_io_, &modules_};
 };
 
 } // namespace

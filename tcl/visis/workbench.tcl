@@ -85,9 +85,9 @@ proc nodeRow {node label links} {
 
 proc processRow {node} {
     set name [regsub {@[^@]*$} [lindex [dict get $node path] 0] {}]
-    set rank [expr {[dict get $node rank] eq "" ? "" : "rank [dict get $node rank]"}]
+    set beside [expr {[dict get $node rank] eq "" ? [dict get $node title] : "rank [dict get $node rank]"}]
     set links [switch [dict get $node state] running {list Pause Detach} paused {list Continue Detach}]
-    nodeRow $node [list $name $rank 1] $links
+    nodeRow $node [list $name $beside 1] $links
 }
 
 # One row for all the ended runs of a program, as a build has thousands.

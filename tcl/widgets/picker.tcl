@@ -204,6 +204,7 @@ namespace eval pleat::picker {
         }
         set label [join $words " · "]
         if {[dict get $node rank] ne ""} {set label "rank [dict get $node rank] · $label"}
+        if {[dict get $node title] ne ""} {append label " · [dict get $node title]"}
         if {[dict get $node state] ne "running"} {append label " ([dict get $node state])"}
         Place $tree $parent [dict get $node name] $label [dict get $node children]
     }
