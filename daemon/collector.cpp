@@ -157,6 +157,17 @@ void Collector::stack(TaskId thread, SampledStack stack, SampledTime time) {
     stacks_[{thread, std::move(stack)}] += time;
 }
 
+void Collector::backdate(Span span, const std::function<void()>& report) {
+    if (span.begin >= series.ticked()) return report();
+    const Yielding yielding(false);
+    auto current = std::exchange(stacks_, {});
+    series.backdate({span.begin, std::min(span.end, series.ticked())}, [&] {
+        report();
+        send_stacks();
+    });
+    stacks_ = std::move(current);
+}
+
 void Collector::send_stacks() {
     std::vector<daemon_stack> stacks;
     for (const auto& [key, time] : stacks_) {

@@ -35,6 +35,7 @@ public:
     void add_values(MetricId metric, Place place, const Distribution& values, Marks marks) override;
     void level(MetricId metric, TaskId task, double value, double repeated) override;
     void stack(TaskId thread, SampledStack stack, SampledTime time) override;
+    void backdate(Span span, const std::function<void()>& report) override;
     void trace(const std::vector<TraceRow>& rows) override;
     void notice(const std::string& text) override;
 

@@ -78,10 +78,13 @@ SeriesTable::Cell& SeriesTable::add_amount(MetricId metric, Place place, std::in
     Task* task = tasks_.find(place.task);
     if (task && task->life.end <= closed_until_) task = nullptr;
     Cell& found = receiving_cell(task ? *task : tasks_.host(), {metric, place.procedure, place.refinement});
-    found.amount += amount;
     found.marks |= marks & refused ? marks | partial : marks;
     if (!(marks & refused))
         for (Cell* cell = &found; cell && !cell->measured; cell = cell->above) cell->measured = true;
+    if (late_amounts_)
+        carry_late(found, amount);
+    else
+        found.amount += amount;
     if (!found.waiting) waiting_.push_back(&found);
     found.waiting = true;
     // The calls that could not be counted may have been made by threads of the process that have just ended.
@@ -229,6 +232,26 @@ void SeriesTable::carry_amounts() {
         origin->waiting = false;
     }
     waiting_.clear();
+}
+
+void SeriesTable::carry_late(Cell& origin, std::int64_t amount) {
+    for (Cell* cell = &origin; cell; cell = cell->above) {
+        match(*cell);
+        for (const SeriesId id : cell->series)
+            if (id != no_series && late_amounts_) (*late_amounts_)[id] += amount;
+    }
+}
+
+void SeriesTable::backdate(Span span, const std::function<void()>& report) {
+    const auto& amounts = late_amounts_.emplace();
+    report();
+    std::vector<daemon_late_amount> late;
+    for (const auto& [id, amount] : amounts)
+        if (series_[id].span.begin < span.end) late.push_back({id, series_[id].span.begin, amount});
+    late_amounts_.reset();
+    daemon_late message{{span.begin, span.end}};
+    wire::lend(message.amounts, late);
+    outbox_.put({DAEMON_LATE, {.late = message}});
 }
 
 void SeriesTable::carry_values(const Cell& origin) {

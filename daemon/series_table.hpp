@@ -39,6 +39,10 @@ public:
     /// As Sink::level.
     void set_level(MetricId metric, TaskId task, double value, double repeated);
 
+    /// As Sink::backdate, for a span before the last tick. It sends the amounts at once.
+    void backdate(Span span, const std::function<void()>& report);
+    Nanos ticked() const { return ticked_; }
+
     /// Brings the series up to `time`, opening those that are due.
     void settle(Nanos time);
     /// Settles, closes the series of the tasks that have ended, and sends the amounts since the last tick.
@@ -108,6 +112,7 @@ private:
     Nanos restart_if_withheld(Cell& cell, const RequestEntry& entry);
     void mark(SeriesId id, Marks marks);
     void carry_amounts();
+    void carry_late(Cell& origin, std::int64_t amount);
     void carry_values(const Cell& origin);
     void integrate_levels(Span span);
     void close_ended(Nanos time);
@@ -136,8 +141,9 @@ private:
     std::unordered_map<const Cell*, Distribution> waiting_values_;
 
     std::deque<Series> series_;
-    std::vector<std::int64_t> amounts_;       ///< by series, since the last tick
-    std::map<SeriesId, Distribution> values_; ///< the same, for distributions
+    std::vector<std::int64_t> amounts_;                            ///< by series, since the last tick
+    std::map<SeriesId, Distribution> values_;                      ///< the same, for distributions
+    std::optional<std::map<SeriesId, std::int64_t>> late_amounts_; ///< during backdate()
     std::vector<SeriesId> closing_;
     std::set<SeriesId> free_;
     Marks marks_of_all_ = 0;

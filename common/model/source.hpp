@@ -173,6 +173,9 @@ public:
     /// task leave out `repeated`, a part that another task has too.
     virtual void level(MetricId metric, TaskId task, double value, double repeated = 0) = 0;
     virtual void stack(TaskId thread, SampledStack stack, SampledTime time) = 0;
+    /// The rates and stacks that `report` gives count for this earlier span, and not for the next tick. Their tasks
+    /// must not have ended before the last tick.
+    virtual void backdate(Span span, const std::function<void()>& report) = 0;
     virtual void trace(const std::vector<TraceRow>& rows) = 0;
 
     virtual void notice(const std::string& text) = 0;

@@ -200,6 +200,18 @@ struct daemon_tick {
     opaque amounts<DAEMON_MAX_AMOUNT_BYTES>;
 };
 
+struct daemon_late_amount {
+    unsigned series;
+    hyper since; /* when the series began */
+    hyper amount;
+};
+
+/* More for a span that earlier ticks have covered. The stacks since the last tick belong to it too. */
+struct daemon_late {
+    wire_span span;
+    daemon_late_amount amounts<DAEMON_MAX_SERIES>;
+};
+
 /* The single values that a distribution's series has in the next tick, as from Distribution::pack. */
 struct daemon_values {
     unsigned series;
@@ -275,7 +287,8 @@ enum from_daemon_kind {
     DAEMON_VALUES = 25,
     DAEMON_METRIC = 26, /* a source's or the user's */
     DAEMON_SOURCE = 27,
-    DAEMON_TITLE = 28
+    DAEMON_TITLE = 28,
+    DAEMON_LATE = 29
 };
 
 union from_daemon switch (from_daemon_kind kind) {
@@ -302,6 +315,7 @@ case DAEMON_RANK: daemon_rank rank;
 case DAEMON_LOG: wire_text log;
 case DAEMON_REPEATS: daemon_repeats repeats;
 case DAEMON_RENAMED: daemon_renamed renamed;
+case DAEMON_LATE: daemon_late late;
 case DAEMON_TITLE: daemon_title title;
 case DAEMON_HIERARCHY: wire_hierarchy hierarchy;
 case DAEMON_NODES: wire_refinement nodes;

@@ -187,6 +187,7 @@ void DaemonLink::receive(std::string_view frame) {
         break;
     case DAEMON_VALUES: take_values(body.values); break;
     case DAEMON_TICK: take_tick(body.tick); break;
+    case DAEMON_LATE: take_late(body.late); break;
     case DAEMON_FRAME: add_frame(body.frame); break;
     case DAEMON_TRACE:
         for (const wire_trace_row& row : wire::items(body.trace))
@@ -276,12 +277,30 @@ void DaemonLink::take_tick(const daemon_tick& tick) {
     }
     edges_.clear();
     add_steady_series(tick, span, next, series_.size());
+    keep_stacks(span);
+    reported_ = span.end;
+    handlers_.data_received(*this, span.end);
+}
+
+void DaemonLink::take_late(const daemon_late& late) {
+    if (!reported_) fail("it sent late data before any tick");
+    const Nanos end = std::clamp<Nanos>(run_time(late.span.end), 1, *reported_);
+    const Span span{std::min(run_time(late.span.begin), end - 1), end};
+    store_.expect(span);
+    for (const daemon_late_amount& one : wire::items(late.amounts)) {
+        const HistogramId id = histogram_of(one.series);
+        if (id == closed || unmeasured_.contains(one.series)) continue;
+        if (store_.data(id).kind() != MetricKind::rate) fail("it sent late data that is no rate");
+        store_.add(id, Edges{run_time(one.since)}.part_of(span), one.amount);
+    }
+    keep_stacks(span);
+}
+
+void DaemonLink::keep_stacks(Span span) {
     for (const auto& [task, call, activity, time, squares, nodes] : tick_stacks_)
         store_.keep_sample(store_.resources.exists(task) ? task : root::process, call, activity, span, time, squares,
                            nodes);
     tick_stacks_.clear();
-    reported_ = span.end;
-    handlers_.data_received(*this, span.end);
 }
 
 // With many hosts this waits for memory, so it asks ahead: first for the histograms, then for their newest buckets.

@@ -108,6 +108,8 @@ private:
     void open_series(const daemon_series& series);
     void take_marks(unsigned series, Marks marks);
     void take_tick(const daemon_tick& tick);
+    void take_late(const daemon_late& late);
+    void keep_stacks(Span span);
     void add_steady_series(const daemon_tick& tick, Span span, std::size_t first, std::size_t end);
     void add_edged_series(const daemon_tick& tick, Span span, unsigned series, Edges edges);
     void take_values(const daemon_values& values);

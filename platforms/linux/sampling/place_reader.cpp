@@ -61,7 +61,8 @@ struct PlaceReader::Reading {
     CodePlaces queued;
     CodePlaces in_job;
     std::shared_ptr<Job> job = std::make_shared<Job>();
-    bool is_late = false;
+    Nanos started = 0; ///< of the job
+    bool was_called_slow = false;
     std::optional<FileAccess> access{};
 };
 
@@ -86,7 +87,6 @@ bool PlaceReader::are_read(const CodePlaces& places) {
         if (place->state == State::queued || place->module.expired()) continue;
         std::unique_ptr<Reading>& reading = readings_[place->module];
         if (!reading) reading = std::make_unique<Reading>();
-        if (reading->is_late && !reading->job->is_done) continue;
         reading->module = place->module.lock();
         if (!reading->access && reading->queued.empty()) reading->access = FileAccess::of(place->pid);
         reading->queued.push_back(place);
@@ -97,6 +97,7 @@ bool PlaceReader::are_read(const CodePlaces& places) {
 
 void PlaceReader::start(Reading& reading) {
     reading.in_job = std::exchange(reading.queued, {});
+    reading.started = now();
     Job& job = *reading.job;
     job.module = reading.module;
     job.is_done = false;
@@ -110,26 +111,27 @@ void PlaceReader::start(Reading& reading) {
     }
 }
 
-void PlaceReader::read_queued(Nanos deadline) {
+void PlaceReader::read_queued(std::optional<Nanos> patience) {
     std::erase_if(readings_, [](const auto& one) { return one.first.expired(); });
-    std::vector<Reading*> awaited;
-    for (const auto& [module, reading] : readings_) {
-        if (reading->is_late && reading->job->is_done) take_results(*reading);
-        if (reading->is_late || reading->queued.empty()) continue;
-        start(*reading);
-        awaited.push_back(reading.get());
-    }
+    std::vector<Reading*> all;
+    for (const auto& [module, reading] : readings_) all.push_back(reading.get());
+    for (Reading* const reading : all) await(*reading, patience ? 0 : reading->started + longest_wait);
+    std::erase_if(all, [](const Reading* reading) { return !reading->in_job.empty() || reading->queued.empty(); });
+    for (Reading* const reading : all) start(*reading);
+    const Nanos deadline = now() + patience.value_or(longest_wait);
+    for (Reading* const reading : all) await(*reading, deadline);
+}
+
+void PlaceReader::await(Reading& reading, Nanos deadline) {
+    if (reading.in_job.empty()) return;
     Nanos pause = shortest_pause;
-    for (Reading* const reading : awaited) {
-        for (; !reading->job->is_done && now() < deadline; pause = std::min(2 * pause, longest_pause)) sleep_for(pause);
-        reading->is_late = !reading->job->is_done;
-        if (reading->is_late)
-            sink_.notice(fmt::format("reading the debug information of {} takes long, so the samples until then lack "
-                                     "their lines, loops and inlined functions",
-                                     reading->module->name()));
-        else
-            take_results(*reading);
-    }
+    for (; !reading.job->is_done && now() < deadline; pause = std::min(2 * pause, longest_pause))
+        sleep_for(std::min(pause, deadline - now()));
+    if (reading.job->is_done) return take_results(reading);
+    if (now() - reading.started < longest_wait || std::exchange(reading.was_called_slow, true)) return;
+    sink_.notice(fmt::format("reading the debug information of {} takes long, so the samples until then lack their "
+                             "lines, loops and inlined functions",
+                             reading.module->name()));
 }
 
 void PlaceReader::take_results(Reading& reading) {
@@ -139,7 +141,6 @@ void PlaceReader::take_results(Reading& reading) {
         take_result(*reading.in_job[index], job.module, job.facts[index]);
     }
     reading.in_job.clear();
-    reading.is_late = false;
     job.facts.clear();
     job.module.reset();
     if (reading.queued.empty()) reading.module.reset();

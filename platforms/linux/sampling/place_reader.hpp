@@ -18,9 +18,12 @@ struct SourceOrigin {
 /// Finds the lines, inlined functions and loops of sampled places, and names them as nodes of Source and Loop.
 ///
 /// Debug information can be huge, packed or on a server. So places are queued as samples come, and read at the next
-/// tick, by a thread for each module. The tick waits for them, but not for ever.
+/// tick, by a thread for each module.
 class PlaceReader {
 public:
+    /// For a module's debug information. It is less than the frontend waits for an answer.
+    static constexpr Nanos longest_wait = 3 * second;
+
     /// `number` gives a procedure its number.
     PlaceReader(Sink& sink, std::function<ProcedureId(const Path&)> number);
     ~PlaceReader();
@@ -29,9 +32,9 @@ public:
 
     /// Returns whether all have been read, and queues the others.
     bool are_read(const CodePlaces& places);
-    /// Reads what is queued, in a fiber. What a module has not given by the deadline stays unread, and is not waited
-    /// for again.
-    void read_queued(Nanos deadline);
+    /// In a fiber, starts to read what is queued and takes what has been read. It waits this long for what it has
+    /// started. Without `patience` it waits for all, unless a module takes longer than longest_wait.
+    void read_queued(std::optional<Nanos> patience);
     /// Reads the place of a runtime's function, which takes no time.
     void read(CodePlace& place, const std::string& file, std::uint32_t line);
 
@@ -46,6 +49,7 @@ private:
     struct Job;
 
     void start(Reading& reading);
+    void await(Reading& reading, Nanos deadline);
     void take_results(Reading& reading);
     void take_result(CodePlace& place, const std::shared_ptr<const Module>& module, const Facts& facts);
     /// Also notes the file's origin.

@@ -226,6 +226,7 @@ void Sampler::thread_ending(Thread& thread, Ending) {
     ReusedSample& likely =
         state_->young_threads[{program ? program->module->file() : "", thread.tid == thread.process->pid}];
     watched.finish(now(), likely);
+    state_->tools.thread_ended(thread.task);
 
     queue.erase(entry.mapped());
     if (state_->threads.empty()) state_->timer.cancel();

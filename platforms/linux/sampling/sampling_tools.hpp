@@ -14,13 +14,16 @@ struct SamplingTools {
         Stack stack;
         SampledTime time;
         bool is_credited = false; ///< so it is only to be sent
+        Span span{};              ///< set once it has missed its tick
     };
 
     /// To the metrics that the stack counts for. A stack on a processor is also sent.
     void credit(TaskId thread, Stack stack, SampledTime time) { take({thread, std::move(stack), time}); }
     void send_stack(TaskId thread, Stack stack, SampledTime time) { take({thread, std::move(stack), time, true}); }
-    /// Names and reads what those two have put off. It may yield.
+    /// Names and reads what those two have put off. It may yield. So that the tick is not held up, what takes long is
+    /// left for a later call and backdated, unless its thread has ended.
     void settle_pending();
+    void thread_ended(TaskId thread);
     ProcessRuntimes& runtimes_of(const Process& process);
 
     Sink& sink;
@@ -34,10 +37,14 @@ struct SamplingTools {
     bool has_spare_events = false;
     ThreadPools pools{};
     std::vector<PendingTime> pending{};
+    bool is_pending_for_ended = false;
+    Nanos settled = now();
     std::map<TaskId, ProcessRuntimes> runtimes{}; ///< by process
 
 private:
     void take(PendingTime time);
+    /// Returns whether its frames are named and their places read. Otherwise that has begun.
+    bool prepare(Stack& stack, bool waits_for_names);
     void settle(const PendingTime& time);
 };
 
