@@ -87,6 +87,7 @@ std::string one_hosts_run(char* host, char* process) {
     const Hierarchy loops{"Loop", {"cpu"}};
     const Focus inner = Focus::of("Loop", {"f", "a.c:1", "a.c:2"});
     const wire_path thread = path(process, "t:2"_text);
+    daemon_late_amount late{2, 0, 40};
     return from_messages<from_daemon>({
         {DAEMON_HELLO, {.hello = wire::hello()}},
         {DAEMON_HIERARCHY, {.hierarchy = wire::to_wire(loops)}},
@@ -110,6 +111,9 @@ std::string one_hosts_run(char* host, char* process) {
         {DAEMON_FRAME, {.frame = {1, path("f"_text)}}},
         {DAEMON_STACKS, {.stacks = {1, &stack}}},
         {DAEMON_TICK, {.tick = first}},
+        {DAEMON_STACKS, {.stacks = {1, &stack}}},
+        {DAEMON_LATE, {.late = {{0, 300 * millisecond}, {1, &late}}}},
+        {DAEMON_TITLE, {.title = {path(process), "p: idle"_text}}},
         {DAEMON_MARKS, {.marks = {2, estimated}}},
         {DAEMON_TRACE, {.trace = {1, &row}}},
         {DAEMON_NOTICE, {.notice = "look"_text}},

@@ -89,6 +89,11 @@ struct Rig final : wire::Channel {
             break;
         }
         case DAEMON_TICK: take(body.tick); break;
+        case DAEMON_LATE:
+            late_span = {body.late.span.begin, body.late.span.end};
+            for (const daemon_late_amount& one : wire::items(body.late.amounts))
+                late[open.at(one.series).name] += one.amount;
+            break;
         case DAEMON_TASK:
             news.push_back(wire::from_wire(body.task.path).back() + (body.task.state == WIRE_ENDED ? " ended" : ""));
             break;
@@ -119,7 +124,8 @@ struct Rig final : wire::Channel {
     int ticks = 0;
     Nanos ticked = 0;
     std::map<unsigned, Series> open;
-    std::map<std::string, std::int64_t> totals;
+    std::map<std::string, std::int64_t> totals, late;
+    Span late_span{};
     std::map<std::string, double> integrals, times;
     std::map<std::string, Distribution> values;
     Hierarchies declared;
@@ -157,6 +163,24 @@ TEST_CASE("amounts are summed up the tasks, for each resource that a request fit
                                {"<Machine,Process,Procedure/main>", 1000}});
     CHECK(rig.marks[whole] == estimated);
     CHECK(rig.marks["<Machine,Process/a:1@h,Procedure>"] == 0);
+}
+
+TEST_CASE("a backdated amount is sent for its own span, and only to the series that were open then") {
+    Rig rig;
+    rig.enable(metric::cpu, "");
+    const TaskId process = rig.sink->tasks().process_started(1, "a", -1);
+    rig.sink->add(metric::cpu, {process}, 1);
+    rig.tick();
+    const Span earlier{rig.ticked - microsecond, rig.ticked};
+    rig.tick();
+    rig.enable(metric::cpu, "Process/*");
+    rig.sink->add(metric::cpu, {process}, 10);
+    rig.sink->backdate(earlier, [&] { rig.sink->add(metric::cpu, {process}, 100); });
+    rig.tick();
+    CHECK(rig.late == Totals{{whole, 100}});
+    CHECK(rig.late_span.begin == earlier.begin);
+    CHECK(rig.late_span.end == earlier.end);
+    CHECK(rig.totals[whole] == 11);
 }
 
 TEST_CASE("requests that overlap share a series, which closes with the last of them") {
