@@ -36,7 +36,8 @@ Row make_row(const Subcommand& subcommand) {
 
 std::vector<Row> make_table() {
     std::vector<Row> rows;
-    for (const auto group : {grid_subcommands(), summary_subcommands(), run_subcommands(), source_subcommands(), picture_subcommands()})
+    for (const auto group :
+         {grid_subcommands(), summary_subcommands(), run_subcommands(), source_subcommands(), picture_subcommands()})
         for (const Subcommand& subcommand : group) rows.push_back(make_row(subcommand));
     std::sort(rows.begin(), rows.end(), [](const Row& left, const Row& right) {
         return std::strcmp(left.subcommand.name, right.subcommand.name) < 0;

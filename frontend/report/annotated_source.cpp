@@ -34,7 +34,8 @@ public:
         std::vector<std::pair<Path, HistogramId>> ranked(files_.begin(), files_.end());
         std::erase_if(ranked, [](const auto& file) { return is_stand_in(file.first.front()); });
         if (ranked.empty())
-            fail("no sample of {} has a source line. Compiled code needs debug information (-g) for that", metric_.name);
+            fail("no sample of {} has a source line. Compiled code needs debug information (-g) for that",
+                 metric_.name);
         std::ranges::stable_sort(ranked, std::greater(), [&](const auto& file) { return total(file.second); });
         std::string text;
         std::size_t count = 0;

@@ -28,8 +28,7 @@ std::vector<Offset> jumps_out(const Module& module, const Function& function) {
 
 class Builder {
 public:
-    Builder(const Module& module, const Function& function)
-        : module_(module), function_(function), calls_(module) {}
+    Builder(const Module& module, const Function& function) : module_(module), function_(function), calls_(module) {}
 
     std::optional<FlowGraph> build(const Function& part) {
         add_part(function_);
@@ -128,7 +127,8 @@ private:
 
     bool ends_part(Offset address) const {
         const Function* const owner = module_.function_at(address - 1);
-        return owner && owner->address + owner->size == address && (owner->role == Role::cold || parts_.contains(owner));
+        return owner && owner->address + owner->size == address &&
+               (owner->role == Role::cold || parts_.contains(owner));
     }
 
     /// All jumps whose table is unknown share the one at address 0.

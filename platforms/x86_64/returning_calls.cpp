@@ -13,12 +13,37 @@ constexpr int deepest_tail_call = 3;
 
 /// Another module's code cannot be seen, so these go by the declarations of the C, C++ and Fortran libraries.
 bool is_declared_noreturn(std::string_view name) {
-    static constexpr std::string_view names[] = {
-        "abort", "exit", "_exit", "_Exit", "quick_exit", "err", "verr", "errx", "verrx", "longjmp", "_longjmp",
-        "siglongjmp", "__longjmp_chk", "pthread_exit", "thrd_exit", "__pthread_unwind_next", "__assert_fail",
-        "__assert_perror_fail", "__stack_chk_fail", "_Unwind_Resume", "__cxa_throw", "__cxa_rethrow", "__cxa_bad_cast",
-        "__cxa_bad_typeid", "__cxa_throw_bad_array_new_length", "_ZSt9terminatev", "_gfortran_runtime_error",
-        "_gfortran_runtime_error_at", "_gfortran_os_error_at", "_gfortran_stop_string", "_gfortran_stop_numeric"};
+    static constexpr std::string_view names[] = {"abort",
+                                                 "exit",
+                                                 "_exit",
+                                                 "_Exit",
+                                                 "quick_exit",
+                                                 "err",
+                                                 "verr",
+                                                 "errx",
+                                                 "verrx",
+                                                 "longjmp",
+                                                 "_longjmp",
+                                                 "siglongjmp",
+                                                 "__longjmp_chk",
+                                                 "pthread_exit",
+                                                 "thrd_exit",
+                                                 "__pthread_unwind_next",
+                                                 "__assert_fail",
+                                                 "__assert_perror_fail",
+                                                 "__stack_chk_fail",
+                                                 "_Unwind_Resume",
+                                                 "__cxa_throw",
+                                                 "__cxa_rethrow",
+                                                 "__cxa_bad_cast",
+                                                 "__cxa_bad_typeid",
+                                                 "__cxa_throw_bad_array_new_length",
+                                                 "_ZSt9terminatev",
+                                                 "_gfortran_runtime_error",
+                                                 "_gfortran_runtime_error_at",
+                                                 "_gfortran_os_error_at",
+                                                 "_gfortran_stop_string",
+                                                 "_gfortran_stop_numeric"};
     return std::ranges::count(names, name) > 0 || (name.starts_with("_ZSt") && name.find("__throw_") != name.npos);
 }
 
@@ -28,9 +53,9 @@ bool ReturningCalls::may_return(Offset callee, int depth) {
     if (const auto known = known_.find(callee); known != known_.end()) return known->second;
     const Function* const function = module_.function_at(callee);
     if (!function || depth > deepest_tail_call) return true;
-    const bool returns = function->role == Function::Role::stub ? stub_may_return(callee)
-                                                                : function->size > largest_callee ||
-                                                                      has_way_out(*function, depth);
+    const bool returns = function->role == Function::Role::stub
+                             ? stub_may_return(callee)
+                             : function->size > largest_callee || has_way_out(*function, depth);
     return known_[callee] = returns;
 }
 

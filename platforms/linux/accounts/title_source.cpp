@@ -18,7 +18,7 @@ std::string title_of(const Process& process) {
     if (text.find('\0') != std::string_view::npos || text.find(' ') == std::string_view::npos) return {};
     std::error_code error;
     const auto program = std::filesystem::read_symlink(fmt::format("/proc/{}/exe", process.any_thread()), error);
-    const bool is_its_path = program.native().ends_with(std::filesystem::path(text).lexically_normal().native());
+    const bool is_its_path = program.string().ends_with(std::filesystem::path(text).lexically_normal().string());
     return is_its_path ? std::string() : std::string(text);
 }
 

@@ -15,7 +15,7 @@ public:
     /// Whether the stack that was last read has all the names that it will get.
     bool is_ready();
     std::optional<FrameRule> frame_rule(const GeneratedFrame& frame) override;
-    bool is_return_address(Address address);
+    bool is_return_address(Address address) override;
     Purpose purpose_of_wait() const;
     /// The calls that belong to a stack which has just been unwound from the top of `copy`, the innermost first.
     std::vector<RuntimeFrame> read(const Thread& thread, const Unwinder::Trace& trace, StackCopy copy);

@@ -185,7 +185,8 @@ std::optional<FileAccess> FileAccess::of(int tid) {
         return link_text(folder + "ns/" + name) == link_text("/proc/self/ns/" + name);
     };
     if (access.user == 0 && shares("user"))
-        access.capabilities = overriding_capabilities & std::strtoull(status_field(status, "CapEff").c_str(), nullptr, 16);
+        access.capabilities =
+            overriding_capabilities & std::strtoull(status_field(status, "CapEff").c_str(), nullptr, 16);
     const std::string root_path = link_text(folder + "root");
     access.has_our_root = root_path == "/" && shares("mnt");
     access.root_device = root.st_dev;

@@ -14,8 +14,8 @@ namespace pleat {
 /// The start of a file.
 struct FileContents {
     std::string bytes;
-    std::size_t size = 0; ///< of all of it
-    Nanos modified = 0;   ///< on the wall clock
+    std::size_t size = 0;       ///< of all of it
+    Nanos modified = 0;         ///< on the wall clock
     bool from_our_root = false; ///< and not from the process's, which differs
 };
 

@@ -30,7 +30,12 @@ TEST_CASE("a long line is cut, and the next keeps its number") {
 }
 
 TEST_CASE("a packed file reads back, and one that is cut short in a field fails") {
-    const SourceFile file{"/a.c", "host", SourceFile::State::changed, "why", "x\0y"s, {{{{"f", "a.c:3"}, 3, 9}}},
+    const SourceFile file{"/a.c",
+                          "host",
+                          SourceFile::State::changed,
+                          "why",
+                          "x\0y"s,
+                          {{{{"f", "a.c:3"}, 3, 9}}},
                           {{4, {{0x1140, "f", "ret"}}}, {5, {}}}};
     const std::string packed = file.pack();
     CHECK(SourceFile::unpack(packed) == file);
@@ -39,8 +44,11 @@ TEST_CASE("a packed file reads back, and one that is cut short in a field fails"
 }
 
 TEST_CASE("loops that begin on one line get one mark, and nested ones a deeper one") {
-    const auto marked = marked_loops({{{"f", "a:20"}, 20, 22}, {{"f", "a:3"}, 3, 9}, {{"f", "a:3", "a:5"}, 5, 6},
-                                      {{"g", "a:3"}, 3, 10}, {{"f", "a:3"}, 3, 4}});
+    const auto marked = marked_loops({{{"f", "a:20"}, 20, 22},
+                                      {{"f", "a:3"}, 3, 9},
+                                      {{"f", "a:3", "a:5"}, 5, 6},
+                                      {{"g", "a:3"}, 3, 10},
+                                      {{"f", "a:3"}, 3, 4}});
     REQUIRE(marked.size() == 3);
     CHECK(marked[0].last_line == 10);
     CHECK(marked[0].nodes == std::vector<Path>{{"f", "a:3"}, {"g", "a:3"}});

@@ -165,7 +165,8 @@ TEST_CASE("a switch leads only to the cases of its own table") {
     const std::string check = GENERATE("cmp edi, 1; ja done;", "");
     const Nest f("lea r8, [rip + first]; lea r9, [rip + second];" + check + dispatch("r8") +
                  "a: inc ecx; jmp top; b: dec ecx; top:" + check + dispatch("r9") +
-                 "again: inc edx; jmp top; done: ret" + table("first", {"a", "b"}) + table("second", {"again", "done"}));
+                 "again: inc edx; jmp top; done: ret" + table("first", {"a", "b"}) +
+                 table("second", {"again", "done"}));
     REQUIRE(f.nest.loops.size() == 1);
     CHECK(f.around("again") == Headers{f.at("top")});
     CHECK(f.around("a").empty());
