@@ -67,8 +67,9 @@ void FrontendProxy::join(const Invitation& invitation, Descriptor adoption_socke
     identity_ = random_hex(16);
     adoption_server_.emplace(loop_, std::move(adoption_socket), daemon_pid_, [this](int pid) {
         frontend_.send({LINK_WAITING, {.waiting = pid}});
+        // Not sooner: if the run cannot be reached, a rank must be there to hear why.
+        if (!connector_) connect();
     });
-    connect();
 }
 
 void FrontendProxy::connect() {

@@ -92,11 +92,16 @@ proc leftOver {args} {
     }
 }
 
-proc killStrays {} {
-    foreach {pid names} [processes] {
-        if {[list process $pid [lindex $names 0]] ni $::usualTraces} {catch {exec kill -KILL $pid}}
-    }
+proc Strays {} {
+    lmap {pid names} [processes] {if {[list process $pid [lindex $names 0]] in $::usualTraces} continue; set pid}
 }
+
+proc describeStrays {} {
+    catch {exec ps -L -o pid,tid,ppid,stat,wchan:24,comm -p [join [Strays] ,]} listing
+    return $listing
+}
+
+proc killStrays {} {foreach pid [Strays] {catch {exec kill -KILL $pid}}}
 
 # ---- Runs
 
