@@ -57,6 +57,13 @@ Database::~Database() {
     for (const auto& [text, statement] : prepared_) sqlite3_finalize(statement);
 }
 
+void Database::delete_cold_journal() {
+    if (sqlite3_db_readonly(handle_.get(), "main") != 0) return;
+    if (access(sqlite3_filename_journal(sqlite3_db_filename(handle_.get(), "main")), F_OK) != 0) return;
+    // This change of mode deletes the journal, unless a writer has its lock.
+    run_script("PRAGMA journal_mode = PERSIST; PRAGMA journal_mode = DELETE");
+}
+
 void Database::fail_with_cause() const {
     const int code = sqlite3_errcode(handle_.get());
     int cause = sqlite3_system_errno(handle_.get());

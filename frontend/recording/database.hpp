@@ -83,6 +83,8 @@ public:
 
     void run_script(const char* statements);
     void run(const Statements& statements);
+    /// Deletes a journal that was left too early in a save to have anything to undo. SQLite would leave it lying.
+    void delete_cold_journal();
     /// `query` must be a literal.
     void each_row(const char* query, const std::function<void(const Row&)>& visit);
 

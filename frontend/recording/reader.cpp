@@ -378,6 +378,7 @@ std::unique_ptr<Store> read_recording(const std::string& path, SampleTimes sampl
         database.each_row("PRAGMA application_id", [&](const Row& row) {
             if (row.integer(0) != recording::application_id) fail("pleat did not write it");
         });
+        database.delete_cold_journal();
         database.each_row("PRAGMA user_version", [&](const Row& row) { format = row.integer(0); });
         if (format <= recording::format) return Reader(database, static_cast<int>(format)).read(sample_times);
     } catch (const Database::Inaccessible& error) {

@@ -97,7 +97,7 @@ proc Strays {} {
 }
 
 proc describeStrays {} {
-    catch {exec ps -L -o pid,tid,ppid,stat,wchan:24,comm -p [join [Strays] ,]} listing
+    catch {exec ps -L -o pid,tid,ppid,stat,wchan:24,comm -p [join [list [pid] {*}[Strays]] ,]} listing
     return $listing
 }
 
