@@ -3,6 +3,7 @@
 #include "common/descriptor.hpp"
 #include "common/fiber.hpp"
 #include "common/log.hpp"
+#include "common/model/not_sampled.hpp"
 #include "common/model/trace.hpp"
 #include "common/text/text.hpp"
 
@@ -21,6 +22,22 @@ constexpr std::size_t stacks_in_batch = WIRE_MAX_BATCH / 2;
 constexpr std::size_t rows_in_batch = names_in_batch / 2;
 /// What the sources may open for a new process, and for a moment besides.
 constexpr int descriptors_needed_free = 5;
+/// Leaves out each turn of a recursion that brings no new procedure. Neighbours were neighbours before.
+std::vector<ProcedureId> without_repeats(std::span<const ProcedureId> frames) {
+    std::vector<ProcedureId> kept;
+    std::unordered_map<ProcedureId, std::size_t> places;
+    std::size_t newest = 0; // the place of the last procedure that was new
+    for (const ProcedureId frame : frames) {
+        const auto [place, is_new] = places.try_emplace(frame, kept.size());
+        if (is_new) newest = kept.size();
+        const std::size_t earlier = place->second;
+        if (earlier >= newest && earlier < kept.size() && kept[earlier] == frame) kept.resize(earlier);
+        place->second = kept.size();
+        kept.push_back(frame);
+    }
+    return kept;
+}
+
 } // namespace
 
 Collector::Collector(Outbox& outbox, std::function<void()> urgent)
@@ -149,11 +166,13 @@ void Collector::level(MetricId metric, TaskId task, double value, double repeate
 }
 
 void Collector::stack(TaskId thread, SampledStack stack, SampledTime time) {
-    for (const ProcedureId frame : stack.frames) resource_table.note_frame(frame);
-    // The middle of a deep recursion says least.
     constexpr std::size_t half = WIRE_MAX_FRAMES / 2;
-    for (std::vector<std::uint32_t>* const list : {&stack.frames, &stack.nodes})
-        if (list->size() > WIRE_MAX_FRAMES) list->erase(list->begin() + half, list->end() - half);
+    std::vector<ProcedureId>& frames = stack.frames;
+    if (frames.size() > WIRE_MAX_FRAMES) frames = without_repeats(frames);
+    if (frames.size() > WIRE_MAX_FRAMES)
+        *frames.erase(frames.begin() + half, frames.end() - half) = procedure({more_calls});
+    for (const ProcedureId frame : frames) resource_table.note_frame(frame);
+    if (stack.nodes.size() > WIRE_MAX_FRAMES) stack.nodes.erase(stack.nodes.begin() + half, stack.nodes.end() - half);
     stacks_[{thread, std::move(stack)}] += time;
 }
 

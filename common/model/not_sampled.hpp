@@ -8,4 +8,7 @@ constexpr const char* not_sampled = "(not sampled)";
 /// The outermost frame of a stack that could not be followed to where its thread began.
 constexpr const char* incomplete_stack = "(incomplete stack)";
 
+/// Stands for frames that there is no room for.
+constexpr const char* more_calls = "(more calls)";
+
 } // namespace pleat

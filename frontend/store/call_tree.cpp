@@ -1,5 +1,7 @@
 #include "frontend/store/call_tree.hpp"
 
+#include "common/model/not_sampled.hpp"
+
 namespace pleat {
 namespace {
 
@@ -19,7 +21,7 @@ CallId CallTree::stack(std::span<const NodeId> procedures, Resources& resources)
 
 // Each call has at most one stand-in below it, so the tree stays bounded.
 CallId CallTree::cut_below(CallId caller, Resources& resources) {
-    const NodeId cut = resources.child(root::procedure, cut_name);
+    const NodeId cut = resources.child(root::procedure, more_calls);
     resources[cut].code.form = CodeKind::Form::stand_in;
     return calls_[caller].procedure == cut ? caller : callee(caller, cut);
 }

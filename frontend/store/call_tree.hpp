@@ -57,7 +57,6 @@ public:
     static constexpr std::size_t most_calls = 500'000;
     static constexpr std::size_t most_places = 1'000'000;
     /// The stand-in for frames that there is no room for.
-    static constexpr std::string_view cut_name = "(more calls)";
 
     struct Call {
         CallId parent = no_call;

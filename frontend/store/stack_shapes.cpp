@@ -1,5 +1,6 @@
 #include "frontend/store/stack_shapes.hpp"
 
+#include "common/model/not_sampled.hpp"
 #include <algorithm>
 
 namespace pleat {
@@ -152,7 +153,7 @@ StackShape StackShapes::shape_of(CallId call) const {
     const Resources& resources = store_.resources;
     std::vector<NodeId> frames = procedures_with_code(store_, call);
     StackShape shape;
-    shape.is_cut = !frames.empty() && resources[frames.back()].name == CallTree::cut_name;
+    shape.is_cut = !frames.empty() && resources[frames.back()].name == more_calls;
     if (shape.is_cut) frames.pop_back();
     shape.passes_executable = std::ranges::any_of(frames, [&](NodeId frame) {
         return resources[frame].parent == root::procedure && resources[frame].code.form != Form::stand_in;

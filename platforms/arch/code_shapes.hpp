@@ -8,8 +8,12 @@ namespace pleat::arch {
 /// Whether the instruction at `address` belongs to a short loop that tells the processor that it spins.
 bool in_spin_loop(const Module& module, LinkAddress address);
 
-/// How far the function's first instructions move the stack pointer.
-std::uint64_t fixed_frame_size(const Module& module, const Function& function);
+struct FrameShape {
+    std::uint64_t fixed_size = 0; ///< how far the function's first instructions move the stack pointer
+    bool varies = false;          ///< it also moves it by no constant, as for alloca or to align it
+};
+
+FrameShape frame_shape(const Module& module, const Function& function);
 
 /// Whether the code seems to make one of these system calls by its number: with the instruction itself, or through
 /// the C library's `syscall`, whose address the loader puts at `syscall_slot`. Nothing is decoded, so chance can say

@@ -96,7 +96,7 @@ bool reads_better(const Candidate& a, const Candidate& b) {
     return rank(a) < rank(b);
 }
 
-std::vector<Function> cut_into_functions(const ElfFile& file, std::span<const Candidate> candidates) {
+std::vector<Function> cut_into_functions(const ElfFile& file, std::span<const Candidate> candidates, bool has_hidden) {
     std::vector<Function> functions;
     functions.reserve(candidates.size()); // what is not used is never touched
     LinkAddress covered{};                // by the stated sizes so far
@@ -112,6 +112,9 @@ std::vector<Function> cut_into_functions(const ElfFile& file, std::span<const Ca
         std::uint32_t size = room_at(file, address, sized == last);
         if (sized != last) covered = std::max(covered, address + std::min(size, sized->size));
         if (covered > address) size = std::min(size, narrowed(covered - address)); // a second entry takes the rest
+        // What follows a function of no stated size may be another, without a symbol.
+        if (const std::uint32_t own = has_hidden && covered <= address ? size_of_code(file, address, size) : 0)
+            size = own;
         if (!functions.empty())
             functions.back().size = std::min(functions.back().size, narrowed(address - functions.back().address));
         functions.push_back({address, size, first->kind == Candidate::Kind::resolver ? Role::stub : first->role});
@@ -203,8 +206,9 @@ void number_closures(FunctionTable& table) {
 FunctionTable::FunctionTable(const ElfFile& file, std::span<const SymbolTable> symbols, const UnwindTables& unwinding,
                              Dialect dialect, const RuntimeTable* runtime) {
     const std::vector<Candidate> candidates = gather_candidates(file, symbols, unwinding, dialect, runtime);
-    functions = cut_into_functions(file, candidates);
-    if (!runtime && hides_functions(file, candidates)) add_tail_called_functions(file, functions);
+    const bool has_hidden = !runtime && hides_functions(file, candidates);
+    functions = cut_into_functions(file, candidates, has_hidden);
+    if (has_hidden) add_tail_called_functions(file, functions);
     name_functions(*this, file, candidates);
     if (dialect != Dialect::go) rename_derived_functions(*this);
     number_closures(*this);

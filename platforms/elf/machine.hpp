@@ -16,6 +16,9 @@ extern const Elf64_Word jump_slot_relocation;
 /// The addresses that an ifunc resolver loads, among which are all that it can return.
 std::vector<LinkAddress> addresses_loaded(const ElfFile& file, const Function& resolver);
 
+/// Up to the first return or jump that no branch passes. 0 if there is none within `room` bytes.
+std::uint32_t size_of_code(const ElfFile& file, LinkAddress begin, std::uint64_t room);
+
 /// Adds the unknown code that these functions jump to, since their calls end there. They stay in order of address.
 void add_tail_called_functions(const ElfFile& file, std::vector<Function>& functions);
 

@@ -1,5 +1,6 @@
 #include "platforms/arch/code_shapes.hpp"
 
+#include "platforms/x86_64/decoded.hpp"
 #include "platforms/x86_64/decoding.hpp"
 
 namespace pleat::arch {
@@ -9,6 +10,10 @@ constexpr std::uint64_t longest_spin_loop = 64;
 
 std::optional<ZydisDecodedInstruction> decode_at(const Module& module, LinkAddress address) {
     return x86::decode_first(module.bytes_at(address));
+}
+
+bool is_register(const ZydisDecodedOperand& operand, ZydisRegister which) {
+    return operand.type == ZYDIS_OPERAND_TYPE_REGISTER && operand.reg.value == which;
 }
 
 std::optional<LinkAddress> direct_target(const ZydisDecodedInstruction& instruction, LinkAddress address) {
@@ -41,19 +46,26 @@ bool in_spin_loop(const Module& module, LinkAddress address) {
     return pauses_between(module, address - 2, address - 1);
 }
 
-std::uint64_t fixed_frame_size(const Module& module, const Function& function) {
-    std::uint64_t size = 0;
-    for (LinkAddress at = function.address; at < function.address + function.size;) {
-        const auto instruction = decode_at(module, at);
-        if (!instruction || instruction->meta.branch_type != ZYDIS_BRANCH_TYPE_NONE) break;
-        const auto& raw = instruction->raw;
-        const bool constant_to_rsp = raw.imm[0].size > 0 && raw.modrm.mod == 3 && raw.modrm.rm == 4 && !raw.rex.B;
-        if (instruction->mnemonic == ZYDIS_MNEMONIC_PUSH) size += sizeof(Address);
-        if (instruction->mnemonic == ZYDIS_MNEMONIC_SUB && constant_to_rsp) size += raw.imm[0].value.u;
-        if (instruction->mnemonic == ZYDIS_MNEMONIC_ADD && constant_to_rsp) size -= raw.imm[0].value.u;
-        at += instruction->length;
+FrameShape frame_shape(const Module& module, const Function& function) {
+    FrameShape shape;
+    bool in_prologue = true;
+    for (LinkAddress at = function.address; at < function.address + function.size && !shape.varies;) {
+        const x86::Decoded decoded(module.bytes_at(at));
+        if (!decoded.valid) break;
+        at += decoded.instruction.length;
+        const ZydisMnemonic mnemonic = decoded.instruction.mnemonic;
+        const ZydisDecodedOperand& target = decoded.operands[0];
+        const ZydisDecodedOperand& source = decoded.operands[1];
+        in_prologue &= decoded.instruction.meta.branch_type == ZYDIS_BRANCH_TYPE_NONE;
+        if (in_prologue && mnemonic == ZYDIS_MNEMONIC_PUSH) shape.fixed_size += sizeof(Address);
+        if (!is_register(target, ZYDIS_REGISTER_RSP)) continue;
+        const bool by_constant = source.type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+        if (in_prologue && by_constant && mnemonic == ZYDIS_MNEMONIC_SUB) shape.fixed_size += source.imm.value.u;
+        if (in_prologue && by_constant && mnemonic == ZYDIS_MNEMONIC_ADD) shape.fixed_size -= source.imm.value.u;
+        shape.varies = mnemonic == ZYDIS_MNEMONIC_AND || (mnemonic == ZYDIS_MNEMONIC_SUB && !by_constant) ||
+                       (mnemonic == ZYDIS_MNEMONIC_MOV && !is_register(source, ZYDIS_REGISTER_RBP));
     }
-    return size;
+    return shape;
 }
 
 } // namespace pleat::arch

@@ -27,21 +27,6 @@ void collect_jumps_out(const ElfFile& file, const Function& function, std::set<L
     }
 }
 
-/// Up to the first return or jump that no branch passes. 0 if there is none within `room` bytes.
-std::uint32_t size_of_code(const ElfFile& file, LinkAddress begin, std::uint64_t room) {
-    const Bytes code = clipped(file.bytes_at(begin), 0, room);
-    LinkAddress end = begin, furthest = begin;
-    while (const auto instruction = x86::decode_first(clipped(code, end - begin))) {
-        end += instruction->length;
-        const bool jumps = instruction->mnemonic == ZYDIS_MNEMONIC_JMP;
-        if (const auto target = target_of(*instruction, end); target && !jumps && *target - begin < room)
-            furthest = std::max(furthest, *target);
-        if (end > furthest && (jumps || instruction->mnemonic == ZYDIS_MNEMONIC_RET))
-            return static_cast<std::uint32_t>(end - begin);
-    }
-    return 0;
-}
-
 } // namespace
 
 const Elf64_Half machine_type = EM_X86_64;
@@ -62,6 +47,21 @@ std::vector<LinkAddress> addresses_loaded(const ElfFile& file, const Function& r
             loaded.emplace_back(instruction->raw.imm[0].value.u);
     }
     return loaded;
+}
+
+std::uint32_t size_of_code(const ElfFile& file, LinkAddress begin, std::uint64_t room) {
+    const Bytes code = clipped(file.bytes_at(begin), 0, room);
+    LinkAddress end = begin, furthest = begin;
+    while (const auto instruction = x86::decode_first(clipped(code, end - begin))) {
+        end += instruction->length;
+        const bool jumps = instruction->mnemonic == ZYDIS_MNEMONIC_JMP;
+        const bool branches = !jumps && instruction->mnemonic != ZYDIS_MNEMONIC_CALL;
+        if (const auto target = target_of(*instruction, end); target && branches && *target - begin < room)
+            furthest = std::max(furthest, *target);
+        if (end > furthest && (jumps || instruction->mnemonic == ZYDIS_MNEMONIC_RET))
+            return static_cast<std::uint32_t>(end - begin);
+    }
+    return 0;
 }
 
 void add_tail_called_functions(const ElfFile& file, std::vector<Function>& functions) {

@@ -95,6 +95,11 @@ std::optional<FrameRule> FrameRules::from_instructions(const LoadedModule& loade
     return rule && rule->outermost && interrupted ? std::nullopt : rule;
 }
 
+arch::FrameShape FrameRules::shape(const LoadedModule& loaded, const Function& function) {
+    return shapes_.at(loaded, loaded.bias + function.address,
+                      [&](LinkAddress) { return arch::frame_shape(*loaded.module, function); });
+}
+
 FrameRules::ReturnSite FrameRules::return_site(const LoadedModule& loaded, Address address) {
     using enum ReturnSite::Kind;
     return return_sites_.at(loaded, address, [&](LinkAddress linked) -> ReturnSite {

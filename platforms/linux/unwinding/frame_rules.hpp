@@ -1,5 +1,6 @@
 #pragma once
 
+#include "platforms/arch/code_shapes.hpp"
 #include "platforms/arch/frame_analysis.hpp"
 #include "platforms/elf/runtime_table.hpp"
 #include "platforms/linux/symbols/module_memo.hpp"
@@ -30,6 +31,7 @@ public:
     /// By .debug_frame, or else from the instructions.
     std::optional<FrameRule> derived(const LoadedModule& loaded, Address position, bool interrupted);
     ReturnSite return_site(const LoadedModule& loaded, Address address);
+    arch::FrameShape shape(const LoadedModule& loaded, const Function& function);
 
 private:
     std::optional<arch::DerivedRule> from_return(const LoadedModule& loaded, LinkAddress position, bool interrupted);
@@ -38,6 +40,7 @@ private:
     ModuleMemo<Stated> stated_;
     ModuleMemo<std::optional<FrameRule>> derived_;
     ModuleMemo<ReturnSite> return_sites_;
+    ModuleMemo<arch::FrameShape> shapes_;
     ModuleMemo<std::shared_ptr<arch::KnownRules>> known_; ///< at each module's start
 };
 

@@ -1,7 +1,6 @@
 #include "platforms/linux/unwinding/stack_walker.hpp"
 
 #include "common/fiber.hpp"
-#include "platforms/arch/code_shapes.hpp"
 #include "platforms/arch/unwinding.hpp"
 #include "platforms/elf/elf_file.hpp"
 #include "platforms/runtimes/go/stack_switches.hpp"
@@ -20,11 +19,17 @@ constexpr int most_stack_switches = 256;
 constexpr Address word = sizeof(Address);
 /// How far past a frame's fixed part its return address is looked for.
 constexpr Address longest_search = 64 * 1024;
+/// So many of the words found there are tried, each for so many frames.
+constexpr int most_trials = 32;
+constexpr std::size_t deepest_trial = 128;
 /// Generated code can change, so it is decoded anew for each sample.
 constexpr int most_generated_instructions = 150;
 
 /// Where a rule comes from, which decides what the return address that it gives must look like.
 enum class Evidence : std::uint8_t { unwind_table, runtime, instructions, convention };
+
+/// Where the call that a word on the stack would return from leads, as seen from one function.
+enum class Lead : std::uint8_t { none, here, anywhere, elsewhere };
 
 struct Frame {
     KnownRegisters registers;
@@ -46,10 +51,10 @@ public:
         : rules_(rules), target_(target), copy_(copy), generated_(generated),
           memory_(copy, std::bind_front(&UnwindTarget::read, &target)) {}
 
-    StackWalker::Trace run(const KnownRegisters& registers) {
-        frame_ = {registers, true};
+    StackWalker::Trace run(const Frame& innermost) {
+        frame_ = innermost;
         leave_probe_code(frame_);
-        while (trace_.positions.size() < deepest_stack) {
+        while (trace_.positions.size() < (is_trial_ ? deepest_trial : deepest_stack)) {
             is_signal_frame_ = false;
             const std::optional<Frame> caller = step_out();
             if (!is_signal_frame_ || trace_.positions.empty()) {
@@ -87,6 +92,8 @@ private:
     std::optional<Frame> step_out() {
         if (frame_.is_first) return reach_start(Evidence::convention);
         const LoadedModule* const loaded = module_at(frame_.position());
+        // A runtime keeps track of the frames that it is asked about.
+        if (!loaded && is_trial_) return reach_start(Evidence::convention);
         return loaded ? out_of_module(*loaded) : out_of_generated_code();
     }
 
@@ -187,25 +194,65 @@ private:
         return apply(rule, evidence);
     }
 
+    Lead lead_of(Address return_address, const Function& function) {
+        const LoadedModule* const caller = target_.known_module_at(return_address);
+        if (!caller) return generated_ && generated_->is_return_address(return_address) ? Lead::anywhere : Lead::none;
+        if (!caller->module->elf().is_code(return_address - caller->bias)) return Lead::none;
+        const FrameRules::ReturnSite site = rules_.return_site(*caller, return_address);
+        if (site.kind != Before::direct_call) return site.kind == Before::none ? Lead::none : Lead::anywhere;
+        if (!caller->module->has_functions_soon()) return Lead::elsewhere;
+        const Function* const callee = caller->module->function_at(site.callee);
+        if (!callee || callee->role == Function::Role::stub) return Lead::anywhere;
+        return callee == &function ? Lead::here : Lead::elsewhere;
+    }
+
+    /// Whether no call on this stack is known to lead elsewhere than to the frame below it.
+    bool calls_fit(std::span<const Address> positions) {
+        for (std::size_t depth = 1; depth < positions.size(); ++depth) {
+            const LoadedModule* const loaded = target_.known_module_at(positions[depth - 1]);
+            const Function* const callee =
+                loaded && loaded->module->has_functions_soon() ? loaded->function_at(positions[depth - 1]) : nullptr;
+            if (callee && callee->role != Function::Role::cold &&
+                lead_of(positions[depth] + 1, *callee) == Lead::elsewhere)
+                return false;
+        }
+        return true;
+    }
+
+    /// The callers' stack if the return address lies in that slot, above the caller's frame pointer.
+    StackWalker::Trace try_slot(Address slot) {
+        Frame caller{{memory_.at(slot).value_or(0), slot + word}};
+        caller.registers[frame_pointer] = memory_.at(slot - word);
+        Walk trial(rules_, target_, copy_, generated_);
+        trial.is_trial_ = true;
+        return trial.run(caller);
+    }
+
     /// Of a blocked thread the kernel shows no frame pointer. It points just below the function's return address, which
-    /// is the first word past the frame's fixed part that follows a call that could have led here.
+    /// lies past the frame's fixed part and follows a call that could have led here.
+    ///
+    /// A variable part may hold the remains of earlier calls. So there the callers must lead to the thread's start, and
+    /// a call through a pointer counts only if the other calls fit and no word before it would do as well.
     std::optional<Address> find_frame_pointer(const LoadedModule& loaded) {
         const Function* const function =
-            loaded.module->has_functions_soon() ? loaded.function_at(frame_.position()) : nullptr;
+            loaded.module->has_functions_soon() && !is_trial_ ? loaded.function_at(frame_.position()) : nullptr;
         if (!function) return std::nullopt;
-        const Address expected = frame_.sp() + arch::fixed_frame_size(*loaded.module, *function);
-        for (Address slot = expected; slot < expected + longest_search; slot += word) {
+        const arch::FrameShape shape = rules_.shape(loaded, *function);
+        const Address expected = frame_.sp() + shape.fixed_size;
+        bool has_rival = false;
+        int trials = 0;
+        for (Address slot = expected; slot < expected + longest_search && trials < most_trials; slot += word) {
             const auto value = memory_.at(slot);
             if (!value) break;
-            const LoadedModule* const caller = target_.known_module_at(*value);
-            if (!caller && generated_ && generated_->is_return_address(*value)) return slot - word;
-            if (!caller || !caller->module->elf().is_code(*value - caller->bias)) continue;
-            const FrameRules::ReturnSite site = rules_.return_site(*caller, *value);
-            if (site.kind == Before::none) continue;
-            if (slot == expected || site.kind != Before::direct_call) return slot - word;
-            if (!caller->module->has_functions_soon()) break;
-            const Function* const callee = caller->module->function_at(site.callee);
-            if (!callee || callee == function || callee->role == Function::Role::stub) return slot - word;
+            const Lead lead = lead_of(*value, *function);
+            if (lead == Lead::none) continue;
+            if (!shape.varies && slot == expected) return slot - word;
+            if (has_rival && lead != Lead::here) continue;
+            ++trials;
+            const StackWalker::Trace callers = try_slot(slot);
+            if (!callers.complete && callers.positions.size() < deepest_trial) continue;
+            if (lead == Lead::here || (lead == Lead::anywhere && calls_fit(callers.positions))) return slot - word;
+            has_rival = true;
         }
         return std::nullopt;
     }
@@ -289,6 +336,7 @@ private:
     StackMemory memory_;
 
     Frame frame_{{0, 0}};
+    bool is_trial_ = false; ///< it only tests where a return address lies
     bool is_signal_frame_ = false;
     int stack_switches_ = 0;
     std::optional<LoadedModule> module_; ///< of the latest frame that had one
@@ -313,7 +361,7 @@ KnownRegisters::KnownRegisters(const Registers& registers) {
 StackWalker::Trace StackWalker::walk(UnwindTarget& target, const KnownRegisters& registers, StackCopy copy,
                                      GeneratedCode* generated) {
     const Yielding while_stack_is_read(false);
-    return Walk(rules_, target, copy, generated).run(registers);
+    return Walk(rules_, target, copy, generated).run({registers, true});
 }
 
 } // namespace pleat
