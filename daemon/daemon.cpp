@@ -99,6 +99,7 @@ void Daemon::act_on(std::string_view frame) {
     case TO_DAEMON_LIST_PROCEDURES: list_procedures(body.list_token); break;
     case TO_DAEMON_DESCRIBE: answer(body.describe.token, [&] { describe(body.describe); }); break;
     case TO_DAEMON_SOURCE: read_source(body.source); break;
+    case TO_DAEMON_EXPLAIN: explain(body.explain); break;
     case TO_DAEMON_PRELOAD: preload(body.preload); break;
     case TO_DAEMON_FINISH: answer(body.finish_token, [&] { let_go(); }); break;
     }
@@ -182,6 +183,13 @@ void Daemon::list_procedures(unsigned token) {
     listings_.push([this, token] {
         answer(token, [&] { collector_.list_procedures(); });
         // Not at once, as a tick may be half written.
+        in_turn([] {});
+    });
+}
+
+void Daemon::explain(const daemon_explain& question) {
+    listings_.push([this, token = question.token, function = std::string(question.function)] {
+        answer(token, [&] { throw Error(machine_->why_missing(function)); });
         in_turn([] {});
     });
 }

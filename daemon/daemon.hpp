@@ -44,6 +44,7 @@ private:
     void disable(RequestId id);
     void control(const daemon_control& control);
     void list_procedures(unsigned token);
+    void explain(const daemon_explain& question);
     void preload(const std::string& file);
     void describe(const daemon_describe& question);
     void read_source(const daemon_read_source& request);

@@ -215,6 +215,8 @@ public:
     virtual std::optional<ProcedureFacts> describe(ProcedureId /*procedure*/, ProcedureId /*callee*/) { return {}; }
     /// Fills in what is asked of a file that this machine has named in the Source hierarchy.
     virtual void read_source(const SourceQuestion&, SourceFile& /*answer*/) {}
+    /// Why the programs have no function of this name, and what to do. Empty if that cannot be told.
+    virtual std::string why_missing(const std::string& /*function*/) { return {}; }
     /// Reads a library's symbols before any process needs them.
     virtual void preload(const std::string& /*file*/) {}
 

@@ -49,6 +49,12 @@ struct daemon_attach {
     bool descendants; /* those that it already has are measured too */
 };
 
+/* Answered by DAEMON_DONE, whose problem says why the programs have no such function, if that can be told. */
+struct daemon_explain {
+    unsigned token;
+    wire_name function;
+};
+
 /* A process that waits to call exec, and is measured from then on. DAEMON_DONE says that it may go on. */
 struct daemon_adopt {
     unsigned token;
@@ -89,7 +95,8 @@ enum to_daemon_kind {
     TO_DAEMON_PRELOAD = 11,        /* read the symbols of this file now, if it is there */
     TO_DAEMON_LOG = 12,            /* send DAEMON_LOG from now on */
     TO_DAEMON_TRUST_SANDBOXES = 13, /* before any process */
-    TO_DAEMON_SOURCE = 14
+    TO_DAEMON_SOURCE = 14,
+    TO_DAEMON_EXPLAIN = 15
 };
 
 union to_daemon switch (to_daemon_kind kind) {
@@ -108,6 +115,7 @@ case TO_DAEMON_PRELOAD: wire_text preload;
 case TO_DAEMON_LOG: void;
 case TO_DAEMON_TRUST_SANDBOXES: void;
 case TO_DAEMON_SOURCE: daemon_read_source source;
+case TO_DAEMON_EXPLAIN: daemon_explain explain;
 };
 
 /* ---- Data ---- */

@@ -78,6 +78,8 @@ public:
     const std::string& problem() const { return problem_; }
     NodeId node() const { return node_; }
     bool is_open() const { return channel_ && !finished_; }
+    /// Also once it has sent all its data.
+    bool can_answer() const { return channel_ != nullptr; }
     bool was_lost() const { return !channel_ && !finished_; }
     /// It has, or is about to have, processes that it attached to.
     bool is_attached() const { return is_open() && (attaching_ > 0 || attached_); }

@@ -141,6 +141,20 @@ void Hosts::list_procedures(std::function<void()> done) {
             });
 }
 
+void Hosts::explain_missing(const std::string& function, DaemonLink::Done done) {
+    const auto question = [&](unsigned token) {
+        return to_daemon{TO_DAEMON_EXPLAIN, {.explain = {token, wire::text(function)}}};
+    };
+    ask_all(
+        [&](DaemonLink& link, DaemonLink::Done answered) {
+            if (link.can_answer())
+                link.ask(question, std::move(answered));
+            else
+                answered({});
+        },
+        answer_timeout, std::move(done));
+}
+
 void Hosts::control(wire_control action, NodeId process, DaemonLink::Done done) {
     const Node& node = store.resources[process];
     const auto question = [&](unsigned token) {

@@ -69,6 +69,8 @@ public:
     void ask_all(const std::function<void(DaemonLink&, DaemonLink::Done)>& ask, Nanos timeout, DaemonLink::Done done);
     /// Completes the Procedure hierarchy, which otherwise holds only what was seen.
     void list_procedures(std::function<void()> done);
+    /// Calls `done` with what a daemon says of why its programs have no such function, if any can tell.
+    void explain_missing(const std::string& function, DaemonLink::Done done);
     /// `process` is a process's node, or the root for all of them.
     void control(wire_control action, NodeId process, DaemonLink::Done done);
 

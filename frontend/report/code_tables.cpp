@@ -10,6 +10,8 @@ namespace {
 
 /// Of all processor time. Less is not worth a row.
 constexpr double least_share = 0.005;
+/// A line of a template can be in many procedures.
+constexpr double share_of_sole_holder = 0.9;
 
 /// The processor time of each node of a hierarchy, and for the innermost node of each sample, by procedure.
 struct NodeTimes {
@@ -37,11 +39,13 @@ public:
         table.add({"share", "cpu", "line", "in"});
         const std::vector<NodeId> ranked = hottest(times.own, most_rows);
         for (const NodeId line : ranked) {
-            const NodeId procedure =
-                std::ranges::max_element(times.procedures.at(line), {}, [](auto& one) { return one.second; })->first;
+            const auto& holders = times.procedures.at(line);
+            const auto [procedure, time] = *std::ranges::max_element(holders, {}, [](auto& one) { return one.second; });
+            const bool is_shared =
+                to_seconds(time) < share_of_sole_holder * to_seconds(processor_time(times.own.at(line)));
             table.add({share_text(times.own.at(line)), time_text(times.own.at(line)),
                        short_name(resources[line].parent) + ":" + resources[line].name,
-                       resources.procedure_label(procedure)});
+                       resources.procedure_label(procedure) + (is_shared ? " and others" : "")});
         }
         return ranked.empty() ? "" : part("lines", top, table);
     }
@@ -63,7 +67,9 @@ private:
     NodeId function_of(CallId call) {
         const auto [entry, is_new] = functions_.try_emplace(call, store_.stacks[call].procedure);
         for (; is_new && call != no_call; call = store_.stacks[call].parent) {
-            if (!store_.resources[store_.stacks[call].procedure].code.is_runtime_function()) continue;
+            const CodeKind& kind = store_.resources[store_.stacks[call].procedure].code;
+            const bool is_stub = kind.form == CodeKind::Form::jit && kind.owner == CodeKind::Owner::runtime;
+            if (!kind.is_runtime_function() || is_stub) continue;
             entry->second = store_.stacks[call].procedure;
             break;
         }

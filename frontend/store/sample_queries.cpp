@@ -137,11 +137,10 @@ void each_sample(const Store& store, Span stretch,
     }
 }
 
-std::vector<SampledTimes> own_times_within(const Store& store, const FocusNodes& focus, Span stretch) {
+std::vector<SampledTimes> own_times_within(const Store& store, const Focus& focus, Span stretch) {
     require_sample_times(store);
-    const Focus named = store.resources.focus(focus);
-    FocusMatcher matcher(store, {metric::cpu_inclusive, named});
-    RefinementMatcher further(store, named.further);
+    FocusMatcher matcher(store, {metric::cpu_inclusive, focus});
+    RefinementMatcher further(store, focus.further, [](const std::vector<NodeId>&) { return unrefined; });
     std::vector<SampledTimes> own(store.stacks.calls().size());
     each_sample(store, stretch, [&](NodeId task, CallId call, NodeListId nodes, const SampledTimes& times) {
         if (!matcher.focus_of(task) || further.refinements(nodes).empty()) return;

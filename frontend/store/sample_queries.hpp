@@ -98,7 +98,7 @@ TimesByNode times_by_node(const Store& store, const Selection& selection, Span s
 bool has_unknown_nodes(const Store& store, NodeId top);
 
 /// As CallTree::own_times, for a stretch of the run. Fails if the store has no samples with times.
-std::vector<SampledTimes> own_times_within(const Store& store, const FocusNodes& focus, Span stretch);
+std::vector<SampledTimes> own_times_within(const Store& store, const Focus& focus, Span stretch);
 
 inline constexpr std::string_view no_sample_times =
     "this recording is from an earlier release, which kept only the totals of its stacks and not their times. "

@@ -24,15 +24,17 @@ std::vector<std::pair<std::string_view, NodeId>> nodes_by_name(const Resources& 
     return nodes;
 }
 
-/// The interpreted or JIT-compiled function that a selection names, as NAME, as FILE/NAME or in its focus.
-std::optional<NodeId> runtime_function_of(const Resources& resources, const Selection& selection) {
-    for (const auto& [file, library] : resources[root::procedure].children) {
-        if (!resources[library].code.is_runtime_function()) continue;
-        for (const auto& [name, id] : resources[library].children)
-            if (selection.function == name || selection.function == fmt::format("{}/{}", file, name) ||
-                selection.function == frame_name(resources, id) || selection.focus.procedure == resources.path(id))
-                return id;
-    }
+/// The function that a selection names, as NAME, as FILE/NAME or in its focus, if no probe can go into it.
+std::optional<NodeId> sampled_function_of(const Resources& resources, const Selection& selection) {
+    const auto is_named = [&](NodeId id) {
+        const Node& node = resources[id];
+        if (node.library || !node.code.is_only_sampled()) return false;
+        return selection.function == node.name || selection.focus.procedure == resources.path(id) ||
+               selection.function == frame_name(resources, id) ||
+               selection.function == fmt::format("{}/{}", resources[node.parent].name, node.name);
+    };
+    for (const auto& [name, id] : nodes_by_name(resources, root::procedure))
+        if (is_named(id)) return id;
     return std::nullopt;
 }
 
@@ -40,15 +42,16 @@ std::optional<NodeId> runtime_function_of(const Resources& resources, const Sele
 std::string only_sampled(const Store& store, const Selection& selection) {
     for (const MetricId sampled : {metric::cpu_inclusive, metric::sync_wait, metric::io_wait})
         if (selection.metric == sampled) return {};
-    const auto function = runtime_function_of(store.resources, selection);
+    const auto function = sampled_function_of(store.resources, selection);
     if (!function) return {};
     const CodeKind& kind = store.resources[*function].code;
     if (selection.metric == metric::cpu && kind.has_own_code()) return {};
-    const char* const noun = kind.form == CodeKind::Form::python ? "Python function"
-                             : kind.form == CodeKind::Form::java ? "Java method"
-                                                                 : "JIT-compiled function";
+    const char* const noun = kind.form == CodeKind::Form::python ? "a Python function"
+                             : kind.form == CodeKind::Form::java ? "a Java method"
+                             : kind.form == CodeKind::Form::jit  ? "a JIT-compiled function"
+                                                                 : "a function that is inlined wherever it is used";
     return fmt::format(
-        "{} is a {}, and those are only sampled, not counted or timed. Try --metric {}",
+        "{} is {}, and those are only sampled, not counted or timed. Try --metric {}",
         frame_name(store.resources, *function), noun,
         shell_quoted("cpu_inclusive@" + full_name(store.resources, root::procedure, store.resources.path(*function))));
 }
@@ -56,7 +59,7 @@ std::string only_sampled(const Store& store, const Selection& selection) {
 std::string unknown_function(const Store& store, const std::string& function) {
     std::vector<std::string> names;
     for (const auto& [name, id] : nodes_by_name(store.resources, root::procedure)) {
-        if (store.resources[id].library) continue;
+        if (store.resources[id].library || store.resources[id].code.form == CodeKind::Form::inlined) continue;
         if (name == function) return fmt::format("{} could not be measured", function);
         names.emplace_back(name);
     }
@@ -194,6 +197,8 @@ std::string unknown_resource(const Resources& resources, const Focus& focus) {
     }
     return {};
 }
+
+bool is_only_sampled(const Store& store, const Selection& selection) { return !only_sampled(store, selection).empty(); }
 
 bool is_measured(const Store& store, const Selection& selection) {
     const std::vector<HistogramId> ids = store.select(selection);

@@ -27,5 +27,7 @@ std::string unknown_resource(const Resources& resources, const Focus& focus);
 bool is_measured(const Store& store, const Selection& selection);
 /// Why a selection has no data, with the nearest names; nothing if it has some.
 std::string why_unmeasured(const Store& store, const Selection& selection);
+/// Whether it asks for more than samples can give, of a function that no probe can go into.
+bool is_only_sampled(const Store& store, const Selection& selection);
 
 } // namespace pleat

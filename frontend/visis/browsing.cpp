@@ -107,12 +107,13 @@ std::string encode_matches(const Resources& resources, const char* text, std::si
     return encode_nodes(resources, best_of(matches, limit));
 }
 
-std::string encode_stacks(const Store& store, const FocusNodes& focus, std::size_t phase, const visi_stacks& question) {
+std::string encode_stacks(const Store& store, const Focus& focus, std::size_t phase, const visi_stacks& question) {
     if (store.is_limited()) require_sample_times(store);
-    const Span stretch = store.phases()[phase].span.overlap({question.stretch.begin, question.stretch.end});
-    const auto own_times = [&](const FocusNodes& nodes) {
-        return question.limited ? own_times_within(store, nodes, stretch)
-                                : store.stacks.own_times(store.resources, nodes, phase);
+    Span stretch = store.phases()[phase].span;
+    if (question.limited) stretch = stretch.overlap({question.stretch.begin, question.stretch.end});
+    const auto own_times = [&](const Focus& part) {
+        if (question.limited || !part.further.empty()) return own_times_within(store, part, stretch);
+        return store.stacks.own_times(store.resources, store.resources.find(part).value(), phase);
     };
     const ActivitySet activities = question.activities;
     std::vector<SampledTimes> total = own_times(focus);
@@ -121,9 +122,10 @@ std::string encode_stacks(const Store& store, const FocusNodes& focus, std::size
     for (auto call = static_cast<CallId>(own.size() - 1); call != no_call; --call)
         total[store.stacks[call].parent] += total[call];
     SampledTimes all = total[no_call];
-    if (focus[root::procedure] != root::procedure) {
-        FocusNodes tasks = focus;
-        tasks[root::procedure] = root::procedure;
+    if (!focus.procedure.empty() || !focus.further.empty()) {
+        Focus tasks = focus;
+        tasks.procedure.clear();
+        tasks.further.clear();
         all = {};
         for (const SampledTimes& times : own_times(tasks)) all += times;
     }

@@ -132,11 +132,12 @@ void VisiSession::serve(const visi_question& question) {
             answer();
         });
     case VISI_ASK_STACKS: {
-        const Focus focus = Focus::parse(body.stacks.focus, store_.hierarchies());
-        if (!focus.further.empty()) fail("stacks are not kept by {}", focus.further.begin()->first);
-        FocusNodes nodes;
-        for (const NodeId top : basic_roots) nodes[top] = find_node(top, focus[top]);
-        connection_.send(encode_stacks(store_, nodes, feed_.phase(), body.stacks));
+        const Focus focus = resolve_tails(store_.resources, Focus::parse(body.stacks.focus, store_.hierarchies()));
+        for (const std::string_view name : focus.named_hierarchies())
+            find_node(store_.resources.root_named(name), focus.path(name));
+        for (const auto& [name, path] : focus.further)
+            if (!store_.hierarchies().find(name)->sampled) fail("stacks are not kept by {}", name);
+        connection_.send(encode_stacks(store_, focus, feed_.phase(), body.stacks));
         return answer();
     }
     case VISI_ASK_PRECISION: send_precision(body.part); return answer();

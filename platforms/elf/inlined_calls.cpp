@@ -84,9 +84,14 @@ std::string with_scope(const std::string& outer, Dwarf_Die& scope, int depth) {
 /// Compilers give no linker name to a function that other units cannot call.
 std::string function_name(Dwarf_Die& function, int depth) {
     Dwarf_Attribute attribute;
-    for (const unsigned kind : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name})
-        if (const char* linker_name = dwarf_formstring(dwarf_attr_integrate(&function, kind, &attribute)))
-            return source_name(linker_name, Dialect::fortran);
+    for (const unsigned kind : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name}) {
+        const char* const linker_name = dwarf_formstring(dwarf_attr_integrate(&function, kind, &attribute));
+        if (!linker_name) continue;
+        const std::string name = source_name(linker_name, Dialect::fortran);
+        int line = 0;
+        const bool is_closure = name.ends_with("{{closure}}") && dwarf_decl_line(&function, &line) == 0;
+        return is_closure ? fmt::format("{} at line {}", name, line) : name;
+    }
     Dwarf_Die declaration = declaration_of(function);
     std::vector<Dwarf_Die> scopes = depth < most_references ? scopes_of(declaration) : std::vector<Dwarf_Die>();
     // A function's name has its own scopes.

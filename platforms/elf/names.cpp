@@ -178,6 +178,7 @@ std::string_view literal_part(std::string_view name) {
 
 bool holds_part(std::string_view linker_name, std::string_view part) {
     if (part.empty()) return true;
+    if (is_ocaml(linker_name)) return linker_name.find(part) != none;
     const auto letter_at = [&](std::size_t at) -> unsigned char {
         return at < linker_name.size() ? linker_name[at] : 0;
     };

@@ -65,6 +65,7 @@ public:
     void read_source(const SourceQuestion& question, SourceFile& answer) override {
         if (sampler_) read_from_origins(question, sampler_->source_origins(question.file), answer);
     }
+    std::string why_missing(const std::string& function) override { return modules_.why_missing(function); }
     void preload(const std::string& file) override { modules_.preload(file); }
 
     void attach(const std::string& target, bool with_descendants) override {

@@ -38,7 +38,7 @@ proc sourceOf {file} {
 # By name, the hottest first.
 proc sampledFiles {} {
     set all [measured Source *]
-    set ::whole [tcl::mathop::+ 0 {*}[lsearch -all -inline -not -exact [Dg statistics $all total] ""]]
+    set ::whole [pleat::sumOf $all]
     set files {}
     foreach histogram [pleat::highest $all total $::mostFiles] {
         if {[Dg sum {*}$histogram] > 0} {dict set files [lindex [pathOf $histogram Source] 0] $histogram}
@@ -83,8 +83,11 @@ proc linesOf {file} {
 
 proc readLoops {} {
     set now [clock milliseconds]
-    if {[info exists ::loops($::file)] && ([Dg state] ne "live" || $now < $::loopsRead($::file) + $::loopInterval)} return
-    set ::loopsRead($::file) $now
+    if {[info exists ::loops($::file)]} {
+        lassign $::loopsRead($::file) time state
+        if {$state eq [Dg state] && ($state ne "live" || $now < $time + $::loopInterval)} return
+    }
+    set ::loopsRead($::file) [list $now [Dg state]]
     try {
         set ::loops($::file) [Dg loops $::file]
     } trap {DG REFUSED} why {
@@ -120,7 +123,8 @@ proc listingOptions {files} {
         foreach histogram [pleat::highest [dict values $shares] total 1] {set ::line [lindex [pathOf $histogram Source] 1]}
     }
     readLoops
-    set options [list -lines [dict get [sourceOf $::file] lines] -shares $shares -whole $::whole -loops [loopsOf $::file]]
+    set options [list -lines [dict get [sourceOf $::file] lines] -shares $shares -whole [measured Source *] \
+                     -loops [loopsOf $::file]]
     if {$::centred ne [list $::file $::line]} {lappend options -line $::line}
     set ::centred [list $::file $::line]
     return $options

@@ -5,6 +5,7 @@ oo::class create pleat::ListedLines {
     superclass pleat::TableContent
     variable Lines Histograms Beyond Whole
 
+    # `whole` is a command that gives the total which is 100%.
     constructor {columns lines histograms whole} {
         namespace path [list {*}[namespace path] ::pleat]
         lassign [list $lines $histograms $whole] Lines Histograms Whole
@@ -29,7 +30,7 @@ oo::class create pleat::ListedLines {
     method row {index} {
         set line [my line $index]
         set histogram [expr {[dict exists $Histograms $line] ? [dict get $Histograms $line] : ""}]
-        list $line [expr {$histogram eq "" ? "" : [share $histogram $Whole]}] $histogram $line $line \
+        list $line [expr {$histogram eq "" ? "" : [share $histogram [{*}$Whole]]}] $histogram $line $line \
             [list $line [lindex $Lines $index]]
     }
 
@@ -55,7 +56,7 @@ oo::class create pleat::Listing {
 
     method Specs {} {
         dict merge [next] {
-            -lines {"" list} -shares {"" list} -whole {0 double} -loops {"" list} -line {"" entier}
+            -lines {"" list} -shares {"" list} -whole {"" list} -loops {"" list} -line {"" entier}
             -interval {500 integer}
         }
     }
@@ -69,6 +70,9 @@ oo::class create pleat::Listing {
     method DrawRule {surface y} {}
     method SortBy {column} {}
     method DeepestMark {} {return 6}
+
+    # It is read with each share, since both grow.
+    method Whole {} {sumOf [my cget -whole]}
 
     method NewContent {} {
         set shares [my cget -shares]
@@ -85,7 +89,7 @@ oo::class create pleat::Listing {
         ListedLines new [list {title Share kind share width 144} {title History kind spark width 68} \
                 [list title Line kind line width [expr {16 + 8 * $digits}]] \
                 [list kind loops width [expr {9 * min($depths, [my DeepestMark])}]] {kind code}] \
-            [my cget -lines] $Sampled [my cget -whole]
+            [my cget -lines] $Sampled [namespace code {my Whole}]
     }
 
     method Draw {surface} {
@@ -152,7 +156,7 @@ oo::class create pleat::Listing {
         set named [lindex [lsearch -inline -exact -index 0 $Around $line] 3]
         set parts [lmap histogram [highest [dict keys $named] total 3] {
             if {[Dg sum {*}$histogram] <= 0} continue
-            set figure [quantity {*}[share $histogram [my cget -whole]]]
+            set figure [quantity {*}[share $histogram [my Whole]]]
             expr {[dict size $named] > 1 ? "$figure in [FitName small [dict get $named $histogram] [px 120]]" : $figure}
         }]
         expr {$parts eq "" ? "" : "loop [join $parts {, }]"}

@@ -24,6 +24,10 @@ namespace eval pleat {
         list {*}[marks $histogram] ±$error
     }
 
+    proc sumOf {histograms} {
+        tcl::mathop::+ 0 {*}[lsearch -all -inline -not -exact [Dg statistics $histograms total] ""]
+    }
+
     # {percent % marks} of the histogram's total, as a part of `whole`.
     proc share {histogram whole} {
         if {$whole <= 0} {return {"" %}}

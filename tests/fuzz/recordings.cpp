@@ -158,7 +158,7 @@ void present(const Store& store) {
     live_status(store, columns);
     for (OpenMetricsPage page(store); !page.next_piece().empty();) continue;
     encode_matches(store.resources, "", limit);
-    encode_stacks(store, whole_program, 0, {.activities = ~0U});
+    encode_stacks(store, {}, 0, {.activities = ~0U});
     encode_findings(store.findings());
     encode_search(store.search());
 }

@@ -66,6 +66,17 @@ proc pythonTests {label python} {
         inclusiveIsNear {{<string> left} 0.6 {<string> rite} 0.3}
     } -result {ok ok}
 
+    test too-deep-$label "$label: a recursion too deep to read keeps its inner functions, and says so" -body {
+        recordBusy $python too_deep
+        list [regexp {;\(unread Python frames\);.*;bottom;} [exec $::pleat report busy.pleat --format folded]] \
+            [regexp {laid out} [dict get [report busy.pleat] notices]]
+    } -result {1 0}
+
+    test lambdas-$label "$label: two lambdas of one function stay apart" -body {
+        recordBusy $python lambdas
+        llength [lsort -unique [regexp -all -inline {<lambda> at line \d+} [exec $::pleat report busy.pleat --format folded]]]
+    } -result 2
+
     test deep-$label "$label: a deep recursion keeps its callers" -body {
         recordBusy $python deep
         inclusiveIsNear {{busy.py deep} 0.6 {<string> bottom} 0.6}

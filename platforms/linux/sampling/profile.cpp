@@ -247,6 +247,7 @@ Stack Profile::name(const AddressSpace& space, const RawFrames& raw, Activity ac
         site.place->pid = raw.pid;
         stack.places[depth] = site.place;
     }
+    if (activity == Activity::sync_wait) refine(stack, raw.purpose_of_wait);
     if (stack.entry == any_procedure && frames.size() > frames_below_entry)
         stack.entry = frames.rbegin()[frames_below_entry];
     if (!raw.runtime_frames.empty()) add_runtime_frames(stack, space, raw);

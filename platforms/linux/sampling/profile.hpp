@@ -17,6 +17,7 @@ struct RawFrames {
     std::vector<RuntimeFrame> runtime_frames;
     bool complete = true; ///< it reaches the start of its thread
     int pid = 0;
+    Purpose purpose_of_wait = Purpose::other; ///< as in Runtime
 };
 
 /// Frames on a processor that lie in a module whose functions are still being read.

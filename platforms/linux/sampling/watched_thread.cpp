@@ -274,7 +274,9 @@ std::pair<RawFrames, bool> WatchedThread::unwind(KnownRegisters registers, std::
     depth_ = trace.positions.size();
     next_look_ = looked_at_ + std::ssize(trace.positions) * pause_for_frame;
     std::vector<RuntimeFrame> calls = runtimes_.read(thread_, trace, {*registers[dwarf_register::stack_pointer], copy});
-    return {{std::move(trace.positions), std::move(calls), trace.complete, thread_.process->pid}, !trace.outran_copy};
+    return {{std::move(trace.positions), std::move(calls), trace.complete, thread_.process->pid,
+             runtimes_.purpose_of_wait()},
+            !trace.outran_copy};
 }
 
 void WatchedThread::sample_stopped(const Registers& registers, int expirations) {
@@ -295,10 +297,13 @@ void WatchedThread::drain() {
     clock_samples_.drain([this](const KnownRegisters& registers, std::span<const std::uint64_t> copy) {
         const auto [raw, is_within_copy] = unwind(registers, copy);
         take(tools_.profile.name_if_quick(thread_.process->space, raw), ClockSamples::period);
+        short_copies_ = is_within_copy ? 0 : short_copies_ + 1;
         return is_within_copy;
     });
     // The next look may be far off.
-    if (stack_is_deep_ && clock_samples_.active() && can_have_timer()) clock_samples_.give_up();
+    if (!(stack_is_deep_ || short_copies_ > 1) || !clock_samples_.active() || !can_have_timer()) return;
+    clock_samples_.give_up();
+    short_copies_ = 0;
 }
 
 void WatchedThread::take(const Stack& stack, Nanos weight) {

@@ -104,6 +104,7 @@ private:
     Nanos next_look_ = 0;        ///< at the earliest
     std::size_t depth_ = 0;      ///< in frames, as last unwound
     bool stack_is_deep_ = false; ///< too deep for the kernel's copy, likewise
+    int short_copies_ = 0;       ///< in a row that lacked a part, as on a signal stack
     Nanos uncovered_time_ = 0;   ///< of the processor, since it last had a way to be sampled there
     int needless_stops_ = 0;     ///< in a row, while the kernel samples it
     Pace pace_ = Pace::running;

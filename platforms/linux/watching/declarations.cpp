@@ -25,8 +25,12 @@ bool ends_in(const std::string& name, const std::string& wanted) {
 std::string text_of(const char* text) { return text ? text : ""; }
 
 Address from_thread_pointer(const Module& executable, Address offset) {
-    for (const Elf64_Phdr& part : executable.elf().program_headers())
-        if (part.p_type == PT_TLS) return arch::thread_local_start(part) + offset;
+    for (const Elf64_Phdr& part : executable.elf().program_headers()) {
+        if (part.p_type != PT_TLS) continue;
+        // In split DWARF, GCC gives the address in the template that each thread's block is copied from.
+        const bool is_in_template = offset >= std::max(part.p_vaddr, part.p_memsz);
+        return arch::thread_local_start(part) + offset - (is_in_template ? part.p_vaddr : 0);
+    }
     return 0;
 }
 

@@ -89,12 +89,14 @@ CodeObjects::Code* CodeObjects::code_of(const Call& call, MemoryView& memory) {
     const bool is_shim = file == "__init__" && name == file;
     const bool is_generated = file.starts_with('<') && !file.starts_with("<frozen ");
     const CodeKind kind{CodeKind::Form::python, code_kind_of({source.node, source.path}).owner};
+    const bool is_anonymous = name.ends_with('>') && !name.ends_with("<module>");
+    const std::string function = is_anonymous ? fmt::format("{} at line {}", name, header.first_line) : name;
     ranges_kept_ -= code.lines.size();
     code = {header,
             digest,
             1,
             looks_the_same || code.is_transient || is_generated,
-            is_shim ? any_procedure : host_.number({{source.node, name}, source.path, kind}),
+            is_shim ? any_procedure : host_.number({{source.node, function}, source.path, kind}),
             table ? LineTable(layout_.version, *table, header.first_line) : LineTable()};
     ranges_kept_ += code.lines.size();
     return &code;

@@ -60,7 +60,8 @@ std::vector<Call> FrameChains::calls_by_entry_records(Address current, bool was_
         for (; placed < calls.size(); ++placed) calls[placed].native_frame = native_frame;
         next_native = native_frame + 1;
     };
-    for (std::size_t depth = 0; frame != 0 && depth < most_frames && !memory_.is_spent(); ++depth) {
+    std::size_t depth = 0;
+    for (; frame != 0 && depth < most_frames && !memory_.is_spent(); ++depth) {
         const auto mark = memory_.at<std::uint8_t>(frame + layout_.frame.entry_mark);
         const bool is_entry = marks_first_frame ? mark != 0 : mark >= owned_by_c_stack;
         if (marks_first_frame || !is_entry) {
@@ -80,8 +81,8 @@ std::vector<Call> FrameChains::calls_by_entry_records(Address current, bool was_
     }
 
     const auto evaluator = std::ranges::lower_bound(evaluators_, next_native);
-    if (evaluator != evaluators_.end() && (was_ours || next_native > 0) &&
-        (memory_.is_spent() || (frame != 0 && calls.size() > most_frames / 2))) {
+    if (evaluator != evaluators_.end() && (was_ours || has_cframes || next_native > 0) &&
+        (memory_.is_spent() || depth == most_frames)) {
         calls.emplace_back();
         place(*evaluator);
     }

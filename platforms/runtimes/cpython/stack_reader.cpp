@@ -112,7 +112,9 @@ void StackReader::search(Sample& sample) {
             const Address next = memory.at(state + layout_.thread.next);
             states_seen_[posix_thread] = state;
             // The oldest is that of the process's first thread, whose pthread_t lies elsewhere.
-            if (age < newest_states || next == 0 || is_above_stack(posix_thread)) sample.try_state({state});
+            const bool is_only_one = passed == 1 && next == 0 && next_interpreter == 0 && sample.lacks_calls();
+            if (age < newest_states || next == 0 || is_above_stack(posix_thread))
+                sample.try_state({state, is_only_one ? posix_thread : 0});
             state = next;
         }
         interpreter = next_interpreter;

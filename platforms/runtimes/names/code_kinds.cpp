@@ -60,10 +60,10 @@ std::string_view without_decoration(std::string_view name) {
 }
 
 bool is_runtime_name(std::string_view name) {
-    return starts_with_any(name,
-                           {"__",       "_IO_",   "_int_",   "_dl_",     "_start",       "std::",          "core::",
-                            "alloc::",  "<std::", "<core::", "<alloc::", "runtime.",     "syscall.",       "sync.",
-                            "pthread_", "sem_",   "gomp_",   "GOMP_",    "operator new", "operator delete"}) ||
+    return starts_with_any(name, {"__",          "_IO_",    "_int_",    "_dl_",         "_start",         "std::",
+                                  "core::",      "alloc::", "<std::",   "<core::",      "<alloc::",       "runtime.",
+                                  "syscall.",    "sync.",   "pthread_", "sem_",         "runtime/",       "internal/",
+                                  "os.(*File).", "gomp_",   "GOMP_",    "operator new", "operator delete"}) ||
            is_in(transfer_calls, name) || is_in(storage_calls, name) || is_in(poll_calls, name) ||
            is_in(listening_calls, name) || is_in(c_library, name);
 }

@@ -74,4 +74,17 @@ def deep() -> None:
     descend(1500)
 
 
+def too_deep() -> None:
+    sys.setrecursionlimit(50_000)
+    descend(25_000 if sys.version_info >= (3, 11) else 6000)
+
+
+def lambdas() -> None:
+    for work in (
+        lambda: sum(range(20_000_000)),
+        lambda: sum(range(10_000_000)),
+    ):
+        work()
+
+
 globals()[sys.argv[1]]()

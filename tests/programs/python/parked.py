@@ -63,7 +63,9 @@ def in_crowd() -> None:
 def frames_of(thread: threading.Thread) -> list:
     frame, frames = sys._current_frames()[thread.ident], []
     while frame:
-        frames.insert(0, (getattr(frame.f_code, "co_qualname", frame.f_code.co_name), frame.f_lineno))
+        name = getattr(frame.f_code, "co_qualname", frame.f_code.co_name)
+        place = f" at line {frame.f_code.co_firstlineno}" if name.endswith(("<lambda>", "<genexpr>")) else ""
+        frames.insert(0, (name + place, frame.f_lineno))
         frame = frame.f_back
     return frames
 

@@ -57,7 +57,7 @@ TEST_CASE("a kind is packed as recordings have it, and no other number is taken 
     const CodeKind kind{Form::python, Owner::runtime, WaitReason::start_up, true, false, 3};
     CHECK(kind.pack() == 0x301924);
     CHECK(CodeKind::unpack(0x301924) == kind);
-    CHECK_THROWS_AS(CodeKind::unpack(GENERATE(-1, 0x5, 0x30, 0xa00, 0x2000, 0x1000000)), Error);
+    CHECK_THROWS_AS(CodeKind::unpack(GENERATE(-1, 0x8, 0x30, 0xa00, 0x2000, 0x1000000)), Error);
     CHECK_THROWS_AS(to_program_role(GENERATE(-1, 3)), Error);
 }
 
