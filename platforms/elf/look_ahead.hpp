@@ -65,6 +65,9 @@ struct WayOut {
 
 std::optional<WayOut> look_ahead(const CodeAhead& code, const FrameValues& frame);
 
+/// How far before its start the first branch in this code leads, of those that lead to its start or before.
+std::optional<std::size_t> branch_back(std::span<const std::uint8_t> code);
+
 /// Whether these bytes end with a call instruction. They need not start with an instruction.
 bool ends_with_call(std::span<const std::uint8_t> code);
 

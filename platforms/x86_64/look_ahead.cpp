@@ -292,6 +292,18 @@ std::optional<WayOut> look_ahead(const CodeAhead& code, const FrameValues& frame
     return Search(code, frame).run();
 }
 
+std::optional<std::size_t> branch_back(std::span<const std::uint8_t> code) {
+    std::size_t end = 0;
+    while (const auto instruction = x86::decode_first(code.subspan(end))) {
+        end += instruction->length;
+        const arch::Flow flow = x86::flow_of(*instruction);
+        const std::int64_t target = static_cast<std::int64_t>(end) + instruction->raw.imm[0].value.s;
+        if ((flow == arch::Flow::branch || flow == arch::Flow::jump) && target <= 0) return -target;
+        if (flow != arch::Flow::next && flow != arch::Flow::branch) break;
+    }
+    return std::nullopt;
+}
+
 bool ends_with_call(std::span<const std::uint8_t> code) {
     return std::ranges::any_of(std::array<std::size_t, 6>{5, 2, 3, 4, 6, 7}, [&](std::size_t length) {
         const auto instruction = length <= code.size() ? x86::decode_first(code.last(length)) : std::nullopt;

@@ -15,6 +15,7 @@ constexpr std::int32_t word = sizeof(Address);
 constexpr Address largest_frame = 1 << 20;
 /// Below a native method's frame lie only its monitor and its at most 255 arguments.
 constexpr Address largest_native_call = 4096;
+constexpr Address longest_loop = 1024;
 /// How far to look ahead: through a prologue or an epilogue, through most stubs, and through an unrolled cipher.
 constexpr std::size_t few_instructions = 40, some_instructions = 160, many_instructions = 3000;
 
@@ -136,6 +137,14 @@ std::optional<FrameRule> Steps::by_frame_pointer(const Frame& frame) {
     return leads_to_caller(frame, rule) ? std::optional(rule) : std::nullopt;
 }
 
+// A loop may have its only safepoint at its top, and what follows the loop may belong to another inlined method.
+std::optional<Address> Steps::reached_next(const Frame& frame, std::optional<Address> following) {
+    const Record code(memory_, frame.pc, std::min(following.value_or(frame.blob.code_end) - frame.pc, longest_loop));
+    const std::optional<std::size_t> distance = branch_back(code.bytes());
+    if (!distance || *distance > frame.pc - frame.blob.code_begin) return following;
+    return code_.next_described(frame.blob, frame.pc - *distance + 1);
+}
+
 std::optional<FrameRule> Steps::from_compiled(Frame& frame) {
     const Blob& blob = frame.blob;
     if (blob.is_deopt_handler(frame.pc)) {
@@ -159,6 +168,7 @@ std::optional<FrameRule> Steps::from_compiled(Frame& frame) {
         const bool returns_first = way && way->kind == WayOut::Kind::returns && frame.pc <= way->address &&
                                    way->address < described.value_or(0);
         if (returns_first || frame.pc < blob.prologue_end) described.reset();
+        if (frame.interrupted && frame.pc >= blob.prologue_end) described = reached_next(frame, described);
         has_approximated_ |= described.has_value();
         name(frame, described);
     }

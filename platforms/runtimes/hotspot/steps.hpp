@@ -34,6 +34,8 @@ private:
     enum class Callers : std::uint8_t { generated, any };
 
     std::optional<FrameRule> from_compiled(Frame& frame);
+    /// The described address that the code comes to next, given the next in order of address.
+    std::optional<Address> reached_next(const Frame& frame, std::optional<Address> following);
     std::optional<FrameRule> from_stub(const Frame& frame);
     std::optional<FrameRule> from_stub_by(const Frame& frame, std::size_t most_instructions);
     std::optional<FrameRule> from_interpreter(const Frame& frame);
