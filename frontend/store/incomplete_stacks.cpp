@@ -18,10 +18,10 @@ struct TaskTimes {
     std::unordered_map<NodeId, ActivityTimes> known;
 };
 
-/// By the node of the Process or the Machine hierarchy. Empty if all stacks are whole.
-std::unordered_map<NodeId, TaskTimes> times_by_task(const Store& store) {
+/// By the node of the Process or the Machine hierarchy. Empty if no stack has that frame for others that it lacks.
+std::unordered_map<NodeId, TaskTimes> times_by_task(const Store& store, const char* lacking) {
     const Resources& resources = store.resources;
-    const auto stand_in = resources.find(root::procedure, {incomplete_stack});
+    const auto stand_in = resources.find(root::procedure, {lacking});
     if (!stand_in) return {};
     const std::vector<CallTree::Call>& calls = store.stacks.calls();
     std::vector<bool> is_incomplete(calls.size());
@@ -53,10 +53,8 @@ bool counts_callers(const Resources& resources, const HistogramInfo& info, Sampl
            });
 }
 
-} // namespace
-
-std::vector<HistogramId> lacking_callers(const Store& store) {
-    const auto by_task = times_by_task(store);
+std::vector<HistogramId> lacking_by(const Store& store, const char* stand_in) {
+    const auto by_task = times_by_task(store, stand_in);
     if (by_task.empty()) return {};
     HistogramErrors errors(store);
     std::vector<HistogramId> found;
@@ -80,12 +78,23 @@ std::vector<HistogramId> lacking_callers(const Store& store) {
     return found;
 }
 
+} // namespace
+
+std::vector<HistogramId> lacking_callers(const Store& store) {
+    std::vector<HistogramId> found = lacking_by(store, incomplete_stack);
+    for (const HistogramId id : lacking_by(store, unread_frames))
+        if (store.resources[store.infos()[id].focus[root::procedure]].code.is_runtime_function()) found.push_back(id);
+    std::ranges::sort(found);
+    found.erase(std::unique(found.begin(), found.end()), found.end());
+    return found;
+}
+
 void mark_lacking_callers(Store& store) {
     for (const HistogramId id : lacking_callers(store)) store.mark(id, partial);
 }
 
 double incomplete_share(const Store& store) {
-    const TaskTimes sums = times_by_task(store)[root::process];
+    const TaskTimes sums = times_by_task(store, incomplete_stack)[root::process];
     const Nanos all = processor_time(sums.all);
     return all > 0 ? to_seconds(processor_time(sums.incomplete)) / to_seconds(all) : 0;
 }

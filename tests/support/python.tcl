@@ -69,8 +69,9 @@ proc pythonTests {label python} {
     test too-deep-$label "$label: a recursion too deep to read keeps its inner functions, and says so" -body {
         recordBusy $python too_deep
         list [regexp {;\(unread Python frames\);.*;bottom;} [exec $::pleat report busy.pleat --format folded]] \
-            [regexp {laid out} [dict get [report busy.pleat] notices]]
-    } -result {1 0}
+            [regexp {laid out} [dict get [report busy.pleat] notices]] \
+            [dict get [histogram [report busy.pleat] cpu_inclusive <Machine,Process,Procedure/busy.py/too_deep>] partial]
+    } -result {1 0 true}
 
     test lambdas-$label "$label: two lambdas of one function stay apart" -body {
         recordBusy $python lambdas

@@ -1,14 +1,12 @@
 #pragma once
 
+#include "common/model/not_sampled.hpp"
 #include "platforms/runtimes/cpython/code_objects.hpp"
 
 #include <map>
 #include <unordered_set>
 
 namespace pleat::cpython {
-
-/// Stands for Python functions that are on a stack, and that could not be read.
-constexpr const char* unread_frames = "(unread Python frames)";
 
 struct AddressRange {
     Address begin = 0;

@@ -76,6 +76,7 @@ def deep() -> None:
 
 def too_deep() -> None:
     sys.setrecursionlimit(50_000)
+    sum(range(10_000_000))
     descend(25_000 if sys.version_info >= (3, 11) else 6000)
 
 
