@@ -302,9 +302,11 @@ void Daemon::send_urgent_news() {
 
 void Daemon::finish() {
     in_turn([this] { let_go(); });
-    if (work_.is_idle()) return;
-    in_turn([this] { loop_.stop(); });
-    while (!work_.is_idle()) loop_.run();
+    // More work can be queued behind the stop, as when the program ends meanwhile.
+    while (!work_.is_idle()) {
+        in_turn([this] { loop_.stop(); });
+        loop_.run();
+    }
 }
 
 void Daemon::let_go() {
