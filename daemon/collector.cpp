@@ -22,6 +22,7 @@ constexpr std::size_t stacks_in_batch = WIRE_MAX_BATCH / 2;
 constexpr std::size_t rows_in_batch = names_in_batch / 2;
 /// What the sources may open for a new process, and for a moment besides.
 constexpr int descriptors_needed_free = 5;
+
 /// Leaves out each turn of a recursion that brings no new procedure. Neighbours were neighbours before.
 std::vector<ProcedureId> without_repeats(std::span<const ProcedureId> frames) {
     std::vector<ProcedureId> kept;

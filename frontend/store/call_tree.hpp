@@ -56,7 +56,6 @@ class CallTree {
 public:
     static constexpr std::size_t most_calls = 500'000;
     static constexpr std::size_t most_places = 1'000'000;
-    /// The stand-in for frames that there is no room for.
 
     struct Call {
         CallId parent = no_call;

@@ -1,6 +1,7 @@
 #include "frontend/store/stack_shapes.hpp"
 
 #include "common/model/not_sampled.hpp"
+
 #include <algorithm>
 
 namespace pleat {

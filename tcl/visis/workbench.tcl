@@ -21,8 +21,6 @@ proc matching {pairs} {concat {*}[lmap pair $pairs {Dg histograms {*}$pair}]}
 # The statistic to show of rates and levels.
 proc rate {} {expr {[pleat::isGrowing] ? "recent" : "average"}}
 
-proc totalOf {histograms} {tcl::mathop::+ {*}[lsearch -all -inline -not -exact [Dg statistics $histograms total] ""]}
-
 # ---- Hosts and processes
 
 proc isTraced {} {expr {![catch {Dg check instructions ""} reason] && $reason eq ""}}
@@ -94,7 +92,7 @@ proc processRow {node} {
 proc programRow {program nodes} {
     set histograms [lsearch -all -inline -not -exact [lmap node $nodes {histogramOf cpu $node}] ""]
     set marks [lsort -unique [concat {*}[lmap histogram $histograms {pleat::marks $histogram}]]]
-    set total [if {[llength $histograms]} {list [totalOf $histograms] seconds $marks}]
+    set total [if {[llength $histograms]} {list [pleat::sumOf $histograms] seconds $marks}]
     # pleat itself merges the oldest into one node.
     set merged [expr {[lsearch [lmap node $nodes {dict get $node name}] {*(ended)*}] >= 0}]
     list $program [list $program "× [llength $nodes][expr {$merged ? "+" : ""}]" 1] {ended muted} "" $total "" ""

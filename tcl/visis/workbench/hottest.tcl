@@ -97,7 +97,7 @@ proc hottestName {rid} {
 }
 
 proc showProcedures {} {
-    set whole [totalOf $::sampled]
+    set whole [pleat::sumOf $::sampled]
     $::tables(procedures) configure -rows [lmap histogram [pleat::highest $::ranked total $::mostRows] {
         set rid [lindex $histogram 1]
         if {[Dg sum {*}$histogram] <= 0 || $whole <= 0} break
